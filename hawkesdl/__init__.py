@@ -1,0 +1,1 @@
+"""Deep learning of point processes."""

@@ -1,0 +1,1 @@
+"""Heads, networks and their trainer."""

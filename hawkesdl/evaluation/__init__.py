@@ -1,0 +1,1 @@
+"""Scores of a model on events, and against a known truth."""

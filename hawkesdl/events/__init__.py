@@ -1,0 +1,1 @@
+"""The event table, its reader, history covariates, and the protocols that models answer."""

@@ -1,0 +1,1 @@
+"""Configs, run directories and the pipelines that join the other packages."""

@@ -1,0 +1,1 @@
+"""Vendor files to market orders."""
