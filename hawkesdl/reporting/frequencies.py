@@ -1,0 +1,62 @@
+"""Fitted probabilities against empirical frequencies: the calibration plot and the paper's Figure 7."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hawkesdl.reporting.style import COLOURS, GREY, MARKERS, Labels, key, padded, panel_grid, styled
+
+BARS = "Bars: one binomial standard error."
+LAST_ORDER = {-1: "after a sell", 1: "after a buy"}
+
+
+@styled
+def calibration_figure(table: pd.DataFrame, title: str) -> Figure:
+    """Draw an `evaluation.calibration.calibration_table`."""
+    occurrences = (table["events"] * table["empirical"]).groupby(table["class"], sort=False).sum()
+    shown = table[table["class"].isin(occurrences.nlargest(len(COLOURS)).index)]
+    groups = shown.groupby("class", sort=False)
+    note = f"Each point is a tenth of the events. {BARS}"
+    if len(groups) < len(occurrences):
+        note += f" The {len(groups)} commonest of {len(occurrences)} classes."
+    legend = [key(name, COLOURS[index], marker=MARKERS[index]) for index, (name, _) in enumerate(groups)]
+    labels = Labels(title, "Fitted probability", "Empirical frequency", legend, note)
+    figure, (axes,) = panel_grid([""], 1, labels, aspect=0.9)
+    limits = padded(0, max(shown["fitted"].max(), (shown["empirical"] + shown["standard_error"]).max()))
+    axes.set(xlim=limits, ylim=limits)
+    axes.plot(limits, limits, color=GREY, linewidth=0.6, linestyle="--")
+    for index, (_, points) in enumerate(groups):
+        _empirical(axes, points["fitted"].to_numpy(), points, index, "-")
+    return figure
+
+
+@styled
+def order_flow_figure(table: pd.DataFrame, title: str) -> Figure:
+    """Draw an `evaluation.order_flow.order_flow_table`: a column a class, and a row for each last sign."""
+    classes, spreads = table["class"].unique(), table["spread"].unique()
+    cells = [(sign, name) for sign in sorted(table["last_sign"].unique()) for name in classes]
+    legend = [key(f"spread {spread}", COLOURS[index], marker=MARKERS[index]) for index, spread in enumerate(spreads)]
+    legend += [key("fitted", linewidth=1.5), key("empirical", linestyle=":", marker="o", markerfacecolor="white")]
+    note = f"Each point is a bin of orders; the fitted value is the model's mean over the same orders. {BARS}"
+    labels = Labels(title, "Imbalance", "Probability", legend, note)
+    figure, panels = panel_grid([f"{name} {LAST_ORDER[sign]}" for sign, name in cells], len(classes), labels, aspect=1)
+    highest = min(1, max(table["fitted"].max(), (table["empirical"] + table["standard_error"]).max()))
+    across = padded(min(-1, table["imbalance"].min()), max(1, table["imbalance"].max()))
+    for axes, (sign, name) in zip(panels, cells, strict=True):
+        axes.set(xlim=across, ylim=padded(0, highest))
+        for index, spread in enumerate(spreads):
+            points = table[(table["last_sign"] == sign) & (table["class"] == name) & (table["spread"] == spread)]
+            x = points["imbalance"].to_numpy()
+            axes.plot(x, points["fitted"].to_numpy(), color=COLOURS[index], linewidth=1.5)
+            _empirical(axes, x, points, index, ":")
+    return figure
+
+
+def _empirical(axes: Axes, x: np.ndarray, points: pd.DataFrame, index: int, linestyle: str) -> None:
+    share, error = points["empirical"].to_numpy(), points["standard_error"].to_numpy()
+    colour = COLOURS[index]
+    axes.vlines(x, np.maximum(share - error, 0), np.minimum(share + error, 1), color=colour, linewidth=0.5)
+    axes.plot(
+        x, share, color=colour, linestyle=linestyle, linewidth=0.8, marker=MARKERS[index], markerfacecolor="white"
+    )
