@@ -1,0 +1,71 @@
+"""Draw an event table from a process."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.table import EventTable
+from hawkesdl.progress import progress
+from hawkesdl.simulation.plan import make_plan
+from hawkesdl.simulation.process import Process
+from hawkesdl.simulation.window import Block, Window
+
+
+def sample(process: Process, seed: int, horizon: float | None = None, *, keep_states: bool = True) -> EventTable:
+    """`keep_states` also keeps the covariates between events, for a likelihood fit. The events are the same without."""
+    settings = process.settings
+    plan = make_plan(process, settings.horizon if horizon is None else horizon)
+    sampled = len(process.chains) < len(settings.covariates)
+    keep_states = keep_states and bool(settings.covariates)
+    events: list[tuple[int, Block]] = []
+    states: list[tuple[int, Block]] = []
+    count = 0
+    with progress("Simulating", plan.horizon * settings.windows) as advance:
+        for index in range(settings.windows):
+            window = Window(process, plan, np.random.Generator(np.random.SFC64([seed, index])), count)
+            for block, probes, length in window.pieces():
+                events.append((index, block))
+                if keep_states and sampled:
+                    states.append((index, probes))
+                advance(length)
+            if keep_states and not sampled:
+                states.append((index, window.jumps()))
+            count = window.events
+    return EventTable(
+        frame=_frame(process, events),
+        windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(plan.horizon)}),
+        states=_frame(process, states) if keep_states else None,
+        states_sampled=keep_states and sampled,
+        type_covariates=process.type_covariates,
+        mark_covariates=process.mark_covariates,
+        facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
+    )
+
+
+def _frame(process: Process, blocks: list[tuple[int, Block]]) -> pd.DataFrame:
+    def take_out(name: str) -> np.ndarray:  # frees the pieces as it goes
+        return np.concatenate([block.pop(name) for _, block in blocks])
+
+    sizes = [len(block["time"]) for _, block in blocks]
+    columns: dict[str, Any] = {"time": take_out("time")}
+    if "type" in blocks[0][1]:
+        classes = take_out("type").astype(np.intp)
+        types, marks = zip(*process.classes.pairs, strict=True)
+        columns["type"] = _labelled(types, classes)
+        if process.classes.marks:
+            columns["mark"] = _labelled(marks, classes)
+    if process.settings.windows > 1:
+        columns["window"] = np.repeat([index for index, _ in blocks], sizes)
+    for name in process.settings.covariates:
+        columns[name] = take_out(name)
+        if name in process.chains and process.chains[name].is_text:
+            columns[name] = _labelled(process.discrete_states[name], columns[name].astype(np.intp))
+    return pd.DataFrame(columns, copy=False)
+
+
+def _labelled(labels: Sequence[Any], positions: np.ndarray) -> Any:
+    if isinstance(labels[0], str):
+        return pd.array(labels, dtype="str").take(positions)
+    return np.array(labels).take(positions)

@@ -1,0 +1,129 @@
+"""The `simulation` section of a config: a marked process, described by formulas."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+
+from hawkesdl.settings import Settings
+
+MAX_COVARIATES = 100
+MAX_STATES = 200
+MAX_WINDOWS = 100_000
+MAX_KERNELS = 200
+FUNCTION_PREFIX = "<Python function"
+REST = "rest"
+
+
+def _formula(value: Any) -> Any:
+    if isinstance(value, bool) or not (isinstance(value, str | int | float) or callable(value)):
+        raise ValueError("must be a number, a formula such as '2 + tanh(x0)', or a Python function")
+    return value
+
+
+def _written(formula: Any) -> Any:
+    if callable(formula):
+        return f"{FUNCTION_PREFIX} {getattr(formula, '__name__', 'object')}: cannot be rebuilt from this config>"
+    return formula
+
+
+def _label(value: Any) -> int | str:
+    if isinstance(value, bool) or not isinstance(value, int | str) or value == "":
+        raise ValueError("a label is an integer or text; put yes, no, on, off, null and decimals in quotes")
+    # JSON and --set spell the label 1 as "1".
+    return int(value) if isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else value
+
+
+def _state(value: Any) -> int | float | str:
+    if isinstance(value, bool) or not (
+        isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 1e15)
+    ):
+        raise ValueError("a state is a finite number or text; put yes, no, on, off and null in quotes")
+    return value
+
+
+FormulaSource = Annotated[str | float | Callable[..., Any], PlainValidator(_formula), PlainSerializer(_written)]
+Label = Annotated[int | str, PlainValidator(_label)]
+State = Annotated[int | float | str, PlainValidator(_state)]
+
+
+class OrnsteinUhlenbeck(Settings):
+    """dX = reversion * (mean - X) dt + volatility dB, started from its stationary law."""
+
+    kind: Literal["ornstein-uhlenbeck"] = Field("ornstein-uhlenbeck", description="The covariate's law.")
+    reversion: float = Field(gt=0, description="Speed of the pull towards the mean, per second (theta).")
+    mean: float = Field(0.0, description="The long-run mean.")
+    volatility: float = Field(gt=0, description="Size of the noise (sigma).")
+
+    @property
+    def spread(self) -> float:
+        """The stationary standard deviation."""
+        return self.volatility / (2 * self.reversion) ** 0.5
+
+
+class MarkovChain(Settings):
+    """A continuous-time chain, started from its stationary law."""
+
+    kind: Literal["markov-chain"] = Field("markov-chain", description="The covariate's law.")
+    states: tuple[State, ...] = Field(min_length=1, max_length=MAX_STATES, description="All numbers, or all text.")
+    rates: tuple[tuple[float, ...], ...] = Field(
+        description="Jumps per second from the row's state to the column's. The diagonal is 0, or the generator's."
+    )
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.states[0], str)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        size = len(self.states)
+        if len(set(self.states)) < size or any(isinstance(state, str) != self.is_text for state in self.states):
+            raise ValueError(f"states {list(self.states)} must all differ, and be all numbers or all text")
+        if len(self.rates) != size or any(len(row) != size for row in self.rates):
+            raise ValueError(f"rates must have {size} rows of {size} numbers, one for each state")
+        for index, row in enumerate(self.rates):
+            leaving = row[:index] + row[index + 1 :]
+            if min(leaving, default=0) < 0 or (row[index] != 0 and abs(sum(row)) > 1e-6 * sum(leaving)):
+                raise ValueError(
+                    f"the rates from state {self.states[index]!r}, {list(row)}, are jumps per second, not "
+                    "probabilities: none is negative, and the diagonal is 0 or minus the sum of the others"
+                )
+        return self
+
+
+class Kernel(Settings):
+    """An event of the source adds branching * decay * exp(-decay * age) to the intensity."""
+
+    source: Label = Field(description="The type whose events excite.")
+    mark: Label | None = Field(None, description="Only the source's events with this mark. Unset: all of them.")
+    branching: float = Field(ge=0, description="Events that one source event triggers directly, at baseline 1.")
+    decay: float = Field(gt=0, description="How fast the effect fades, per second.")
+
+
+class TypeSettings(Settings):
+    intensity: FormulaSource = Field(description="Events per second at baseline 1, as a formula of the covariates.")
+    bound: float | None = Field(None, gt=0, description="An upper bound of `intensity`. Unset: derived from it.")
+    marks: dict[Label, FormulaSource] | None = Field(
+        None, min_length=1, description=f"Each mark's probability, as a formula. One may be `{REST}`."
+    )
+    excitation: tuple[Kernel, ...] = Field((), max_length=MAX_KERNELS, description="Kernels added to `intensity`.")
+
+
+class SimulationSettings(Settings):
+    horizon: float = Field(gt=0, le=1e12, description="Length of each window, in seconds.")
+    windows: int = Field(1, ge=1, le=MAX_WINDOWS, description="Independent realisations, each from time 0.")
+    covariates: dict[str, Annotated[OrnsteinUhlenbeck | MarkovChain, Field(discriminator="kind")]] = Field(
+        {}, max_length=MAX_COVARIATES, description="Independent covariate processes, by name."
+    )
+    baseline: FormulaSource = Field(1, description="The factor common to all types, as a formula of t.")
+    baseline_bound: float | None = Field(None, gt=0, description="An upper bound of `baseline`. Unset: derived.")
+    types: dict[Label, TypeSettings] = Field(min_length=1, description="The event types, by label.")
+
+    @property
+    def rebuildable(self) -> bool:
+        """False if a Python function stands for a formula, as a saved config only names it."""
+        sources = [self.baseline]
+        for settings in self.types.values():
+            sources += [settings.intensity, *(settings.marks or {}).values()]
+        return not any(callable(source) or str(source).startswith(FUNCTION_PREFIX) for source in sources)

@@ -1,0 +1,76 @@
+"""Exact thinning: candidates are points under the bounds, and events are those that also lie under the rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hawkesdl.errors import SimulationError
+from hawkesdl.simulation.envelopes import Envelope
+from hawkesdl.simulation.formulas import ROUNDING, Columns, Formula
+from hawkesdl.simulation.process import Process
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Sorted times, and heights that are uniform under the stacked bounds of all types in their cell."""
+
+    times: np.ndarray
+    heights: np.ndarray
+    cells: np.ndarray | int
+
+
+def draw_candidates(
+    process: Process, envelope: Envelope, baseline_bound: float, rng: np.random.Generator
+) -> Candidates:
+    """A Poisson process of rate baseline(t) * (sum of the bounds)."""
+    masses, totals, edges = envelope.masses(), envelope.bounds.sum(0), envelope.edges
+    arrivals = rng.standard_exponential(rng.poisson(masses[-1] * baseline_bound) + 1).cumsum()
+    times = arrivals[:-1]  # as shares of the last arrival, these are sorted uniform draws
+    if len(totals) == 1:
+        times *= (edges[1] - edges[0]) / arrivals[-1]
+        times += edges[0]
+    else:
+        times = np.interp(times * (masses[-1] / arrivals[-1]), masses, edges)
+    kept, shares = thin_by_baseline(process, times, baseline_bound, rng)
+    times = times.take(kept)
+    cells = 0 if len(totals) == 1 else np.searchsorted(edges[1:-1], times, side="right")
+    return Candidates(times, shares * totals[cells], cells)
+
+
+def thin_by_baseline(
+    process: Process, times: np.ndarray, bound: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that survive, and for each a fresh uniform number: its height as a share of the baseline."""
+    baseline, heights = process.baseline(times), rng.random(len(times))
+    _check_bound(process.baseline_formula, baseline, bound, {"t": times}, np.arange(len(times)))
+    heights *= bound
+    kept = np.flatnonzero(heights < baseline)
+    return kept, heights.take(kept) / baseline.take(kept)
+
+
+def accept(process: Process, envelope: Envelope, candidates: Candidates, columns: Columns) -> np.ndarray:
+    """Each candidate's type, or -1. A candidate lies in one type's band, so only that intensity is computed."""
+    heights, cells = candidates.heights, candidates.cells
+    types, top = np.full(len(heights), -1, np.int16), 0.0
+    for index, formula in enumerate(process.intensities):
+        bottom, top = top, top + envelope.bounds[index, cells]
+        rows = np.flatnonzero((heights >= bottom) & (heights < top))
+        intensities = formula(columns, len(heights), rows)
+        bounds = envelope.bounds[index, cells if isinstance(cells, int) else cells[rows]]
+        _check_bound(formula, intensities, bounds, columns, rows)
+        under = heights.take(rows) - intensities < (bottom if np.ndim(bottom) == 0 else np.take(bottom, rows))
+        types[rows.compress(under)] = index
+    return types
+
+
+def _check_bound(
+    formula: Formula, values: np.ndarray, bounds: np.ndarray | float, columns: Columns, rows: np.ndarray
+) -> None:
+    above = values > bounds * (1 + ROUNDING)
+    if above.any():
+        first = int(above.argmax())
+        raise SimulationError(
+            f"{formula.place} is {values[first]:.6g}{formula.at(columns, rows[first])}, above its bound of "
+            f"{np.broadcast_to(bounds, len(values))[first]:.6g}, so events would be missed. Raise the declared bound, "
+            "or remove it to have one derived."
+        )
