@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.history import History
 
 
 class Predictor(Protocol):
@@ -19,6 +20,10 @@ class Predictor(Protocol):
     @property
     def mark_covariates(self) -> tuple[str, ...]:
         """Y: what any type's mark depends on."""
+
+    @property
+    def history(self) -> History | None:
+        """The recipe of those covariates that are computed from earlier events."""
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
         """log p(type, mark | covariates) of (4.13), as float64 (rows, classes)."""

@@ -1,11 +1,15 @@
 """The event table: events, the windows they were observed in, and what is known between them."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
+
+if TYPE_CHECKING:
+    from hawkesdl.events.history import History
 
 RESERVED = ("time", "type", "mark", "window")
 OUTCOME_PREFIX = "outcome_"
@@ -23,6 +27,7 @@ class EventTable:
         the events, as a simulation keeps for covariates that move continuously.
     type_covariates, mark_covariates: what a fit uses unless told otherwise. None for a bare table.
     facts: what results must carry about the data's origin, as JSON values.
+    history: the recipe of the covariates that are computed from earlier events.
     """
 
     frame: pd.DataFrame
@@ -32,6 +37,7 @@ class EventTable:
     type_covariates: tuple[str, ...] | None = None
     mark_covariates: tuple[str, ...] | None = None
     facts: dict[str, object] = field(default_factory=dict)
+    history: "History | None" = None
 
     def __len__(self) -> int:
         return len(self.frame)

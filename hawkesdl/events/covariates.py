@@ -1,0 +1,140 @@
+"""Which columns a fit reads, and the checks that none of them is the answer in disguise."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import ConfigError, DataError, suggestion
+from hawkesdl.events.classes import Label
+from hawkesdl.events.layout import folded
+from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
+
+Names = tuple[str, ...]
+MarkNames = Names | dict[Label, Names]
+
+MAX_CATEGORIES = 1000
+_SAMPLE = 5000
+_ENOUGH = 60  # with fewer events, a column can match the labels by chance
+_OUTCOME_WORDS = {"size", "price", "volume", "magnitude", "mag", "qty", "quantity", "amount", "notional"}
+_STATE_WORDS = {"bid", "ask", "queue", "mid", "tick", "book", "last", "prev", "previous", "past", "lag", "history"}
+_BY_NAME = "Name the covariates with --type-covariates and --mark-covariates"
+
+
+def choose_covariates(
+    events: EventTable,
+    type_covariates: Sequence[str] | None = None,
+    mark_covariates: Sequence[str] | Mapping[Label, Sequence[str]] | None = None,
+) -> tuple[Names, MarkNames]:
+    """X and Y: those asked for, else those that the data lists, else every other column. All are checked."""
+    sample = events.frame.iloc[:: 1 + len(events) // _SAMPLE]
+    for_types = _chosen(events, type_covariates, events.type_covariates)
+    for_marks: MarkNames
+    if "mark" not in sample:
+        if mark_covariates:
+            raise ConfigError("Mark covariates were given, but the events have no 'mark' column. Leave them out.")
+        for_marks = ()
+    elif isinstance(mark_covariates, Mapping):
+        types = {str(label): label for label in sorted(events.frame["type"].unique().tolist())}
+        asked = {str(label): names for label, names in mark_covariates.items()}
+        if unknown := [label for label in asked if label not in types]:
+            raise ConfigError(
+                f"Mark covariates name the type {unknown[0]!r}, which no event has. {suggestion(unknown[0], types)}"
+            )
+        for_marks = {label: _chosen(events, asked.get(key), events.mark_covariates) for key, label in types.items()}
+    else:
+        for_marks = _chosen(events, mark_covariates, events.mark_covariates)
+    mark_names = [
+        name for names in (for_marks.values() if isinstance(for_marks, dict) else [for_marks]) for name in names
+    ]
+    # What a simulation or an ingest lists, and what is computed from earlier events, is sound by construction.
+    trusted = {*(events.type_covariates or ()), *(events.mark_covariates or ()), *_history_names(events)}
+    for name in dict.fromkeys([*for_types, *mark_names]):
+        if name not in trusted:
+            _check_usable(events.frame[name], sample[name])
+            _check_no_leak(sample, name, "type" if name in for_types else None, "mark" if name in mark_names else None)
+    return for_types, for_marks
+
+
+def _history_names(events: EventTable) -> Names:
+    return events.history.names if events.history else ()
+
+
+def _chosen(events: EventTable, asked: Sequence[str] | None, listed: Names | None) -> Names:
+    if asked is not None:
+        return tuple(dict.fromkeys(_known(events, name) for name in asked))
+    if listed is not None:
+        return listed
+    for name in events.covariates:
+        words = set(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name)).split("_"))
+        is_state = words & _STATE_WORDS or (events.states is not None and name in events.states)
+        if words & _OUTCOME_WORDS and not is_state:
+            raise DataError(
+                f"The column {name!r} looks like an outcome of the event itself, which would leak the answer. "
+                f"{_BY_NAME} (from: {', '.join(events.covariates[:20])}), or rename it {OUTCOME_PREFIX}{name}."
+            )
+        values = events.frame[name]
+        if "id" in words and values.dtype.kind in "iu" and values.iloc[:_SAMPLE].is_unique:
+            raise DataError(f"The column {name!r} looks like an identifier, which predicts nothing. {_BY_NAME}.")
+    return events.covariates
+
+
+def _known(events: EventTable, name: str) -> str:
+    if name in events.covariates:
+        return name
+    if folded(name) in RESERVED or folded(name).startswith(OUTCOME_PREFIX):
+        raise ConfigError(
+            f"{name!r} describes the event itself, so it cannot be a covariate. Covariates are known just before "
+            f"the event. {suggestion('', events.covariates)}"
+        )
+    if len(alike := [other for other in events.covariates if folded(other) == folded(name)]) == 1:
+        return alike[0]
+    raise ConfigError(f"The events have no covariate {name!r}. {suggestion(name, events.covariates)}".strip())
+
+
+def _check_usable(values: pd.Series, sample: pd.Series) -> None:
+    if values.dtype.kind in "Mm":
+        raise DataError(
+            f"The column {values.name!r} holds dates or times, and a covariate is a number or a category. "
+            f"{_BY_NAME}, or turn it into a number."
+        )
+    if values.dtype.kind not in "iufb":
+        count = values.nunique()
+        if count > MAX_CATEGORIES or (count > 20 and sample.nunique() > sample.count() / 2):
+            raise DataError(
+                f"The column {values.name!r} has {count:,} different labels in {len(values):,} events, so it looks like "
+                f"an identifier, not a category (the limit is {MAX_CATEGORIES:,}). {_BY_NAME}, or group its values."
+            )
+
+
+def _check_no_leak(sample: pd.DataFrame, name: str, *labels: str | None) -> None:
+    """Refuse a covariate that settles the type, or each type's mark, without one exception."""
+    values = sample[name]
+    codes = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
+    types = pd.factorize(sample["type"])[0]
+    for label in filter(None, labels):
+        groups = types if label == "mark" else np.zeros_like(types)
+        if _settles(codes, pd.factorize(sample[label])[0], groups, values.dtype.kind in "iuf"):
+            raise DataError(
+                f"The column {name!r} gives the {label} away: it tells the {label} of all {len(sample):,} events "
+                f"checked. A covariate must be known before the event. {_BY_NAME}, or rename it {OUTCOME_PREFIX}{name}."
+            )
+
+
+def _settles(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, ordered: bool) -> bool:
+    """Whether, within each group, the value (or for numbers, its range) fixes the label.
+
+    The evidence is how often the label changes from one event to the next: labels that come in long runs match any
+    slow covariate, and a rare label can fall at the extreme of an honest one.
+    """
+    by_group = np.argsort(groups, kind="stable")
+    if ((np.diff(labels[by_group]) != 0) & (np.diff(groups[by_group]) == 0)).sum() < _ENOUGH / 2:
+        return False
+    order = np.lexsort((codes, groups))
+    same_group = np.diff(groups[order]) == 0
+    same_value, changes = same_group & (np.diff(codes[order]) == 0), same_group & (np.diff(labels[order]) != 0)
+    if (same_value & changes).any():
+        return False
+    one_range_each = changes.sum() == len(np.unique(groups * (labels.max() + 1) + labels)) - len(np.unique(groups))
+    return bool(same_value.mean() > 0.8 or (ordered and one_range_each))

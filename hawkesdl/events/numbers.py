@@ -1,0 +1,107 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency signs, and words for a missing value."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hawkesdl.errors import DataError
+
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014", ".", "?"}
+)
+
+_DECORATION = "[\\s\u00a0\u202f\u2009'\u2019$€£¥]"
+_PROBE = 1000
+
+
+def cell_error(place: str, values: pd.Series, row: int, problem: str) -> DataError:
+    """The error for one cell. Rows count from 1, below the header."""
+    value = values.iloc[row]
+    shown = "an empty cell" if pd.isna(value) else repr(str(value)[:60])
+    return DataError(f"{place}, column {values.name!r}, row {row + 1:,}: {shown} {problem}")
+
+
+def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
+    """The decimal mark that `cells` show, or None if they could be read either way, as 1,234 can."""
+    numbers = [cell for cell in cells if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)]
+    marks = [
+        mark for mark in ".," if not all(re.fullmatch(_pattern(_other(mark)), cell) for cell in _valid(numbers, mark))
+    ]
+    if marks:
+        return marks[0] if len(marks) == 1 else None
+    if not any("," in cell for cell in _valid(numbers, ",")):
+        return "."
+    return "," if separator == ";" else None
+
+
+def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> pd.Series:
+    """`values` as numbers if all of them are numbers or missing, and otherwise as they are.
+
+    `decimal` settles a column that could be read either way.
+    """
+    if values.dtype != "str" or not _readable(_plain(values.iloc[:_PROBE])).all():
+        return values
+    text = _plain(values)
+    marks = [mark for mark in ".," if _matches(text, mark).all()]
+    if not marks:
+        return values
+    if len(marks) == 2 and decimal is None and (commas := text.str.contains(",", regex=False)).any():
+        problem = "may hold a decimal comma or a thousands mark. Set table.decimal to ',' or '.'."
+        raise cell_error(place, values, int(commas.argmax()), problem)
+    mark = decimal if decimal in marks else marks[0]
+    percent = text.str.endswith("%")
+    text = text.str.replace(_other(mark), "").str.replace(",", ".").str.removeprefix("+").str.removesuffix("%")
+    whole = text.str.fullmatch(r"-?\d{1,18}|[1-8]\d{18}").all()
+    numbers = pc.cast(pa.array(text), pa.int64() if whole else pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(
+        np.where(percent, numbers / 100, numbers) if percent.any() else numbers, values.index, name=values.name
+    )
+
+
+def stray_word(values: pd.Series) -> int | None:
+    """The first row that spoils a text column of mostly numbers. None for a column of words."""
+    probe = _plain(values.iloc[:: 1 + len(values) // _PROBE]).dropna()
+    if 2 * _readable(probe).sum() <= len(probe):
+        return None
+    text = _plain(values)
+    return int(max((_matches(text, mark) for mark in ".,"), key=np.sum).argmin())
+
+
+def require_numbers(values: pd.Series, place: str) -> np.ndarray:
+    """A column that can only hold numbers, with NaN where one is missing."""
+    if values.dtype.kind not in "iufb":
+        values = parse_numbers(values.astype("str"), place)
+    if values.dtype.kind not in "iufb":
+        raise cell_error(place, values, int(_matches(_plain(values), ".").argmin()), "is not a number. Mend the row.")
+    return values.to_numpy()
+
+
+def _plain(values: pd.Series) -> pd.Series:
+    text = values.str.strip().str.lower()
+    text = text.mask(text.isin(MISSING)).str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
+    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)  # an accountant's negative
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _pattern(mark: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_other(mark)}]\d{{3}})+)"
+    return rf"[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?%?|inf|infinity)"
+
+
+def _valid(cells: Sequence[str], mark: str) -> list[str]:
+    return list(filter(re.compile(_pattern(mark)).fullmatch, cells))
+
+
+def _matches(text: pd.Series, mark: str) -> np.ndarray:
+    return (text.str.fullmatch(_pattern(mark)) | text.isna()).to_numpy()
+
+
+def _readable(text: pd.Series) -> np.ndarray:
+    return _matches(text, ".") | _matches(text, ",")

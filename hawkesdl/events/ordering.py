@@ -1,0 +1,47 @@
+"""Rows in feed order: by window, then by time, with ties as they came."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+Order = Literal["oldest first", "newest first", "unsorted"]
+
+
+def window_codes(rows: pd.DataFrame) -> tuple[np.ndarray | None, list]:
+    """Each row's position among the window labels, and those labels. No positions where there is no `window`."""
+    if "window" not in rows:
+        return None, [0]
+    codes, labels = pd.factorize(rows["window"])
+    return codes, labels.tolist()
+
+
+def window_order(labels: list, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Windows that follow one another, as days do, go by time. Overlapping ones, such as trials, go by label."""
+    by_time = np.lexsort((ends, starts))
+    if (starts[by_time][1:] >= ends[by_time][:-1]).all():
+        return by_time
+    keys = [label if isinstance(label, int) else re.sub(r"\d+", lambda n: n[0].zfill(20), label) for label in labels]
+    return np.argsort(keys, kind="stable")
+
+
+def feed_order(
+    times: np.ndarray, codes: np.ndarray | None, windows: int
+) -> tuple[np.ndarray | None, np.ndarray, Order]:
+    """The rows to take (None if all are in place), the edges of the windows among them, and how the rows came."""
+    sizes = [len(times)] if codes is None else np.bincount(codes, minlength=windows)
+    edges = np.append(0, np.cumsum(sizes))
+    grouped = None if codes is None or (codes[1:] >= codes[:-1]).all() else np.argsort(codes, kind="stable")
+    ordered = times if grouped is None else times[grouped]
+    borders = edges[(edges > 0) & (edges < len(times))] - 1
+    falls = ordered[1:] < ordered[:-1]
+    falls[borders] = False
+    if not falls.any():
+        return grouped, edges, "oldest first"
+    rises = ordered[1:] > ordered[:-1]
+    rises[borders] = False
+    keys = [] if codes is None else [codes]
+    if rises.any():
+        return np.lexsort([times, *keys]), edges, "unsorted"
+    return np.lexsort([-np.arange(len(times)), *keys]), edges, "newest first"

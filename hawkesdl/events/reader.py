@@ -1,0 +1,153 @@
+"""From a user's table, as a file or a DataFrame, to a checked event table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import ConfigError, DataError, suggestion
+from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, labels_of, named_columns
+from hawkesdl.events.files import read_table
+from hawkesdl.events.layout import folded
+from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
+from hawkesdl.events.times import UNITS, Times, parse_times
+from hawkesdl.events.windows import assemble
+
+Source = Path | str | pd.DataFrame
+_DEFAULTS = ReadSettings()
+_KINDS = {"elapsed": "plain numbers", "local": "date-times without a zone", "utc": "Unix or zoned times"}
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """The events' clock, which the tables of states and windows must share."""
+
+    kind: str
+    origin: np.datetime64 | None
+
+    @classmethod
+    def of(cls, times: Times, settings: ReadSettings) -> "_Clock":
+        if times.kind == "elapsed":
+            return cls(times.kind, None)
+        return cls(times.kind, np.datetime64(settings.origin, "D") if settings.origin else times.first_day)
+
+    def seconds(self, times: Times, place: str) -> np.ndarray:
+        if times.kind != self.kind:
+            raise DataError(
+                f"{place} has {_KINDS[times.kind]}, but the events have {_KINDS[self.kind]}. "
+                "Write both the same way, or give the missing zone as table.time_zone."
+            )
+        return times.seconds(self.origin)
+
+
+def read_events(
+    source: Source, settings: ReadSettings = _DEFAULTS, states: Source | None = None, windows: Source | None = None
+) -> EventTable:
+    """Read and check events, and put them in order.
+
+    states: covariates over time. Each event takes those of the latest row strictly before it.
+    windows: each window's `start` and `end`. By default `settings.windows`, or else they are inferred.
+    """
+    table, place = _load(source, "The events", settings)
+    check_column_map(table, place, settings)
+    columns = named_columns(table, place, settings)
+    times = _times(columns, "time", place, settings)
+    clock = _Clock.of(times, settings)
+    frame = _frame({"time": clock.seconds(times, place)}, columns, place, settings)
+    if "type" not in frame:
+        frame.insert(1, "type", np.zeros(len(frame), np.int8))
+    state_rows = None if states is None else _read_states(states, settings, clock)
+    known = [*frame, *(() if state_rows is None else state_rows)]
+    if unknown := [name for name in settings.categorical if name not in known]:
+        raise ConfigError(
+            f"table.categorical names {unknown[0]!r}, which {place} lacks. {suggestion(unknown[0], known)}"
+        )
+    windows = settings.windows if windows is None else windows
+    events = assemble(frame, state_rows, None if windows is None else _read_windows(windows, settings, clock), place)
+    if clock.origin is not None:
+        events.facts.update(time_origin=str(clock.origin), time_origin_in_utc=clock.kind == "utc")
+        if table.dtypes.get(columns["time"].name, np.dtype(object)).kind in "iuf":
+            events.facts["time_unit"] = next(name for name, size in UNITS.items() if size == times.unit)
+    return events
+
+
+def read_rows(source: Source, settings: ReadSettings = _DEFAULTS) -> pd.DataFrame:
+    """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required."""
+    table, place = _load(source, "The rows", settings)
+    columns = named_columns(table, place, settings)
+    seconds = {}
+    if "time" in columns:
+        times = _times(columns, "time", place, settings)
+        seconds["time"] = times.seconds(_Clock.of(times, settings).origin)
+    return _frame(seconds, columns, place, settings, required=("window",)).reindex(table.index)
+
+
+def _read_states(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
+    table, place = _load(source, "The states", settings)
+    columns = named_columns(table, place, settings)
+    if facts := [name for name in columns if name in ("type", "mark") or name.startswith(OUTCOME_PREFIX)]:
+        raise DataError(f"{place}: {facts[0]!r} describes an event, but states hold only covariates. Remove it.")
+    return _frame({"time": clock.seconds(_times(columns, "time", place, settings), place)}, columns, place, settings)
+
+
+def _read_windows(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
+    table, place = _load(source, "The windows", settings)
+    columns = named_columns(table, place, settings, ("window", "start", "end"))
+    bounds = {name: clock.seconds(_times(columns, name, place, settings), place) for name in ("start", "end")}
+    return _frame(bounds, {name: columns[name] for name in columns if name == "window"}, place, settings)
+
+
+def _load(source: Source, role: str, settings: ReadSettings) -> tuple[pd.DataFrame, str]:
+    """The raw table, and what a message calls it."""
+    if isinstance(source, pd.DataFrame):
+        wanted = {*RESERVED, *map(folded, settings.columns.values())} - set(map(folded, source.columns))
+        if "time" in wanted:
+            wanted |= set(TIME_NAMES)
+        levels = [name for name in source.index.names if folded(name) in wanted and name not in source]
+        table, place = source.reset_index(levels).reset_index(drop=True), role
+        if "time" in wanted and not levels and isinstance(source.index, pd.DatetimeIndex):
+            table[""] = source.index
+    else:
+        text = [settings.columns.get(name, name) for name in (*LABELS, *settings.categorical)]
+        expected = [*RESERVED, *TIME_NAMES, "start", "end", *settings.columns.values()]
+        table, place = read_table(source, text=text, expected=expected, decimal=settings.decimal), str(source)
+    if not len(table):
+        raise DataError(f"{place}: there are no rows. A table needs at least one.")
+    return table, place
+
+
+def _times(columns: dict[str, pd.Series], name: str, place: str, settings: ReadSettings) -> Times:
+    """Parse a column of times. Times of day use up the table's `date` column, if it has one."""
+    if name not in columns:
+        raise DataError(
+            f"{place}: there is no column {name!r}, only {', '.join(map(repr, list(columns)[:12]))}. "
+            f"Rename one, or name it with --set table.columns.{name}=NAME."
+        )
+
+    def parse(dates: pd.Series | None) -> Times:
+        unit, order, zone = settings.time_unit, settings.date_order, settings.time_zone
+        return parse_times(columns[name], place, unit=unit, date_order=order, zone=zone, dates=dates)
+
+    times = parse(None)
+    dates = [other for other in columns if folded(other) == "date"]
+    if times.kind == "elapsed" and dates and times.seconds(None).max() <= 86_400:
+        return parse(columns.pop(dates[0]))
+    return times
+
+
+def _frame(
+    seconds: dict[str, np.ndarray],
+    columns: dict[str, pd.Series],
+    place: str,
+    settings: ReadSettings,
+    required: tuple[str, ...] = LABELS,
+) -> pd.DataFrame:
+    cleaned: dict[str, object] = dict(seconds)
+    for name, values in columns.items():
+        if name in LABELS:
+            cleaned[name] = labels_of(values, place, name in required)
+        elif name not in seconds:
+            cleaned[name] = covariate_of(values, place, name in settings.categorical, settings.decimal)
+    return pd.DataFrame(cleaned, copy=False)
