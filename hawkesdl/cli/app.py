@@ -1,0 +1,92 @@
+"""The commands, and how the process starts and ends. Each command imports its work only when it runs."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from hawkesdl import __version__
+from hawkesdl.cli import config, fit, ingest, predict, runs, simulate
+from hawkesdl.errors import HawkesError
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.provenance import command
+
+INTERRUPTED = 128 + signal.SIGINT
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+app.command()(simulate.simulate)
+app.command()(ingest.ingest)
+app.command()(fit.fit)
+app.command()(predict.predict)
+app.command()(runs.runs)
+app.command()(config.config)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hawkesdl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _hawkesdl(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Deep learning of point processes. Start with: hawkesdl simulate && hawkesdl fit && hawkesdl evaluate"""
+
+
+def run(words: Sequence[str]) -> int:
+    """Run one command line and return its exit status. What a user can mend is a message, not a traceback."""
+    token = command.set(("hawkesdl", *words))
+    try:
+        app(list(words), prog_name="hawkesdl")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            notify("Interrupted.")
+        return int(stop.code or 0)
+    except HawkesError as error:
+        notify(f"Error: {error}")
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        notify(f"Error: {error.strerror or error}{place}. Check the path, its permissions and the free disk space.")
+    except MemoryError:
+        notify("Error: out of memory. Use fewer events or a smaller network.")
+    finally:
+        command.reset(token)
+    return 1
+
+
+def main() -> None:
+    """The `hawkesdl` program."""
+    # Importing torch and pandas makes a million objects that never die. Collecting among them, and taking them
+    # apart at exit, would be a tenth of a whole fit. Registered first, `_leave` runs after every other exit handler.
+    gc.set_threshold(500_000, 10, 10)
+    status = [1]
+    atexit.register(_leave, status)
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    status[0] = run(sys.argv[1:])
+    sys.exit(status[0])
+
+
+def _leave(status: list[int]) -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os._exit(status[0] or 1)
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(status[0])

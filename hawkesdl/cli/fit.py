@@ -1,0 +1,55 @@
+"""`hawkesdl fit`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import hawkesdl
+from hawkesdl.cli import options
+from hawkesdl.cli.printing import print_run, print_table
+from hawkesdl.experiments.runs import NEXT
+
+
+def fit(
+    config: options.ConfigName = None,
+    method: Annotated[
+        str | None, Option(metavar="M", help="one-step, two-step, ratio, likelihood or mixed. [default: two-step]")
+    ] = None,
+    data: options.Data = None,
+    type_covariates: options.TypeCovariates = None,
+    mark_covariates: options.MarkCovariates = None,
+    learner: Annotated[
+        str | None, Option(metavar="network|linear|hawkes", help="What each head is. [default: network]")
+    ] = None,
+    states: options.States = None,
+    history: options.History = False,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="Last share of events kept for evaluate. [default: 0.2; 0 on a simulation]"),
+    ] = None,
+    device: options.Device = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit a model to events. With no data, to the latest simulation or ingest."""
+    fitted = hawkesdl.fit(
+        data,
+        config,
+        method=method,
+        learner=learner,
+        type_covariates=options.names(type_covariates),
+        mark_covariates=options.names(mark_covariates),
+        states=states,
+        history=history or None,
+        holdout=holdout,
+        device=device,
+        seed=seed,
+        overrides=overrides,
+        out=out or NEXT,
+    )
+    print_run(fitted.run, as_json)
+    if fitted.coefficients is not None and not as_json:
+        print()
+        print_table(fitted.coefficients.itertuples(index=False), list(fitted.coefficients))

@@ -1,0 +1,27 @@
+"""`hawkesdl ingest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hawkesdl.cli.options import Json, Out, Overrides
+from hawkesdl.cli.printing import print_run
+from hawkesdl.experiments.runs import NEXT
+
+
+def ingest(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Vendor files, in any order, compressed or not.")],
+    config: Annotated[str | None, Option("--config", metavar="CONFIG", help="A YAML file, or a packaged name.")] = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="NAME", help="lobster, databento, tardis, binance, taq or custom. [default: from the files]"),
+    ] = None,
+    overrides: Overrides = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a vendor's trades and quotes into market orders."""
+    from hawkesdl.experiments.ingesting import ingest_to_run
+
+    print_run(ingest_to_run(files, config, format=format, overrides=overrides, out=out or NEXT), as_json)

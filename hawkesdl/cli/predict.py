@@ -1,0 +1,24 @@
+"""`hawkesdl predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hawkesdl.cli.options import Device, Json, Overrides
+from hawkesdl.cli.printing import print_facts, print_json
+
+
+def predict(
+    data: Annotated[str, Option(metavar="RUN|TABLE", help="A run, or a table with the model's covariates.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write: a .csv or .parquet file.")],
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A fit. [default: the latest]")] = None,
+    device: Device = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Write a fit's probabilities for each row of a table."""
+    from hawkesdl.experiments.predicting import predict_to_file
+
+    facts = predict_to_file(run, data, out, device=device, overrides=overrides)
+    (print_json if as_json else print_facts)(facts)

@@ -1,0 +1,18 @@
+"""`hawkesdl runs`."""
+
+from hawkesdl.cli.options import Json
+from hawkesdl.cli.printing import cell, print_json, print_table
+from hawkesdl.experiments.listing import list_runs
+from hawkesdl.experiments.notices import notify
+
+
+def runs(as_json: Json = False) -> None:
+    """List the runs in runs/, with their headline metrics."""
+    listed = list_runs()
+    if as_json:
+        print_json(listed)
+    elif listed:
+        rows = ((row["run"], row["kind"], row["status"], row["problem"] or cell(row["headline"])) for row in listed)
+        print_table(rows, ("run", "kind", "status", "headline"))
+    else:
+        notify("There are no runs in runs/ yet. Start with `hawkesdl simulate` or `hawkesdl ingest FILE...`.")

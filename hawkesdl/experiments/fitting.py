@@ -1,0 +1,144 @@
+"""`fit`: choose the events, settle the defaults, keep the last events aside, train."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from threading import Thread
+from typing import Any
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.covariates import choose_covariates
+from hawkesdl.experiments import runs, sources
+from hawkesdl.experiments.config import Config, ConfigSource, load_config
+from hawkesdl.experiments.datasets import Dataset, class_counts
+from hawkesdl.experiments.fingerprints import Fingerprints
+from hawkesdl.experiments.fitted import Fit, Holdout, label_of
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.overrides import Overrides
+from hawkesdl.experiments.recording import check_free, new_run
+from hawkesdl.seeds import derive
+
+DEFAULT_HOLDOUT = 0.2
+
+
+def fit(
+    data: sources.Data | None = None,
+    config: ConfigSource = None,
+    *,
+    method: str | None = None,
+    learner: str | None = None,
+    type_covariates: Sequence[str] | None = None,
+    mark_covariates: Sequence[str] | Mapping[Any, Sequence[str]] | None = None,
+    states: sources.Table | None = None,
+    history: bool | None = None,
+    holdout: float | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    overrides: Overrides = None,
+    out: runs.Out | None = None,
+) -> Fit:
+    """Fit a model to a DataFrame, a table, a run or a Dataset. With `out`, save it as a run.
+
+    The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
+    """
+    flags = {
+        "model.method": method,
+        "model.learner": learner,
+        "model.type_covariates": type_covariates,
+        "model.mark_covariates": mark_covariates,
+        "training.holdout": holdout,
+        "training.device": device,
+        "seed": seed,
+    }
+    settings = sources.asking_for_history(load_config(config, overrides, flags), history)
+    check_free(out)
+    # Reading and hashing leave the interpreter free, so torch loads meanwhile.
+    Thread(target=import_module, args=["hawkesdl.estimation.fitting"]).start()
+    dataset = sources.choose_data(data, settings, states, keep=out is runs.NEXT)
+    dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
+    if out is None:
+        return train(dataset, settings)
+    with new_run("fit", label_of(settings), out) as draft:
+        fitted = train(dataset, settings)
+        fitted.record(draft)
+    return replace(fitted, run=runs.open_run(draft.path))
+
+
+def prepare(dataset: Dataset, config: Config) -> tuple[Dataset, Config]:
+    """Add the history that `config` asks for, and settle its covariates and holdout, saying which were chosen."""
+    asked = config.model
+    dataset = sources.with_asked_history(dataset, config)
+    type_covariates, mark_covariates = choose_covariates(dataset, asked.type_covariates, asked.mark_covariates)
+    if config.history is not None and dataset.history is not None:
+        type_covariates, mark_covariates = _with_history(type_covariates, mark_covariates, dataset.history.names)
+    if asked.type_covariates != type_covariates:
+        notify(f"Type covariates: {', '.join(type_covariates) or 'none'}.")
+    if asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
+        notify(f"Mark covariates: {', '.join(_names(mark_covariates)) or 'none'}.")
+    holdout = config.training.holdout
+    if holdout is None:
+        holdout = 0 if dataset.truth is not None else DEFAULT_HOLDOUT
+        if holdout:
+            notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
+    changes = {"model.type_covariates": type_covariates, "model.mark_covariates": mark_covariates}
+    return dataset, config.changed(changes | {"training.holdout": holdout})
+
+
+def train(dataset: Dataset, config: Config) -> Fit:
+    """Fit what `prepare` returned. This prints and writes nothing."""
+    cut = dataset.training_rows(config.training.holdout or 0)
+    events = dataset if cut == len(dataset) else dataset.part(0, cut)
+    classes = _classes(dataset)
+    measured = tuple(name for name in config.model.type_covariates or () if name not in _history_names(dataset))
+    trained_on = Fingerprints.of(events.frame, classes.without_marks(), measured)
+    counts, held_out = class_counts(events, classes), Holdout.of(dataset, cut)
+
+    from hawkesdl.estimation.fitting import fit_model
+
+    clock, seed = time.perf_counter(), derive(config.seed, "training")
+    model = fit_model(events, config.model, config.network, config.training, seed, classes)
+    metrics = {
+        "method": config.model.method,
+        "learner": config.model.learner,
+        "events": cut,
+        "held_out_events": len(dataset) - cut,
+        **model.summary(),
+        "seconds": time.perf_counter() - clock,
+    }
+    origin = {
+        "seeds": {"root": config.seed, "training": seed},
+        "parent": dataset.run and str(dataset.run.path),
+        "inputs": dataset.inputs,
+        "facts": dataset.facts,
+        "class_counts": counts,
+    }
+    return Fit(model, config, metrics, origin, dataset.truth, lambda: held_out, lambda: trained_on)
+
+
+def _classes(dataset: Dataset) -> Classes:
+    """A short sample may lack a class that its process has, and that a fresh sample will show."""
+    if dataset.truth is None:
+        return Classes.of(dataset.frame)
+
+    from hawkesdl.simulation.process import Process
+
+    return Process(dataset.truth).classes
+
+
+def _history_names(dataset: Dataset) -> tuple[str, ...]:
+    return () if dataset.history is None else tuple(dataset.history.names)
+
+
+def _names(covariates: Any) -> tuple[str, ...]:
+    groups = covariates.values() if isinstance(covariates, Mapping) else [covariates]
+    return tuple(dict.fromkeys(name for group in groups for name in group))
+
+
+def _with_history(type_covariates: tuple[str, ...], mark_covariates: Any, history: Sequence[str]) -> tuple[Any, Any]:
+    """History that was asked for joins the named covariates, unless they already choose among its columns."""
+    if set(history) & {*type_covariates, *_names(mark_covariates)}:
+        return type_covariates, mark_covariates
+    if isinstance(mark_covariates, Mapping):
+        return (*type_covariates, *history), {label: (*names, *history) for label, names in mark_covariates.items()}
+    return (*type_covariates, *history), (*mark_covariates, *history)

@@ -1,0 +1,34 @@
+"""`load`: a run directory back into Python."""
+
+from pathlib import Path
+
+from hawkesdl.errors import RunError
+from hawkesdl.experiments import runs
+from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
+from hawkesdl.experiments.fitted import Fit, load_fit
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.runs import Run
+
+
+def load(run: str | Path | Run | None = None, *, device: str | None = None) -> Fit | Dataset | Run:
+    """Open a run, by default the latest: a Fit, the Dataset of a simulation or ingest, or else a Run."""
+    opened = choose_run(run)
+    if opened.kind == "fit":
+        return load_fit(opened, device)
+    return load_dataset(opened) if opened.kind in KINDS else opened
+
+
+def choose_fit(fit: Fit | str | Path | Run | None, device: str | None = None) -> Fit:
+    """`fit` itself, the one saved there, or the latest."""
+    return fit if isinstance(fit, Fit) else load_fit(choose_run(fit, "fit"), device)
+
+
+def choose_run(run: str | Path | Run | None, *kinds: str) -> Run:
+    """The run that was named; else the latest of these kinds, saying which."""
+    if run is not None:
+        return runs.open_run(run, *kinds)
+    latest, what = runs.latest_run(*kinds), " or ".join(kinds) or "run"
+    if latest is None:
+        raise RunError(f"There is no finished {what} in runs/. Make one with `hawkesdl fit`, or name a run.")
+    notify(f"Using {latest.path}, the latest {what}.")
+    return latest

@@ -1,0 +1,50 @@
+"""Changes to a config by dotted key, as `--set` and the keyword shortcuts make them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from hawkesdl.errors import ConfigError
+from hawkesdl.experiments.yaml_text import parse_value
+
+# {"network.depth": 8}, or ["network.depth=8"] as on the command line.
+Overrides = Mapping[str, Any] | Iterable[str] | None
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for assignment in [overrides] if isinstance(overrides, str) else overrides or ():
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise ConfigError(f"--set {assignment!r} should be KEY=VALUE, such as network.depth=8.")
+        parsed[key] = parse_value(value, f"--set {key}")
+    return parsed
+
+
+def assigned(values: Any, path: list[str], value: Any) -> Any:
+    """A copy of `values` with `value` at `path`. Whatever is off the path is shared, and never changed."""
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(values, list | tuple) and step.isdecimal() and int(step) < len(values):
+        return [assigned(item, rest, value) if index == int(step) else item for index, item in enumerate(values)]
+    section = as_section(values)
+    key = next((key for key in section if str(key) == step), step)  # the label 0 is typed as "0"
+    return section | {key: assigned(section.get(key), rest, value)}
+
+
+def merged(base: Any, changes: Any) -> Any:
+    """Sections merge key by key; any other value replaces the base's."""
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: merged(base.get(key), value) for key, value in changes.items()}}
+
+
+def as_section(values: Any) -> dict[Any, Any]:
+    """The keys that were given, one level deep. Unlike a dump, this keeps Python functions as they are."""
+    if isinstance(values, BaseModel):
+        return {name: value for name, value in values if name in values.model_fields_set or name == "kind"}
+    return dict(values) if isinstance(values, Mapping) else {}

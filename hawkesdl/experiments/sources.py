@@ -1,0 +1,121 @@
+"""Where a command's events come from."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from hawkesdl.errors import DataError, suggestion
+from hawkesdl.events import reader
+from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.table import EventTable
+from hawkesdl.experiments import runs
+from hawkesdl.experiments.config import Config, ConfigSource, load_config
+from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
+from hawkesdl.experiments.files import sha256
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.overrides import Overrides
+from hawkesdl.experiments.runs import Run
+
+Table = str | Path | pd.DataFrame
+# A table, a run of `simulate` or `ingest`, or events already read.
+Data = Table | Run | EventTable
+
+
+def read_events(
+    data: Data,
+    config: ConfigSource = None,
+    *,
+    states: Table | None = None,
+    history: bool | None = None,
+    overrides: Overrides = None,
+) -> Dataset:
+    """Read and check an event table or a run. `history=True` adds covariates computed from earlier events."""
+    settings = asking_for_history(load_config(config, overrides), history)
+    return with_asked_history(open_data(data, settings, states), settings)
+
+
+def choose_data(data: Data | None, config: Config, states: Table | None = None, keep: bool = False) -> Dataset:
+    """`data`; else the config's own data or simulation; else the latest run; else the paper's example.
+
+    With `keep`, that example becomes a run of its own, for later commands to find.
+    """
+    data = config.data if data is None else data
+    if data is None and config.simulation is None:
+        data = runs.latest_run(*KINDS)
+        if data is not None:
+            notify(f"Using the events of {data.path}, the latest run that has any.")
+    if data is not None:
+        return open_data(data, config, states)
+
+    from hawkesdl.experiments.simulating import simulate
+
+    _refuse_states(config.states if states is None else states)
+    if config.simulation is not None:
+        return simulate(config)
+    dataset = simulate(config, out=runs.NEXT if keep else None)
+    notify(
+        f"No run has events yet, so the paper's example was simulated{f': {dataset.run.path}' if dataset.run else ''}."
+    )
+    return dataset
+
+
+def open_data(data: Data, config: Config, states: Table | None = None) -> Dataset:
+    states = config.states if states is None else states
+    source = _located(data)
+    if isinstance(source, Run | EventTable):
+        _refuse_states(states)
+        return load_dataset(source) if isinstance(source, Run) else Dataset.of(source)
+    states = states if states is None or isinstance(states, pd.DataFrame) else Path(states).expanduser()
+    events = reader.read_events(source, config.table, states)
+    files = [file for file in (source, states) if isinstance(file, Path) and file.is_file()]
+    return Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files})
+
+
+def open_rows(data: Data, settings: ReadSettings) -> pd.DataFrame:
+    """Rows to predict at, in their own order. They need not be events."""
+    source = _located(data)
+    if isinstance(source, Run):
+        return load_dataset(source).frame
+    return source.frame if isinstance(source, EventTable) else reader.read_rows(source, settings)
+
+
+def naming_source(config: Config, dataset: Dataset, data: Data | None, states: Table | None = None) -> Config:
+    """`config`, naming the events that were in fact used, so that it repeats the work."""
+    data = dataset.run or (config.data if data is None else data)
+    path = Path(data).expanduser() if isinstance(data, str | Path | Run) else None
+    changes = {"data": path, "simulation": dataset.truth if data is None else None}
+    return config.changed(changes | ({"states": Path(states).expanduser()} if isinstance(states, str | Path) else {}))
+
+
+def asking_for_history(config: Config, history: bool | None) -> Config:
+    """The `--history` flag, which turns on the config's `history` section or its defaults."""
+    if history is None:
+        return config
+    return config.changed({"history": (config.history or {}) if history else None})
+
+
+def with_asked_history(dataset: Dataset, config: Config) -> Dataset:
+    if config.history is None or dataset.history is not None:
+        return dataset
+
+    from hawkesdl.events.history import add_history
+
+    events = add_history(dataset, config.history)
+    return Dataset.of(events, truth=dataset.truth, run=dataset.run, inputs=dataset.inputs)
+
+
+def _located(data: Data) -> Path | pd.DataFrame | Run | EventTable:
+    if isinstance(data, pd.DataFrame | EventTable):
+        return data
+    if not isinstance(data, str | Path | Run):
+        raise DataError(f"Events come as a DataFrame, a path or a Dataset, not as a {type(data).__name__}.")
+    path = runs.locate(Path(data))
+    if not path.exists():
+        nearby = (entry.name for entry in path.parent.glob("[!.]*"))
+        raise DataError(f"There is no file or run {path}. {suggestion(path.name, nearby) or 'Check the path.'}")
+    return runs.open_run(path, *KINDS) if path.is_dir() else path
+
+
+def _refuse_states(states: Table | None) -> None:
+    if states is not None:
+        raise DataError("--states goes with an event table. A simulation, a run or a Dataset has its own states.")
