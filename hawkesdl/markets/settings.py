@@ -4,12 +4,13 @@ import re
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
+from hawkesdl.events.settings import DateOrder, TimeUnit
 from hawkesdl.settings import Settings
 
 Format = Literal["lobster", "databento", "tardis", "binance", "taq", "custom"]
-Column = str | int
+Column = str | PositiveInt
 DAY = 86_400
 
 _CLOCK = r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?"
@@ -44,9 +45,9 @@ class QuoteMap(TableMap):
 class ColumnMap(Settings):
     trades: TradeMap = Field(TradeMap(), description="The columns of the trades.")
     quotes: QuoteMap = Field(QuoteMap(), description="The columns of the quotes.")
-    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="Of numeric times. Unset: by their size.")
+    time_unit: TimeUnit | None = Field(None, description="Of numeric times. Unset: by their size.")
     time_zone: str | None = Field(None, description="The zone that the files' clock shows. Unset: the exchange's.")
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="For dates such as 01/02/2024.")
+    date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
     price_scale: float = Field(1, gt=0, description="Prices are multiplied by this: 0.0001 for prices x 10,000.")
     buy: tuple[str | int, ...] = Field(("buy", "b", "bid", "1", "+1"), description="Labels of a buy, or of the bid.")
     sell: tuple[str | int, ...] = Field(
@@ -76,7 +77,7 @@ class IngestSettings(Settings):
     tick_size: float | None = Field(None, gt=0, description="Unset: inferred from the day's earlier quotes.")
     spread_cap: int | None = Field(None, ge=1, description="The largest `spread`, in ticks. Unset: no cap.")
     lot_size: float | None = Field(
-        None, gt=0, description="Units in a quote's size. Unset: 100 for TAQ before November 2025, else 1."
+        None, gt=0, description="Units in a TAQ or custom quote's size. Unset: 100 for TAQ until November 2025, else 1."
     )
     max_quote_age: float = Field(300, gt=0, description="Seconds after which a quote from a separate file is stale.")
     states: bool = Field(True, description="Keep the book between orders, which intensity models need.")

@@ -1,0 +1,70 @@
+"""One trading day as an event table."""
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets import covariates
+from hawkesdl.markets.book import Book
+from hawkesdl.markets.days import Day
+from hawkesdl.markets.feed import Tally
+from hawkesdl.markets.orders import market_orders, regular_fills
+from hawkesdl.markets.settings import IngestSettings, span_of
+
+_FAR_FROM_QUOTES = 0.2
+
+
+def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quotes: Tally) -> EventTable | None:
+    """The day's market orders, or None if it has none. Dropped rows are added to the tallies."""
+    if day.trades is None or day.quotes is None:
+        fills.count("no quote that day", 0 if day.trades is None else len(day.trades))
+        quotes.count("no trade that day", 0 if day.quotes is None else len(day.quotes))
+        return None
+    opens, closes = (day.instant(seconds) for seconds in span_of(hours))
+    book = Book.of(day.quotes, settings.tick_size)
+    for reason, count in book.fault[1:].value_counts().items():
+        quotes.count(reason, count)
+    orders = market_orders(regular_fills(day.trades, (opens, closes), settings, fills), book, settings, fills)
+    _check_prices(day, orders, book)
+    kept = orders[orders["fault"].isna()]
+    if kept.empty:
+        return None
+
+    # The window is the part of the hours in which the book is known.
+    start = max(opens, book.time[book.fault.isna().argmax()])
+    end = min(closes, max(book.time[-1], kept["time"].iloc[-1]))
+    frame = {
+        "time": day.seconds(kept["time"].to_numpy()),
+        "type": (kept["side"].to_numpy() > 0).astype(np.int64),
+        "mark": kept["mark"].to_numpy().astype(np.int64),
+        "window": day.name,
+        **covariates.at_orders(orders, book, settings.spread_cap),
+        "outcome_size": kept["size"].to_numpy(),
+        "outcome_price": kept["price"].to_numpy(),
+    }
+    states = None
+    if settings.states and day.every_quote:
+        times, values = covariates.over_time(orders, book, start, end, settings.spread_cap)
+        states = pd.DataFrame({"time": day.seconds(times), "window": day.name, **values}, copy=False)
+    first, last = day.seconds(np.array([start, end]))
+    return EventTable(
+        pd.DataFrame(frame, copy=False),
+        pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}),
+        states,
+        type_covariates=covariates.DEFAULT_COVARIATES,
+        mark_covariates=covariates.DEFAULT_COVARIATES,
+        facts={"tick_size": float(book.tick[kept["row"].iloc[-1]]), "sides_inferred": bool(kept["inferred"].any())},
+    )
+
+
+def _check_prices(day: Day, orders: pd.DataFrame, book: Book) -> None:
+    rows, price = orders["row"].to_numpy(), orders["price"].to_numpy()
+    mid = book.mid(rows)
+    far = np.abs(price - mid) > _FAR_FROM_QUOTES * np.abs(mid) + 10 * (book.ask[rows] - book.bid[rows])
+    if far.sum() > len(orders) / 2:
+        first = far.argmax()
+        raise DataError(
+            f"Most trades of {day.name} in {', '.join(day.files)} are far from the quotes, such as one at "
+            f"{price[first]:g} when the mid-price is {mid[first]:g}. Give files of one instrument and one price scale."
+        )

@@ -1,0 +1,128 @@
+"""From files in any order to one trading day at a time, of one symbol on one venue."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.markets.feed import DAY_LENGTH, SECOND, Feed
+
+_ROLES = ("trades", "quotes")
+_MOST_ROWS = 2**40
+
+
+@dataclass(frozen=True, eq=False)
+class Day:
+    """A day's trades and quotes in order of time. Either is None if no file has any."""
+
+    date: pd.Timestamp
+    zone: str
+    trades: pd.DataFrame | None
+    quotes: pd.DataFrame | None
+    every_quote: bool
+    files: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.date.strftime("%Y-%m-%d")
+
+    def instant(self, seconds: int) -> int:
+        """When the exchange's clock shows `seconds` after midnight."""
+        return _instant(self.date + pd.Timedelta(seconds=seconds), self.zone)
+
+    def seconds(self, times: np.ndarray) -> np.ndarray:
+        return (times - self.instant(0)) / SECOND
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    file: str
+    role: str
+    rows: pd.DataFrame
+    zone: str
+    every_quote: bool
+
+
+def days_of(batches: Iterable[list[Feed]], time_zone: str | None) -> Iterator[Day]:
+    """Batches come in order of date. A day is whole once a batch starts after it, as files may straddle midnight."""
+    pending: dict[pd.Timestamp, list[_Piece]] = defaultdict(list)
+    finished = pd.Timestamp.min
+    for batch in batches:
+        dates = []
+        for feed in batch:
+            for date, piece in _pieces(feed, time_zone if feed.utc and time_zone else "UTC"):
+                if date <= finished:
+                    raise DataError(
+                        f"{feed.name} has rows of {date:%Y-%m-%d}, well before the date in its name. Files are read in "
+                        "the order of those dates: correct the name, or remove the rows."
+                    )
+                pending[date].append(piece)
+                dates.append(date)
+        for finished in sorted(date for date in pending if dates and date < min(dates)):
+            yield _joined(finished, pending.pop(finished))
+    for date in sorted(pending):
+        yield _joined(date, pending.pop(date))
+
+
+def _instant(clock: pd.Timestamp, zone: str) -> int:
+    return clock.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").value
+
+
+def _pieces(feed: Feed, zone: str) -> Iterator[tuple[pd.Timestamp, _Piece]]:
+    for role, rows in zip(_ROLES, (feed.trades, feed.quotes), strict=True):
+        if rows is None:
+            continue
+        rows = _in_order(rows)
+        times, first = rows["time"].to_numpy(), 0
+        while first < len(rows):
+            date = pd.Timestamp(times[first], tz=zone).tz_localize(None).normalize()
+            stop = int(np.searchsorted(times, _instant(date + pd.Timedelta(DAY_LENGTH), zone)))
+            yield date, _Piece(feed.name, role, rows.iloc[first:stop], zone, feed.every_quote)
+            first = stop
+
+
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    if rows["time"].is_monotonic_increasing:
+        return rows
+    if "sequence" in rows:  # the stream's order is the truth, and its clock may step back
+        return rows.assign(time=rows["time"].cummax())
+    return rows.iloc[::-1] if rows["time"].is_monotonic_decreasing else rows.sort_values("time", kind="stable")
+
+
+def _joined(date: pd.Timestamp, pieces: list[_Piece]) -> Day:
+    pieces = sorted(pieces, key=lambda piece: piece.rows["time"].iloc[0])
+    files = tuple(dict.fromkeys(piece.file for piece in pieces))
+    if len({piece.zone for piece in pieces}) > 1:
+        raise DataError(
+            f"Some times in {', '.join(files)} are in UTC and others have no zone. Say which zone those are in with "
+            "ingest.columns.time_zone."
+        )
+    tables = []
+    for role in _ROLES:
+        own = [piece for piece in pieces if piece.role == role]
+        for earlier, later in pairwise(own):
+            _refuse_overlap(date, earlier, later)
+        parts = [_sequenced(piece.rows, files.index(piece.file)) for piece in own]
+        tables.append(_in_order(pd.concat(parts, ignore_index=True)) if parts else None)
+    return Day(date, pieces[0].zone, tables[0], tables[1], all(piece.every_quote for piece in pieces), files)
+
+
+def _sequenced(rows: pd.DataFrame, file_number: int) -> pd.DataFrame:
+    if file_number and "sequence" in rows:
+        return rows.assign(sequence=rows["sequence"] + file_number * _MOST_ROWS)
+    return rows
+
+
+def _refuse_overlap(date: pd.Timestamp, earlier: _Piece, later: _Piece) -> None:
+    """Files cut by the time of receipt share a few seconds at their edges. Copies share most of their span."""
+    (first, end), (start, last) = (piece.rows["time"].iloc[[0, -1]] for piece in (earlier, later))
+    shared = min(end, last) - start
+    if shared > 60 * SECOND or shared >= 0.5 * (max(end, last) - first):
+        raise DataError(
+            f"{earlier.file} and {later.file} both hold {earlier.role} of the same part of {date:%Y-%m-%d}, which "
+            "would count them twice. Give only one of the two."
+        )

@@ -1,0 +1,91 @@
+"""What every reader gives: fills and best quotes, in the same columns whatever the vendor."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.markets.settings import DAY, IngestSettings
+
+SECOND = 10**9
+DAY_LENGTH = DAY * SECOND
+BOOK = ("bid", "bid_size", "ask", "ask_size")
+
+Role = Literal["trades", "quotes", "both"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recognised file. `day` (YYYY-MM-DD) and `symbol` are known where its name tells them."""
+
+    path: Path
+    role: Role
+    day: str | None = None
+    symbol: str | None = None
+    companion: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """The rows of one source. Times are int64 nanoseconds since 1970: in UTC if `utc`, else on the exchange's clock.
+
+    trades: `time`, `price`, `size`, and where the vendor has them: `side` (the aggressor's: 1 buy, -1 sell,
+        0 withheld), `hidden`, `excluded` (why the print is no market order; a category, missing for a regular one),
+        `opening` (the opening auction's print).
+    quotes: `time` and the columns of BOOK. An empty side has size 0; a side whose size is missing is unchanged.
+    Both may have `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill meets the last
+    quote with a smaller one. Otherwise it meets the last quote with a smaller time.
+    """
+
+    name: str
+    trades: pd.DataFrame | None = None
+    quotes: pd.DataFrame | None = None
+    utc: bool = False
+    every_quote: bool = True
+
+    @classmethod
+    def of(cls, source: Source, rows: pd.DataFrame, utc: bool = False) -> "Feed":
+        """The feed of a file that holds only trades, or only quotes."""
+        trades, quotes = (rows, None) if source.role == "trades" else (None, rows)
+        return cls(str(source.path), trades, quotes, utc)
+
+
+@dataclass(frozen=True)
+class Vendor:
+    recognise: Callable[[Path, IngestSettings], Source | None]
+    read: Callable[[Source, IngestSettings], Feed]
+    looks_like: str
+    pair: Callable[[list[Source]], list[Source]] = list
+    hours: str = "00:00-24:00"
+
+
+@dataclass
+class Tally:
+    """Rows of one kind: how many were read, and how many of them were dropped for each reason."""
+
+    read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def count(self, reason: str, rows: int) -> None:
+        if rows:
+            self.dropped[reason] += int(rows)
+
+    def drop(self, rows: pd.DataFrame, unwanted: np.ndarray | pd.Series, reason: str) -> pd.DataFrame:
+        self.count(reason, np.count_nonzero(unwanted))
+        return rows[~unwanted] if unwanted.any() else rows
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "read": self.read,
+            "kept": self.read - self.dropped.total(),
+            "dropped": dict(self.dropped.most_common()),
+        }
+
+
+def reasons(conditions: dict[str, np.ndarray]) -> pd.Categorical:
+    """For each row, the first reason whose condition holds."""
+    return pd.Categorical.from_codes(np.select(list(conditions.values()), range(len(conditions)), -1), list(conditions))

@@ -1,0 +1,111 @@
+"""Which vendor the files are from, what each holds, and the order to read them in."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+from hawkesdl.errors import DataError
+from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
+from hawkesdl.markets.settings import ColumnMap, IngestSettings
+from hawkesdl.markets.tables import header_of
+from hawkesdl.markets.vendors import binance, custom, databento, lobster, taq, tardis
+
+# In the order tried: a telling header says more than a word in a name.
+VENDORS: dict[str, Vendor] = {
+    "databento": databento.VENDOR,
+    "tardis": tardis.VENDOR,
+    "binance": binance.VENDOR,
+    "taq": taq.VENDOR,
+    "lobster": lobster.VENDOR,
+    "custom": custom.VENDOR,
+}
+
+_SAME_SESSION = 3600 * SECOND
+_NOT_DATA = re.compile(
+    r"read_?me|licen[cs]e|^\.|\.(md|pdf|checksum|ya?ml)$|^(metadata|manifest|condition|symbology)\.", re.I
+)
+
+
+def data_files(paths: Iterable[Path | str]) -> tuple[list[Path], dict[str, str]]:
+    """The files to read, each once, and why the others are skipped. Given no data file, folders are opened."""
+    given = [Path(path) for path in paths]
+    for path in given:
+        if not path.exists():
+            raise DataError(f"{path} does not exist. Check the path.")
+    if all(path.is_dir() or _NOT_DATA.search(path.name) for path in given):
+        given = [file for path in given for file in (path.iterdir() if path.is_dir() else [path])]
+    skipped = {str(path): "not market data" for path in given if _NOT_DATA.search(path.name)}
+    skipped |= {str(path): "a folder" for path in given if path.is_dir()}
+    files = {path.resolve(): path for path in sorted(given) if str(path) not in skipped}
+    if not files:
+        raise DataError("There is no file of market data to ingest. Give the vendor's trade and quote files.")
+    return list(files.values()), skipped
+
+
+def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:
+    """The one format of the files, and their sources."""
+    named = settings.format or ("custom" if settings.columns != ColumnMap() else None)
+    candidates = [named] if named else list(VENDORS)
+    found: dict[str, list[Source]] = {}
+    for path in files:
+        for name in candidates:
+            if source := VENDORS[name].recognise(path, settings):
+                found.setdefault(name, []).append(source)
+                break
+        else:
+            raise _unrecognised(path, candidates, settings)
+    if len(found) > 1:
+        examples = ", ".join(f"{sources[0].path} is {name}" for name, sources in found.items())
+        raise DataError(
+            f"The files are of several formats: {examples}. Ingest one at a time, or name it with --format."
+        )
+    [(name, sources)] = found.items()
+    return name, VENDORS[name].pair(sources)
+
+
+def batches_of(sources: list[Source]) -> list[list[Source]]:
+    """The files of each date in turn. Unless every name has a date, all are one batch."""
+    dated = all(source.day for source in sources)
+
+    def day(source: Source) -> str:
+        return str(source.day) if dated else ""
+
+    batches = [list(batch) for _, batch in groupby(sorted(sources, key=day), day)]
+    for batch in batches:
+        roles = {source.role for source in batch}
+        if roles in ({"trades"}, {"quotes"}):
+            missing = "quotes" if roles == {"trades"} else "trades"
+            raise DataError(
+                f"There are no {missing} to go with {', '.join(str(source.path) for source in batch[:5])}. Market "
+                "orders need both trades and quotes of each day: add the missing file, or leave this one out."
+            )
+    return batches
+
+
+def check_paired(feeds: list[Feed]) -> None:
+    """Refuse trades and quotes that share no moment."""
+    trades = {feed.name: feed.trades["time"] for feed in feeds if feed.trades is not None and len(feed.trades)}
+    quotes = {feed.name: feed.quotes["time"] for feed in feeds if feed.quotes is not None and len(feed.quotes)}
+    spans = [(times.min(), times.max()) for times in quotes.values()]
+    for name, times in trades.items():
+        first, last = times.min(), times.max()
+        if name not in quotes and not any(start <= last and first - _SAME_SESSION <= end for start, end in spans):
+            raise DataError(
+                f"The trades in {name} have no quotes of the same time and symbol in "
+                f"{', '.join(feed.name for feed in feeds if feed.quotes is not None)}. Give files that belong together."
+            )
+
+
+def _unrecognised(path: Path, candidates: list[str], settings: IngestSettings) -> DataError:
+    header = header_of(path)
+    seen = f"Its columns are {', '.join(header[:20])}." if header else "It has no header."
+    if candidates == ["custom"]:
+        maps = {"trades": settings.columns.trades, "quotes": settings.columns.quotes}
+        expected = "; ".join(f"{role} with {', '.join(map(str, custom.required(own)))}" for role, own in maps.items())
+    else:
+        expected = "; ".join(VENDORS[name].looks_like for name in candidates)
+    return DataError(
+        f"{path} is not recognised as market data. {seen} Expected: {expected}. Leave the file out, or describe it in "
+        "ingest.columns (with `files: PATTERN` for trades and for quotes, if columns are given by position)."
+    )

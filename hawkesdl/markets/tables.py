@@ -1,0 +1,130 @@
+"""A vendor's table, with each column checked as it is taken."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.files import read_header, read_table
+from hawkesdl.events.layout import folded
+from hawkesdl.events.numbers import cell_error, require_numbers
+from hawkesdl.events.times import parse_times
+from hawkesdl.markets.feed import DAY_LENGTH
+from hawkesdl.markets.settings import Column
+
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
+
+
+def day_in_name(path: Path) -> str | None:
+    """The first date in a file's name, such as 2024-01-31 or 20240131."""
+    for year, _, month, day in _DATE.findall(path.name):
+        try:
+            return date(int(year), int(month), int(day)).isoformat()
+        except ValueError:
+            continue
+    return None
+
+
+def header_of(path: Path) -> list[str]:
+    """The column names in lower case; none if there is no header."""
+    return [folded(name) for name in read_header(path)[0] or ()]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    frame: pd.DataFrame
+
+    @classmethod
+    def read(
+        cls, path: Path, columns: Sequence[Column], optional: Sequence[str] = (), text: Sequence[Column] = ()
+    ) -> "Table":
+        """Columns are names, or positions counted from 1. Those in `text` are never read as numbers."""
+        positions = [column for column in columns if isinstance(column, int)]
+        header = header_of(path) if 0 < len(positions) < len(columns) else []
+        names = [f"column {position}" for position in range(len(header) + 1, max(positions, default=0) + 1)]
+        names = header + names
+
+        def named(column: Column) -> str:
+            return names[column - 1] if isinstance(column, int) else column
+
+        wanted = {column: named(column) for column in (*columns, *optional)}
+        required = [wanted[column] for column in columns]
+        frame = read_table(path, required, optional=optional, names=names or None, text=list(map(named, text)))
+        return cls(path, pd.DataFrame({key: frame[name] for key, name in wanted.items() if name in frame}, copy=False))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, column: Column | None) -> bool:
+        return column in self.frame
+
+    def numbers(self, column: Column, gap: float | None = None, within: tuple[int, int] | None = None) -> np.ndarray:
+        """An empty cell counts as `gap`, and is an error without one."""
+        values = require_numbers(self.frame[column], str(self.path))
+        if values.dtype == np.float32:  # through its shortest digits, so that 0.1 stays 0.1
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            values = distinct.astype(str).astype(float)[codes]
+        if values.dtype.kind == "f" and (empty := np.isnan(values)).any():
+            if gap is None:
+                raise self._error(
+                    column, empty, "is no number. Mend the row; if it is the last, the file is cut short."
+                )
+            values = np.where(empty, gap, values)
+        if within and (outside := (values < within[0]) | (values > within[1])).any():
+            raise self._error(column, outside, f"is not between {within[0]} and {within[1]}. Check the column order.")
+        return values
+
+    def labels(self, column: Column) -> pd.Categorical:
+        codes, values = pd.factorize(self.frame[column])
+        return pd.Categorical.from_codes(codes, [str(value).removesuffix(".0") for value in values])
+
+    def labels_of(self, **columns: Column | None) -> dict[str, pd.Categorical]:
+        """Those of the columns that the table has, and that are not all empty, under new names."""
+        found = {name: self.labels(column) for name, column in columns.items() if column and column in self}
+        return {name: labels for name, labels in found.items() if len(labels.categories)}
+
+    def coded(self, column: Column, meanings: dict[str, int], remedy: str = "Mend the row.") -> np.ndarray:
+        """What each label means, whatever its letter case. An empty cell is the label ""."""
+        labels, unknown = self.labels(column), np.iinfo(np.int8).min
+        lookup = [meanings.get(label.lower(), unknown) for label in (*labels.categories, "")]
+        codes = np.array(lookup, np.int8)[labels.codes]
+        if (codes == unknown).any():
+            raise self._error(column, codes == unknown, f"is none of {', '.join(filter(None, meanings))}. {remedy}")
+        return codes
+
+    def times(
+        self,
+        column: Column,
+        unit: str | None = None,
+        date: Column | None = None,
+        date_order: str | None = None,
+        zone: str | None = None,
+    ) -> tuple[np.ndarray, bool]:
+        """Nanoseconds since 1970, and whether in UTC. Times of day take their day from `date` or the file's name."""
+        if not len(self):
+            return np.empty(0, np.int64), True
+        dates = None if date is None else self.frame[date]
+        options = {"unit": unit, "date_order": date_order, "zone": zone, "section": "ingest.columns"}
+        times = parse_times(self.frame[column], str(self.path), dates=dates, **options)
+        if times.kind != "elapsed":
+            return times.nanoseconds, times.kind == "utc"
+        day = day_in_name(self.path)
+        if (outside := (times.nanoseconds < 0) | (times.nanoseconds > DAY_LENGTH)).any():
+            raise self._error(column, outside, "is no Unix time and no time of day. Set ingest.columns.time_unit.")
+        if day is None:
+            raise DataError(
+                f"{self.path} has times of day but no date. Put one such as 2024-01-31 in the file's name, or name a "
+                "column of dates in ingest.columns."
+            )
+        clock = pd.Series((pd.Timestamp(day).value + times.nanoseconds).view("M8[ns]"), name=column)
+        times = parse_times(clock, str(self.path), **options)
+        return times.nanoseconds, times.kind == "utc"
+
+    def _error(self, column: Column, bad: np.ndarray, problem: str) -> DataError:
+        return cell_error(str(self.path), self.frame[column], int(bad.argmax()), problem)

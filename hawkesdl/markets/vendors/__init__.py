@@ -1,0 +1,1 @@
+"""One reader a vendor. Readers only parse: they turn files into feeds."""

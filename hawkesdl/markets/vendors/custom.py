@@ -1,0 +1,78 @@
+"""Any other trades and quotes, through the column map in `ingest.columns`."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.layout import folded
+from hawkesdl.markets.feed import BOOK, Feed, Role, Source, Vendor
+from hawkesdl.markets.settings import Column, ColumnMap, IngestSettings, QuoteMap, TradeMap
+from hawkesdl.markets.tables import Table, day_in_name, header_of
+
+_SIDE_REMEDY = "List the labels in ingest.columns.buy and ingest.columns.sell."
+
+
+def recognise(path: Path, settings: IngestSettings) -> Source | None:
+    """By the pattern of names if there is one; else by the columns, or failing those by a word in the name."""
+    maps: dict[Role, TradeMap | QuoteMap] = {"quotes": settings.columns.quotes, "trades": settings.columns.trades}
+    name = path.name.lower()
+    roles = [role for role, own in maps.items() if own.files and fnmatch(name, own.files.lower())]
+    if not roles:
+        header = set(header_of(path))
+        open_roles = [role for role, own in maps.items() if not own.files]
+        roles = [role for role in open_roles if header >= {folded(column) for column in required(maps[role])}]
+        if len(roles) != 1 and (roles or settings.format == "custom"):
+            roles = [role for role in open_roles if role[:-1] in name]
+    return Source(path, roles[0], day_in_name(path)) if roles else None
+
+
+def read(source: Source, settings: IngestSettings) -> Feed:
+    columns = settings.columns
+    own = columns.trades if source.role == "trades" else columns.quotes
+    named = [column for column in (own.date, own.symbol, own.venue, own.side) if column]
+    table = Table.read(source.path, [*required(own), *named], ["symbol", "side"], [own.symbol or "symbol"])
+    time, utc = table.times(own.time, columns.time_unit, own.date, columns.date_order, columns.time_zone)
+    rows = {"time": time} | table.labels_of(symbol=own.symbol or "symbol", venue=own.venue)
+    rows |= _trades(table, own, columns) if isinstance(own, TradeMap) else _quotes(table, own, settings)
+    return Feed.of(source, pd.DataFrame(rows, copy=False), utc)
+
+
+def required(own: TradeMap | QuoteMap) -> list[Column]:
+    if isinstance(own, TradeMap):
+        return [own.time, own.price, own.size]
+    return [own.time, own.side, own.price, own.size] if own.side else [own.time, *(getattr(own, name) for name in BOOK)]
+
+
+def _signs(columns: ColumnMap) -> dict[str, int]:
+    return {str(label).lower(): sign for labels, sign in ((columns.buy, 1), (columns.sell, -1)) for label in labels}
+
+
+def _scaled(prices: np.ndarray, columns: ColumnMap) -> np.ndarray:
+    return prices / (1 / columns.price_scale)
+
+
+def _trades(table: Table, own: TradeMap, columns: ColumnMap) -> dict[str, np.ndarray]:
+    rows = {"price": _scaled(table.numbers(own.price), columns), "size": table.numbers(own.size)}
+    if own.side or "side" in table:
+        rows["side"] = table.coded(own.side or "side", {"": 0, "unknown": 0} | _signs(columns), _SIDE_REMEDY)
+    return rows
+
+
+def _quotes(table: Table, own: QuoteMap, settings: IngestSettings) -> dict[str, np.ndarray]:
+    columns = settings.columns
+    if own.side:
+        is_bid = table.coded(own.side, _signs(columns), _SIDE_REMEDY) > 0
+        price, size = table.numbers(own.price, gap=0), table.numbers(own.size, gap=0)
+        values = [np.where(side, column, np.nan) for side in (is_bid, ~is_bid) for column in (price, size)]
+    else:
+        values = [table.numbers(getattr(own, name), gap=np.nan) for name in BOOK]
+    rows = dict(zip(BOOK, values, strict=True))
+    for side in ("bid", "ask"):
+        rows[side] = _scaled(rows[side], columns)
+        rows[f"{side}_size"] = np.where(rows[side] == 0, 0, rows[f"{side}_size"] * (settings.lot_size or 1))
+    return rows
+
+
+VENDOR = Vendor(recognise, read, "trades (time, price, size) and quotes (time, bid, bid_size, ask, ask_size)")

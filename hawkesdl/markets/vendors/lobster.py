@@ -1,0 +1,100 @@
+"""LOBSTER: a message file and an order book file a day, row for row. Book row k is the state after message k."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor, reasons
+from hawkesdl.markets.settings import DAY, IngestSettings
+from hawkesdl.markets.tables import Table, day_in_name
+
+VISIBLE, HIDDEN, CROSS, HALT = 4, 5, 6, 7
+PRICE_SCALE = 10_000
+# From this day on, Nasdaq reports every hidden fill as a resting buy.
+HIDDEN_SIDES_END = "2014-07-14"
+
+_PART = re.compile("message|orderbook", re.IGNORECASE)
+_SYMBOL = re.compile(r"(.+?)_\d{4}-\d\d-\d\d_")
+
+
+def recognise(path: Path, settings: IngestSettings) -> Source | None:
+    part, symbol = _PART.search(path.name), _SYMBOL.match(path.name)
+    if not part:
+        return None
+    return Source(path, "trades" if part[0].lower() == "message" else "quotes", day_in_name(path), symbol and symbol[1])
+
+
+def pair(sources: list[Source]) -> list[Source]:
+    """Each message file, with the order book file of the same name as its companion."""
+    pairs: dict[str, list[Source]] = defaultdict(list)
+    for source in sources:
+        pairs[re.split(r"\.(?:csv|txt|parquet)", _PART.sub("", source.path.name).lower())[0]].append(source)
+    paired = []
+    for members in pairs.values():
+        if sorted(member.role for member in members) != ["quotes", "trades"]:
+            raise DataError(
+                f"No single LOBSTER pair can be made of {', '.join(str(member.path) for member in members)}. Give one "
+                "message file and one orderbook file a day, with names that differ only in that word."
+            )
+        book, messages = sorted(members, key=lambda member: member.role)
+        paired.append(replace(messages, role="both", companion=book.path))
+    return paired
+
+
+def read(source: Source, settings: IngestSettings) -> Feed:
+    assert source.companion is not None
+    messages, book = Table.read(source.path, [1, 2, 4, 5, 6]), Table.read(source.companion, [1, 2, 3, 4])
+    if len(messages) != len(book):
+        raise DataError(
+            f"{source.path} has {len(messages):,} rows and {source.companion} has {len(book):,}. LOBSTER's two files "
+            "match row for row, so one is cut short or is of another request. Download the pair again."
+        )
+    seconds = messages.numbers(1, within=(0, DAY))
+    kind, direction = messages.numbers(2, within=(1, HALT)), messages.numbers(6, within=(-1, 1))
+    size, price = messages.numbers(4), messages.numbers(5)
+    ask, ask_size, bid, bid_size = (book.numbers(column) for column in (1, 2, 3, 4))
+    _check_match(source, np.flatnonzero(kind[1:] == VISIBLE) + 1, price, bid, ask)
+
+    time = pd.Timestamp(source.day or 0).value + np.rint(seconds * SECOND).astype(np.int64)
+    rows = np.flatnonzero((kind >= VISIBLE) & (kind <= CROSS))
+    hidden = kind[rows] == HIDDEN
+    withheld = hidden & ((source.day or HIDDEN_SIDES_END) >= HIDDEN_SIDES_END)
+    halts = np.flatnonzero(
+        kind == HALT
+    )  # their price is -1 at the halt, 0 when quoting resumes and 1 when trading does
+    halted = np.r_[False, price[halts] < 1][np.searchsorted(halts, rows)]
+    trades = {
+        "time": time[rows],
+        "sequence": rows,
+        "price": price[rows] / PRICE_SCALE,
+        "size": size[rows],
+        "side": np.where(withheld, 0, -direction[rows]).astype(np.int8),  # direction is the resting order's
+        "hidden": hidden,
+        "excluded": reasons({"auction": kind[rows] == CROSS, "halt": halted}),
+    }
+    quotes = {
+        "time": time,
+        "sequence": np.arange(len(time)),
+        "bid": bid / PRICE_SCALE,
+        "bid_size": bid_size,
+        "ask": ask / PRICE_SCALE,
+        "ask_size": ask_size,
+    }
+    return Feed(str(source.path), pd.DataFrame(trades), pd.DataFrame(quotes, copy=False))
+
+
+def _check_match(source: Source, fills: np.ndarray, price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> None:
+    at_best = np.count_nonzero((price[fills] == bid[fills - 1]) | (price[fills] == ask[fills - 1]))
+    if at_best < len(fills) / 2:
+        raise DataError(
+            f"Only {at_best:,} of the {len(fills):,} visible fills in {source.path} are at a best price of the row "
+            f"before in {source.companion}. The files do not belong together: give the pair as LOBSTER delivered it."
+        )
+
+
+VENDOR = Vendor(recognise, read, "LOBSTER's *_message_* and *_orderbook_* pairs", pair)

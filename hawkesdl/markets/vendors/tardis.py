@@ -1,0 +1,37 @@
+"""Tardis: trades, with quotes or book_ticker. Times are the exchange's, in UTC microseconds; `side` is the taker's."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from hawkesdl.markets.feed import BOOK, Feed, Source, Vendor
+from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.markets.tables import Table, day_in_name, header_of
+
+_TRADES = ("side", "price", "amount")
+_QUOTES = ("bid_price", "bid_amount", "ask_price", "ask_amount")
+
+
+def recognise(path: Path, settings: IngestSettings) -> Source | None:
+    header = set(header_of(path))
+    # Book deltas and liquidations have the columns of trades too.
+    if not {"timestamp", "local_timestamp"} <= header or "is_snapshot" in header or "liquidations" in path.name:
+        return None
+    if header.issuperset(_QUOTES):
+        return Source(path, "quotes", day_in_name(path))
+    return Source(path, "trades", day_in_name(path)) if header.issuperset(_TRADES) else None
+
+
+def read(source: Source, settings: IngestSettings) -> Feed:
+    columns = _TRADES if source.role == "trades" else _QUOTES
+    table = Table.read(source.path, ("timestamp", *columns), ("symbol", "exchange"))
+    rows = {"time": table.times("timestamp")[0]} | table.labels_of(symbol="symbol", venue="exchange")
+    if source.role == "trades":
+        rows["side"] = table.coded("side", {"buy": 1, "sell": -1, "unknown": 0})
+        rows |= {"price": table.numbers("price"), "size": table.numbers("amount")}
+    else:
+        rows |= {name: table.numbers(column, gap=0) for name, column in zip(BOOK, _QUOTES, strict=True)}
+    return Feed.of(source, pd.DataFrame(rows, copy=False), utc=True)
+
+
+VENDOR = Vendor(recognise, read, "Tardis's trades and quotes")
