@@ -29,9 +29,7 @@ class Config(Settings):
     data: Path | None = Field(None, description="A run or an event table, relative to the config file.")
     states: Path | None = Field(None, description="A table of covariates over time, relative to the config file.")
     table: ReadSettings = Field(default_factory=ReadSettings, description="How an event table is read.")
-    history: HistorySettings | None = Field(
-        None, description="Covariates computed from earlier events. Unset: `ingest` adds the defaults, `fit` adds none."
-    )
+    history: HistorySettings = Field(default_factory=HistorySettings, description="Covariates from earlier events.")
     simulation: SimulationSettings | None = Field(
         None, description="The process to simulate. Without `types` of its own, it varies the paper's example."
     )
@@ -81,7 +79,9 @@ def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     }
     for key in _PATHS:
         if isinstance(values.get(key), str | int):
-            values[key] = (path.parent / Path(str(values[key])).expanduser()).absolute()
+            values[key] = _beside(path, str(values[key]))
+    if isinstance(windows := as_section(values.get("table")).get("windows"), str):
+        values["table"]["windows"] = str(_beside(path, windows))
     if "extends" not in values:
         return values
     base = find_config(str(values.pop("extends")), path.parent)
@@ -94,11 +94,17 @@ def write_config(config: Config, folder: Path, *sections: str) -> None:
     """A run's resolved `config.yaml`: the sections that its command read, with every default spelt out."""
     values = {key: value for key, value in config.model_dump(include=set(sections)).items() if value is not None}
     values |= {key: str(values[key].absolute()) for key in _PATHS if key in values}
+    if "table" in values and config.table.windows is not None:
+        values["table"]["windows"] = str(Path(config.table.windows).absolute())
     (folder / runs.CONFIG).write_text(format_yaml(values), encoding="utf-8")
 
 
 def config_of(run: runs.Run) -> Config:
     return load_config(run.file(runs.CONFIG))
+
+
+def _beside(config: Path, name: str) -> Path:
+    return (config.parent / Path(name).expanduser()).absolute()
 
 
 def _with_example(values: dict[str, Any]) -> dict[str, Any]:

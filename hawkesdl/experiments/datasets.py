@@ -1,15 +1,14 @@
 """Events that remember where they came from, and the runs that hold them."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.storage import load_events, write_events
+from hawkesdl.events.storage import load_events
 from hawkesdl.events.table import EventTable
-from hawkesdl.experiments.recording import Draft
-from hawkesdl.experiments.runs import Run, open_run
+from hawkesdl.experiments.runs import Run
 from hawkesdl.simulation.settings import SimulationSettings
 
 KINDS = ("simulate", "ingest")
@@ -22,11 +21,13 @@ class Dataset(EventTable):
     truth: the process that drew the events, if they are simulated.
     run: the run that holds them, if one does.
     inputs: the SHA-256 of each file that they were read from.
+    report: for market orders, the rows that were kept and dropped, by reason.
     """
 
     truth: SimulationSettings | None = None
     run: Run | None = None
     inputs: dict[str, str] = field(default_factory=dict)
+    report: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, events: EventTable, **origin: Any) -> "Dataset":
@@ -37,37 +38,15 @@ class Dataset(EventTable):
         return f"Dataset of {len(self):,} events in {windows}, {self.duration:,.6g} s\n{self.frame!r}"
 
 
-def describe(events: EventTable) -> dict[str, Any]:
-    """The metrics of a run that holds events."""
-    return {
-        "events": len(events),
-        "windows": len(events.windows),
-        "duration": events.duration,
-        "covariates": events.covariates,
-        "classes": class_counts(events, Classes.of(events.frame)),
-    }
-
-
 def class_counts(events: EventTable, classes: Classes) -> dict[str, int]:
     counts = np.bincount(classes.codes(events.frame), minlength=len(classes))
     return dict(zip(classes.names, counts.tolist(), strict=True))
 
 
-def record_dataset(draft: Draft, dataset: Dataset) -> None:
-    draft.record |= write_events(dataset, draft.folder)
-    draft.record |= {"truth": truth_record(dataset.truth), "inputs": dataset.inputs}
-    draft.metrics = describe(dataset)
-
-
-def in_run(dataset: Dataset, draft: Draft) -> Dataset:
-    """`dataset`, pointing at the finished run that now holds it."""
-    run = open_run(draft.path)
-    return replace(dataset, run=run, inputs=_inputs(run))
-
-
-def load_dataset(run: Run) -> Dataset:
-    events = load_events(run.verified(), run.record)
-    return Dataset.of(events, truth=truth_of(run), run=run, inputs=_inputs(run))
+def load_dataset(run: Run, states: bool = True) -> Dataset:
+    events = load_events(run.verified(skip=() if states else ("states.parquet",)), run.record, states)
+    report = run.metrics if run.kind == "ingest" else None
+    return Dataset.of(events, truth=truth_of(run), run=run, inputs=inputs_of(run), report=report)
 
 
 def truth_record(truth: SimulationSettings | None) -> dict[str, Any] | None:
@@ -81,6 +60,6 @@ def truth_of(run: Run) -> SimulationSettings | None:
     return truth if truth is not None and truth.rebuildable else None
 
 
-def _inputs(run: Run) -> dict[str, str]:
+def inputs_of(run: Run) -> dict[str, str]:
     files = run.record["files"].items()
     return {str(run.path / name): entry["sha256"] for name, entry in files if name.endswith(".parquet")}

@@ -37,7 +37,10 @@ class Fingerprints:
         span = min(_NEIGHBOURS, len(events), len(self.hashes))
         totals = np.cumsum(np.pad(matches, (span, span - 1)), dtype=np.int32)
         ending_at = totals[span:] - totals[:-span]  # matches among the `span` events that end at each position
-        return matches & (3 * np.maximum(ending_at[: len(events)], ending_at[span - 1 :]) >= span)
+        in_company = 3 * np.maximum(ending_at[: len(events)], ending_at[span - 1 :]) >= span
+        # A table that overlaps the training events by only a few rows does so at one of its ends.
+        at_an_end = np.logical_and.accumulate(matches) | np.logical_and.accumulate(matches[::-1])[::-1]
+        return (matches & in_company) | at_an_end
 
     def save(self, folder: Path) -> None:
         table = pd.DataFrame({"hash": self.hashes}, copy=False)

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.history import with_history
+from hawkesdl.events.predictor import covariates_of
+from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.storage import load_events, write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import fingerprints, runs
@@ -77,6 +80,12 @@ class Fit:
         return self._holdout()
 
     @property
+    def reading(self) -> ReadSettings:
+        """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
+        origin = self.config.table.origin or self.origin["facts"].get("time_origin")
+        return self.config.changed({"table.origin": origin, "table.windows": None}).table
+
+    @property
     def curves(self) -> pd.DataFrame:
         """Training and validation loss, by head and step."""
         return self.model.curves
@@ -88,10 +97,8 @@ class Fit:
 
     def predict(self, data: Data) -> pd.DataFrame:
         """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index."""
-        rows = open_rows(data, self.config.table)
-        if self.model.history is not None:
-            from hawkesdl.events.history import with_history
-
+        rows = open_rows(data, self.reading)
+        if not set(covariates_of(self.model)) <= set(rows):
             rows = with_history(rows, self.model.history)
         predictions = self.model.predict(rows)
         keeps_index = isinstance(data, pd.DataFrame) and len(data) == len(predictions)

@@ -20,6 +20,7 @@ from hawkesdl.experiments.recording import check_free, new_run
 from hawkesdl.seeds import derive
 
 DEFAULT_HOLDOUT = 0.2
+_RATIO_METHODS, _RATIO_LEARNERS = ("one-step", "two-step", "ratio"), ("network", "linear")
 
 
 def fit(
@@ -49,13 +50,15 @@ def fit(
         "model.mark_covariates": mark_covariates,
         "training.holdout": holdout,
         "training.device": device,
+        "history.enabled": history,
         "seed": seed,
     }
-    settings = sources.asking_for_history(load_config(config, overrides, flags), history)
+    settings = load_config(config, overrides, flags)
     check_free(out)
     # Reading and hashing leave the interpreter free, so torch loads meanwhile.
     Thread(target=import_module, args=["hawkesdl.estimation.fitting"]).start()
-    dataset = sources.choose_data(data, settings, states, keep=out is runs.NEXT)
+    is_ratio = settings.model.method in _RATIO_METHODS and settings.model.learner in _RATIO_LEARNERS
+    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=not is_ratio)
     dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
     if out is None:
         return train(dataset, settings)
@@ -67,20 +70,19 @@ def fit(
 
 def prepare(dataset: Dataset, config: Config) -> tuple[Dataset, Config]:
     """Add the history that `config` asks for, and settle its covariates and holdout, saying which were chosen."""
-    asked = config.model
-    dataset = sources.with_asked_history(dataset, config)
-    type_covariates, mark_covariates = choose_covariates(dataset, asked.type_covariates, asked.mark_covariates)
-    if config.history is not None and dataset.history is not None:
-        type_covariates, mark_covariates = _with_history(type_covariates, mark_covariates, dataset.history.names)
-    if asked.type_covariates != type_covariates:
-        notify(f"Type covariates: {', '.join(type_covariates) or 'none'}.")
-    if asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
-        notify(f"Mark covariates: {', '.join(_names(mark_covariates)) or 'none'}.")
-    holdout = config.training.holdout
+    asked, holdout = config.model, config.training.holdout
     if holdout is None:
         holdout = 0 if dataset.truth is not None else DEFAULT_HOLDOUT
-        if holdout:
-            notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
+    dataset = sources.with_asked_history(dataset, config.history, dataset.training_rows(holdout))
+    type_covariates, mark_covariates = choose_covariates(dataset, asked.type_covariates, asked.mark_covariates)
+    if config.history.enabled and dataset.history is not None:
+        type_covariates, mark_covariates = _with_history(type_covariates, mark_covariates, dataset.history.names)
+    if asked.type_covariates != type_covariates:
+        notify(f"Type covariates: {_listed(type_covariates, dataset)}.")
+    if asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
+        notify(f"Mark covariates: {_listed(_names(mark_covariates), dataset)}.")
+    if holdout and config.training.holdout is None:
+        notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
     changes = {"model.type_covariates": type_covariates, "model.mark_covariates": mark_covariates}
     return dataset, config.changed(changes | {"training.holdout": holdout})
 
@@ -128,6 +130,12 @@ def _classes(dataset: Dataset) -> Classes:
 
 def _history_names(dataset: Dataset) -> tuple[str, ...]:
     return () if dataset.history is None else tuple(dataset.history.names)
+
+
+def _listed(names: tuple[str, ...], dataset: Dataset) -> str:
+    own = [name for name in names if name not in _history_names(dataset)]
+    computed = len(names) - len(own)
+    return ", ".join(own + [f"{computed} computed from earlier events"] * (computed > 0)) or "none"
 
 
 def _names(covariates: Any) -> tuple[str, ...]:

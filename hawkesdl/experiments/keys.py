@@ -1,5 +1,6 @@
 """The dotted keys of a tree of settings, and its validation errors in words."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args, get_origin
 
@@ -67,9 +68,12 @@ def _sentence(problem: Mapping[str, Any], path: list[str], section: type[BaseMod
         rule = "it should be a list, such as [a, b]"
     elif problem["type"] == "string_type" and isinstance(value, int | float):
         rule = "it should be text, so put it in quotes"
+    elif problem["type"] == "literal_error":
+        nearest = suggestion(str(value).lower(), re.findall(r"'([^']*)'", problem["ctx"]["expected"]))
+        rule += f". {nearest[:-1]}" * nearest.endswith("?")
     if isinstance(value, Mapping):
         return f"{key or 'config'}: {rule}."
-    return f"{key} is {repr(value)[:80]}: {rule}."
+    return f"{key} is {repr(value)[:80]}: {rule}{'?' if 'Did you mean' in rule else '.'}"
 
 
 def _nearest(path: list[str], value: object, section: type[BaseModel]) -> str:

@@ -44,10 +44,10 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         return _read_json(self.path, METRICS)
 
-    def verified(self, folder: str = "") -> Path:
+    def verified(self, folder: str = "", skip: tuple[str, ...] = ()) -> Path:
         """The run's directory, or one inside it, once each file directly in it is found to be as written."""
         for name in self.record["files"]:
-            if name.rpartition("/")[0] == folder:
+            if name.rpartition("/")[0] == folder and name not in skip:
                 self.file(name)
         return self.path / folder
 

@@ -1,10 +1,11 @@
 """`simulate`: a config's process to events."""
 
-from hawkesdl.experiments.config import Config, ConfigSource, load_config, write_config
-from hawkesdl.experiments.datasets import Dataset, in_run, record_dataset
+from hawkesdl.events.storage import write_events
+from hawkesdl.experiments.config import ConfigSource, load_config, write_config
+from hawkesdl.experiments.datasets import Dataset, class_counts, inputs_of, truth_record
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.recording import new_run
-from hawkesdl.experiments.runs import Out
+from hawkesdl.experiments.runs import Out, open_run
 from hawkesdl.seeds import derive
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
@@ -22,16 +23,22 @@ def simulate(
     settings = load_config(config, overrides, {"simulation.horizon": horizon, "seed": seed})
     if settings.simulation is None:
         settings = settings.changed({"simulation": {}})
+    assert settings.simulation is not None
+    process, seed = Process(settings.simulation), derive(settings.seed, "data")
     if out is None:
-        return _draw(settings)
+        return Dataset.of(sample(process, seed), truth=settings.simulation)
     with new_run("simulate", "simulate", out) as draft:
-        dataset = _draw(settings)
+        events = sample(process, seed)
         write_config(settings, draft.folder, "seed", "simulation")
-        record_dataset(draft, dataset)
-        draft.record["seeds"] = {"root": settings.seed, "data": derive(settings.seed, "data")}
-    return in_run(dataset, draft)
-
-
-def _draw(config: Config) -> Dataset:
-    assert config.simulation is not None
-    return Dataset.of(sample(Process(config.simulation), derive(config.seed, "data")), truth=config.simulation)
+        draft.record |= write_events(events, draft.folder)
+        draft.record |= {"truth": truth_record(settings.simulation), "seeds": {"root": settings.seed, "data": seed}}
+        draft.metrics = {
+            "events": len(events),
+            "windows": len(events.windows),
+            "duration": events.duration,
+            "covariates": events.covariates,
+            "classes": class_counts(events, process.classes),
+            "seed": settings.seed,
+        }
+    run = open_run(draft.path)
+    return Dataset.of(events, truth=settings.simulation, run=run, inputs=inputs_of(run))

@@ -1,12 +1,15 @@
 """Where a command's events come from."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
-from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.history import add_history
+from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import runs
 from hawkesdl.experiments.config import Config, ConfigSource, load_config
@@ -30,14 +33,17 @@ def read_events(
     overrides: Overrides = None,
 ) -> Dataset:
     """Read and check an event table or a run. `history=True` adds covariates computed from earlier events."""
-    settings = asking_for_history(load_config(config, overrides), history)
-    return with_asked_history(open_data(data, settings, states), settings)
+    settings = load_config(config, overrides, {"history.enabled": history})
+    return with_asked_history(open_data(data, settings, states), settings.history)
 
 
-def choose_data(data: Data | None, config: Config, states: Table | None = None, keep: bool = False) -> Dataset:
+def choose_data(
+    data: Data | None, config: Config, states: Table | None = None, *, keep: bool = False, between_events: bool = True
+) -> Dataset:
     """`data`; else the config's own data or simulation; else the latest run; else the paper's example.
 
     With `keep`, that example becomes a run of its own, for later commands to find.
+    Without `between_events`, a run's states, which can be its largest file, are left unread.
     """
     data = config.data if data is None else data
     if data is None and config.simulation is None:
@@ -45,7 +51,7 @@ def choose_data(data: Data | None, config: Config, states: Table | None = None, 
         if data is not None:
             notify(f"Using the events of {data.path}, the latest run that has any.")
     if data is not None:
-        return open_data(data, config, states)
+        return open_data(data, config, states, between_events)
 
     from hawkesdl.experiments.simulating import simulate
 
@@ -59,12 +65,12 @@ def choose_data(data: Data | None, config: Config, states: Table | None = None, 
     return dataset
 
 
-def open_data(data: Data, config: Config, states: Table | None = None) -> Dataset:
+def open_data(data: Data, config: Config, states: Table | None = None, between_events: bool = True) -> Dataset:
     states = config.states if states is None else states
     source = _located(data)
     if isinstance(source, Run | EventTable):
         _refuse_states(states)
-        return load_dataset(source) if isinstance(source, Run) else Dataset.of(source)
+        return load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
     states = states if states is None or isinstance(states, pd.DataFrame) else Path(states).expanduser()
     events = reader.read_events(source, config.table, states)
     files = [file for file in (source, states) if isinstance(file, Path) and file.is_file()]
@@ -75,7 +81,7 @@ def open_rows(data: Data, settings: ReadSettings) -> pd.DataFrame:
     """Rows to predict at, in their own order. They need not be events."""
     source = _located(data)
     if isinstance(source, Run):
-        return load_dataset(source).frame
+        return load_dataset(source, states=False).frame
     return source.frame if isinstance(source, EventTable) else reader.read_rows(source, settings)
 
 
@@ -87,21 +93,31 @@ def naming_source(config: Config, dataset: Dataset, data: Data | None, states: T
     return config.changed(changes | ({"states": Path(states).expanduser()} if isinstance(states, str | Path) else {}))
 
 
-def asking_for_history(config: Config, history: bool | None) -> Config:
-    """The `--history` flag, which turns on the config's `history` section or its defaults."""
-    if history is None:
-        return config
-    return config.changed({"history": (config.history or {}) if history else None})
-
-
-def with_asked_history(dataset: Dataset, config: Config) -> Dataset:
-    if config.history is None or dataset.history is not None:
+def with_asked_history(dataset: Dataset, settings: HistorySettings, training_rows: int | None = None) -> Dataset:
+    """Any `history` setting asks for history. Events that have some keep it, unless the settings say how it differs."""
+    if settings.enabled is False:
+        return _without_history(dataset)
+    customised = settings.model_copy(update={"enabled": None}).model_dump() != HistorySettings().model_dump()
+    if not customised and (not settings.enabled or dataset.history is not None):
         return dataset
+    return cast(Dataset, add_history(dataset, settings, training_rows))
 
-    from hawkesdl.events.history import add_history
 
-    events = add_history(dataset, config.history)
-    return Dataset.of(events, truth=dataset.truth, run=dataset.run, inputs=dataset.inputs)
+def _without_history(dataset: Dataset) -> Dataset:
+    if dataset.history is None:
+        return dataset
+    computed = list(dataset.history.names)
+
+    def kept(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return names and tuple(name for name in names if name not in computed)
+
+    return replace(
+        dataset,
+        frame=dataset.frame.drop(columns=computed),
+        history=None,
+        type_covariates=kept(dataset.type_covariates),
+        mark_covariates=kept(dataset.mark_covariates),
+    )
 
 
 def _located(data: Data) -> Path | pd.DataFrame | Run | EventTable:
