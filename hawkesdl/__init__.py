@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hawkesdl.errors import HawkesError as HawkesError
+    from hawkesdl.experiments.comparing import compare as compare
     from hawkesdl.experiments.config import Config as Config
     from hawkesdl.experiments.config import load_config as load_config
     from hawkesdl.experiments.datasets import Dataset as Dataset
+    from hawkesdl.experiments.evaluating import evaluate as evaluate
     from hawkesdl.experiments.fitted import Fit as Fit
     from hawkesdl.experiments.fitting import fit as fit
     from hawkesdl.experiments.ingesting import ingest as ingest
@@ -23,6 +25,8 @@ _HOMES = {
     "Dataset": "experiments.datasets",
     "Fit": "experiments.fitted",
     "HawkesError": "errors",
+    "compare": "experiments.comparing",
+    "evaluate": "experiments.evaluating",
     "fit": "experiments.fitting",
     "ingest": "experiments.ingesting",
     "load": "experiments.loading",

@@ -12,6 +12,7 @@ SIDES = {"0": "Sell", "1": "Buy"}
 EFFECTS = {"0": ", price unchanged", "1": ", price changed", "None": ""}
 SPREAD_GROUPS = 3
 EVENTS_PER_POINT = 100
+INFERRED_SIDES = "Sides were inferred. The tick rule ties a side to the last sign, which flatters its prediction."
 
 
 def is_order_flow(classes: Classes, rows: pd.DataFrame) -> bool:

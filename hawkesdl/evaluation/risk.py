@@ -12,7 +12,9 @@ from hawkesdl.events.table import EventTable
 BATCHES = 32
 
 
-def risk(predictor: Predictor | Forecast, truth: Predictor, fresh: EventTable, method: str) -> dict[str, Any]:
+def risk(
+    predictor: Predictor | Forecast, truth: Predictor | Forecast, fresh: EventTable, method: str
+) -> dict[str, Any]:
     """`risk` and `expected_risk` with their standard errors, in all and in `risk_by_head`.
 
         risk          = 1/T  sum over events of  log p(c | z) - log q(c | z)

@@ -1,5 +1,7 @@
 """The paper's Figures 1-5: fitted curves on the true ones."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -16,8 +18,10 @@ def curves_figure(table: pd.DataFrame, title: str) -> Figure:
     discrete = not pd.api.types.is_numeric_dtype(table["value"])
     places, states = pd.factorize(table["value"])
     table = table.assign(x=places if discrete else table["value"])
-    fitted = {"marker": "o", "linewidth": 0.6} if discrete else {"linewidth": 0.8}
-    true = {"linestyle": (0, (1, 1.6)), "linewidth": 1.6} | ({"marker": "x", "markersize": 6} if discrete else {})
+    fitted: dict[str, Any] = {"marker": "o", "linewidth": 0.6} if discrete else {"linewidth": 0.8}
+    true: dict[str, Any] = {"linestyle": (0, (1, 1.6)), "linewidth": 1.6} | (
+        {"marker": "x", "markersize": 6} if discrete else {}
+    )
 
     legend = [key(curve, colour) for curve, colour in colours.items()] + [key("fitted", **fitted), key("true", **true)]
     labels = Labels(title, first["covariate"], first["quantity"], legend, first["note"])

@@ -1,0 +1,74 @@
+"""`hawkesdl evaluate`."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import hawkesdl
+from hawkesdl.cli import options
+from hawkesdl.cli.printing import cell, print_facts, print_run, print_table
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.runs import NEXT
+
+_SOURCES = {"fresh sample": "events of a fresh sample", "holdout": "held-out events", "data": "events not trained on"}
+_TARGETS = {"type_": "type", "mark_": "mark, given type", "": "type and mark"}
+
+
+def evaluate(
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A fit. [default: the latest]")] = None,
+    data: Annotated[
+        str | None,
+        Option(metavar="RUN|TABLE", help="Events to score. [default: a fresh sample, or the fit's held-out events]"),
+    ] = None,
+    states: options.States = None,
+    device: options.Device = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a fit on events that it was not trained on, and draw its figures."""
+    result = hawkesdl.evaluate(run, data, states=states, device=device, seed=seed, overrides=overrides, out=out or NEXT)
+    metrics = result.metrics
+    if metrics["unseen_classes"]:
+        counts = "; ".join(f"{name} ({count:,})" for name, count in metrics["unseen_classes"].items())
+        notify(f"Events of classes unknown to the model count as misses, and are left out of the log loss: {counts}.")
+    if as_json or result.run is None:
+        print_run(result.run, as_json)
+        return
+    print(f"{metrics['method']} {metrics['learner']}, on {metrics['events']:,} {_SOURCES[metrics['scored_on']]}\n")
+    _print_scores(metrics)
+    if "risk" in metrics:
+        _print_risks(metrics)
+    if metrics["sides_inferred"]:
+        from hawkesdl.evaluation.order_flow import INFERRED_SIDES
+
+        print(INFERRED_SIDES, end="\n\n")
+    errors = {name: metrics[name] for name in ("l2_error", "linf_error", "calibration_error") if name in metrics}
+    figures = [name for name in result.run.record["files"] if name.endswith(".png")]
+    print_facts(errors | {"run": str(result.run.path), "figures": figures})
+
+
+def _print_scores(metrics: dict[str, Any]) -> None:
+    prefixes = ["type_"] if metrics["mark_log_loss"] is None else list(_TARGETS)
+    sources = metrics, metrics["baseline"]
+    rows = [
+        [
+            _TARGETS[prefix],
+            *(f"{source[f'{prefix}log_loss']:8.4f}" for source in sources),
+            *(f"{source[f'{prefix}accuracy']:8.1%}" for source in sources),
+        ]
+        for prefix in prefixes
+    ]
+    print_table(rows, ["", "log loss", "baseline", "accuracy", "baseline"])
+    print("The baseline is the class frequencies of the training events.\n")
+
+
+def _print_risks(metrics: dict[str, Any]) -> None:
+    heads = metrics["risk_by_head"]
+    rows = [
+        [name, *(f"{cell(head[key])} +- {head[f'{key}_standard_error']:.2g}" for key in ("risk", "expected_risk"))]
+        for name, head in ({"all": metrics} | (heads if len(heads) > 1 else {})).items()
+    ]
+    print_table(rows, ["head", "risk a second", "expected risk"])
+    print()

@@ -1,0 +1,185 @@
+"""`compare`: fit each model on earlier events, score it on the next, and rank them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.estimation.settings import ModelSettings
+from hawkesdl.evaluation.baselines import class_counts, frequency_forecast, markov_forecast
+from hawkesdl.evaluation.folds import walk_forward
+from hawkesdl.evaluation.forecast import Forecast
+from hawkesdl.evaluation.leaderboard import leaderboard
+from hawkesdl.evaluation.order_flow import INFERRED_SIDES, PAPER_COVARIATES, is_order_flow
+from hawkesdl.events.classes import Classes
+from hawkesdl.experiments import runs, sources
+from hawkesdl.experiments.config import Config, ConfigSource, load_config, write_config
+from hawkesdl.experiments.datasets import Dataset
+from hawkesdl.experiments.fitting import prepare
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.overrides import Overrides
+from hawkesdl.experiments.recording import check_free, new_run
+from hawkesdl.experiments.results import Result
+from hawkesdl.progress import progress
+from hawkesdl.seeds import derive
+
+_SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training", "compare")
+
+# From (first, stop) to a forecast of events `first:stop` that has learned only from those before.
+Entrant = Callable[[int, int], Forecast]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """What `compare` returns. Its tables are `leaderboard` and `folds`."""
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """A row a model, best first."""
+        return self.tables["leaderboard"]
+
+    def figures(self) -> dict[str, Any]:
+        from hawkesdl.reporting.leaderboard import leaderboard_figure
+
+        confidence, separation = self.metrics["confidence"], self.metrics["separation"]
+        note = INFERRED_SIDES * self.metrics["sides_inferred"]
+        return {"leaderboard": leaderboard_figure(self.leaderboard, confidence, separation, note)}
+
+
+def compare(
+    data: sources.Data | None = None,
+    config: ConfigSource = None,
+    *,
+    type_covariates: Sequence[str] | None = None,
+    mark_covariates: Sequence[str] | Mapping[Any, Sequence[str]] | None = None,
+    states: sources.Table | None = None,
+    history: bool | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    overrides: Overrides = None,
+    out: runs.Out | None = None,
+) -> Comparison:
+    """Rank baselines, linear models and networks by walk-forward log loss. With `out`, save the result as a run."""
+    flags = {
+        "model.type_covariates": type_covariates,
+        "model.mark_covariates": mark_covariates,
+        "history.enabled": history,
+        "training.device": device,
+        "seed": seed,
+    }
+    settings = load_config(config, overrides, flags)
+    check_free(out)
+    dataset = sources.choose_data(data, settings, states, keep=out is runs.NEXT)
+    folds = walk_forward(dataset, settings.compare)
+    classes = Classes.of(dataset.frame)
+    if len(classes) < 2:
+        raise DataError("All the events are of one class, so there is nothing to predict. Check 'type' and 'mark'.")
+    # With all that is scored held out, the time scales of the history covariates follow the warm-up alone.
+    settings = settings.changed({"training.holdout": 1 - folds[0][0] / len(dataset)})
+    dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
+    if out is None:
+        return _walk(dataset, classes, folds, settings)
+    with new_run("compare", "compare", out) as draft:
+        result = _walk(dataset, classes, folds, settings)
+        result.record(draft)
+        write_config(settings, draft.folder, *_SECTIONS)
+        draft.record |= {
+            "seeds": {"root": settings.seed}
+            | {name: derive(settings.seed, name) for name in ("training", "bootstrap")},
+            "parent": dataset.run and str(dataset.run.path),
+            "inputs": dataset.inputs,
+            "facts": dataset.facts,
+        }
+    return replace(result, run=runs.open_run(draft.path))
+
+
+def _walk(dataset: Dataset, classes: Classes, folds: list[tuple[int, int]], config: Config) -> Comparison:
+    covariate_sets = _covariate_sets(dataset, classes, config.model)
+    entrants = _entrants(dataset, classes, covariate_sets, config)
+
+    def forecasts() -> Iterator[tuple[str, Forecast]]:  # one model's at a time, so that memory holds one
+        with progress("Comparing", len(entrants) * len(folds)) as advance:
+            for name, entrant in entrants.items():
+                parts = []
+                for first, stop in folds:
+                    parts.append(entrant(first, stop).log_probabilities)
+                    advance(1)
+                yield name, Forecast(classes, np.concatenate(parts))
+
+    board, by_fold = leaderboard(forecasts(), dataset, folds, config.compare, derive(config.seed, "bootstrap"))
+    inferred = bool(dataset.facts.get("sides_inferred"))
+    metrics = {
+        "best": board["model"].iloc[0],
+        "log_loss": float(board["log_loss"].iloc[0]),
+        "confidence_set": board.loc[board["in_confidence_set"], "model"].tolist(),
+        "events": len(dataset) - folds[0][0],
+        "warmup_events": folds[0][0],
+        "folds": len(folds),
+        "confidence": config.compare.confidence,
+        "separation": config.compare.separation,
+        "market_orders": is_order_flow(classes, dataset.frame),
+        "sides_inferred": inferred,
+        "covariates": {
+            name: model.model_dump(include={"type_covariates", "mark_covariates"}, mode="json")
+            for name, model in covariate_sets.items()
+        },
+    }
+    return Comparison(metrics, {"leaderboard": board.assign(sides_inferred=inferred), "folds": by_fold})
+
+
+def _covariate_sets(dataset: Dataset, classes: Classes, chosen: ModelSettings) -> dict[str, ModelSettings]:
+    """`all` the chosen covariates and, where they are fewer, the `paper`'s three or the `base` ones without history."""
+    everything = _names(chosen)
+    if not everything:
+        notify("The events have no covariates, so only the baselines are compared. --history adds some.")
+        return {}
+    if is_order_flow(classes, dataset.frame) and everything >= set(PAPER_COVARIATES):
+        marks = () if classes.marks is None else PAPER_COVARIATES
+        name, types = "paper", PAPER_COVARIATES
+    else:
+        history = dataset.history.names if dataset.history else ()
+
+        def base(names: Any) -> Any:
+            if isinstance(names, Mapping):
+                return {label: base(own) for label, own in names.items()}
+            return tuple(name for name in names if name not in history)
+
+        name, types, marks = "base", base(chosen.type_covariates), base(chosen.mark_covariates)
+    fewer = chosen.model_copy(update={"type_covariates": types, "mark_covariates": marks})
+    return ({name: fewer} if set() < _names(fewer) < everything else {}) | {"all": chosen}
+
+
+def _names(model: ModelSettings) -> set[str]:
+    marks = model.mark_covariates or ()
+    return set(model.type_covariates or ()).union(*(marks.values() if isinstance(marks, dict) else [marks]))
+
+
+def _entrants(
+    dataset: Dataset, classes: Classes, covariate_sets: dict[str, ModelSettings], config: Config
+) -> dict[str, Entrant]:
+    def frequencies(first: int, stop: int) -> Forecast:
+        return frequency_forecast(classes, class_counts(classes, dataset.frame.iloc[:first]), stop - first)
+
+    def fitted(model: ModelSettings, first: int, stop: int) -> Forecast:
+        from hawkesdl.estimation.fitting import fit_model
+
+        seed = derive(config.seed, "training")
+        predictor = fit_model(dataset.part(0, first), model, config.network, config.training, seed, classes)
+        return Forecast.of(predictor, dataset.frame.iloc[first:stop])
+
+    # Without marks, the two methods are one.
+    kinds = {"linear": ("ratio", "linear"), "network": ("ratio", "network")}
+    if classes.marks is not None:
+        kinds = {"linear": ("two-step", "linear")} | {
+            method: (method, "network") for method in ("one-step", "two-step")
+        }
+    entrants: dict[str, Entrant] = {"frequencies": frequencies, "markov": partial(markov_forecast, classes, dataset)}
+    for covariates, model in covariate_sets.items():
+        for name, (method, learner) in kinds.items():
+            label = f"{name} ({covariates})" if len(covariate_sets) > 1 else name
+            entrants[label] = partial(fitted, model.model_copy(update={"method": method, "learner": learner}))
+    return entrants

@@ -1,0 +1,38 @@
+"""Metrics with the tables behind their figures, in memory or as a run."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from hawkesdl.experiments.recording import Draft
+from hawkesdl.experiments.runs import Run
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(ABC):
+    """metrics: the run's `metrics.json`. tables: its Parquet files, by name. run: where it is saved, if it is."""
+
+    metrics: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    run: Run | None = None
+
+    @abstractmethod
+    def figures(self) -> dict[str, Any]:
+        """Matplotlib figures, by name, drawn from the tables."""
+
+    def record(self, draft: Draft, figures: bool = True) -> None:
+        draft.metrics = self.metrics
+        for name, table in self.tables.items():
+            table.to_parquet(draft.folder / f"{name}.parquet", index=False)
+        if figures:
+            from hawkesdl.reporting.style import save
+
+            for name, figure in self.figures().items():
+                save(figure, draft.folder, name)
+
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in self.metrics.items() if not isinstance(value, list | dict)}
+        lines = [f"    {name}={value!r},\n" for name, value in (shown | {"tables": list(self.tables)}).items()]
+        return f"{type(self).__name__}(\n{''.join(lines)})"
