@@ -1,12 +1,14 @@
 """The columns of a user's table: their names, their labels and their covariates' values."""
 
 import re
+import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
-from hawkesdl.events.classes import Label
+from hawkesdl.events.classes import MAX_CLASSES, Label
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numbers import cell_error, parse_numbers, stray_word
 from hawkesdl.events.settings import ReadSettings
@@ -15,6 +17,7 @@ from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED
 LABELS = ("type", "mark", "window")
 TIME_NAMES = ("timestamp", "datetime", "date_time", "date")
 _NAMELESS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+|")
+_NUMBER = re.compile(r"[-+]?\d{1,19}(,0{1,2}|\.\d*)?([eE][-+]\d\d?)?")
 _TRUTH = {"true": "True", "false": "False"}
 
 
@@ -55,11 +58,13 @@ def check_column_map(frame: pd.DataFrame, place: str, settings: ReadSettings) ->
             )
 
 
-def labels_of(values: pd.Series, place: str, required: bool = True) -> pd.Series:
+def labels_of(values: pd.Series, place: str, required: bool, verbatim: bool) -> pd.Series:
     """Integers if every label is a whole number (1.0 is 1), and otherwise categories of text."""
     if values.dtype.kind in "iu" and isinstance(values.dtype, np.dtype):
         return values
     codes, labels = _coded(values)
+    if not verbatim:
+        _check_spelling(values, codes, labels, place)
     if (codes < 0).any():
         if required:
             raise cell_error(place, values, int(codes.argmin()), "is no label. Fill it in, or remove the row.")
@@ -80,7 +85,9 @@ def covariate_of(values: pd.Series, place: str, categorical: bool, decimal: str 
         if (row := stray_word(values)) is not None:
             problem = "is not a number, as most of the column is. Mend it, or list the column in table.categorical."
             raise cell_error(place, values, row, problem)
-        values = _categories(*_coded(values), values.name)
+        codes, labels = _coded(values)
+        _check_spelling(values, codes, labels, place)
+        values = _categories(codes, labels, values.name)
         if not set(values.cat.categories) <= set(_TRUTH.values()):
             return values
         return (values == "True").astype(float).mask(values.isna())
@@ -96,6 +103,26 @@ def _is_index(name: str, values: pd.Series) -> bool:
     return folded(name) in ("index", "level_0") and values.dtype.kind in "iu" and values.is_unique
 
 
+def _check_spelling(values: pd.Series, codes: np.ndarray, labels: list[Label], place: str) -> None:
+    """Refuse a slip that would make a class of its own: a rare word among numbers, or a second spelling."""
+    if len(labels) > MAX_CLASSES:
+        return
+    remedy = "Mend it or, if it is a label of its own, list the column in table.categorical."
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+    words = [code for code in np.argsort(-counts, kind="stable") if isinstance(labels[code], str) and counts[code]]
+    if words and len(values) >= 20 and counts[words].sum() <= 1 + len(values) // 10_000 < counts.sum() / 2:
+        raise cell_error(
+            place, values, int((codes == words[0]).argmax()), f"is no whole number, as the others are. {remedy}"
+        )
+    usual: dict[str, Label] = {}
+    for code in words:
+        label = str(labels[code])
+        # Single letters are often codes in which case matters.
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".") if len(label) > 1 else label
+        if usual.setdefault(key, label) != label:
+            raise cell_error(place, values, int((codes == code).argmax()), f"is nearly {usual[key]!r}. {remedy}")
+
+
 def _coded(values: pd.Series) -> tuple[np.ndarray, list[Label]]:
     codes, distinct = pd.factorize(values)
     labels = [_label(value) for value in distinct]
@@ -105,9 +132,12 @@ def _coded(values: pd.Series) -> tuple[np.ndarray, list[Label]]:
 
 
 def _label(value: object) -> Label:
-    text = str(value).strip().removesuffix(" 00:00:00")
-    whole = re.fullmatch(r"([-+]?\d{1,18})([.,]0{1,2}|\.0+)?", text.replace("\u2212", "-"))
-    return int(whole[1]) if whole else _TRUTH.get(text.lower(), text)
+    text = unicodedata.normalize("NFC", str(value)).strip().removesuffix(" 00:00:00")
+    if _NUMBER.fullmatch(number := text.replace("\u2212", "-")):
+        exact = Decimal(number.replace(",", "."))
+        if abs(exact) < 2**63 and exact == int(exact):
+            return int(exact)
+    return _TRUTH.get(text.lower(), text)
 
 
 def _categories(codes: np.ndarray, labels: list[Label], name: object) -> pd.Series:

@@ -19,7 +19,7 @@ _SAMPLE = 5000
 _ENOUGH = 60  # with fewer events, a column can match the labels by chance
 _OUTCOME_WORDS = {"size", "price", "volume", "magnitude", "mag", "qty", "quantity", "amount", "notional"}
 _STATE_WORDS = {"bid", "ask", "queue", "mid", "tick", "book", "last", "prev", "previous", "past", "lag", "history"}
-_BY_NAME = "Name the covariates with --type-covariates and --mark-covariates"
+_BY_NAME = "List the covariates to use with --type-covariates and --mark-covariates"
 
 
 def choose_covariates(
@@ -74,10 +74,15 @@ def _chosen(events: EventTable, asked: Sequence[str] | None, listed: Names | Non
                 f"The column {name!r} looks like an outcome of the event itself, which would leak the answer. "
                 f"{_BY_NAME} (from: {', '.join(events.covariates[:20])}), or rename it {OUTCOME_PREFIX}{name}."
             )
-        values = events.frame[name]
-        if "id" in words and values.dtype.kind in "iu" and values.iloc[:_SAMPLE].is_unique:
+        if _is_identifier(events.frame[name].iloc[:_SAMPLE], "id" in words):
             raise DataError(f"The column {name!r} looks like an identifier, which predicts nothing. {_BY_NAME}.")
     return events.covariates
+
+
+def _is_identifier(values: pd.Series, called_id: bool) -> bool:
+    if values.dtype.kind not in "iu" or len(values) < 10:
+        return False
+    return values.is_unique and (called_id or int(values.max()) - int(values.min()) == len(values) - 1)
 
 
 def _known(events: EventTable, name: str) -> str:
@@ -103,7 +108,7 @@ def _check_usable(values: pd.Series, sample: pd.Series) -> None:
         count = values.nunique()
         if count > MAX_CATEGORIES or (count > 20 and sample.nunique() > sample.count() / 2):
             raise DataError(
-                f"The column {values.name!r} has {count:,} different labels in {len(values):,} events, so it looks like "
+                f"The column {values.name!r} has {count:,} labels in {len(values):,} events, so it looks like "
                 f"an identifier, not a category (the limit is {MAX_CATEGORIES:,}). {_BY_NAME}, or group its values."
             )
 
@@ -118,7 +123,8 @@ def _check_no_leak(sample: pd.DataFrame, name: str, *labels: str | None) -> None
         if _settles(codes, pd.factorize(sample[label])[0], groups, values.dtype.kind in "iuf"):
             raise DataError(
                 f"The column {name!r} gives the {label} away: it tells the {label} of all {len(sample):,} events "
-                f"checked. A covariate must be known before the event. {_BY_NAME}, or rename it {OUTCOME_PREFIX}{name}."
+                "checked. A covariate must be known before the event. Leave it out of --type-covariates and "
+                f"--mark-covariates, or rename it {OUTCOME_PREFIX}{name}."
             )
 
 

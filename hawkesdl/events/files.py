@@ -44,15 +44,25 @@ def read_table(
     expected: other names that tell the header from a title.
     """
     path = Path(path)
+    expected = {folded(name) for name in [*(columns or ()), *optional, *(names or ()), *expected]}
     with _opened(path) as stream:
-        layout = _layout(stream, path, [*(columns or ()), *optional, *(names or ()), *expected])
+        layout = _layout(stream, path, expected)
     with _opened(path) as stream:
         if layout is None:
-            return _read_parquet(stream, path, columns, optional, names)
+            file = _parquet_file(stream)
+            stored = _stored_columns(file, expected)
+            present = _named(stored, len(stored), names)
+            chosen = _chosen(present, path, columns, optional)
+            return _read_parquet(file, {new: stored[present.index(old)] for old, new in chosen.items()})
         if layout.header is None and names is None:
             raise DataError(f"{path} has no header: it starts with {layout.first_row[:5]}. Add a row of column names.")
         present = _named(layout.header, len(layout.header or layout.first_row), names)
         chosen = _chosen(present, path, columns, optional)
+        if decimal is None and (doubtful := [present[at] for at in layout.doubtful if present[at] in chosen]):
+            raise DataError(
+                f"{path}, column {doubtful[0]!r}: its points, as in 1.234, may mark decimals or thousands. "
+                "Set table.decimal to '.' or ',', or save the numbers without thousands marks."
+            )
         as_text = [name for name in chosen if folded(name) in set(map(folded, text))]
         table = _read_csv(stream, path, layout, present, list(chosen), as_text, decimal or layout.decimal)
     frame = _without_empty_rows(table, dict(zip(present, layout.header or (), strict=False)), path)
@@ -135,16 +145,20 @@ def _parquet_file(stream: IO[bytes]) -> pyarrow.parquet.ParquetFile:
     return pyarrow.parquet.ParquetFile(stream if isinstance(stream, pa.OSFile) else pa.BufferReader(stream.read()))
 
 
-def _read_parquet(
-    stream: IO[bytes], path: Path, columns: Sequence[str] | None, optional: Sequence[str], names: Sequence[str] | None
-) -> pd.DataFrame:
-    file = _parquet_file(stream)
-    stored = file.schema_arrow.names
-    present = _named(stored, len(stored), names)
-    frame = {}
+def _stored_columns(file: pyarrow.parquet.ParquetFile, expected: Collection[str]) -> list[str]:
+    """All but a pandas index, unless that holds times or is a column that the caller expects."""
+    schema = file.schema_arrow
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [
+        column.name
+        for column in schema
+        if column.name not in index or folded(column.name) in expected or pa.types.is_timestamp(column.type)
+    ]
+
+
+def _read_parquet(file: pyarrow.parquet.ParquetFile, stored_names: dict[str, str]) -> pd.DataFrame:
     # A column at a time, so that the peak of memory is the table and one column, not two tables.
-    for name, new_name in _chosen(present, path, columns, optional).items():
-        frame[new_name] = _series(file.read([stored[present.index(name)]], use_threads=False).column(0))
+    frame = {name: _series(file.read([stored], use_threads=False).column(0)) for name, stored in stored_names.items()}
     pa.default_memory_pool().release_unused()
     return pd.DataFrame(frame, copy=False)
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from hawkesdl.events.numbers import MISSING, decimal_mark
+from hawkesdl.events.numbers import MISSING, decimal_mark, may_be_thousands
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _SAMPLE_ROWS = 200
@@ -21,6 +21,7 @@ class Layout:
     header: tuple[str, ...] | None
     first_row: tuple[str, ...]
     decimal: str | None  # None where the sample leaves it open
+    doubtful: tuple[int, ...]  # columns whose points may mark thousands
 
 
 def folded(name: object) -> str:
@@ -49,12 +50,16 @@ def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
         first = next((index for index, cells in enumerate(table) if any(_is_number(cell) for cell in cells)), 0)
     else:
         first = header + 1
+    values = table[first:]
+    decimal = decimal_mark([cell for cells in values for cell in cells], separator)
+    may_group = separator != "," and decimal != ","
     return Layout(
         separator=separator,
         skipped_lines=rows[first][0].start if header is None else rows[header][0].stop,
         header=None if header is None else tuple(table[header]),
-        first_row=tuple(table[first]) if first < len(table) else (),
-        decimal=decimal_mark([cell for cells in table[first:] for cell in cells], separator),
+        first_row=tuple(values[0]) if values else (),
+        decimal=decimal,
+        doubtful=tuple(at for at in numeric if may_group and may_be_thousands([cells[at] for cells in values])),
     )
 
 

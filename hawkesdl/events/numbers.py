@@ -21,7 +21,7 @@ _PROBE = 1000
 def cell_error(place: str, values: pd.Series, row: int, problem: str) -> DataError:
     """The error for one cell. Rows count from 1, below the header."""
     value = values.iloc[row]
-    shown = "an empty cell" if pd.isna(value) else repr(str(value)[:60])
+    shown = "a missing value" if pd.isna(value) else repr(str(value)[:60])
     return DataError(f"{place}, column {values.name!r}, row {row + 1:,}: {shown} {problem}")
 
 
@@ -36,6 +36,13 @@ def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
     if not any("," in cell for cell in _valid(numbers, ",")):
         return "."
     return "," if separator == ";" else None
+
+
+def may_be_thousands(cells: Sequence[str]) -> bool:
+    """Whether a column looks like 763, 4.837, 1.020: whole numbers beside others with always three digits more."""
+    pointed = [cell for cell in cells if "." in cell]
+    whole = {cell for cell in cells if re.fullmatch(r"-?[1-9]\d{0,2}", cell)}
+    return len(whole) > 1 and len(set(pointed)) > 2 and len(_valid(pointed, ",")) == len(pointed)
 
 
 def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> pd.Series:
@@ -83,7 +90,7 @@ def require_numbers(values: pd.Series, place: str) -> np.ndarray:
 def _plain(values: pd.Series) -> pd.Series:
     text = values.str.strip().str.lower()
     text = text.mask(text.isin(MISSING)).str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
-    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)  # an accountant's negative
+    return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
 
 
 def _other(mark: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
 from hawkesdl.events.times import UNITS, Times, parse_times
 from hawkesdl.events.windows import assemble
 
-Source = Path | str | pd.DataFrame
+Source: TypeAlias = Path | str | pd.DataFrame
 _DEFAULTS = ReadSettings()
 _KINDS = {"elapsed": "plain numbers", "local": "date-times without a zone", "utc": "Unix or zoned times"}
 
@@ -147,7 +148,7 @@ def _frame(
     cleaned: dict[str, object] = dict(seconds)
     for name, values in columns.items():
         if name in LABELS:
-            cleaned[name] = labels_of(values, place, name in required)
+            cleaned[name] = labels_of(values, place, name in required, name in settings.categorical)
         elif name not in seconds:
             cleaned[name] = covariate_of(values, place, name in settings.categorical, settings.decimal)
     return pd.DataFrame(cleaned, copy=False)

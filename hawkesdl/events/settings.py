@@ -22,7 +22,7 @@ class ReadSettings(Settings):
     time_zone: str | None = Field(None, description="The zone of date-times that name none, such as Europe/Paris.")
     origin: date | None = Field(None, description="The day whose midnight is time 0. Unset: the first event's.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where numbers leave it open.")
-    categorical: tuple[str, ...] = Field((), description="Covariates whose values are labels, even if numbers.")
+    categorical: tuple[str, ...] = Field((), description="Columns whose values are labels as written, even if numbers.")
     windows: str | None = Field(None, description="A table of window, start and end. Unset: inferred.")
 
 

@@ -12,6 +12,7 @@ from hawkesdl.events.numbers import cell_error, parse_numbers, stray_word
 
 UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _UNIX_RANGES = {"s": (3e8, 9.2e9), "ms": (1e11, 9.2e12), "us": (1e14, 9.2e15), "ns": (1e17, 9.2e18)}
+_SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count days
 
 # elapsed: from a start that the table does not give. local: a date and a clock in no known zone. utc: an instant.
 Kind = Literal["elapsed", "local", "utc"]
@@ -99,6 +100,8 @@ def _from_numbers(values: pd.Series, place: str, unit: str | None, section: str)
     low, high = (float(numbers.min()), float(numbers.max())) if len(numbers) else (0.0, 0.0)
     if np.isinf([low, high]).any():
         raise cell_error(place, values, int(np.isinf(numbers).argmax()), "is infinite. Mend or remove the row.")
+    if unit is None and _SPREADSHEET_DAYS[0] < low and high < _SPREADSHEET_DAYS[1] and _are_spreadsheet_days(numbers):
+        return Times(np.rint((numbers - _SPREADSHEET_DAYS[0]) * 86_400).astype(np.int64), SECOND, "local")
     for name, (least, most) in _UNIX_RANGES.items():
         if unit in (None, name) and least <= low and high <= most:
             return Times(numbers, UNITS[name], "utc")
@@ -111,6 +114,13 @@ def _from_numbers(values: pd.Series, place: str, unit: str | None, section: str)
     return Times(numbers, UNITS[unit or "s"], "elapsed")
 
 
+def _are_spreadsheet_days(numbers: np.ndarray) -> bool:
+    """Seconds since midnight lie in the same range, but their fractions are not all whole 86,400ths."""
+    probe = np.unique(numbers[:: 1 + len(numbers) // 1000]) % 1
+    endless = np.abs(probe - probe.round(5)) > 1e-7  # a decimal clock's ticks can be whole 86,400ths too
+    return endless.sum() >= 8 and bool((np.abs(probe * 86_400 - np.rint(probe * 86_400)) < 0.05).all())
+
+
 def _in_utc(times: Times, zone: str, place: str, section: str) -> Times:
     clock = pd.DatetimeIndex(times.nanoseconds.view("M8[ns]"))
     try:
@@ -121,6 +131,6 @@ def _in_utc(times: Times, zone: str, place: str, section: str) -> Times:
         return Times(clock.tz_localize(zone, ambiguous="infer").asi8, 1, "utc")
     except ValueError as error:
         raise DataError(
-            f"{place}: a time falls in the hour that the clocks of {zone} skip or repeat ({str(error).split('. ')[0]}). "
-            "Give the times in UTC, or with their offsets."
+            f"{place}: a time falls in the hour that the clocks of {zone} skip or repeat "
+            f"({str(error).split('. ')[0]}). Give the times in UTC, or with their offsets."
         ) from error
