@@ -17,10 +17,17 @@ TextStates = tuple[str, ...] | None
 MAX_CHARACTERS = 5000
 MAX_DEPTH = 200
 
+
+def _cos(x: Any) -> Any:
+    """By the half-angle tangent, which NumPy computes with vector instructions where it cannot the cosine."""
+    return 2 / (1 + np.square(np.tan(0.5 * x))) - 1 if isinstance(x, np.ndarray) else np.cos(x)
+
+
 CONSTANTS = {"pi": np.pi, "e": np.e}
-_PLAIN = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan")
+_PLAIN = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "tan", "sinh", "cosh", "tanh", "arctan")
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {  # None: two arguments or more
     **{name: (getattr(np, name), 1) for name in (*_PLAIN, "abs", "floor", "ceil", "sign")},
+    "cos": (_cos, 1),
     "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 1),
     "softplus": (lambda x: np.logaddexp(0, x), 1),
     "min": (lambda *values: reduce(np.minimum, values), None),

@@ -46,8 +46,8 @@ class Process:
 
         self.intensity_covariates = self._used_by(self.intensities)
         self.mark_covariates = self._used_by(self.marks)
-        self.history = None
-        self.type_covariates = self.intensity_covariates
+        self.history = self.excitation.history
+        self.type_covariates = self.intensity_covariates + (self.history.names if self.history else ())
 
     def baseline(self, times: np.ndarray) -> np.ndarray:
         return self.baseline_formula({"t": np.asarray(times, float)}, len(times))
@@ -67,7 +67,9 @@ class Process:
 
     def _intensities(self, states: pd.DataFrame) -> np.ndarray:
         columns = self._columns(states, self.type_covariates)
-        return np.stack([formula(columns, len(states)) for formula in self.intensities], 1)
+        intensities = np.stack([formula(columns, len(states)) for formula in self.intensities]).T
+        self.excitation.add_to(intensities, states)
+        return intensities
 
     def _used_by(self, users: Sequence[Formula | Marks]) -> tuple[str, ...]:
         return tuple(name for name in self.settings.covariates if any(name in user.variables for user in users))

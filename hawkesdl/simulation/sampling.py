@@ -38,7 +38,7 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
         windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(plan.horizon)}),
         states=_frame(process, states) if keep_states else None,
         states_sampled=keep_states and sampled,
-        type_covariates=process.type_covariates,
+        type_covariates=process.intensity_covariates,
         mark_covariates=process.mark_covariates,
         facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
     )

@@ -98,7 +98,7 @@ class Kernel(Settings):
     source: Label = Field(description="The type whose events excite.")
     mark: Label | None = Field(None, description="Only the source's events with this mark. Unset: all of them.")
     branching: float = Field(ge=0, description="Events that one source event triggers directly, at baseline 1.")
-    decay: float = Field(gt=0, description="How fast the effect fades, per second.")
+    decay: float = Field(ge=1e-9, le=1e8, description="How fast the effect fades, per second.")
 
 
 class TypeSettings(Settings):

@@ -24,13 +24,13 @@ def draw_candidates(
 ) -> Candidates:
     """A Poisson process of rate baseline(t) * (sum of the bounds)."""
     masses, totals, edges = envelope.masses(), envelope.bounds.sum(0), envelope.edges
-    arrivals = rng.standard_exponential(rng.poisson(masses[-1] * baseline_bound) + 1).cumsum()
-    times = arrivals[:-1]  # as shares of the last arrival, these are sorted uniform draws
+    times = rng.random(rng.poisson(masses[-1] * baseline_bound))
+    times.sort()
     if len(totals) == 1:
-        times *= (edges[1] - edges[0]) / arrivals[-1]
+        times *= edges[1] - edges[0]
         times += edges[0]
     else:
-        times = np.interp(times * (masses[-1] / arrivals[-1]), masses, edges)
+        times = np.interp(times * masses[-1], masses, edges)
     kept, shares = thin_by_baseline(process, times, baseline_bound, rng)
     times = times.take(kept)
     cells = 0 if len(totals) == 1 else np.searchsorted(edges[1:-1], times, side="right")
@@ -42,7 +42,7 @@ def thin_by_baseline(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that survive, and for each a fresh uniform number: its height as a share of the baseline."""
     baseline, heights = process.baseline(times), rng.random(len(times))
-    _check_bound(process.baseline_formula, baseline, bound, {"t": times}, np.arange(len(times)))
+    _check_bound(process.baseline_formula, baseline, bound, {"t": times}, range(len(times)))
     heights *= bound
     kept = np.flatnonzero(heights < baseline)
     return kept, heights.take(kept) / baseline.take(kept)
@@ -64,7 +64,7 @@ def accept(process: Process, envelope: Envelope, candidates: Candidates, columns
 
 
 def _check_bound(
-    formula: Formula, values: np.ndarray, bounds: np.ndarray | float, columns: Columns, rows: np.ndarray
+    formula: Formula, values: np.ndarray, bounds: np.ndarray | float, columns: Columns, rows: np.ndarray | range
 ) -> None:
     above = values > bounds * (1 + ROUNDING)
     if above.any():

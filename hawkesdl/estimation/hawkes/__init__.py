@@ -1,0 +1,1 @@
+"""The classical multivariate Hawkes process with exponential kernels, fitted by maximum likelihood."""

@@ -1,0 +1,42 @@
+"""The history recipe of a Hawkes model: only the decayed counts that its kernels read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.decay import Past, decayed_counts
+from hawkesdl.events.history import HISTORY_PREFIX, History
+
+
+class KernelCounts(History):
+    """Every class at every decay would be classes^3 columns, of which classes^2 are used."""
+
+    decays: tuple[tuple[float, ...], ...] = Field(description="For each class, the decays at which it is counted.")
+
+    @classmethod
+    def of(cls, classes: Classes, kernels: Sequence[tuple[int, float]]) -> "KernelCounts | None":
+        """From the source class and the decay of each kernel."""
+        if not kernels:
+            return None
+        decays = tuple(tuple(sorted({d for source, d in kernels if source == code})) for code in range(len(classes)))
+        scales = tuple(sorted({1 / decay for _, decay in kernels}))
+        return cls(types=classes.types, marks=classes.marks, scales=scales, decays=decays, log=False, strict=True)
+
+    @staticmethod
+    def name(classes: Classes, source: int, decay: float) -> str:
+        return f"{HISTORY_PREFIX}kernel_{classes.names[source]}_decay_{decay!r}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        classes = self.classes
+        return tuple(self.name(classes, code, decay) for code, decays in enumerate(self.decays) for decay in decays)
+
+    def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
+        codes, columns = self.classes.codes(frame), list[np.ndarray]()
+        for code, decays in enumerate(self.decays):
+            if decays:
+                columns += list(decayed_counts(past, codes - code, 1, [1 / decay for decay in decays])[:, 0].T)
+        return pd.DataFrame(dict(zip(self.names, columns, strict=True)), copy=False)

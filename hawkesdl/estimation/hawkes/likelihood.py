@@ -1,0 +1,92 @@
+"""The exact log-likelihood. It is a sum over target classes, each with parameters of its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hawkesdl.estimation.hawkes.newton import Terms
+from hawkesdl.estimation.hawkes.recursion import target_terms
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.table import EventTable
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A target's parameters are (share, branchings, log decays), where background = share * `mean_rates[target]`.
+
+    So none has a unit, and the fit is the same on any clock.
+    """
+
+    size: int
+    times: np.ndarray
+    codes: np.ndarray
+    edges: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, events: EventTable, classes: Classes) -> "Likelihood":
+        """Events of other classes are left out."""
+        codes = classes.codes(events.frame)
+        known = np.flatnonzero(codes >= 0)
+        times = events.frame["time"].to_numpy(float)[known]
+        starts, ends = (np.array(events.windows[name], float) for name in ("start", "end"))
+        return cls(len(classes), times, codes[known], np.searchsorted(known, events.window_edges()), starts, ends)
+
+    @cached_property
+    def rows(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.codes == code) for code in range(self.size)]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.array([len(rows) for rows in self.rows])
+
+    @cached_property
+    def duration(self) -> float:
+        return float((self.ends - self.starts).sum())
+
+    @cached_property
+    def mean_rates(self) -> np.ndarray:
+        return np.maximum(self.counts, 1) / self.duration
+
+    def gaps(self) -> np.ndarray:
+        """The positive times between consecutive events of a window."""
+        gaps = np.diff(self.times)
+        gaps[self.edges[(self.edges > 0) & (self.edges < len(self.times))] - 1] = 0
+        return gaps[gaps > 0]
+
+    def head(self, count: int) -> "Likelihood":
+        """The same for about the first `count` events."""
+        if count >= len(self.times):
+            return self
+        windows = int(np.searchsorted(self.edges, count))
+        ends = np.append(self.ends[: windows - 1], self.times[count - 1])
+        edges = np.append(self.edges[:windows], count)
+        head = Likelihood(self.size, self.times[:count], self.codes[:count], edges, self.starts[:windows], ends)
+        return head if head.duration > 0 else self
+
+    def of_target(self, target: int, parameters: np.ndarray) -> Terms:
+        rate, branchings = self.mean_rates[target], parameters[1 : 1 + self.size]
+        background, decays = parameters[0] * rate, np.exp(parameters[1 + self.size :])
+        value, gradient, hessian = target_terms(
+            self.times, self.codes, self.edges, self.ends, self.rows[target], background, branchings, decays
+        )
+        gradient[: 1 + self.size] -= [self.duration, *self.counts]
+        gradient[0] *= rate
+        hessian[0] *= rate
+        hessian[:, 0] *= rate
+        return value - background * self.duration - branchings @ self.counts, gradient, hessian
+
+    def of_shared(self, parameters: np.ndarray) -> Terms:
+        """Of all targets at once. The parameters are each target's share and branchings, then one log decay."""
+        own = 1 + self.size
+        tying = np.eye(own + 1)[np.minimum(np.arange(own + self.size), own)]
+        value, gradient, hessian = 0.0, np.zeros(len(parameters)), np.zeros((len(parameters),) * 2)
+        for target in range(self.size):
+            places = np.append(np.arange(own * target, own * (target + 1)), -1)
+            terms = self.of_target(target, tying @ parameters[places])
+            value += terms[0]
+            gradient[places] += terms[1] @ tying
+            hessian[np.ix_(places, places)] += tying.T @ terms[2] @ tying
+        return value, gradient, hessian
