@@ -20,11 +20,12 @@ Role = Literal["trades", "quotes", "both"]
 
 @dataclass(frozen=True)
 class Source:
-    """A recognised file. `day` (YYYY-MM-DD) and `symbol` are known where its name tells them."""
+    """A file, with its column names in lower case. `day` (YYYY-MM-DD) and `symbol` are what its name tells."""
 
     path: Path
-    role: Role
-    day: str | None = None
+    header: tuple[str, ...]
+    day: str | None
+    role: Role = "both"
     symbol: str | None = None
     companion: Path | None = None
 
@@ -37,8 +38,8 @@ class Feed:
         0 withheld), `hidden`, `excluded` (why the print is no market order; a category, missing for a regular one),
         `opening` (the opening auction's print).
     quotes: `time` and the columns of BOOK. An empty side has size 0; a side whose size is missing is unchanged.
-    Both may have `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill meets the last
-    quote with a smaller one. Otherwise it meets the last quote with a smaller time.
+    Both may have the categories `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill
+    meets the last quote with a smaller one. Otherwise it meets the last quote with a smaller time.
     """
 
     name: str
@@ -56,7 +57,7 @@ class Feed:
 
 @dataclass(frozen=True)
 class Vendor:
-    recognise: Callable[[Path, IngestSettings], Source | None]
+    recognise: Callable[[Source, IngestSettings], Source | None]
     read: Callable[[Source, IngestSettings], Feed]
     looks_like: str
     pair: Callable[[list[Source]], list[Source]] = list
@@ -75,7 +76,7 @@ class Tally:
             self.dropped[reason] += int(rows)
 
     def drop(self, rows: pd.DataFrame, unwanted: np.ndarray | pd.Series, reason: str) -> pd.DataFrame:
-        self.count(reason, np.count_nonzero(unwanted))
+        self.count(reason, int(unwanted.sum()))
         return rows[~unwanted] if unwanted.any() else rows
 
     def summary(self) -> dict[str, object]:
@@ -88,4 +89,5 @@ class Tally:
 
 def reasons(conditions: dict[str, np.ndarray]) -> pd.Categorical:
     """For each row, the first reason whose condition holds."""
-    return pd.Categorical.from_codes(np.select(list(conditions.values()), range(len(conditions)), -1), list(conditions))
+    codes = np.select(list(conditions.values()), list(np.arange(len(conditions), dtype=np.int8)), np.int8(-1))
+    return pd.Categorical.from_codes(codes, list(conditions), validate=False)

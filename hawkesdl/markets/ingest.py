@@ -1,8 +1,9 @@
 """Vendor files in, market orders out."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +22,7 @@ from hawkesdl.markets.sources import VENDORS, batches_of, check_paired, data_fil
 from hawkesdl.progress import progress
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
+MOST_BYTES_WITH_STATES = 100_000_000
 
 
 def ingest_files(
@@ -47,7 +49,6 @@ class Ingestion:
     """One pass over the files. `files` are those that it reads."""
 
     def __init__(self, paths: Iterable[Path | str], settings: IngestSettings, history: HistorySettings) -> None:
-        self._settings = settings
         self._history = history.model_copy(update={"scales": history.scales or MARKET_SCALES})
         self._fills, self._quotes = Tally(), Tally()
         self._selection = Selection(settings, self._fills, self._quotes)
@@ -60,12 +61,17 @@ class Ingestion:
         self._batches = batches_of(sources)
         self.files = [path for source in sources for path in (source.path, source.companion) if path]
         self._skipped |= {str(path): "other symbol" for path in files if path not in self.files}
+        if settings.states is None:
+            small = sum(path.stat().st_size for path in self.files) <= MOST_BYTES_WITH_STATES
+            settings = settings.model_copy(update={"states": small})
+        self._settings = settings
+        self._with_states = True
         self._orders: dict[str, int] = {}
         self._facts: dict[str, object] = {"kind": "market orders", "format": self._format, "sides_inferred": False}
 
     def days(self) -> Iterator[EventTable]:
         """A table a day, in order of date, all with the same columns. The last one's `facts` speak for them all."""
-        days = self._plain_days()
+        days = _ahead(self._plain_days())
         first_two = list(islice(days, 2))
         several = len(first_two) > 1
         if not first_two:
@@ -76,8 +82,10 @@ class Ingestion:
                 f"{' and the other files' * (len(self.files) > 1)} (dropped: {dropped or 'none'}). Check the files, "
                 f"and that the hours {self._hours} and ingest.time_zone suit them."
             )
-        for day in chain((first_two.pop(0) for _ in range(len(first_two))), days):
-            yield add_history(_with_time_of_day(day) if several else day, self._history, classes=CLASSES)
+        with progress("Building market orders", len(self._batches)) as advance:
+            while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
+                yield add_history(_with_time_of_day(day) if several else day, self._history, classes=CLASSES)
+                advance(1)
 
     def report(self) -> dict[str, object]:
         """JSON, complete once `days` is exhausted. Of `fills` and `quotes`, read = kept + the sum of dropped."""
@@ -85,6 +93,7 @@ class Ingestion:
             "hours": self._hours,
             "orders": sum(self._orders.values()),
             "days": self._orders,
+            "states": self._with_states,
             "fills": self._fills.summary(),
             "quotes": self._quotes.summary(),
             "skipped_files": self._skipped,
@@ -96,6 +105,7 @@ class Ingestion:
             events = events_of(day, self._hours, settings, self._fills, self._quotes)
             if events is not None:
                 self._orders[day.name] = len(events)
+                self._with_states &= events.states is not None
                 inferred = self._facts["sides_inferred"] or events.facts["sides_inferred"]
                 chosen = {"symbol": self._selection.symbol, "venue": self._selection.venue}
                 self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred}
@@ -103,12 +113,19 @@ class Ingestion:
 
     def _feeds(self) -> Iterator[list[Feed]]:
         read = VENDORS[self._format].read
-        with progress("Reading market data", len(self._batches)) as advance:
-            for batch in self._batches:
-                feeds = self._selection.feeds([read(source, self._settings) for source in batch])
-                check_paired(feeds)
-                yield feeds
-                advance(1)
+        for batch in self._batches:
+            feeds = self._selection.feeds([read(source, self._settings) for source in batch])
+            check_paired(feeds)
+            yield feeds
+
+
+def _ahead(days: Iterator[EventTable]) -> Iterator[EventTable]:
+    """The same days. Each is made on another core while the one before it is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, days, None)
+        while (day := coming.result()) is not None:
+            coming = pool.submit(next, days, None)
+            yield day
 
 
 def _with_time_of_day(day: EventTable) -> EventTable:

@@ -1,9 +1,9 @@
 """One symbol on one venue: books of different instruments or exchanges are never mixed."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
@@ -31,12 +31,12 @@ class Selection:
     def feeds(self, feeds: list[Feed]) -> list[Feed]:
         self.fills.read += sum(len(feed.trades) for feed in feeds if feed.trades is not None)
         self.quotes.read += sum(len(feed.quotes) for feed in feeds if feed.quotes is not None)
-        self._see_symbols(set(_counts(_tables(feeds), "symbol")))
+        self._see_symbols(_labels(feeds, "symbol"))
         feeds = [self._only(feed, "symbol", self.symbol) for feed in feeds]
-        venues = _counts(_tables(feeds), "venue")
-        self._seen["venue"] |= set(venues)
+        venues = _labels(feeds, "venue")
+        self._seen["venue"] |= venues
         if self.venue is None and venues:
-            self.venue = _main_venue(feeds) or max(venues, key=venues.__getitem__)
+            self.venue = _main_venue(feeds) or min(venues)
         return [self._only(feed, "venue", self.venue) for feed in feeds]
 
     def check_found(self) -> None:
@@ -53,14 +53,15 @@ class Selection:
                 f"The files hold {len(names):,} symbols ({', '.join(names[:10])}{', ...' * (len(names) > 10)}), and a "
                 f"run is of one. Choose it with --set ingest.symbol={names[0]}, or give only its files."
             )
-        self.symbol = self.symbol or min(symbols, default=None)
+        self.symbol = min((name for name in symbols if _same(name, self.symbol or name)), default=self.symbol)
 
     def _only(self, feed: Feed, column: str, wanted: str | None) -> Feed:
         def narrowed(rows: pd.DataFrame | None, tally: Tally) -> pd.DataFrame | None:
             if rows is None or column not in rows:
                 return rows
-            labels = [label for label in rows[column].dropna().unique() if _same(label, wanted)]
-            return tally.drop(rows.drop(columns=column), ~rows[column].isin(labels), f"other {column}")
+            labels = rows[column].array
+            others = np.array([*(not _same(label, wanted) for label in labels.categories), True])
+            return tally.drop(rows.drop(columns=column), others.take(labels.codes), f"other {column}")
 
         return replace(feed, trades=narrowed(feed.trades, self.fills), quotes=narrowed(feed.quotes, self.quotes))
 
@@ -69,21 +70,17 @@ def _same(label: object, wanted: str | None) -> bool:
     return wanted is not None and str(label).upper() == wanted.upper()
 
 
-def _tables(feeds: list[Feed]) -> list[pd.DataFrame | None]:
-    return [rows for feed in feeds for rows in (feed.trades, feed.quotes)]
-
-
-def _counts(tables: Iterable[pd.DataFrame | None], column: str) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for rows in tables:
-        if rows is not None and column in rows:
-            counts.update({str(label): count for label, count in rows[column].value_counts().items() if count})
-    return counts
+def _labels(feeds: list[Feed], column: str) -> set[str]:
+    tables = [rows for feed in feeds for rows in (feed.trades, feed.quotes) if rows is not None and len(rows)]
+    return {label for rows in tables if column in rows for label in rows[column].cat.categories}
 
 
 def _main_venue(feeds: list[Feed]) -> str | None:
     """The listing exchange, which the first opening auction shows; else the one with most quotes."""
-    quoted = _counts((feed.quotes for feed in feeds), "venue")
+    quoted: Counter[str] = Counter()
+    for feed in feeds:
+        if feed.quotes is not None and "venue" in feed.quotes:
+            quoted += Counter(feed.quotes["venue"].value_counts().to_dict())
     for feed in feeds:
         if feed.trades is not None and {"opening", "venue"} <= set(feed.trades):
             openings = feed.trades[feed.trades["opening"] & feed.trades["venue"].isin(list(quoted))]

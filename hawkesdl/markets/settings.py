@@ -80,7 +80,9 @@ class IngestSettings(Settings):
         None, gt=0, description="Units in a TAQ or custom quote's size. Unset: 100 for TAQ until November 2025, else 1."
     )
     max_quote_age: float = Field(300, gt=0, description="Seconds after which a quote from a separate file is stale.")
-    states: bool = Field(True, description="Keep the book between orders, which intensity models need.")
+    states: bool | None = Field(
+        None, description="Keep the book between orders, which intensity models need. Unset: for files up to 100 MB."
+    )
     columns: ColumnMap = Field(ColumnMap(), description="The column map of the custom format.")
 
     @field_validator("hours")

@@ -8,7 +8,7 @@ from pathlib import Path
 from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
 from hawkesdl.markets.settings import ColumnMap, IngestSettings
-from hawkesdl.markets.tables import header_of
+from hawkesdl.markets.tables import day_in_name, header_of
 from hawkesdl.markets.vendors import binance, custom, databento, lobster, taq, tardis
 
 # In the order tried: a telling header says more than a word in a name.
@@ -46,15 +46,16 @@ def data_files(paths: Iterable[Path | str]) -> tuple[list[Path], dict[str, str]]
 def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:
     """The one format of the files, and their sources."""
     named = settings.format or ("custom" if settings.columns != ColumnMap() else None)
-    candidates = [named] if named else list(VENDORS)
+    candidates: list[str] = [named] if named else list(VENDORS)
     found: dict[str, list[Source]] = {}
     for path in files:
+        file = Source(path, () if databento.is_dbn(path) else header_of(path), day_in_name(path))
         for name in candidates:
-            if source := VENDORS[name].recognise(path, settings):
+            if source := VENDORS[name].recognise(file, settings):
                 found.setdefault(name, []).append(source)
                 break
         else:
-            raise _unrecognised(path, candidates, settings)
+            raise _unrecognised(file, candidates, settings)
     if len(found) > 1:
         examples = ", ".join(f"{sources[0].path} is {name}" for name, sources in found.items())
         raise DataError(
@@ -97,12 +98,12 @@ def check_paired(feeds: list[Feed]) -> None:
             )
 
 
-def _unrecognised(path: Path, candidates: list[str], settings: IngestSettings) -> DataError:
-    header = header_of(path)
+def _unrecognised(file: Source, candidates: list[str], settings: IngestSettings) -> DataError:
+    path, header = file.path, file.header
     seen = f"Its columns are {', '.join(header[:20])}." if header else "It has no header."
     if candidates == ["custom"]:
-        maps = {"trades": settings.columns.trades, "quotes": settings.columns.quotes}
-        expected = "; ".join(f"{role} with {', '.join(map(str, custom.required(own)))}" for role, own in maps.items())
+        trades, quotes = custom.required(settings.columns.trades), custom.required(settings.columns.quotes)
+        expected = f"trades with the columns {trades}, or quotes with {quotes}"
     else:
         expected = "; ".join(VENDORS[name].looks_like for name in candidates)
     return DataError(

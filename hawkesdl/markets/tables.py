@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,9 @@ def day_in_name(path: Path) -> str | None:
     return None
 
 
-def header_of(path: Path) -> list[str]:
+def header_of(path: Path) -> tuple[str, ...]:
     """The column names in lower case; none if there is no header."""
-    return [folded(name) for name in read_header(path)[0] or ()]
+    return tuple(folded(name) for name in read_header(path)[0] or ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,8 @@ class Table:
     ) -> "Table":
         """Columns are names, or positions counted from 1. Those in `text` are never read as numbers."""
         positions = [column for column in columns if isinstance(column, int)]
-        header = header_of(path) if 0 < len(positions) < len(columns) else []
-        names = [f"column {position}" for position in range(len(header) + 1, max(positions, default=0) + 1)]
-        names = header + names
+        header = header_of(path) if 0 < len(positions) < len(columns) else ()
+        names = [*header, *(f"column {number + 1}" for number in range(len(header), max(positions, default=0)))]
 
         def named(column: Column) -> str:
             return names[column - 1] if isinstance(column, int) else column
@@ -82,7 +82,7 @@ class Table:
 
     def labels(self, column: Column) -> pd.Categorical:
         codes, values = pd.factorize(self.frame[column])
-        return pd.Categorical.from_codes(codes, [str(value).removesuffix(".0") for value in values])
+        return pd.Categorical.from_codes(codes, [str(value).removesuffix(".0") for value in values], validate=False)
 
     def labels_of(self, **columns: Column | None) -> dict[str, pd.Categorical]:
         """Those of the columns that the table has, and that are not all empty, under new names."""
@@ -93,7 +93,7 @@ class Table:
         """What each label means, whatever its letter case. An empty cell is the label ""."""
         labels, unknown = self.labels(column), np.iinfo(np.int8).min
         lookup = [meanings.get(label.lower(), unknown) for label in (*labels.categories, "")]
-        codes = np.array(lookup, np.int8)[labels.codes]
+        codes = np.array(lookup, np.int8).take(labels.codes)
         if (codes == unknown).any():
             raise self._error(column, codes == unknown, f"is none of {', '.join(filter(None, meanings))}. {remedy}")
         return codes
@@ -110,8 +110,8 @@ class Table:
         if not len(self):
             return np.empty(0, np.int64), True
         dates = None if date is None else self.frame[date]
-        options = {"unit": unit, "date_order": date_order, "zone": zone, "section": "ingest.columns"}
-        times = parse_times(self.frame[column], str(self.path), dates=dates, **options)
+        parse = partial(parse_times, unit=unit, date_order=date_order, zone=zone, section="ingest.columns")
+        times = parse(self.frame[column], str(self.path), dates=dates)
         if times.kind != "elapsed":
             return times.nanoseconds, times.kind == "utc"
         day = day_in_name(self.path)
@@ -123,7 +123,7 @@ class Table:
                 "column of dates in ingest.columns."
             )
         clock = pd.Series((pd.Timestamp(day).value + times.nanoseconds).view("M8[ns]"), name=column)
-        times = parse_times(clock, str(self.path), **options)
+        times = parse(clock, str(self.path))
         return times.nanoseconds, times.kind == "utc"
 
     def _error(self, column: Column, bad: np.ndarray, problem: str) -> DataError:

@@ -1,13 +1,13 @@
 """Binance's public dumps: trades or aggTrades, with bookTicker. Spot files have no header, so positions are used."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 
 import pandas as pd
 
 from hawkesdl.markets.feed import Feed, Source, Vendor
 from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.tables import Table, day_in_name, header_of
+from hawkesdl.markets.tables import Table
 
 _NAME = re.compile(r"(\w+)-(trades|aggTrades|bookTicker)-\d{4}-\d\d", re.IGNORECASE)
 # The columns are positions; the id comes first in every dump.
@@ -19,15 +19,15 @@ _LAYOUTS = {
 _TELLING_COLUMNS = {"agg_trade_id": "aggtrades", "is_buyer_maker": "trades", "best_bid_qty": "bookticker"}
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
-    dump, named = _dump(path), _NAME.match(path.name)
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
+    dump, named = _dump(source), _NAME.match(source.path.name)
     if dump is None:
         return None
-    return Source(path, "quotes" if dump == "bookticker" else "trades", day_in_name(path), named and named[1])
+    return replace(source, role="quotes" if dump == "bookticker" else "trades", symbol=named and named[1])
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
-    layout = dict(_LAYOUTS[str(_dump(source.path))])
+    layout = dict(_LAYOUTS[str(_dump(source))])
     table = Table.read(source.path, [1, *layout.values()])
     rows = {"time": table.times(layout.pop("time"))[0]}  # milliseconds, or microseconds in spot dumps since 2025
     if source.role == "trades":
@@ -39,8 +39,8 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     return Feed.of(source, frame, utc=True)
 
 
-def _dump(path: Path) -> str | None:
-    header, named = header_of(path), _NAME.match(path.name)
+def _dump(source: Source) -> str | None:
+    header, named = source.header, _NAME.match(source.path.name)
     by_header = next((dump for column, dump in _TELLING_COLUMNS.items() if column in header), None)
     return by_header or (named[2].lower() if named and not {"side", "symbol", "bid"} & set(header) else None)
 

@@ -1,7 +1,7 @@
 """Any other trades and quotes, through the column map in `ingest.columns`."""
 
+from dataclasses import replace
 from fnmatch import fnmatch
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,23 +9,23 @@ import pandas as pd
 from hawkesdl.events.layout import folded
 from hawkesdl.markets.feed import BOOK, Feed, Role, Source, Vendor
 from hawkesdl.markets.settings import Column, ColumnMap, IngestSettings, QuoteMap, TradeMap
-from hawkesdl.markets.tables import Table, day_in_name, header_of
+from hawkesdl.markets.tables import Table
 
 _SIDE_REMEDY = "List the labels in ingest.columns.buy and ingest.columns.sell."
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
     """By the pattern of names if there is one; else by the columns, or failing those by a word in the name."""
     maps: dict[Role, TradeMap | QuoteMap] = {"quotes": settings.columns.quotes, "trades": settings.columns.trades}
-    name = path.name.lower()
+    name = source.path.name.lower()
     roles = [role for role, own in maps.items() if own.files and fnmatch(name, own.files.lower())]
     if not roles:
-        header = set(header_of(path))
+        header = set(source.header)
         open_roles = [role for role, own in maps.items() if not own.files]
         roles = [role for role in open_roles if header >= {folded(column) for column in required(maps[role])}]
         if len(roles) != 1 and (roles or settings.format == "custom"):
             roles = [role for role in open_roles if role[:-1] in name]
-    return Source(path, roles[0], day_in_name(path)) if roles else None
+    return replace(source, role=roles[0]) if roles else None
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:

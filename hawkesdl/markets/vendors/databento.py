@@ -1,6 +1,7 @@
 """Databento's TBBO, MBP-1 and MBP-10, as DBN or as tables. A trade's row holds the book before that fill."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import Feed, Source, Vendor
 from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.tables import Table, day_in_name, header_of
+from hawkesdl.markets.tables import Table
 
 PRICE_SCALE = 10**9
 NO_PRICE = 2**63 - 1
@@ -19,15 +20,13 @@ _REQUIRED = ("ts_event", "action", "side", "size", "bid_sz_00", "ask_sz_00", *_P
 _OPTIONAL = ("ts_recv", "flags", "publisher_id", "instrument_id", "symbol")
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
-    if _is_dbn(path) or {"ts_event", "bid_px_00"} <= set(header_of(path)):
-        return Source(path, "both", day_in_name(path))
-    return None
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
+    return source if is_dbn(source.path) or {"ts_event", "bid_px_00"} <= set(source.header) else None
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
     path = source.path
-    table = Table(path, _decoded(path)) if _is_dbn(path) else Table.read(path, _REQUIRED, _OPTIONAL)
+    table = Table(path, _decoded(path)) if is_dbn(path) else Table.read(path, _REQUIRED, _OPTIONAL)
     time, _ = table.times("ts_event")
     if "flags" in table and "ts_recv" in table:
         # A snapshot keeps the time of the book's last change, which may be days old.
@@ -47,7 +46,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     return Feed(str(path), pd.DataFrame(trades, copy=False)[traded], quotes, utc=True, every_quote=not traded.all())
 
 
-def _is_dbn(path: Path) -> bool:
+def is_dbn(path: Path) -> bool:
     return ".dbn" in path.name.lower()
 
 
@@ -71,7 +70,7 @@ def _decoded(path: Path) -> pd.DataFrame:
     except (OSError, ValueError, dbn.DBNError) as error:
         raise DataError(f"{path} cannot be read as DBN ({error}). Download it again.") from None
     schema = str(metadata.schema)
-    record = {"tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}.get(schema)
+    record: Any = {"tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}.get(schema)
     if record is None:
         raise DataError(
             f"{path} has the schema {schema}. Market orders need trades and the book: tbbo, mbp-1 or mbp-10."
@@ -79,7 +78,7 @@ def _decoded(path: Path) -> pd.DataFrame:
     layout = np.dtype(record._dtypes + [("ts_out", "u8")] * metadata.ts_out)
     if (len(content) - records_start) % layout.itemsize:
         raise DataError(f"{path} ends in the middle of a record, so it is cut short. Download it again.")
-    records = np.frombuffer(content, layout, offset=records_start)
+    records: np.ndarray = np.frombuffer(content, layout, offset=records_start)
     columns = {name: records[name] for name in (*_REQUIRED, *_OPTIONAL) if name != "symbol"}
     for name in ("ts_event", "ts_recv"):
         columns[name] = records[name].astype(np.int64)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor, reasons
 from hawkesdl.markets.settings import DAY, IngestSettings
-from hawkesdl.markets.tables import Table, day_in_name
+from hawkesdl.markets.tables import Table
 
 VISIBLE, HIDDEN, CROSS, HALT = 4, 5, 6, 7
 PRICE_SCALE = 10_000
@@ -22,11 +21,11 @@ _PART = re.compile("message|orderbook", re.IGNORECASE)
 _SYMBOL = re.compile(r"(.+?)_\d{4}-\d\d-\d\d_")
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
-    part, symbol = _PART.search(path.name), _SYMBOL.match(path.name)
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
+    part, symbol = _PART.search(source.path.name), _SYMBOL.match(source.path.name)
     if not part:
         return None
-    return Source(path, "trades" if part[0].lower() == "message" else "quotes", day_in_name(path), symbol and symbol[1])
+    return replace(source, role="trades" if part[0].lower() == "message" else "quotes", symbol=symbol and symbol[1])
 
 
 def pair(sources: list[Source]) -> list[Source]:

@@ -1,14 +1,14 @@
 """TAQ trades and quotes of every venue, as WRDS or the R package highfrequency write them. No side is given."""
 
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.markets.feed import BOOK, Feed, Source, Vendor, reasons
 from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.tables import Table, day_in_name, header_of
+from hawkesdl.markets.tables import Table
 
 ROUND_LOT = 100
 SIZES_IN_SHARES_FROM = pd.Timestamp("2025-11-03").value
@@ -37,24 +37,24 @@ _SPELLINGS = {
 }
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
-    found = set(_columns(path))
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
+    found = set(_columns(source.header))
     if found >= {"time", *BOOK}:
-        return Source(path, "quotes", day_in_name(path))
+        return replace(source, role="quotes")
     if found >= {"time", "price", "size"} and (found & {"venue", "condition"} or settings.format == "taq"):
-        return Source(path, "trades", day_in_name(path))
+        return replace(source, role="trades")
     return None
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
-    columns = _columns(source.path)
+    columns = _columns(source.header)
     table = Table.read(source.path, list(columns.values()), text=[columns[name] for name in _LABELS if name in columns])
     time, utc = table.times(columns["time"], date=columns.get("date"))
     if utc:
         time = pd.DatetimeIndex(time, tz="UTC").tz_convert("America/New_York").tz_localize(None).asi8
     rows = pd.DataFrame({"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue")))
     if "suffix" in columns and (suffix := pd.Series(table.labels(columns["suffix"]))).notna().any():
-        rows["symbol"] = rows["symbol"].astype(str) + ("." + suffix.astype(str)).fillna("")
+        rows["symbol"] = pd.Categorical(rows["symbol"].astype(str) + ("." + suffix.astype(str)).fillna(""))
 
     def where(name: str, test: Callable[[str], bool]) -> np.ndarray:
         if name not in columns:
@@ -80,8 +80,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     return Feed.of(source, rows.assign(**numbers, excluded=reasons(excluded), opening=opening))
 
 
-def _columns(path: Path) -> dict[str, str]:
-    header = header_of(path)
+def _columns(header: tuple[str, ...]) -> dict[str, str]:
     return {name: column for name, spellings in _SPELLINGS.items() for column in spellings[::-1] if column in header}
 
 

@@ -1,25 +1,25 @@
 """Tardis: trades, with quotes or book_ticker. Times are the exchange's, in UTC microseconds; `side` is the taker's."""
 
-from pathlib import Path
+from dataclasses import replace
 
 import pandas as pd
 
 from hawkesdl.markets.feed import BOOK, Feed, Source, Vendor
 from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.tables import Table, day_in_name, header_of
+from hawkesdl.markets.tables import Table
 
 _TRADES = ("side", "price", "amount")
 _QUOTES = ("bid_price", "bid_amount", "ask_price", "ask_amount")
 
 
-def recognise(path: Path, settings: IngestSettings) -> Source | None:
-    header = set(header_of(path))
+def recognise(source: Source, settings: IngestSettings) -> Source | None:
+    header = set(source.header)
     # Book deltas and liquidations have the columns of trades too.
-    if not {"timestamp", "local_timestamp"} <= header or "is_snapshot" in header or "liquidations" in path.name:
+    if not {"timestamp", "local_timestamp"} <= header or "is_snapshot" in header or "liquidations" in source.path.name:
         return None
     if header.issuperset(_QUOTES):
-        return Source(path, "quotes", day_in_name(path))
-    return Source(path, "trades", day_in_name(path)) if header.issuperset(_TRADES) else None
+        return replace(source, role="quotes")
+    return replace(source, role="trades") if header.issuperset(_TRADES) else None
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
