@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -213,7 +214,7 @@ def _without_empty_rows(table: pa.Table, header: dict[str, str], path: Path) -> 
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_binary(column.type):
             raise DataError(f"{path}, column {name!r}: this is not UTF-8 text. {_REMEDY}")
-        if pa.types.is_string(column.type):
+        if pa.types.is_string(column.type) and _may_need_trimming(column):
             column = pc.utf8_trim_whitespace(column)
             if pc.any(blank := pc.equal(column, "")).as_py():
                 column = pc.if_else(blank, None, column)
@@ -226,6 +227,11 @@ def _without_empty_rows(table: pa.Table, header: dict[str, str], path: Path) -> 
             kept = pc.or_kleene(kept, holds)
         table = table.filter(kept)
     return pd.DataFrame({name: _series(table[name]) for name in frame}, copy=False)
+
+
+def _may_need_trimming(column: pa.ChunkedArray) -> bool:
+    """Whether any byte is a space, a control character or beyond ASCII. Looking is far cheaper than trimming."""
+    return any(np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127) <= 32 for chunk in column.chunks)
 
 
 def _series(column: pa.ChunkedArray) -> pd.Series:

@@ -11,6 +11,8 @@ from hawkesdl.events.numbers import MISSING, decimal_mark, may_be_thousands
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 1000
+_LEAST_ROWS = 80  # more than twice as many as titles take
 _NUMBER_OR_TIME = re.compile(r"[-+\u2212($€£]*[.,]?\d[\d\s.,:/'+\-eETZ%)$€£]*([AP]M|UTC|GMT)?|[-+]?inf(inity)?", re.I)
 
 
@@ -34,8 +36,8 @@ def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
 
     `expected` are names that its header is likely to hold.
     """
-    splits = {separator: _rows(sample, separator) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda candidate: _regularity(splits[candidate]))
+    splits = {separator: _rows(sample, separator) for separator in _SEPARATORS if separator in sample + ","}
+    separator = max(splits, key=lambda candidate: _regularity(splits[candidate]))
     if not _regularity(splits[separator]):
         separator = "\t" if _width(splits[","]) == 1 and "\t" in sample else ","
     rows = splits[separator]
@@ -44,7 +46,7 @@ def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
     width = _width(rows)
     rows = [(lines, cells) for lines, cells in rows if _spans(cells, width, rows[-1][1])]
     table = [(cells + [""] * width)[:width] for _, cells in rows]
-    numeric = [column for column in range(width) if _mostly_numbers([cells[column] for cells in table[-50:]])]
+    numeric = [column for column in range(width) if _mostly_numbers([cells[column] for cells in table[-20:]])]
     header = _header_row(table, numeric, {folded(name) for name in expected})
     if header is None:
         first = next((index for index, cells in enumerate(table) if any(_is_number(cell) for cell in cells)), 0)
@@ -71,7 +73,7 @@ def _rows(sample: str, separator: str) -> list[tuple[range, list[str]]]:
         if any(cell.strip(" \t,;|") for cell in cells):
             rows.append((range(start, reader.line_num), [cell.strip() for cell in cells]))
         start = reader.line_num
-        if len(rows) == _SAMPLE_ROWS:
+        if len(rows) == _SAMPLE_ROWS or (len(rows) > _LEAST_ROWS and len(rows) * len(cells) > _SAMPLE_CELLS):
             break
     return rows
 

@@ -27,6 +27,8 @@ def cell_error(place: str, values: pd.Series, row: int, problem: str) -> DataErr
 
 def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
     """The decimal mark that `cells` show, or None if they could be read either way, as 1,234 can."""
+    if not any("," in cell for cell in cells):
+        return "." if any("." in cell for cell in cells) else None
     numbers = [cell for cell in cells if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)]
     marks = [
         mark for mark in ".," if not all(re.fullmatch(_pattern(_other(mark)), cell) for cell in _valid(numbers, mark))
@@ -50,7 +52,7 @@ def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> 
 
     `decimal` settles a column that could be read either way.
     """
-    if values.dtype != "str" or not _readable(_plain(values.iloc[:_PROBE])).all():
+    if values.dtype != "str" or any(map(_cannot_be_a_number, values.iloc[:_PROBE].dropna().unique())):
         return values
     text = _plain(values)
     marks = [mark for mark in ".," if _matches(text, mark).all()]
@@ -85,6 +87,12 @@ def require_numbers(values: pd.Series, place: str) -> np.ndarray:
     if values.dtype.kind not in "iufb":
         raise cell_error(place, values, int(_matches(_plain(values), ".").argmin()), "is not a number. Mend the row.")
     return values.to_numpy()
+
+
+def _cannot_be_a_number(cell: str) -> bool:
+    """A quick test that spares most columns of words and dates the full one."""
+    word = cell.strip().lower()
+    return word not in MISSING and "inf" not in word and bool(re.search(r"[a-df-z:/]|^\D*$|\d-\d", word))
 
 
 def _plain(values: pd.Series) -> pd.Series:

@@ -96,9 +96,10 @@ def test_columns_are_found_in_any_letter_case(saved):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("time\tx\n1\t1,234\n2\t5,678\n", "table.decimal"),
         ("time;x\n1;763\n2;4.837\n3;12\n4;1.020\n5;2.311\n", "table.decimal"),
+        ("time;x\n" + "1;5\n" * 300 + "2;1,234\n", "row 301.*table.decimal"),
         (EXPECTED.to_parquet()[:-20], "cut short"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "bytes",
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_a_bad_file_is_refused_with_its_cause(saved, content, message):
     with pytest.raises(DataError, match=message):
