@@ -101,8 +101,9 @@ class Fit:
         if not set(covariates_of(self.model)) <= set(rows):
             rows = with_history(rows, self.model.history)
         predictions = self.model.predict(rows)
-        keeps_index = isinstance(data, pd.DataFrame) and len(data) == len(predictions)
-        return predictions.set_axis(data.index) if keeps_index else predictions  # type: ignore[union-attr]
+        if isinstance(data, pd.DataFrame) and len(data) == len(predictions):
+            return predictions.set_axis(data.index)
+        return predictions
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""

@@ -68,12 +68,14 @@ def _sentence(problem: Mapping[str, Any], path: list[str], section: type[BaseMod
         rule = "it should be a list, such as [a, b]"
     elif problem["type"] == "string_type" and isinstance(value, int | float):
         rule = "it should be text, so put it in quotes"
+    elif problem["type"].startswith("date_"):
+        rule = "it should be a date written year first, such as 2024-03-01"
     elif problem["type"] == "literal_error":
         nearest = suggestion(str(value).lower(), re.findall(r"'([^']*)'", problem["ctx"]["expected"]))
         rule += f". {nearest[:-1]}" * nearest.endswith("?")
     if isinstance(value, Mapping):
         return f"{key or 'config'}: {rule}."
-    return f"{key} is {repr(value)[:80]}: {rule}{'?' if 'Did you mean' in rule else '.'}"
+    return f"{key} is {'empty' if value is None else repr(value)[:80]}: {rule}{'?' if 'Did you mean' in rule else '.'}"
 
 
 def _nearest(path: list[str], value: object, section: type[BaseModel]) -> str:

@@ -16,7 +16,8 @@ def list_runs() -> list[dict[str, Any]]:
 
 
 def _row(path: Path) -> dict[str, Any]:
-    row = {"run": str(path), "kind": None, "status": "unfinished", "started_at": None, "headline": {}, "problem": None}
+    row: dict[str, Any] = {"run": str(path), "kind": None, "status": "unfinished", "headline": {}}
+    row |= {"started_at": None, "problem": None}
     if not (path / runs.RECORD).exists() and not any(path.glob("[!.]*")):
         return row  # killed before it wrote anything
     try:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
 
 import pandas as pd
 
@@ -19,9 +19,9 @@ from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.runs import Run
 
-Table = str | Path | pd.DataFrame
+Table: TypeAlias = str | Path | pd.DataFrame
 # A table, a run of `simulate` or `ingest`, or events already read.
-Data = Table | Run | EventTable
+Data: TypeAlias = Table | Run | EventTable
 
 
 def read_events(

@@ -53,7 +53,7 @@ def parse_yaml(text: str | bytes, place: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(
             f"{place}{line} is not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}. "
-            "Indent with spaces, and quote text that holds ': ' or starts with a symbol."
+            "Use plain spaces (no tabs, no no-break spaces), and quote text that holds ': ' or starts with a symbol."
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         reason = str(error).splitlines()[0]
