@@ -16,7 +16,7 @@ OPEN, CLOSE = 34_200_000, 57_600_000
 FORMATS = ("lobster", "databento", "tardis", "binance", "taq", "custom")
 
 
-def day_of_flow(orders: int, seed: int, quotes_per_order: int = 4) -> pd.DataFrame:
+def day_of_flow(orders: int, seed: int, quotes_per_order: int = 8) -> pd.DataFrame:
     """A row a fill or quote change, with the book after it. Times are milliseconds of the day, and prices cents.
 
     `side` is 1 or -1 on a fill and 0 otherwise. `mark` is the truth about the fill's order.

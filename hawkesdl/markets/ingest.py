@@ -77,10 +77,10 @@ class Ingestion:
         if not first_two:
             self._selection.check_found()
             dropped = ", ".join(f"{count:,} {reason}" for reason, count in self._fills.dropped.most_common())
+            files = ", ".join(map(str, self.files[:4])) + ", ..." * (len(self.files) > 4)
             raise DataError(
-                f"No market order is left of the {self._fills.read:,} fills in {self.files[0]}"
-                f"{' and the other files' * (len(self.files) > 1)} (dropped: {dropped or 'none'}). Check the files, "
-                f"and that the hours {self._hours} and ingest.time_zone suit them."
+                f"No market order is left of the {self._fills.read:,} fills in {files} (dropped: {dropped or 'none'}). "
+                f"Check the files, and that the hours {self._hours} and ingest.time_zone suit them."
             )
         with progress("Building market orders", len(self._batches)) as advance:
             while (day := first_two.pop(0) if first_two else next(days, None)) is not None:

@@ -49,8 +49,10 @@ class ColumnMap(Settings):
     time_zone: str | None = Field(None, description="The zone that the files' clock shows. Unset: the exchange's.")
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
     price_scale: float = Field(1, gt=0, description="Prices are multiplied by this: 0.0001 for prices x 10,000.")
-    buy: tuple[str | int, ...] = Field(("buy", "b", "bid", "1", "+1"), description="Labels of a buy, or of the bid.")
-    sell: tuple[str | int, ...] = Field(
+    buy: tuple[str | bool | int, ...] = Field(
+        ("buy", "b", "bid", "1", "+1"), description="Labels of a buy, or of the bid."
+    )
+    sell: tuple[str | bool | int, ...] = Field(
         ("sell", "s", "ask", "a", "offer", "-1"), description="Labels of a sell, or of the ask."
     )
 

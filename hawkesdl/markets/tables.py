@@ -56,17 +56,21 @@ class Table:
         wanted = {column: named(column) for column in (*columns, *optional)}
         required = [wanted[column] for column in columns]
         frame = read_table(path, required, optional=optional, names=names or None, text=list(map(named, text)))
-        return cls(path, pd.DataFrame({key: frame[name] for key, name in wanted.items() if name in frame}, copy=False))
+        found = {str(column): frame[name] for column, name in wanted.items() if name in frame}
+        return cls(path, pd.DataFrame(found, copy=False))
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def __contains__(self, column: Column | None) -> bool:
-        return column in self.frame
+        return str(column) in self.frame
+
+    def __getitem__(self, column: Column) -> pd.Series:
+        return self.frame[str(column)]
 
     def numbers(self, column: Column, gap: float | None = None, within: tuple[int, int] | None = None) -> np.ndarray:
         """An empty cell counts as `gap`, and is an error without one."""
-        values = require_numbers(self.frame[column], str(self.path))
+        values = require_numbers(self[column], str(self.path))
         if values.dtype == np.float32:  # through its shortest digits, so that 0.1 stays 0.1
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             values = distinct.astype(str).astype(float)[codes]
@@ -81,7 +85,7 @@ class Table:
         return values
 
     def labels(self, column: Column) -> pd.Categorical:
-        codes, values = pd.factorize(self.frame[column])
+        codes, values = pd.factorize(self[column])
         return pd.Categorical.from_codes(codes, [str(value).removesuffix(".0") for value in values], validate=False)
 
     def labels_of(self, **columns: Column | None) -> dict[str, pd.Categorical]:
@@ -109,9 +113,9 @@ class Table:
         """Nanoseconds since 1970, and whether in UTC. Times of day take their day from `date` or the file's name."""
         if not len(self):
             return np.empty(0, np.int64), True
-        dates = None if date is None else self.frame[date]
+        dates = None if date is None else self[date]
         parse = partial(parse_times, unit=unit, date_order=date_order, zone=zone, section="ingest.columns")
-        times = parse(self.frame[column], str(self.path), dates=dates)
+        times = parse(self[column], str(self.path), dates=dates)
         if times.kind != "elapsed":
             return times.nanoseconds, times.kind == "utc"
         day = day_in_name(self.path)
@@ -127,4 +131,4 @@ class Table:
         return times.nanoseconds, times.kind == "utc"
 
     def _error(self, column: Column, bad: np.ndarray, problem: str) -> DataError:
-        return cell_error(str(self.path), self.frame[column], int(bad.argmax()), problem)
+        return cell_error(str(self.path), self[column], int(bad.argmax()), problem)

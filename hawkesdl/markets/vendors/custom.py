@@ -55,7 +55,7 @@ def _scaled(prices: np.ndarray, columns: ColumnMap) -> np.ndarray:
 
 def _trades(table: Table, own: TradeMap, columns: ColumnMap) -> dict[str, np.ndarray]:
     rows = {"price": _scaled(table.numbers(own.price), columns), "size": table.numbers(own.size)}
-    if own.side or "side" in table:
+    if table.labels_of(side=own.side or "side"):
         rows["side"] = table.coded(own.side or "side", {"": 0, "unknown": 0} | _signs(columns), _SIDE_REMEDY)
     return rows
 
