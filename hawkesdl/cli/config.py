@@ -11,7 +11,7 @@ from hawkesdl.experiments.packaged import packaged_configs, summary_of
 
 
 def config(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The config to print.")] = None, as_json: Json = False
+    name: Annotated[str | None, Argument(metavar="NAME", help="The config to print.")] = None, as_json: Json = False
 ) -> None:
     """List the packaged configs, or print one to copy."""
     packaged = packaged_configs()

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 ConfigName = Annotated[
-    str | None, Argument(metavar="[CONFIG]", help="A YAML file, or a packaged name (see `hawkesdl config`).")
+    str | None, Argument(metavar="CONFIG", help="A YAML file, or a packaged name (see `hawkesdl config`).")
 ]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one config key, such as network.depth=8.")

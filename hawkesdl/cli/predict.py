@@ -12,7 +12,7 @@ from hawkesdl.cli.printing import print_facts, print_json
 def predict(
     data: Annotated[str, Option(metavar="RUN|TABLE", help="A run, or a table with the model's covariates.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write: a .csv or .parquet file.")],
-    run: Annotated[str | None, Argument(metavar="[RUN]", help="A fit. [default: the latest]")] = None,
+    run: Annotated[str | None, Argument(metavar="RUN", help="A fit. [default: the latest]")] = None,
     device: Device = None,
     overrides: Overrides = None,
     as_json: Json = False,

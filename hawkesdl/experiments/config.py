@@ -53,6 +53,10 @@ def load_config(
     source: ConfigSource = None, overrides: Overrides = None, flags: Mapping[str, Any] | None = None
 ) -> Config:
     """`source`, changed by `overrides`, and then by those `flags` (also by dotted key) that are not None."""
+    if not isinstance(source, str | Path | Mapping | Config | None):
+        raise ConfigError(
+            f"A config is a path, a packaged name or a dictionary, not the {type(source).__name__} given."
+        )
     values = read_config(find_config(source)) if isinstance(source, str | Path) else as_section(source)
     given = {key: value for key, value in (flags or {}).items() if value is not None}
     for key, value in (parse_overrides(overrides) | given).items():

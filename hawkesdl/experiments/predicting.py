@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.experiments import runs
-from hawkesdl.experiments.config import load_config
 from hawkesdl.experiments.files import replacing
 from hawkesdl.experiments.loading import choose_fit
-from hawkesdl.experiments.overrides import Overrides
+from hawkesdl.experiments.overrides import Overrides, parse_overrides
 
 _PARQUET, _CSV = (".parquet", ".pq"), (".csv",)
 
@@ -23,9 +22,12 @@ def predict_to_file(
     out = out.expanduser()
     if out.suffix.lower() not in _PARQUET + _CSV or out.is_dir():
         raise DataError(f"--out {out} must name a file that ends in .csv or .parquet.")
+    changes = parse_overrides(overrides)
+    if fixed := [key for key in changes if key.partition(".")[0] != "table"]:
+        raise ConfigError(f"--set {fixed[0]}: a prediction takes only `table` keys. The rest are fixed by the fit.")
     fitted = choose_fit(run, device)
     _check_expendable(out, [data, *fitted.origin["inputs"]])
-    predictions = replace(fitted, config=load_config(fitted.config, overrides)).predict(data)
+    predictions = replace(fitted, config=fitted.config.changed(changes)).predict(data)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:
         _write(predictions, draft, out.suffix.lower())

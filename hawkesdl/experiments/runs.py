@@ -18,6 +18,7 @@ NEXT: Final = True  # as `out`: the next numbered directory under `runs/`
 
 Out = str | Path | Literal[True]
 
+_KINDS = {"simulate", "ingest", "fit", "evaluate", "compare", "sweep", "report"}
 _NUMBERED = re.compile(r"([0-9]{4,})(-.*)?")
 _REQUIRED = {"format_version": int, "kind": str, "status": str, "command": list, "files": dict}
 
@@ -131,6 +132,9 @@ def all_runs() -> list[Path]:
 def finished_runs(*kinds: str) -> Iterator[Run]:
     """The runs of these kinds, newest first. A damaged one stops the search, lest an older one pass for it."""
     for path in reversed(all_runs()):
+        # A numbered run's label starts with its kind, so a damaged run of another kind need not be read.
+        if kinds and _NUMBERED.fullmatch(path.name) and _labelled_kind(path) in _KINDS.difference(kinds):
+            continue
         if (path / RECORD).exists():
             record = read_record(path)
             if record["status"] != RUNNING and (not kinds or record["kind"] in kinds):
@@ -139,6 +143,10 @@ def finished_runs(*kinds: str) -> Iterator[Run]:
 
 def latest_run(*kinds: str, suits: Callable[[Run], bool] = lambda run: True) -> Run | None:
     return next(filter(suits, finished_runs(*kinds)), None)
+
+
+def _labelled_kind(path: Path) -> str:
+    return path.name.partition("-")[2].partition("-")[0]
 
 
 def _started(path: Path) -> str:

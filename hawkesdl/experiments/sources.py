@@ -87,7 +87,8 @@ def open_rows(data: Data, settings: ReadSettings) -> pd.DataFrame:
 
 def naming_source(config: Config, dataset: Dataset, data: Data | None, states: Table | None = None) -> Config:
     """`config`, naming the events that were in fact used, so that it repeats the work."""
-    data = dataset.run or (config.data if data is None else data)
+    if not isinstance(data, EventTable):  # a Dataset may have been cut or changed since it was read
+        data = dataset.run or (config.data if data is None else data)
     path = Path(data).expanduser() if isinstance(data, str | Path | Run) else None
     changes = {"data": path, "simulation": dataset.truth if data is None else None}
     return config.changed(changes | ({"states": Path(states).expanduser()} if isinstance(states, str | Path) else {}))

@@ -1,5 +1,6 @@
 import errno
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -138,6 +139,7 @@ def test_a_printed_config_can_be_copied(command):
         ("predict fit --data events.csv --out p.txt", ".csv or .parquet"),
         ("predict fit --data events.csv --out ./events.csv", "would be lost"),
         ("predict fit --data events.csv --out fit/holdout/events.parquet", "never changed"),
+        ("predict fit --data events.csv --out p.csv --set network.depth=2", "only `table` keys"),
         ("ingest missing.csv", "missing.csv"),
         ("config papers", "Did you mean 'paper'?"),
     ],
@@ -165,6 +167,16 @@ def test_a_fault_while_writing_loses_nothing(command, fitted, monkeypatch, fault
     assert message in command("simulate --horizon 5", status).err
     assert message in command("predict fit --data events.csv --out p.csv", status).err
     assert (list(Path("runs").iterdir()), list(Path().glob(".*")), Path("p.csv").read_text()) == ([], [], "earlier")
+
+
+def test_a_real_write_failure_is_a_message_and_leaves_no_run():
+    done = subprocess.run(
+        [sys.executable, "-m", "hawkesdl", "simulate", "--horizon", "500"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr.count("\n"), list(Path("runs").iterdir())) == (1, 1, [])
 
 
 def test_labels_are_printed_as_text(command):

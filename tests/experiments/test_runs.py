@@ -31,8 +31,8 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def make(out=runs.NEXT, kind="fit", label="fit", **options):
-    with new_run(kind, label, out, **options) as draft:
+def make(out=runs.NEXT, kind="fit", label=None, **options):
+    with new_run(kind, label or kind, out, **options) as draft:
         (draft.folder / "weights.bin").write_text("weights")
         draft.metrics = {"parameters": 7, "log_loss": float("nan")}
     return draft.path
@@ -138,6 +138,15 @@ def test_a_damaged_run_is_named_and_hides_no_other(damage):
     with pytest.raises(RunError, match="damaged"):
         assert runs.open_run("1").metrics
     assert [row["status"] for row in list_runs()] == ["damaged", "complete"]
+
+
+def test_a_damaged_run_stops_only_the_search_for_its_own_kind():
+    sound = make(kind="simulate")
+    make()
+    (make() / "run.json").write_text("")
+    assert runs.latest_run("simulate").path == sound
+    with pytest.raises(RunError, match="0003-fit is damaged"):
+        runs.latest_run("fit")
 
 
 def test_a_changed_byte_is_noticed():
