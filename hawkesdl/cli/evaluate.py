@@ -1,12 +1,14 @@
 """`hawkesdl evaluate`."""
 
+import math
+from textwrap import fill
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import hawkesdl
 from hawkesdl.cli import options
-from hawkesdl.cli.printing import cell, print_facts, print_run, print_table
+from hawkesdl.cli.printing import print_facts, print_run, print_table
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.runs import NEXT
 
@@ -43,7 +45,7 @@ def evaluate(
     if metrics["sides_inferred"]:
         from hawkesdl.evaluation.order_flow import INFERRED_SIDES
 
-        print(INFERRED_SIDES, end="\n\n")
+        print(fill(INFERRED_SIDES, 80), end="\n\n")
     errors = {name: metrics[name] for name in ("l2_error", "linf_error", "calibration_error") if name in metrics}
     figures = [name for name in result.run.record["files"] if name.endswith(".png")]
     print_facts(errors | {"run": str(result.run.path), "figures": figures})
@@ -66,9 +68,16 @@ def _print_scores(metrics: dict[str, Any]) -> None:
 
 def _print_risks(metrics: dict[str, Any]) -> None:
     heads = metrics["risk_by_head"]
+    digits = max(0, 2 - math.floor(math.log10(metrics["risk_standard_error"] or 1)))
     rows = [
-        [name, *(f"{cell(head[key])} +- {head[f'{key}_standard_error']:.2g}" for key in ("risk", "expected_risk"))]
+        [
+            name,
+            *(
+                f"{head[key]: .{digits}f} +- {head[f'{key}_standard_error']:.{digits}f}"
+                for key in ("risk", "expected_risk")
+            ),
+        ]
         for name, head in ({"all": metrics} | (heads if len(heads) > 1 else {})).items()
     ]
-    print_table(rows, ["head", "risk a second", "expected risk"])
+    print_table(rows, ["head", " risk per unit of time", " expected risk"])
     print()

@@ -73,7 +73,7 @@ def compare(
     }
     settings = load_config(config, overrides, flags)
     check_free(out)
-    dataset = sources.choose_data(data, settings, states, keep=out is runs.NEXT)
+    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=False)
     folds = walk_forward(dataset, settings.compare)
     classes = Classes.of(dataset.frame)
     if len(classes) < 2:

@@ -59,7 +59,7 @@ def held_out(
 ) -> HeldOut:
     """The new events of `data`; else a fresh sample of the fit's process; else the events that it kept aside."""
     if data is not None:
-        return _new_events(fitted, sources.open_data(data, config, states), config)
+        return _new_events(fitted, sources.open_data(data, config, states, between_events=False), config)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")
     if fitted.truth is not None:

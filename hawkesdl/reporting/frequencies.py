@@ -1,5 +1,7 @@
 """Fitted probabilities against empirical frequencies: the calibration plot and the paper's Figure 7."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -20,7 +22,7 @@ def calibration_figure(table: pd.DataFrame, title: str) -> Figure:
     note = f"Each point is a tenth of the events. {BARS}"
     if len(groups) < len(occurrences):
         note += f" The {len(groups)} commonest of {len(occurrences)} classes."
-    legend = [key(name, COLOURS[index], marker=MARKERS[index]) for index, (name, _) in enumerate(groups)]
+    legend = [key(name, **_look(index)) for index, (name, _) in enumerate(groups)]
     labels = Labels(title, "Fitted probability", "Empirical frequency", legend, note)
     figure, (axes,) = panel_grid([""], 1, labels, aspect=0.9)
     limits = padded(0, max(shown["fitted"].max(), (shown["empirical"] + shown["standard_error"]).max()))
@@ -36,11 +38,11 @@ def order_flow_figure(table: pd.DataFrame, title: str) -> Figure:
     """Draw an `evaluation.order_flow.order_flow_table`: a column a class, and a row for each last sign."""
     classes, spreads = table["class"].unique(), table["spread"].unique()
     cells = [(sign, name) for sign in sorted(table["last_sign"].unique()) for name in classes]
-    legend = [key(f"spread {spread}", COLOURS[index], marker=MARKERS[index]) for index, spread in enumerate(spreads)]
+    legend = [key(f"spread {spread}", **_look(index)) for index, spread in enumerate(spreads)]
     legend += [key("fitted", linewidth=1.5), key("empirical", linestyle=":", marker="o", markerfacecolor="white")]
-    note = f"Each point is a bin of orders; the fitted value is the model's mean over the same orders. {BARS}"
+    note = f"Points are bins of orders; fitted is the model's mean over the same orders. {BARS}"
     labels = Labels(title, "Imbalance", "Probability", legend, note)
-    figure, panels = panel_grid([f"{name} {LAST_ORDER[sign]}" for sign, name in cells], len(classes), labels, aspect=1)
+    figure, panels = panel_grid([f"{name}\n{LAST_ORDER[sign]}" for sign, name in cells], len(classes), labels, aspect=1)
     highest = min(1, max(table["fitted"].max(), (table["empirical"] + table["standard_error"]).max()))
     across = padded(min(-1, table["imbalance"].min()), max(1, table["imbalance"].max()))
     for axes, (sign, name) in zip(panels, cells, strict=True):
@@ -55,8 +57,9 @@ def order_flow_figure(table: pd.DataFrame, title: str) -> Figure:
 
 def _empirical(axes: Axes, x: np.ndarray, points: pd.DataFrame, index: int, linestyle: str) -> None:
     share, error = points["empirical"].to_numpy(), points["standard_error"].to_numpy()
-    colour = COLOURS[index]
-    axes.vlines(x, np.maximum(share - error, 0), np.minimum(share + error, 1), color=colour, linewidth=0.5)
-    axes.plot(
-        x, share, color=colour, linestyle=linestyle, linewidth=0.8, marker=MARKERS[index], markerfacecolor="white"
-    )
+    axes.vlines(x, np.maximum(share - error, 0), np.minimum(share + error, 1), color=COLOURS[index], linewidth=0.5)
+    axes.plot(x, share, linestyle=linestyle, linewidth=0.8, **_look(index))
+
+
+def _look(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index], "marker": MARKERS[index], "markerfacecolor": "white"}

@@ -20,7 +20,7 @@ def leaderboard_figure(board: pd.DataFrame, confidence: float, separation: float
     note = f"Bars: {confidence * 100:g}% block-bootstrap intervals of the paired difference. {note}"
     labels = Labels("Walk-forward comparison", "Log loss above the best model's (nats an event)", "", legend, note)
     titles = [
-        f"{title.format(board[f'{prefix}events'].iloc[0])}; best {board[f'{prefix}log_loss'].min():.4f}"
+        f"{title.format(board[f'{prefix}events'].iloc[0])}\nbest log loss {board[f'{prefix}log_loss'].min():.4f}"
         for prefix, title in subsets.items()
     ]
     left = max(1.05, 0.2 + CHARACTER_WIDTH * board["model"].str.len().max())

@@ -68,14 +68,15 @@ def save(figure: Figure, folder: Path, name: str) -> None:
     figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
 
 
-def key(label: str, colour: str = GREY, **line: Any) -> Line2D:
+def key(label: str, color: str = GREY, **line: Any) -> Line2D:
     """An entry of a legend."""
-    return Line2D([], [], color=colour, label=label, **line)
+    return Line2D([], [], color=color, label=label, **line)
 
 
 def fitting(text: str, inches: float) -> list[str]:
     """The lines of `text` at that width."""
-    return wrap(text, max(int(inches / CHARACTER_WIDTH), 8))
+    width = max(int(inches / CHARACTER_WIDTH), 8)
+    return [line for given in text.splitlines() for line in wrap(given, width)]
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def panel_grid(
     longest = max((len(str(entry.get_label())) for entry in labels.legend), default=0)
     across = max(1, int(width / (longest * CHARACTER_WIDTH + 0.55)))
     legend_rows = -(-len(labels.legend) // across)
-    note = fitting(labels.note, width)
+    note = fitting(labels.note, width * FONT_SIZE / (FONT_SIZE - 1))
     top = 0.36 + LINE_HEIGHT * legend_rows + above
     bottom = 0.48 + 0.14 * len(note)
     panel_height = panel_width * aspect
@@ -121,7 +122,7 @@ def panel_grid(
         axes.set_title("\n".join(lines))
         axes.tick_params(labelleft=column == 0, labelbottom=index + columns >= len(titles))
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 2.5, 5, 10]))
             axis.set_label_coords(0, 0)  # the panels have no labels of their own to make room for
         panels.append(axes)
 

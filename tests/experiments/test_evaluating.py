@@ -29,7 +29,7 @@ def table_fit(table):
 
 def test_a_simulation_is_scored_on_a_fresh_sample_with_its_figures(simulated, tmp_path, capsys):
     fitted = hawkesdl.fit(simulated, method="one-step", out=tmp_path / "fit", **LINEAR)
-    assert run(["evaluate", str(tmp_path / "fit"), "--out", str(tmp_path / "scores")]) == 0
+    assert run(["evaluate", str(tmp_path / "fit"), "--out", str(tmp_path / "scores"), "--device", "cpu"]) == 0
     saved = hawkesdl.load(tmp_path / "scores")
     assert f"{saved.metrics['log_loss']:.4f}" in capsys.readouterr().out
     for suffix in "parquet", "png", "pdf":
@@ -50,6 +50,13 @@ def test_other_simulations_carry_their_truth_and_the_training_one_is_replaced(si
     assert (metrics["events"], metrics["log_loss"], list(metrics["risk_by_head"])) == (len(other), None, ["type"])
     shares = (simulated.frame["type"].value_counts() + 0.5) / (len(simulated) + 2)
     assert metrics["baseline"]["type_log_loss"] == pytest.approx(-np.log(other.frame["type"].map(shares)).mean())
+
+
+def test_a_self_exciting_process_has_risks_but_no_grid():
+    fitted = hawkesdl.fit(hawkesdl.simulate("hawkes", horizon=100), history=True, **LINEAR)
+    result = hawkesdl.evaluate(fitted)
+    assert result.metrics["expected_risk"] > 0
+    assert ("l2_error" in result.metrics, list(result.tables)) == (False, ["calibration"])
 
 
 def test_the_holdout_is_scored_with_the_training_events_as_its_past(table, table_fit):
