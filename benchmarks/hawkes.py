@@ -1,6 +1,6 @@
 """Time Hawkes simulation and maximum likelihood against tick, hawkes-rs and intensify, each on the model it fits.
 
-pip install tick hawkes-rs intensify
+pip install tick numpydoc hawkes-rs intensify  # tick needs numpydoc for its model classes
 python benchmarks/hawkes.py [--horizon 260000] [--repeats 3]
 
 The process is configs/hawkes.yaml. The last table checks hawkesdl's likelihood against hawkes-rs's and

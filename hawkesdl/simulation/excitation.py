@@ -37,6 +37,8 @@ class Excitation:
         self.parents, self.children = parents.astype(np.intp), children.astype(np.int16)
         self.matrix = np.zeros((len(classes.types), len(classes)))  # (child's type, parent's class)
         np.add.at(self.matrix, (self.children, self.parents), self.branchings)
+        self.reads_marks = any(kernel.mark is not None for entries in kernels for kernel in entries)
+        self.first_classes = np.searchsorted(classes.type_index, np.arange(len(classes.types))).astype(np.int16)
         self.history = None
         if links:
             decays, scale_index = np.unique(self.decays, return_inverse=True)

@@ -13,7 +13,7 @@ from hawkesdl.simulation.settings import FUNCTION_PREFIX, FormulaSource
 
 Columns = Mapping[str, np.ndarray]
 
-ROUNDING = 1e-9
+ROUNDING = 1e-12
 
 
 class Formula:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.errors import ConfigError, suggestion
+from hawkesdl.simulation.intervals import Interval
 
 Compute = Callable[[Mapping[str, Any]], Any]
 TextStates = tuple[str, ...] | None
@@ -23,6 +24,21 @@ def _cos(x: Any) -> Any:
     return 2 / (1 + np.square(np.tan(0.5 * x))) - 1 if isinstance(x, np.ndarray) else np.cos(x)
 
 
+def _unless_undefined(result: Any, *inputs: Any) -> Any:
+    """A test of NaN is NaN, to be reported, and not false. The result is a number, as NumPy adds booleans as `or`."""
+    if isinstance(result, Interval):
+        return result
+    return np.where(reduce(np.logical_or, map(np.isnan, inputs)), np.nan, result)[()]
+
+
+def _test(comparison: np.ufunc) -> Callable[[Any, Any], Any]:
+    return lambda left, right: _unless_undefined(comparison(left, right), left, right)
+
+
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return _unless_undefined(np.where(condition, if_true, if_false), condition)
+
+
 CONSTANTS = {"pi": np.pi, "e": np.e}
 _PLAIN = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "tan", "sinh", "cosh", "tanh", "arctan")
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {  # None: two arguments or more
@@ -33,15 +49,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {  # None: two arg
     "min": (lambda *values: reduce(np.minimum, values), None),
     "max": (lambda *values: reduce(np.maximum, values), None),
     "clip": (np.clip, 3),
-    "where": (np.where, 3),
+    "where": (_where, 3),
 }
-
-
-def _as_number(test: np.ufunc) -> Callable[..., Any]:
-    """NumPy adds booleans as `or`, and will not subtract them."""
-    return lambda *values: test(*values) * 1.0
-
-
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -52,15 +61,15 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Pow: operator.pow,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.Not: lambda x: (x == 0) * 1.0,
-    ast.And: _as_number(np.logical_and),
-    ast.Or: _as_number(np.logical_or),
-    ast.Lt: _as_number(np.less),
-    ast.LtE: _as_number(np.less_equal),
-    ast.Gt: _as_number(np.greater),
-    ast.GtE: _as_number(np.greater_equal),
-    ast.Eq: _as_number(np.equal),
-    ast.NotEq: _as_number(np.not_equal),
+    ast.Not: lambda x: _where(x, 0.0, 1.0),
+    ast.And: lambda x, y: _where(x, _where(y, 1.0, 0.0), 0.0),
+    ast.Or: lambda x, y: _where(x, 1.0, _where(y, 1.0, 0.0)),
+    ast.Lt: _test(np.less),
+    ast.LtE: _test(np.less_equal),
+    ast.Gt: _test(np.greater),
+    ast.GtE: _test(np.greater_equal),
+    ast.Eq: _test(np.equal),
+    ast.NotEq: _test(np.not_equal),
 }
 
 
@@ -103,7 +112,7 @@ class _Parser:
             case ast.BoolOp(op=sign, values=values):
                 return _fold(_OPERATORS[type(sign)], [self.build(value, depth + 1) for value in values])
             case ast.IfExp(test=test, body=body, orelse=otherwise):
-                return _apply(np.where, [self.build(part, depth + 1) for part in (test, body, otherwise)])
+                return _apply(_where, [self.build(part, depth + 1) for part in (test, body, otherwise)])
             case ast.Compare(left=left, ops=signs, comparators=others) if all(type(s) in _OPERATORS for s in signs):
                 return self.comparison([left, *others], signs, depth + 1)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):

@@ -43,7 +43,7 @@ class Marks:
             where = "".join(dict.fromkeys(formula.at(columns, row) for formula in self._formulas))
             remedy = f"Mend them, or set one mark to {REST!r}." if self._rest is None else "Lower them."
             raise SimulationError(
-                f"{self.place}: the probabilities sum to {1 - missing[row]:.9g}{where}, but they must sum to 1. {remedy}"
+                f"{self.place}: the probabilities sum to {1 - missing[row]:.9g}{where}, but must sum to 1. {remedy}"
             )
         if self._rest is not None:
             probabilities.insert(self._rest, np.maximum(missing, 0))

@@ -17,6 +17,7 @@ MAX_CANDIDATES = 2_000_000_000
 MAX_STEPS = 50_000_000  # jumps of a chain, or cells of a moving bound
 
 _PILOT = 4096
+_GOLDEN = (1 + 5**0.5) / 2
 _PIECES = 256
 _LOOSE = 8  # a constant bound this far above the mean intensity is slower than one that follows the path
 _CELL = 0.01  # relaxation times
@@ -40,7 +41,8 @@ def make_plan(process: Process, horizon: float) -> Plan:
     if not 0 < horizon < np.inf:
         raise ConfigError(f"simulation.horizon is {horizon}, but it must be a positive number of seconds.")
     rng = np.random.default_rng(0)  # the plan depends on the process alone, and not on the sample's seed
-    baseline = process.baseline((np.arange(4 * _PILOT) + rng.random(4 * _PILOT)) * horizon / (4 * _PILOT))
+    # Multiples of the golden ratio spread evenly over the phases of any period.
+    baseline = process.baseline(np.arange(1, 4 * _PILOT) * _GOLDEN % 1 * horizon)
     baseline_bound = process.settings.baseline_bound or baseline_upper(process, 0, horizon)
     if baseline_bound == np.inf:
         raise no_bound(process.baseline_formula, "simulation.baseline_bound")
@@ -53,11 +55,11 @@ def make_plan(process: Process, horizon: float) -> Plan:
     moving = tuple(int(index) for index in loose if process.bounds[index] is None)
     followed = [process.settings.covariates[name] for i in moving for name in process.intensities[i].variables]
     cell = min([horizon] + [_CELL / law.reversion for law in followed if isinstance(law, OrnsteinUhlenbeck)])
-    if bounds.sum() * baseline_bound * cell < 1:  # fewer candidates than cells
+    if float(bounds.sum()) * baseline_bound * cell < 1:  # fewer candidates than cells
         moving, cell = (), horizon
 
     level = float(baseline.mean())
-    radius, gains = _amplification(process, mark_shares, level)
+    radius, gains = _amplification(process, mark_shares, level, horizon)
     events = float(level * horizon * gains @ means)
     plan = Plan(horizon, baseline_bound, bounds, moving, cell, events, radius * level, radius * baseline.max())
     _check_size(process, plan)
@@ -96,7 +98,7 @@ def _upper(process: Process, formula: Formula) -> float:
     return float(formula.upper(ranges | {name: Interval(v.min(), v.max()) for name, v in states.items()}))
 
 
-def _amplification(process: Process, mark_shares: np.ndarray, level: float) -> tuple[float, np.ndarray]:
+def _amplification(process: Process, mark_shares: np.ndarray, level: float, horizon: float) -> tuple[float, np.ndarray]:
     """The spectral radius at baseline 1, and the mean size of the family that an event of each type founds."""
     identity = np.eye(len(process.intensities))
     if not process.excitation:
@@ -109,7 +111,7 @@ def _amplification(process: Process, mark_shares: np.ndarray, level: float) -> t
             f"is {radius * level:.4g}, and must be under 1. Lower `branching` under simulation.types.*.excitation."
         )
     # A near-critical family is cut short by the horizon long before it reaches its stationary mean size.
-    generations = min(process.excitation.decays.max() * process.settings.horizon + 1, 1e12)
+    generations = min(process.excitation.decays.max() * horizon + 1, 1e12)
     unborn = np.linalg.matrix_power(level * branching, int(generations))
     return radius, np.linalg.solve(identity - level * branching, identity - unborn).sum(0)
 

@@ -66,7 +66,7 @@ def accept(process: Process, envelope: Envelope, candidates: Candidates, columns
 def _check_bound(
     formula: Formula, values: np.ndarray, bounds: np.ndarray | float, columns: Columns, rows: np.ndarray | range
 ) -> None:
-    above = values > bounds * (1 + ROUNDING)
+    above = values > bounds + ROUNDING * (1 + bounds)
     if above.any():
         first = int(above.argmax())
         raise SimulationError(

@@ -17,7 +17,7 @@ Block = dict[str, np.ndarray]  # `time` and covariates; for events, also `type`,
 
 
 class Window:
-    """`probes` are the times at which the covariates are also read, whatever the events do."""
+    """`events` counts those of earlier windows too. `probes` are times at which the covariates are also read."""
 
     def __init__(self, process: Process, plan: Plan, rng: np.random.Generator, events_before: int) -> None:
         self.process, self.plan, self.rng, self.events = process, plan, rng, events_before
@@ -48,7 +48,11 @@ class Window:
 
     def _piece(self, envelope: Envelope, start: float, end: float) -> tuple[Block, Block]:
         process, bound = self.process, self.plan.baseline_bound
-        if process.settings.baseline_bound is None and process.baseline_formula.variables:
+        if (
+            process.baseline_formula.variables
+            and not process.settings.baseline_bound
+            and end - start < self.plan.horizon
+        ):
             bound = min(bound, baseline_upper(process, start, end))
         candidates = draw_candidates(process, envelope, bound, self.rng)
         probes = {"time": self.probes[slice(*self.probes.searchsorted([start, end]))]}
@@ -60,24 +64,35 @@ class Window:
         if process.excitation:
             times, classes = self._families(times, types, end)
             columns = self._read(columns, times) | self._read_with(probes, others, times)
+            if process.classes.marks and not process.excitation.reads_marks:
+                classes = self._classes(process.classes.type_index[classes], columns)
         else:
             columns = {name: values.take(kept) for name, values in columns.items()}
             columns |= self._read_with(probes, others, times)
             classes = self._classes(types, columns)
+            self._count(len(times))
         return {"time": times, "type": classes} | columns, probes
 
     def _families(self, times: np.ndarray, types: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
-        """These events and their descendants before `end`, a generation at a time."""
+        """These events and their descendants before `end`, a generation at a time.
+
+        Marks that no kernel reads are left at their first, as it is far cheaper to draw them all at once afterwards.
+        """
         process, bound = self.process, self.plan.baseline_bound
         times, types = np.concatenate([times, self._unborn[0]]), np.concatenate([types, self._unborn[1]])
-        born, unborn = [], []
+        born: list[tuple[np.ndarray, np.ndarray]] = []
+        unborn = []
         while not born or len(times):
             due = times < end
             unborn.append((times[~due], types[~due]))
             rows = np.flatnonzero(due)
-            rows = rows[times[rows].argsort()] if process.mark_covariates else rows
+            self._count(len(rows))
+            if process.excitation.reads_marks:
+                rows = rows[times[rows].argsort()]
+                classes = self._classes(types.take(rows), self._read(process.mark_covariates, times[rows]))
+            else:
+                classes = process.excitation.first_classes.take(types.take(rows))
             times = times.take(rows)
-            classes = self._classes(types.take(rows), self._read(process.mark_covariates, times))
             born.append((times, classes))
             times, types = process.excitation.offspring(times, classes, bound, self.rng)
             rows = np.flatnonzero(times < self.plan.horizon)
@@ -89,13 +104,15 @@ class Window:
         order = times.argsort()
         return times.take(order), classes.take(order)
 
-    def _classes(self, types: np.ndarray, columns: Columns) -> np.ndarray:
-        """Draw the marks. Every event passes here once, so here they are counted."""
-        self.events += len(types)
+    def _count(self, events: int) -> None:
+        self.events += events
         if self.events > 1.2 * MAX_EVENTS:
             peak = self.plan.peak_radius
-            cause = f" At the baseline's peak the spectral radius is {peak:.3g}: lower `branching`." * (peak >= 1)
+            cause = f" At the baseline's peak the spectral radius is {peak:.3g}: lower `branching`." * bool(peak >= 1)
             raise SimulationError(f"The process passed the limit of {MAX_EVENTS:,} events. Shorten the horizon.{cause}")
+
+    def _classes(self, types: np.ndarray, columns: Columns) -> np.ndarray:
+        """Draw the marks."""
         if self.process.classes.marks is None:
             return types
         classes, first = np.empty_like(types), 0

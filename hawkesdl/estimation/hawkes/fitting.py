@@ -27,7 +27,7 @@ _SLOWEST, _FASTEST = 1e-11, 9e8  # decays that a history recipe can hold
 def fit_hawkes(
     events: EventTable, classes: Classes | None = None, decay: Literal["auto", "shared", "pair"] | float = "auto"
 ) -> HawkesModel:
-    """`decay` is one for each pair of classes, one shared by all, or a given number. `auto` picks pair or shared by BIC."""
+    """`decay` is fitted for each `pair` of classes, or `shared` by all, or given. `auto` picks between them by BIC."""
     classes = classes or Classes.of(events.frame)
     if len(classes) > MAX_CLASSES:
         raise DataError(

@@ -40,7 +40,7 @@ class Likelihood:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.array([len(rows) for rows in self.rows])
+        return np.bincount(self.codes, minlength=self.size)
 
     @cached_property
     def duration(self) -> float:
@@ -67,26 +67,33 @@ class Likelihood:
         return head if head.duration > 0 else self
 
     def of_target(self, target: int, parameters: np.ndarray) -> Terms:
-        rate, branchings = self.mean_rates[target], parameters[1 : 1 + self.size]
-        background, decays = parameters[0] * rate, np.exp(parameters[1 + self.size :])
-        value, gradient, hessian = target_terms(
-            self.times, self.codes, self.edges, self.ends, self.rows[target], background, branchings, decays
-        )
-        gradient[: 1 + self.size] -= [self.duration, *self.counts]
-        gradient[0] *= rate
-        hessian[0] *= rate
-        hessian[:, 0] *= rate
-        return value - background * self.duration - branchings @ self.counts, gradient, hessian
+        own = 1 + self.size
+        value, gradients, hessians = self._terms([target], self.rows[target], parameters[:own], parameters[own:])
+        return value, gradients[0], hessians[0]
 
     def of_shared(self, parameters: np.ndarray) -> Terms:
         """Of all targets at once. The parameters are each target's share and branchings, then one log decay."""
-        own = 1 + self.size
-        tying = np.eye(own + 1)[np.minimum(np.arange(own + self.size), own)]
-        value, gradient, hessian = 0.0, np.zeros(len(parameters)), np.zeros((len(parameters),) * 2)
-        for target in range(self.size):
+        own, targets = 1 + self.size, list(range(self.size))
+        value, gradients, hessians = self._terms(targets, self._all_rows, parameters[:-1], parameters[-1:])
+        gradient, hessian = np.zeros(len(parameters)), np.zeros((len(parameters),) * 2)
+        for target in targets:
             places = np.append(np.arange(own * target, own * (target + 1)), -1)
-            terms = self.of_target(target, tying @ parameters[places])
-            value += terms[0]
-            gradient[places] += terms[1] @ tying
-            hessian[np.ix_(places, places)] += tying.T @ terms[2] @ tying
+            gradient[places] += gradients[target]
+            hessian[np.ix_(places, places)] += hessians[target]
         return value, gradient, hessian
+
+    @cached_property
+    def _all_rows(self) -> np.ndarray:
+        return np.arange(len(self.times))
+
+    def _terms(self, targets: list[int], rows: np.ndarray, own: np.ndarray, log_decays: np.ndarray) -> Terms:
+        own, rates = own.reshape(len(targets), -1), self.mean_rates[targets, None]
+        backgrounds, branchings = own[:, 0] * rates[:, 0], own[:, 1:].copy()
+        value, gradients, hessians = target_terms(
+            self.times, self.codes, self.edges, self.ends, rows, backgrounds, branchings, np.exp(log_decays)
+        )
+        gradients[:, : 1 + self.size] -= [self.duration, *self.counts]
+        gradients[:, :1] *= rates
+        hessians[:, 0] *= rates
+        hessians[:, :, 0] *= rates
+        return value - backgrounds.sum() * self.duration - (branchings @ self.counts).sum(), gradients, hessians

@@ -22,72 +22,79 @@ def target_terms(
     edges: np.ndarray,
     ends: np.ndarray,
     rows: np.ndarray,
-    background: float,
+    backgrounds: np.ndarray,
     branchings: np.ndarray,
     decays: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log-likelihood without its terms in T and N, and its gradient and Hessian in (m, a, log b).
+    """The log-likelihood without its terms in T and N, and each target's gradient and Hessian in (m, a, log b).
 
-    Window w holds the events `edges[w]:edges[w + 1]` and closes at `ends[w]`. `rows` are the target's events.
+    Either one target with a decay for each source, or all targets, in one pass, with one decay. `rows` are the targets'
+    events. Window w holds the events `edges[w]:edges[w + 1]` and closes at `ends[w]`.
     """
-    size = len(decays)
-    value, gradient, hessian = 0.0, np.zeros(2 * size + 1), np.zeros((2 * size + 1, 2 * size + 1))
-    sums, slopes = np.zeros((size, 3)), np.ones(2 * size + 1)  # sums[j, k] is b_j^k Sk_j
-    crossed, curved = np.zeros(size), np.zeros(size)  # second derivatives in (a_j, log b_j) and (log b_j, log b_j)
+    targets, size = branchings.shape
+    own, stride = 1 + size, int(len(decays) > 1)  # source j has the decay j * stride
+    value, slopes = 0.0, np.empty(own + len(decays))
+    gradients, hessians = np.zeros((targets, len(slopes))), np.zeros((targets, len(slopes), len(slopes)))
+    sums = np.zeros((size, 3))  # sums[j, k] is b_j^k Sk_j
+    crossed, curved = np.zeros((targets, size)), np.zeros((targets, size))  # of d2/da dlog b, and d2/dlog b^2 over a
     query = 0
     for window in range(len(ends)):
         sums[:] = 0
         seen, stop = edges[window], edges[window + 1]
-        before, closing = times[seen] if seen < stop else ends[window], False
-        while not closing:
+        before = times[seen] if seen < stop else ends[window]
+        while True:
             closing = query == len(rows) or rows[query] >= stop
             now = ends[window] if closing else times[rows[query]]
-            fading = 0.0
+            age = fading = 0.0
             for j in range(size):
-                age = decays[j] * (now - before)
-                if j == 0 or decays[j] != decays[j - 1]:
+                if j == 0 or stride:
+                    age = decays[j] * (now - before)
                     fading = np.exp(-age) if age < _NEGLIGIBLE else 0.0
                 sums[j, 2] = fading * (sums[j, 2] + age * (2 * sums[j, 1] + age * sums[j, 0]))
                 sums[j, 1] = fading * (sums[j, 1] + age * sums[j, 0])
                 sums[j, 0] *= fading
             while seen < stop and (closing or times[seen] < now):
                 source = codes[seen]
-                age = decays[source] * (now - times[seen])
-                weight = np.exp(-age) if age < _NEGLIGIBLE else 0.0
-                sums[source, 0] += weight
-                sums[source, 1] += weight * age
-                sums[source, 2] += weight * age * age
+                if stride or times[seen] != before or closing:
+                    age = decays[source * stride] * (now - times[seen])
+                    fading = np.exp(-age) if age < _NEGLIGIBLE else 0.0
+                sums[source, 0] += fading
+                sums[source, 1] += fading * age
+                sums[source, 2] += fading * age * age
                 seen += 1
-            before = now
             if closing:
                 break
-            query += 1
-            rate = background
+            target = codes[rows[query]] if targets > 1 else 0
+            before, query = now, query + 1
+            rate = backgrounds[target]
             for j in range(size):
-                rate += branchings[j] * decays[j] * sums[j, 0]
+                rate += branchings[target, j] * decays[j * stride] * sums[j, 0]
             value += np.log(rate)
-            slopes[0] = 1 / rate
+            slopes[0], shared_slope = 1 / rate, 0.0
             for j in range(size):
-                share = decays[j] * slopes[0]
+                share = decays[j * stride] * slopes[0]
                 tilt = share * (sums[j, 0] - sums[j, 1])
-                slopes[1 + j], slopes[1 + size + j] = share * sums[j, 0], branchings[j] * tilt
-                crossed[j] += tilt
-                curved[j] += share * (sums[j, 0] - 3 * sums[j, 1] + sums[j, 2])
+                shared_slope = branchings[target, j] * tilt + (1 - stride) * shared_slope
+                slopes[1 + j], slopes[own + j * stride] = share * sums[j, 0], shared_slope
+                crossed[target, j] += tilt
+                curved[target, j] += share * (sums[j, 0] - 3 * sums[j, 1] + sums[j, 2])
             for row in range(len(slopes)):
                 slope = slopes[row]
-                gradient[row] += slope
+                gradients[target, row] += slope
                 for column in range(row + 1):
-                    hessian[row, column] -= slope * slopes[column]
+                    hessians[target, row, column] -= slope * slopes[column]
+        for target in range(targets):
+            for j in range(size):
+                value += branchings[target, j] * sums[j, 0]
+                gradients[target, 1 + j] += sums[j, 0]
+                gradients[target, own + j * stride] -= branchings[target, j] * sums[j, 1]
+                crossed[target, j] -= sums[j, 1]
+                curved[target, j] += sums[j, 2] - sums[j, 1]
+    for target in range(targets):
         for j in range(size):
-            value += branchings[j] * sums[j, 0]
-            gradient[1 + j] += sums[j, 0]
-            gradient[1 + size + j] -= branchings[j] * sums[j, 1]
-            crossed[j] -= sums[j, 1]
-            curved[j] += sums[j, 2] - sums[j, 1]
-    for j in range(size):
-        hessian[1 + size + j, 1 + j] += crossed[j]
-        hessian[1 + size + j, 1 + size + j] += branchings[j] * curved[j]
-    for row in range(len(slopes)):
-        for column in range(row):
-            hessian[column, row] = hessian[row, column]
-    return value, gradient, hessian
+            hessians[target, own + j * stride, 1 + j] += crossed[target, j]
+            hessians[target, own + j * stride, own + j * stride] += branchings[target, j] * curved[target, j]
+        for row in range(len(slopes)):
+            for column in range(row):
+                hessians[target, column, row] = hessians[target, row, column]
+    return value, gradients, hessians
