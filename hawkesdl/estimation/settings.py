@@ -20,7 +20,7 @@ class ModelSettings(Settings):
 
 
 class Shape(Settings):
-    depth: int | None = Field(None, ge=0, le=64, description="Inner width x width layers. Unset: chosen from the data.")
+    depth: int | None = Field(None, ge=1, le=64, description="Inner width x width layers. Unset: chosen from the data.")
     width: int | None = Field(None, ge=1, le=2048, description="Units a layer. Unset: chosen from the data.")
     activation: Activation | None = Field(None, description="Unset: the paper's LeakyReLU where a shape is given.")
 
@@ -28,6 +28,9 @@ class Shape(Settings):
 class NetworkSettings(Shape):
     ensemble: int | None = Field(None, ge=1, le=64, description="Networks averaged in each head.")
     marks: Shape = Field(Shape(), description="Where the mark networks differ from the type network.")
+
+    def of_marks(self) -> "NetworkSettings":
+        return self.model_copy(update=self.marks.model_dump(exclude_none=True))
 
 
 class TrainingSettings(Settings):

@@ -1,0 +1,36 @@
+"""What an optimiser returns."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from hawkesdl.errors import TrainingError
+from hawkesdl.estimation.network import Stack
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """curve: (step, training loss, validation loss or NaN), in nats an event.
+
+    scores: for each member, the loss in nats by which it is judged, where the optimiser needs no validation.
+    covariance: of the weights of a linear fit.
+    """
+
+    stack: Stack
+    steps: int
+    stopped: str
+    curve: list[tuple[int, float, float]]
+    scores: Tensor | None = None
+    covariance: Tensor | None = None
+
+
+def check_finite(losses: Tensor, step: int, stack: Stack) -> None:
+    if not losses.isfinite().all():
+        if stack.weights.isfinite().all():
+            cause = f"the outputs overflowed, with weights up to {stack.weights.abs().max():.3g}"
+        else:
+            cause = "a gradient overflowed and spoilt the weights"
+        raise TrainingError(
+            f"The loss turned {losses[~losses.isfinite()][0].item()} at step {step}: {cause}. "
+            "Look for extreme covariates, or try a shallower network."
+        )

@@ -1,0 +1,130 @@
+"""Jumps and narrow features, found before training and handed to the network as extra inputs.
+
+Smooth units learn a jump slowly and blur it. So the class frequencies along each input, and their contrasts between
+the halves of each other input, are matched greedily by ramps tanh((x - center) / width) on top of a smooth curve.
+"""
+
+import numpy as np
+
+from hawkesdl.settings import Settings
+
+_BINS, _LEAST_IN_BIN = 256, 20
+_WIDTHS = (0.02, 0.05, 0.12, 0.25)
+_SMOOTH_SPACING, _SMOOTH_WIDTH = 0.6, 0.8
+_FIRST_SCORE, _FURTHER_SCORE = 34, 18  # squared z-scores; the first stands among some 100,000 tests
+_BLOCKS = 40
+_MOST_CLASSES, _MOST_HALVED, _MOST_PER_INPUT, _MOST_RAMPS = 8, 64, 32, 48
+
+
+class Ramp(Settings):
+    input: int
+    center: float
+    width: float
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        return np.tanh((values - np.float32(self.center)) / np.float32(self.width))
+
+
+def with_ramps(inputs: np.ndarray, ramps: tuple[Ramp, ...]) -> np.ndarray:
+    return np.concatenate([inputs, [ramp.of(inputs[ramp.input]) for ramp in ramps]]) if ramps else inputs
+
+
+def find_ramps(inputs: np.ndarray, labels: np.ndarray) -> tuple[Ramp, ...]:
+    """`inputs` is (inputs, events), in the order of time."""
+    if len(labels) < 8 * _LEAST_IN_BIN:
+        return ()
+    ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    labels = np.minimum(ranks, _MOST_CLASSES - 1)[labels]
+    halves = [np.where(values > np.median(values[::16]), 1.0, -1.0) for values in inputs[:_MOST_HALVED]]
+    found: list[tuple[float, Ramp]] = []
+    for position, values in enumerate(inputs):
+        profile = _Profile(values, labels, halves[:position] + halves[position + 1 :])
+        found += profile.ramps(position)
+    return tuple(ramp for _, ramp in sorted(found, key=lambda scored: -scored[0])[:_MOST_RAMPS])
+
+
+class _Profile:
+    """Responses along one input, in bins of about equal size. A response is a class, or a class times a half."""
+
+    def __init__(self, values: np.ndarray, labels: np.ndarray, halves: list[np.ndarray]) -> None:
+        self._labels, self._halves, self._order = labels, halves, np.argsort(values)
+        self._sorted = values[self._order]
+        bins, classes = min(_BINS, len(values) // _LEAST_IN_BIN), labels.max() + 1
+        self._starts = np.unique(np.searchsorted(self._sorted, self._sorted[np.arange(bins) * len(values) // bins]))
+        self._sizes = sizes = np.diff(self._starts, append=len(values))
+        self._bin = np.empty(len(values), np.intp)
+        self._bin[self._order] = np.repeat(np.arange(len(sizes)), sizes)
+        cells = self._bin * classes + labels
+        sums = [np.bincount(cells, half, len(sizes) * classes).reshape(-1, classes) for half in [None, *halves]]
+        means = np.stack(sums, 2) / sizes[:, None, None]  # (bins, classes, 1 + halves)
+        self._shares, self._sides = means[:, :, 0].copy(), means.sum(1)
+        means[:, :, 1:] -= self._shares[:, :, None] * self._sides[:, None, 1:]
+        cautious = (sums[0] + 1) / (sizes[:, None] + 2)
+        variances = (cautious * (1 - cautious))[:, :, None] * np.ones(1 + len(halves))
+        self._roots = np.sqrt(sizes)[:, None]
+        self._residuals = means.reshape(len(sizes), -1) * self._roots
+        self._variances = variances.reshape(len(sizes), -1).astype(np.float32)
+
+    def ramps(self, position: int) -> list[tuple[float, Ramp]]:
+        if len(self._sizes) < 8:
+            return []
+        x = self._bin_means(self._sorted)
+        borders = (self._sorted[self._starts[1:]] + self._sorted[self._starts[1:] - 1]) / 2
+        spaced = [np.unique(borders[np.unique(borders // (width / 2), return_index=True)[1]]) for width in _WIDTHS]
+        centers = np.concatenate([borders, *spaced])
+        widths = np.repeat([1e-9, *_WIDTHS], [len(borders), *map(len, spaced)]).astype(np.float32)
+        atoms = (np.tanh((x[:, None].astype(np.float32) - centers) / widths) * self._roots).astype(np.float32)
+        knots = np.arange(x[0], x[-1] + _SMOOTH_SPACING / 2, _SMOOTH_SPACING)
+        smooth = np.column_stack([np.ones_like(x), x, np.tanh((x[:, None] - knots) / _SMOOTH_WIDTH)])
+        basis = added = np.linalg.qr(smooth * self._roots)[0]
+        found: list[tuple[float, Ramp]] = []
+        while len(found) < _MOST_PER_INPUT:
+            self._residuals -= added @ (added.T @ self._residuals)
+            atoms -= added.astype(np.float32) @ (added.T.astype(np.float32) @ atoms)
+            scores = np.square(atoms.T @ self._residuals.astype(np.float32))
+            scores /= np.square(atoms).T @ self._variances + 1
+            scores[: len(borders)] *= 1.1  # between near equals, a jump is the simpler story
+            atom, response = np.unravel_index(scores.argmax(), scores.shape)
+            needed = _FURTHER_SCORE if found else _FIRST_SCORE
+            if scores[atom, response] < needed:
+                break
+            events = self._response(int(response))
+            if self._score_over_time(atoms[:, atom], events, int(response)) < needed / 1.7:
+                break
+            center, width = self._jump(int(atom) + 1, events) if atom < len(borders) else (centers[atom], widths[atom])
+            ramp = Ramp(input=position, center=float(center), width=float(width))
+            found.append((float(scores[atom, response]), ramp))
+            added = self._bin_means(ramp.of(self._sorted))[:, None] * self._roots
+            added -= basis @ (basis.T @ added)
+            added /= max(float(np.linalg.norm(added)), 1e-6)
+            basis = np.hstack([basis, added])
+        return found
+
+    def _bin_means(self, ordered: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(ordered, self._starts, dtype=float) / self._sizes
+
+    def _response(self, response: int) -> np.ndarray:
+        """Its value at each event."""
+        label, half = divmod(response, 1 + len(self._halves))
+        hits = (self._labels == label).astype(float)
+        return hits if half == 0 else (hits - self._shares[self._bin, label]) * self._halves[half - 1]
+
+    def _score_over_time(self, atom: np.ndarray, events: np.ndarray, response: int) -> float:
+        """The squared t-statistic over blocks of time, which a burst of look-alike events cannot inflate."""
+        fitted = self._bin_means(events[self._order]) - self._residuals[:, response] / self._roots[:, 0]
+        terms = (atom / self._roots[:, 0])[self._bin] * (events - fitted[self._bin])
+        sums = np.add.reduceat(terms, np.arange(_BLOCKS) * len(terms) // _BLOCKS)
+        return float(_BLOCKS * sums.mean() ** 2 / (sums.var(ddof=1) + 1e-30))
+
+    def _jump(self, first_bin: int, events: np.ndarray) -> tuple[float, float]:
+        """The center and width of the best split between two events near the start of `first_bin`."""
+        limits = np.append(self._starts, len(events))
+        reach = 1 if self._sorted[limits[first_bin]] == self._sorted[limits[first_bin + 1] - 1] else 4
+        low, high = limits[max(0, first_bin - reach)], limits[min(len(limits) - 1, first_bin + reach)]
+        near, values = events[self._order[low:high]], self._sorted[low:high]
+        before = np.arange(1, len(near))
+        gains = np.cumsum(near - near.mean())[:-1] ** 2 / (before * (len(near) - before))
+        allowed = (np.diff(values) > 0) & (abs(low + before - limits[first_bin]) <= (high - low) / 4)
+        allowed[limits[first_bin] - low - 1] = True
+        split = np.argmax(np.where(allowed, gains, -1))
+        return (values[split] + values[split + 1]) / 2, max(float(values[split + 1] - values[split]) / 8, 1e-7)

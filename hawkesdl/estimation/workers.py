@@ -1,0 +1,62 @@
+"""Where networks run: the device, and one thread for each independent piece of work."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from hawkesdl.errors import ConfigError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise ConfigError("--device cuda was asked for, but PyTorch sees no CUDA device. Use --device auto or cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+class Workers:
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        self._pool, self.abandoned = pool, threading.Event()
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        def run(item: Item) -> Result:
+            with torch.inference_mode():
+                return function(item)
+
+        return list(self._pool.map(run, items))
+
+    def check(self) -> None:
+        """Long work calls this, so that Ctrl-C or another piece's failure ends it."""
+        if self.abandoned.is_set():
+            raise InterruptedError
+
+
+def _prepare_thread() -> None:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # pruned weights would otherwise slow every product they enter
+
+
+@contextmanager
+def workers(threads: int | None) -> Iterator[Workers]:
+    """Products this small gain nothing from several threads, and stall when one of them waits for a busy core.
+
+    With one thread for each, results also do not depend on the number of cores.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    before, pool = torch.get_num_threads(), ThreadPoolExecutor(threads or cores, initializer=_prepare_thread)
+    team = Workers(pool)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield team
+    finally:
+        team.abandoned.set()
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
