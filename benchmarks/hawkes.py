@@ -1,10 +1,10 @@
 """Time Hawkes simulation and maximum likelihood against tick, hawkes-rs and intensify, each on the model it fits.
 
 pip install tick numpydoc hawkes-rs intensify  # tick needs numpydoc for its model classes
-python benchmarks/hawkes.py [--horizon 260000] [--repeats 3]
+python benchmarks/hawkes.py [--horizon 260000] [--repeats 3] [--quick]
 
 The process is configs/hawkes.yaml. The last table checks hawkesdl's likelihood against hawkes-rs's and
-tick's. A run that takes over 10 s is not repeated.
+tick's. A run that takes over 10 s is not repeated. `--quick` leaves out hawkes-rs's fit, which takes minutes.
 """
 
 import argparse
@@ -77,6 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--horizon", type=float, default=260_000.0)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
     horizon = options.horizon
     settings = SimulationSettings(**yaml.safe_load(CONFIG.read_text())["simulation"])
@@ -107,6 +108,8 @@ def main() -> None:
             "intensify": lambda: intensify_fit(streams, horizon, True),
         },
     }
+    if options.quick:
+        del fits["Fit, one decay"]["hawkes-rs"]
     table("Log-likelihood", fits, options.repeats)
 
     model = fit_hawkes(events, decay=DECAY)

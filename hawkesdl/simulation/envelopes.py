@@ -14,7 +14,7 @@ from hawkesdl.simulation.process import Process
 
 Paths = Mapping[str, ChainPath | DiffusionPath]
 
-CANDIDATES = 1 << 16  # in a piece: its arrays stay in the processor's cache
+CANDIDATES = 1 << 17  # in a piece: its arrays stay in the processor's cache
 _CELLS = 1 << 12
 
 

@@ -130,11 +130,13 @@ class Window:
         if not names or not len(probes["time"]):
             probes |= {name: np.empty(0) for name in names}
             return self._read(names, times)
-        merged = np.concatenate([times, probes["time"]])
-        order = merged.argsort(kind="stable")  # merges two sorted runs in linear time
-        is_probe = order >= len(times)
-        rows, probe_rows = np.flatnonzero(~is_probe), np.flatnonzero(is_probe)
-        columns = self._read(names, merged.take(order))
+        probe_rows = times.searchsorted(probes["time"]) + np.arange(len(probes["time"]))
+        merged = np.empty(len(times) + len(probe_rows))
+        unfilled = np.ones(len(merged), bool)
+        unfilled[probe_rows] = False
+        rows = np.flatnonzero(unfilled)
+        merged[rows], merged[probe_rows] = times, probes["time"]
+        columns = self._read(names, merged)
         probes |= {name: values.take(probe_rows) for name, values in columns.items()}
         return {name: values.take(rows) for name, values in columns.items()}
 

@@ -133,12 +133,12 @@ def test_a_silent_process_gives_an_empty_table(make, keys):
 
 
 def test_memory_follows_the_events_kept(make):
-    process = make(types={0: {"intensity": "1 + tanh(x)", "bound": 3000}}, covariates=NOISE)
+    process = make(types={0: {"intensity": "1 + tanh(x)", "bound": 6000}}, covariates=NOISE)
     tracemalloc.start()
     sample(process, 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * 3000 * 1000 / 2  # half of one column of candidates
+    assert peak < 8 * 6000 * 1000 / 2  # half of one column of candidates
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from hawkesdl.progress import progress
 MAX_CLASSES = 50
 
 _PILOT_EVENTS = 20_000
-_ROUGH, _FINE = 0.1, 1e-3  # nats of log-likelihood left to gain
+_ROUGH = 0.3  # nats of log-likelihood left to gain, when starts are compared
 _SLOWEST, _FASTEST = 1e-11, 9e8  # decays that a history recipe can hold
 
 
@@ -67,6 +67,7 @@ class _Search:
             raise DataError("No two events of one window differ in time, so no decay can be fitted. Check 'time'.")
         self.likelihood, self.size, self.own = likelihood, likelihood.size, 1 + likelihood.size
         self.pilot = likelihood.head(_PILOT_EVENTS)
+        self.tolerance = 1e-3 + 1e-8 * len(likelihood.times)  # far inside the 0.5 nats of one standard error
         # No faster than the clock can show, and no slower than a window can.
         limits = [1 / (likelihood.ends - likelihood.starts).max(), 1 / gaps.min()] if fixed is None else [fixed] * 2
         slowest, fastest = np.log(np.clip(limits, _SLOWEST, _FASTEST))
@@ -85,7 +86,7 @@ class _Search:
         box = self._tied(self.low), self._tied(np.tile(self.high, (self.size, 1)))
         if self.pilot is not self.likelihood:
             point = maximise(self.pilot.of_shared, point, *box, _ROUGH).point
-        return maximise(self.likelihood.of_shared, point, *box, _FINE)
+        return maximise(self.likelihood.of_shared, point, *box, self.tolerance)
 
     def pair(self, target: int, shared: np.ndarray) -> Optimum:
         """One target with a decay for each source: from the shared fit, unless another start is clearly better."""
@@ -94,9 +95,9 @@ class _Search:
         trials = [maximise(on_pilot, start, *box, _ROUGH) for start in (shared, *self.starts[:, target])]
         best = max(trials, key=lambda trial: trial.value)
         if self.pilot is self.likelihood:
-            return maximise(on_all, best.point, *box, _FINE)
+            return maximise(on_all, best.point, *box, self.tolerance)
         starts = [shared, best.point] if best.value > trials[0].value + self.size else [shared]
-        return max((maximise(on_all, start, *box, _FINE) for start in starts), key=lambda trial: trial.value)
+        return max((maximise(on_all, start, *box, self.tolerance) for start in starts), key=lambda trial: trial.value)
 
     def untied(self, shared: np.ndarray) -> np.ndarray:
         return np.column_stack([shared[:-1].reshape(self.size, -1), np.full((self.size, self.size), shared[-1])])

@@ -12,10 +12,25 @@ import numpy as np
 from numba import njit
 
 _NEGLIGIBLE = 100.0  # exp(-100) is below rounding, and smaller numbers are slow to compute with
-_REORDER = {"reassoc", "contract", "arcp", "nsz"}
+_BATCH = 128
+_compiled = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy", nogil=True)
 
 
-@njit(cache=True, fastmath=_REORDER, error_model="numpy", nogil=True)
+@_compiled
+def _add_batch(slopes: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
+    """Use up the slopes of log rate at a batch of events. Sums along a batch compile to vector instructions."""
+    for row in range(len(slopes)):
+        for column in range(row + 1):
+            product = total = 0.0
+            for event in range(slopes.shape[1]):
+                product += slopes[row, event] * slopes[column, event]
+                total += slopes[row, event]
+            hessian[row, column] -= product
+        gradient[row] += total
+    slopes[:] = 0
+
+
+@_compiled
 def target_terms(
     times: np.ndarray,
     codes: np.ndarray,
@@ -33,8 +48,9 @@ def target_terms(
     """
     targets, size = branchings.shape
     own, stride = 1 + size, int(len(decays) > 1)  # source j has the decay j * stride
-    value, slopes = 0.0, np.empty(own + len(decays))
-    gradients, hessians = np.zeros((targets, len(slopes))), np.zeros((targets, len(slopes), len(slopes)))
+    value, width = 0.0, own + len(decays)
+    gradients, hessians = np.zeros((targets, width)), np.zeros((targets, width, width))
+    slopes, filled = np.zeros((targets, width, _BATCH)), np.zeros(targets, np.intp)
     sums = np.zeros((size, 3))  # sums[j, k] is b_j^k Sk_j
     crossed, curved = np.zeros((targets, size)), np.zeros((targets, size))  # of d2/da dlog b, and d2/dlog b^2 over a
     query = 0
@@ -70,19 +86,19 @@ def target_terms(
             for j in range(size):
                 rate += branchings[target, j] * decays[j * stride] * sums[j, 0]
             value += np.log(rate)
-            slopes[0], shared_slope = 1 / rate, 0.0
+            event, inverse, shared_slope = filled[target], 1 / rate, 0.0
+            slopes[target, 0, event] = inverse
             for j in range(size):
-                share = decays[j * stride] * slopes[0]
+                share = decays[j * stride] * inverse
                 tilt = share * (sums[j, 0] - sums[j, 1])
                 shared_slope = branchings[target, j] * tilt + (1 - stride) * shared_slope
-                slopes[1 + j], slopes[own + j * stride] = share * sums[j, 0], shared_slope
+                slopes[target, 1 + j, event] = share * sums[j, 0]
+                slopes[target, own + j * stride, event] = shared_slope
                 crossed[target, j] += tilt
                 curved[target, j] += share * (sums[j, 0] - 3 * sums[j, 1] + sums[j, 2])
-            for row in range(len(slopes)):
-                slope = slopes[row]
-                gradients[target, row] += slope
-                for column in range(row + 1):
-                    hessians[target, row, column] -= slope * slopes[column]
+            filled[target] = (event + 1) % _BATCH
+            if not filled[target]:
+                _add_batch(slopes[target], gradients[target], hessians[target])
         for target in range(targets):
             for j in range(size):
                 value += branchings[target, j] * sums[j, 0]
@@ -91,10 +107,11 @@ def target_terms(
                 crossed[target, j] -= sums[j, 1]
                 curved[target, j] += sums[j, 2] - sums[j, 1]
     for target in range(targets):
+        _add_batch(slopes[target], gradients[target], hessians[target])
         for j in range(size):
             hessians[target, own + j * stride, 1 + j] += crossed[target, j]
             hessians[target, own + j * stride, own + j * stride] += branchings[target, j] * curved[target, j]
-        for row in range(len(slopes)):
+        for row in range(width):
             for column in range(row):
                 hessians[target, column, row] = hessians[target, row, column]
     return value, gradients, hessians
