@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hawkesdl.experiments.loading import load as load
     from hawkesdl.experiments.simulating import simulate as simulate
     from hawkesdl.experiments.sources import read_events as read_events
+    from hawkesdl.experiments.sweeps.sweeping import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ _HOMES = {
     "load_config": "experiments.config",
     "read_events": "experiments.sources",
     "simulate": "experiments.simulating",
+    "sweep": "experiments.sweeps.sweeping",
 }
 __all__ = list(_HOMES)
 

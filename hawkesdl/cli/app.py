@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from hawkesdl import __version__
-from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, runs, simulate
+from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, runs, simulate, sweep
 from hawkesdl.errors import HawkesError
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.provenance import command
@@ -32,6 +32,7 @@ app.command()(fit.fit)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(compare.compare)
+app.command()(sweep.sweep)
 app.command()(runs.runs)
 app.command()(config.config)
 

@@ -14,6 +14,7 @@ from hawkesdl.experiments import runs
 from hawkesdl.experiments.keys import explain
 from hawkesdl.experiments.overrides import Overrides, as_section, assigned, merged, parse_overrides
 from hawkesdl.experiments.packaged import find_config, packaged_configs
+from hawkesdl.experiments.sweeps.settings import SweepSettings
 from hawkesdl.experiments.yaml_text import MAX_BYTES, format_yaml, parse_yaml
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.settings import Settings
@@ -39,6 +40,7 @@ class Config(Settings):
     training: TrainingSettings = Field(default_factory=TrainingSettings, description="How a fit is trained.")
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings, description="How a fit is scored.")
     compare: CompareSettings = Field(default_factory=CompareSettings, description="How models are compared.")
+    sweep: SweepSettings = Field(default_factory=SweepSettings, description="Which fits a sweep makes, and where.")
 
     def changed(self, changes: Mapping[str, Any]) -> "Config":
         """A checked copy with these dotted keys replaced."""
@@ -91,7 +93,10 @@ def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     base = find_config(str(values.pop("extends")), path.parent)
     if base.resolve() in extending:
         raise ConfigError(f"{path} extends {base}, and so extends itself. Remove one `extends`.")
-    return merged(read_config(base, (*extending, base.resolve())), values)
+    inherited = read_config(base, (*extending, base.resolve()))
+    if "grid" in as_section(values.get("sweep")):  # as with --grid, a grid replaces the whole of the last
+        inherited = assigned(inherited, ["sweep", "grid"], {})
+    return merged(inherited, values)
 
 
 def write_config(config: Config, folder: Path, *sections: str) -> None:

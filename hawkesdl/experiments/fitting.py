@@ -57,8 +57,7 @@ def fit(
     check_free(out)
     # Reading and hashing leave the interpreter free, so torch loads meanwhile.
     Thread(target=import_module, args=["hawkesdl.estimation.fitting"]).start()
-    is_ratio = settings.model.method in _RATIO_METHODS and settings.model.learner in _RATIO_LEARNERS
-    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=not is_ratio)
+    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=not is_ratio(settings))
     dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
     if out is None:
         return train(dataset, settings)
@@ -66,6 +65,11 @@ def fit(
         fitted = train(dataset, settings)
         fitted.record(draft)
     return replace(fitted, run=runs.open_run(draft.path))
+
+
+def is_ratio(config: Config) -> bool:
+    """Whether the fit needs the events alone, and nothing of the time between them."""
+    return config.model.method in _RATIO_METHODS and config.model.learner in _RATIO_LEARNERS
 
 
 def prepare(dataset: Dataset, config: Config) -> tuple[Dataset, Config]:

@@ -8,13 +8,16 @@ from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
 from hawkesdl.experiments.fitted import Fit, load_fit
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.sweeps.findings import Sweep, load_sweep
 
 
-def load(run: str | Path | Run | None = None, *, device: str | None = None) -> Fit | Dataset | Run:
-    """Open a run, by default the latest: a Fit, the Dataset of a simulation or ingest, or else a Run."""
+def load(run: str | Path | Run | None = None, *, device: str | None = None) -> Fit | Dataset | Sweep | Run:
+    """Open a run, by default the latest: a Fit, the Dataset of a simulation or ingest, a Sweep, or else a Run."""
     opened = choose_run(run)
     if opened.kind == "fit":
         return load_fit(opened, device)
+    if opened.kind == "sweep":
+        return load_sweep(opened)
     return load_dataset(opened) if opened.kind in KINDS else opened
 
 

@@ -1,0 +1,1 @@
+"""`sweep`: a grid of fits, on this machine or on a cluster."""

@@ -1,0 +1,129 @@
+"""One fit of a sweep, as any worker runs it. Its row depends on its task alone."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hawkesdl.errors import DataError, HawkesError
+from hawkesdl.evaluation.forecast import Forecast
+from hawkesdl.evaluation.grid import grid_errors
+from hawkesdl.evaluation.risk import risk
+from hawkesdl.evaluation.scores import score
+from hawkesdl.events.history import with_history
+from hawkesdl.experiments import evaluating, fitting
+from hawkesdl.experiments.config import Config
+from hawkesdl.experiments.datasets import Dataset
+from hawkesdl.experiments.fitted import Fit
+from hawkesdl.experiments.held_out import HeldOut
+from hawkesdl.experiments.sweeps.tasks import Outcome, Task
+from hawkesdl.progress import silenced
+from hawkesdl.seeds import derive
+from hawkesdl.simulation.process import Process
+from hawkesdl.simulation.sampling import sample
+from hawkesdl.simulation.settings import SimulationSettings
+
+Value = TypeVar("Value")
+
+_OF_THE_FIT = ("events", "parameters", "steps", "stopped", "seconds")
+
+
+class Bench:
+    """A worker's tables, and the samples that it used last: the cells that share one come in a row."""
+
+    def __init__(self, datasets: dict[str, Dataset]) -> None:
+        self._datasets = datasets
+        self._last: dict[str, tuple[object, Any]] = {}
+
+    def run(self, task: Task) -> Outcome:
+        try:
+            import hawkesdl.estimation.fitting  # noqa: F401  (loading torch is no part of any fit)
+
+            clock = time.perf_counter()
+            with silenced():
+                metrics = self._fit_and_score(task)
+            return Outcome(metrics, time.perf_counter() - clock - metrics["seconds"])
+        except HawkesError as error:
+            return Outcome(error=str(error))
+        except Exception as error:  # whatever one cell does, the others go on
+            return Outcome(error=f"{type(error).__name__}: {error}")
+
+    def _fit_and_score(self, task: Task) -> dict[str, Any]:
+        config = task.config
+        fitted = fitting.train(*self._prepared(task))
+        if fitted.truth is None or not fitting.is_ratio(config):
+            scores = evaluating.measure(fitted)
+        else:
+            truth, horizon = fitted.truth, config.evaluation.horizon or fitted.truth.horizon
+            key = (truth.model_dump(exclude={"horizon"}), horizon, config.seed)
+            scores = self._kept("fresh", key, lambda: _Fresh.of(truth, horizon, config)).measure(fitted)
+        scores["scored_events"] = scores.pop("events")
+        metrics = {name: value for name, value in scores.items() if isinstance(value, float | None)}
+        metrics["scored_events"] = scores["scored_events"]
+        return metrics | {name: fitted.metrics.get(name) for name in _OF_THE_FIT}
+
+    def _prepared(self, task: Task) -> tuple[Dataset, Config]:
+        config = task.config
+        if task.source is None:
+            assert config.simulation is not None
+            truth, states = config.simulation, not fitting.is_ratio(config)
+            key: object = (truth, config.seed, states)
+            dataset = self._kept("sample", key, lambda: _simulated(truth, config.seed, states))
+        else:
+            dataset, key = self._datasets[task.source], (task.source, task.most_events)
+            if task.most_events is not None:
+                dataset = Dataset.of(dataset.part(0, task.most_events))
+        model = config.model
+        key = (key, config.history, config.training.holdout, model.type_covariates, model.mark_covariates)
+        dataset, settled = self._kept("prepared", key, lambda: fitting.prepare(dataset, config))
+        covariates = {f"model.{name}": getattr(settled.model, name) for name in ("type_covariates", "mark_covariates")}
+        return dataset, config.changed(covariates | {"training.holdout": settled.training.holdout})
+
+    def _kept(self, slot: str, key: object, make: Callable[[], Value]) -> Value:
+        kept = self._last.get(slot)
+        if kept is None or kept[0] != key:
+            kept = self._last[slot] = key, make()
+        return kept[1]
+
+
+def _simulated(truth: SimulationSettings, seed: int, keep_states: bool) -> Dataset:
+    return Dataset.of(sample(Process(truth), derive(seed, "data"), keep_states=keep_states), truth=truth)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fresh:
+    """Evenly spaced events of a long fresh sample.
+
+    Neighbouring events share their covariates, so these few say nearly as much of the expected risk as all would.
+    """
+
+    test: HeldOut
+    process: Process
+
+    @classmethod
+    def of(cls, truth: SimulationSettings, horizon: float, config: Config) -> "_Fresh":
+        process = Process(truth)
+        events = Dataset.of(sample(process, derive(config.seed, "evaluation"), horizon, keep_states=False))
+        if not len(events):
+            raise DataError("The fresh sample has no events. Lengthen it with --set evaluation.horizon=T.")
+        count = min(len(events), config.sweep.scored_events)
+        return cls(HeldOut(events, np.arange(count) * len(events) // count, "fresh sample"), process)
+
+    @cached_property
+    def true_forecast(self) -> Forecast:
+        return self.test.forecast(self.process)
+
+    def measure(self, fitted: Fit) -> dict[str, Any]:
+        rows, forecast, config = self.test.rows, self.test.forecast(fitted.model), fitted.config
+        risks = risk(forecast, self.true_forecast, replace(self.test.events, frame=rows), config.model.method)
+        weight = len(self.test.events) / len(rows)  # each scored event stands for this many
+        metrics = score(forecast, rows)
+        metrics |= {name: value * weight for name, value in risks.items() if isinstance(value, float)}
+        if self.process.history is not None:
+            return metrics
+        rows = with_history(self.test.events.frame, fitted.model.history).iloc[self.test.scored]
+        states = self.process.discrete_states
+        return metrics | grid_errors(fitted.model, self.process, rows, states, config.evaluation.grid)

@@ -1,0 +1,120 @@
+"""What a sweep's rows say, however many there are so far: means by cell, slopes, and their figures."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from hawkesdl.evaluation.replicates import cell_means, slopes, theoretical_slope
+from hawkesdl.experiments import runs
+from hawkesdl.experiments.recording import new_run
+from hawkesdl.experiments.results import Result
+from hawkesdl.experiments.sweeps.grid import Grid, cell_table
+from hawkesdl.experiments.sweeps.ledger import FAILURES, RESULTS, Ledger, save_table
+from hawkesdl.experiments.sweeps.settings import SweepSettings
+
+SUMMARY, SLOPES = "summary", "slopes"
+HORIZON, METHOD = "simulation.horizon", "model.method"
+
+_ERRORS = {"l2_error": "figure8_l2_error", "linf_error": "figure9_linf_error", "expected_risk": "figure10_risk"}
+_AVERAGED = (*_ERRORS, "risk", "log_loss", "type_log_loss", "accuracy", "parameters", "steps", "seconds")
+_MOST_PANELS, _MOST_LINES, _LONGEST_AXIS = 12, 8, 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Result):
+    """What `sweep` returns, and `load` opens even while the sweep is running."""
+
+    grid: Grid = field(default_factory=dict)
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row a fit."""
+        return self.tables[RESULTS]
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row a cell: its `replicates` so far, and each metric's mean and standard error."""
+        return self.tables[SUMMARY]
+
+    @property
+    def slopes(self) -> pd.DataFrame | None:
+        """Of each error against the horizon on log scales, where the grid varies it."""
+        return self.tables.get(SLOPES)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self.tables[FAILURES]
+
+    @property
+    def headline(self) -> list[str]:
+        """The metrics that are drawn: errors where the truth is known, else the log loss that every cell has."""
+        fitted = self.summary[self.summary["replicates"] > 0]
+        known = [name for name in _ERRORS if name in fitted and fitted[name].notna().any()]
+        losses = [name for name in ("log_loss", "type_log_loss") if name in fitted and fitted[name].notna().all()]
+        return known or losses[:1]
+
+    def figures(self) -> dict[str, Any]:
+        from hawkesdl.reporting.convergence import convergence_figure
+        from hawkesdl.reporting.heatmaps import heatmap_figure
+
+        figures: dict[str, Any] = {}
+        varied = [key for key, values in self.grid.items() if len(values) > 1]
+        if self.slopes is not None and self.headline:
+            varied.remove(HORIZON)
+            if len(self.summary) <= _MOST_LINES * len(self.grid[HORIZON]):
+                theory = self.metrics.get("theoretical_slope")
+                figure = convergence_figure(self.summary, self.slopes, HORIZON, varied, self.headline, theory)
+                figures["figure6_convergence"] = figure
+            varied = [] if set(varied) <= {METHOD} else [*varied, HORIZON]
+        # The shape makes the axes where it is varied, and the method the panels.
+        varied.sort(key=lambda key: {"network.depth": -2, "network.width": -1, METHOD: 1}.get(key, 0))
+        axes, panels = varied[:2], varied[2:]
+        too_large = any(len(self.grid[key]) > _LONGEST_AXIS for key in axes)
+        if axes and not too_large and (not panels or self.summary.groupby(panels).ngroups <= _MOST_PANELS):
+            for metric in self.headline:
+                name = _ERRORS.get(metric, f"heatmap_{metric}")
+                figures[name] = heatmap_figure(self.summary, metric, axes, panels)
+        return figures
+
+    def draw(self, folder: Path, figures: bool) -> None:
+        """Replace the tables and figures in the sweep's own run, each whole or not at all."""
+        for name in self.tables.keys() - {RESULTS, FAILURES}:
+            save_table(self.tables[name], folder, name)
+        if figures:
+            from hawkesdl.reporting.style import save
+
+            with TemporaryDirectory(dir=folder, prefix=".figures") as draft:
+                for name, figure in self.figures().items():
+                    save(figure, Path(draft), name)
+                for file in Path(draft).iterdir():
+                    file.replace(folder / file.name)
+
+    def snapshot(self, out: runs.Out = runs.NEXT) -> "Sweep":
+        """Save the tables and figures as they stand, in a run of their own."""
+        with new_run("report", "report-sweep", out) as draft:
+            self.record(draft)
+            draft.record["parent"] = self.run and str(self.run.path)
+        return replace(self, run=runs.open_run(draft.path))
+
+
+def findings(ledger: Ledger, settings: SweepSettings, metrics: dict[str, Any], grid: Grid) -> Sweep:
+    results, cells = ledger.table(RESULTS), cell_table(grid)
+    averaged = [name for name in _AVERAGED if name in results]
+    tables = {RESULTS: results, FAILURES: ledger.table(FAILURES), SUMMARY: cell_means(cells, results, averaged)}
+    if len(grid.get(HORIZON, ())) > 1:
+        others = [key for key, values in grid.items() if key != HORIZON and len(values) > 1]
+        tables[SLOPES] = slopes(results, HORIZON, others, [name for name in (*_ERRORS, "risk") if name in results])
+    if settings.smoothness:
+        metrics = metrics | {"theoretical_slope": theoretical_slope(settings.smoothness, settings.dimensions)}
+    return Sweep(metrics, tables, ledger.run, grid)
+
+
+def load_sweep(run: runs.Run) -> Sweep:
+    if "sweep" not in run.record:
+        raise runs.damaged(run.path, f"{runs.RECORD} has no 'sweep'")
+    settings = SweepSettings.model_validate(run.record["sweep"])
+    ledger = Ledger(settings.grid, run)
+    return findings(ledger, settings, run.metrics | {"fits": len(ledger.rows[RESULTS])}, settings.grid)
