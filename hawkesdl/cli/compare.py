@@ -45,10 +45,14 @@ def compare(
     metrics, board = result.metrics, result.leaderboard
     folds = f"{metrics['folds']} fold{'s' * (metrics['folds'] > 1)}"
     print(f"{metrics['events']:,} events in {folds}, after a warm-up of {metrics['warmup_events']:,}")
-    _print_board(result, "")
-    if "separated_events" in board:
-        print(f"The {board['separated_events'][0]:,} that come over {metrics['separation'] * 1000:g} ms after the last")
-        _print_board(result, "separated_")
+    if metrics["classes"] > 1:
+        _print_board(result, "")
+        if "separated_events" in board:
+            gap = f"{metrics['separation'] * 1000:g} ms"
+            print(f"The {board['separated_events'][0]:,} that come over {gap} after the last")
+            _print_board(result, "separated_")
+    if "likelihoods" in result.tables:
+        _print_likelihoods(result)
     _print_key(result)
     print_facts(place)
 
@@ -75,16 +79,34 @@ def _print_board(result: "Comparison", prefix: str) -> None:
     print()
 
 
+def _print_likelihoods(result: "Comparison") -> None:
+    rows = [
+        [
+            f"{'*' if row['in_confidence_set'] else ' '} {row['model']}",
+            f"{row['log_likelihood']:14.4f}",
+            f"{row['gap']:10.4f}",
+            f"{row['gap_low']:.3f} to {row['gap_high']:.3f}",
+        ]
+        for row in result.tables["likelihoods"].to_dict("records")
+    ]
+    print("Times and classes together, in nats an event")
+    print_table(rows, ["  model", "log-likelihood", "below best", f"{result.metrics['confidence'] * 100:g}% interval"])
+    print()
+
+
 def _print_key(result: "Comparison") -> None:
     from hawkesdl.evaluation.order_flow import INFERRED_SIDES
 
     metrics = result.metrics
     kind = "side" if metrics["market_orders"] else "type"
     marks = f"of the mark given the {kind}, of both, " * ("mark_accuracy" in result.leaderboard)
+    columns = (
+        f"Accuracies are in %: of the {kind}, {marks}and of the {kind} where it changes. "
+        "calib. is the mean gap between probability and frequency, in points."
+    )
     lines = [
         f"* cannot be told from the best ({metrics['confidence'] * 100:g}% model confidence set).",
-        f"Accuracies are in %: of the {kind}, {marks}and of the {kind} where it changes. "
-        "calib. is the mean gap between probability and frequency, in points.",
+        *[columns] * (metrics["classes"] > 1),
         *[INFERRED_SIDES] * metrics["sides_inferred"],
     ]
     print(*(fill(line, 80) for line in lines), sep="\n", end="\n\n")

@@ -13,6 +13,15 @@ from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.runs import NEXT
 
 _SOURCES = {"fresh sample": "events of a fresh sample", "holdout": "held-out events", "data": "events not trained on"}
+_ERRORS = (
+    "likelihood_risk",
+    "expected_likelihood_risk",
+    "intensity_error",
+    "l2_error",
+    "linf_error",
+    "calibration_error",
+)
+_RESIDUALS = ("ks_statistic", "ks_p_value", "residual_autocorrelation", "ljung_box_p_value")
 _TARGETS = {"type_": "type", "mark_": "mark, given type", "": "type and mark"}
 
 
@@ -39,14 +48,17 @@ def evaluate(
         print_run(result.run, as_json)
         return
     print(f"{metrics['method']} {metrics['learner']}, on {metrics['events']:,} {_SOURCES[metrics['scored_on']]}\n")
-    _print_scores(metrics)
-    if "risk" in metrics:
-        _print_risks(metrics)
+    if "calibration_error" in metrics:  # with one class, there is only the time to score
+        _print_scores(metrics)
+        if "risk" in metrics:
+            _print_risks(metrics)
+    if "log_likelihood" in metrics:
+        _print_timing(metrics)
     if metrics["sides_inferred"]:
         from hawkesdl.evaluation.order_flow import INFERRED_SIDES
 
         print(fill(INFERRED_SIDES, 80), end="\n\n")
-    errors = {name: metrics[name] for name in ("l2_error", "linf_error", "calibration_error") if name in metrics}
+    errors = {name: metrics[name] for name in _ERRORS if name in metrics}
     figures = [name for name in result.run.record["files"] if name.endswith(".png")]
     print_facts(errors | {"run": str(result.run.path), "figures": figures})
 
@@ -64,6 +76,20 @@ def _print_scores(metrics: dict[str, Any]) -> None:
     ]
     print_table(rows, ["", "log loss", "baseline", "accuracy", "baseline"])
     print("The baseline is the class frequencies of the training events.\n")
+
+
+def _print_timing(metrics: dict[str, Any]) -> None:
+    rows = [
+        [name, *(metrics[f"{prefix}log_likelihood_per_{unit}"] for prefix in ("", "poisson_"))]
+        for name, unit in {"an event": "event", "a second": "time"}.items()
+    ]
+    print_table(rows, ["log-likelihood", "model", "constant rate"])
+    print(f"The model expected {metrics['expected_events']:,.0f} events.\n")
+    if types := {f"type {label}": tests for label, tests in metrics.get("residuals_by_type", {}).items()}:
+        tested = ({"all": metrics} | (types if len(types) > 1 else {})).items()
+        rows = [[name, *(f"{tests[key]:.3g}" for key in _RESIDUALS)] for name, tests in tested]
+        print_table(rows, ["residuals", "KS distance", "p-value", "autocorrelation", "p-value"])
+        print("A small p-value rejects the model.\n")
 
 
 def _print_risks(metrics: dict[str, Any]) -> None:

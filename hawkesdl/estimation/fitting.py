@@ -1,19 +1,22 @@
 """Events and settings to a fitted model."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from hawkesdl.errors import DataError
+from hawkesdl.estimation.exposure import Timeline, backfit
 from hawkesdl.estimation.heads import classes_for, heads_for, mark_covariates
 from hawkesdl.estimation.linear import coefficients, criteria, plan_linear
-from hawkesdl.estimation.model import Model, encode
+from hawkesdl.estimation.model import IntensityModel, Model, encode
 from hawkesdl.estimation.observations import Observations
 from hawkesdl.estimation.plans import Plan, plan_head
-from hawkesdl.estimation.scaling import learn_scaling
+from hawkesdl.estimation.scaling import Scaling, learn_scaling
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
 from hawkesdl.estimation.trainer import Trained, train
 from hawkesdl.estimation.workers import choose_device, workers
+from hawkesdl.events.between import at_events
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 
@@ -25,14 +28,32 @@ def fit_model(
     training: TrainingSettings,
     seed: int,
     classes: Classes | None = None,
+    scalings: list[Scaling] | None = None,
 ) -> Model:
-    """Train on all of `events`, with the covariates that `model` names. `classes` may hold some that never occur."""
+    """Train on all of `events`, with the covariates that `model` names. `classes` may hold some that never occur.
+
+    A refit on part of the events is given the `scalings` of the whole, so that it can read every row.
+    """
     classes = classes_for(model, classes or Classes.of(events.frame))
-    if len(classes) < 2:
-        raise DataError(f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn.")
+    if len(classes) < 2 and not model.of_intensities:
+        raise DataError(
+            f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn. "
+            "To learn when events come, use --method likelihood."
+        )
     heads = [head for head in heads_for(model, classes) if head.outputs]
     device, linear = choose_device(training.device), model.learner == "linear"
     names = list(dict.fromkeys(name for head in heads for name in head.covariates))
+    history = None if events.history is None or set(names).isdisjoint(events.history.names) else events.history
+    timeline = factor = None
+    if model.of_intensities:
+        history = history and history.strictly()
+        events = replace(events, frame=at_events(events, heads[0].covariates, history))
+        timeline = Timeline.of(events, heads[0], history, model, seed)
+
+    def scaling_of(name: str) -> Scaling:
+        return learn_scaling(
+            timeline.column(name) if timeline and name in heads[0].covariates else events.frame[name], linear
+        )
 
     def planner(seen: Observations) -> Plan:
         if linear:
@@ -40,25 +61,34 @@ def fit_model(
         return plan_head(seen, network.of_marks() if seen.head.of_marks else network, training.merge, device, seed)
 
     with workers(training.threads) as team:
-        scalings = team.map(lambda name: learn_scaling(events.frame[name], linear), names)
+        scalings = scalings or team.map(scaling_of, names)
         encoded, codes = encode(scalings, events.frame), classes.codes(events.frame)
         observations = [
-            Observations(head, [row for name in head.covariates for row in encoded[name]], codes) for head in heads
+            timeline.observations(head, dict(zip(names, scalings, strict=True)), codes)
+            if timeline and head.intensity
+            else Observations(head, [row for name in head.covariates for row in encoded[name]], codes)
+            for head in heads
         ]
-        trained = train(observations, planner, team, seed)
-    uses_history = events.history is not None and not set(names).isdisjoint(events.history.names)
-    return Model(
+        if timeline is None or model.baseline == "constant":
+            trained = train(observations, planner, team, seed)
+        else:
+            trained, factor = backfit(timeline, observations, model, lambda seen: train(seen, planner, team, seed))
+    report = _report(trained) | (criteria(trained, len(events)) if linear else {})
+    if factor is not None:
+        report |= {"baseline_period": factor.period, "baseline_terms": factor.terms}
+    return (IntensityModel if timeline else Model)(
         model.method,
         classes,
-        model.type_covariates or (),
+        heads[0].covariates if timeline else model.type_covariates or (),
         mark_covariates(model, classes),
-        events.history if uses_history else None,
+        history,
         scalings,
         [head.ensemble for head in trained],
-        _report(trained) | (criteria(trained, len(events)) if linear else {}),
+        report,
         _curves(trained),
         coefficients(trained, scalings) if linear else None,
         training.threads,
+        factor,
     )
 
 

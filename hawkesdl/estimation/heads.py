@@ -37,13 +37,16 @@ def classes_for(model: ModelSettings, classes: Classes) -> Classes:
 
 
 def heads_for(model: ModelSettings, classes: Classes) -> list[Head]:
-    """The log-probability of a class is the sum of the heads that count it."""
+    """The log-probability of a class is the sum of the heads that count it. An intensity head comes first."""
     x = model.type_covariates or ()
-    if model.method == "one-step":  # (4.8)
+    if model.method in ("one-step", "likelihood"):  # (4.8), Example 2.1
         both = tuple(dict.fromkeys(x + mark_covariates(model, classes)))
-        return [Head("joint", both, tuple(range(len(classes))), classes.names)]
-    types = Head("type", x, tuple(classes.type_index.tolist()), classes.without_marks().names)  # (4.10)
-    return [types, *_mark_heads(model, classes)]
+        return [Head("joint", both, tuple(range(len(classes))), classes.names, model.of_intensities)]
+    labels = classes.without_marks().names  # (4.10), Example 2.3
+    return [
+        Head("type", x, tuple(classes.type_index.tolist()), labels, model.of_intensities),
+        *_mark_heads(model, classes),
+    ]
 
 
 def mark_covariates(model: ModelSettings, classes: Classes) -> tuple[str, ...]:

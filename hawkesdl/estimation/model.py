@@ -11,9 +11,11 @@ from pydantic import TypeAdapter
 from safetensors.torch import load_file, save
 
 from hawkesdl.errors import DataError, suggestion
+from hawkesdl.estimation.baseline import Baseline
 from hawkesdl.estimation.ensemble import Ensemble
 from hawkesdl.estimation.heads import Head
 from hawkesdl.estimation.network import Architecture, Stack
+from hawkesdl.estimation.predictions import predictions
 from hawkesdl.estimation.ramps import Ramp
 from hawkesdl.estimation.scaling import Scaling
 from hawkesdl.estimation.workers import choose_device, workers
@@ -31,7 +33,10 @@ _DESCRIPTION, _WEIGHTS, _CURVES, _COEFFICIENTS = (
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """report: JSON facts about the training. threads: how many to predict with; None for one a core."""
+    """report: JSON facts about the training. threads: how many to predict with; None for one a core.
+
+    factor: the learned baseline of an intensity model, unless it is constant.
+    """
 
     method: str
     classes: Classes
@@ -44,27 +49,34 @@ class Model:
     curves: pd.DataFrame
     coefficients: pd.DataFrame | None = None
     threads: int | None = None
+    factor: Baseline | None = None
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
         """(4.14) or (4.15), as (rows, classes)."""
-        encoded = encode(self.scalings, states)
+        return self._sum_of(self.ensembles, states, True).T
+
+    def _sum_of(self, ensembles: list[Ensemble], states: pd.DataFrame, normalised: bool) -> np.ndarray:
+        """What these heads say of each class, as (classes, rows). `normalised` turns intensities into shares."""
+        read = {name for ensemble in ensembles for name in ensemble.head.covariates}
+        encoded = encode([scaling for scaling in self.scalings if scaling.name in read], states)
         result = np.zeros((len(self.classes), len(states)))
 
         def fill(start: int) -> None:
             part = slice(start, min(start + _PIECE, len(states)))
-            for ensemble in self.ensembles:
+            for ensemble in ensembles:
                 pieces = [encoded[name][:, part] for name in ensemble.head.covariates]
                 log_rates = ensemble.log_rates(np.concatenate([np.empty((0, part.stop - start), np.float32), *pieces]))
+                if normalised and ensemble.head.intensity:
+                    log_rates -= _log_sum(log_rates)
                 columns = np.array(ensemble.head.columns)
                 result[columns >= 0, part] += log_rates[columns[columns >= 0]]
 
         with workers(self.threads) as team:
             team.map(fill, range(0, len(states), _PIECE))
-        return result.T
+        return result
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        names = [f"p_{name}" for name in self.classes.names]
-        return pd.DataFrame(np.exp(self.log_probabilities(rows)), columns=names, copy=False)
+        return predictions(self, rows)
 
     def summary(self) -> dict[str, Any]:
         return self.report
@@ -86,6 +98,7 @@ class Model:
             "scalings": [scaling.model_dump() for scaling in self.scalings],
             "heads": heads,
             "report": self.report,
+            "baseline": self.factor and self.factor.model_dump(),
         }
         (folder / _DESCRIPTION).write_text(json.dumps(description, indent=1))
         (folder / _WEIGHTS).write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
@@ -93,8 +106,8 @@ class Model:
         if self.coefficients is not None:
             self.coefficients.to_parquet(folder / _COEFFICIENTS, index=False)
 
-    @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> "Model":
+    @staticmethod
+    def load(folder: Path, device: str = "auto") -> "Model":
         saved = json.loads((folder / _DESCRIPTION).read_text())
         tensors = load_file(folder / _WEIGHTS, str(choose_device(device)))
         ensembles = []
@@ -106,7 +119,7 @@ class Model:
             ]
             head, ramps = TypeAdapter(Head).validate_python(entry["head"]), [Ramp(**ramp) for ramp in entry["ramps"]]
             ensembles.append(Ensemble(head, tuple(ramps), stacks, [tensors[f"{name}.shares"] for name in names]))
-        return cls(
+        return (IntensityModel if ensembles[0].head.intensity else Model)(
             saved["method"],
             TypeAdapter(Classes).validate_python(saved["classes"]),
             tuple(saved["type_covariates"]),
@@ -117,7 +130,26 @@ class Model:
             saved["report"],
             pd.read_parquet(folder / _CURVES),
             pd.read_parquet(folder / _COEFFICIENTS) if (folder / _COEFFICIENTS).exists() else None,
+            factor=saved["baseline"] and Baseline(**saved["baseline"]),
         )
+
+
+class IntensityModel(Model):
+    """An IntensityPredictor. Its first head gives the log-intensity of each type, or of each class."""
+
+    def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
+        by_class, types = self._sum_of(self.ensembles[:1], states, False), self.classes.type_index
+        if len(self.ensembles[0].head.labels) == len(self.classes.types):
+            return by_class[np.unique(types, return_index=True)[1]].T
+        return np.array([_log_sum(by_class[types == own]) for own in range(len(self.classes.types))]).T
+
+    def baseline(self, times: np.ndarray) -> np.ndarray:
+        return np.ones(len(times)) if self.factor is None else self.factor.at(times)
+
+
+def _log_sum(logs: np.ndarray) -> np.ndarray:
+    largest = logs.max(0)
+    return largest + np.log(np.exp(logs - largest).sum(0))
 
 
 def encode(scalings: list[Scaling], rows: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,29 +10,44 @@ from hawkesdl.estimation.heads import Head
 from hawkesdl.estimation.ramps import Ramp, with_ramps
 from hawkesdl.estimation.rows import Rows, concatenate, folds_at, merge
 
+NODE = -1  # the code of a row that stands for time at risk
 _PIECE = 500_000
 
 
 @dataclass(frozen=True)
 class Observations:
-    """encoded: the scaled inputs at every event, one array an input. codes: the class of every event."""
+    """encoded: the scaled inputs at every event, one array an input. codes: the class of every event.
+
+    An intensity head has quadrature nodes among its events, in the order of time. exposure: their weights.
+    """
 
     head: Head
     encoded: list[np.ndarray]
     codes: np.ndarray
+    exposure: np.ndarray | None = None
 
     @property
     def events(self) -> int:
-        return int(np.count_nonzero(self._columns[self.codes] >= 0))
+        return int(np.count_nonzero((self._columns[self.codes] >= 0) & (self.codes != NODE)))
 
     @property
     def _columns(self) -> np.ndarray:
-        return np.array(self.head.columns, np.int16)
+        """Nodes, whose code is the last position, count as one more label."""
+        return np.array([*self.head.columns, len(self.head.labels)], np.int16)
+
+    @cached_property
+    def _events_before(self) -> np.ndarray:
+        return np.cumsum(self.codes != NODE) - (self.codes != NODE)
 
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The inputs and columns of at most about `most` events, evenly spread."""
-        _, inputs, columns = self._select(slice(None, None, 1 + self.events // most))
-        return inputs, columns
+        """The inputs and columns of at most about `most` events, evenly spread, and of as many nodes."""
+        if self.exposure is None:
+            return self._select(slice(None, None, 1 + self.events // most))[1:]
+        events = np.flatnonzero(self.codes != NODE)[:: 1 + 2 * self.events // most]
+        # Drawn evenly in time, so that the odds of an event to a node follow the intensity.
+        elapsed = np.cumsum(self.exposure, dtype=float)
+        nodes = np.searchsorted(elapsed, (np.arange(len(events)) + 0.5) * (elapsed[-1] / len(events)))
+        return self._select(np.sort(np.append(events, nodes)))[1:]
 
     def rows(self, ramps: tuple[Ramp, ...] = (), width: float | None = None) -> Rows:
         """A row an event, or with `width` a row for each fold in each cell of that grid."""
@@ -44,9 +60,14 @@ class Observations:
         for start in range(0, len(self.codes), _PIECE):
             positions, inputs, columns = self._select(slice(start, start + _PIECE))
             counts = (columns == np.arange(len(self.head.labels), dtype=np.int16)[:, None]).astype(np.float32)
-            yield Rows(with_ramps(inputs, ramps), counts, None, folds_at((start + positions) / len(self.codes)))
+            positions += start
+            if self.exposure is None:
+                exposure, shares = None, positions / len(self.codes)
+            else:  # a node is held out with the event that it leads up to
+                exposure, shares = self.exposure[positions], self._events_before[positions] / (self.events + 1)
+            yield Rows(with_ramps(inputs, ramps), counts, exposure, folds_at(shares))
 
-    def _select(self, part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _select(self, part: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         columns = self._columns[self.codes[part]]
         positions = np.flatnonzero(columns >= 0)
         inputs = np.empty((len(self.encoded), len(positions)), np.float32)

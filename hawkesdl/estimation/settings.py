@@ -1,22 +1,44 @@
 """The `model`, `network` and `training` sections of a config. Importing them does not load torch."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hawkesdl.settings import Settings
 
-Method = Literal["one-step", "two-step", "ratio"]
+Method = Literal["one-step", "two-step", "ratio", "likelihood", "mixed"]
 Activation = Literal["leaky_relu", "relu", "tanh", "silu", "gelu"]
 
 
 class ModelSettings(Settings):
     method: Method = Field("two-step", description="Which heads to fit.")
-    learner: Literal["network", "linear"] = Field("network", description="What each head is.")
+    learner: Literal["network", "linear", "hawkes"] = Field(
+        "network", description="What each head is. `hawkes` is the classical exponential Hawkes process."
+    )
     type_covariates: tuple[str, ...] | None = Field(None, description="X. By default, those that the data lists.")
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
         None, description="Y: one list, or a list for each type. By default, those that the data lists."
     )
+    baseline: Literal["constant", "periodic", "intraday"] = Field(
+        "constant", description="The factor of mean 1 on the intensities of `likelihood` and `mixed`."
+    )
+    period: float | None = Field(
+        None, gt=0, description="Of the baseline, in seconds. Unset: a day if intraday, else found from the events."
+    )
+    decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
+        "auto", description="Of the `hawkes` learner's kernels: how they are fitted, or their rate per second."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hawkes_is_a_likelihood(cls, given: Any) -> Any:
+        hawkes = isinstance(given, dict) and given.get("learner") == "hawkes"
+        return given | {"method": "likelihood"} if hawkes else given
+
+    @property
+    def of_intensities(self) -> bool:
+        """Whether the model also says when events come."""
+        return self.method in ("likelihood", "mixed")
 
 
 class Shape(Settings):
@@ -28,6 +50,15 @@ class Shape(Settings):
 class NetworkSettings(Shape):
     ensemble: int | None = Field(None, ge=1, le=64, description="Networks averaged in each head.")
     marks: Shape = Field(Shape(), description="Where the mark networks differ from the type network.")
+    linear_last: bool = Field(True, description="No activation follows the last inner layer, as in section 4.")
+    max_weight: float | None = Field(None, gt=0, description="Bound on the size of every weight and bias.")
+    max_nonzero: int | None = Field(None, ge=1, description="s: the most parameters of a network that are not zero.")
+    max_output: float | None = Field(None, gt=0, description="F: bound on the size of a network's outputs.")
+
+    @property
+    def shaped(self) -> bool:
+        """Whether the paper's network is asked for. Any of its keys does that, and 8 x 64 fills in the rest."""
+        return any((self.depth, self.width, self.max_weight, self.max_nonzero, self.max_output, not self.linear_last))
 
     def of_marks(self) -> "NetworkSettings":
         return self.model_copy(update=self.marks.model_dump(exclude_none=True))

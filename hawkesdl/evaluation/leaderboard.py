@@ -60,6 +60,18 @@ def leaderboard(
     return board.rename_axis("model").reset_index(), pd.DataFrame(by_fold)
 
 
+def likelihood_board(
+    terms: dict[str, np.ndarray], duration: float, settings: CompareSettings, seed: int
+) -> pd.DataFrame:
+    """A row an intensity model, best first, from the log-likelihood of each event. `gap` is below the best model's."""
+    board = _ranking({name: _chunked(pd.DataFrame({"log_loss": -own})) for name, own in terms.items()}, settings, seed)
+    events = len(next(iter(terms.values())))
+    for position, (end, opposite) in enumerate({"": "", "_low": "_high", "_high": "_low"}.items()):
+        board.insert(position, f"log_likelihood{end}", -board.pop(f"log_loss{opposite}"))
+    board.insert(3, "log_likelihood_per_time", board["log_likelihood"] * events / duration)
+    return board.assign(events=events).sort_values("gap", kind="stable").rename_axis("model").reset_index()
+
+
 def separated(events: EventTable, seconds: float) -> np.ndarray:
     """Which events come over `seconds` after the one before, or open their window."""
     times = events.frame["time"].to_numpy()

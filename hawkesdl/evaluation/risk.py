@@ -36,7 +36,7 @@ def risk(
         in_head = (own >= 0) & (own < excess.shape[1])
         observed = np.where(in_head, at_codes(excess, np.where(in_head, own, 0)), 0)
         expected = np.einsum("rc,rc->r", weights, excess)
-        return _estimate("risk", by_batch(observed)) | _estimate("expected_risk", by_batch(expected))
+        return estimate("risk", by_batch(observed)) | estimate("expected_risk", by_batch(expected))
 
     whole = head(true.log_probabilities, fitted.log_probabilities, true.probabilities, codes)
     if classes.marks is None or method == "one-step":
@@ -61,7 +61,7 @@ def _batches(events: EventTable) -> np.ndarray:
     return np.clip((clock * BATCHES / events.duration).astype(int), 0, BATCHES - 1)
 
 
-def _estimate(name: str, batch_means: np.ndarray) -> dict[str, float]:
+def estimate(name: str, batch_means: np.ndarray) -> dict[str, float]:
     """Batch means: neighbouring events share their covariates, but long batches are nearly independent."""
     error = batch_means.std(ddof=1) / np.sqrt(len(batch_means))
     return {name: float(batch_means.mean()), f"{name}_standard_error": float(error)}

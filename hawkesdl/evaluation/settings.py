@@ -18,4 +18,7 @@ class CompareSettings(Settings):
         0.001, ge=0, description="Events over this many seconds after the last are also scored alone."
     )
     confidence: float = Field(0.95, gt=0.5, lt=1, description="Level of the intervals and the model confidence set.")
+    intensities: bool | None = Field(
+        None, description="Also rank intensity models by log-likelihood. Unset: up to 50,000 events and 8 classes."
+    )
     resamples: int = Field(1000, ge=100, le=20_000, description="Block-bootstrap resamples.")

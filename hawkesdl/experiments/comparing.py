@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
 from hawkesdl.estimation.settings import ModelSettings
 from hawkesdl.evaluation.baselines import class_counts, frequency_forecast, markov_forecast
 from hawkesdl.evaluation.folds import walk_forward
 from hawkesdl.evaluation.forecast import Forecast
-from hawkesdl.evaluation.leaderboard import leaderboard
+from hawkesdl.evaluation.leaderboard import leaderboard, likelihood_board
 from hawkesdl.evaluation.order_flow import INFERRED_SIDES, PAPER_COVARIATES, is_order_flow
 from hawkesdl.events.classes import Classes
 from hawkesdl.experiments import runs, sources
 from hawkesdl.experiments.config import Config, ConfigSource, load_config, write_config
 from hawkesdl.experiments.datasets import Dataset
 from hawkesdl.experiments.fitting import prepare
+from hawkesdl.experiments.intensity_comparing import walk_intensities, wants_intensities
+from hawkesdl.experiments.learners import learn
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.recording import check_free, new_run
@@ -35,7 +36,7 @@ Entrant = Callable[[int, int], Forecast]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
-    """What `compare` returns. Its tables are `leaderboard` and `folds`."""
+    """What `compare` returns. Its tables are `leaderboard`, `folds` and, with intensity models, `likelihoods`."""
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -47,7 +48,10 @@ class Comparison(Result):
 
         confidence, separation = self.metrics["confidence"], self.metrics["separation"]
         note = INFERRED_SIDES * self.metrics["sides_inferred"]
-        return {"leaderboard": leaderboard_figure(self.leaderboard, confidence, separation, note)}
+        boards = {name: table for name, table in self.tables.items() if name in ("leaderboard", "likelihoods")}
+        if self.metrics["classes"] == 1:
+            boards = {"leaderboard": boards["likelihoods"]}
+        return {name: leaderboard_figure(board, confidence, separation, note) for name, board in boards.items()}
 
 
 def compare(
@@ -63,7 +67,10 @@ def compare(
     overrides: Overrides = None,
     out: runs.Out | None = None,
 ) -> Comparison:
-    """Rank baselines, linear models and networks by walk-forward log loss. With `out`, save the result as a run."""
+    """Rank baselines, linear models and networks by walk-forward log loss, and intensity models by log-likelihood.
+
+    With `out`, save the result as a run.
+    """
     flags = {
         "model.type_covariates": type_covariates,
         "model.mark_covariates": mark_covariates,
@@ -73,14 +80,16 @@ def compare(
     }
     settings = load_config(config, overrides, flags)
     check_free(out)
-    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=False)
+    between_events = settings.compare.intensities is not False
+    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=between_events)
     folds = walk_forward(dataset, settings.compare)
     classes = Classes.of(dataset.frame)
-    if len(classes) < 2:
-        raise DataError("All the events are of one class, so there is nothing to predict. Check 'type' and 'mark'.")
+    timed = wants_intensities(dataset, classes, settings)
     # With all that is scored held out, the time scales of the history covariates follow the warm-up alone.
-    settings = settings.changed({"training.holdout": 1 - folds[0][0] / len(dataset)})
-    dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
+    changes = {"training.holdout": 1 - folds[0][0] / len(dataset), "compare.intensities": timed}
+    settings = sources.naming_source(settings.changed(changes), dataset, data, states)
+    if len(classes) > 1:
+        dataset, settings = prepare(dataset, settings.changed({"model.learner": "network", "model.method": "two-step"}))
     if out is None:
         return _walk(dataset, classes, folds, settings)
     with new_run("compare", "compare", out) as draft:
@@ -98,8 +107,9 @@ def compare(
 
 
 def _walk(dataset: Dataset, classes: Classes, folds: list[tuple[int, int]], config: Config) -> Comparison:
-    covariate_sets = _covariate_sets(dataset, classes, config.model)
-    entrants = _entrants(dataset, classes, covariate_sets, config)
+    covariate_sets = _covariate_sets(dataset, classes, config.model) if len(classes) > 1 else {}
+    entrants = _entrants(dataset, classes, covariate_sets, config) if len(classes) > 1 else {}
+    timed = walk_intensities(dataset, classes, folds, config) if config.compare.intensities else None
 
     def forecasts() -> Iterator[tuple[str, Forecast]]:  # one model's at a time, so that memory holds one
         with progress("Comparing", len(entrants) * len(folds)) as advance:
@@ -109,13 +119,23 @@ def _walk(dataset: Dataset, classes: Classes, folds: list[tuple[int, int]], conf
                     parts.append(entrant(first, stop).log_probabilities)
                     advance(1)
                 yield name, Forecast(classes, np.concatenate(parts))
+        yield from timed.forecasts.items() if timed else ()
 
-    board, by_fold = leaderboard(forecasts(), dataset, folds, config.compare, derive(config.seed, "bootstrap"))
+    seed = derive(config.seed, "bootstrap")
+    board, by_fold = leaderboard(forecasts(), dataset, folds, config.compare, seed)
+    tables = {"folds": by_fold}
+    if timed is not None:
+        ranked = tables["likelihoods"] = likelihood_board(timed.terms, timed.duration, config.compare, seed)
+        board = board.merge(ranked.filter(regex="^model$|^log_likelihood"), "left", "model")
+        if len(classes) == 1:  # every log loss is 0
+            board = ranked.merge(board.drop(columns=ranked.columns[1:]), on="model")
     inferred = bool(dataset.facts.get("sides_inferred"))
     metrics = {
         "best": board["model"].iloc[0],
         "log_loss": float(board["log_loss"].iloc[0]),
         "confidence_set": board.loc[board["in_confidence_set"], "model"].tolist(),
+        **({} if timed is None else _best_likelihood(tables["likelihoods"])),
+        "classes": len(classes),
         "events": len(dataset) - folds[0][0],
         "warmup_events": folds[0][0],
         "folds": len(folds),
@@ -128,14 +148,18 @@ def _walk(dataset: Dataset, classes: Classes, folds: list[tuple[int, int]], conf
             for name, model in covariate_sets.items()
         },
     }
-    return Comparison(metrics, {"leaderboard": board.assign(sides_inferred=inferred), "folds": by_fold})
+    return Comparison(metrics, {"leaderboard": board.assign(sides_inferred=inferred)} | tables)
+
+
+def _best_likelihood(ranked: pd.DataFrame) -> dict[str, Any]:
+    return {"best_intensity": ranked["model"][0], "log_likelihood_per_event": float(ranked["log_likelihood"][0])}
 
 
 def _covariate_sets(dataset: Dataset, classes: Classes, chosen: ModelSettings) -> dict[str, ModelSettings]:
     """`all` the chosen covariates and, where they are fewer, the `paper`'s three or the `base` ones without history."""
     everything = _names(chosen)
     if not everything:
-        notify("The events have no covariates, so only the baselines are compared. --history adds some.")
+        notify("The events have no covariates, so no ratio model is fitted. --history adds some.")
         return {}
     if is_order_flow(classes, dataset.frame) and everything >= set(PAPER_COVARIATES):
         marks = () if classes.marks is None else PAPER_COVARIATES
@@ -165,10 +189,7 @@ def _entrants(
         return frequency_forecast(classes, class_counts(classes, dataset.frame.iloc[:first]), stop - first)
 
     def fitted(model: ModelSettings, first: int, stop: int) -> Forecast:
-        from hawkesdl.estimation.fitting import fit_model
-
-        seed = derive(config.seed, "training")
-        predictor = fit_model(dataset.part(0, first), model, config.network, config.training, seed, classes)
+        predictor = learn(dataset.part(0, first), config.model_copy(update={"model": model}), classes)
         return Forecast.of(predictor, dataset.frame.iloc[first:stop])
 
     # Without marks, the two methods are one.

@@ -20,6 +20,7 @@ from hawkesdl.experiments import runs, sources
 from hawkesdl.experiments.config import Config, load_config, write_config
 from hawkesdl.experiments.fitted import Fit
 from hawkesdl.experiments.held_out import HeldOut, held_out
+from hawkesdl.experiments.intensity_evaluating import RATES, Timing
 from hawkesdl.experiments.loading import choose_fit
 from hawkesdl.experiments.overrides import Overrides, parse_overrides
 from hawkesdl.experiments.recording import check_free, new_run
@@ -36,6 +37,9 @@ _TITLES = {
     "figure5_probabilities": "Probabilities",
     ORDER_FLOW: "Market orders",
     CALIBRATION: "Calibration",
+    RATES: "Rates",
+    "residual_qq": "Time-rescaled residuals",
+    "residual_autocorrelation": "Time-rescaled residuals",
 }
 
 
@@ -46,8 +50,10 @@ class Evaluation(Result):
     def figures(self) -> dict[str, Any]:
         from hawkesdl.reporting.curves import curves_figure
         from hawkesdl.reporting.frequencies import calibration_figure, order_flow_figure
+        from hawkesdl.reporting.intensities import autocorrelation_figure, qq_figure, rates_figure
 
-        drawers = {CALIBRATION: calibration_figure, ORDER_FLOW: order_flow_figure}
+        drawers = {CALIBRATION: calibration_figure, ORDER_FLOW: order_flow_figure, RATES: rates_figure}
+        drawers |= {"residual_qq": qq_figure, "residual_autocorrelation": autocorrelation_figure}
         fit = (
             f"{self.metrics['method']} {self.metrics['learner']}" + ", inferred sides" * self.metrics["sides_inferred"]
         )
@@ -76,12 +82,14 @@ def evaluate(
     fitted = choose_fit(fit, device)
     config = load_config(fitted.config, {"seed": 0, "data": None, "states": None} | changes, {"seed": seed})
     test = held_out(fitted, config, config.data if data is None else data, states)
-    forecast = test.forecast(fitted.model)
-    tables = {CALIBRATION: calibration_table(forecast, test.rows)}
-    metrics = _metrics(fitted, test, forecast, config) | {"calibration_error": calibration_error(tables[CALIBRATION])}
+    metrics, forecast, timing = _scored(fitted, test, config)
+    tables = {} if timing is None else timing.tables()
+    if len(forecast.classes) > 1:
+        tables[CALIBRATION] = calibration_table(forecast, test.rows)
+        metrics["calibration_error"] = calibration_error(tables[CALIBRATION])
     if is_order_flow(forecast.classes, test.rows):
         tables[ORDER_FLOW] = order_flow_table(forecast, test.rows)
-    if test.truth is not None and test.truth.history is None:
+    if test.truth is not None and test.truth.history is None and len(forecast.classes) > 1:
         method = fitted.config.model.method
         tables |= curve_tables(fitted.model, test.truth, test.rows, test.truth.discrete_states, method)
     result = Evaluation(metrics, tables)
@@ -101,8 +109,14 @@ def evaluate(
 
 def measure(fitted: Fit) -> dict[str, Any]:
     """The metrics of a bare `evaluate`, under the fit's own seed. This prints, draws and writes nothing."""
-    test = held_out(fitted, fitted.config)
-    return _metrics(fitted, test, test.forecast(fitted.model), fitted.config)
+    return _scored(fitted, held_out(fitted, fitted.config), fitted.config)[0]
+
+
+def _scored(fitted: Fit, test: HeldOut, config: Config) -> tuple[dict[str, Any], Forecast, Timing | None]:
+    timing = Timing.of(fitted, test, config.seed)
+    forecast = test.forecast(fitted.model) if timing is None else timing.fitted.forecast
+    metrics = _metrics(fitted, test, forecast, config)
+    return metrics if timing is None else metrics | timing.metrics(_training_counts(fitted)), forecast, timing
 
 
 def _metrics(fitted: Fit, test: HeldOut, forecast: Forecast, config: Config) -> dict[str, Any]:

@@ -17,14 +17,15 @@ from hawkesdl.experiments import fingerprints, runs
 from hawkesdl.experiments.config import Config, config_of, write_config
 from hawkesdl.experiments.datasets import truth_of, truth_record
 from hawkesdl.experiments.fingerprints import Fingerprints
+from hawkesdl.experiments.learners import Learned, load_learned
 from hawkesdl.experiments.recording import Draft, new_run
 from hawkesdl.experiments.sources import Data, open_rows
 from hawkesdl.simulation.settings import SimulationSettings
 
 if TYPE_CHECKING:
-    from hawkesdl.estimation.model import Model
+    from hawkesdl.estimation.intervals.halves import Intervals
 
-_HOLDOUT = "holdout"
+_HOLDOUT, _INTERVALS = "holdout", "intervals"
 _SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training", "evaluation")
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 
@@ -56,7 +57,7 @@ class Holdout:
 class Fit:
     """What `fit` returns and `load` opens.
 
-    model: the networks, which answer the `Predictor` protocol.
+    model: the networks or the Hawkes process, which answer the `Predictor` protocol.
     config: every setting, with the covariates and the holdout settled.
     metrics: the run's `metrics.json`.
     origin: `seeds`, `parent`, `inputs`, the data's `facts`, and the `class_counts` of the training events.
@@ -64,7 +65,7 @@ class Fit:
     run: where the fit is saved, if it is.
     """
 
-    model: "Model"
+    model: Learned
     config: Config
     metrics: dict[str, Any]
     origin: dict[str, Any]
@@ -73,6 +74,12 @@ class Fit:
     _holdout: Callable[[], Holdout | None]
     _trained_on: Callable[[], Fingerprints]
     run: runs.Run | None = None
+    _intervals: "Callable[[], Intervals | None]" = lambda: None
+
+    @property
+    def intervals(self) -> "Intervals | None":
+        """The refits behind the intervals, if they were asked for."""
+        return self._intervals()
 
     @property
     def holdout(self) -> Holdout | None:
@@ -96,11 +103,17 @@ class Fit:
         return self.model.coefficients
 
     def predict(self, data: Data) -> pd.DataFrame:
-        """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index."""
+        """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
+
+        An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
+        A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        """
         rows = open_rows(data, self.reading)
         if not set(covariates_of(self.model)) <= set(rows):
             rows = with_history(rows, self.model.history)
         predictions = self.model.predict(rows)
+        if self.intervals is not None:
+            predictions = predictions.join(self.intervals.predict(rows))
         if isinstance(data, pd.DataFrame) and len(data) == len(predictions):
             return predictions.set_axis(data.index)
         return predictions
@@ -117,7 +130,9 @@ class Fit:
 
     def record(self, draft: Draft) -> None:
         self.model.save(draft.folder)
-        write_config(self.config, draft.folder, *_SECTIONS)
+        if self.intervals is not None:
+            self.intervals.save(draft.folder / _INTERVALS)
+        write_config(self.config, draft.folder, *_SECTIONS, _INTERVALS)
         self._trained_on().save(draft.folder)
         held_out = None
         if self.holdout is not None:
@@ -140,7 +155,7 @@ class Fit:
 
 def label_of(config: Config) -> str:
     model = config.model
-    return f"fit-{model.method}" + f"-{model.learner}" * (model.learner != "network")
+    return "fit" + f"-{model.method}" * (model.learner != "hawkes") + f"-{model.learner}" * (model.learner != "network")
 
 
 def load_fit(run: runs.Run, device: str | None = None) -> Fit:
@@ -151,13 +166,20 @@ def load_fit(run: runs.Run, device: str | None = None) -> Fit:
         raise runs.damaged(run.path, f"{runs.RECORD} has no {min(missing)!r}")
     run = replace(run, path=run.path.absolute())  # a notebook may change directory before the lazy reads
     folder = run.verified()
-
-    from hawkesdl.estimation.model import Model
-
     trained_on = partial(Fingerprints.load, folder / fingerprints.FILE, run.record["fingerprint_columns"])
     origin = {key: run.record[key] for key in _ORIGIN}
-    model = Model.load(folder, config.training.device)
-    return Fit(model, config, run.metrics, origin, truth_of(run), cache(lambda: _holdout(run)), cache(trained_on), run)
+    model = load_learned(folder, config)
+    holdout, intervals = cache(lambda: _holdout(run)), cache(lambda: _intervals(run, model, config))
+    return Fit(model, config, run.metrics, origin, truth_of(run), holdout, cache(trained_on), run, intervals)
+
+
+def _intervals(run: runs.Run, model: Any, config: Config) -> "Intervals | None":
+    if "interval_level" not in run.metrics:
+        return None
+
+    from hawkesdl.estimation.intervals.halves import Intervals
+
+    return Intervals.load(lambda name: run.verified(f"{_INTERVALS}/{name}".rstrip("/")), model, config.training.device)
 
 
 def _holdout(run: runs.Run) -> Holdout | None:

@@ -7,20 +7,23 @@ from importlib import import_module
 from threading import Thread
 from typing import Any
 
+from hawkesdl.errors import ConfigError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.covariates import choose_covariates
+from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import runs, sources
 from hawkesdl.experiments.config import Config, ConfigSource, load_config
 from hawkesdl.experiments.datasets import Dataset, class_counts
 from hawkesdl.experiments.fingerprints import Fingerprints
 from hawkesdl.experiments.fitted import Fit, Holdout, label_of
+from hawkesdl.experiments.intensity_defaults import for_hawkes, for_intensities
+from hawkesdl.experiments.learners import learn, learner_module
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.recording import check_free, new_run
 from hawkesdl.seeds import derive
 
 DEFAULT_HOLDOUT = 0.2
-_RATIO_METHODS, _RATIO_LEARNERS = ("one-step", "two-step", "ratio"), ("network", "linear")
 
 
 def fit(
@@ -34,6 +37,7 @@ def fit(
     states: sources.Table | None = None,
     history: bool | None = None,
     holdout: float | None = None,
+    intervals: float | None = None,
     device: str | None = None,
     seed: int | None = None,
     overrides: Overrides = None,
@@ -49,46 +53,62 @@ def fit(
         "model.type_covariates": type_covariates,
         "model.mark_covariates": mark_covariates,
         "training.holdout": holdout,
+        "intervals.level": intervals,
         "training.device": device,
         "history.enabled": history,
         "seed": seed,
     }
     settings = load_config(config, overrides, flags)
+    if settings.model.learner == "hawkes" and method not in (None, "likelihood", "mixed"):
+        raise ConfigError(
+            f"--learner hawkes is fitted by its likelihood, not by --method {method}. Leave out --method."
+        )
     check_free(out)
     # Reading and hashing leave the interpreter free, so torch loads meanwhile.
-    Thread(target=import_module, args=["hawkesdl.estimation.fitting"]).start()
+    Thread(target=import_module, args=[learner_module(settings)]).start()
     dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=not is_ratio(settings))
     dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
     if out is None:
-        return train(dataset, settings)
+        return _train_with_intervals(dataset, settings)
     with new_run("fit", label_of(settings), out) as draft:
-        fitted = train(dataset, settings)
+        fitted = _train_with_intervals(dataset, settings)
         fitted.record(draft)
     return replace(fitted, run=runs.open_run(draft.path))
 
 
 def is_ratio(config: Config) -> bool:
     """Whether the fit needs the events alone, and nothing of the time between them."""
-    return config.model.method in _RATIO_METHODS and config.model.learner in _RATIO_LEARNERS
+    return not config.model.of_intensities
 
 
-def prepare(dataset: Dataset, config: Config) -> tuple[Dataset, Config]:
+def prepare(dataset: Dataset, config: Config, aloud: bool = True) -> tuple[Dataset, Config]:
     """Add the history that `config` asks for, and settle its covariates and holdout, saying which were chosen."""
     asked, holdout = config.model, config.training.holdout
     if holdout is None:
         holdout = 0 if dataset.truth is not None else DEFAULT_HOLDOUT
-    dataset = sources.with_asked_history(dataset, config.history, dataset.training_rows(holdout))
+    if asked.learner == "hawkes":
+        config = for_hawkes(config)
+    else:
+        dataset, config = _with_covariates(dataset, config, dataset.training_rows(holdout), aloud)
+    if holdout and config.training.holdout is None:
+        notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
+    return dataset, config.changed({"training.holdout": holdout})
+
+
+def _with_covariates(dataset: Dataset, config: Config, training_rows: int, aloud: bool) -> tuple[Dataset, Config]:
+    asked = config.model
+    config = for_intensities(dataset, config) if asked.of_intensities else config
+    dataset = sources.with_asked_history(dataset, config.history, training_rows)
     type_covariates, mark_covariates = choose_covariates(dataset, asked.type_covariates, asked.mark_covariates)
     if config.history.enabled and dataset.history is not None:
         type_covariates, mark_covariates = _with_history(type_covariates, mark_covariates, dataset.history.names)
-    if asked.type_covariates != type_covariates:
+        type_covariates = type_covariates or (dataset.history.names if asked.of_intensities else ())
+    if aloud and asked.type_covariates != type_covariates:
         notify(f"Type covariates: {_listed(type_covariates, dataset)}.")
-    if asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
+    if aloud and asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
         notify(f"Mark covariates: {_listed(_names(mark_covariates), dataset)}.")
-    if holdout and config.training.holdout is None:
-        notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
     changes = {"model.type_covariates": type_covariates, "model.mark_covariates": mark_covariates}
-    return dataset, config.changed(changes | {"training.holdout": holdout})
+    return dataset, config.changed(changes)
 
 
 def train(dataset: Dataset, config: Config) -> Fit:
@@ -100,15 +120,15 @@ def train(dataset: Dataset, config: Config) -> Fit:
     trained_on = Fingerprints.of(events.frame, classes.without_marks(), measured)
     counts, held_out = class_counts(events, classes), Holdout.of(dataset, cut)
 
-    from hawkesdl.estimation.fitting import fit_model
-
+    import_module(learner_module(config))  # no part of the fit's time
     clock, seed = time.perf_counter(), derive(config.seed, "training")
-    model = fit_model(events, config.model, config.network, config.training, seed, classes)
+    model = learn(events, config, classes)
     metrics = {
         "method": config.model.method,
         "learner": config.model.learner,
         "events": cut,
         "held_out_events": len(dataset) - cut,
+        **({} if is_ratio(config) else {"duration": events.duration}),
         **model.summary(),
         "seconds": time.perf_counter() - clock,
     }
@@ -120,6 +140,26 @@ def train(dataset: Dataset, config: Config) -> Fit:
         "class_counts": counts,
     }
     return Fit(model, config, metrics, origin, dataset.truth, lambda: held_out, lambda: trained_on)
+
+
+def _train_with_intervals(dataset: Dataset, config: Config) -> Fit:
+    if config.intervals.level is None:
+        return train(dataset, config)
+
+    from hawkesdl.estimation.fitting import fit_model
+    from hawkesdl.estimation.intervals.halves import check_intervals, fit_intervals
+
+    events = dataset.part(0, dataset.training_rows(config.training.holdout or 0))
+    check_intervals(config.model, len(events))
+    fitted, clock = train(dataset, config), time.perf_counter()
+    model: Any = fitted.model
+
+    def refit(half: EventTable, seed: int) -> Any:
+        return fit_model(half, config.model, config.network, config.training, seed, model.classes, model.scalings)
+
+    intervals = fit_intervals(model, events, config.intervals, refit, derive(config.seed, "bootstrap"))
+    metrics = fitted.metrics | {"interval_level": intervals.level, "interval_seconds": time.perf_counter() - clock}
+    return replace(fitted, metrics=metrics, _intervals=lambda: intervals)
 
 
 def _classes(dataset: Dataset) -> Classes:

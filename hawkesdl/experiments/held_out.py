@@ -59,7 +59,7 @@ def held_out(
 ) -> HeldOut:
     """The new events of `data`; else a fresh sample of the fit's process; else the events that it kept aside."""
     if data is not None:
-        return _new_events(fitted, sources.open_data(data, config, states, between_events=False), config)
+        return _new_events(fitted, sources.open_data(data, config, states, config.model.of_intensities), config)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")
     if fitted.truth is not None:
@@ -72,7 +72,7 @@ def held_out(
 
 def _fresh(truth: SimulationSettings, config: Config) -> HeldOut:
     process, seed = Process(truth), derive(config.seed, "evaluation")
-    events = Dataset.of(sample(process, seed, config.evaluation.horizon, keep_states=False))
+    events = Dataset.of(sample(process, seed, config.evaluation.horizon, keep_states=config.model.of_intensities))
     if not len(events):
         raise DataError("The fresh sample has no events. Lengthen it with --set evaluation.horizon=T.")
     return HeldOut(events, slice(0, len(events)), "fresh sample", truth=process, seed=seed)

@@ -7,7 +7,8 @@ from hawkesdl.errors import RunError
 from hawkesdl.experiments import runs
 
 # Whichever of these a run's metrics hold, in this order, are its headline.
-HEADLINE = ("method", "learner", "best", "fits", "events", "parameters", "log_loss", "accuracy", "risk", "l2_error")
+_SCORES = ("log_loss", "accuracy", "log_likelihood_per_event", "risk", "l2_error")
+HEADLINE = ("method", "learner", "best", "fits", "events", "parameters", *_SCORES)
 
 
 def list_runs() -> list[dict[str, Any]]:

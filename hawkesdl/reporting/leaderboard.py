@@ -12,19 +12,26 @@ LOOKS = {True: (COLOURS[1], "D"), False: (COLOURS[0], "o")}
 
 @styled
 def leaderboard_figure(board: pd.DataFrame, confidence: float, separation: float, note: str = "") -> Figure:
-    """Draw an `evaluation.leaderboard.leaderboard`, with a second panel for its separated events."""
+    """Draw an `evaluation.leaderboard.leaderboard`, with a second panel for its separated events.
+
+    It also draws a `likelihood_board`.
+    """
+    score, side = ("log_loss", "above") if "log_loss" in board else ("log_likelihood", "below")
+    words = {"log_loss": "log loss", "log_likelihood": "log-likelihood"}[score]
     subsets = {"": "All {:,} events", "separated_": f"The {{:,}} over {separation * 1000:g} ms after the last"}
     subsets = {prefix: title for prefix, title in subsets.items() if f"{prefix}gap" in board}
     names = {True: f"in the {confidence * 100:g}% model confidence set", False: "worse than the best"}
     legend = [key(names[inside], colour, marker=marker) for inside, (colour, marker) in LOOKS.items()]
     note = f"Bars: {confidence * 100:g}% block-bootstrap intervals of the paired difference. {note}"
-    labels = Labels("Walk-forward comparison", "Log loss above the best model's (nats an event)", "", legend, note)
+    axis = f"{words.capitalize()} {side} the best model's (nats an event)"
+    labels = Labels("Walk-forward comparison", axis, "", legend, note)
     titles = [
-        f"{title.format(board[f'{prefix}events'].iloc[0])}\nbest log loss {board[f'{prefix}log_loss'].min():.4f}"
+        f"{title.format(board[f'{prefix}events'].iloc[0])}\n"
+        f"best {words} {board.loc[board[f'{prefix}gap'].idxmin(), prefix + score]:.4f}"
         for prefix, title in subsets.items()
     ]
     left = max(1.05, 0.2 + CHARACTER_WIDTH * board["model"].str.len().max())
-    figure, panels = panel_grid(titles, len(titles), labels, left, aspect=0.045 * len(board) * len(titles))
+    figure, panels = panel_grid(titles, len(titles), labels, left, aspect=0.045 * max(len(board), 6) * len(titles))
     ends = board.filter(regex="gap(_low|_high)?$").to_numpy()
     places = np.arange(len(board))
     for axes, prefix in zip(panels, subsets, strict=True):

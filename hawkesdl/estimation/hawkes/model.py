@@ -5,6 +5,7 @@ rate_i(t) = backgrounds[i] + sum over earlier events, of class j at time s, of
 """
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,15 +13,17 @@ import pandas as pd
 from pydantic import Field
 
 from hawkesdl.estimation.hawkes.counts import KernelCounts
+from hawkesdl.estimation.predictions import predictions
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.events.table import EventTable
 from hawkesdl.settings import Settings
 
+_FILE = "hawkes.json"
 Matrix = tuple[tuple[float, ...], ...]
 
 
 class HawkesModel(Settings):
-    """An IntensityPredictor. `model_dump_json` and `model_validate_json` write and rebuild it."""
+    """An IntensityPredictor."""
 
     types: tuple[Label, ...] = Field(description="The event types.")
     marks: tuple[tuple[Label, ...], ...] | None = Field(description="Each type's marks.")
@@ -69,6 +72,22 @@ class HawkesModel(Settings):
                 "standard_error": np.array(self.standard_errors, float).ravel(),
             }
         )
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """No rows: a Newton search has no training curve."""
+        return pd.DataFrame(columns=["head", "step", "training_loss", "validation_loss"])
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return predictions(self, rows)
+
+    def save(self, folder: Path) -> None:
+        (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        self.coefficients.to_parquet(folder / "coefficients.parquet", index=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> "HawkesModel":
+        return cls.model_validate_json((folder / _FILE).read_bytes())
 
     def summary(self) -> dict[str, Any]:
         size = len(self.classes)

@@ -1,0 +1,82 @@
+"""Covariates as an intensity reads them: known at every time, from what came strictly earlier."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.decay import Past
+from hawkesdl.events.history import History, with_history
+from hawkesdl.events.quadrature import Nodes, spans, state_changes
+from hawkesdl.events.table import EventTable
+
+
+def measured(names: Sequence[str], history: History | None) -> list[str]:
+    """Those of `names` that are not computed from earlier events."""
+    computed = set(history.names if history else ())
+    return [name for name in names if name not in computed]
+
+
+def unknown_between(events: EventTable, names: Sequence[str], history: History | None) -> list[str]:
+    return [name for name in measured(names, history) if events.states is None or name not in events.states]
+
+
+def check_known_between(events: EventTable, names: Sequence[str], history: History | None) -> None:
+    if not (unknown := unknown_between(events, names, history)):
+        return
+    if "sides_inferred" in events.facts:
+        remedy = (
+            "Ingest keeps the book between orders only where the feed has every quote and, for files over 100 MB, "
+            "with --set ingest.states=true. Ingest again so, or fit on earlier events alone with "
+            "--type-covariates '' --history."
+        )
+    else:
+        remedy = (
+            "Give a table of their values over time with --states, leave them out of the covariates, or fit on "
+            "earlier events alone with --type-covariates '' --history."
+        )
+    raise DataError(
+        f"An intensity is integrated over all of the time, but {', '.join(map(repr, unknown[:8]))} "
+        f"{'is' if len(unknown) == 1 else 'are'} known only at the events. {remedy}"
+    )
+
+
+def at_events(events: EventTable, names: Sequence[str], history: History | None) -> pd.DataFrame:
+    """The events, with `names` and the strict `history` as they stood before any event of the same time.
+
+    Otherwise a tied event would see values that held for no time at all, at which any intensity comes for free.
+    """
+    frame, own = events.frame, measured(names, history)
+    check_known_between(events, names, history)
+    if own and events.states is not None and not events.states_sampled:
+        past = Past.at_times(*state_changes(events), frame["time"].to_numpy(), _windows(events))
+        rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
+        frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
+    if history is not None and (events.history is None or history != events.history.strictly() or _has_ties(events)):
+        frame = frame.drop(columns=list(history.names), errors="ignore")
+    return with_history(frame, history)
+
+
+def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: History | None) -> pd.DataFrame:
+    columns = pd.DataFrame(index=pd.RangeIndex(len(nodes)))
+    if history is not None:
+        edges = events.window_edges()
+        past = Past(events.frame["time"].to_numpy(), edges, nodes.times, edges[nodes.windows], nodes.seen)
+        columns = history.columns(events.frame, past)
+    if events.states is None:
+        return columns
+    return columns.assign(**{name: events.states[name].array.take(nodes.state) for name in measured(names, history)})
+
+
+def timed_rows(events: EventTable, states: bool, first: int = 0) -> np.ndarray:
+    """The events whose time is modelled. One at the very start of its window only opens it."""
+    return np.flatnonzero(events.frame["time"].to_numpy() > spans(events, states, first)[0][_windows(events)])
+
+
+def _windows(events: EventTable) -> np.ndarray:
+    return np.repeat(np.arange(len(events.windows)), np.diff(events.window_edges()))
+
+
+def _has_ties(events: EventTable) -> bool:
+    return bool((np.diff(events.frame["time"].to_numpy()) == 0).any())

@@ -1,0 +1,178 @@
+"""Nodes and weights for integrals over the time between events.
+
+Time is cut wherever a covariate jumps, and each piece into strata that are equal on a clock G. A node is drawn
+uniformly in G within its stratum, and weighs (the stratum's length in G) / G'(node). So a sum over nodes is an unbiased
+estimate of any integral, wherever the events fall. G follows the hazard of the time since the last event.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.decay import Past
+from hawkesdl.events.history import History
+from hawkesdl.events.table import EventTable
+
+_PER_DOUBLING = 0.05  # of G, so that ages at which no event came have nodes too
+_UNIFORM_SHARE = 0.2
+_TICK_GAPS, _LEAST_TICK_GAPS, _MOST_TICKS = 2000, 8, 10_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    """strata: for each event, roughly. most_states: up to this many changes of state are integrated exactly.
+
+    paired: two mirrored nodes a stratum, and a cut at every event, for an accurate integral over each gap.
+    """
+
+    strata: float
+    most_states: int
+    paired: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """In the order of time. seen: how many events of the table come before. state: the row of `states` that holds."""
+
+    times: np.ndarray
+    weights: np.ndarray
+    windows: np.ndarray
+    seen: np.ndarray
+    state: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, part: slice) -> "Nodes":
+        return Nodes(*(getattr(self, field.name)[part] for field in fields(self)))
+
+
+def place_nodes(
+    events: EventTable, rule: Rule, rng: np.random.Generator, history: History | None, states: bool, first: int = 0
+) -> Nodes:
+    """Cover the time in which the events from row `first` on were observed, for a function of `history` and `states`.
+
+    On a coarse clock, a node moves to the next tick. It then sees just what an event in its tick would, so that no
+    function can tell the times at which events are recorded from the others.
+    """
+    times, edges, tick = events.frame["time"].to_numpy(), events.window_edges(), clock_tick(events)
+    changes = state_changes(events) if states else None
+    exact = changes is not None and len(changes[0]) <= rule.most_states
+    at_events = rule.paired or history is not None
+    pieces = []
+    for window, (start, end) in enumerate(zip(*spans(events, states, first), strict=True)):
+        own = times[edges[window] : edges[window + 1]]
+        cuts = [own] * at_events
+        if changes is not None:
+            jumps = changes[0][changes[1][window] : changes[1][window + 1]]
+            # Where not every state can have a node, the one in which an event came must.
+            ends = np.searchsorted(jumps, own)
+            cuts += [jumps] if exact else [np.append(-np.inf, jumps)[ends], np.append(jumps, np.inf)[ends]]
+        inner = np.concatenate([[], *cuts])
+        borders = np.unique(np.concatenate([[start, end], inner[(inner > start) & (inner < end)]]))
+        origins = np.append(start, own)[np.searchsorted(own, borders[:-1], side="right")] if history else borders[:-1]
+        pieces.append((borders[:-1], borders[1:], origins, np.full(len(origins), window)))
+    lows, highs, origins, windows = (np.concatenate(column) for column in zip(*pieces, strict=True))
+    if not len(lows):
+        raise DataError("The events span no time, so they have no rate. Check 'time', and each window's start and end.")
+    piece, ages, weights = _stratified(lows - origins, highs - origins, *_clock(events, history, tick), rule, rng)
+    windows = windows[piece]
+    at = np.clip(origins[piece] + ages, np.nextafter(lows, np.inf)[piece], highs[piece])
+    seen = Past.at_times(times, edges, at, windows).stop
+    if tick:
+        anchor = times[np.maximum(seen - 1, edges[windows]).clip(max=len(times) - 1)]
+        at = anchor + tick * np.ceil((at - anchor) / tick - 1e-6)
+    state = seen[:0]
+    if changes is not None:
+        past = Past.at_times(*changes, at - tick / 100, windows)
+        state = np.maximum(past.stop - 1, past.first)
+    return Nodes(at, weights, windows, seen, state)
+
+
+def spans(events: EventTable, states: bool, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Each window is observed over (start, end]: after event `first` - 1 and, with `states`, once they are known."""
+    starts, ends = (np.array(events.windows[name], float) for name in ("start", "end"))
+    edges = events.window_edges()
+    if first:
+        starts = np.where(edges[:-1] < first, ends, starts)
+        starts[(edges[:-1] < first) & (edges[1:] > first)] = events.frame["time"].iloc[first - 1]
+    if states:
+        changes, rows = state_changes(events)
+        known_from = np.where(np.diff(rows) > 0, np.append(changes, np.inf)[rows[:-1]], np.inf)
+        starts = np.clip(known_from, starts, ends)
+    return starts, ends
+
+
+def state_changes(events: EventTable) -> tuple[np.ndarray, np.ndarray]:
+    """When each row of `states` starts to hold, and the windows' edges among them.
+
+    A sampled state stands for the times that are nearest to it. The values at events are never used for the time
+    around them, since events favour high intensities.
+    """
+    assert events.states is not None
+    times, edges = events.states["time"].to_numpy(), events.window_edges(events.states)
+    if events.states_sampled:
+        times = (times + np.roll(times, 1)) / 2
+        filled = np.diff(edges) > 0
+        times[edges[:-1][filled]] = events.windows["start"].to_numpy(float)[filled]
+    return times, edges
+
+
+def clock_tick(events: EventTable) -> float:
+    """The step of which the short gaps between events are all multiples, or 0 if the clock shows none."""
+    gaps = _gaps(events)
+    gaps = np.partition(gaps, _TICK_GAPS)[:_TICK_GAPS] if len(gaps) > _TICK_GAPS else gaps
+    if len(gaps) < _LEAST_TICK_GAPS:
+        return 0.0
+    rounding = np.spacing(events.frame["time"].abs().max())
+    decimal = 10.0 ** np.floor(np.log10(gaps.min() * 1.01) - np.arange(3))
+    # A round step comes first among near equals, as the shortest gap carries the rounding of the times.
+    for tick in sorted(
+        [*decimal, *gaps.min() / np.arange(1, 11)], key=lambda step: -step * (1 + (step in decimal) / 50)
+    ):
+        ticks = gaps[gaps < tick * min(_MOST_TICKS, tick / rounding / 1000)] / tick
+        if len(ticks) >= _LEAST_TICK_GAPS and np.abs(ticks - ticks.round()).max() < 0.005:
+            return float(tick)
+    return 0.0
+
+
+def _gaps(events: EventTable) -> np.ndarray:
+    gaps, edges = np.diff(events.frame["time"].to_numpy()), events.window_edges()
+    gaps[edges[(edges > 0) & (edges < len(events))] - 1] = 0
+    return gaps[gaps > 0]
+
+
+def _clock(events: EventTable, history: History | None, tick: float) -> tuple[np.ndarray, np.ndarray]:
+    """The knots of G: ages since the last event, and about how many events are expected by each."""
+    longest = float((events.windows["end"] - events.windows["start"]).max())
+    rate = len(events) / events.duration
+    if history is None:
+        return np.array([0, longest]), np.array([0, longest * rate])
+    shortest = max(min(history.scales) / 100, tick * (1 + 1e-6))
+    ages = np.append(0, shortest * 2.0 ** np.arange(max(1, 2 + np.log2(longest / shortest))))
+    gaps, widths = _gaps(events), np.diff(ages)
+    bins = np.searchsorted(ages, gaps) - 1
+    ended = np.bincount(bins, minlength=len(widths))
+    at_risk = (len(gaps) - ended.cumsum()) * widths + np.bincount(bins, gaps - ages[bins], len(widths))
+    steps = ended * widths / (at_risk + widths) + _PER_DOUBLING + _UNIFORM_SHARE * rate * widths
+    return ages, np.append(0, steps.cumsum())
+
+
+def _stratified(
+    lows: np.ndarray, highs: np.ndarray, ages: np.ndarray, clock: np.ndarray, rule: Rule, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The piece, the age and the weight of each node."""
+    starts = np.interp(lows, ages, clock)
+    lengths = np.interp(highs, ages, clock) - starts
+    counts = np.ceil(lengths * rule.strata).astype(np.intp).clip(1)
+    piece = np.repeat(np.arange(len(counts)), counts)
+    stratum, within = np.arange(len(piece)) - (counts.cumsum() - counts)[piece], rng.random(len(piece))
+    steps = (lengths / counts)[piece]
+    points = starts[piece] + steps * (stratum + within)
+    if rule.paired:
+        points = np.column_stack([points, points + steps * (1 - 2 * within)]).ravel()
+        piece, steps = piece.repeat(2), steps.repeat(2) / 2
+    knot = np.searchsorted(clock[1:-1], points)
+    slopes = (np.diff(ages) / np.diff(clock))[knot]
+    return piece, ages[knot] + (points - clock[knot]) * slopes, steps * slopes
