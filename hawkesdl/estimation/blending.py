@@ -1,6 +1,4 @@
-"""The weight of each network in a head's ensemble."""
-
-from itertools import islice, product
+"""The share of each network in a head's ensemble."""
 
 import torch
 from torch import Tensor
@@ -11,43 +9,32 @@ from hawkesdl.estimation.network import Stack
 from hawkesdl.estimation.outcome import Outcome
 
 _TEMPERATURE = 10  # nats: members this close to the best differ by chance, and are worth averaging
-_PARTS = 8
 _WORTH_A_NETWORK = 2  # nats of held-out loss
 
 
+def weigh_equally(outcomes: list[Outcome]) -> list[Tensor]:
+    members = sum(len(outcome.stack) for outcome in outcomes)
+    return [torch.full((len(outcome.stack),), 1 / members) for outcome in outcomes]
+
+
 def weigh_by_scores(outcomes: list[Outcome]) -> list[Tensor]:
-    """Nearly equal, except for members that are stuck in a poor optimum."""
-    scores = torch.cat([outcome.scores for outcome in outcomes if outcome.scores is not None])
-    shares = (-scores / _TEMPERATURE).softmax(0).float()
-    return list(shares.split([len(outcome.stack) for outcome in outcomes]))
+    """Nearly equally, except for members that are stuck in a poor optimum."""
+    scores = torch.tensor([score for outcome in outcomes for score in outcome.scores], dtype=torch.float64)
+    return list((-scores / _TEMPERATURE).softmax(0).float().split([len(outcome.stack) for outcome in outcomes]))
 
 
-def blend(job_counts: list[int], validation: Batch, outcomes: list[Outcome]) -> list[Tensor]:
-    """The mixture of candidates with the lowest held-out loss. Candidate c is the next `job_counts[c]` outcomes.
+def blend(validation: Batch, outcomes: list[Outcome]) -> list[Tensor]:
+    """The mixture of networks and a linear fit, the last outcome, that has the lowest held-out loss.
 
-    Member m of each has not seen row m of `validation`. The linear candidate, if any, comes last and has one more
-    member, which saw every fold and alone is kept.
+    Member m of either has not seen row m of `validation`. Only the linear fit's extra member, which saw all, is kept.
     """
-    members, waiting = len(validation.counts), iter(outcomes)
-    candidates = [[outcome.stack for outcome in islice(waiting, count)] for count in job_counts]
-    outputs = torch.stack(
-        [
-            Stack(stacks[0].architecture, torch.cat([stack.weights for stack in stacks])[:members]).outputs(
-                validation.inputs
-            )
-            for stacks in candidates
-        ]
-    )
-    grid = [parts for parts in product(range(_PARTS + 1), repeat=len(candidates)) if sum(parts) == _PARTS]
-    mixtures = torch.tensor(grid).to(outputs) / _PARTS
-    losses = torch.stack([contrast.loss(torch.tensordot(row, outputs, 1), validation).sum() for row in mixtures])
-    if not candidates[-1][0].architecture.hidden:
-        losses[mixtures[:, -1] == 1] -= _WORTH_A_NETWORK
-    shares = []
-    for stacks, share in zip(candidates, mixtures[losses.argmin()], strict=True):
-        for stack in stacks:
-            if stack.architecture.hidden:
-                shares.append((share / members).repeat(len(stack)))
-            else:
-                shares.append(share * (torch.arange(len(stack), device=share.device) == members))
-    return shares
+    *networks, linear = outcomes
+    stack = Stack(networks[0].stack.architecture, torch.cat([outcome.stack.weights for outcome in networks]))
+    curved = stack.outputs(validation.inputs)
+    straight = Stack(linear.stack.architecture, linear.stack.weights[:-1]).outputs(validation.inputs)
+    losses = {
+        share: contrast.loss(straight.lerp(curved, share), validation).sum().item() + _WORTH_A_NETWORK * (share > 0)
+        for share in torch.linspace(0, 1, 9).tolist()
+    }
+    share = min(losses, key=losses.__getitem__)
+    return [*(share * equal for equal in weigh_equally(networks)), torch.tensor([0] * len(stack) + [1 - share])]

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from hawkesdl.estimation import contrast
+from hawkesdl.estimation.bounds import Bounds
 from hawkesdl.estimation.folds import Folds
 from hawkesdl.estimation.network import Architecture, Stack
 from hawkesdl.estimation.outcome import Outcome, check_finite
@@ -22,18 +23,21 @@ _WARM_UP = 20
 
 @dataclass(frozen=True)
 class Recipe:
-    """decay: prior precision of each weight. pruning: nats that an input pays for each factor e in its weights'
-    size, while annealing. noise: standard deviation of the noise added to the inputs.
+    """patience: steps without a gain after which the loss counts as level. gain: the size of the first layer's start.
+
+    decay: the prior precision of each weight. pruning: the nats that an input pays, while annealing, for each factor
+    e in the size of its weights.
     """
 
     rate: float
     batch_rows: int
     patience: int
-    most_steps: int
-    gain: float = 0.5
-    decay: float = 1
+    gain: float
+    decay: float
     pruning: float = 0
-    noise: float = 0
+    near_identity: bool = False
+    max_weight: float | None = None
+    max_nonzero: int | None = None
 
 
 def fit_by_descent(
@@ -43,50 +47,65 @@ def fit_by_descent(
     generator: torch.Generator,
     advance: Callable[[float], None],
 ) -> Outcome:
-    stack = Stack.initial(architecture, len(folds), folds.constant_outputs, recipe.gain, generator)
+    outputs = folds.table.constant_outputs
+    stack = Stack.initial(architecture, len(folds), outputs, recipe.gain, generator, recipe.near_identity)
     gradient, average = (Stack(architecture, stack.weights.clone()) for _ in range(2))
     optimiser = Soap(stack, gradient, _rates(architecture, recipe.rate))
+    bounds = Bounds(stack, recipe.max_weight, recipe.max_nonzero)
     decay = Stack(architecture, (recipe.decay / folds.events[:, 0]).expand_as(stack.weights).clone())
     for layer in decay.layers:
         layer[:, :, -1] = 0
-    batches = folds.batches(recipe.batch_rows, generator)
     validation, held_out = folds.validation, max(1.0, folds.validation.counts.sum().item())
-    interval = max(5, min(100, len(validation) // recipe.batch_rows * 2))
-    best, best_loss, levelled_at, level = average.weights.clone(), math.inf, 0, math.inf
-    annealing_from, end, stopped, curve, shown = None, recipe.most_steps, "step limit", [], 0.0
-    step = 0
-    while step < end:
-        step += 1
-        batch = next(batches)
-        inputs = batch.inputs
-        if recipe.noise:
-            inputs = inputs + recipe.noise * torch.randn(inputs.shape, generator=generator).to(inputs)
-        trace = stack.forward(inputs)
+    schedule = _Schedule(recipe, len(folds.table), held_out, bounds.hold_from)
+    interval = max(5, min(100, 2 * (len(validation) // recipe.batch_rows)))
+    best, best_loss, curve, shown = average.weights, math.inf, [], 0.0
+    for step, batch in enumerate(folds.batches(recipe.batch_rows, generator), 1):
+        trace = stack.forward(batch.inputs)
         stack.gradient(trace, contrast.slope(trace.outputs, batch), gradient)
-        if recipe.decay:
-            gradient.weights.addcmul_(decay.weights, stack.weights)
-        if annealing_from is not None and recipe.pruning:
+        bounds.observe(step, gradient)
+        gradient.weights.addcmul_(decay.weights, stack.weights)
+        if schedule.annealing_from and recipe.pruning:
             _prune(stack, gradient, recipe.pruning / folds.events)
-        optimiser.step(min(1, step / _WARM_UP) if annealing_from is None else (end - step + 1) / (end - annealing_from))
+        optimiser.step(schedule.pace(step))
         average.weights.lerp_(stack.weights, 8 / (step + 8))
-        if step % interval and step < end:
+        bounds.project(stack, average)
+        if step % interval and step < schedule.end:
             continue
         losses = contrast.loss(average.outputs(validation.inputs), validation)
         check_finite(losses, step, stack)
         loss = losses.sum().item()
         curve.append((step, contrast.loss(trace.outputs, batch).mean().item(), loss / held_out))
-        if loss < best_loss:
-            best, best_loss = average.weights.clone(), loss
-        if loss < level - 0.5 - 2e-5 * held_out:
-            levelled_at, level = step, loss
-        if annealing_from is None:
-            levelled = step - levelled_at >= max(recipe.patience, step // 4)
-            if levelled or step >= recipe.most_steps // 2:
-                annealing_from, end = step, step + max(recipe.patience, step * (1 + bool(recipe.pruning)) // 2)
-                stopped = "held-out loss levelled off" if levelled else stopped
-        advance(max(0, step / end - shown))
-        shown = max(shown, step / end)
-    return Outcome(Stack(architecture, best), step, stopped, curve)
+        if step >= bounds.hold_from:
+            schedule.observe(step, loss)
+            if loss <= best_loss:
+                best, best_loss = average.weights.clone(), loss
+        advance(max(0, step / schedule.end - shown))
+        shown = max(shown, step / schedule.end)
+        if step == schedule.end:
+            break
+    return Outcome(Stack(architecture, best), step, schedule.stopped, curve)
+
+
+class _Schedule:
+    def __init__(self, recipe: Recipe, rows: int, held_out_events: float, start: int) -> None:
+        self._recipe, self._level, self._levelled_at = recipe, math.inf, start
+        self._noticeable = 0.5 + 2e-5 * held_out_events  # nats
+        self.end, self.annealing_from, self.stopped = start + int(max(3000, 8 * rows**0.5)), 0, "step limit"
+
+    def pace(self, step: int) -> float:
+        if self.annealing_from:
+            return (self.end - step + 1) / (self.end - self.annealing_from)
+        return min(1, step / _WARM_UP)
+
+    def observe(self, step: int, loss: float) -> None:
+        if loss < self._level - self._noticeable:
+            self._levelled_at, self._level = step, loss
+        levelled = step - self._levelled_at >= max(self._recipe.patience, step // 4)
+        if not self.annealing_from and (levelled or step >= self.end // 2):
+            # Pruning changes the optimum, so it needs longer than settling alone.
+            self.annealing_from = step
+            self.end = step + max(self._recipe.patience, step if self._recipe.pruning else step // 2)
+            self.stopped = "held-out loss levelled off" if levelled else self.stopped
 
 
 def _rates(architecture: Architecture, rate: float) -> list[float]:

@@ -33,4 +33,6 @@ class Ensemble:
             (stack.outputs(values) * shares[:, None, None]).sum(0, keepdim=True)
             for stack, shares in zip(self.stacks, self.shares, strict=True)
         ]
-        return contrast.log_rates(sum(parts[1:], parts[0]).double(), self.head.intensity)[0].cpu().numpy()
+        limit = self.stacks[0].limit  # the rounding of a mean could pass it
+        outputs = sum(parts[1:], parts[0]).double().clamp_(-limit, limit)
+        return contrast.log_rates(outputs, self.head.intensity)[0].cpu().numpy()

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.estimation import contrast
+from hawkesdl.estimation.blending import weigh_equally
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.network import Architecture, Stack
 from hawkesdl.estimation.observations import Observations
@@ -39,7 +40,7 @@ def plan_linear(seen: Observations, device: torch.device) -> Plan:
         )
     rows = seen.rows()
     job = Job(partial(_maximise, shape, rows, device), len(rows) * shape.parameters**2 + 1)
-    return Plan("linear", (), len(rows), [job], lambda outcomes: [outcomes[0].stack.weights.new_ones(1)])
+    return Plan("linear", (), len(rows), [job], weigh_equally)
 
 
 def _maximise(
@@ -77,7 +78,8 @@ def _maximise(
     influence = torch.linalg.solve(curvature, scores)
     blocks = scores.shape[1]
     covariance = influence @ influence.T * (blocks / max(1, blocks - 1))
-    return Outcome(stack, step, stopped, curve, loss - _RIDGE / 2 * stack.weights.square().sum(), covariance)
+    unpenalised = loss - _RIDGE / 2 * stack.weights.square().sum()
+    return Outcome(stack, step, stopped, curve, unpenalised.tolist(), covariance=covariance)
 
 
 def _derivatives(stack: Stack, pieces: Iterator[Batch], block: int) -> tuple[Tensor, Tensor]:
@@ -128,6 +130,6 @@ def _own_units(scalings: list[Scaling]) -> tuple[list[str], np.ndarray]:
 
 
 def criteria(trained: list[Trained], events: int) -> dict[str, float]:
-    loss = sum(head.leader.scores.item() for head in trained if head.leader.scores is not None)
+    loss = sum(head.leader.scores[0] for head in trained)
     parameters = sum(head.ensemble.parameters for head in trained)
     return {"log_likelihood": -loss, "aic": 2 * (loss + parameters), "bic": 2 * loss + math.log(events) * parameters}

@@ -3,6 +3,7 @@
 Derivatives are written out, since both optimisers need them layer by layer, and the second-order one row by row.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,10 +28,17 @@ _ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tenso
 }
 
 
+def float32_within(bound: float) -> float:
+    """The largest float32 that is at most `bound`, so that clipping to it keeps the bound exactly."""
+    nearest = torch.tensor(bound, dtype=torch.float32)
+    return (nearest if nearest.item() <= bound else nearest.nextafter(torch.zeros(()))).item()
+
+
 class Architecture(Settings):
     """linear_last: no activation follows the last hidden layer, as in the paper.
 
     shortcut: the output layer also reads the inputs, so that a linear truth needs no hidden unit.
+    max_output: the outputs are clipped to this size.
     """
 
     inputs: int
@@ -39,6 +47,7 @@ class Architecture(Settings):
     activation: Activation = "tanh"
     linear_last: bool = False
     shortcut: bool = False
+    max_output: float | None = None
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -50,6 +59,10 @@ class Architecture(Settings):
     @property
     def parameters(self) -> int:
         return sum(units * width for units, width in self.shapes)
+
+    def widened(self, factor: float, **changes: int) -> "Architecture":
+        hidden = tuple(round(factor * units) for units in self.hidden)
+        return Architecture(**self.model_dump() | {"hidden": hidden} | changes)
 
     def layers(self, flat: Tensor) -> list[Tensor]:
         """Views of (members, parameters) as one (members, units, inputs + 1) matrix a layer."""
@@ -78,15 +91,25 @@ class Stack:
         self._parts = [(layer[:, :, :-1], layer[:, :, -1:]) for layer in self.layers]
         self._activate, self._deactivate = _ACTIVATIONS[architecture.activation]
         self._activated = len(architecture.hidden) - architecture.linear_last
+        self.limit = float32_within(architecture.max_output) if architecture.max_output else math.inf
 
     def __len__(self) -> int:
         return len(self.weights)
 
     @classmethod
     def initial(
-        cls, architecture: Architecture, members: int, outputs: Tensor, gain: float, generator: torch.Generator
+        cls,
+        architecture: Architecture,
+        members: int,
+        outputs: Tensor,
+        gain: float,
+        generator: torch.Generator,
+        near_identity: bool = False,
     ) -> "Stack":
-        """Random networks whose outputs start at about the constant `outputs`."""
+        """Random networks whose outputs start at about the constant `outputs`.
+
+        With inner layers near the identity, a deep network trains like a shallow one.
+        """
         stack = cls(architecture, torch.randn(members, architecture.parameters, generator=generator).to(outputs))
         for depth, (matrix, bias) in enumerate(stack._parts):
             matrix /= max(1, matrix.shape[2]) ** 0.5
@@ -95,7 +118,7 @@ class Stack:
                 bias.copy_(outputs[..., None])
             elif depth == 0:
                 stack.layers[0] *= gain
-            elif architecture.linear_last:  # near the identity, a deep network trains like a shallow one
+            elif near_identity:
                 stack.layers[depth] *= 0.3 / len(architecture.hidden) ** 0.5
                 bias *= 0.1
                 matrix.diagonal(dim1=1, dim2=2).add_(1)
@@ -104,7 +127,8 @@ class Stack:
         return stack
 
     def forward(self, inputs: Tensor) -> Trace:
-        values = inputs = inputs.expand(len(self), -1, -1)
+        """Of (members or 1, inputs, rows), the networks read as many inputs as they have, from the first."""
+        values = inputs = inputs[:, : self.architecture.inputs].expand(len(self), -1, -1)
         trace = Trace([], [])
         for depth, (matrix, bias) in enumerate(self._parts):
             if self.architecture.shortcut and depth == len(self._parts) - 1:
@@ -114,6 +138,8 @@ class Stack:
             trace.written.append(values)
             if depth < self._activated:
                 values = self._activate(values)
+        if self.architecture.max_output:
+            values.clamp_(-self.limit, self.limit)
         return trace
 
     def outputs(self, inputs: Tensor) -> Tensor:
@@ -125,6 +151,8 @@ class Stack:
 
     def _backward(self, trace: Trace, slope: Tensor) -> Iterator[tuple[int, Tensor]]:
         """The slope in what each layer wrote, from the last layer to the first."""
+        if self.architecture.max_output:  # a clipped output may be drawn back in, but not pushed further out
+            slope = slope * ((trace.outputs.abs() < self.limit) | (trace.outputs * slope > 0))
         for depth in reversed(range(len(self._parts))):
             yield depth, slope
             if depth:

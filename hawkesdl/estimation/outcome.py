@@ -1,5 +1,6 @@
 """What an optimiser returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -12,7 +13,8 @@ from hawkesdl.estimation.network import Stack
 class Outcome:
     """curve: (step, training loss, validation loss or NaN), in nats an event.
 
-    scores: for each member, the loss in nats by which it is judged, where the optimiser needs no validation.
+    scores: each member's loss in nats, as an optimiser that needs no validation judges it.
+    determined: the most weights of a member that the data, and not the prior, determine.
     covariance: of the weights of a linear fit.
     """
 
@@ -20,7 +22,8 @@ class Outcome:
     steps: int
     stopped: str
     curve: list[tuple[int, float, float]]
-    scores: Tensor | None = None
+    scores: Sequence[float] = ()
+    determined: float = 0
     covariance: Tensor | None = None
 
 

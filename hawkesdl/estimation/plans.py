@@ -1,7 +1,7 @@
 """How a head is trained, decided from its size, its dimension and the settings alone.
 
 cells:  few inputs. Events merge into cells, and small networks take Gauss-Newton steps under the evidence.
-blend:  many inputs. Sparse, dense and linear candidates are trained by folds, and held-out loss weighs them.
+blend:  many inputs. Networks descend on folds of time, and held-out loss weighs them against a linear fit.
 shaped: the paper's network, of the depth and width asked for, trained by descent.
 """
 
@@ -11,35 +11,25 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from hawkesdl.estimation.blending import blend, weigh_by_scores
+from hawkesdl.errors import ConfigError
+from hawkesdl.estimation.blending import blend, weigh_by_scores, weigh_equally
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.descent import Recipe, fit_by_descent
-from hawkesdl.estimation.folds import Folds, table_of
+from hawkesdl.estimation.folds import Folds, RowTable
 from hawkesdl.estimation.network import Architecture
-from hawkesdl.estimation.newton import fit_by_evidence
+from hawkesdl.estimation.newton import MOST_PARAMETERS, fit_by_evidence, fit_growing
 from hawkesdl.estimation.observations import Observations
 from hawkesdl.estimation.outcome import Outcome
 from hawkesdl.estimation.ramps import Ramp, find_ramps, with_ramps
-from hawkesdl.estimation.rows import FOLDS, Rows, dispersion, finest_width, pooled
+from hawkesdl.estimation.rows import FOLDS, dispersion, finest_width, pooled
 from hawkesdl.estimation.settings import NetworkSettings
 from hawkesdl.seeds import stream
 
-T = dict(  # tuning
-    members=6,
-    group=3,
-    cells=2500,
-    sparse=dict(rate=0.03, patience=150, pruning=64),
-    dense=dict(rate=0.01, patience=100, noise=0.3),
-    shaped=dict(rate=0.01, patience=60, decay=0, gain=1.0),
-    rows=1500,
-    width=32,
-    act2="silu",
-    cands="sdl",
-    hidden=None,
-)
-_CELL_WIDTHS = np.array([0.015, 0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.3, 0.4])
+MAX_PARAMETERS = 200_000_000  # in one head's ensemble; 20 x 512 has 5 million
+_CELL_WIDTHS = np.array([0.015, 0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.3, 0.4])  # in standard deviations
+_CELLS, _SHAPED_CELLS = (500, 2500, 8000), (170, 1500, 1500)  # for 1, 2 and more inputs, at up to 250,000 events
+_FEW_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -58,108 +48,111 @@ class Plan:
     ramps: tuple[Ramp, ...]
     rows: int
     jobs: list[Job]
-    weigh: Callable[[list[Outcome]], list[Tensor]]
+    weigh: Callable[[list[Outcome]], list[torch.Tensor]]
 
 
 def plan_head(seen: Observations, network: NetworkSettings, merge: bool, device: torch.device, seed: int) -> Plan:
-    inputs, events, outputs = len(seen.encoded), seen.events, seen.head.outputs
+    inputs, outputs = len(seen.encoded), seen.head.outputs
     sample, labels = seen.sample(int(np.clip(3e8 / max(1, inputs) ** 2, 50_000, 300_000)))
     ramps = find_ramps(sample, labels)
     sample = with_ramps(sample, ramps)
-    if inputs and (network.depth or network.width):
-        return _shaped(seen, network, ramps, sample, merge, device)
+
+    def cell_width(budgets: tuple[int, ...]) -> float | None:
+        growth = max(1, seen.events / 250_000) ** 0.25
+        return finest_width(sample, _CELL_WIDTHS, round(budgets[min(inputs, 3) - 1] * growth))
+
+    if network.shaped:
+        width = cell_width(_SHAPED_CELLS) or finest_width(sample, _CELL_WIDTHS[-1:], 6000)
+        return _shaped(seen, network, ramps, width if merge and inputs <= 3 else None, device)
+    hidden = (6 + min(inputs + outputs // 2, 8), 5 + min(outputs, 11)) if inputs else ()
     activation = network.activation or "tanh"
-    hidden = T["hidden"] or (6 + min(inputs + outputs // 2, 8), 5 + min(outputs, 11))
-    small = Architecture(inputs=len(sample), hidden=hidden, outputs=outputs, activation=activation, shortcut=True)
-    if not inputs:
-        small = Architecture(inputs=0, hidden=(), outputs=outputs)
-    width = finest_width(sample, _CELL_WIDTHS, T["cells"] * min(max(1, inputs - 1), 3) ** 2 // (1 + (inputs < 2) * 4))
-    if width is not None and small.parameters <= 800 and (inputs <= 4 or events > 10 * T["cells"]):
-        by_fold = seen.rows(ramps, width)
-        rows = pooled(by_fold, width) if merge else seen.rows(ramps)
-        excess = dispersion(by_fold, width, stream(seed, "training", "dispersion"))
-        batch = Batch.of(rows, device).weighted(1 / excess)
-        jobs = [
-            Job(partial(fit_by_evidence, small, len(group), batch), len(group) * len(rows) * small.parameters * 200)
-            for group in _groups(network.ensemble or T["members"], T["group"])
-        ]
-        return Plan("cells", ramps, len(rows), jobs, weigh_by_scores)
+    small = Architecture(inputs=len(sample), hidden=hidden, outputs=outputs, activation=activation, shortcut=inputs > 0)
+    # Beyond three inputs, cells serve only where the inputs are as good as discrete.
+    width = cell_width(_CELLS) if small.parameters <= MOST_PARAMETERS else None
+    if width and (inputs <= 3 or finest_width(sample, _CELL_WIDTHS[:1], len(labels) // 10)):
+        return _cells(seen, small, network.ensemble or 6, ramps, width, merge, device, seed)
     return _blend(seen, network, ramps, device)
 
 
-def _shaped(
+def _cells(
     seen: Observations,
-    network: NetworkSettings,
+    shape: Architecture,
+    members: int,
     ramps: tuple[Ramp, ...],
-    sample: np.ndarray,
+    width: float,
     merge: bool,
     device: torch.device,
+    seed: int,
 ) -> Plan:
-    inputs, members = len(seen.encoded), network.ensemble or 3
-    hidden = (network.width or 64,) * ((network.depth or 8) + 1)
-    activation = network.activation or "leaky_relu"
-    shape = Architecture(
-        inputs=inputs, hidden=hidden, outputs=seen.head.outputs, activation=activation, linear_last=True
-    )
-    width = None
-    if merge:
-        width = finest_width(sample, _CELL_WIDTHS[2:], T["rows"] // (1 + (inputs < 2) * 4))
-        width = width or finest_width(sample, _CELL_WIDTHS[-1:], 4 * T["rows"])
-    # The ramps split the cells at jumps, but are no inputs of the paper's network.
-    rows = seen.rows() if width is None else pooled(seen.rows(ramps, width), width, members)
-    rows = replace(rows, inputs=rows.inputs[:inputs])
-    recipe = Recipe(batch_rows=1024, most_steps=_most_steps(len(rows)), **T["shaped"])
-    jobs = _descents(shape, rows, table_of(rows, device), recipe, _groups(members, 1 + 2 * (hidden[0] <= 32)), FOLDS)
-    return Plan("shaped", (), len(rows), jobs, lambda outcomes: [_equal(outcome, members) for outcome in outcomes])
+    by_fold = seen.rows(ramps, width)
+    rows = pooled(by_fold, width) if merge else seen.rows(ramps)
+    batch = Batch.of(rows, device).weighted(1 / dispersion(by_fold, width, stream(seed, "training", "dispersion")))
+    # Every other group is narrower and reads no ramps. Where the truth is plain, it is the closer one.
+    kinds = [(fit_growing, shape), (fit_by_evidence, shape.widened(0.7, inputs=len(seen.encoded)))]
+    jobs = []
+    for number, group in enumerate(_groups(members, 3)):
+        optimiser, own = kinds[number % 2]
+        jobs.append(Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters))
+    return Plan("cells", ramps, len(rows), jobs, weigh_by_scores)
 
 
 def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...], device: torch.device) -> Plan:
-    rows = seen.rows(ramps)
-    few = len(rows) <= 30_000
-    fold_count = FOLDS // 2 if few else FOLDS
-    rows = replace(rows, fold=rows.fold % fold_count)
-    members = network.ensemble or (5 if few else 4)
-    groups, table = _groups(members, 5 if few else 2), table_of(rows, device)
-    linear = Architecture(inputs=len(rows.inputs), hidden=(), outputs=seen.head.outputs)
-    width = max(T["width"], min(2 * linear.outputs, 128))
-    sparse = Architecture(
-        inputs=linear.inputs, hidden=(width, width), outputs=linear.outputs, activation=network.activation or "tanh"
+    rows, outputs = seen.rows(ramps), seen.head.outputs
+    few = seen.events <= _FEW_ROWS
+    rows = replace(rows, fold=rows.fold % (FOLDS // 2)) if few else rows
+    members, table = network.ensemble or (5 if few else 4), RowTable(rows, device, FOLDS // 2 if few else FOLDS)
+    hidden = (max(32, min(2 * outputs, 128)),) * 2
+    shape = Architecture(
+        inputs=len(rows.inputs), hidden=hidden, outputs=outputs, activation=network.activation or "tanh"
     )
-    dense = Architecture(
-        inputs=linear.inputs, hidden=(width, width), outputs=linear.outputs, activation=network.activation or T["act2"]
+    recipe = Recipe(
+        rate=0.03, batch_rows=256 if len(rows) <= _FEW_ROWS else 1024, patience=150, gain=0.5, decay=1, pruning=64
     )
-    recipe = Recipe(batch_rows=256 if few else 1024, most_steps=_most_steps(len(rows)), **T["sparse"])
-    candidates = [_descents(sparse, rows, table, recipe, groups, fold_count)] * ("s" in T["cands"])
-    held_out = [member % fold_count for member in range(members)]
-    if network.ensemble is None and "d" in T["cands"] and few:
-        recipe = Recipe(batch_rows=256, most_steps=_most_steps(len(rows)), **T["dense"])
-        candidates.append(_descents(dense, rows, table, recipe, groups, fold_count))
-    if network.ensemble is None and len(rows) <= 300_000 and linear.parameters <= 800 and "l" in T["cands"]:
-        kept = torch.from_numpy(rows.fold != np.array([*held_out, -1])[:, None])[:, None].to(device)
-        batch = Batch.of(rows, device).weighted(kept)
-        candidates.append([Job(partial(fit_by_evidence, linear, members + 1, batch), len(rows) * linear.parameters)])
-    weigh = partial(blend, [len(jobs) for jobs in candidates], Folds(rows, table, held_out).validation)
-    return Plan("blend", ramps, len(rows), [job for jobs in candidates for job in jobs], weigh)
+    jobs = _descents(shape, table, recipe, _groups(members, 5 if few else 2))
+    linear = Architecture(inputs=shape.inputs, hidden=(), outputs=outputs)
+    affordable = linear.parameters <= MOST_PARAMETERS and len(rows) * (linear.inputs + 5 * outputs) <= 2e7
+    if network.ensemble or not affordable:
+        return Plan("blend", ramps, len(rows), jobs, weigh_equally)
+    # One linear fit without each member's fold, and a last one with every fold.
+    batch = Batch.of(rows, device).weighted(torch.tensor(rows.fold != np.c_[[*range(members), -1]])[:, None].to(device))
+    jobs.append(Job(partial(fit_by_evidence, linear, members + 1, batch), 100 * len(rows) * linear.parameters))
+    return Plan("blend", ramps, len(rows), jobs, partial(blend, table.validation(range(members))))
 
 
-def _descents(
-    shape: Architecture, rows: Rows, table: Tensor, recipe: Recipe, groups: list[range], fold_count: int
-) -> list[Job]:
+def _shaped(
+    seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...], width: float | None, device: torch.device
+) -> Plan:
+    inputs, members = len(seen.encoded), network.ensemble or 3
+    shape = Architecture(
+        inputs=inputs,
+        hidden=(network.width or 64,) * ((network.depth or 8) + 1),
+        outputs=seen.head.outputs,
+        activation=network.activation or "leaky_relu",
+        linear_last=network.linear_last,
+        max_output=network.max_output,
+    )
+    if members * shape.parameters > MAX_PARAMETERS:
+        raise ConfigError(
+            f"{members} networks of {shape.parameters:,} parameters pass the limit of {MAX_PARAMETERS:,} a head. "
+            "Lower network.depth, network.width or network.ensemble."
+        )
+    # The ramps split the cells at jumps, but are no inputs of the paper's network.
+    rows = seen.rows() if width is None else pooled(seen.rows(ramps, width), width, members)
+    table = RowTable(replace(rows, inputs=rows.inputs[:inputs]), device, FOLDS)
+    recipe = Recipe(rate=0.01, batch_rows=1024, patience=60, gain=1, decay=10, near_identity=True)
+    recipe = replace(recipe, max_weight=network.max_weight, max_nonzero=network.max_nonzero)
+    jobs = _descents(shape, table, recipe, _groups(members, 3 if shape.hidden[0] <= 32 else 1))
+    return Plan("shaped", (), len(rows), jobs, weigh_equally)
+
+
+def _descents(shape: Architecture, table: RowTable, recipe: Recipe, groups: list[range]) -> list[Job]:
     def run(group: range, generator: torch.Generator, advance: Callable[[float], None]) -> Outcome:
-        folds = Folds(rows, table, [member % fold_count for member in group])
-        return fit_by_descent(shape, folds, recipe, generator, advance)
+        return fit_by_descent(shape, Folds(table, group), recipe, generator, advance)
 
-    cost = shape.parameters * min(len(rows), recipe.batch_rows) * recipe.most_steps
+    cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (200 + len(table) ** 0.5)
     return [Job(partial(run, group), len(group) * cost) for group in groups]
 
 
-def _most_steps(rows: int) -> int:
-    return int(max(2000, 8 * rows**0.5))
-
-
 def _groups(members: int, size: int) -> list[range]:
+    """Members that train as one stack. The split is fixed, so that the model does not depend on the cores."""
     return [range(first, min(first + size, members)) for first in range(0, members, size)]
-
-
-def _equal(outcome: Outcome, members: int) -> Tensor:
-    return outcome.stack.weights.new_full((len(outcome.stack),), 1 / members)

@@ -1,28 +1,35 @@
 """Jumps and narrow features, found before training and handed to the network as extra inputs.
 
 Smooth units learn a jump slowly and blur it. So the class frequencies along each input, and their contrasts between
-the halves of each other input, are matched greedily by ramps tanh((x - center) / width) on top of a smooth curve.
+the halves of each other input, are matched greedily by ramps and peaks on top of a smooth curve.
 """
 
 import numpy as np
 
 from hawkesdl.settings import Settings
 
-_BINS, _LEAST_IN_BIN = 256, 20
-_WIDTHS = (0.02, 0.05, 0.12, 0.25)
-_SMOOTH_SPACING, _SMOOTH_WIDTH = 0.6, 0.8
-_FIRST_SCORE, _FURTHER_SCORE = 34, 18  # squared z-scores; the first stands among some 100,000 tests
+_BINS, _LEAST_IN_BIN = 256, 30
+_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.25)
+_SMOOTH_SPACING, _SMOOTH_WIDTH = 0.8, 1.0
+_FIRST_SCORE, _FURTHER_SCORE = 32, 16  # squared z-scores; the first stands among some 100,000 tests
 _BLOCKS = 40
 _MOST_CLASSES, _MOST_HALVED, _MOST_PER_INPUT, _MOST_RAMPS = 8, 64, 32, 48
 
 
 class Ramp(Settings):
+    """With u = (x - center) / width: tanh(u), or 2 exp(-u^2) for a peak, which rises and falls again."""
+
     input: int
     center: float
     width: float
+    peak: bool = False
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        return np.tanh((values - np.float32(self.center)) / np.float32(self.width))
+        return _shape((values - np.float32(self.center)) / np.float32(self.width), self.peak)
+
+
+def _shape(distances: np.ndarray, peak: bool) -> np.ndarray:
+    return 2 * np.exp(-np.square(distances.clip(-6, 6))) if peak else np.tanh(distances)
 
 
 def with_ramps(inputs: np.ndarray, ramps: tuple[Ramp, ...]) -> np.ndarray:
@@ -39,7 +46,7 @@ def find_ramps(inputs: np.ndarray, labels: np.ndarray) -> tuple[Ramp, ...]:
     found: list[tuple[float, Ramp]] = []
     for position, values in enumerate(inputs):
         profile = _Profile(values, labels, halves[:position] + halves[position + 1 :])
-        found += profile.ramps(position)
+        found += profile.point_masses(position) + profile.ramps(position)
     return tuple(ramp for _, ramp in sorted(found, key=lambda scored: -scored[0])[:_MOST_RAMPS])
 
 
@@ -59,21 +66,36 @@ class _Profile:
         means = np.stack(sums, 2) / sizes[:, None, None]  # (bins, classes, 1 + halves)
         self._shares, self._sides = means[:, :, 0].copy(), means.sum(1)
         means[:, :, 1:] -= self._shares[:, :, None] * self._sides[:, None, 1:]
-        cautious = (sums[0] + 1) / (sizes[:, None] + 2)
-        variances = (cautious * (1 - cautious))[:, :, None] * np.ones(1 + len(halves))
+        # A bin that is pure by chance must not look certain, so its neighbours have a say.
+        near = np.abs(np.subtract.outer(*[np.arange(len(sizes))] * 2)) <= 4
+        shares = np.stack([(sums[0] + 1) / (sizes[:, None] + 2), near @ sums[0] / (near @ sizes)[:, None]])
+        variances = (shares * (1 - shares)).max(0)[:, :, None] * np.ones(1 + len(halves))
         self._roots = np.sqrt(sizes)[:, None]
         self._residuals = means.reshape(len(sizes), -1) * self._roots
         self._variances = variances.reshape(len(sizes), -1).astype(np.float32)
+
+    def point_masses(self, position: int) -> list[tuple[float, Ramp]]:
+        """A common value inside a continuous range, such as an exact 0, often stands for a state of its own."""
+        firsts = np.flatnonzero(np.diff(self._sorted, prepend=-np.inf))
+        sizes = np.diff(firsts, append=len(self._sorted))
+        common = sizes.argmax()
+        if len(sizes) < 50 or not 0 < common < len(sizes) - 1 or sizes[common] < 0.04 * len(self._sorted):
+            return []
+        if sizes[common] < 5 * max(sizes[common - 1], sizes[common + 1]):
+            return []
+        return [(_FIRST_SCORE, Ramp(input=position, center=float(self._sorted[firsts[common]]), width=1e-5, peak=True))]
 
     def ramps(self, position: int) -> list[tuple[float, Ramp]]:
         if len(self._sizes) < 8:
             return []
         x = self._bin_means(self._sorted)
         borders = (self._sorted[self._starts[1:]] + self._sorted[self._starts[1:] - 1]) / 2
-        spaced = [np.unique(borders[np.unique(borders // (width / 2), return_index=True)[1]]) for width in _WIDTHS]
+        spaced = [borders[np.unique(borders // (width / 2), return_index=True)[1]] for width in _WIDTHS]
         centers = np.concatenate([borders, *spaced])
         widths = np.repeat([1e-9, *_WIDTHS], [len(borders), *map(len, spaced)]).astype(np.float32)
-        atoms = (np.tanh((x[:, None].astype(np.float32) - centers) / widths) * self._roots).astype(np.float32)
+        distances = (x[:, None].astype(np.float32) - centers) / widths
+        atoms = np.hstack([_shape(distances, False), _shape(distances[:, len(borders) :], True)])
+        atoms *= self._roots.astype(np.float32)
         knots = np.arange(x[0], x[-1] + _SMOOTH_SPACING / 2, _SMOOTH_SPACING)
         smooth = np.column_stack([np.ones_like(x), x, np.tanh((x[:, None] - knots) / _SMOOTH_WIDTH)])
         basis = added = np.linalg.qr(smooth * self._roots)[0]
@@ -91,10 +113,13 @@ class _Profile:
             events = self._response(int(response))
             if self._score_over_time(atoms[:, atom], events, int(response)) < needed / 1.7:
                 break
-            center, width = self._jump(int(atom) + 1, events) if atom < len(borders) else (centers[atom], widths[atom])
-            ramp = Ramp(input=position, center=float(center), width=float(width))
+            peak = bool(atom >= len(centers))
+            place = int(atom) - peak * (len(centers) - len(borders))
+            center, width = self._jump(place + 1, events) if place < len(borders) else (centers[place], widths[place])
+            ramp = Ramp(input=position, center=float(center), width=float(width), peak=peak)
             found.append((float(scores[atom, response]), ramp))
-            added = self._bin_means(ramp.of(self._sorted))[:, None] * self._roots
+            shape = self._bin_means(ramp.of(self._sorted)) if place < len(borders) else ramp.of(x)
+            added, atoms[:, atom] = shape[:, None] * self._roots, 0
             added -= basis @ (basis.T @ added)
             added /= max(float(np.linalg.norm(added)), 1e-6)
             basis = np.hstack([basis, added])

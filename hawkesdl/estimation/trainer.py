@@ -59,6 +59,7 @@ def _assemble(seen: Observations, plan: Plan, outcomes: list[Outcome]) -> Traine
     for architecture in dict.fromkeys(outcome.stack.architecture for outcome in outcomes):
         alike = [(outcome.stack.weights, own) for outcome, own in weighed if outcome.stack.architecture == architecture]
         weights, own = (torch.cat(parts) for parts in zip(*alike, strict=True))
+        own = own.to(weights)
         if (kept := own >= _LEAST_SHARE).any():
             stacks.append(Stack(architecture, weights[kept]))
             shares.append(own[kept])
