@@ -15,6 +15,7 @@ from hawkesdl.evaluation.forecast import Forecast
 from hawkesdl.evaluation.leaderboard import leaderboard, likelihood_board
 from hawkesdl.evaluation.order_flow import INFERRED_SIDES, PAPER_COVARIATES, is_order_flow
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.spread import CAPPED_SPREAD
 from hawkesdl.experiments import runs, sources
 from hawkesdl.experiments.config import Config, ConfigSource, load_config, write_config
 from hawkesdl.experiments.datasets import Dataset
@@ -162,8 +163,9 @@ def _covariate_sets(dataset: Dataset, classes: Classes, chosen: ModelSettings) -
         notify("The events have no covariates, so no ratio model is fitted. --history adds some.")
         return {}
     if is_order_flow(classes, dataset.frame) and everything >= set(PAPER_COVARIATES):
-        marks = () if classes.marks is None else PAPER_COVARIATES
-        name, types = "paper", PAPER_COVARIATES
+        spread = CAPPED_SPREAD if CAPPED_SPREAD in dataset.frame else "spread"
+        name, types = "paper", tuple(spread if name == "spread" else name for name in PAPER_COVARIATES)
+        marks = () if classes.marks is None else types
     else:
         history = dataset.history.names if dataset.history else ()
 
@@ -174,7 +176,7 @@ def _covariate_sets(dataset: Dataset, classes: Classes, chosen: ModelSettings) -
 
         name, types, marks = "base", base(chosen.type_covariates), base(chosen.mark_covariates)
     fewer = chosen.model_copy(update={"type_covariates": types, "mark_covariates": marks})
-    return ({name: fewer} if set() < _names(fewer) < everything else {}) | {"all": chosen}
+    return ({name: fewer} if 0 < len(_names(fewer)) < len(everything) else {}) | {"all": chosen}
 
 
 def _names(model: ModelSettings) -> set[str]:

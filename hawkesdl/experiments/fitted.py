@@ -11,6 +11,7 @@ import pandas as pd
 from hawkesdl.events.history import with_history
 from hawkesdl.events.predictor import covariates_of
 from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.spread import with_capped_spread
 from hawkesdl.events.storage import load_events, write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import fingerprints, runs
@@ -108,7 +109,7 @@ class Fit:
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
         """
-        rows = open_rows(data, self.reading)
+        rows = with_capped_spread(open_rows(data, self.reading), self.origin["facts"].get("spread_cap"))
         if not set(covariates_of(self.model)) <= set(rows):
             rows = with_history(rows, self.model.history)
         predictions = self.model.predict(rows)

@@ -59,6 +59,7 @@ def held_out(
 ) -> HeldOut:
     """The new events of `data`; else a fresh sample of the fit's process; else the events that it kept aside."""
     if data is not None:
+        config = config.changed({"ingest.spread_cap": fitted.origin["facts"].get("spread_cap")})
         return _new_events(fitted, sources.open_data(data, config, states, config.model.of_intensities), config)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")

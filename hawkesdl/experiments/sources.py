@@ -10,6 +10,7 @@ from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
 from hawkesdl.events.history import add_history
 from hawkesdl.events.settings import HistorySettings, ReadSettings
+from hawkesdl.events.spread import CAPPED_SPREAD, with_capped_spread
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import runs
 from hawkesdl.experiments.config import Config, ConfigSource, load_config
@@ -73,6 +74,10 @@ def open_data(data: Data, config: Config, states: Table | None = None, between_e
         return load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
     states = states if states is None or isinstance(states, pd.DataFrame) else Path(states).expanduser()
     events = reader.read_events(source, config.table, states)
+    if CAPPED_SPREAD in (config.model.type_covariates or ()):
+        cap = config.ingest.spread_cap
+        state_rows = None if events.states is None else with_capped_spread(events.states, cap)
+        events = replace(events, frame=with_capped_spread(events.frame, cap), states=state_rows)
     files = [file for file in (source, states) if isinstance(file, Path) and file.is_file()]
     return Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files})
 
@@ -95,11 +100,15 @@ def naming_source(config: Config, dataset: Dataset, data: Data | None, states: T
 
 
 def with_asked_history(dataset: Dataset, settings: HistorySettings, training_rows: int | None = None) -> Dataset:
-    """Any `history` setting asks for history. Events that have some keep it, unless the settings say how it differs."""
+    """Any `history` setting asks for history, and so does a self-exciting process.
+
+    Events that have some keep it, unless the settings say how it differs.
+    """
     if settings.enabled is False:
         return _without_history(dataset)
     customised = settings.model_copy(update={"enabled": None}).model_dump() != HistorySettings().model_dump()
-    if not customised and (not settings.enabled or dataset.history is not None):
+    excited = dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
+    if not customised and (not (settings.enabled or excited) or dataset.history is not None):
         return dataset
     return cast(Dataset, add_history(dataset, settings, training_rows))
 

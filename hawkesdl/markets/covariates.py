@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.spread import CAPPED_SPREAD, capped
 from hawkesdl.markets.book import Book
 
-PAPER_SPREAD_CAP = 3
 RECENT_ORDERS = 20
 
 DEFAULT_COVARIATES = (
@@ -66,7 +66,7 @@ def _covariates(
         "imbalance": (bid_queue - ask_queue) / (bid_queue + ask_queue),
         "last_sign": last_sign.astype(np.int64),
         "spread": np.minimum(spread, spread_cap) if spread_cap else spread,
-        "capped_spread": np.minimum(spread, spread_cap or PAPER_SPREAD_CAP),
+        CAPPED_SPREAD: capped(spread, spread_cap),
         "log_bid_queue": np.log(bid_queue),
         "log_ask_queue": np.log(ask_queue),
         "bid_move": np.arcsinh(np.rint((bid - book.bid[last_rows]) / tick)),

@@ -68,6 +68,8 @@ class Ingestion:
         self._with_states = True
         self._orders: dict[str, int] = {}
         self._facts: dict[str, object] = {"kind": "market orders", "format": self._format, "sides_inferred": False}
+        if settings.spread_cap:
+            self._facts["spread_cap"] = settings.spread_cap
 
     def days(self) -> Iterator[EventTable]:
         """A table a day, in order of date, all with the same columns. The last one's `facts` speak for them all."""
