@@ -82,7 +82,9 @@ def _print(result: "Sweep", as_json: bool, tables: bool = True) -> None:
         _print_frame(result.summary[[*result.grid, "replicates", *result.headline, "steps", "seconds"]])
         if result.slopes is not None and len(result.slopes):
             _print_frame(result.slopes.drop(columns="intercept"))
-    facts = {name: metrics[name] for name in ("cells", "replicates", "planned_fits") if name in metrics}
+    facts: dict[str, object] = {
+        name: metrics[name] for name in ("cells", "replicates", "planned_fits") if name in metrics
+    }
     facts |= {"fits_done": metrics["fits"]} | ({"failed": metrics["failed"]} if metrics.get("failed") else {})
     if "seconds_left" in metrics:
         facts["time_left"] = f"about {in_words(metrics['seconds_left'])}" if metrics["fits_left"] else "none"

@@ -2,23 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
-
-from hawkesdl.errors import DataError, HawkesError
-from hawkesdl.evaluation.forecast import Forecast
-from hawkesdl.evaluation.grid import grid_errors
-from hawkesdl.evaluation.risk import risk
-from hawkesdl.evaluation.scores import score
-from hawkesdl.events.history import with_history
+from hawkesdl.errors import HawkesError
 from hawkesdl.experiments import evaluating, fitting
 from hawkesdl.experiments.config import Config
 from hawkesdl.experiments.datasets import Dataset
-from hawkesdl.experiments.fitted import Fit
-from hawkesdl.experiments.held_out import HeldOut
+from hawkesdl.experiments.sweeps.scoring import FreshSample
 from hawkesdl.experiments.sweeps.tasks import Outcome, Task
 from hawkesdl.progress import silenced
 from hawkesdl.seeds import derive
@@ -59,7 +49,7 @@ class Bench:
         else:
             truth, horizon = fitted.truth, config.evaluation.horizon or fitted.truth.horizon
             key = (truth.model_dump(exclude={"horizon"}), horizon, config.seed)
-            scores = self._kept("fresh", key, lambda: _Fresh.of(truth, horizon, config)).measure(fitted)
+            scores = self._kept("fresh", key, lambda: FreshSample.of(truth, horizon, config)).measure(fitted)
         scores["scored_events"] = scores.pop("events")
         metrics = {name: value for name, value in scores.items() if isinstance(value, float | None)}
         metrics["scored_events"] = scores["scored_events"]
@@ -76,11 +66,12 @@ class Bench:
             dataset, key = self._datasets[task.source], (task.source, task.most_events)
             if task.most_events is not None:
                 dataset = Dataset.of(dataset.part(0, task.most_events))
-        model = config.model
-        key = (key, config.history, config.training.holdout, model.type_covariates, model.mark_covariates)
+        # The ratio methods are prepared alike, and history is slow to compute.
+        method = "two-step" if fitting.is_ratio(config) else config.model.method
+        key = (key, config.history, config.training.holdout, config.model.model_copy(update={"method": method}))
         dataset, settled = self._kept("prepared", key, lambda: fitting.prepare(dataset, config))
-        covariates = {f"model.{name}": getattr(settled.model, name) for name in ("type_covariates", "mark_covariates")}
-        return dataset, config.changed(covariates | {"training.holdout": settled.training.holdout})
+        changes = {"model": settled.model, "model.method": config.model.method, "history": settled.history}
+        return dataset, config.changed(changes | {"training.holdout": settled.training.holdout})
 
     def _kept(self, slot: str, key: object, make: Callable[[], Value]) -> Value:
         kept = self._last.get(slot)
@@ -91,39 +82,3 @@ class Bench:
 
 def _simulated(truth: SimulationSettings, seed: int, keep_states: bool) -> Dataset:
     return Dataset.of(sample(Process(truth), derive(seed, "data"), keep_states=keep_states), truth=truth)
-
-
-@dataclass(frozen=True, eq=False)
-class _Fresh:
-    """Evenly spaced events of a long fresh sample.
-
-    Neighbouring events share their covariates, so these few say nearly as much of the expected risk as all would.
-    """
-
-    test: HeldOut
-    process: Process
-
-    @classmethod
-    def of(cls, truth: SimulationSettings, horizon: float, config: Config) -> "_Fresh":
-        process = Process(truth)
-        events = Dataset.of(sample(process, derive(config.seed, "evaluation"), horizon, keep_states=False))
-        if not len(events):
-            raise DataError("The fresh sample has no events. Lengthen it with --set evaluation.horizon=T.")
-        count = min(len(events), config.sweep.scored_events)
-        return cls(HeldOut(events, np.arange(count) * len(events) // count, "fresh sample"), process)
-
-    @cached_property
-    def true_forecast(self) -> Forecast:
-        return self.test.forecast(self.process)
-
-    def measure(self, fitted: Fit) -> dict[str, Any]:
-        rows, forecast, config = self.test.rows, self.test.forecast(fitted.model), fitted.config
-        risks = risk(forecast, self.true_forecast, replace(self.test.events, frame=rows), config.model.method)
-        weight = len(self.test.events) / len(rows)  # each scored event stands for this many
-        metrics = score(forecast, rows)
-        metrics |= {name: value * weight for name, value in risks.items() if isinstance(value, float)}
-        if self.process.history is not None:
-            return metrics
-        rows = with_history(self.test.events.frame, fitted.model.history).iloc[self.test.scored]
-        states = self.process.discrete_states
-        return metrics | grid_errors(fitted.model, self.process, rows, states, config.evaluation.grid)

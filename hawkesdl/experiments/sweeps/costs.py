@@ -65,7 +65,7 @@ def _rough_seconds(config: Config, events: float) -> float:
     if not (network.depth or network.width):
         return 0.5 * heads * (network.ensemble or 4) * size**0.3
     depth, width = network.depth or 8, network.width or 64
-    return heads * (network.ensemble or 3) * (0.1 + (depth + 1) * (0.04 + 0.06 * (width / 64) ** 1.7)) * size**0.15
+    return heads * (network.ensemble or 3) * (0.2 + (depth + 1) * (0.015 + 0.075 * (width / 64) ** 1.7)) * size**0.12
 
 
 def wall_seconds(fits: list[float], slots: int) -> float:

@@ -3,8 +3,9 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from hawkesdl.experiments.notices import notify
@@ -17,6 +18,7 @@ from hawkesdl.experiments.sweeps.tasks import Outcome, Task
 from hawkesdl.seeds import derive
 
 _LOG_SECONDS = 60
+_START_AND_END_SECONDS = 4  # loading torch, and drawing
 
 
 class Driver:
@@ -34,7 +36,8 @@ class Driver:
         """What is left, and what `full_replicates` cost in all. With no row to go by, this times one small fit."""
         if not self._ledger.rows[RESULTS] and self.waiting:
             self._time_pilot()
-        return {"fits_left": len(self.waiting), "seconds_left": self._left()[0]} | self.projection(full_replicates)
+        seconds = self._left()[0] + _START_AND_END_SECONDS * bool(self.waiting)
+        return {"fits_left": len(self.waiting), "seconds_left": seconds} | self.projection(full_replicates)
 
     def projection(self, replicates: int) -> dict[str, Any]:
         seconds = wall_seconds(list(self._expected().values()) * replicates, self._pool.slots)
@@ -43,12 +46,12 @@ class Driver:
     def run(self, saved: Callable[[], None]) -> None:
         total = len(self._cells) * self._replicates
         with _display() as show:
-            self._fill()
+            self._fill([])
             while self._started:
                 ended = self._pool.collect()
                 for task, outcome in ended:
                     self._record(task, outcome)
-                self._fill()  # first, so that no worker waits for the disk
+                self._fill([task for task, _ in ended])  # first, so that no worker waits for the disk
                 if ended:
                     self._ledger.save()
                     saved()
@@ -64,17 +67,16 @@ class Driver:
         """
         samples: dict[str, list[Cell]] = {}
         for cell in sorted(self._study.cells, key=lambda cell: self._costs.rough[cell.name]):
-            key = cell.source or cell.config.model_dump_json(include={"seed", "simulation"})
-            samples.setdefault(key, []).append(cell)
+            samples.setdefault(cell.sample, []).append(cell)
         cells = [cell for group in samples.values() for cell in group]
         for replicate in range(self._replicates):
             for cell in reversed(cells) if replicate else cells:
                 if (cell.name, replicate) not in self._ledger.rows[RESULTS]:
                     yield cell, replicate
 
-    def _fill(self) -> None:
+    def _fill(self, ended: list[Task]) -> None:
         while self.waiting and len(self._started) < self._pool.slots:
-            cell, replicate = self.waiting.popleft()
+            cell, replicate = self._next(ended.pop() if ended else None)
             config, base = cell.config, self._study.config.simulation
             changes: dict[str, Any] = {"seed": derive(config.seed, "replicate", replicate)}
             if base is not None and config.evaluation.horizon is None:  # one fresh sample serves every horizon
@@ -82,6 +84,19 @@ class Driver:
             task = Task(cell.name, replicate, config.changed(changes), cell.source)
             self._pool.submit(task)
             self._started[task] = time.monotonic()
+
+    def _next(self, ended: Task | None) -> tuple[Cell, int]:
+        """Spare simulations: a free worker keeps to the sample that it holds, else takes one that no other holds."""
+        replicate = self.waiting[0][1]
+
+        def samples(tasks: Iterable[Task | None]) -> set[str]:
+            return {self._cells[task.cell].sample for task in tasks if task and task.replicate == replicate}
+
+        held, taken = samples([ended]), samples(self._started)
+        candidates = takewhile(lambda fit: fit[1] == replicate, self.waiting)
+        chosen = min(candidates, key=lambda fit: (fit[0].sample not in held, fit[0].sample in taken))
+        self.waiting.remove(chosen)
+        return chosen
 
     def _record(self, task: Task, outcome: Outcome) -> None:
         del self._started[task]

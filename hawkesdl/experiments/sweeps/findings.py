@@ -19,7 +19,8 @@ SUMMARY, SLOPES = "summary", "slopes"
 HORIZON, METHOD = "simulation.horizon", "model.method"
 
 _ERRORS = {"l2_error": "figure8_l2_error", "linf_error": "figure9_linf_error", "expected_risk": "figure10_risk"}
-_AVERAGED = (*_ERRORS, "risk", "log_loss", "type_log_loss", "accuracy", "parameters", "steps", "seconds")
+_SCORES = ("log_likelihood_per_event", "log_loss", "type_log_loss")
+_AVERAGED = (*_ERRORS, "risk", *_SCORES, "accuracy", "parameters", "steps", "seconds")
 _MOST_PANELS, _MOST_LINES, _LONGEST_AXIS = 12, 8, 40
 
 
@@ -50,10 +51,10 @@ class Sweep(Result):
 
     @property
     def headline(self) -> list[str]:
-        """The metrics that are drawn: errors where the truth is known, else the log loss that every cell has."""
+        """The metrics that are drawn: errors where the truth is known, else the first score that every cell has."""
         fitted = self.summary[self.summary["replicates"] > 0]
         known = [name for name in _ERRORS if name in fitted and fitted[name].notna().any()]
-        losses = [name for name in ("log_loss", "type_log_loss") if name in fitted and fitted[name].notna().all()]
+        losses = [name for name in _SCORES if name in fitted and fitted[name].notna().all()]
         return known or losses[:1]
 
     def figures(self) -> dict[str, Any]:

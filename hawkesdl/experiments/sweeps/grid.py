@@ -17,7 +17,7 @@ Grid = dict[str, list[Any]]
 # {"network.depth": [2, 4]}, or ["network.depth=2,4"] as on the command line.
 GridSource = Mapping[str, Any] | Iterable[str]
 
-_UNREAD = ("sweep", "ingest", "compare", "training.threads", "evaluation.figures")
+_UNREAD = ("sweep", "ingest", "compare", "intervals", "training.threads", "evaluation.figures")
 
 
 def parse_grid(source: GridSource, replicates: int = 1) -> Grid:

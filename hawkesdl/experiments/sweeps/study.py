@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,8 @@ from hawkesdl.experiments.sweeps.grid import Grid, as_json, combinations, descri
 from hawkesdl.simulation.process import Process
 
 _IMMATERIAL: dict[str, Any] = {
-    **dict.fromkeys(("data", "states", "table", "ingest", "compare"), True),  # the events count by their content
+    **dict.fromkeys(("data", "states", "table"), True),  # the events count by their content
+    **dict.fromkeys(("ingest", "compare", "intervals"), True),
     "training": {"device", "threads"},
     "evaluation": {"figures"},
     "sweep": {"grid", "replicates", "jobs", "scheduler", "smoothness", "dimensions"},
@@ -31,6 +33,11 @@ class Cell:
     values: dict[str, Any]
     config: Config
     source: str | None
+
+    @cached_property
+    def sample(self) -> str:
+        """Equal for the cells that are fitted to the same events within a replicate."""
+        return self.source or self.config.model_dump_json(include={"seed", "simulation"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +93,13 @@ def plan_study(config: Config, grid: Grid, data: sources.Data | None, states: so
     for source, dataset in datasets.items():
         _check_events(dataset, [cell for cell in cells if cell.source == source])
     if len(datasets) == 1:
-        config = sources.naming_source(config, *datasets.values(), data, states).changed({"simulation": None})
+        (only,) = datasets.values()
+        config = sources.naming_source(config, only, data, states).changed({"simulation": None})
     return Study(config, grid, cells, {source: replace(dataset, run=None) for source, dataset in datasets.items()})
 
 
 def _check_processes(cells: list[Cell]) -> None:
-    processes = {cell.config.model_dump_json(include={"simulation"}): cell.config.simulation for cell in cells}
+    processes = {cell.sample: cell.config.simulation for cell in cells}
     for settings in filter(None, processes.values()):
         if not settings.rebuildable:
             raise ConfigError("A sweep cannot send Python functions to its workers. Write the formulas as text.")

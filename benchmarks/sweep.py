@@ -1,0 +1,49 @@
+"""Time the convergence study with one job and with two, and measure what a sweep spends on anything but fitting.
+
+python benchmarks/sweep.py [--replicates 4]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from tempfile import TemporaryDirectory
+
+
+def timed(jobs: int, replicates: int) -> tuple[float, dict]:
+    """The whole command: start-up, the trial fit and the figures included."""
+    with TemporaryDirectory() as folder:
+        words = [
+            "sweep",
+            "convergence",
+            "--replicates",
+            str(replicates),
+            "--jobs",
+            str(jobs),
+            "--out",
+            folder,
+            "--json",
+        ]
+        clock = time.perf_counter()
+        printed = subprocess.run([sys.executable, "-m", "hawkesdl", *words], check=True, stdout=subprocess.PIPE).stdout
+        return time.perf_counter() - clock, json.loads(printed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=4)
+    replicates = parser.parse_args().replicates
+    measured = {jobs: timed(jobs, replicates) for jobs in (1, 2)}
+    print("| Jobs | Fits | Wall (s) | Throughput | Fitting (s) | Samples and scores | All overhead |")
+    print("|---|---|---|---|---|---|---|")
+    for jobs, (wall, metrics) in measured.items():
+        fitting = metrics["fit_seconds"]
+        print(
+            f"| {jobs} | {metrics['fits']} | {wall:.1f} | {measured[1][0] / wall:.2f}x | {fitting:.1f} "
+            f"| {metrics['overhead_seconds'] / fitting:.1%} | {wall * jobs / fitting - 1:.1%} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import hawkesdl
+from hawkesdl.errors import RunError
+
+RESULTS = "sweep/results.parquet"
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_sweep_survives_the_death_of_a_worker_and_then_its_own(tiny, unbroken, start, wait_until, assert_same_rows):
+    parent = start("hawkesdl", "sweep", tiny, "--jobs", 2, "--out", "sweep", stderr=subprocess.PIPE)
+    wait_until(lambda: len(pd.read_parquet(RESULTS)))
+    watched = psutil.Process(parent.pid)
+    watched.children()[0].kill()
+    wait_until(lambda: len(pd.read_parquet("sweep/failures.parquet")))
+    watched.suspend()
+    workers = watched.children()
+    assert not [port for process in (watched, *workers) for port in process.net_connections("inet")]
+    with pytest.raises(RunError, match="Another command is writing"):
+        hawkesdl.sweep(tiny, out="sweep")
+    parent.kill()
+    assert "Its worker died (signal 9)" in parent.communicate()[1]
+    wait_until(lambda: all(map(is_gone, workers)))
+
+    partial = hawkesdl.load("sweep")
+    assert 0 < len(partial.results) < 12
+    assert len(partial.failures) == 1
+    assert partial.summary["replicates"].sum() == len(partial.results)
+    assert "figure10_risk" in partial.figures()
+
+    resumed = hawkesdl.sweep(tiny, jobs=1, out="sweep", overrides={"evaluation.figures": False})
+    assert_same_rows(pd.read_parquet(RESULTS), unbroken.results)
+    assert partial.results["finished_at"].isin(resumed.results["finished_at"]).all()
+    assert resumed.run.record["status"] == "complete"
+    assert not Path("sweep/failures.parquet").exists()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_rows(tiny, unbroken, start, wait_until, assert_same_rows):
+    from distributed import Client
+
+    loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    start("dask", "scheduler", *loopback, "--port", 0, "--scheduler-file", "scheduler.json")
+    wait_until(lambda: Path("scheduler.json").read_text().endswith("}"))
+    address = json.loads(Path("scheduler.json").read_text())["address"]
+    Path("elsewhere").mkdir()
+    options = *loopback, "--no-nanny", "--nthreads", 1, "--local-directory", "."
+    workers = [start("dask", "worker", address, *options, cwd="elsewhere") for _ in range(2)]
+    with Client(address) as client:
+        client.wait_for_workers(2, timeout=120)
+
+    undrawn = "evaluation.figures=false"
+    parent = start("hawkesdl", "sweep", tiny, "--scheduler", address, "--out", "sweep", "--set", undrawn)
+    wait_until(lambda: len(pd.read_parquet(RESULTS)) >= 2)
+    workers[0].kill()
+    assert parent.wait(120) == 0
+    assert_same_rows(pd.read_parquet(RESULTS), unbroken.results)
+    assert len(hawkesdl.load("sweep").metrics["lost_workers"]) == 1
+
+    table = hawkesdl.simulate(horizon=50).frame  # on no disk at all
+    scored = hawkesdl.sweep(tiny, data=table, grid={"network.width": [4]}, replicates=1, scheduler=address)
+    assert (scored.results["events"] + scored.results["scored_events"]).tolist() == [len(table)]
