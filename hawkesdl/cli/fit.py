@@ -27,6 +27,10 @@ def fit(
         float | None,
         Option(metavar="FRACTION", help="Last share of events kept for evaluate. [default: 0.2; 0 on a simulation]"),
     ] = None,
+    intervals: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Also give intervals for the probabilities, such as 0.9. Refits 16 times."),
+    ] = None,
     device: options.Device = None,
     overrides: options.Overrides = None,
     seed: options.Seed = None,
@@ -44,6 +48,7 @@ def fit(
         states=states,
         history=history or None,
         holdout=holdout,
+        intervals=intervals,
         device=device,
         seed=seed,
         overrides=overrides,

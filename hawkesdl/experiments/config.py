@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.estimation.intervals.settings import IntervalSettings
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
 from hawkesdl.evaluation.settings import CompareSettings, EvaluationSettings
 from hawkesdl.events.settings import HistorySettings, ReadSettings
@@ -38,6 +39,7 @@ class Config(Settings):
     model: ModelSettings = Field(default_factory=ModelSettings, description="What is fitted.")
     network: NetworkSettings = Field(default_factory=NetworkSettings, description="The networks' shape.")
     training: TrainingSettings = Field(default_factory=TrainingSettings, description="How a fit is trained.")
+    intervals: IntervalSettings = Field(default_factory=IntervalSettings, description="A fit's uncertainty.")
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings, description="How a fit is scored.")
     compare: CompareSettings = Field(default_factory=CompareSettings, description="How models are compared.")
     sweep: SweepSettings = Field(default_factory=SweepSettings, description="Which fits a sweep makes, and where.")

@@ -1,0 +1,1 @@
+"""Pointwise intervals for fitted probabilities."""
