@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hawkesdl.experiments.fitting import fit as fit
     from hawkesdl.experiments.ingesting import ingest as ingest
     from hawkesdl.experiments.loading import load as load
+    from hawkesdl.experiments.reports.reporting import report as report
     from hawkesdl.experiments.simulating import simulate as simulate
     from hawkesdl.experiments.sources import read_events as read_events
     from hawkesdl.experiments.sweeps.sweeping import sweep as sweep
@@ -33,6 +34,7 @@ _HOMES = {
     "load": "experiments.loading",
     "load_config": "experiments.config",
     "read_events": "experiments.sources",
+    "report": "experiments.reports.reporting",
     "simulate": "experiments.simulating",
     "sweep": "experiments.sweeps.sweeping",
 }

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from hawkesdl import __version__
-from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, runs, simulate, sweep
+from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, report, runs, simulate, sweep
 from hawkesdl.errors import HawkesError
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.provenance import command
@@ -33,6 +33,7 @@ app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(compare.compare)
 app.command()(sweep.sweep)
+app.command()(report.report)
 app.command()(runs.runs)
 app.command()(config.config)
 

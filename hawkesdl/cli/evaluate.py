@@ -11,8 +11,8 @@ from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_run, print_table
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.wording import SCORED_ON, TARGETS
 
-_SOURCES = {"fresh sample": "events of a fresh sample", "holdout": "held-out events", "data": "events not trained on"}
 _ERRORS = (
     "likelihood_risk",
     "expected_likelihood_risk",
@@ -22,7 +22,6 @@ _ERRORS = (
     "calibration_error",
 )
 _RESIDUALS = ("ks_statistic", "ks_p_value", "residual_autocorrelation", "ljung_box_p_value")
-_TARGETS = {"type_": "type", "mark_": "mark, given type", "": "type and mark"}
 
 
 def evaluate(
@@ -47,7 +46,7 @@ def evaluate(
     if as_json or result.run is None:
         print_run(result.run, as_json)
         return
-    print(f"{metrics['method']} {metrics['learner']}, on {metrics['events']:,} {_SOURCES[metrics['scored_on']]}\n")
+    print(f"{metrics['method']} {metrics['learner']}, on {metrics['events']:,} {SCORED_ON[metrics['scored_on']]}\n")
     if "calibration_error" in metrics:  # with one class, there is only the time to score
         _print_scores(metrics)
         if "risk" in metrics:
@@ -64,11 +63,11 @@ def evaluate(
 
 
 def _print_scores(metrics: dict[str, Any]) -> None:
-    prefixes = ["type_"] if metrics["mark_log_loss"] is None else list(_TARGETS)
+    prefixes = ["type_"] if metrics["mark_log_loss"] is None else list(TARGETS)
     sources = metrics, metrics["baseline"]
     rows = [
         [
-            _TARGETS[prefix],
+            TARGETS[prefix],
             *(f"{source[f'{prefix}log_loss']:8.4f}" for source in sources),
             *(f"{source[f'{prefix}accuracy']:8.1%}" for source in sources),
         ]

@@ -1,30 +1,11 @@
 """Results on stdout, as plain aligned text or as JSON. Nothing here is read as markup."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hawkesdl.experiments.files import format_json
-from hawkesdl.experiments.notices import printable
 from hawkesdl.experiments.runs import Run
-
-_MOST_LISTED = 12
-
-
-def cell(value: object) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-    if isinstance(value, Mapping):
-        return cell([f"{cell(key)}: {cell(item)}" for key, item in value.items()])
-    if isinstance(value, list | tuple):
-        more = [f"and {len(value) - _MOST_LISTED:,} more"] * (len(value) > _MOST_LISTED)
-        return ", ".join([*map(cell, value[:_MOST_LISTED]), *more]) or "none"
-    return printable(value).replace("\n", " ")
+from hawkesdl.experiments.wording import cell, flattened
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -39,16 +20,7 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
-    print_table((name.replace("_", " "), cell(value)) for name, value in _flattened(facts))
-
-
-def _flattened(facts: Mapping[str, object]) -> Iterator[tuple[str, object]]:
-    """A section that holds sections gives a line for each of its parts."""
-    for name, value in facts.items():
-        if isinstance(value, Mapping) and any(isinstance(part, Mapping) for part in value.values()):
-            yield from _flattened({f"{name} {key}": part for key, part in value.items()})
-        else:
-            yield name, value
+    print_table((name.replace("_", " "), cell(value)) for name, value in flattened(facts))
 
 
 def print_json(values: Any) -> None:

@@ -1,6 +1,6 @@
 """The tables behind the paper's Figures 1-5: fitted and true functions along one covariate, at fixed others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -17,14 +17,22 @@ INTERVALS = 100
 MAX_CURVES = 8
 MAX_PANELS = 16
 
+# From rows of covariates to the lower and upper bounds of the fitted probabilities, as (rows, classes).
+Bounds = Callable[[pd.DataFrame], tuple[np.ndarray, np.ndarray]]
+
 
 def curve_tables(
-    predictor: Predictor, truth: Predictor, rows: pd.DataFrame, discrete_states: DiscreteStates, method: str
+    predictor: Predictor,
+    truth: Predictor,
+    rows: pd.DataFrame,
+    discrete_states: DiscreteStates,
+    method: str,
+    bounds: Bounds | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The figures that apply to `method`, by file name. Each table has a row a point:
 
     `quantity` and `note` (the same throughout), `panel`, `panel_column`, `curve`, `covariate`, `value` (text where
-    the covariate is discrete), `fitted` and `true`.
+    the covariate is discrete), `fitted` and `true`. With `bounds`, probabilities also have `lower` and `upper`.
     """
     slicer = _Slicer(predictor, truth, with_history(rows, predictor.history), discrete_states)
     classes = predictor.classes
@@ -35,13 +43,13 @@ def curve_tables(
         return {}
     joint = slicer.slices(joint_names, 2)
     if method == "one-step":
-        return {"figure1_log_ratios": _log_ratios(joint), "figure4_probabilities": _probabilities(joint)}
+        return {"figure1_log_ratios": _log_ratios(joint), "figure4_probabilities": _probabilities(joint, bounds)}
     tables = {}
     if type_names and len(classes.types) > 1:
         tables["figure2_type_log_ratios"] = _log_ratios(slicer.slices(type_names, 2, types_only=True))
     if mark_names and len(classes) > len(classes.types):
         tables["figure3_mark_log_ratios"] = _mark_log_ratios(slicer.slices(mark_names, 0))
-    return tables | {"figure5_probabilities": _probabilities(joint)}
+    return tables | {"figure5_probabilities": _probabilities(joint, bounds)}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class _Slices:
     fitted: Forecast
     true: Forecast
     notes: tuple[str, ...]
+    points: pd.DataFrame  # the covariates of each
 
     def commonest(self, candidates: Sequence[int], limit: int = MAX_CURVES) -> list[int]:
         shares = self.true.probabilities.mean(0)
@@ -98,12 +107,13 @@ class _Slicer:
             points.append(pd.DataFrame(typical | fixed | {along: values}))
             place = {"panel": ", ".join(label for _, label in panel), "panel_column": index % columns}
             layout.append(pd.DataFrame(place | {"covariate": along, "value": shown}))
-        fitted, true = fitted_and_true(self.predictor, self.truth, pd.concat(points, ignore_index=True))
+        covariates = pd.concat(points, ignore_index=True)
+        fitted, true = fitted_and_true(self.predictor, self.truth, covariates)
         if types_only:
             fitted, true = fitted.types, true.types
         notes = ("Other covariates are at their median or commonest state.",) * (len(others) > len(varied))
         notes += ("Percentages are quantiles.",) * any(name not in self.discrete_states for name in varied)
-        return _Slices(pd.concat(layout, ignore_index=True), fitted, true, notes)
+        return _Slices(pd.concat(layout, ignore_index=True), fitted, true, notes, covariates)
 
     def _levels(self, name: str) -> list[tuple[object, str]]:
         """Up to four values of a covariate, each with its label."""
@@ -118,9 +128,14 @@ class _Slicer:
         return self.rows[name].mode().iloc[0] if name in self.discrete_states else self.rows[name].median()
 
 
-def _probabilities(slices: _Slices) -> pd.DataFrame:
+def _probabilities(slices: _Slices, bounds: Bounds | None) -> pd.DataFrame:
     size = len(slices.fitted.classes)
-    return slices.table([slices.curve(shown, None) for shown in slices.commonest(range(size))], size, "Probability")
+    ends = {} if bounds is None else dict(zip(("lower", "upper"), bounds(slices.points), strict=True))
+    curves = [
+        slices.curve(shown, None).assign(**{end: values[:, shown] for end, values in ends.items()})
+        for shown in slices.commonest(range(size))
+    ]
+    return slices.table(curves, size, "Probability")
 
 
 def _log_ratios(slices: _Slices) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """`evaluate`: score a fit on events that it was not trained on, and against the truth where that is known."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,14 +53,14 @@ class Evaluation(Result):
         from hawkesdl.reporting.frequencies import calibration_figure, order_flow_figure
         from hawkesdl.reporting.intensities import autocorrelation_figure, qq_figure, rates_figure
 
+        curves = partial(curves_figure, level=self.metrics.get("interval_level"))
         drawers = {CALIBRATION: calibration_figure, ORDER_FLOW: order_flow_figure, RATES: rates_figure}
         drawers |= {"residual_qq": qq_figure, "residual_autocorrelation": autocorrelation_figure}
         fit = (
             f"{self.metrics['method']} {self.metrics['learner']}" + ", inferred sides" * self.metrics["sides_inferred"]
         )
         return {
-            name: drawers.get(name, curves_figure)(table, f"{_TITLES[name]} ({fit})")
-            for name, table in self.tables.items()
+            name: drawers.get(name, curves)(table, f"{_TITLES[name]} ({fit})") for name, table in self.tables.items()
         }
 
 
@@ -82,17 +83,7 @@ def evaluate(
     fitted = choose_fit(fit, device)
     config = load_config(fitted.config, {"seed": 0, "data": None, "states": None} | changes, {"seed": seed})
     test = held_out(fitted, config, config.data if data is None else data, states)
-    metrics, forecast, timing = _scored(fitted, test, config)
-    tables = {} if timing is None else timing.tables()
-    if len(forecast.classes) > 1:
-        tables[CALIBRATION] = calibration_table(forecast, test.rows)
-        metrics["calibration_error"] = calibration_error(tables[CALIBRATION])
-    if is_order_flow(forecast.classes, test.rows):
-        tables[ORDER_FLOW] = order_flow_table(forecast, test.rows)
-    if test.truth is not None and test.truth.history is None and len(forecast.classes) > 1:
-        method = fitted.config.model.method
-        tables |= curve_tables(fitted.model, test.truth, test.rows, test.truth.discrete_states, method)
-    result = Evaluation(metrics, tables)
+    result = assess(fitted, test, config)
     if out is None:
         return result
     with new_run("evaluate", "evaluate", out) as draft:
@@ -105,6 +96,23 @@ def evaluate(
             "facts": test.events.facts,
         }
     return replace(result, run=runs.open_run(draft.path))
+
+
+def assess(fitted: Fit, test: HeldOut, config: Config) -> Evaluation:
+    """The metrics and tables of a fit on `test`."""
+    metrics, forecast, timing = _scored(fitted, test, config)
+    tables = {} if timing is None else timing.tables()
+    if len(forecast.classes) > 1:
+        tables[CALIBRATION] = calibration_table(forecast, test.rows)
+        metrics["calibration_error"] = calibration_error(tables[CALIBRATION])
+    if is_order_flow(forecast.classes, test.rows):
+        tables[ORDER_FLOW] = order_flow_table(forecast, test.rows)
+    if test.truth is not None and test.truth.history is None and len(forecast.classes) > 1:
+        method, bounds = fitted.config.model.method, fitted.intervals and fitted.intervals.bounds
+        tables |= curve_tables(fitted.model, test.truth, test.rows, test.truth.discrete_states, method, bounds)
+    if fitted.intervals is not None:
+        metrics["interval_level"] = fitted.intervals.level
+    return Evaluation(metrics, tables)
 
 
 def measure(fitted: Fit) -> dict[str, Any]:

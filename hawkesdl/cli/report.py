@@ -1,0 +1,27 @@
+"""`hawkesdl report`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import hawkesdl
+from hawkesdl.cli import options
+from hawkesdl.cli.printing import print_facts, print_json
+from hawkesdl.experiments.runs import NEXT
+
+
+def report(
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run of any kind. [default: the latest]")] = None,
+    data: Annotated[
+        str | None, Option(metavar="RUN|TABLE", help="Events to score a fit on. [default: as for evaluate]")
+    ] = None,
+    states: options.States = None,
+    device: options.Device = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write one HTML page on a run, which opens offline and can be sent as it is."""
+    result = hawkesdl.report(run, data, states=states, device=device, seed=seed, out=out or NEXT)
+    facts = result.metrics | {"page": str(result.path), "run": str(result.run and result.run.path)}
+    (print_json if as_json else print_facts)(facts)

@@ -1,0 +1,69 @@
+"""The page of a simulation or an ingest."""
+
+import pandas as pd
+
+from hawkesdl.evaluation.baselines import class_counts
+from hawkesdl.evaluation.description import activity_table, histogram_table, waits_table
+from hawkesdl.evaluation.forecast import class_label
+from hawkesdl.evaluation.order_flow import EFFECTS, SIDES, is_order_flow
+from hawkesdl.events.classes import Classes
+from hawkesdl.experiments.datasets import Dataset
+from hawkesdl.experiments.reports.blocks import counted, facts, grid, side_warnings, source_name
+from hawkesdl.experiments.wording import cell
+from hawkesdl.experiments.yaml_text import format_yaml
+from hawkesdl.reporting.description import activity_figure, histograms_figure, waits_figure
+from hawkesdl.reporting.page import Block, Code, Headline, Page, Picture, Section
+
+_MOST_HISTOGRAMS = 12
+
+
+def events_page(events: Dataset) -> Page:
+    record = events.run.record if events.run else {}
+    size = f"{counted(len(events), 'event')} in {counted(len(events.windows), 'window')}"
+    title, summary, origin = "Events", f"{size}.", []
+    if events.report is not None:
+        title = "Market orders" + "".join(f": {symbol}" for symbol in [events.facts.get("symbol")] if symbol)
+        summary = f"{size}, read from {source_name(record) or 'vendor files'}."
+        kept = {name: value for name, value in events.report.items() if name not in ("events", "classes", "covariates")}
+        origin = [Section("What was read, kept and dropped", [facts(kept)])]
+    elif events.truth is not None:
+        title, summary = "Simulation", f"{size}, drawn exactly from a known process."
+        process = events.truth.model_dump(mode="json", exclude_defaults=True)
+        origin = [Section("The process", [Code(format_yaml(process))])]
+    classes = Classes.of(events.frame)
+    headlines = [
+        Headline("Events", f"{len(events):,}", f"of {counted(len(classes.types), 'type')}"),
+        Headline("Observed time", f"{cell(events.duration)} s", counted(len(events.windows), "window")),
+        Headline("Events a second", cell(len(events) / events.duration if events.duration else None), "on average"),
+        Headline("Covariates", f"{len(events.covariates):,}"),
+    ]
+    described = [_classes(events, classes), _timing(events), _covariates(events)] if len(events) else []
+    return Page(title, summary, headlines, described + origin, side_warnings(events.facts))
+
+
+def _classes(events: Dataset, classes: Classes) -> Section:
+    counts = class_counts(classes, events.frame)
+    table = pd.DataFrame({"Class": [class_label(*pair) for pair in classes.pairs]})
+    if is_order_flow(classes, events.frame):
+        table["Order"] = [SIDES[str(side)] + EFFECTS[str(mark)] for side, mark in classes.pairs]
+    return Section("Classes", [grid(table.assign(Events=counts, Share=[f"{n / len(events):.1%}" for n in counts]))])
+
+
+def _timing(events: Dataset) -> Section:
+    activity, waits = activity_table(events), waits_table(events)
+    blocks: list[Block] = [Picture("activity", activity_figure(activity), "", activity)]
+    if len(waits):
+        caption = "More short waits than a Poisson process has mean that events cluster, or that their rate varies."
+        blocks.append(Picture("waits", waits_figure(waits), caption, waits))
+    return Section("When events come", blocks)
+
+
+def _covariates(events: Dataset) -> Section:
+    names = [name for name in events.covariates if events.frame[name].notna().any()]
+    if not names:
+        return Section("Covariates", [])
+    table = histogram_table(events.frame, names[:_MOST_HISTOGRAMS])
+    caption = "As they stood just before each event. Histograms span the central 99% of the values."
+    if len(names) > _MOST_HISTOGRAMS:
+        caption += f" Not drawn: {cell(names[_MOST_HISTOGRAMS:])}."
+    return Section("Covariates", [Picture("covariates", histograms_figure(table), caption, table)])

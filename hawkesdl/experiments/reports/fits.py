@@ -1,0 +1,90 @@
+"""The page of a fit. Its scores, importance and curves come from events that it was not trained on, or are left out."""
+
+import pandas as pd
+
+from hawkesdl.evaluation.importance import RELATED, importance_table
+from hawkesdl.evaluation.responses import response_table
+from hawkesdl.events.history import with_history
+from hawkesdl.events.predictor import covariates_of
+from hawkesdl.experiments import sources
+from hawkesdl.experiments.evaluating import assess
+from hawkesdl.experiments.fitted import Fit
+from hawkesdl.experiments.held_out import HeldOut, held_out
+from hawkesdl.experiments.reports.blocks import facts, grid, side_warnings, source_name
+from hawkesdl.experiments.reports.scores import score_headlines, score_sections, score_warnings, scored_events
+from hawkesdl.reporting.fits import MOST_HEADS, importance_figure, responses_figure, training_figure
+from hawkesdl.reporting.page import Block, Folded, Headline, Page, Picture, Section
+from hawkesdl.seeds import stream
+
+_MOST_CURVE_PANELS, _LEAST_EVENTS = 6, 50
+_NOTHING_HELD_OUT = (
+    "The model was trained on all of its events, so this page has no scores, calibration, importance or curves. "
+    "Fit again with --holdout 0.2, or give report other events with --data."
+)
+
+
+def fit_page(fitted: Fit, data: sources.Data | None, states: sources.Table | None, seed: int) -> Page:
+    metrics, source = fitted.metrics, source_name(fitted.origin)
+    title = f"Fit: {metrics['method']} {metrics['learner']}"
+    summary = f"Trained on {metrics['events']:,} events{f' of {source}' * bool(source)}"
+    own = [_model(fitted), _training(fitted.curves)]
+    if data is None and states is None and fitted.truth is None and fitted.holdout is None:
+        headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
+        return Page(title, f"{summary}.", headlines, own, [_NOTHING_HELD_OUT, *side_warnings(fitted.origin["facts"])])
+    config = fitted.config.changed({"seed": seed, "data": None, "states": None})
+    test = held_out(fitted, config, data, states)
+    evaluation = assess(fitted, test, config)
+    scores, *checks = score_sections(evaluation)
+    return Page(
+        title,
+        f"{summary}, and scored on {scored_events(evaluation.metrics)}.",
+        score_headlines(evaluation.metrics),
+        [scores, *_explanations(fitted, test, seed), *checks, *own],
+        score_warnings(evaluation.metrics),
+    )
+
+
+def _explanations(fitted: Fit, test: HeldOut, seed: int) -> list[Section]:
+    model, intervals = fitted.model, fitted.intervals
+    rows = with_history(test.events.frame, model.history).iloc[test.scored]
+    if len(model.classes) < 2 or len(rows) < _LEAST_EVENTS or not set() < set(covariates_of(model)) <= set(rows):
+        return []
+    importance = importance_table(model, rows, stream(seed, "evaluation", "importance"))
+    groups = importance.drop_duplicates("lead")
+    caption = (
+        "How much worse the forecasts of held-out events get when a covariate is shuffled among them. Covariates "
+        f"with a rank correlation of about {RELATED} or more are shuffled together. This is what the model relies "
+        "on, and says nothing of causes."
+    )
+    which: list[Block] = [Picture("importance", importance_figure(importance), caption, importance)]
+    if related := [(group[0], ", ".join(group[1:])) for group in groups["covariates"] if len(group) > 1]:
+        which.append(Folded("Related covariates", grid(pd.DataFrame(related, columns=["Covariate", "Shuffled with"]))))
+    leading = groups["covariates"].head(_MOST_CURVE_PANELS).tolist()
+    responses = response_table(model, rows, leading, intervals and intervals.bounds)
+    caption = "One covariate moves, and any related ones follow it. The rest stay at their median or commonest state."
+    if (shown := responses["curve"].nunique()) < len(model.classes):
+        caption += f" The {shown} most probable of {len(model.classes)} classes."
+    if intervals is not None:
+        caption += f" Bands: pointwise {100 * intervals.level:g}% intervals."
+    how: list[Block] = [Picture("responses", responses_figure(responses), caption, responses)]
+    return [Section("Which covariates matter", which), Section("How they matter", how)]
+
+
+def _model(fitted: Fit) -> Section:
+    model = fitted.model
+    covariates = {"type covariates": model.type_covariates, "mark covariates": model.mark_covariates}
+    blocks: list[Block] = [facts(covariates | {name: own for name, own in fitted.metrics.items() if name != "heads"})]
+    if fitted.coefficients is not None:
+        blocks.append(grid(fitted.coefficients.rename(columns=lambda name: name.replace("_", " "))))
+    if heads := fitted.metrics.get("heads"):
+        blocks.append(Folded("Each head", grid(pd.DataFrame(heads))))
+    return Section("The model", blocks)
+
+
+def _training(curves: pd.DataFrame) -> Section:
+    if curves.empty:
+        return Section("Training", [])
+    caption = "The loss of each head's leading member. These are training events, so it is no held-out score."
+    if (heads := curves["head"].nunique()) > MOST_HEADS:
+        caption += f" The first {MOST_HEADS} of {heads} heads."
+    return Section("Training", [Picture("training", training_figure(curves), caption, curves)])

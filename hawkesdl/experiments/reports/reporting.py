@@ -1,0 +1,127 @@
+"""`report`: any run as one HTML page."""
+
+from dataclasses import dataclass, replace
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from hawkesdl import __version__
+from hawkesdl.errors import ConfigError, RunError
+from hawkesdl.experiments import runs, sources
+from hawkesdl.experiments.comparing import Comparison
+from hawkesdl.experiments.config import load_config, write_config
+from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
+from hawkesdl.experiments.evaluating import Evaluation
+from hawkesdl.experiments.fitted import Fit
+from hawkesdl.experiments.loading import load
+from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.provenance import now
+from hawkesdl.experiments.recording import check_free, new_run
+from hawkesdl.experiments.reports.blocks import provenance
+from hawkesdl.experiments.reports.events import events_page
+from hawkesdl.experiments.reports.fits import fit_page
+from hawkesdl.experiments.reports.scores import evaluation_page
+from hawkesdl.experiments.reports.studies import comparison_page, sweep_page
+from hawkesdl.experiments.results import Result
+from hawkesdl.experiments.sweeps.findings import Sweep
+from hawkesdl.reporting.page import Page, render
+from hawkesdl.reporting.style import save
+
+FILE = "report.html"
+
+Subject = Dataset | Fit | Evaluation | Comparison | Sweep
+
+_REPORTED = (*KINDS, "fit", "evaluate", "compare", "sweep")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Result):
+    """What `report` returns. `html` is the whole page, which a notebook shows."""
+
+    page: Page
+    html: str = ""
+
+    @property
+    def path(self) -> Path | None:
+        """The page's file, if the report is saved."""
+        return self.run and self.run.path / FILE
+
+    def figures(self) -> dict[str, Any]:
+        return {picture.name: picture.figure for picture in self.page.pictures}
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width: 100%; height: 800px; border: 0"></iframe>'
+
+
+def report(
+    run: Subject | str | Path | runs.Run | None = None,
+    data: sources.Data | None = None,
+    *,
+    states: sources.Table | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    out: runs.Out | None = None,
+) -> Report:
+    """A page on a run, by default the latest, or on what another call returned. With `out`, save it as a run.
+
+    A fit is scored as by `evaluate`, on the new events of `data` if that is given.
+    """
+    check_free(out)
+    config = load_config(flags={"seed": seed})
+    subject = run if isinstance(run, Subject) else _open(_choose(run), device)
+    page = _page(subject, data, states, config.seed)
+    page = replace(page, sections=[*page.sections, provenance(subject.run)])
+    name = "" if subject.run is None else f" on {subject.run.path.resolve().name}"
+    byline = f"hawkesdl {__version__} report{name} · {now()[:10]}"
+    tables = {picture.name: picture.table for picture in page.pictures if picture.table is not None}
+    result = Report({"title": page.title, "page": FILE}, tables, page=page)
+    if out is None:
+        with TemporaryDirectory() as folder:
+            for figure_name, figure in result.figures().items():
+                save(figure, Path(folder), figure_name)
+            return replace(result, html=render(page, byline, Path(folder)))
+    with new_run("report", "report", out) as draft:
+        result.record(draft)
+        html = render(page, byline, draft.folder)
+        (draft.folder / FILE).write_text(html, encoding="utf-8", errors="backslashreplace")
+        write_config(config, draft.folder, "seed")
+        draft.record |= {"parent": subject.run and str(subject.run.path), "seeds": {"root": config.seed}}
+    return replace(result, html=html, run=runs.open_run(draft.path))
+
+
+def _choose(named: str | Path | runs.Run | None) -> runs.Run:
+    """A report stands for the run that it is on."""
+    if named is None:
+        run = runs.latest_run(*_REPORTED)
+        if run is None:
+            raise RunError("There is no run in runs/ to report on. Make one with `hawkesdl fit`, or name a run.")
+        notify(f"Using {run.path}, the latest run.")
+        return run
+    run = runs.open_run(named)
+    parent = run.record.get("parent") if run.kind == "report" else None
+    return runs.open_run(parent or run, *_REPORTED)
+
+
+def _open(run: runs.Run, device: str | None) -> Any:
+    if run.kind in KINDS:
+        return load_dataset(run, states=False)
+    if run.kind not in ("evaluate", "compare"):
+        return load(run, device=device)
+    files = [name for name in run.record["files"] if name.endswith(".parquet")]
+    tables = {name.removesuffix(".parquet"): pd.read_parquet(run.file(name)) for name in files}
+    return (Evaluation if run.kind == "evaluate" else Comparison)(run.metrics, tables, run)
+
+
+def _page(subject: Subject, data: sources.Data | None, states: sources.Table | None, seed: int) -> Page:
+    if isinstance(subject, Fit):
+        return fit_page(subject, data, states, seed)
+    if data is not None or states is not None:
+        raise ConfigError("--data and --states give a fit events to be scored on. Name a fit, or leave them out.")
+    if isinstance(subject, Dataset):
+        return events_page(subject)
+    if isinstance(subject, Evaluation):
+        return evaluation_page(subject)
+    return comparison_page(subject) if isinstance(subject, Comparison) else sweep_page(subject)

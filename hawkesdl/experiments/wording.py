@@ -1,0 +1,36 @@
+"""Results in words, the same in the terminal and in a report."""
+
+from collections.abc import Iterator, Mapping
+
+from hawkesdl.experiments.notices import printable
+
+SCORED_ON = {"fresh sample": "events of a fresh sample", "holdout": "held-out events", "data": "events not trained on"}
+TARGETS = {"type_": "type", "mark_": "mark, given type", "": "type and mark"}
+
+_MOST_LISTED = 12
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    if isinstance(value, Mapping):
+        return cell([f"{cell(key)}: {cell(item)}" for key, item in value.items()])
+    if isinstance(value, list | tuple):
+        more = [f"and {len(value) - _MOST_LISTED:,} more"] * (len(value) > _MOST_LISTED)
+        return ", ".join([*map(cell, value[:_MOST_LISTED]), *more]) or "none"
+    return printable(value).replace("\n", " ")
+
+
+def flattened(facts: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    """A section that holds sections gives a line for each of its parts."""
+    for name, value in facts.items():
+        if isinstance(value, Mapping) and any(isinstance(part, Mapping) for part in value.values()):
+            yield from flattened({f"{name} {key}": part for key, part in value.items()})
+        else:
+            yield name, value
