@@ -18,7 +18,7 @@ import pyarrow.parquet
 
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events.layout import Layout, find_layout, folded
-from hawkesdl.events.numbers import parse_numbers
+from hawkesdl.events.numbers import DECIMAL_REMEDY, parse_numbers
 
 MAX_COLUMNS = 5000
 _SAMPLE_BYTES = 1 << 17
@@ -62,7 +62,7 @@ def read_table(
         if decimal is None and (doubtful := [present[at] for at in layout.doubtful if present[at] in chosen]):
             raise DataError(
                 f"{path}, column {doubtful[0]!r}: its points, as in 1.234, may mark decimals or thousands. "
-                "Set table.decimal to '.' or ',', or save the numbers without thousands marks."
+                + DECIMAL_REMEDY
             )
         as_text = [name for name in chosen if folded(name) in set(map(folded, text))]
         table = _read_csv(stream, path, layout, present, list(chosen), as_text, decimal or layout.decimal)

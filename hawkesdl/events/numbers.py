@@ -16,6 +16,11 @@ MISSING = frozenset(
 
 _DECORATION = "[\\s\u00a0\u202f\u2009'\u2019$€£¥]"
 _PROBE = 1000
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+DECIMAL_REMEDY = (
+    "Save it with commas between cells, a decimal point and no thousands marks. For an event table, it is enough to "
+    "set table.decimal to '.' or ','."
+)
 
 
 def cell_error(place: str, values: pd.Series, row: int, problem: str) -> DataError:
@@ -59,7 +64,7 @@ def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> 
     if not marks:
         return values
     if len(marks) == 2 and decimal is None and (commas := text.str.contains(",", regex=False)).any():
-        problem = "may hold a decimal comma or a thousands mark. Set table.decimal to ',' or '.'."
+        problem = f"may hold a decimal comma or a thousands mark. {DECIMAL_REMEDY}"
         raise cell_error(place, values, int(commas.argmax()), problem)
     mark = decimal if decimal in marks else marks[0]
     percent = text.str.endswith("%")
@@ -96,6 +101,8 @@ def _cannot_be_a_number(cell: str) -> bool:
 
 
 def _plain(values: pd.Series) -> pd.Series:
+    if not values.str.isascii().all():
+        values = values.str.translate(_FULL_WIDTH)
     text = values.str.strip().str.lower()
     text = text.mask(text.isin(MISSING)).str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
     return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
@@ -106,8 +113,8 @@ def _other(mark: str) -> str:
 
 
 def _pattern(mark: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_other(mark)}]\d{{3}})+)"
-    return rf"[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?%?|inf|infinity)"
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{_other(mark)}][0-9]{{3}})+)"
+    return rf"[-+]?(({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?%?|inf|infinity)"
 
 
 def _valid(cells: Sequence[str], mark: str) -> list[str]:

@@ -25,10 +25,17 @@ class Fingerprints:
 
     @classmethod
     def of(cls, events: pd.DataFrame, types: Classes, covariates: tuple[str, ...]) -> "Fingerprints":
-        """On a coarse clock (row numbers, bins) other events share the same times, so covariates must agree too."""
+        """On a coarse clock (row numbers, bins) other events share the same times, so covariates must agree too.
+
+        So must the imbalance of market orders, as related instruments trade in the same milliseconds.
+        """
         gaps = np.diff(events["time"].to_numpy()[:1000]).round(6)
         coarse = len(np.unique(gaps)) < len(gaps) / 10
-        columns = tuple(name for name in covariates if coarse and pd.api.types.is_numeric_dtype(events[name]))
+        columns = tuple(
+            name
+            for name in covariates
+            if (coarse or name == "imbalance") and pd.api.types.is_numeric_dtype(events[name])
+        )
         return cls(_table(events, types, columns), columns)
 
     def seen(self, events: pd.DataFrame, types: Classes) -> np.ndarray:

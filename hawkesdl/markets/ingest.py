@@ -23,6 +23,7 @@ from hawkesdl.progress import progress
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
 MOST_BYTES_WITH_STATES = 100_000_000
+_COMPRESSION = 5
 
 
 def ingest_files(
@@ -62,7 +63,7 @@ class Ingestion:
         self.files = [path for source in sources for path in (source.path, source.companion) if path]
         self._skipped |= {str(path): "other symbol" for path in files if path not in self.files}
         if settings.states is None:
-            small = sum(path.stat().st_size for path in self.files) <= MOST_BYTES_WITH_STATES
+            small = sum(map(_text_bytes, self.files)) <= MOST_BYTES_WITH_STATES
             settings = settings.model_copy(update={"states": small})
         self._settings = settings
         self._with_states = True
@@ -119,6 +120,11 @@ class Ingestion:
             feeds = self._selection.feeds([read(source, self._settings) for source in batch])
             check_paired(feeds)
             yield feeds
+
+
+def _text_bytes(path: Path) -> int:
+    """Roughly what the file would take as plain text."""
+    return path.stat().st_size * (1 if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dbn") else _COMPRESSION)
 
 
 def _ahead(days: Iterator[EventTable]) -> Iterator[EventTable]:

@@ -76,14 +76,20 @@ def _labels(feeds: list[Feed], column: str) -> set[str]:
 
 
 def _main_venue(feeds: list[Feed]) -> str | None:
-    """The listing exchange, which the first opening auction shows; else the one with most quotes."""
+    """The listing exchange, which the largest opening auction shows; else the trading one with most quotes.
+
+    Other exchanges hold small opening auctions too, often before the listing one.
+    """
     quoted: Counter[str] = Counter()
     for feed in feeds:
         if feed.quotes is not None and "venue" in feed.quotes:
             quoted += Counter(feed.quotes["venue"].value_counts().to_dict())
+    traded: set[str] = set()
     for feed in feeds:
-        if feed.trades is not None and {"opening", "venue"} <= set(feed.trades):
-            openings = feed.trades[feed.trades["opening"] & feed.trades["venue"].isin(list(quoted))]
-            if len(openings):
-                return str(openings.loc[openings["time"].idxmin(), "venue"])
-    return max(quoted, key=quoted.__getitem__, default=None)
+        if feed.trades is not None and "venue" in feed.trades:
+            traded |= set(feed.trades["venue"].unique())
+            if "opening" in feed.trades:
+                openings = feed.trades[feed.trades["opening"]]
+                if len(openings := openings[openings["venue"].isin(list(quoted))]):
+                    return str(openings.loc[openings["size"].idxmax(), "venue"])
+    return max(quoted, key=lambda venue: (venue in traded, quoted[venue]), default=None)

@@ -120,3 +120,9 @@ def test_what_pandas_writes_comes_back_exactly(tmp_path_factory, rows, style):
     table, path = pd.DataFrame(rows, columns=["time", "label"]), tmp_path_factory.getbasetemp() / "written.csv"
     table.to_csv(path, sep=style[0], decimal=style[1], index=False)
     pd.testing.assert_frame_equal(read_table(path), table, check_exact=True)
+
+
+def test_full_width_digits_are_numbers_and_other_scripts_are_text(tmp_path):
+    path = tmp_path / "typed.csv"
+    path.write_text("a,b,c\n1,1.5,1\n\uff11\uff12,\uff0d\uff12\uff0e\uff15,\u0663\n", encoding="utf-8")
+    assert read_table(path).to_dict("list") == {"a": [1, 12], "b": [1.5, -2.5], "c": ["1", "\u0663"]}

@@ -86,3 +86,8 @@ def test_a_real_day_is_recognised_however_it_was_ingested(real_data, folder, set
         seen = Fingerprints.of(training[training["time"] < 50_000], TYPES, ()).seen(test, TYPES)
         assert seen[test["time"].between(34_210, 49_900)].all()
         assert not seen[test["time"] > 50_000].any()
+
+
+def test_a_related_instrument_on_the_same_days_is_not(real_data):
+    bitcoin, ether = (hawkesdl.ingest((real_data / "binance").glob(f"{name}*")).frame for name in ("BTC", "ETH"))
+    assert not Fingerprints.of(bitcoin, TYPES, ("imbalance",)).seen(ether, TYPES).any()

@@ -106,6 +106,7 @@ def test_taq_keeps_the_regular_trades_of_the_listing_exchange(write, ingest):
     trades = """
         DATE,TIME_M,EX,SYM_ROOT,TR_SCOND,SIZE,PRICE,TR_CORR
         20180102,9:29:00.0,N,ABC,,100,10.01,00
+        20180102,9:30:00.1,P,ABC,O,100,10.00,00
         20180102,9:30:00.5,N,ABC,O,9000,10.00,00
         20180102,9:30:02.0,N,ABC,F I,99,10.01,00
         20180102,9:30:03.0,P,ABC,,100,10.02,00
@@ -123,7 +124,7 @@ def test_taq_keeps_the_regular_trades_of_the_listing_exchange(write, ingest):
     events, report = ingest(paths)
     assert orders(events) == [[34_202, 1, 0], [34_206, 0, 1]]
     reasons = ["other venue", "auction", "special sale condition", "cancelled or corrected", "outside trading hours"]
-    assert report["fills"]["dropped"] == dict.fromkeys(reasons, 1)
+    assert report["fills"]["dropped"] == dict.fromkeys(reasons, 1) | {"other venue": 2}
     assert orders(ingest(paths, venue="P")[0]) == [[34_203, 1, 1]]
 
 

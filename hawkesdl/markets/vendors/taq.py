@@ -16,8 +16,8 @@ OFF_EXCHANGE = "D"
 # Sale conditions. Regular: plain, automatic, intermarket sweep, odd lot. Auction: opening, closing, reopening, cross
 # and the official open and close.
 REGULAR, AUCTION = set(" @EFI"), set("O65XQM9")
-# Quote conditions of a closed, halted or non-firm market.
-NOT_FIRM = set("DGIJKLMNPQSUVXZ")
+# Quote conditions of a closed, halted or non-firm market. The slow ones (A, B, E, F, H, U, W) are firm.
+NOT_FIRM = set("DGIJKLMNPQSVXZ")
 
 _LABELS = ("venue", "symbol", "suffix", "condition")
 _SPELLINGS = {
