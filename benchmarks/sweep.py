@@ -1,6 +1,6 @@
 """Time the convergence study with one job and with two, and measure what a sweep spends on anything but fitting.
 
-python benchmarks/sweep.py [--replicates 4]
+python benchmarks/sweep.py [--replicates 6]
 """
 
 import argparse
@@ -32,7 +32,7 @@ def timed(jobs: int, replicates: int) -> tuple[float, dict]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=4)
+    parser.add_argument("--replicates", type=int, default=6)
     replicates = parser.parse_args().replicates
     measured = {jobs: timed(jobs, replicates) for jobs in (1, 2)}
     print("| Jobs | Fits | Wall (s) | Throughput | Fitting (s) | Samples and scores | All overhead |")

@@ -48,7 +48,7 @@ def heatmap_figure(summary: pd.DataFrame, metric: str, axes: Sequence[str], pane
         bar.ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         bar.ax.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
     figure.suptitle(METRICS[metric], size=FONT_SIZE + 2)
-    note = replicate_note(summary) + " n counts each cell's." * uneven
+    note = replicate_note(summary) + " n is the number in each cell." * uneven
     figure.supxlabel(note + f"\n{EXPECTED_RISK}" * (metric == "expected_risk"), size=FONT_SIZE - 1, color=GREY)
     return figure
 
