@@ -78,7 +78,7 @@ def main() -> None:
     """The `hawkesdl` program."""
     # Importing torch and pandas makes a million objects that never die. Collecting among them, and taking them
     # apart at exit, would be a tenth of a whole fit. Registered first, `_leave` runs after every other exit handler.
-    gc.set_threshold(500_000, 10, 10)
+    gc.set_threshold(2_000_000, 10, 10)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = [1]
     atexit.register(_leave, status)

@@ -56,7 +56,10 @@ def fit_by_descent(
     for layer in decay.layers:
         layer[:, :, -1] = 0
     validation, held_out = folds.validation, max(1.0, folds.validation.counts.sum().item())
-    schedule = _Schedule(recipe, len(folds.table), held_out, bounds.hold_from)
+    constant_loss = contrast.loss(outputs[..., None].expand(len(folds), -1, len(validation)), validation).sum().item()
+    # With many events an input, a network that found nothing has no useless inputs to blame.
+    futile_above = constant_loss - 3 if recipe.pruning and folds.events.min() > 300 * architecture.inputs else math.inf
+    schedule = _Schedule(recipe, len(folds.table), held_out, bounds.hold_from, futile_above)
     interval = max(5, min(100, 2 * (len(validation) // recipe.batch_rows)))
     best, best_loss, curve, shown = average.weights, math.inf, [], 0.0
     for step, batch in enumerate(folds.batches(recipe.batch_rows, generator), 1):
@@ -87,7 +90,8 @@ def fit_by_descent(
 
 
 class _Schedule:
-    def __init__(self, recipe: Recipe, rows: int, held_out_events: float, start: int) -> None:
+    def __init__(self, recipe: Recipe, rows: int, held_out_events: float, start: int, futile_above: float) -> None:
+        self._futile_above = futile_above
         self._recipe, self._level, self._levelled_at = recipe, math.inf, start
         self._noticeable = 0.5 + 2e-5 * held_out_events  # nats
         self.end, self.annealing_from, self.stopped = start + int(max(3000, 8 * rows**0.5)), 0, "step limit"
@@ -101,7 +105,9 @@ class _Schedule:
         if loss < self._level - self._noticeable:
             self._levelled_at, self._level = step, loss
         levelled = step - self._levelled_at >= max(self._recipe.patience, step // 4)
-        if not self.annealing_from and (levelled or step >= self.end // 2):
+        if not self.annealing_from and step >= self._recipe.patience and self._level > self._futile_above:
+            self.end, self.stopped = step, "no better than a constant"
+        elif not self.annealing_from and (levelled or step >= self.end // 2):
             # Pruning changes the optimum, so it needs longer than settling alone.
             self.annealing_from = step
             self.end = step + max(self._recipe.patience, step if self._recipe.pruning else step // 2)

@@ -18,7 +18,7 @@ _NU = 0.3
 
 
 class Prior:
-    """The groups are the weights of each input, the shortcut, and each layer's other weights and its biases."""
+    """The groups are each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
 
     def __init__(self, stack: Stack) -> None:
         architecture, weights = stack.architecture, stack.weights
@@ -29,7 +29,8 @@ class Prior:
             layer[:, :, -1] += 1
         if architecture.shortcut:
             layers[-1][:, :, architecture.hidden[-1] : -1] = inputs
-        layers[0][:, :, :-1] = torch.arange(inputs)
+        if architecture.hidden:
+            layers[0][:, :, :-1] = torch.arange(inputs)
         self._groups = groups[0].to(weights.device)
         self._membership = torch.nn.functional.one_hot(self._groups).to(weights)
         self._heavy_tailed = (self._groups != inputs + 1) & (self._groups != self._groups[-1])

@@ -70,14 +70,14 @@ def plan_head(seen: Observations, network: NetworkSettings, merge: bool, device:
     # Beyond three inputs, cells serve only where the inputs are as good as discrete.
     width = cell_width(_CELLS) if small.parameters <= MOST_PARAMETERS else None
     if width and (inputs <= 3 or finest_width(sample, _CELL_WIDTHS[:1], len(labels) // 10)):
-        return _cells(seen, small, network.ensemble or 6, ramps, width, merge, device, seed)
+        return _cells(seen, small, network.ensemble, ramps, width, merge, device, seed)
     return _blend(seen, network, ramps, device)
 
 
 def _cells(
     seen: Observations,
     shape: Architecture,
-    members: int,
+    members: int | None,
     ramps: tuple[Ramp, ...],
     width: float,
     merge: bool,
@@ -87,12 +87,15 @@ def _cells(
     by_fold = seen.rows(ramps, width)
     rows = pooled(by_fold, width) if merge else seen.rows(ramps)
     batch = Batch.of(rows, device).weighted(1 / dispersion(by_fold, width, stream(seed, "training", "dispersion")))
-    # Every other group is narrower and reads no ramps. Where the truth is plain, it is the closer one.
+    # Half of the members are narrower and read no ramps. Where the truth is plain, they are the closer ones.
     kinds = [(fit_growing, shape), (fit_by_evidence, shape.widened(0.7, inputs=len(seen.encoded)))]
-    jobs = []
-    for number, group in enumerate(_groups(members, 3)):
-        optimiser, own = kinds[number % 2]
-        jobs.append(Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters))
+    light = len(rows) * shape.parameters < 1e6  # stacking saves nothing on larger products
+    members, size = members or (6 if light else 4), 3 if light else 1
+    jobs = [
+        Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters)
+        for (optimiser, own), count in zip(kinds, (members - members // 2, members // 2), strict=True)
+        for group in _groups(count, size)
+    ]
     return Plan("cells", ramps, len(rows), jobs, weigh_by_scores)
 
 

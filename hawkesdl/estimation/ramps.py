@@ -12,7 +12,8 @@ _BINS, _LEAST_IN_BIN = 256, 30
 _WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.25)
 _SMOOTH_SPACING, _SMOOTH_WIDTH = 0.8, 1.0
 _FIRST_SCORE, _FURTHER_SCORE = 32, 16  # squared z-scores; the first stands among some 100,000 tests
-_BLOCKS = 40
+_MOST_MASSES, _MASS_SCORE = 6, 8  # the lower score serves among few inputs, where a needless one costs little
+_BLOCKS = 120
 _MOST_CLASSES, _MOST_HALVED, _MOST_PER_INPUT, _MOST_RAMPS = 8, 64, 32, 48
 
 
@@ -46,7 +47,9 @@ def find_ramps(inputs: np.ndarray, labels: np.ndarray) -> tuple[Ramp, ...]:
     found: list[tuple[float, Ramp]] = []
     for position, values in enumerate(inputs):
         profile = _Profile(values, labels, halves[:position] + halves[position + 1 :])
-        found += profile.point_masses(position) + profile.ramps(position)
+        found += profile.point_masses(position, _MASS_SCORE if len(inputs) <= 3 else _FIRST_SCORE) + profile.ramps(
+            position
+        )
     return tuple(ramp for _, ramp in sorted(found, key=lambda scored: -scored[0])[:_MOST_RAMPS])
 
 
@@ -74,16 +77,25 @@ class _Profile:
         self._residuals = means.reshape(len(sizes), -1) * self._roots
         self._variances = variances.reshape(len(sizes), -1).astype(np.float32)
 
-    def point_masses(self, position: int) -> list[tuple[float, Ramp]]:
+    def point_masses(self, position: int, needed: float) -> list[tuple[float, Ramp]]:
         """A common value inside a continuous range, such as an exact 0, often stands for a state of its own."""
         firsts = np.flatnonzero(np.diff(self._sorted, prepend=-np.inf))
         sizes = np.diff(firsts, append=len(self._sorted))
-        common = sizes.argmax()
-        if len(sizes) < 50 or not 0 < common < len(sizes) - 1 or sizes[common] < 0.04 * len(self._sorted):
-            return []
-        if sizes[common] < 5 * max(sizes[common - 1], sizes[common + 1]):
-            return []
-        return [(_FIRST_SCORE, Ramp(input=position, center=float(self._sorted[firsts[common]]), width=1e-5, peak=True))]
+        found: list[tuple[float, Ramp]] = []
+        for common in np.argsort(-sizes)[:_MOST_MASSES] if len(sizes) >= 50 else ():
+            first, size = firsts[common], sizes[common]
+            near = np.r_[max(0, first - size) : first, first + size : min(len(self._sorted), first + 2 * size)]
+            if size < _LEAST_IN_BIN or len(np.unique(self._sorted[near])) < 10:
+                continue
+            inside, outside = (
+                np.bincount(self._labels[self._order[rows]], minlength=_MOST_CLASSES)
+                for rows in (slice(first, first + size), near)
+            )
+            both = (inside + outside + 1) / (size + len(near) + 2)
+            scores = (inside / size - outside / len(near)) ** 2 / (both * (1 - both) * (1 / size + 1 / len(near)))
+            if scores.max() > needed:
+                found.append((scores.max(), Ramp(input=position, center=self._sorted[first], width=1e-5, peak=True)))
+        return found
 
     def ramps(self, position: int) -> list[tuple[float, Ramp]]:
         if len(self._sizes) < 8:
@@ -111,7 +123,7 @@ class _Profile:
             if scores[atom, response] < needed:
                 break
             events = self._response(int(response))
-            if self._score_over_time(atoms[:, atom], events, int(response)) < needed / 1.7:
+            if self._score_over_time(atoms[:, atom], events, int(response)) < needed / 1.1:
                 break
             peak = bool(atom >= len(centers))
             place = int(atom) - peak * (len(centers) - len(borders))
