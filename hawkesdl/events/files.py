@@ -52,12 +52,12 @@ def read_table(
         if layout is None:
             file = _parquet_file(stream)
             stored = _stored_columns(file, expected)
-            present = _named(stored, len(stored), names)
+            present = _named(stored, len(stored), names, path)
             chosen = _chosen(present, path, columns, optional)
             return _read_parquet(file, {new: stored[present.index(old)] for old, new in chosen.items()})
         if layout.header is None and names is None:
             raise DataError(f"{path} has no header: it starts with {layout.first_row[:5]}. Add a row of column names.")
-        present = _named(layout.header, len(layout.header or layout.first_row), names)
+        present = _named(layout.header, len(layout.header or layout.first_row), names, path)
         chosen = _chosen(present, path, columns, optional)
         if decimal is None and (doubtful := [present[at] for at in layout.doubtful if present[at] in chosen]):
             raise DataError(
@@ -119,10 +119,15 @@ def _layout(stream: IO[bytes], path: Path, expected: Collection[str]) -> Layout 
     return layout
 
 
-def _named(header: Sequence[str] | None, width: int, names: Sequence[str] | None) -> list[str]:
+def _named(header: Sequence[str] | None, width: int, names: Sequence[str] | None, path: Path) -> list[str]:
     if names is None:
         return [name or f"Unnamed: {position}" for position, name in enumerate(header or ())]
     index = ["Unnamed: 0"] if header and header[0] in ("", "Unnamed: 0") else []
+    if width < len(index) + len(names):
+        raise DataError(
+            f"{path} has {width - len(index)} of the {len(names)} columns that are needed. Check that it is the right "
+            "file, and that commas, semicolons or tabs separate its cells."
+        )
     return [*index, *names, *map(str, range(len(names) + 1, width + 1))][:width]
 
 

@@ -37,7 +37,8 @@ def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
     `expected` are names that its header is likely to hold.
     """
     splits = {separator: _rows(sample, separator) for separator in _SEPARATORS if separator in sample + ","}
-    separator = max(splits, key=lambda candidate: _regularity(splits[candidate]))
+    sampled = min(map(len, splits.values()))  # fewer rows are read where they are wide, which must not count against it
+    separator = max(splits, key=lambda candidate: _regularity(splits[candidate][: max(sampled, _LEAST_ROWS)]))
     if not _regularity(splits[separator]):
         separator = "\t" if _width(splits[","]) == 1 and "\t" in sample else ","
     rows = splits[separator]
@@ -96,6 +97,9 @@ def _spans(cells: list[str], width: int, last_row: list[str]) -> bool:
 
 def _header_row(table: list[list[str]], numeric: list[int], expected: set[str]) -> int | None:
     """Among the rows above the first one of numbers, the one most like a header. The others are titles."""
+    numbered = table[0][not table[0][0] :]  # as pandas heads a table that had no names
+    if len(numbered) > 3 and numbered == [str(position) for position in range(len(numbered))]:
+        return 0
     best, best_score = None, (0, 0)
     for index, cells in enumerate(table):
         known = sum(folded(cell) in expected for cell in cells)

@@ -13,6 +13,7 @@ from hawkesdl.markets.feed import DAY_LENGTH, SECOND, Feed
 
 _ROLES = ("trades", "quotes")
 _MOST_ROWS = 2**40
+_CLOCK_SLACK = SECOND
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ def _pieces(feed: Feed, zone: str) -> Iterator[tuple[pd.Timestamp, _Piece]]:
     for role, rows in zip(_ROLES, (feed.trades, feed.quotes), strict=True):
         if rows is None:
             continue
-        rows = _in_order(rows)
+        rows = _in_order(rows, feed.name)
         times, first = rows["time"].to_numpy(), 0
         while first < len(rows):
             date = pd.Timestamp(times[first], tz=zone).tz_localize(None).normalize()
@@ -85,11 +86,17 @@ def _pieces(feed: Feed, zone: str) -> Iterator[tuple[pd.Timestamp, _Piece]]:
             first = stop
 
 
-def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+def _in_order(rows: pd.DataFrame, place: str) -> pd.DataFrame:
     if rows["time"].is_monotonic_increasing:
         return rows
     if "sequence" in rows:  # the stream's order is the truth, and its clock may step back
-        return rows.assign(time=rows["time"].cummax())
+        latest = rows["time"].cummax()
+        if (behind := int((latest - rows["time"] > _CLOCK_SLACK).sum())) > len(rows) / 10:
+            raise DataError(
+                f"{behind:,} of {len(rows):,} rows in {place} come over a second before an earlier row. Their order "
+                "tells which book each fill met: give them as the vendor did, unsorted, and mend any stray time."
+            )
+        return rows.assign(time=latest)
     return rows.iloc[::-1] if rows["time"].is_monotonic_decreasing else rows.sort_values("time", kind="stable")
 
 
@@ -107,7 +114,7 @@ def _joined(date: pd.Timestamp, pieces: list[_Piece]) -> Day:
         for earlier, later in pairwise(own):
             _refuse_overlap(date, earlier, later)
         parts = [_sequenced(piece.rows, files.index(piece.file)) for piece in own]
-        tables.append(_in_order(pd.concat(parts, ignore_index=True)) if parts else None)
+        tables.append(_in_order(pd.concat(parts, ignore_index=True), ", ".join(files)) if parts else None)
     return Day(date, pieces[0].zone, tables[0], tables[1], all(piece.every_quote for piece in pieces), files)
 
 

@@ -59,6 +59,9 @@ class Table:
         found = {str(column): frame[name] for column, name in wanted.items() if name in frame}
         return cls(path, pd.DataFrame(found, copy=False))
 
+    def reversed(self) -> "Table":
+        return Table(self.path, self.frame.iloc[::-1].reset_index(drop=True))
+
     def __len__(self) -> int:
         return len(self.frame)
 

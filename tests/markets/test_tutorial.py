@@ -1,6 +1,5 @@
 """The tutorial's commands on made-up LOBSTER files, and what it says of their results."""
 
-import glob
 import re
 from pathlib import Path
 
@@ -19,7 +18,7 @@ def test_the_tutorial_runs(made_up, tmp_path, monkeypatch):
     Path("data").mkdir()
     made_up.write_days(Path("data"), "lobster", 1, 600)
     for line in "".join(re.findall(r"```bash\n(.*?)```", PAGE, re.S)).splitlines():
-        words = [name for word in line.split()[1:] for name in (glob.glob(word) if "*" in word else [word])]
+        words = [name for word in line.split()[1:] for name in (map(str, Path().glob(word)) if "*" in word else [word])]
         assert run([*words, *QUICKER.get(words[0], [])]) == 0
     assert [name for name in re.findall(r"`(scores/\S+)`", PAGE) if not Path(name).exists()] == []
     covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]

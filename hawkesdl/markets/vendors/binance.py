@@ -1,20 +1,40 @@
-"""Binance's public dumps: trades or aggTrades, with bookTicker. Spot files have no header, so positions are used."""
+"""Binance's public dumps: trades or aggTrades, with bookTicker. Spot files have no header."""
 
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.feed import Feed, Source, Vendor
-from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.markets.feed import Feed, Source, Vendor, reasons
+from hawkesdl.markets.settings import Column, IngestSettings
 from hawkesdl.markets.tables import Table
 
 _NAME = re.compile(r"(\w+)-(trades|aggTrades|bookTicker)-\d{4}-\d\d", re.IGNORECASE)
-# The columns are positions; the id comes first in every dump.
+# Each column's name, and its position in a file without a header.
 _LAYOUTS = {
-    "trades": {"price": 2, "size": 3, "time": 5, "buyer_is_maker": 6},
-    "aggtrades": {"price": 2, "size": 3, "time": 6, "buyer_is_maker": 7},
-    "bookticker": {"bid": 2, "bid_size": 3, "ask": 4, "ask_size": 5, "time": 6},
+    "trades": {
+        "id": ("id", 1),
+        "price": ("price", 2),
+        "size": ("qty", 3),
+        "time": ("time", 5),
+        "buyer_is_maker": ("is_buyer_maker", 6),
+    },
+    "aggtrades": {
+        "id": ("agg_trade_id", 1),
+        "price": ("price", 2),
+        "size": ("quantity", 3),
+        "time": ("transact_time", 6),
+        "buyer_is_maker": ("is_buyer_maker", 7),
+    },
+    "bookticker": {
+        "id": ("update_id", 1),
+        "bid": ("best_bid_price", 2),
+        "bid_size": ("best_bid_qty", 3),
+        "ask": ("best_ask_price", 4),
+        "ask_size": ("best_ask_qty", 5),
+        "time": ("transaction_time", 6),
+    },
 }
 _TELLING_COLUMNS = {"agg_trade_id": "aggtrades", "is_buyer_maker": "trades", "best_bid_qty": "bookticker"}
 
@@ -27,13 +47,17 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
-    layout = dict(_LAYOUTS[str(_dump(source))])
-    table = Table.read(source.path, [1, *layout.values()])
+    columns = _LAYOUTS[str(_dump(source))]
+    named = all(name in source.header for name, _ in columns.values())
+    layout: dict[str, Column] = {key: name if named else position for key, (name, position) in columns.items()}
+    table = Table.read(source.path, list(layout.values()))
+    ids = pd.Series(table.numbers(layout.pop("id")))
     rows = {"time": table.times(layout.pop("time"))[0]}  # milliseconds, or microseconds in spot dumps since 2025
     if source.role == "trades":
         rows["side"] = table.coded(layout.pop("buyer_is_maker"), {"true": -1, "false": 1, "1": -1, "0": 1})
     frame = pd.DataFrame(rows | {name: table.numbers(column) for name, column in layout.items()}, copy=False)
-    ids = pd.Series(table.numbers(1))
+    if source.role == "trades" and not (np.diff(ids) > 0).all():
+        frame["excluded"] = reasons({"repeated": pd.concat([ids, frame], axis=1).duplicated().to_numpy()})
     if not ids.is_monotonic_increasing:  # some dumps are shuffled, and only the id orders one millisecond's rows
         frame = frame.iloc[ids.argsort(kind="stable")]
     return Feed.of(source, frame, utc=True)

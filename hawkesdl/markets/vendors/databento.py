@@ -28,6 +28,8 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     path = source.path
     table = Table(path, _decoded(path)) if is_dbn(path) else Table.read(path, _REQUIRED, _OPTIONAL)
     time, _ = table.times("ts_event")
+    if np.sign(np.diff(time[:: 1 + len(time) // 1000])).sum() < 0:  # newest first
+        table, time = table.reversed(), time[::-1]
     if "flags" in table and "ts_recv" in table:
         # A snapshot keeps the time of the book's last change, which may be days old.
         snapshots = table.numbers("flags").astype(int) & SNAPSHOT_FLAG > 0

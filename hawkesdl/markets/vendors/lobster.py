@@ -17,7 +17,8 @@ PRICE_SCALE = 10_000
 # From this day on, Nasdaq reports every hidden fill as a resting buy.
 HIDDEN_SIDES_END = "2014-07-14"
 
-_PART = re.compile("message|orderbook", re.IGNORECASE)
+_LEAST_AT_BEST = 0.9  # a true pair has all, and one that has slipped by a row most
+_PART = re.compile("messages?|order[_ -]?books?", re.IGNORECASE)
 _SYMBOL = re.compile(r"(.+?)_\d{4}-\d\d-\d\d_")
 
 
@@ -25,7 +26,7 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     part, symbol = _PART.search(source.path.name), _SYMBOL.match(source.path.name)
     if not part:
         return None
-    return replace(source, role="trades" if part[0].lower() == "message" else "quotes", symbol=symbol and symbol[1])
+    return replace(source, role="trades" if part[0][0] in "mM" else "quotes", symbol=symbol and symbol[1])
 
 
 def pair(sources: list[Source]) -> list[Source]:
@@ -54,23 +55,25 @@ def read(source: Source, settings: IngestSettings) -> Feed:
             "match row for row, so one is cut short or is of another request. Download the pair again."
         )
     seconds = messages.numbers(1, within=(0, DAY))
+    if len(seconds) and seconds[0] > seconds[-1]:
+        seconds, messages, book = seconds[::-1], messages.reversed(), book.reversed()
     kind, direction = messages.numbers(2, within=(1, HALT)), messages.numbers(6, within=(-1, 1))
     size, price = messages.numbers(4), messages.numbers(5)
     ask, ask_size, bid, bid_size = (book.numbers(column) for column in (1, 2, 3, 4))
     _check_match(source, np.flatnonzero(kind[1:] == VISIBLE) + 1, price, bid, ask)
+    scale = 1 if (price[:1000] % 1).any() else PRICE_SCALE  # a copy may have been turned into dollars
 
     time = pd.Timestamp(source.day or 0).value + np.rint(seconds * SECOND).astype(np.int64)
     rows = np.flatnonzero((kind >= VISIBLE) & (kind <= CROSS))
     hidden = kind[rows] == HIDDEN
     withheld = hidden & ((source.day or HIDDEN_SIDES_END) >= HIDDEN_SIDES_END)
-    halts = np.flatnonzero(
-        kind == HALT
-    )  # their price is -1 at the halt, 0 when quoting resumes and 1 when trading does
+    # The price of a halt message is -1 at the halt, 0 when quoting resumes and 1 when trading does.
+    halts = np.flatnonzero(kind == HALT)
     halted = np.r_[False, price[halts] < 1][np.searchsorted(halts, rows)]
     trades = {
         "time": time[rows],
         "sequence": rows,
-        "price": price[rows] / PRICE_SCALE,
+        "price": price[rows] / scale,
         "size": size[rows],
         "side": np.where(withheld, 0, -direction[rows]).astype(np.int8),  # direction is the resting order's
         "hidden": hidden,
@@ -79,9 +82,9 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     quotes = {
         "time": time,
         "sequence": np.arange(len(time)),
-        "bid": bid / PRICE_SCALE,
+        "bid": bid / scale,
         "bid_size": bid_size,
-        "ask": ask / PRICE_SCALE,
+        "ask": ask / scale,
         "ask_size": ask_size,
     }
     return Feed(str(source.path), pd.DataFrame(trades), pd.DataFrame(quotes, copy=False))
@@ -89,7 +92,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
 
 def _check_match(source: Source, fills: np.ndarray, price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> None:
     at_best = np.count_nonzero((price[fills] == bid[fills - 1]) | (price[fills] == ask[fills - 1]))
-    if at_best < len(fills) / 2:
+    if at_best < _LEAST_AT_BEST * len(fills) - 1:
         raise DataError(
             f"Only {at_best:,} of the {len(fills):,} visible fills in {source.path} are at a best price of the row "
             f"before in {source.companion}. The files do not belong together: give the pair as LOBSTER delivered it."
