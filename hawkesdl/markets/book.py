@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.feed import reasons
+from hawkesdl.markets.feed import Tally, reasons
 from hawkesdl.markets.ticks import running_tick
 
 
@@ -23,31 +23,49 @@ class Book:
     tick: np.ndarray
 
     @classmethod
-    def of(cls, quotes: pd.DataFrame, tick_size: float | None) -> "Book":
+    def of(
+        cls, quotes: pd.DataFrame, tick_size: float | None, tally: Tally, fills: pd.DataFrame | None = None
+    ) -> "Book":
+        """Given `fills`, it keeps only the quotes that they met, and those that open and close the day."""
         (bid, bid_size), (ask, ask_size) = _side(quotes, "bid"), _side(quotes, "ask")
-        before_all = np.zeros(len(bid), bool)
-        before_all[0] = True
-        two_sided = (bid_size > 0) & (ask_size > 0) & np.isfinite(bid + ask + bid_size + ask_size)
+        two_sided = (bid_size > 0) & (ask_size > 0)
+        for values in (bid, ask, bid_size, ask_size):
+            two_sided &= np.isfinite(values)
+        faults = {
+            "one-sided book": ~two_sided,
+            "locked book": two_sided & (bid == ask),
+            "crossed book": two_sided & (bid > ask),
+        }
+        for reason, where in faults.items():
+            tally.count(reason, np.count_nonzero(where))
+        usable = two_sided & (bid < ask)
+        time, sequence = quotes["time"].to_numpy(), quotes["sequence"].to_numpy() if "sequence" in quotes else None
+        wanted = np.full(len(quotes), fills is None)
+        if fills is not None:
+            wanted[np.r_[_rows_before(time, sequence, fills), usable.argmax(), -1]] = True
+        rows = np.flatnonzero(wanted)
+
+        def kept(values: np.ndarray, before_all: float = 0.0) -> np.ndarray:
+            return np.concatenate([[before_all], values[rows]])
+
         fault = reasons(
-            {
-                "no earlier quote": before_all,
-                "one-sided book": ~two_sided,
-                "locked book": bid == ask,
-                "crossed book": bid > ask,
-            }
+            {"no earlier quote": np.arange(len(rows) + 1) == 0}
+            | {reason: kept(where, False) for reason, where in faults.items()}
         )
-        tick, usable = np.full(len(bid), tick_size or np.nan), fault.isna()
-        if tick_size is None:
-            tick[usable] = running_tick(bid[usable], ask[usable])
-        time = np.r_[np.iinfo(np.int64).min // 2, quotes["time"]]
-        sequence = np.r_[-1, quotes["sequence"]] if "sequence" in quotes else None
-        return cls(time, sequence, bid, bid_size, ask, ask_size, fault, tick)
+        tick = np.full(len(rows), tick_size) if tick_size else running_tick(bid, ask, usable, rows)
+        return cls(
+            kept(time, np.iinfo(np.int64).min // 2),
+            None if sequence is None else kept(sequence, -1),
+            kept(bid),
+            kept(bid_size),
+            kept(ask),
+            kept(ask_size),
+            fault,
+            np.r_[np.nan, tick],
+        )
 
     def rows_before(self, fills: pd.DataFrame) -> np.ndarray:
-        """Without a sequence, a quote at a fill's own time is passed over: it may already show the fill's effect."""
-        if self.sequence is not None:
-            return np.searchsorted(self.sequence, fills["sequence"]) - 1
-        return np.searchsorted(self.time, fills["time"]) - 1
+        return _rows_before(self.time, self.sequence, fills)
 
     def mid(self, rows: np.ndarray) -> np.ndarray:
         return np.where(self.fault.codes[rows] < 0, (self.bid[rows] + self.ask[rows]) / 2, np.nan)
@@ -65,8 +83,15 @@ class Book:
         return rows[changed]
 
 
+def _rows_before(time: np.ndarray, sequence: np.ndarray | None, fills: pd.DataFrame) -> np.ndarray:
+    """Without a sequence, a quote at a fill's own time is passed over: it may already show the fill's effect."""
+    if sequence is not None:
+        return np.searchsorted(sequence, fills["sequence"]) - 1
+    return np.searchsorted(time, fills["time"]) - 1
+
+
 def _side(quotes: pd.DataFrame, side: str) -> tuple[np.ndarray, np.ndarray]:
-    price, size = (np.r_[0, quotes[name].to_numpy(float)] for name in (side, f"{side}_size"))
+    price, size = (quotes[name].to_numpy() for name in (side, f"{side}_size"))
     unchanged = np.isnan(size)
     if not unchanged.any():
         return price, size

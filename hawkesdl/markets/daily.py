@@ -22,9 +22,8 @@ def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quot
         quotes.count("no trade that day", 0 if day.quotes is None else len(day.quotes))
         return None
     opens, closes = (day.instant(seconds) for seconds in span_of(hours))
-    book = Book.of(day.quotes, settings.tick_size)
-    for reason, count in book.fault[1:].value_counts().items():
-        quotes.count(reason, count)
+    with_states = settings.states and day.every_quote
+    book = Book.of(day.quotes, settings.tick_size, quotes, None if with_states else day.trades)
     orders = market_orders(regular_fills(day.trades, (opens, closes), settings, fills), book, settings, fills)
     _check_prices(day, orders, book)
     kept = orders[orders["fault"].isna()]
@@ -44,7 +43,7 @@ def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quot
         "outcome_price": kept["price"].to_numpy(),
     }
     states = None
-    if settings.states and day.every_quote:
+    if with_states:
         times, values = covariates.over_time(orders, book, start, end, settings.spread_cap)
         states = pd.DataFrame({"time": day.seconds(times), "window": day.name, **values}, copy=False)
     first, last = day.seconds(np.array([start, end]))

@@ -10,20 +10,31 @@ _TICKS = np.concatenate([ticks for ticks, _ in _FAMILIES]).round(12)
 _LOG_PRIORS = np.concatenate([np.full(len(ticks), prior) for ticks, prior in _FAMILIES])
 _OFF_GRID = np.log(1e-12)
 _MOST_PRICES = 5000
+_CHUNK = 1 << 16
 
 
-def running_tick(bid: np.ndarray, ask: np.ndarray) -> np.ndarray:
-    """For each quote, the likeliest tick given it and the earlier ones.
+def running_tick(bid: np.ndarray, ask: np.ndarray, usable: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """At each of the quotes `rows`, the likeliest tick given the usable ones up to it.
 
     A grid of step g has 1 / g points in a unit of price, so each distinct price on it adds log g to its score.
     A price off it adds a fixed penalty instead, so that a stray quote is soon outvoted.
     """
-    if not len(bid):
-        return np.empty(0)
-    moved = np.flatnonzero(np.r_[True, (bid[1:] != bid[:-1]) | (ask[1:] != ask[:-1])])
-    distinct = pd.Series(np.column_stack([bid[moved], ask[moved]]).ravel()).drop_duplicates().iloc[:_MOST_PRICES]
+    distinct = _first_prices(bid, ask, usable)
     steps = distinct.to_numpy()[:, None] / _TICKS  # (prices, ticks)
     on_grid = np.abs(steps - steps.round()) <= 1e-12 * np.abs(steps)
     scores = _LOG_PRIORS + np.where(on_grid, np.log(_TICKS), _OFF_GRID).cumsum(axis=0)
-    first_rows = moved[distinct.index.to_numpy() // 2]
-    return np.repeat(_TICKS[scores.argmax(axis=1)], np.diff(first_rows, append=len(bid)))
+    return np.r_[np.nan, _TICKS[scores.argmax(axis=1)]][np.searchsorted(distinct.index, rows, side="right")]
+
+
+def _first_prices(bid: np.ndarray, ask: np.ndarray, usable: np.ndarray) -> pd.Series:
+    """The first distinct prices, each labelled with the row where it first stands."""
+    distinct = pd.Series([], pd.Index([], int), float)
+    for start in range(0, len(bid), _CHUNK):
+        rows = start + np.flatnonzero(usable[start : start + _CHUNK])
+        bids, asks = bid[rows], ask[rows]
+        moved = (np.diff(bids, prepend=np.nan) != 0) | (np.diff(asks, prepend=np.nan) != 0)
+        prices = pd.Series(np.column_stack([bids[moved], asks[moved]]).ravel(), rows[moved].repeat(2), float)
+        distinct = pd.concat([distinct, prices]).drop_duplicates()
+        if len(distinct) >= _MOST_PRICES:
+            break
+    return distinct.iloc[:_MOST_PRICES]

@@ -149,3 +149,12 @@ def test_symbols_are_never_mixed(made_up, ingest, tmp_path, format):
     events, _ = ingest(paths, symbol="other")
     assert events.windows["window"].tolist() == [DAY]
     assert events.facts["symbol"] == "OTHER"
+
+
+@pytest.mark.parametrize("format", ["lobster", "binance"])
+def test_the_orders_are_the_same_without_the_states(made_up, ingest, tmp_path, format):
+    paths = made_up.write_days(tmp_path, format, 1, 200)
+    (full, full_report), (bare, bare_report) = (ingest(paths, states=states) for states in (True, False))
+    pd.testing.assert_frame_equal(bare.frame, full.frame, check_exact=True)
+    pd.testing.assert_frame_equal(bare.windows, full.windows)
+    assert bare_report == full_report | {"states": False}

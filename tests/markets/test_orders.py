@@ -76,7 +76,7 @@ def test_the_tick_is_found_and_a_stray_quote_does_not_change_it(tick):
     bid = 600_001 + np.cumsum(rng.integers(-2, 3, 200))
     bid, ask = (np.round(steps * tick, 10) for steps in (bid, bid + rng.integers(1, 4, 200)))
     ask[100] += tick / 100
-    assert running_tick(bid, ask)[50:] == pytest.approx(tick, rel=1e-9)
+    assert running_tick(bid, ask, bid < ask, np.arange(50, 200)) == pytest.approx(tick, rel=1e-9)
 
 
 @pytest.mark.parametrize("bad", [{"hours": "17:25-09:05"}, {"hours": "9-17"}, {"time_zone": "Paris"}])

@@ -63,7 +63,9 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     _check_match(source, np.flatnonzero(kind[1:] == VISIBLE) + 1, price, bid, ask)
     scale = 1 if (price[:1000] % 1).any() else PRICE_SCALE  # a copy may have been turned into dollars
 
-    time = pd.Timestamp(source.day or 0).value + np.rint(seconds * SECOND).astype(np.int64)
+    time = seconds * float(SECOND)
+    time = np.rint(time, out=time.view(np.int64), casting="unsafe")  # in place, as fresh memory is most of the cost
+    time += pd.Timestamp(source.day or 0).value
     rows = np.flatnonzero((kind >= VISIBLE) & (kind <= CROSS))
     hidden = kind[rows] == HIDDEN
     withheld = hidden & ((source.day or HIDDEN_SIDES_END) >= HIDDEN_SIDES_END)
@@ -87,7 +89,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
         "ask": ask / scale,
         "ask_size": ask_size,
     }
-    return Feed(str(source.path), pd.DataFrame(trades), pd.DataFrame(quotes, copy=False))
+    return Feed(str(source.path), pd.DataFrame(trades, copy=False), pd.DataFrame(quotes, copy=False))
 
 
 def _check_match(source: Source, fills: np.ndarray, price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> None:
