@@ -70,14 +70,14 @@ def plan_head(seen: Observations, network: NetworkSettings, merge: bool, device:
     # Beyond three inputs, cells serve only where the inputs are as good as discrete.
     width = cell_width(_CELLS) if small.parameters <= MOST_PARAMETERS else None
     if width and (inputs <= 3 or finest_width(sample, _CELL_WIDTHS[:1], len(labels) // 10)):
-        return _cells(seen, small, network.ensemble, ramps, width, merge, device, seed)
+        return _cells(seen, small, network, ramps, width, merge, device, seed)
     return _blend(seen, network, ramps, device)
 
 
 def _cells(
     seen: Observations,
     shape: Architecture,
-    members: int | None,
+    network: NetworkSettings,
     ramps: tuple[Ramp, ...],
     width: float,
     merge: bool,
@@ -90,10 +90,15 @@ def _cells(
     # Half of the members are narrower and read no ramps. Where the truth is plain, they are the closer ones.
     kinds = [(fit_growing, shape), (fit_by_evidence, shape.widened(0.7, inputs=len(seen.encoded)))]
     light = len(rows) * shape.parameters < 1e6  # stacking saves nothing on larger products
-    members, size = members or (6 if light else 4), 3 if light else 1
+    members, size = network.ensemble or (6 if light else 4), 3 if light else 1
+    counts = [members - members // 2, members // 2]
+    if seen.head.intensity and shape.hidden and not (network.ensemble or network.activation):
+        # Bounded and unbounded units err differently where little time was spent, so their mean is closer.
+        kinds.append((fit_by_evidence, Architecture(**shape.model_dump() | {"activation": "silu"})))
+        counts.append(members // 2)
     jobs = [
         Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters)
-        for (optimiser, own), count in zip(kinds, (members - members // 2, members // 2), strict=True)
+        for (optimiser, own), count in zip(kinds, counts, strict=True)
         for group in _groups(count, size)
     ]
     return Plan("cells", ramps, len(rows), jobs, weigh_by_scores)

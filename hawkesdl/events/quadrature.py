@@ -23,7 +23,7 @@ _TICK_GAPS, _LEAST_TICK_GAPS, _MOST_TICKS = 2000, 8, 10_000
 class Rule:
     """strata: for each event, roughly. most_states: up to this many changes of state are integrated exactly.
 
-    paired: two mirrored nodes a stratum, and a cut at every event, for an accurate integral over each gap.
+    paired: two mirrored nodes a stratum, and cuts at every event and knot of G, for an accurate integral over each gap.
     """
 
     strata: float
@@ -76,7 +76,9 @@ def place_nodes(
     lows, highs, origins, windows = (np.concatenate(column) for column in zip(*pieces, strict=True))
     if not len(lows):
         raise DataError("The events span no time, so they have no rate. Check 'time', and each window's start and end.")
-    piece, ages, weights = _stratified(lows - origins, highs - origins, *_clock(events, history, tick), rule, rng)
+    piece, ages, weights = _stratified(
+        lows - origins, highs - origins, *_clock(events, history, tick, 4 if rule.paired else 2), rule, rng
+    )
     windows = windows[piece]
     at = np.clip(origins[piece] + ages, np.nextafter(lows, np.inf)[piece], highs[piece])
     seen = Past.at_times(times, edges, at, windows).stop
@@ -143,19 +145,19 @@ def _gaps(events: EventTable) -> np.ndarray:
     return gaps[gaps > 0]
 
 
-def _clock(events: EventTable, history: History | None, tick: float) -> tuple[np.ndarray, np.ndarray]:
+def _clock(events: EventTable, history: History | None, tick: float, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     """The knots of G: ages since the last event, and about how many events are expected by each."""
     longest = float((events.windows["end"] - events.windows["start"]).max())
     rate = len(events) / events.duration
     if history is None:
         return np.array([0, longest]), np.array([0, longest * rate])
-    shortest = max(min(history.scales) / 100, tick * (1 + 1e-6))
-    ages = np.append(0, shortest * 2.0 ** np.arange(max(1, 2 + np.log2(longest / shortest))))
+    shortest = max(min(history.scales) / (100 if history.gap else 10), tick * (1 + 1e-6))
+    ages = np.append(0, shortest * ratio ** np.arange(max(1.0, 2 + np.log(longest / shortest) / np.log(ratio))))
     gaps, widths = _gaps(events), np.diff(ages)
     bins = np.searchsorted(ages, gaps) - 1
     ended = np.bincount(bins, minlength=len(widths))
     at_risk = (len(gaps) - ended.cumsum()) * widths + np.bincount(bins, gaps - ages[bins], len(widths))
-    steps = ended * widths / (at_risk + widths) + _PER_DOUBLING + _UNIFORM_SHARE * rate * widths
+    steps = ended * widths / (at_risk + widths) + _PER_DOUBLING * np.log2(ratio) + _UNIFORM_SHARE * rate * widths
     return ages, np.append(0, steps.cumsum())
 
 
@@ -163,11 +165,17 @@ def _stratified(
     lows: np.ndarray, highs: np.ndarray, ages: np.ndarray, clock: np.ndarray, rule: Rule, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The piece, the age and the weight of each node."""
+    owner = np.arange(len(lows))
+    if rule.paired:  # G is then straight within each stratum, so that the weights add up to its length
+        first = np.searchsorted(ages, lows, side="right")
+        owner, offset = _spread((np.searchsorted(ages, highs) - first + 1).clip(1))
+        knot = first[owner] + offset
+        lows, highs = np.maximum(lows[owner], ages[knot - 1]), np.minimum(highs[owner], ages[knot])
     starts = np.interp(lows, ages, clock)
     lengths = np.interp(highs, ages, clock) - starts
     counts = np.ceil(lengths * rule.strata).astype(np.intp).clip(1)
-    piece = np.repeat(np.arange(len(counts)), counts)
-    stratum, within = np.arange(len(piece)) - (counts.cumsum() - counts)[piece], rng.random(len(piece))
+    piece, stratum = _spread(counts)
+    within = rng.random(len(piece))
     steps = (lengths / counts)[piece]
     points = starts[piece] + steps * (stratum + within)
     if rule.paired:
@@ -175,4 +183,10 @@ def _stratified(
         piece, steps = piece.repeat(2), steps.repeat(2) / 2
     knot = np.searchsorted(clock[1:-1], points)
     slopes = (np.diff(ages) / np.diff(clock))[knot]
-    return piece, ages[knot] + (points - clock[knot]) * slopes, steps * slopes
+    return owner[piece], ages[knot] + (points - clock[knot]) * slopes, steps * slopes
+
+
+def _spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For `counts[g]` items in group g: each item's group, and its position within it."""
+    group = np.repeat(np.arange(len(counts)), counts)
+    return group, np.arange(len(group)) - (counts.cumsum() - counts)[group]

@@ -34,7 +34,8 @@ def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, cap
     assert run([*words, *(f"--set={key}" for key in [*SMALL, "compare.folds=1"])]) == 0
     board = pd.read_parquet(tmp_path / "run" / "leaderboard.parquet").set_index("model")
     fitted = {f"{name} ({kind})" for name in ("linear", "one-step", "two-step") for kind in ("paper", "all")}
-    assert set(board.index) == {"frequencies", "markov"} | fitted
+    assert set(board.index) == {"frequencies", "markov", "poisson", "hawkes", "mixed network"} | fitted
+    assert board["log_likelihood"].dropna().idxmin() == "poisson"
     assert board["log_loss"].is_monotonic_increasing
     assert board.loc["linear (paper)", "type_accuracy"] > 0.75
     assert not board.loc[["frequencies", "markov"], "in_confidence_set"].any()
@@ -62,13 +63,13 @@ def test_later_events_change_no_earlier_fold():
 
 def test_inferred_sides_reach_the_results():
     events = replace(read_events(orders()[["time", "type"]]), facts={"sides_inferred": True})
-    result = hawkesdl.compare(events, overrides=SMALL)
+    result = hawkesdl.compare(events, overrides=[*SMALL, "compare.intensities=false"])
     assert sorted(result.leaderboard["model"]) == ["frequencies", "markov"]
     assert result.metrics["sides_inferred"]
     assert result.leaderboard["sides_inferred"].all()
     assert any("inferred" in text.get_text() for text in result.figures()["leaderboard"].texts)
 
 
-def test_one_class_is_refused():
+def test_one_class_has_no_ratios_to_compare():
     with pytest.raises(DataError, match="one class"):
-        hawkesdl.compare(orders().drop(columns="mark").assign(type=0))
+        hawkesdl.compare(orders().drop(columns="mark").assign(type=0), overrides=["compare.intensities=false"])
