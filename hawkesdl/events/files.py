@@ -5,7 +5,8 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +23,8 @@ from hawkesdl.events.numbers import DECIMAL_REMEDY, parse_numbers
 
 MAX_COLUMNS = 5000
 _SAMPLE_BYTES = 1 << 17
+_LARGE_BYTES = 1 << 20
+_POOL = pa.system_memory_pool()  # NumPy can reuse what it frees, which Arrow's own pool would keep
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PARQUET = b"PAR1"
 _REMEDY = "Save it again as CSV in UTF-8, or as Parquet."
@@ -106,13 +109,17 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         raise DataError(f"{path} is not UTF-8 text. {_REMEDY}") from error
 
 
+def _sample(stream: IO[bytes]) -> bytes:
+    """The first whole lines."""
+    sample = stream.read(_SAMPLE_BYTES)
+    return sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))] if len(sample) == _SAMPLE_BYTES else sample
+
+
 def _layout(stream: IO[bytes], path: Path, expected: Collection[str]) -> Layout | None:
     """None for Parquet."""
-    sample = stream.read(_SAMPLE_BYTES)
+    sample = _sample(stream)
     if sample.startswith(_PARQUET):
         return None
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
     layout = find_layout(sample.decode("utf-8-sig"), expected)
     if layout is None:
         raise DataError(f"{path} is empty. A table needs a header and rows.")
@@ -189,6 +196,13 @@ def _read_csv(
     )
     read = pyarrow.csv.ReadOptions(column_names=present, skip_rows=layout.skipped_lines)
     parse = pyarrow.csv.ParseOptions(delimiter=layout.separator)
+    if path.stat().st_size > _LARGE_BYTES:
+        # While it infers types, Arrow holds the whole text. Those of the first rows nearly always fit the rest.
+        with _opened(path) as start, _opened(path) as whole, suppress(pa.ArrowInvalid):
+            schema = pyarrow.csv.read_csv(pa.BufferReader(_sample(start)), read, parse, convert).schema
+            typed = copy(convert)
+            typed.column_types = {column.name: column.type for column in schema if column.type != pa.null()}
+            return pyarrow.csv.read_csv(whole, read, parse, typed, _POOL)
     try:
         return pyarrow.csv.read_csv(stream, read, parse, convert)
     except pa.ArrowInvalid:
@@ -244,4 +258,4 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
         column = column.cast(pa.string())
     elif pa.types.is_null(column.type) or pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
-    return column.to_pandas(date_as_object=False)
+    return column.to_pandas(_POOL, date_as_object=False)

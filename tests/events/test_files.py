@@ -126,3 +126,11 @@ def test_full_width_digits_are_numbers_and_other_scripts_are_text(tmp_path):
     path = tmp_path / "typed.csv"
     path.write_text("a,b,c\n1,1.5,1\n\uff11\uff12,\uff0d\uff12\uff0e\uff15,\u0663\n", encoding="utf-8")
     assert read_table(path).to_dict("list") == {"a": [1, 12], "b": [1.5, -2.5], "c": ["1", "\u0663"]}
+
+
+@pytest.mark.parametrize(("last", "value"), [("2", 2), ("2.5", 2.5), ("n/a", None)])
+def test_the_last_row_of_a_large_file_may_change_a_columns_type(tmp_path, last, value):
+    (tmp_path / "large.csv").write_text("a,b\n" + "100000000,\n" * 100_000 + f"{last},x\n")
+    table = read_table(tmp_path / "large.csv")
+    pd.testing.assert_series_equal(table["a"], pd.Series([10**8] * 100_000 + [value], name="a"))
+    assert table["b"].dropna().tolist() == ["x"]
