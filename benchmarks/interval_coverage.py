@@ -1,6 +1,6 @@
 """How often nominal 90% intervals hold the true probability, on simulations with known truth.
 
-    python benchmarks/coverage.py [--seeds 5] [--jobs N] [CASE...]
+    python benchmarks/interval_coverage.py [--seeds 5] [--jobs N] [CASE...]
 
 Each seed simulates, fits with intervals, and checks every class at the covariates of 2,000 fresh events.
 """
