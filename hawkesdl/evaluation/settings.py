@@ -21,4 +21,7 @@ class CompareSettings(Settings):
     intensities: bool | None = Field(
         None, description="Also rank intensity models by log-likelihood. Unset: up to 50,000 events and 8 classes."
     )
+    intensity_fits: int | None = Field(
+        None, ge=1, le=100, description="Most fits of each intensity model. Unset: 1, or with one class one a fold."
+    )
     resamples: int = Field(1000, ge=100, le=20_000, description="Block-bootstrap resamples.")

@@ -58,7 +58,9 @@ def walk_intensities(dataset: Dataset, classes: Classes, folds: list[tuple[int, 
         entrants[f"{method} linear"] = rival.changed({"model.learner": "linear"})
     logs: dict[str, list[np.ndarray]] = {name: [] for name in ("poisson", *entrants)}
     terms: dict[str, list[np.ndarray]] = {name: [] for name in logs}
-    duration = 0.0
+    duration, fits = 0.0, config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
+    groups = np.array_split(np.array(folds), min(fits, len(folds)))
+    folds = [(int(group[0, 0]), int(group[-1, 1])) for group in groups]
     with progress("Comparing intensities", len(folds)) as advance:
         for first, stop in folds:
             past = dataset.part(0, first)
