@@ -37,7 +37,7 @@ class Book:
             "crossed book": two_sided & (bid > ask),
         }
         for reason, where in faults.items():
-            tally.count(reason, np.count_nonzero(where))
+            tally.count(reason, int(np.count_nonzero(where)))
         usable = two_sided & (bid < ask)
         time, sequence = quotes["time"].to_numpy(), quotes["sequence"].to_numpy() if "sequence" in quotes else None
         wanted = np.full(len(quotes), fills is None)
