@@ -18,7 +18,7 @@ from hawkesdl.estimation.network import Architecture, Stack
 from hawkesdl.estimation.outcome import Outcome, check_finite
 from hawkesdl.estimation.soap import Soap
 
-_WARM_UP = 20
+_WARM_UP, _LEAST_PRUNING = 20, 350  # steps
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,9 @@ class _Schedule:
         elif not self.annealing_from and (levelled or step >= self.end // 2):
             # Pruning changes the optimum, so it needs longer than settling alone.
             self.annealing_from = step
-            self.end = step + max(self._recipe.patience, step if self._recipe.pruning else step // 2)
+            self.end = step + (
+                max(_LEAST_PRUNING, step) if self._recipe.pruning else max(self._recipe.patience, step // 2)
+            )
             self.stopped = "held-out loss levelled off" if levelled else self.stopped
 
 

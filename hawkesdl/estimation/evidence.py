@@ -18,7 +18,7 @@ _NU = 0.3
 
 
 class Prior:
-    """The groups are each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
+    """Groups: each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
 
     def __init__(self, stack: Stack) -> None:
         architecture, weights = stack.architecture, stack.weights

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.estimation.baseline import Baseline
@@ -82,7 +83,8 @@ class Model:
         return self.report
 
     def save(self, folder: Path) -> None:
-        tensors, heads = {}, []
+        tensors: dict[str, Tensor] = {}
+        heads = []
         for number, ensemble in enumerate(self.ensembles):
             for position, (stack, shares) in enumerate(zip(ensemble.stacks, ensemble.shares, strict=True)):
                 tensors |= {f"{number}.{position}.weights": stack.weights, f"{number}.{position}.shares": shares}

@@ -8,7 +8,7 @@ import numpy as np
 
 from hawkesdl.estimation.heads import Head
 from hawkesdl.estimation.ramps import Ramp, with_ramps
-from hawkesdl.estimation.rows import Rows, concatenate, folds_at, merge
+from hawkesdl.estimation.rows import FOLDS, Rows, concatenate, folds_at, merge
 
 NODE = -1  # the code of a row that stands for time at risk
 _PIECE = 500_000
@@ -51,6 +51,9 @@ class Observations:
 
     def rows(self, ramps: tuple[Ramp, ...] = (), width: float | None = None) -> Rows:
         """A row an event, or with `width` a row for each fold in each cell of that grid."""
+        if not self.events:  # the marks of a type that never came: one event of each keeps them equally likely
+            inputs, counts = np.zeros((len(self.encoded), FOLDS), np.float32), np.ones((len(self.head.labels), FOLDS))
+            return Rows(inputs, (counts / FOLDS).astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))
         if width is None:
             return concatenate(list(self._pieces(ramps)))
         pieces = [merge(piece, width) for piece in self._pieces(ramps)]

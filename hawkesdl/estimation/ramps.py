@@ -46,6 +46,8 @@ def find_ramps(inputs: np.ndarray, labels: np.ndarray) -> tuple[Ramp, ...]:
     halves = [np.where(values > np.median(values[::16]), 1.0, -1.0) for values in inputs[:_MOST_HALVED]]
     found: list[tuple[float, Ramp]] = []
     for position, values in enumerate(inputs):
+        if len(np.unique(values[:: 1 + len(values) // 2000])) <= 2:  # an indicator has no shape to find
+            continue
         profile = _Profile(values, labels, halves[:position] + halves[position + 1 :])
         found += profile.point_masses(position, _MASS_SCORE if len(inputs) <= 3 else _FIRST_SCORE) + profile.ramps(
             position

@@ -69,6 +69,8 @@ def finest_width(inputs: np.ndarray, widths: np.ndarray, most_cells: int) -> flo
 
 def merge(rows: Rows, width: float) -> Rows:
     """Add up the rows of each fold that share a grid cell, at their centroid."""
+    if not len(rows):
+        return rows
     cell, keys = pd.factorize(cell_keys(rows.inputs, width) + rows.fold)
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -96,6 +98,8 @@ def dispersion(rows: Rows, width: float, rng: np.random.Generator) -> float:
     Each cell's own frequencies are its expectation, so that no model's misfit enters. Sums of random smooth
     functions of the inputs stand for the directions in which a network could chase the noise.
     """
+    # Folds can be compared only in cells that several of them visit.
+    width = finest_width(rows.inputs, width * 1.4 ** np.arange(20), len(rows) // 4) or np.inf
     cell, _ = pd.factorize(cell_keys(rows.inputs, width))
     mass, directions = rows.mass.astype(float), 24
     cell_mass = np.bincount(cell, mass)[cell].clip(1e-30)
