@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,7 +53,7 @@ def provenance(run: runs.Run | None) -> Section:
     else:
         blocks.append("The run was made in Python, with the settings below.")
     if run.kind in ("simulate", "fit", "compare", "sweep"):
-        blocks.append("A command may take defaults from the latest run. This one fixes every setting, and the data:")
+        blocks.append("This repeats it with the same settings and data, whatever the latest run now is:")
         blocks.append(Code(shlex.join(["hawkesdl", run.kind, str(run.path / runs.CONFIG)])))
     origin = {
         "run": str(run.path),
@@ -69,8 +70,10 @@ def provenance(run: runs.Run | None) -> Section:
     return Section("How to repeat it", blocks)
 
 
-def source_name(record: Mapping[str, object]) -> str:
-    """What the events were read from, in a few words."""
-    paths = [record["parent"]] if record.get("parent") else record.get("inputs") or ()
-    names = [Path(str(path)).name for path in paths]  # type: ignore[attr-defined]
-    return ", ".join(names[:2]) + f" and {len(names) - 2:,} more files" * (len(names) > 2)
+def source_name(record: Mapping[str, Any]) -> str:
+    """What a result was made from, as a phrase that starts with a space, or nothing."""
+    if record.get("parent"):
+        symbol = record.get("facts", {}).get("symbol")
+        return f" from the run {Path(record['parent']).name}" + f" ({symbol})" * bool(symbol)
+    names = [Path(path).name for path in record.get("inputs", ())]
+    return (" from " + ", ".join(names[:2]) + f" and {len(names) - 2:,} more" * (len(names) > 2)) * bool(names)

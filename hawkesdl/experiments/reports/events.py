@@ -23,7 +23,7 @@ def events_page(events: Dataset) -> Page:
     title, summary, origin = "Events", f"{size}.", []
     if events.report is not None:
         title = "Market orders" + "".join(f": {symbol}" for symbol in [events.facts.get("symbol")] if symbol)
-        summary = f"{size}, read from {source_name(record) or 'vendor files'}."
+        summary = f"{size}{source_name(record)}."
         kept = {name: value for name, value in events.report.items() if name not in ("events", "classes", "covariates")}
         origin = [Section("What was read, kept and dropped", [facts(kept)])]
     elif events.truth is not None:
@@ -53,17 +53,20 @@ def _timing(events: Dataset) -> Section:
     activity, waits = activity_table(events), waits_table(events)
     blocks: list[Block] = [Picture("activity", activity_figure(activity), "", activity)]
     if len(waits):
-        caption = "More short waits than a Poisson process has mean that events cluster, or that their rate varies."
+        caption = "Where the curve rises before the dashed one, events cluster or their rate varies."
         blocks.append(Picture("waits", waits_figure(waits), caption, waits))
     return Section("When events come", blocks)
 
 
 def _covariates(events: Dataset) -> Section:
-    names = [name for name in events.covariates if events.frame[name].notna().any()]
+    computed = events.history.names if events.history else ()
+    names = [name for name in events.covariates if name not in computed and events.frame[name].notna().any()]
     if not names:
         return Section("Covariates", [])
     table = histogram_table(events.frame, names[:_MOST_HISTOGRAMS])
     caption = "As they stood just before each event. Histograms span the central 99% of the values."
     if len(names) > _MOST_HISTOGRAMS:
         caption += f" Not drawn: {cell(names[_MOST_HISTOGRAMS:])}."
+    if computed:
+        caption += f" Another {len(computed):,} are computed from earlier events."
     return Section("Covariates", [Picture("covariates", histograms_figure(table), caption, table)])

@@ -26,7 +26,7 @@ _NOTHING_HELD_OUT = (
 def fit_page(fitted: Fit, data: sources.Data | None, states: sources.Table | None, seed: int) -> Page:
     metrics, source = fitted.metrics, source_name(fitted.origin)
     title = f"Fit: {metrics['method']} {metrics['learner']}"
-    summary = f"Trained on {metrics['events']:,} events{f' of {source}' * bool(source)}"
+    summary = f"Trained on {metrics['events']:,} events{source}"
     own = [_model(fitted), _training(fitted.curves)]
     if data is None and states is None and fitted.truth is None and fitted.holdout is None:
         headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
@@ -34,10 +34,12 @@ def fit_page(fitted: Fit, data: sources.Data | None, states: sources.Table | Non
     config = fitted.config.changed({"seed": seed, "data": None, "states": None})
     test = held_out(fitted, config, data, states)
     evaluation = assess(fitted, test, config)
+    origin = {"parent": test.events.run and test.events.run.path, "inputs": test.events.inputs}
+    tested = "" if data is None else source_name(origin)
     scores, *checks = score_sections(evaluation)
     return Page(
         title,
-        f"{summary}, and scored on {scored_events(evaluation.metrics)}.",
+        f"{summary}, and scored on {scored_events(evaluation.metrics)}{tested}.",
         score_headlines(evaluation.metrics),
         [scores, *_explanations(fitted, test, seed), *checks, *own],
         score_warnings(evaluation.metrics),
@@ -84,7 +86,7 @@ def _model(fitted: Fit) -> Section:
 def _training(curves: pd.DataFrame) -> Section:
     if curves.empty:
         return Section("Training", [])
-    caption = "The loss of each head's leading member. These are training events, so it is no held-out score."
+    caption = "The loss of each head's leading member. Both curves are of training events: neither is a held-out score."
     if (heads := curves["head"].nunique()) > MOST_HEADS:
         caption += f" The first {MOST_HEADS} of {heads} heads."
     return Section("Training", [Picture("training", training_figure(curves), caption, curves)])

@@ -7,11 +7,17 @@ import pandas as pd
 from hawkesdl.experiments.evaluating import CALIBRATION, ORDER_FLOW, Evaluation
 from hawkesdl.experiments.reports.blocks import facts, grid, pictures, side_warnings, source_name
 from hawkesdl.experiments.wording import SCORED_ON, TARGETS, cell
-from hawkesdl.reporting.page import Block, Folded, Headline, Page, Section
+from hawkesdl.reporting.page import Block, Folded, Headline, Page, Section, Table
 
 _CAPTIONS = {
     CALIBRATION: "On the diagonal, a class that is given a probability of 30% comes 30% of the time.",
     ORDER_FLOW: "The paper's Figure 7: the next order's class by imbalance, last sign and spread.",
+}
+_TIMING = {
+    "log_likelihood_per_event": "Log-likelihood an event",
+    "poisson_log_likelihood_per_event": "That of a Poisson process",
+    "ks_p_value": "Kolmogorov-Smirnov p-value of the residuals",
+    "ljung_box_p_value": "Ljung-Box p-value of the residuals",
 }
 _ERRORS = {
     "risk": "Risk per unit of time (4.17)",
@@ -25,8 +31,8 @@ _ERRORS = {
 
 def evaluation_page(evaluation: Evaluation) -> Page:
     metrics = evaluation.metrics
-    fit = source_name(evaluation.run.record) if evaluation.run else ""
-    summary = f"The fit{f' {fit}' * bool(fit)}, scored on {scored_events(metrics)}."
+    fit = source_name(evaluation.run.record | {"inputs": ()}) if evaluation.run else ""
+    summary = f"A model{fit}, scored on {scored_events(metrics)}."
     title = f"Evaluation: {metrics['method']} {metrics['learner']}"
     return Page(title, summary, score_headlines(metrics), score_sections(evaluation), score_warnings(metrics))
 
@@ -50,7 +56,7 @@ def score_headlines(metrics: dict[str, Any]) -> list[Headline]:
         poisson = f"Poisson process: {metrics['poisson_log_likelihood_per_event']:.4f}"
         headlines.append(Headline("Log-likelihood an event", f"{metrics['log_likelihood_per_event']:.4f}", poisson))
     loss = "type_log_loss" if metrics["log_loss"] is None else "log_loss"
-    if baseline[loss] > 0:
+    if "calibration_error" in metrics:  # a single class has none
         label = loss.replace("_", " ").capitalize()
         headlines.append(Headline(label, f"{metrics[loss]:.4f}", f"baseline {baseline[loss]:.4f}"))
         headlines.append(Headline("Accuracy", f"{metrics['accuracy']:.1%}", f"baseline {baseline['accuracy']:.1%}"))
@@ -78,7 +84,14 @@ def score_sections(evaluation: Evaluation) -> list[Section]:
         "The baseline is the class frequencies of the training events."
     )
     with_truth = [picture for picture in drawn if picture.name not in _CAPTIONS and picture.name.startswith("figure")]
-    scores: list[Block] = [grid(table, caption), Folded("Every metric", facts(metrics))]
+    calibration: list[Block] = [picture for picture in drawn if picture.name in _CAPTIONS]
+    timing: list[Block] = [picture for picture in drawn if picture not in [*with_truth, *calibration]]
+    if tests := [[label, cell(metrics[name])] for name, label in _TIMING.items() if name in metrics]:
+        timing.insert(0, Table(tests, caption="A small p-value says that the model misses something in the timing."))
+    scores: list[Block] = [grid(table, caption)] * (CALIBRATION in evaluation.tables)
+    if ORDER_FLOW in evaluation.tables:
+        scores.append("Type 0 is a sell and type 1 a buy. Mark 1 is an order that changes the price.")
+    scores.append(Folded("Every metric", facts(metrics)))
     errors = [
         (label, metrics[name], metrics.get(f"{name}_standard_error"))
         for name, label in _ERRORS.items()
@@ -87,6 +100,7 @@ def score_sections(evaluation: Evaluation) -> list[Section]:
     truth: list[Block] = [grid(pd.DataFrame(errors, columns=["Measure", "Value", "Standard error"]))] * bool(errors)
     return [
         Section("Scores", scores),
-        Section("Calibration", [picture for picture in drawn if picture not in with_truth]),
+        Section("Calibration", calibration),
+        Section("When events come", timing),
         Section("Against the truth", [*truth, *with_truth]),
     ]

@@ -7,7 +7,7 @@ from hawkesdl.experiments.reports.blocks import counted, facts, grid, pictures, 
 from hawkesdl.experiments.sweeps.costs import in_words
 from hawkesdl.experiments.sweeps.findings import Sweep
 from hawkesdl.experiments.wording import cell
-from hawkesdl.reporting.page import Block, Folded, Headline, Page, Section, Table
+from hawkesdl.reporting.page import Block, Folded, Headline, Page, Picture, Section, Table
 from hawkesdl.reporting.sweep_labels import METRICS
 
 _ACCURACIES = {"type_accuracy": "Type", "mark_accuracy": "Mark", "accuracy": "Both", "type_change_accuracy": "Change"}
@@ -18,30 +18,48 @@ def comparison_page(comparison: Comparison) -> Page:
     metrics, board = comparison.metrics, comparison.leaderboard
     source = source_name(comparison.run.record) if comparison.run else ""
     summary = (
-        f"{counted(len(board), 'model')} forecast {metrics['events']:,} events{f' of {source}' * bool(source)} in "
+        f"{counted(len(board), 'model')} forecast {metrics['events']:,} events{source}, in "
         f"{counted(metrics['folds'], 'fold')}. In each fold they were fitted on earlier events alone."
     )
-    level, losses = f"{100 * metrics['confidence']:g}%", board.set_index("model")["log_loss"]
-    headlines = [
-        Headline("Lowest log loss", metrics["best"]),
-        Headline("Its log loss", f"{metrics['log_loss']:.4f}", f"class frequencies: {losses['frequencies']:.4f}"),
-        Headline("Cannot be told from the best", str(len(metrics["confidence_set"]) - 1), f"other models, at {level}"),
-    ]
-    ranking: list[Block] = [_board(board, "", level), *pictures(comparison, {})]
+    level, drawn = f"{100 * metrics['confidence']:g}%", pictures(comparison, {})
+    headlines, sections = [], []
+    if metrics["classes"] > 1:
+        frequencies = board.set_index("model")["log_loss"]["frequencies"]
+        headlines += [
+            Headline("Lowest log loss", metrics["best"], f"{metrics['log_loss']:.4f}; frequencies {frequencies:.4f}"),
+            Headline("In the model confidence set", f"{len(metrics['confidence_set'])} of {len(board)}", f"at {level}"),
+        ]
+        sections += _rankings(comparison, drawn.pop(0), level)
+    if (timed := comparison.tables.get("likelihoods")) is not None:
+        best = f"{timed['log_likelihood'].iloc[0]:.4f} an event"
+        headlines.append(Headline("Highest log-likelihood", timed["model"].iloc[0], best))
+        table = pd.DataFrame(_ranked(timed, "", "log_likelihood", level))
+        caption = f"* In the {level} model confidence set. Log-likelihood is in nats an event, and higher is better."
+        sections.append(Section("When events come", [grid(table, caption), *drawn]))
+    sections.append(Section("Covariates", [facts(_covariates(comparison))] if metrics["covariates"] else []))
+    return Page("Comparison of models", summary, headlines, sections, side_warnings(metrics))
+
+
+def _rankings(comparison: Comparison, picture: Picture, level: str) -> list[Section]:
+    metrics, board = comparison.metrics, comparison.leaderboard
+    ranking: list[Block] = [_board(board, "", level), picture]
     if "separated_events" in board:
         events = f"{board['separated_events'].iloc[0]:,} events"
         label = f"Only the {events} that come over {metrics['separation'] * 1000:g} ms after the last"
         ranking.append(Folded(label, _board(board, "separated_", level)))
-    others = {name: table for name, table in comparison.tables.items() if name not in ("leaderboard", "folds")}
     by_fold = comparison.tables["folds"].pivot(index="model", columns="fold", values="log_loss").loc[board["model"]]
     folds = by_fold.map("{:.4f}".format).add_prefix("Fold ").rename_axis("Model").reset_index()
-    sections = [
-        Section("Leaderboard", ranking),
-        *(Section(name.replace("_", " ").capitalize(), [grid(table)]) for name, table in others.items()),
-        Section("Log loss by fold", [grid(folds, f"The first {metrics['warmup_events']:,} events are never scored.")]),
-        Section("Covariates", [facts(_covariates(comparison))] if metrics["covariates"] else []),
-    ]
-    return Page("Comparison of models", summary, headlines, sections, side_warnings(metrics))
+    warmup = f"The first {metrics['warmup_events']:,} events are never scored."
+    return [Section("Which event comes next", ranking), Section("Log loss by fold", [grid(folds, warmup)])]
+
+
+def _ranked(board: pd.DataFrame, prefix: str, score: str, level: str) -> dict[str, pd.Series]:
+    low, high = (board[f"{prefix}{score}_{end}"].map("{:.3f}".format) for end in ("low", "high"))
+    return {
+        "Model": board["model"] + board[f"{prefix}in_confidence_set"].map({True: " *", False: ""}),
+        score.replace("_", " ").capitalize(): board[prefix + score].map("{:.4f}".format),
+        f"{level} interval": low + " to " + high,
+    }
 
 
 def _covariates(comparison: Comparison) -> dict[str, object]:
@@ -52,12 +70,7 @@ def _covariates(comparison: Comparison) -> dict[str, object]:
 def _board(board: pd.DataFrame, prefix: str, level: str) -> Table:
     board = board.sort_values(f"{prefix}log_loss", kind="stable")
     marked = "mark_accuracy" in board
-    low, high = (board[f"{prefix}log_loss_{end}"].map("{:.3f}".format) for end in ("low", "high"))
-    columns = {
-        "Model": board["model"] + board[f"{prefix}in_confidence_set"].map({True: " *", False: ""}),
-        "Log loss": board[f"{prefix}log_loss"].map("{:.4f}".format),
-        f"{level} interval": low + " to " + high,
-    }
+    columns = _ranked(board, prefix, "log_loss", level)
     for name, label in _ACCURACIES.items():
         if marked or name.startswith("type"):
             columns[label] = board[prefix + name].map("{:.1%}".format, na_action="ignore")
@@ -94,7 +107,8 @@ def sweep_page(sweep: Sweep) -> Page:
         sections += _findings(sweep)
     if len(failures):
         sections.append(Section("Failures", [grid(failures[[*sweep.grid, "replicate", "error"]])]))
-    summary = f"{counted(len(sweep.summary), 'setting')}, each fitted and then scored on events not trained on."
+    source = source_name(sweep.run.record) if sweep.run else ""
+    summary = f"{counted(len(sweep.summary), 'setting')}, each fitted to events{source} and scored on other events."
     return Page("Sweep", summary, headlines, sections, warnings)
 
 
@@ -102,8 +116,8 @@ def _findings(sweep: Sweep) -> list[Section]:
     means = sweep.summary[sweep.summary["replicates"] > 0]
     table = means[[*sweep.grid, "replicates"]].copy()
     for metric in sweep.headline:
-        errors = means[f"{metric}_standard_error"].map(" ± {:.2g}".format, na_action="ignore").fillna("")
-        table[METRICS[metric]] = means[metric].map("{:#.4g}".format) + errors.astype(str)
+        errors = means[f"{metric}_standard_error"].map(lambda error: f" ± {error:.2g}" if pd.notna(error) else "")
+        table[METRICS[metric]] = means[metric].map("{:#.4g}".format) + errors
     cells = grid(table, "Means over replicates, with one standard error.")
     slopes: list[Block] = []
     if sweep.slopes is not None and len(sweep.slopes):
