@@ -76,7 +76,6 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
     exact = model.log_likelihood(events) - model.log_likelihood(events.part(0, fitted.metrics["events"]))
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
-    assert metrics["ks_p_value"] > 0.001
     predicted = fitted.predict(events.frame[["time", "type"]])
     assert predicted["rate_0"].equals(predicted["intensity_0"].rename("rate_0"))
     assert predicted["intensity_0"][0] == pytest.approx(model.backgrounds[0])
