@@ -35,7 +35,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
         snapshots = table.numbers("flags").astype(int) & SNAPSHOT_FLAG > 0
         if snapshots.any():
             time = np.where(snapshots, table.times("ts_recv")[0], time)
-    price, bid, ask = _decimal(np.stack([table.numbers(name, gap=np.nan) for name in _PRICES]))
+    price, bid, ask = _decimal([table.numbers(name, gap=np.nan) for name in _PRICES])
     shared = {"time": time} | table.labels_of(
         symbol="symbol" if "symbol" in table else "instrument_id", venue="publisher_id"
     )
@@ -52,11 +52,12 @@ def is_dbn(path: Path) -> bool:
     return ".dbn" in path.name.lower()
 
 
-def _decimal(prices: np.ndarray) -> np.ndarray:
+def _decimal(columns: list[np.ndarray]) -> list[np.ndarray]:
     """Prices come as decimals, or as whole billionths. No tick is finer than 1e-7, so those are multiples of 100."""
-    prices = np.where(prices == NO_PRICE, np.nan, prices)
-    first = prices[:, :100][np.isfinite(prices[:, :100])]
-    return prices / PRICE_SCALE if (first % 100 == 0).all() and np.abs(first).max(initial=0) >= 1e6 else prices
+    first = np.concatenate([prices[:100] for prices in columns])
+    first = first[np.isfinite(first) & (first != NO_PRICE)]
+    scale = PRICE_SCALE if (first % 100 == 0).all() and np.abs(first).max(initial=0) >= 1e6 else 1
+    return [np.divide(prices, scale, out=np.full(len(prices), np.nan), where=prices != NO_PRICE) for prices in columns]
 
 
 def _decoded(path: Path) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,9 +53,9 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     time, utc = table.times(columns["time"], date=columns.get("date"))
     if utc:
         time = pd.DatetimeIndex(time, tz="UTC").tz_convert("America/New_York").tz_localize(None).asi8
-    rows = pd.DataFrame({"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue")))
+    rows: dict[str, Any] = {"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue"))
     if "suffix" in columns and (suffix := pd.Series(table.labels(columns["suffix"]))).notna().any():
-        rows["symbol"] = pd.Categorical(rows["symbol"].astype(str) + ("." + suffix.astype(str)).fillna(""))
+        rows["symbol"] = pd.Categorical(pd.Series(rows["symbol"]).astype(str) + ("." + suffix.astype(str)).fillna(""))
 
     def where(name: str, test: Callable[[str], bool]) -> np.ndarray:
         if name not in columns:
@@ -64,11 +65,11 @@ def read(source: Source, settings: IngestSettings) -> Feed:
 
     if source.role == "quotes":
         firm = ~where("condition", NOT_FIRM.__contains__)
-        lot = settings.lot_size or np.where(time < SIZES_IN_SHARES_FROM, ROUND_LOT, 1)
+        lot = settings.lot_size or np.where(time < SIZES_IN_SHARES_FROM, np.int32(ROUND_LOT), np.int32(1))
         for side in ("bid", "ask"):
             rows[side] = price = table.numbers(columns[side], gap=0)
-            rows[f"{side}_size"] = table.numbers(columns[f"{side}_size"], gap=0) * lot * (firm & (price > 0))
-        return Feed.of(source, rows)
+            rows[f"{side}_size"] = table.numbers(columns[f"{side}_size"], gap=0) * (lot * (firm & (price > 0)))
+        return Feed.of(source, pd.DataFrame(rows, copy=False))
     excluded = {
         "cancelled or corrected": where("correction", lambda code: code.lstrip("0") not in ("", "1")),
         "off exchange": where("venue", OFF_EXCHANGE.__eq__),
@@ -77,7 +78,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     }
     numbers = {name: table.numbers(columns[name]) for name in ("price", "size")}
     opening = where("condition", lambda codes: "O" in codes)
-    return Feed.of(source, rows.assign(**numbers, excluded=reasons(excluded), opening=opening))
+    return Feed.of(source, pd.DataFrame(rows | numbers | {"excluded": reasons(excluded), "opening": opening}))
 
 
 def _columns(header: tuple[str, ...]) -> dict[str, str]:
