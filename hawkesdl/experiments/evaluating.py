@@ -108,7 +108,7 @@ def assess(fitted: Fit, test: HeldOut, config: Config) -> Evaluation:
     if is_order_flow(forecast.classes, test.rows):
         tables[ORDER_FLOW] = order_flow_table(forecast, test.rows)
     if test.truth is not None and test.truth.history is None and len(forecast.classes) > 1:
-        method, bounds = fitted.config.model.method, fitted.intervals and fitted.intervals.bounds
+        method, bounds = fitted.config.model.method, fitted.intervals.bounds if fitted.intervals else None
         tables |= curve_tables(fitted.model, test.truth, test.rows, test.truth.discrete_states, method, bounds)
     if fitted.intervals is not None:
         metrics["interval_level"] = fitted.intervals.level

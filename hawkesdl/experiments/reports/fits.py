@@ -62,7 +62,7 @@ def _explanations(fitted: Fit, test: HeldOut, seed: int) -> list[Section]:
     if related := [(group[0], ", ".join(group[1:])) for group in groups["covariates"] if len(group) > 1]:
         which.append(Folded("Related covariates", grid(pd.DataFrame(related, columns=["Covariate", "Shuffled with"]))))
     leading = groups["covariates"].head(_MOST_CURVE_PANELS).tolist()
-    responses = response_table(model, rows, leading, intervals and intervals.bounds)
+    responses = response_table(model, rows, leading, intervals.bounds if intervals else None)
     caption = "One covariate moves, and any related ones follow it. The rest stay at their median or commonest state."
     if (shown := responses["curve"].nunique()) < len(model.classes):
         caption += f" The {shown} most probable of {len(model.classes)} classes."

@@ -47,7 +47,7 @@ class Report(Result):
     @property
     def path(self) -> Path | None:
         """The page's file, if the report is saved."""
-        return self.run and self.run.path / FILE
+        return self.run.path / FILE if self.run else None
 
     def figures(self) -> dict[str, Any]:
         return {picture.name: picture.figure for picture in self.page.pictures}
