@@ -76,6 +76,8 @@ def _model(fitted: Fit) -> Section:
     model = fitted.model
     covariates = {"type covariates": model.type_covariates, "mark covariates": model.mark_covariates}
     blocks: list[Block] = [facts(covariates | {name: own for name, own in fitted.metrics.items() if name != "heads"})]
+    if "aic" in fitted.metrics:
+        blocks.append("The log-likelihood, AIC and BIC here are those of the training events.")
     if fitted.coefficients is not None:
         blocks.append(grid(fitted.coefficients.rename(columns=lambda name: name.replace("_", " "))))
     if heads := fitted.metrics.get("heads"):
@@ -86,7 +88,7 @@ def _model(fitted: Fit) -> Section:
 def _training(curves: pd.DataFrame) -> Section:
     if curves.empty:
         return Section("Training", [])
-    caption = "The loss of each head's leading member. Both curves are of training events: neither is a held-out score."
+    caption = "The loss of each head's leading member. Validation uses training events too, so it is no held-out score."
     if (heads := curves["head"].nunique()) > MOST_HEADS:
         caption += f" The first {MOST_HEADS} of {heads} heads."
     return Section("Training", [Picture("training", training_figure(curves), caption, curves)])
