@@ -7,6 +7,7 @@ import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_json, print_table
 from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.wording import counted
 
 if TYPE_CHECKING:
     from hawkesdl.experiments.comparing import Comparison
@@ -18,7 +19,7 @@ def compare(
     type_covariates: options.TypeCovariates = None,
     mark_covariates: options.MarkCovariates = None,
     states: options.States = None,
-    history: options.History = False,
+    history: options.History = None,
     device: options.Device = None,
     overrides: options.Overrides = None,
     seed: options.Seed = None,
@@ -29,10 +30,10 @@ def compare(
     result = hawkesdl.compare(
         data,
         config,
-        type_covariates=options.names(type_covariates),
-        mark_covariates=options.names(mark_covariates),
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
         states=states,
-        history=history or None,
+        history=history,
         device=device,
         seed=seed,
         overrides=overrides,
@@ -43,7 +44,7 @@ def compare(
         print_json(result.metrics | {"leaderboard": result.leaderboard.to_dict("records")} | place)
         return
     metrics, board = result.metrics, result.leaderboard
-    folds = f"{metrics['folds']} fold{'s' * (metrics['folds'] > 1)}"
+    folds = counted(metrics["folds"], "fold")
     print(f"{metrics['events']:,} events in {folds}, after a warm-up of {metrics['warmup_events']:,}")
     if metrics["classes"] > 1:
         _print_board(result, "")

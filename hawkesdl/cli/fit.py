@@ -22,7 +22,7 @@ def fit(
         str | None, Option(metavar="network|linear|hawkes", help="What each head is. [default: network]")
     ] = None,
     states: options.States = None,
-    history: options.History = False,
+    history: options.History = None,
     holdout: Annotated[
         float | None,
         Option(metavar="FRACTION", help="Last share of events kept for evaluate. [default: 0.2; 0 on a simulation]"),
@@ -43,10 +43,10 @@ def fit(
         config,
         method=method,
         learner=learner,
-        type_covariates=options.names(type_covariates),
-        mark_covariates=options.names(mark_covariates),
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
         states=states,
-        history=history or None,
+        history=history,
         holdout=holdout,
         intervals=intervals,
         device=device,

@@ -24,12 +24,7 @@ TypeCovariates = Annotated[
 MarkCovariates = Annotated[
     str | None, Option("--mark-covariates", metavar="A,B", help="What the mark depends on. [default: from the data]")
 ]
-History = Annotated[bool, Option("--history", help="Add covariates computed from earlier events.")]
+History = Annotated[bool | None, Option("--history", help="Add covariates computed from earlier events.")]
 Device = Annotated[
     str | None, Option("--device", metavar="auto|cpu|cuda", help="`auto` uses CUDA where there is one. [default: auto]")
 ]
-
-
-def names(listed: str | None) -> list[str] | None:
-    """`a,b` as a list. An empty value means no names, which differs from leaving the option out."""
-    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]

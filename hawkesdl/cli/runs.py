@@ -1,9 +1,10 @@
 """`hawkesdl runs`."""
 
 from hawkesdl.cli.options import Json
-from hawkesdl.cli.printing import cell, print_json, print_table
+from hawkesdl.cli.printing import print_json, print_table
 from hawkesdl.experiments.listing import list_runs
 from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.wording import cell
 
 
 def runs(as_json: Json = False) -> None:

@@ -17,9 +17,9 @@ from hawkesdl.evaluation.order_flow import INFERRED_SIDES, PAPER_COVARIATES, is_
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.spread import CAPPED_SPREAD
 from hawkesdl.experiments import runs, sources
-from hawkesdl.experiments.config import Config, ConfigSource, load_config, write_config
+from hawkesdl.experiments.config import FIT_SECTIONS, Config, ConfigSource, load_config, write_config
 from hawkesdl.experiments.datasets import Dataset
-from hawkesdl.experiments.fitting import prepare
+from hawkesdl.experiments.fitting import mark_covariate_names, prepare
 from hawkesdl.experiments.intensity_comparing import walk_intensities, wants_intensities
 from hawkesdl.experiments.learners import learn
 from hawkesdl.experiments.notices import notify
@@ -28,8 +28,6 @@ from hawkesdl.experiments.recording import check_free, new_run
 from hawkesdl.experiments.results import Result
 from hawkesdl.progress import progress
 from hawkesdl.seeds import derive
-
-_SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training", "compare")
 
 # From (first, stop) to a forecast of events `first:stop` that has learned only from those before.
 Entrant = Callable[[int, int], Forecast]
@@ -72,14 +70,15 @@ def compare(
 
     With `out`, save the result as a run.
     """
-    flags = {
-        "model.type_covariates": type_covariates,
-        "model.mark_covariates": mark_covariates,
-        "history.enabled": history,
-        "training.device": device,
-        "seed": seed,
-    }
-    settings = load_config(config, overrides, flags)
+    settings = load_config(
+        config,
+        overrides,
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
+        history=history,
+        device=device,
+        seed=seed,
+    )
     check_free(out)
     between_events = settings.compare.intensities is not False
     dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=between_events)
@@ -96,7 +95,7 @@ def compare(
     with new_run("compare", "compare", out) as draft:
         result = _walk(dataset, classes, folds, settings)
         result.record(draft)
-        write_config(settings, draft.folder, *_SECTIONS)
+        write_config(settings, draft.folder, *FIT_SECTIONS, "compare")
         draft.record |= {
             "seeds": {"root": settings.seed}
             | {name: derive(settings.seed, name) for name in ("training", "bootstrap")},
@@ -180,8 +179,7 @@ def _covariate_sets(dataset: Dataset, classes: Classes, chosen: ModelSettings) -
 
 
 def _names(model: ModelSettings) -> set[str]:
-    marks = model.mark_covariates or ()
-    return set(model.type_covariates or ()).union(*(marks.values() if isinstance(marks, dict) else [marks]))
+    return {*(model.type_covariates or ()), *mark_covariate_names(model.mark_covariates or ())}
 
 
 def _entrants(

@@ -13,13 +13,16 @@ from hawkesdl.evaluation.settings import CompareSettings, EvaluationSettings
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.experiments import runs
 from hawkesdl.experiments.keys import explain
-from hawkesdl.experiments.overrides import Overrides, as_section, assigned, merged, parse_overrides
+from hawkesdl.experiments.overrides import Overrides, as_section, assigned, flag_changes, merged, parse_overrides
 from hawkesdl.experiments.packaged import find_config, packaged_configs
 from hawkesdl.experiments.sweeps.settings import SweepSettings
 from hawkesdl.experiments.yaml_text import MAX_BYTES, format_yaml, parse_yaml
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.settings import Settings
 from hawkesdl.simulation.settings import SimulationSettings
+
+# What a fit depends on, and so what its run records.
+FIT_SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training")
 
 _PATHS = ("data", "states")
 
@@ -53,16 +56,14 @@ class Config(Settings):
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
 
-def load_config(
-    source: ConfigSource = None, overrides: Overrides = None, flags: Mapping[str, Any] | None = None
-) -> Config:
-    """`source`, changed by `overrides`, and then by those `flags` (also by dotted key) that are not None."""
+def load_config(source: ConfigSource = None, overrides: Overrides = None, **flags: Any) -> Config:
+    """`source`, changed by `overrides`, and then by those of the commands' `flags` that are not None."""
     if not isinstance(source, str | Path | Mapping | Config | None):
         raise ConfigError(
             f"A config is a path, a packaged name or a dictionary, not the {type(source).__name__} given."
         )
     values = read_config(find_config(source)) if isinstance(source, str | Path) else as_section(source)
-    given = {key: value for key, value in (flags or {}).items() if value is not None}
+    given = flag_changes(flags)
     for key, value in (parse_overrides(overrides) | given).items():
         if key.startswith("simulation."):
             values = _with_example(values | {"simulation": values.get("simulation") or {}})

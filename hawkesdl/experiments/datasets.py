@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-import numpy as np
-
+from hawkesdl.evaluation.baselines import class_counts
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import load_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.wording import counted
 from hawkesdl.simulation.settings import SimulationSettings
 
 KINDS = ("simulate", "ingest")
@@ -34,13 +34,12 @@ class Dataset(EventTable):
         return cls(**{item.name: getattr(events, item.name) for item in fields(events)} | origin)
 
     def __repr__(self) -> str:
-        windows = f"{len(self.windows):,} window{'s' * (len(self.windows) != 1)}"
+        windows = counted(len(self.windows), "window")
         return f"Dataset of {len(self):,} events in {windows}, {self.duration:,.6g} s\n{self.frame!r}"
 
 
-def class_counts(events: EventTable, classes: Classes) -> dict[str, int]:
-    counts = np.bincount(classes.codes(events.frame), minlength=len(classes))
-    return dict(zip(classes.names, counts.tolist(), strict=True))
+def counts_by_name(events: EventTable, classes: Classes) -> dict[str, int]:
+    return dict(zip(classes.names, class_counts(classes, events.frame).tolist(), strict=True))
 
 
 def load_dataset(run: Run, states: bool = True) -> Dataset:

@@ -81,7 +81,7 @@ def evaluate(
     changes = _own_keys(overrides)
     check_free(out)
     fitted = choose_fit(fit, device)
-    config = load_config(fitted.config, {"seed": 0, "data": None, "states": None} | changes, {"seed": seed})
+    config = load_config(fitted.config, {"seed": 0, "data": None, "states": None} | changes, seed=seed)
     test = held_out(fitted, config, config.data if data is None else data, states)
     result = assess(fitted, test, config)
     if out is None:

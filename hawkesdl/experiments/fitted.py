@@ -15,19 +15,19 @@ from hawkesdl.events.spread import with_capped_spread
 from hawkesdl.events.storage import load_events, write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import fingerprints, runs
-from hawkesdl.experiments.config import Config, config_of, write_config
+from hawkesdl.experiments.config import FIT_SECTIONS, Config, config_of, write_config
 from hawkesdl.experiments.datasets import truth_of, truth_record
 from hawkesdl.experiments.fingerprints import Fingerprints
 from hawkesdl.experiments.learners import Learned, load_learned
 from hawkesdl.experiments.recording import Draft, new_run
 from hawkesdl.experiments.sources import Data, open_rows
+from hawkesdl.experiments.wording import outline
 from hawkesdl.simulation.settings import SimulationSettings
 
 if TYPE_CHECKING:
     from hawkesdl.estimation.intervals.halves import Intervals
 
 _HOLDOUT, _INTERVALS = "holdout", "intervals"
-_SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training", "evaluation")
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 
 
@@ -133,7 +133,7 @@ class Fit:
         self.model.save(draft.folder)
         if self.intervals is not None:
             self.intervals.save(draft.folder / _INTERVALS)
-        write_config(self.config, draft.folder, *_SECTIONS, _INTERVALS)
+        write_config(self.config, draft.folder, *FIT_SECTIONS, "evaluation", _INTERVALS)
         self._trained_on().save(draft.folder)
         held_out = None
         if self.holdout is not None:
@@ -149,9 +149,8 @@ class Fit:
         }
 
     def __repr__(self) -> str:
-        scalars = {name: value for name, value in self.metrics.items() if not isinstance(value, list | dict)}
         covariates = {"type_covariates": self.model.type_covariates, "mark_covariates": self.model.mark_covariates}
-        return "Fit(\n" + "".join(f"    {name}={value!r},\n" for name, value in (scalars | covariates).items()) + ")"
+        return outline(self, self.metrics, covariates)
 
 
 def label_of(config: Config) -> str:

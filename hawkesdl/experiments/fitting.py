@@ -13,7 +13,7 @@ from hawkesdl.events.covariates import choose_covariates
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments import runs, sources
 from hawkesdl.experiments.config import Config, ConfigSource, load_config
-from hawkesdl.experiments.datasets import Dataset, class_counts
+from hawkesdl.experiments.datasets import Dataset, counts_by_name
 from hawkesdl.experiments.fingerprints import Fingerprints
 from hawkesdl.experiments.fitted import Fit, Holdout, label_of
 from hawkesdl.experiments.intensity_defaults import for_hawkes, for_intensities
@@ -47,18 +47,19 @@ def fit(
 
     The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
     """
-    flags = {
-        "model.method": method,
-        "model.learner": learner,
-        "model.type_covariates": type_covariates,
-        "model.mark_covariates": mark_covariates,
-        "training.holdout": holdout,
-        "intervals.level": intervals,
-        "training.device": device,
-        "history.enabled": history,
-        "seed": seed,
-    }
-    settings = load_config(config, overrides, flags)
+    settings = load_config(
+        config,
+        overrides,
+        method=method,
+        learner=learner,
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
+        holdout=holdout,
+        intervals=intervals,
+        device=device,
+        history=history,
+        seed=seed,
+    )
     if settings.model.learner == "hawkes" and method not in (None, "likelihood", "mixed"):
         raise ConfigError(
             f"--learner hawkes is fitted by its likelihood, not by --method {method}. Leave out --method."
@@ -66,19 +67,17 @@ def fit(
     check_free(out)
     # Reading and hashing leave the interpreter free, so torch loads meanwhile.
     Thread(target=import_module, args=[learner_module(settings)]).start()
-    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=not is_ratio(settings))
+    between_events, asked_holdout = settings.model.of_intensities, settings.training.holdout
+    dataset = sources.choose_data(data, settings, states, keep=out is not None, between_events=between_events)
     dataset, settings = prepare(dataset, sources.naming_source(settings, dataset, data, states))
+    if asked_holdout is None and settings.training.holdout:
+        notify(f"Keeping the last {DEFAULT_HOLDOUT:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
     if out is None:
         return _train_with_intervals(dataset, settings)
     with new_run("fit", label_of(settings), out) as draft:
         fitted = _train_with_intervals(dataset, settings)
         fitted.record(draft)
     return replace(fitted, run=runs.open_run(draft.path))
-
-
-def is_ratio(config: Config) -> bool:
-    """Whether the fit needs the events alone, and nothing of the time between them."""
-    return not config.model.of_intensities
 
 
 def prepare(dataset: Dataset, config: Config, aloud: bool = True) -> tuple[Dataset, Config]:
@@ -90,8 +89,6 @@ def prepare(dataset: Dataset, config: Config, aloud: bool = True) -> tuple[Datas
         config = for_hawkes(config)
     else:
         dataset, config = _with_covariates(dataset, config, dataset.training_rows(holdout), aloud)
-    if holdout and config.training.holdout is None:
-        notify(f"Keeping the last {holdout:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
     return dataset, config.changed({"training.holdout": holdout})
 
 
@@ -101,12 +98,12 @@ def _with_covariates(dataset: Dataset, config: Config, training_rows: int, aloud
     dataset = sources.with_asked_history(dataset, config.history, training_rows)
     type_covariates, mark_covariates = choose_covariates(dataset, asked.type_covariates, asked.mark_covariates)
     if config.history.enabled and dataset.history is not None:
-        type_covariates, mark_covariates = _with_history(type_covariates, mark_covariates, dataset.history.names)
+        type_covariates, mark_covariates = _joined_by_history(type_covariates, mark_covariates, dataset.history.names)
         type_covariates = type_covariates or (dataset.history.names if asked.of_intensities else ())
     if aloud and asked.type_covariates != type_covariates:
         notify(f"Type covariates: {_listed(type_covariates, dataset)}.")
     if aloud and asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
-        notify(f"Mark covariates: {_listed(_names(mark_covariates), dataset)}.")
+        notify(f"Mark covariates: {_listed(mark_covariate_names(mark_covariates), dataset)}.")
     changes = {"model.type_covariates": type_covariates, "model.mark_covariates": mark_covariates}
     return dataset, config.changed(changes)
 
@@ -118,7 +115,7 @@ def train(dataset: Dataset, config: Config) -> Fit:
     classes = _classes(dataset)
     measured = tuple(name for name in config.model.type_covariates or () if name not in _history_names(dataset))
     trained_on = Fingerprints.of(events.frame, classes.without_marks(), measured)
-    counts, held_out = class_counts(events, classes), Holdout.of(dataset, cut)
+    counts, held_out = counts_by_name(events, classes), Holdout.of(dataset, cut)
 
     import_module(learner_module(config))  # no part of the fit's time
     clock, seed = time.perf_counter(), derive(config.seed, "training")
@@ -128,7 +125,7 @@ def train(dataset: Dataset, config: Config) -> Fit:
         "learner": config.model.learner,
         "events": cut,
         "held_out_events": len(dataset) - cut,
-        **({} if is_ratio(config) else {"duration": events.duration}),
+        **({"duration": events.duration} if config.model.of_intensities else {}),
         **model.summary(),
         "seconds": time.perf_counter() - clock,
     }
@@ -182,14 +179,17 @@ def _listed(names: tuple[str, ...], dataset: Dataset) -> str:
     return ", ".join(own + [f"{computed} computed from earlier events"] * (computed > 0)) or "none"
 
 
-def _names(covariates: Any) -> tuple[str, ...]:
+def mark_covariate_names(covariates: Any) -> tuple[str, ...]:
+    """Each name once, whether the types share one list or have their own."""
     groups = covariates.values() if isinstance(covariates, Mapping) else [covariates]
     return tuple(dict.fromkeys(name for group in groups for name in group))
 
 
-def _with_history(type_covariates: tuple[str, ...], mark_covariates: Any, history: Sequence[str]) -> tuple[Any, Any]:
+def _joined_by_history(
+    type_covariates: tuple[str, ...], mark_covariates: Any, history: Sequence[str]
+) -> tuple[Any, Any]:
     """History that was asked for joins the named covariates, unless they already choose among its columns."""
-    if set(history) & {*type_covariates, *_names(mark_covariates)}:
+    if set(history) & {*type_covariates, *mark_covariate_names(mark_covariates)}:
         return type_covariates, mark_covariates
     if isinstance(mark_covariates, Mapping):
         return (*type_covariates, *history), {label: (*names, *history) for label, names in mark_covariates.items()}

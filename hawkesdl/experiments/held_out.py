@@ -64,14 +64,15 @@ def held_out(
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")
     if fitted.truth is not None:
-        return _fresh(fitted.truth, config)
+        return fresh_sample(fitted.truth, config)
     if fitted.holdout is None:
         raise DataError(f"The fit was trained on all of its events (holdout 0), so none is left to score. {_REMEDY}")
     context = Dataset.of(fitted.holdout.context)
     return HeldOut(context, slice(fitted.holdout.first, len(context)), "holdout")
 
 
-def _fresh(truth: SimulationSettings, config: Config) -> HeldOut:
+def fresh_sample(truth: SimulationSettings, config: Config) -> HeldOut:
+    """New events of the process, from a stream that no training sample comes from."""
     process, seed = Process(truth), derive(config.seed, "evaluation")
     events = Dataset.of(sample(process, seed, config.evaluation.horizon, keep_states=config.model.of_intensities))
     if not len(events):
@@ -88,7 +89,7 @@ def _new_events(fitted: Fit, dataset: Dataset, config: Config) -> HeldOut:
                 f"The model was trained on all {left_out:,} of these events, so they are no test. {_REMEDY}"
             )
         notify("The model was trained on all of these events, so a fresh sample of their process is scored instead.")
-        return _fresh(dataset.truth, config)
+        return fresh_sample(dataset.truth, config)
     if left_out:
         notify(f"The model was trained on {left_out:,} of these events. Only the other {len(new):,} are scored.")
     if new[-1] - new[0] >= len(new):

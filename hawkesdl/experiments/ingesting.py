@@ -16,7 +16,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.experiments.config import ConfigSource, load_config, write_config
-from hawkesdl.experiments.datasets import Dataset, class_counts, load_dataset
+from hawkesdl.experiments.datasets import Dataset, counts_by_name, load_dataset
 from hawkesdl.experiments.files import sha256
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.recording import Draft, new_run
@@ -37,14 +37,14 @@ def ingest(
     """Market orders from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run."""
     if out is not None:
         return load_dataset(ingest_to_run(files, config, format=format, overrides=overrides, out=out))
-    settings = load_config(config, overrides, {"ingest.format": format})
+    settings = load_config(config, overrides, format=format)
     events, report = ingest_files(_paths(files), settings.ingest, settings.history)
     return Dataset.of(events, report=report)
 
 
 def ingest_to_run(files: Files, config: ConfigSource, *, format: str | None, overrides: Overrides, out: Out) -> Run:
     """As `ingest`, but each day is written as it is read, so that memory follows one day's files."""
-    settings = load_config(config, overrides, {"ingest.format": format})
+    settings = load_config(config, overrides, format=format)
     ingestion = Ingestion(_paths(files), settings.ingest, settings.history)
     with new_run("ingest", "ingest", out) as draft, ExitStack() as stack:
         hasher = ThreadPoolExecutor(1)
@@ -66,7 +66,7 @@ def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
                 states.append(day.states)
             state_rows.append(None if day.states is None else len(day.states))
             windows.append(day.windows)
-            counts.update(class_counts(day, Classes.of(day.frame)))
+            counts.update(counts_by_name(day, Classes.of(day.frame)))
     # The last day speaks for them all. Without its rows, it gives the facts and the table of windows.
     outline = replace(day, frame=day.frame.head(0), windows=pd.concat(windows, ignore_index=True), states=None)
     draft.record |= write_events(outline, draft.folder) | {"events": counts.total()}

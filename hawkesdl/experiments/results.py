@@ -8,6 +8,7 @@ import pandas as pd
 
 from hawkesdl.experiments.recording import Draft
 from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.wording import outline
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +34,4 @@ class Result(ABC):
                 save(figure, draft.folder, name)
 
     def __repr__(self) -> str:
-        shown = {name: value for name, value in self.metrics.items() if not isinstance(value, list | dict)}
-        lines = [f"    {name}={value!r},\n" for name, value in (shown | {"tables": list(self.tables)}).items()]
-        return f"{type(self).__name__}(\n{''.join(lines)})"
+        return outline(self, self.metrics, {"tables": list(self.tables)})

@@ -2,7 +2,7 @@
 
 from hawkesdl.events.storage import write_events
 from hawkesdl.experiments.config import ConfigSource, load_config, write_config
-from hawkesdl.experiments.datasets import Dataset, class_counts, inputs_of, truth_record
+from hawkesdl.experiments.datasets import Dataset, counts_by_name, inputs_of, truth_record
 from hawkesdl.experiments.overrides import Overrides
 from hawkesdl.experiments.recording import new_run
 from hawkesdl.experiments.runs import Out, open_run
@@ -20,7 +20,7 @@ def simulate(
     out: Out | None = None,
 ) -> Dataset:
     """Simulate the process that `config` describes; by default, the paper's example. With `out`, save it as a run."""
-    settings = load_config(config, overrides, {"simulation.horizon": horizon, "seed": seed})
+    settings = load_config(config, overrides, horizon=horizon, seed=seed)
     if settings.simulation is None:
         settings = settings.changed({"simulation": {}})
     assert settings.simulation is not None
@@ -37,7 +37,7 @@ def simulate(
             "windows": len(events.windows),
             "duration": events.duration,
             "covariates": events.covariates,
-            "classes": class_counts(events, process.classes),
+            "classes": counts_by_name(events, process.classes),
             "seed": settings.seed,
         }
     run = open_run(draft.path)

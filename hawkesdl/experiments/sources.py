@@ -34,7 +34,7 @@ def read_events(
     overrides: Overrides = None,
 ) -> Dataset:
     """Read and check an event table or a run. `history=True` adds covariates computed from earlier events."""
-    settings = load_config(config, overrides, {"history.enabled": history})
+    settings = load_config(config, overrides, history=history)
     return with_asked_history(open_data(data, settings, states), settings.history)
 
 

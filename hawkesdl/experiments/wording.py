@@ -27,6 +27,16 @@ def cell(value: object) -> str:
     return printable(value).replace("\n", " ")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def outline(result: object, metrics: Mapping[str, object], more: Mapping[str, object]) -> str:
+    """How Python shows a result: a line for each metric that is a single value, then `more`."""
+    shown = {name: value for name, value in metrics.items() if not isinstance(value, list | dict)} | dict(more)
+    return f"{type(result).__name__}(\n" + "".join(f"    {name}={value!r},\n" for name, value in shown.items()) + ")"
+
+
 def flattened(facts: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """A section that holds sections gives a line for each of its parts."""
     for name, value in facts.items():

@@ -44,9 +44,9 @@ def test_text_stays_text_and_switches_still_switch(written):
 
 
 def test_flags_win_over_set_which_wins_over_the_file(written):
-    path = written("seed: 1\nnetwork: {depth: 1, width: 1, ensemble: 1}")
-    config = load_config(path, ["network.depth=2", "network.width=2"], {"network.width": 3, "seed": None})
-    assert (config.seed, config.network.ensemble, config.network.depth, config.network.width) == (1, 1, 2, 3)
+    path = written("seed: 1\nnetwork: {depth: 1, ensemble: 1}\nsweep: {jobs: 1}")
+    config = load_config(path, ["network.depth=2", "sweep.jobs=2"], jobs=3, seed=None)
+    assert (config.seed, config.network.ensemble, config.network.depth, config.sweep.jobs) == (1, 1, 2, 3)
 
 
 @pytest.mark.parametrize(

@@ -36,10 +36,6 @@ def pictures(result: Result, captions: Mapping[str, str]) -> list[Picture]:
     return [Picture(name, figures[name], captions.get(name, ""), result.tables.get(name)) for name in figures]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def side_warnings(known: Mapping[str, object]) -> list[str]:
     return [INFERRED_SIDES] * bool(known.get("sides_inferred"))
 

@@ -8,8 +8,8 @@ from hawkesdl.evaluation.forecast import class_label
 from hawkesdl.evaluation.order_flow import EFFECTS, SIDES, is_order_flow
 from hawkesdl.events.classes import Classes
 from hawkesdl.experiments.datasets import Dataset
-from hawkesdl.experiments.reports.blocks import counted, facts, grid, side_warnings, source_name
-from hawkesdl.experiments.wording import cell
+from hawkesdl.experiments.reports.blocks import facts, grid, side_warnings, source_name
+from hawkesdl.experiments.wording import cell, counted
 from hawkesdl.experiments.yaml_text import format_yaml
 from hawkesdl.reporting.description import activity_figure, histograms_figure, waits_figure
 from hawkesdl.reporting.page import Block, Code, Headline, Page, Picture, Section

@@ -70,7 +70,7 @@ def report(
     A fit is scored as by `evaluate`, on the new events of `data` if that is given.
     """
     check_free(out)
-    config = load_config(flags={"seed": seed})
+    config = load_config(seed=seed)
     subject = run if isinstance(run, Subject) else _open(_choose(run), device)
     page = _page(subject, data, states, config.seed)
     page = replace(page, sections=[*page.sections, provenance(subject.run)])

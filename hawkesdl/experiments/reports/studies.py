@@ -3,10 +3,10 @@
 import pandas as pd
 
 from hawkesdl.experiments.comparing import Comparison
-from hawkesdl.experiments.reports.blocks import counted, facts, grid, pictures, side_warnings, source_name
+from hawkesdl.experiments.reports.blocks import facts, grid, pictures, side_warnings, source_name
 from hawkesdl.experiments.sweeps.costs import in_words
 from hawkesdl.experiments.sweeps.findings import Sweep
-from hawkesdl.experiments.wording import cell
+from hawkesdl.experiments.wording import cell, counted
 from hawkesdl.reporting.page import Block, Folded, Headline, Page, Picture, Section, Table
 from hawkesdl.reporting.sweep_labels import METRICS
 

@@ -44,12 +44,12 @@ class Bench:
     def _fit_and_score(self, task: Task) -> dict[str, Any]:
         config = task.config
         fitted = fitting.train(*self._prepared(task))
-        if fitted.truth is None or not fitting.is_ratio(config):
+        if fitted.truth is None or config.model.of_intensities:
             scores = evaluating.measure(fitted)
         else:
             truth, horizon = fitted.truth, config.evaluation.horizon or fitted.truth.horizon
             key = (truth.model_dump(exclude={"horizon"}), horizon, config.seed)
-            scores = self._kept("fresh", key, lambda: FreshSample.of(truth, horizon, config)).measure(fitted)
+            scores = self._kept("fresh", key, lambda: FreshSample.of(truth, config)).measure(fitted)
         scores["scored_events"] = scores.pop("events")
         metrics = {name: value for name, value in scores.items() if isinstance(value, float | None)}
         metrics["scored_events"] = scores["scored_events"]
@@ -59,7 +59,7 @@ class Bench:
         config = task.config
         if task.source is None:
             assert config.simulation is not None
-            truth, states = config.simulation, not fitting.is_ratio(config)
+            truth, states = config.simulation, config.model.of_intensities
             key: object = (truth, config.seed, states)
             dataset = self._kept("sample", key, lambda: _simulated(truth, config.seed, states))
         else:
@@ -67,7 +67,7 @@ class Bench:
             if task.most_events is not None:
                 dataset = Dataset.of(dataset.part(0, task.most_events))
         # The ratio methods are prepared alike, and history is slow to compute.
-        method = "two-step" if fitting.is_ratio(config) else config.model.method
+        method = config.model.method if config.model.of_intensities else "two-step"
         key = (key, config.history, config.training.holdout, config.model.model_copy(update={"method": method}))
         dataset, settled = self._kept("prepared", key, lambda: fitting.prepare(dataset, config))
         changes = {"model": settled.model, "model.method": config.model.method, "history": settled.history}

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.experiments.overrides import dotted, split_assignments
 from hawkesdl.experiments.yaml_text import parse_value, parse_yaml
 
 MAX_CELLS, MAX_FITS = 10_000, 200_000
@@ -21,7 +22,7 @@ _UNREAD = ("sweep", "ingest", "compare", "intervals", "training.threads", "evalu
 
 
 def parse_grid(source: GridSource, replicates: int = 1) -> Grid:
-    pairs = _flattened(source) if isinstance(source, Mapping) else _typed(source)
+    pairs = dotted(source) if isinstance(source, Mapping) else _typed(source)
     grid: Grid = {}
     for key, given in pairs:
         listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
@@ -84,17 +85,8 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, int | float | None) else str(value)
 
 
-def _flattened(section: Mapping[Any, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
-    """`network: {depth: [2, 4]}` means `network.depth: [2, 4]`."""
-    for key, value in section.items():
-        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)]
-
-
 def _typed(assignments: Iterable[str]) -> Iterable[tuple[str, list[Any]]]:
-    for assignment in [assignments] if isinstance(assignments, str) else assignments:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        if not (key and equals):
-            raise ConfigError(f"--grid {assignment!r} should be KEY=V1,V2, such as network.depth=2,4,8.")
+    for key, text in split_assignments(assignments, "--grid", "KEY=V1,V2, such as network.depth=2,4,8"):
         if text.startswith(("[", "{", "'", '"')):
             yield key, parse_yaml(f"[{text}]", f"--grid {key}")
         else:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hawkesdl.errors import RunError
 from hawkesdl.experiments import runs
-from hawkesdl.experiments.config import write_config
+from hawkesdl.experiments.config import FIT_SECTIONS, write_config
 from hawkesdl.experiments.files import replacing
 from hawkesdl.experiments.recording import check_free, new_run, reopened
 from hawkesdl.experiments.runs import Run
@@ -20,7 +20,6 @@ from hawkesdl.experiments.sweeps.tasks import Outcome, Task
 UNFINISHED, FAILED = "unfinished", "failed"
 RESULTS, FAILURES = "results", "failures"
 
-_SECTIONS = ("seed", "data", "states", "table", "history", "simulation", "model", "network", "training", "evaluation")
 _EMPTY = {RESULTS: {"seconds": "float64"}, FAILURES: {"error": "str"}}
 
 
@@ -109,7 +108,7 @@ def held_run(study: Study, identity: dict[str, Any], label: str, out: runs.Out) 
     run: Run | Path | None = earlier_run(identity, out)
     if run is None:
         with new_run("sweep", label, out, UNFINISHED) as draft:
-            write_config(study.config, draft.folder, *_SECTIONS, "sweep")
+            write_config(study.config, draft.folder, *FIT_SECTIONS, "evaluation", "sweep")
             inputs = {file: digest for dataset in study.datasets.values() for file, digest in dataset.inputs.items()}
             draft.record |= {"seeds": {"root": study.config.seed}, "inputs": inputs, "identity": identity}
             draft.record["sweep"] = study.config.sweep.model_dump(exclude={"scheduler"})

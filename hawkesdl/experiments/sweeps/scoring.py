@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
 from hawkesdl.evaluation.forecast import Forecast
 from hawkesdl.evaluation.grid import grid_errors
 from hawkesdl.evaluation.risk import risk
@@ -15,12 +14,9 @@ from hawkesdl.evaluation.scores import score
 from hawkesdl.events.history import with_history
 from hawkesdl.events.predictor import Predictor
 from hawkesdl.experiments.config import Config
-from hawkesdl.experiments.datasets import Dataset
 from hawkesdl.experiments.fitted import Fit
-from hawkesdl.experiments.held_out import HeldOut
-from hawkesdl.seeds import derive
+from hawkesdl.experiments.held_out import HeldOut, fresh_sample
 from hawkesdl.simulation.process import Process
-from hawkesdl.simulation.sampling import sample
 from hawkesdl.simulation.settings import SimulationSettings
 
 
@@ -35,13 +31,11 @@ class FreshSample:
     process: Process
 
     @classmethod
-    def of(cls, truth: SimulationSettings, horizon: float, config: Config) -> "FreshSample":
-        process = Process(truth)
-        events = Dataset.of(sample(process, derive(config.seed, "evaluation"), horizon, keep_states=False))
-        if not len(events):
-            raise DataError("The fresh sample has no events. Lengthen it with --set evaluation.horizon=T.")
-        count = min(len(events), config.sweep.scored_events)
-        return cls(HeldOut(events, np.arange(count) * len(events) // count, "fresh sample"), process)
+    def of(cls, truth: SimulationSettings, config: Config) -> "FreshSample":
+        whole = fresh_sample(truth, config)
+        assert whole.truth is not None
+        count = min(len(whole.events), config.sweep.scored_events)
+        return cls(replace(whole, scored=np.arange(count) * len(whole.events) // count), whole.truth)
 
     @cached_property
     def true_forecast(self) -> Forecast:

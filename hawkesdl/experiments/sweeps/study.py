@@ -1,7 +1,7 @@
 """What a sweep fits: the config and the events of each cell, and what makes two sweeps the same."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.experiments import fitting, sources
 from hawkesdl.experiments.config import Config
 from hawkesdl.experiments.datasets import Dataset, truth_record
+from hawkesdl.experiments.overrides import dotted
 from hawkesdl.experiments.sweeps.grid import Grid, as_json, combinations, describe
 from hawkesdl.simulation.process import Process
 
@@ -50,7 +51,7 @@ class Study:
     def identity(self) -> dict[str, Any]:
         """Everything that a row depends on, by dotted key. Jobs, scheduler and replicates are not among it."""
         settings = self.config.model_dump(mode="json", exclude=_IMMATERIAL, exclude_defaults=True)
-        identity = {key: value for key, value in _dotted(settings) if key not in self.grid}
+        identity = {key: value for key, value in dotted(settings) if key not in self.grid}
         identity |= {f"the grid's {key}": sorted(values, key=_order) for key, values in self.grid.items()}
         if self.datasets:
             identity["the events' hash"] = sorted(map(_content_hash, self.datasets.values()))
@@ -133,14 +134,6 @@ def _content_hash(dataset: Dataset) -> str:
             digest.update(as_json(list(table)).encode())
             digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
     return digest.hexdigest()[:16]
-
-
-def _dotted(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in section.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _order(value: Any) -> tuple[float, str]:

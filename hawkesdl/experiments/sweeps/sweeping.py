@@ -48,17 +48,18 @@ def sweep(
     With `out`, each fit is saved as it ends, and the same call resumes. A fit that fails is listed in `failures`.
     """
     config = DEFAULT_CONFIG if config is None else config
-    flags = {
-        "sweep.jobs": jobs,
-        "sweep.scheduler": scheduler,
-        "model.type_covariates": type_covariates,
-        "model.mark_covariates": mark_covariates,
-        "history.enabled": history,
-        "training.device": device,
-        "seed": seed,
-    }
-    own = load_config(config, overrides, flags)
-    settings = load_config(own, flags={"sweep.replicates": replicates})
+    own = load_config(
+        config,
+        overrides,
+        jobs=jobs,
+        scheduler=scheduler,
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
+        history=history,
+        device=device,
+        seed=seed,
+    )
+    settings = load_config(own, replicates=replicates)
     values = parse_grid(grid or settings.sweep.grid, settings.sweep.replicates)
     if not values and settings.sweep.replicates == 1:
         raise ConfigError("There is nothing to sweep. Give --grid KEY=V1,V2, or `sweep.grid` in the config.")
