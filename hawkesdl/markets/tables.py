@@ -72,7 +72,7 @@ class Table:
         return self.frame[str(column)]
 
     def numbers(self, column: Column, gap: float | None = None, within: tuple[int, int] | None = None) -> np.ndarray:
-        """An empty cell counts as `gap`, and is an error without one."""
+        """An empty cell counts as `gap`. Without one, it is an error, and so is an infinite value."""
         values = require_numbers(self[column], str(self.path))
         if values.dtype == np.float32:  # through its shortest digits, so that 0.1 stays 0.1
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
@@ -83,6 +83,8 @@ class Table:
                     column, empty, "is no number. Mend the row; if it is the last, the file is cut short."
                 )
             values = np.where(empty, gap, values)
+        if gap is None and values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+            raise self._error(column, infinite, "is infinite. Mend the row, or remove it.")
         if within and (outside := (values < within[0]) | (values > within[1])).any():
             raise self._error(column, outside, f"is not between {within[0]} and {within[1]}. Check the column order.")
         return values

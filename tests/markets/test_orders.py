@@ -83,3 +83,8 @@ def test_the_tick_is_found_and_a_stray_quote_does_not_change_it(tick):
 def test_bad_hours_and_zones_are_refused(bad):
     with pytest.raises(ValidationError, match="such as"):
         IngestSettings(**bad)
+
+
+def test_an_infinite_price_is_refused_with_its_place(plain):
+    with pytest.raises(DataError, match=r"column 'price', row 2: .* is infinite"):
+        plain("2,10.01,5,buy 3,inf,5,buy", "1,10,50,10.01,50")
