@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -15,3 +16,12 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("HAWKESDL_TEST_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def made_up():
+    """The benchmarks' generator of order flow."""
+    spec = importlib.util.spec_from_file_location("order_flow", Path(__file__).parents[1] / "benchmarks/order_flow.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,17 +1,24 @@
 """The manual lists every key and option, and its examples run. Run this file to rewrite the tables of keys."""
 
+import pkgutil
 import re
 import runpy
+import shlex
+from glob import glob
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from pydantic import BaseModel
 from typer.main import get_command
 
 import hawkesdl
-from hawkesdl.cli.app import app
+from hawkesdl.cli.app import app, run
+from hawkesdl.estimation import fitting
+from hawkesdl.estimation.linear import plan_linear
 from hawkesdl.experiments.config import Config, load_config
 from hawkesdl.experiments.keys import keys_of
 from hawkesdl.experiments.yaml_text import parse_yaml
@@ -19,6 +26,19 @@ from hawkesdl.experiments.yaml_text import parse_yaml
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
 FIRST_TABLE = "### Top level\n"
+# The example of clusters.md needs Slurm.
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if path.stem != "clusters")]
+QUICK_COMPARISON = {"compare.folds": 1, "compare.resamples": 100, "compare.intensities": False}
+SMALLER = {
+    "--horizon 32000": "--horizon 100",
+    "horizon: 8000": "horizon: 100",
+    "horizon=2000": "horizon=100",
+    "20_000": "1000",
+    "500,2000,8000 --replicates 3": "50,100,200 --replicates 2 --jobs 1 --set model.learner=linear",
+    "replicates=2,": "replicates=1, jobs=1, overrides={'simulation.horizon': 50, 'model.learner': 'linear'},",
+    "hawkesdl compare": "hawkesdl compare" + "".join(f" --set {key}={to}" for key, to in QUICK_COMPARISON.items()),
+    "compare(hawkesdl.simulate(horizon=500)": f"compare(hawkesdl.simulate(horizon=100), overrides={QUICK_COMPARISON}",
+}
 
 
 def page(name):
@@ -86,12 +106,86 @@ def test_the_config_example_is_valid(tmp_path):
     assert load_config(tmp_path / "example.yaml").seed == parse_yaml(example, "example")["seed"]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
-def test_the_python_examples_run(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["docs/methods.md", "docs/extending.md"])
+def test_the_code_that_a_page_names_exists(name):
+    names = re.findall(r"`((?:e[a-z]+|markets|simulation)\.\w+\.[\w.]+)`", page(name))
+    assert len(names) > 10
+    for dotted in names:
+        pkgutil.resolve_name(f"hawkesdl.{dotted}")
+    assert missing(re.findall(r"`((?:hawkesdl|tests|benchmarks)/\S+)`", page(name)), ROOT) == []
+
+
+def test_every_equation_of_section_4_has_its_function():
+    cited = "".join(re.findall(r"^\| \(.*?\|", page("docs/methods.md"), re.M))
+    spans = re.findall(r"\(4\.(\d+)\)(?: to \(4\.(\d+)\))?", cited)
+    assert {number for first, last in spans for number in range(int(first), int(last or first) + 1)} == {*range(1, 23)}
+
+
+def missing(names, folder=Path()):
+    return [name for name in names if not (folder / name).exists()]
+
+
+@pytest.fixture
+def follow(made_up, tmp_path, monkeypatch):
+    """Does what a page says, in order, and returns its Python names. A YAML block that starts `# name` is that file.
+
+    Training networks and rendering figures take most of the time and have their own tests, so here every head is
+    linear and every figure's file is empty.
+    """
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "example.py").write_text("\n".join(blocks(name, "python")))
-    names = runpy.run_path("example.py")
-    assert isinstance(names["model"], hawkesdl.Fit)
+    monkeypatch.setattr(fitting, "plan_head", lambda seen, network, merge, device, seed: plan_linear(seen, device))
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **options: isinstance(file, Path) and file.touch())
+    Path("data").mkdir()
+    made_up.write_days(Path("data"), "lobster", 1, 600)
+
+    def follow(name):
+        text, names = page(name), {}
+        for written, smaller in SMALLER.items():
+            text = text.replace(written, smaller)
+        for language, code in re.findall(r"```(python|bash|yaml)\n(.*?)```", text, re.S):
+            if language == "python":
+                Path("example.py").write_text(code, encoding="utf-8")
+                names = runpy.run_path("example.py", names)
+            elif language == "bash":
+                for line in code.splitlines():
+                    words = [found for word in shlex.split(line)[1:] for found in sorted(glob(word)) or [word]]  # noqa: PTH207
+                    assert run(words) == 0, line
+            elif file := re.match(r"# (\S+\.yaml)\n", code):
+                Path(file[1]).write_text(code, encoding="utf-8")
+        written = re.findall(r"`(\S+/\S+\.(?:png|parquet|html))`", text)
+        assert missing(written) == [] or "tutorial" not in name
+        return names
+
+    return follow
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python") and "tutorial" not in name])
+def test_the_python_examples_run(name, follow):
+    assert follow(name)
+
+
+def test_the_simulation_tutorial_scores_both_fits_on_one_sample(follow):
+    follow("docs/tutorial-simulation.md")
+    one, two = (hawkesdl.load(name).metrics for name in ("one-scores", "two-scores"))
+    assert one["events"] == two["events"]
+    assert min(one["expected_risk"], two["expected_risk"]) > 0
+
+
+def test_the_events_tutorial_gives_one_answer_from_the_shell_and_from_python(follow):
+    model = follow("docs/tutorial-events.md")["model"]
+    pd.testing.assert_frame_equal(model.predict("cases.csv"), pd.read_csv("probabilities.csv"), atol=1e-5)
+
+
+def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow):
+    follow("docs/tutorial-order-books.md")
+    covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]
+    assert covariates == ["imbalance", "last_sign", "capped_spread"]
+
+    model, plain = hawkesdl.load("model"), pd.DataFrame({"imbalance": 0.5, "last_sign": 1, "spread": [1, 3, 9]})
+    narrow, capped, wide = model.predict(plain)["p_1_1"]
+    assert narrow != capped == wide
+    orders = pd.read_parquet("orders/events.parquet")[["time", "type", "mark", *plain]]
+    assert hawkesdl.evaluate(model, orders).metrics["log_loss"] == hawkesdl.load("scores").metrics["log_loss"]
 
 
 if __name__ == "__main__":

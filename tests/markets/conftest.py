@@ -1,20 +1,8 @@
-import importlib.util
-from pathlib import Path
-
 import pytest
 
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.markets.ingest import ingest_files
 from hawkesdl.markets.settings import IngestSettings
-
-
-@pytest.fixture(scope="session")
-def made_up():
-    """The benchmarks' generator of order flow."""
-    spec = importlib.util.spec_from_file_location("order_flow", Path(__file__).parents[2] / "benchmarks/order_flow.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 @pytest.fixture(scope="session")
