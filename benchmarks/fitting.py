@@ -6,8 +6,6 @@ python benchmarks/fitting.py wide --fitters hawkesdl,boosted --seeds 1
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,30 +14,17 @@ import numpy as np
 import pandas as pd
 from cases import HARD, HEADLINE, Case
 from scipy.special import rel_entr
-
-
-def python(*words: object) -> str:
-    return subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.PIPE, text=True).stdout
+from timing import command, python
 
 
 def seconds_to_fit(fitter: str, method: str, case: Case, folder: Path) -> float:
     """Fits events.parquet, and leaves its probabilities at states.parquet in predicted.parquet."""
     x, y, start = ",".join(case.type_covariates), ",".join(case.mark_covariates), time.time()
     if fitter != "hawkesdl":
-        return float(python(Path(__file__).with_name("peers.py"), fitter, method, folder, x, y)) - start
+        return float(python(Path(__file__).with_name("peers.py"), fitter, method, folder, x, y).printed) - start
     options = ["--method", method, "--holdout", 0, "--type-covariates", x, *["--mark-covariates", y] * bool(y)]
-    python("-m", "hawkesdl", "fit", "--data", folder / "events.parquet", *options, "--out", folder / "fit")
-    seconds = time.time() - start
-    python(
-        "-m",
-        "hawkesdl",
-        "predict",
-        folder / "fit",
-        "--data",
-        folder / "states.parquet",
-        "--out",
-        folder / "predicted.parquet",
-    )
+    seconds = command("fit", "--data", "events.parquet", *options, "--out", "fit", folder=folder).seconds
+    command("predict", "fit", "--data", "states.parquet", "--out", "predicted.parquet", folder=folder)
     return seconds
 
 

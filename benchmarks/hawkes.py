@@ -8,7 +8,6 @@ tick's. A run that takes over 10 s is not repeated. `--quick` leaves out hawkes-
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ import numpy as np
 import yaml
 from scipy.optimize import minimize
 from tick.hawkes import ModelHawkesExpKernLogLik, SimuHawkesExpKernels
+from timing import timed
 
 from hawkesdl.estimation.hawkes.fitting import fit_hawkes
 from hawkesdl.simulation.process import Process
@@ -27,16 +27,6 @@ from hawkesdl.simulation.settings import SimulationSettings
 
 CONFIG = Path(__file__).parents[1] / "configs" / "hawkes.yaml"
 SIZE, DECAY = 4, 2.0
-
-
-def timed(run: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    """The best time, which leaves out compilation and first imports on all sides."""
-    seconds = []
-    while len(seconds) < repeats and min(seconds, default=0) < 10:
-        start = time.perf_counter()
-        result = run()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
 
 
 def table(heading: str, tasks: dict[str, dict[str, Callable[[], Any]]], repeats: int) -> None:

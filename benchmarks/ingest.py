@@ -6,32 +6,18 @@ The default is the paper's size. `--days 220` shows how time and memory grow. `-
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from order_flow import FORMATS
+from timing import python
 
 READ_CSV = "import sys, pandas\nfor path in sys.argv[1:]: pandas.read_csv(path)"
 
 
-def measured(folder: Path, *arguments: object) -> tuple[float, float, float]:
-    """Seconds on the clock, seconds of CPU and peak memory in MB of Python with these arguments."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {arguments[:3]}")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes
-
-
 def rows_of(format: str, folder: Path, days: int, orders: int, fit: bool) -> list[str]:
     generator = Path(__file__).resolve().with_name("order_flow.py")
-    measured(folder, generator, "data", "--format", format, "--days", days, "--orders", orders)
+    python(generator, "data", "--format", format, "--days", days, "--orders", orders, folder=folder)
     files = sorted((folder / "data").iterdir())
     size = sum(path.stat().st_size for path in files) / 1e6
     ingest = ("-m", "hawkesdl", "ingest", *files)
@@ -42,11 +28,11 @@ def rows_of(format: str, folder: Path, days: int, orders: int, fit: bool) -> lis
     }
     if fit:
         commands["fit lob-paper"] = ("-m", "hawkesdl", "fit", "lob-paper")
-    results = {name: measured(folder, *command) for name, command in commands.items()}
+    results = {name: python(*command, folder=folder) for name, command in commands.items()}
     baseline = results["pandas.read_csv"][0]
     return [
         f"| {format} | {size:,.0f} | {name} | {wall:.2f} | {wall / baseline:.2f} | {cpu:.2f} | {memory:,.0f} |"
-        for name, (wall, cpu, memory) in results.items()
+        for name, (wall, cpu, memory, _) in results.items()
     ]
 
 

@@ -4,12 +4,13 @@ python benchmarks/simulation.py [--horizon 128000] [--repeats 7]
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
+from timing import timed
 
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
@@ -63,9 +64,9 @@ def main() -> None:
     seconds, events = {name: [] for name in samplers}, {}
     for seed in range(options.repeats):
         for name, sampler in samplers.items():  # in turn, so that both meet the same load
-            start = time.perf_counter()
-            events[name] = len(sampler(options.horizon, seed))
-            seconds[name].append(time.perf_counter() - start)
+            took, frame = timed(partial(sampler, options.horizon, seed))
+            seconds[name].append(took)
+            events[name] = len(frame)
     ours = np.median(next(iter(seconds.values())))
     print("| Sampler | Events | Median seconds | Times hawkesdl's |\n|---|---:|---:|---:|")
     for name, values in seconds.items():

@@ -5,36 +5,23 @@ python benchmarks/sweep.py [--replicates 6]
 
 import argparse
 import json
-import subprocess
-import sys
-import time
 from tempfile import TemporaryDirectory
 
+from timing import command
 
-def timed(jobs: int, replicates: int) -> tuple[float, dict]:
+
+def measure(jobs: int, replicates: int) -> tuple[float, dict]:
     """The whole command: start-up, the trial fit and the figures included."""
     with TemporaryDirectory() as folder:
-        words = [
-            "sweep",
-            "convergence",
-            "--replicates",
-            str(replicates),
-            "--jobs",
-            str(jobs),
-            "--out",
-            folder,
-            "--json",
-        ]
-        clock = time.perf_counter()
-        printed = subprocess.run([sys.executable, "-m", "hawkesdl", *words], check=True, stdout=subprocess.PIPE).stdout
-        return time.perf_counter() - clock, json.loads(printed)
+        usage = command("sweep", "convergence", "--replicates", replicates, "--jobs", jobs, "--out", folder, "--json")
+    return usage.seconds, json.loads(usage.printed)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=6)
     replicates = parser.parse_args().replicates
-    measured = {jobs: timed(jobs, replicates) for jobs in (1, 2)}
+    measured = {jobs: measure(jobs, replicates) for jobs in (1, 2)}
     print("| Jobs | Fits | Wall (s) | Throughput | Fitting (s) | Samples and scores | All overhead |")
     print("|---|---|---|---|---|---|---|")
     for jobs, (wall, metrics) in measured.items():
