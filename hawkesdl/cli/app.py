@@ -66,7 +66,8 @@ def run(words: Sequence[str]) -> int:
         notify(f"Error: {error}")
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        notify(f"Error: {error.strerror or error}{place}. Check the path, its permissions and the free disk space.")
+        cause = os.strerror(error.errno) if error.errno else error  # pyarrow pads its own wording
+        notify(f"Error: {cause}{place}. Check the path, its permissions and the free disk space.")
     except MemoryError:
         notify("Error: out of memory. Use fewer events or a smaller network.")
     finally:

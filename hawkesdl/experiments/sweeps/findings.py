@@ -1,5 +1,6 @@
 """What a sweep's rows say, however many there are so far: means by cell, slopes, and their figures."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -87,7 +88,7 @@ class Sweep(Result):
         if figures:
             from hawkesdl.reporting.style import save
 
-            with TemporaryDirectory(dir=folder, prefix=".figures") as draft:
+            with TemporaryDirectory(dir=folder, prefix=".", suffix=".draft") as draft:
                 for name, figure in self.figures().items():
                     save(figure, Path(draft), name)
                 for file in Path(draft).iterdir():
@@ -97,7 +98,9 @@ class Sweep(Result):
         """Save the tables and figures as they stand, in a run of their own."""
         with new_run("report", "report-sweep", out) as draft:
             self.record(draft)
-            draft.record["parent"] = self.run and str(self.run.path)
+            if self.run is not None:
+                shutil.copyfile(self.run.file(runs.CONFIG), draft.folder / runs.CONFIG)
+                draft.record |= {"parent": str(self.run.path), "seeds": self.run.record["seeds"]}
         return replace(self, run=runs.open_run(draft.path))
 
 

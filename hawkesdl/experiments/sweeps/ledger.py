@@ -1,5 +1,6 @@
 """A sweep's rows, and the run that keeps them. Each save replaces a whole file, so a kill leaves a sound one."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -110,10 +111,11 @@ def held_run(study: Study, identity: dict[str, Any], label: str, out: runs.Out) 
         with new_run("sweep", label, out, UNFINISHED) as draft:
             write_config(study.config, draft.folder, *FIT_SECTIONS, "evaluation", "sweep")
             inputs = {file: digest for dataset in study.datasets.values() for file, digest in dataset.inputs.items()}
-            draft.record |= {"seeds": {"root": study.config.seed}, "inputs": inputs, "identity": identity}
+            draft.record |= {"seeds": {"root": study.config.seed}, "parent": study.parent, "inputs": inputs}
+            draft.record["identity"] = identity
             draft.record["sweep"] = study.config.sweep.model_dump(exclude={"scheduler"})
         run = draft.path
     with reopened(run, "sweep") as held:
         for leftover in held.path.glob(".*.draft"):
-            leftover.unlink()
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         yield held

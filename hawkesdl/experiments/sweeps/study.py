@@ -13,6 +13,7 @@ from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.experiments import fitting, sources
 from hawkesdl.experiments.config import Config
 from hawkesdl.experiments.datasets import Dataset, truth_record
+from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.overrides import dotted
 from hawkesdl.experiments.sweeps.grid import Grid, as_json, combinations, describe
 from hawkesdl.simulation.process import Process
@@ -43,10 +44,13 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """parent: the run that holds the events, if all the cells share one."""
+
     config: Config
     grid: Grid
     cells: list[Cell]
     datasets: dict[str, Dataset]
+    parent: str | None
 
     def identity(self) -> dict[str, Any]:
         """Everything that a row depends on, by dotted key. Jobs, scheduler and replicates are not among it."""
@@ -93,10 +97,13 @@ def plan_study(config: Config, grid: Grid, data: sources.Data | None, states: so
         _check_processes(cells)
     for source, dataset in datasets.items():
         _check_events(dataset, [cell for cell in cells if cell.source == source])
+    parent = None
     if len(datasets) == 1:
         (only,) = datasets.values()
         config = sources.naming_source(config, only, data, states).changed({"simulation": None})
-    return Study(config, grid, cells, {source: replace(dataset, run=None) for source, dataset in datasets.items()})
+        parent = only.run and str(only.run.path)
+    datasets = {source: replace(dataset, run=None) for source, dataset in datasets.items()}
+    return Study(config, grid, cells, datasets, parent)
 
 
 def _check_processes(cells: list[Cell]) -> None:
@@ -108,13 +115,15 @@ def _check_processes(cells: list[Cell]) -> None:
 
 
 def _check_events(dataset: Dataset, cells: list[Cell]) -> None:
-    """Say which covariates are used. A mistake that would fail every cell stops the sweep here."""
+    """Say which covariates and events are used. A mistake that would fail every cell stops the sweep here."""
     if dataset.truth is not None and not dataset.truth.rebuildable:
         raise ConfigError("A sweep cannot send Python functions to its workers. Pass the events' `frame` alone.")
     for cell in cells:
         if dataset.truth is None and cell.config.training.holdout == 0:
             place = f" ({describe(cell.values)})" * bool(cell.values)
             raise ConfigError(f"training.holdout is 0{place}, which leaves no events to score. Use 0.2, say.")
+    if dataset.truth is None and cells[0].config.training.holdout is None:
+        notify(f"Each fit is scored on the last {fitting.DEFAULT_HOLDOUT:.0%} of the events (training.holdout).")
     errors = []
     for cell in cells:
         try:

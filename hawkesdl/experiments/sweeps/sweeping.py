@@ -123,6 +123,7 @@ def _counts(study: Study, ledger: Ledger) -> dict[str, Any]:
 def _announce(study: Study, ledger: Ledger, estimate: Mapping[str, Any]) -> None:
     planned, left = len(study.cells) * study.config.sweep.replicates, estimate["fits_left"]
     if ledger.run is not None:
-        notify(f"Resuming {ledger.run.path}." if left < planned else f"Saving each fit to {ledger.run.path}.")
+        path = ledger.run.path
+        notify(f"Resuming {path}." if left < planned else f"Saving each fit to {path}. The same command resumes.")
     cost = f": about {in_words(estimate['seconds_left'])}, {estimate['jobs']} at a time" * bool(left)
     notify(f"{left:,} of {planned:,} fits to do{cost}.")

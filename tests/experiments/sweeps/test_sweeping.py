@@ -84,7 +84,10 @@ def test_a_full_disk_loses_no_saved_row(tiny, unbroken, inline, monkeypatch, ass
     assert len(hawkesdl.load("sweep").results) == 2
     assert run(["sweep", "--show", "sweep", "--out", "so-far"]) == 0
     assert pd.read_parquet("so-far/summary.parquet")["replicates"].sum() == 2
+    assert hawkesdl.load_config("so-far/config.yaml") == hawkesdl.load_config("sweep/config.yaml")
+    Path("sweep/.killed-while-drawing.draft").mkdir()
     assert run(line) == 0
+    assert not list(Path("sweep").glob("*.draft"))
     assert_same_rows(hawkesdl.load("sweep").results, unbroken.results[:4])
 
 
@@ -117,6 +120,13 @@ def test_a_failed_cell_of_a_table_is_recorded_and_the_rest_go_on(tiny, inline, c
     events.iloc[:-1].to_csv("events.csv", index=False)
     assert run(line) == 1
     assert "the events' hash is" in capsys.readouterr().err
+
+
+def test_a_sweep_names_the_run_of_its_events(tiny, inline):
+    events = hawkesdl.simulate(horizon=60, out="events")
+    changes = {"model.learner": "linear", "evaluation.figures": False}
+    study = hawkesdl.sweep(tiny, grid={"seed": [1]}, replicates=1, data=events.run, overrides=changes, out="sweep")
+    assert study.run.record["parent"] == "events"
 
 
 def test_a_dry_run_writes_nothing_and_counts_what_is_done(tiny, unbroken, inline, capsys):
