@@ -102,7 +102,7 @@ def _with_covariates(dataset: Dataset, config: Config, training_rows: int, aloud
         type_covariates = type_covariates or (dataset.history.names if asked.of_intensities else ())
     if aloud and asked.type_covariates != type_covariates:
         notify(f"Type covariates: {_listed(type_covariates, dataset)}.")
-    if aloud and asked.mark_covariates != mark_covariates and "mark" in dataset.frame:
+    if aloud and asked.mark_covariates != mark_covariates and "mark" in dataset.frame and asked.method != "ratio":
         notify(f"Mark covariates: {_listed(mark_covariate_names(mark_covariates), dataset)}.")
     changes = {"model.type_covariates": type_covariates, "model.mark_covariates": mark_covariates}
     return dataset, config.changed(changes)

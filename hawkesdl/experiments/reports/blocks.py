@@ -50,7 +50,9 @@ def provenance(run: runs.Run | None) -> Section:
         blocks.append("The run was made in Python, with the settings below.")
     if run.kind in ("simulate", "fit", "compare", "sweep"):
         blocks.append("This repeats it with the same settings and data, whatever the latest run now is:")
-        blocks.append(Code(shlex.join(["hawkesdl", run.kind, str(run.path / runs.CONFIG)])))
+        # A sweep's config keeps the count of replicates that it started with.
+        replicates = ["--replicates", str(record["sweep"]["replicates"])] if run.kind == "sweep" else []
+        blocks.append(Code(shlex.join(["hawkesdl", run.kind, str(run.path / runs.CONFIG), *replicates])))
     origin = {
         "run": str(run.path),
         "read from": record.get("parent"),

@@ -101,7 +101,7 @@ def plan_study(config: Config, grid: Grid, data: sources.Data | None, states: so
     if len(datasets) == 1:
         (only,) = datasets.values()
         config = sources.naming_source(config, only, data, states).changed({"simulation": None})
-        parent = only.run and str(only.run.path)
+        parent = None if only.run is None else str(only.run.path)
     datasets = {source: replace(dataset, run=None) for source, dataset in datasets.items()}
     return Study(config, grid, cells, datasets, parent)
 
