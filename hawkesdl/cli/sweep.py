@@ -9,6 +9,7 @@ from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_json, print_table
 from hawkesdl.experiments.notices import notify
 from hawkesdl.experiments.runs import NEXT, open_run
+from hawkesdl.experiments.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +93,7 @@ def _print(result: "Sweep", as_json: bool, tables: bool = True) -> None:
         facts["slope_of_Theorem_3.1"] = metrics["theoretical_slope"]
     if "projected_seconds" in metrics:
         cost = f"about {in_words(metrics['projected_seconds'])} in all, {metrics['jobs']} at a time"
-        facts[f"cost_of_{metrics['projected_replicates']}_replicates"] = cost
+        facts[f"cost_of_{counted(metrics['projected_replicates'], 'replicate')}"] = cost
     if tables and result.run is not None:
         place["figures"] = ", ".join(sorted(path.name for path in result.run.path.glob("*.png"))) or "none"
     print_facts(facts | place)
