@@ -19,7 +19,11 @@ Result = TypeVar("Result")
 def choose_device(name: str) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise ConfigError("--device cuda was asked for, but PyTorch sees no CUDA device. Use --device auto or cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    # CUDA's linear algebra loads on first use, and fails if two threads get there at once (pytorch/pytorch#90613).
+    torch.linalg.cholesky_ex(torch.ones(1, 1).cuda())
+    return torch.device("cuda")
 
 
 class Workers:
