@@ -15,7 +15,7 @@ from hawkesdl.estimation.settings import ModelSettings
 from hawkesdl.estimation.trainer import Trained
 from hawkesdl.events.between import at_nodes, measured, timed_rows
 from hawkesdl.events.history import History
-from hawkesdl.events.quadrature import Nodes, Rule, place_nodes
+from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, recurring_gaps
 from hawkesdl.events.table import EventTable
 from hawkesdl.seeds import stream
 
@@ -39,6 +39,8 @@ class Timeline:
         states = bool(measured(head.covariates, history))
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
         if history is not None:
+            if model.learner == "network":
+                _check_clock(events)
             rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
         else:  # the states are constant on each piece, so only a baseline needs more than one node there
             strata = 0.1 if model.baseline == "constant" else max(1, 100_000 / len(events))
@@ -63,6 +65,18 @@ class Timeline:
     @property
     def times(self) -> np.ndarray:
         return np.append(self.events.frame["time"].to_numpy(), self.nodes.times)[self.order]
+
+
+def _check_clock(events: EventTable) -> None:
+    recurring = recurring_gaps(events, 0) if not clock_tick(events) else ()
+    # Shorter gaps recur through the rounding of the numbers alone.
+    least = 1000 * np.spacing(events.frame["time"].abs().max())
+    if gap := next((gap for gap in recurring if gap > least), None):
+        raise DataError(
+            f"Many events come exactly {gap:.6g} s after the one before, though the times keep to no one clock. A "
+            "network could raise its likelihood without limit by spiking there. Round every 'time' to one coarser "
+            "step, or use --learner hawkes."
+        )
 
 
 def backfit(

@@ -17,6 +17,7 @@ from hawkesdl.events.table import EventTable
 _PER_DOUBLING = 0.05  # of G, so that ages at which no event came have nodes too
 _UNIFORM_SHARE = 0.2
 _TICK_GAPS, _LEAST_TICK_GAPS, _MOST_TICKS = 2000, 8, 10_000
+_LEAST_RECURRENCES, _RECURRING_SHARE = 20, 0.02
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,14 @@ def clock_tick(events: EventTable) -> float:
     return 0.0
 
 
+def recurring_gaps(events: EventTable, tick: float) -> np.ndarray:
+    """The exact gaps, the commonest first, that each lie before a fair share of the events."""
+    step, gaps = tick or 8 * np.spacing(events.frame["time"].abs().max()), _gaps(events)
+    steps, counts = np.unique(np.round(gaps / step), return_counts=True)
+    common = np.flatnonzero((counts >= max(_LEAST_RECURRENCES, _RECURRING_SHARE * len(gaps))) & (steps > 0))
+    return step * steps[common[np.argsort(-counts[common])]]
+
+
 def _gaps(events: EventTable) -> np.ndarray:
     gaps, edges = np.diff(events.frame["time"].to_numpy()), events.window_edges()
     gaps[edges[(edges > 0) & (edges < len(events))] - 1] = 0
@@ -153,6 +162,9 @@ def _clock(events: EventTable, history: History | None, tick: float, ratio: floa
         return np.array([0, longest]), np.array([0, longest * rate])
     shortest = max(min(history.scales) / (100 if history.gap else 10), tick * (1 + 1e-6))
     ages = np.append(0, shortest * ratio ** np.arange(max(1.0, 2 + np.log(longest / shortest) / np.log(ratio))))
+    if tick:  # a gap that keeps recurring has its tick as a stratum, or a spike there would slip between nodes
+        recurring = recurring_gaps(events, tick)
+        ages = np.union1d(ages, recurring[recurring > 4.5 * tick, None] + tick * np.array([-0.99, 0.01]))
     gaps, widths = _gaps(events), np.diff(ages)
     bins = np.searchsorted(ages, gaps) - 1
     ended = np.bincount(bins, minlength=len(widths))
