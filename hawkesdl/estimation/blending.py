@@ -10,6 +10,7 @@ from hawkesdl.estimation.outcome import Outcome
 
 _TEMPERATURE = 10  # nats: members this close to the best differ by chance, and are worth averaging
 _WORTH_A_NETWORK = 2  # nats of held-out loss
+_WORTH_A_BEND = 3  # nats of score, which flatters networks that picked their few weights among many
 
 
 def weigh_equally(outcomes: list[Outcome]) -> list[Tensor]:
@@ -21,6 +22,14 @@ def weigh_by_scores(outcomes: list[Outcome]) -> list[Tensor]:
     """Nearly equally, except for members that are stuck in a poor optimum."""
     scores = torch.tensor([score for outcome in outcomes for score in outcome.scores], dtype=torch.float64)
     return list((-scores / _TEMPERATURE).softmax(0).float().split([len(outcome.stack) for outcome in outcomes]))
+
+
+def weigh_against_linear(outcomes: list[Outcome]) -> list[Tensor]:
+    """By scores, and the linear fit, the last outcome, takes over where no network is clearly better."""
+    *networks, linear = outcomes
+    lead = linear.scores[0] - min(score for outcome in networks for score in outcome.scores)
+    share = torch.tensor([lead - _WORTH_A_BEND]).sigmoid()
+    return [*(share * own for own in weigh_by_scores(networks)), 1 - share]
 
 
 def blend(validation: Batch, outcomes: list[Outcome]) -> list[Tensor]:

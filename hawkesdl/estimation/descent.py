@@ -61,7 +61,7 @@ def fit_by_descent(
     futile_above = constant_loss - 3 if recipe.pruning and folds.events.min() > 300 * architecture.inputs else math.inf
     schedule = _Schedule(recipe, len(folds.table), held_out, bounds.hold_from, futile_above)
     interval = max(5, min(100, 2 * (len(validation) // recipe.batch_rows)))
-    best, best_loss, curve, shown = average.weights, math.inf, [], 0.0
+    best, best_loss, curve, shown = average.weights, math.inf, list[tuple[int, float, float]](), 0.0
     for step, batch in enumerate(folds.batches(recipe.batch_rows, generator), 1):
         trace = stack.forward(batch.inputs)
         stack.gradient(trace, contrast.slope(trace.outputs, batch), gradient)
@@ -75,6 +75,8 @@ def fit_by_descent(
         if step % interval and step < schedule.end:
             continue
         losses = contrast.loss(average.outputs(validation.inputs), validation)
+        if best_loss < math.inf and not losses.isfinite().all():
+            return Outcome(Stack(architecture, best), step, "the loss overflowed", curve)
         check_finite(losses, step, stack)
         loss = losses.sum().item()
         curve.append((step, contrast.loss(trace.outputs, batch).mean().item(), loss / held_out))

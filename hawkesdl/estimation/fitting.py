@@ -14,6 +14,7 @@ from hawkesdl.estimation.observations import Observations
 from hawkesdl.estimation.plans import Plan, plan_head
 from hawkesdl.estimation.scaling import Scaling, learn_scaling
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
+from hawkesdl.estimation.tails import with_own_shapes
 from hawkesdl.estimation.trainer import Trained, train
 from hawkesdl.estimation.workers import choose_device, workers
 from hawkesdl.events.between import at_events
@@ -61,8 +62,12 @@ def fit_model(
         return plan_head(seen, network.of_marks() if seen.head.of_marks else network, training.merge, device, seed)
 
     with workers(training.threads) as team:
-        scalings = scalings or team.map(scaling_of, names)
-        encoded, codes = encode(scalings, events.frame), classes.codes(events.frame)
+        codes = classes.codes(events.frame)
+        if not scalings:
+            scalings = team.map(scaling_of, names)
+            if not (timeline or network.shaped or network.of_marks().shaped):
+                [scalings] = team.map(lambda learned: with_own_shapes(learned, events.frame, codes), [scalings])
+        encoded = encode(scalings, events.frame)
         observations = [
             timeline.observations(head, dict(zip(names, scalings, strict=True)), codes)
             if timeline and head.intensity

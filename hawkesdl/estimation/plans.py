@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.estimation.blending import blend, weigh_by_scores, weigh_equally
+from hawkesdl.estimation.blending import blend, weigh_against_linear, weigh_by_scores, weigh_equally
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.descent import Recipe, fit_by_descent
 from hawkesdl.estimation.folds import Folds, RowTable
@@ -96,12 +96,15 @@ def _cells(
         # Bounded and unbounded units err differently where little time was spent, so their mean is closer.
         kinds.append((fit_by_evidence, Architecture(**shape.model_dump() | {"activation": "silu"})))
         counts.append(members // 2)
+    if with_linear := bool(shape.hidden) and not network.ensemble:
+        kinds.append((fit_by_evidence, Architecture(inputs=len(seen.encoded), hidden=(), outputs=shape.outputs)))
+        counts.append(1)
     jobs = [
         Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters)
         for (optimiser, own), count in zip(kinds, counts, strict=True)
         for group in _groups(count, size)
     ]
-    return Plan("cells", ramps, len(rows), jobs, weigh_by_scores)
+    return Plan("cells", ramps, len(rows), jobs, weigh_against_linear if with_linear else weigh_by_scores)
 
 
 def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...], device: torch.device) -> Plan:

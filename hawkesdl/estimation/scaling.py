@@ -88,8 +88,8 @@ class CategoryScaling(Settings):
 Scaling = NumericScaling | CategoryScaling
 
 
-def learn_scaling(column: pd.Series, linear: bool = False) -> Scaling:
-    """`linear` keeps the covariate's own shape, so that coefficients can be read in its units."""
+def learn_scaling(column: pd.Series, linear: bool = False, own_shape: bool = False) -> Scaling:
+    """`linear` neither bends nor clips, so that coefficients can be read in their units. `own_shape` only clips."""
     name = str(column.name)
     if column.dtype.kind not in "biuf":
         codes, levels = _factorize(column)
@@ -106,7 +106,7 @@ def learn_scaling(column: pd.Series, linear: bool = False) -> Scaling:
     sample = np.sort(np.append(values[:: 1 + len(values) // _SAMPLE].astype(float), [low, high]))
     bottom, lower, upper, top = _quantiles(sample, [0.001, 0.25, 0.75, 0.999])
     if not linear:
-        if top - bottom >= _HEAVY_TAILS * (upper - lower):
+        if top - bottom >= _HEAVY_TAILS * (upper - lower) and not (own_shape and top > bottom):
             return _normal_scores(name, sample, missing)
         low, high = max(low, 2 * bottom - top), min(high, 2 * top - bottom)  # a stray 1e9 must not set the scale
     share = (sample.clip(low, high) - low) / (high - low)  # squares of the values themselves may overflow

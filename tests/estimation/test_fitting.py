@@ -186,3 +186,29 @@ def test_a_loss_that_turns_non_finite_stops_with_its_cause(monkeypatch, network)
 def test_an_oversized_network_is_refused():
     with pytest.raises(ConfigError, match="limit"):
         fit(binary(100, 1, lambda x: x[0])[0], {"depth": 64, "width": 2048})
+
+
+@pytest.mark.parametrize(("effect", "bent"), [(lambda x: x - 2, False), (lambda x: np.log(x), True)])
+def test_a_heavy_tailed_covariate_keeps_its_shape_only_if_its_size_is_what_acts(effect, bent):
+    frame, _ = binary(3000, 1, lambda x: effect(np.exp(x[0])))
+    assert (len(fit(frame.assign(x0=np.exp(frame["x0"]))).scalings[0].knots) > 2) == bent
+
+
+def test_a_linear_truth_in_few_events_costs_about_what_a_linear_model_does():
+    def log_odds(x):
+        return x[0] - x[1]
+
+    frames = [binary(2000, 3, log_odds, seed)[0] for seed in range(3)]
+    default, linear = (
+        sum(millinats(fit(frame, learner=learner), 3, log_odds) for frame in frames)
+        for learner in ("network", "linear")
+    )
+    assert default < 1.1 * linear
+
+
+def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
+    slope, steps = contrast.slope, iter(range(10**6))
+    monkeypatch.setattr(contrast, "slope", lambda *given: slope(*given) * (1 if next(steps) < 40 else torch.nan))
+    model = fit(binary(2000, 1, lambda x: 2 * x[0])[0], {"depth": 1, "width": 8, "ensemble": 1})
+    assert model.summary()["stopped"] == "the loss overflowed"
+    assert millinats(model, 1, lambda x: 2 * x[0]) < 150  # class frequencies alone are 230 away
