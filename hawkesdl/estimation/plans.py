@@ -17,7 +17,7 @@ from hawkesdl.estimation.blending import blend, weigh_against_linear, weigh_by_s
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.descent import Recipe, fit_by_descent
 from hawkesdl.estimation.folds import Folds, RowTable
-from hawkesdl.estimation.network import Architecture
+from hawkesdl.estimation.network import Architecture, Stack
 from hawkesdl.estimation.newton import MOST_PARAMETERS, fit_by_evidence, fit_growing
 from hawkesdl.estimation.observations import Observations
 from hawkesdl.estimation.outcome import Outcome
@@ -121,13 +121,22 @@ def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...]
     )
     jobs = _descents(shape, table, recipe, _groups(members, 5 if few else 2))
     linear = Architecture(inputs=shape.inputs, hidden=(), outputs=outputs)
-    affordable = linear.parameters <= MOST_PARAMETERS and len(rows) * (linear.inputs + 5 * outputs) <= 2e7
-    if network.ensemble or not affordable:
+    if network.ensemble or len(rows) * (linear.inputs + 5 * outputs) > 2e7:
         return Plan("blend", ramps, len(rows), jobs, weigh_equally)
     # One linear fit without each member's fold, and a last one with every fold.
-    batch = Batch.of(rows, device).weighted(torch.tensor(rows.fold != np.c_[[*range(members), -1]])[:, None].to(device))
-    jobs.append(Job(partial(fit_by_evidence, linear, members + 1, batch), 100 * len(rows) * linear.parameters))
+    if linear.parameters <= MOST_PARAMETERS:
+        kept = torch.tensor(rows.fold != np.c_[[*range(members), -1]])[:, None].to(device)
+        batch = Batch.of(rows, device).weighted(kept)
+        jobs.append(Job(partial(fit_by_evidence, linear, members + 1, batch), 100 * len(rows) * linear.parameters))
+    else:
+        [job] = _descents(linear, table, replace(recipe, rate=0.003, patience=60, pruning=0), [range(members)])
+        jobs.append(Job(lambda generator, advance: _with_mean(job.run(generator, advance)), job.cost))
     return Plan("blend", ramps, len(rows), jobs, partial(blend, table.validation(range(members))))
+
+
+def _with_mean(linear: Outcome) -> Outcome:
+    weights = linear.stack.weights
+    return replace(linear, stack=Stack(linear.stack.architecture, torch.cat([weights, weights.mean(0, keepdim=True)])))
 
 
 def _shaped(

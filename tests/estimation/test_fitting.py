@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import hawkesdl
 from hawkesdl.errors import ConfigError, TrainingError
-from hawkesdl.estimation import contrast, newton
+from hawkesdl.estimation import contrast, newton, plans
 from hawkesdl.estimation.fitting import fit_model
 from hawkesdl.estimation.model import Model
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
@@ -212,3 +212,12 @@ def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
     model = fit(binary(2000, 1, lambda x: 2 * x[0])[0], {"depth": 1, "width": 8, "ensemble": 1})
     assert model.summary()["stopped"] == "the loss overflowed"
     assert millinats(model, 1, lambda x: 2 * x[0]) < 150  # class frequencies alone are 230 away
+
+
+def test_a_linear_fit_too_large_for_newton_steps_still_joins_the_blend(monkeypatch):
+    def log_odds(x):
+        return 0.15 * x.sum(0)
+
+    monkeypatch.setattr(plans, "MOST_PARAMETERS", 10)
+    frame, _ = binary(2000, 50, log_odds)
+    assert millinats(fit(frame), 50, log_odds) < 1.05 * millinats(fit(frame, learner="linear"), 50, log_odds)
