@@ -6,7 +6,7 @@ python benchmarks/intensities.py
 import numpy as np
 
 import hawkesdl
-from hawkesdl.experiments.evaluating import measure
+from hawkesdl.experiments.scoring.evaluating import measure
 
 SEEDS = range(5)
 FITS = {

@@ -19,9 +19,9 @@ import hawkesdl
 from hawkesdl.cli.app import app, run
 from hawkesdl.estimation import fitting
 from hawkesdl.estimation.linear import plan_linear
-from hawkesdl.experiments.config import Config, load_config
-from hawkesdl.experiments.keys import keys_of
-from hawkesdl.experiments.yaml_text import parse_yaml
+from hawkesdl.experiments.configuration.config import Config, load_config
+from hawkesdl.experiments.configuration.keys import keys_of
+from hawkesdl.experiments.configuration.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands

@@ -15,7 +15,7 @@ from hawkesdl import __version__
 from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, report, runs, simulate, sweep
 from hawkesdl.errors import HawkesError
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.provenance import command
+from hawkesdl.experiments.storage.provenance import command
 
 INTERRUPTED = 128 + signal.SIGINT
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_json, print_table
-from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.storage.runs import NEXT
 from hawkesdl.experiments.wording import counted
 
 if TYPE_CHECKING:
-    from hawkesdl.experiments.comparing import Comparison
+    from hawkesdl.experiments.scoring.comparing import Comparison
 
 
 def compare(

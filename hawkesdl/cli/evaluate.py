@@ -10,7 +10,7 @@ import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_run, print_table
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.storage.runs import NEXT
 from hawkesdl.experiments.wording import SCORED_ON, TARGETS
 
 _ERRORS = (

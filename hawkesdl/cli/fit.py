@@ -7,7 +7,7 @@ from typer import Option
 import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_run, print_table
-from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.storage.runs import NEXT
 
 
 def fit(

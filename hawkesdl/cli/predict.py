@@ -18,7 +18,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Write a fit's probabilities for each row of a table."""
-    from hawkesdl.experiments.predicting import predict_to_file
+    from hawkesdl.experiments.fits.predicting import predict_to_file
 
     facts = predict_to_file(run, data, out, device=device, overrides=overrides)
     (print_json if as_json else print_facts)(facts)

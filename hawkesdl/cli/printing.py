@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hawkesdl.experiments.files import format_json
-from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.storage.files import format_json
+from hawkesdl.experiments.storage.runs import Run
 from hawkesdl.experiments.wording import cell, flattened
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_json
-from hawkesdl.experiments.runs import NEXT
+from hawkesdl.experiments.storage.runs import NEXT
 
 
 def report(

@@ -2,8 +2,8 @@
 
 from hawkesdl.cli.options import Json
 from hawkesdl.cli.printing import print_json, print_table
-from hawkesdl.experiments.listing import list_runs
 from hawkesdl.experiments.notices import notify
+from hawkesdl.experiments.storage.listing import list_runs
 from hawkesdl.experiments.wording import cell
 
 

@@ -8,7 +8,7 @@ import hawkesdl
 from hawkesdl.cli import options
 from hawkesdl.cli.printing import print_facts, print_json, print_table
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.runs import NEXT, open_run
+from hawkesdl.experiments.storage.runs import NEXT, open_run
 from hawkesdl.experiments.wording import counted
 
 if TYPE_CHECKING:

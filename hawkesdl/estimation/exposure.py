@@ -12,7 +12,7 @@ from hawkesdl.estimation.heads import Head
 from hawkesdl.estimation.observations import NODE, Observations
 from hawkesdl.estimation.scaling import Scaling
 from hawkesdl.estimation.settings import ModelSettings
-from hawkesdl.estimation.trainer import Trained
+from hawkesdl.estimation.training.trainer import Trained
 from hawkesdl.events.between import at_nodes, measured, timed_rows
 from hawkesdl.events.history import History
 from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, recurring_gaps

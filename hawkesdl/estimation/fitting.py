@@ -11,11 +11,11 @@ from hawkesdl.estimation.heads import classes_for, heads_for, mark_covariates
 from hawkesdl.estimation.linear import coefficients, criteria, plan_linear
 from hawkesdl.estimation.model import IntensityModel, Model, encode
 from hawkesdl.estimation.observations import Observations
-from hawkesdl.estimation.plans import Plan, plan_head
 from hawkesdl.estimation.scaling import Scaling, learn_scaling
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
 from hawkesdl.estimation.tails import with_own_shapes
-from hawkesdl.estimation.trainer import Trained, train
+from hawkesdl.estimation.training.plans import Plan, plan_head
+from hawkesdl.estimation.training.trainer import Trained, train
 from hawkesdl.estimation.workers import choose_device, workers
 from hawkesdl.events.between import at_events
 from hawkesdl.events.classes import Classes

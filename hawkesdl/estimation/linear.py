@@ -15,15 +15,15 @@ from torch import Tensor
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.estimation import contrast
-from hawkesdl.estimation.blending import weigh_equally
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.network import Architecture, Stack
 from hawkesdl.estimation.observations import Observations
-from hawkesdl.estimation.outcome import Outcome, check_finite
-from hawkesdl.estimation.plans import Job, Plan
 from hawkesdl.estimation.rows import Rows
 from hawkesdl.estimation.scaling import NumericScaling, Scaling
-from hawkesdl.estimation.trainer import Trained
+from hawkesdl.estimation.training.blending import weigh_equally
+from hawkesdl.estimation.training.outcome import Outcome, check_finite
+from hawkesdl.estimation.training.plans import Job, Plan
+from hawkesdl.estimation.training.trainer import Trained
 
 MAX_PARAMETERS = 5000
 _RIDGE = 1e-4  # keeps a separated or collinear design finite; far below what one event contributes

@@ -45,11 +45,9 @@ def choose_covariates(
         for_marks = {label: _chosen(events, asked.get(key), events.mark_covariates) for key, label in types.items()}
     else:
         for_marks = _chosen(events, mark_covariates, events.mark_covariates)
-    mark_names = [
-        name for names in (for_marks.values() if isinstance(for_marks, dict) else [for_marks]) for name in names
-    ]
+    mark_names = mark_covariate_names(for_marks)
     # What a simulation or an ingest lists, and what is computed from earlier events, is sound by construction.
-    trusted = {*(events.type_covariates or ()), *(events.mark_covariates or ()), *_history_names(events)}
+    trusted = {*(events.type_covariates or ()), *(events.mark_covariates or ()), *events.history_names}
     for name in dict.fromkeys([*for_types, *mark_names]):
         if name not in trusted:
             _check_usable(events.frame[name], sample[name])
@@ -57,8 +55,10 @@ def choose_covariates(
     return for_types, for_marks
 
 
-def _history_names(events: EventTable) -> Names:
-    return events.history.names if events.history else ()
+def mark_covariate_names(covariates: Sequence[str] | Mapping[Label, Sequence[str]]) -> Names:
+    """Each name once, whether the types share one list or have their own."""
+    groups = covariates.values() if isinstance(covariates, Mapping) else [covariates]
+    return tuple(dict.fromkeys(name for group in groups for name in group))
 
 
 def _chosen(events: EventTable, asked: Sequence[str] | None, listed: Names | None) -> Names:

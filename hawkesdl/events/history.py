@@ -126,7 +126,7 @@ def add_history(
     if settings.enabled is False:
         return events
     history = plan_history(events if training_rows is None else events.part(0, training_rows), settings, classes)
-    stale = {*history.names, *(events.history.names if events.history else ())}
+    stale = {*history.names, *events.history_names}
 
     def extended(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return None if names is None else (*(name for name in names if name not in stale), *history.names)

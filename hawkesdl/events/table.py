@@ -47,6 +47,10 @@ class EventTable:
         return tuple(name for name in self.frame if name not in RESERVED and not name.startswith(OUTCOME_PREFIX))
 
     @property
+    def history_names(self) -> tuple[str, ...]:
+        return self.history.names if self.history else ()
+
+    @property
     def duration(self) -> float:
         """Observed time, over all windows."""
         return float((self.windows["end"] - self.windows["start"]).sum())

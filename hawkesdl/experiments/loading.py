@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from hawkesdl.errors import RunError
-from hawkesdl.experiments import runs
-from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
-from hawkesdl.experiments.fitted import Fit, load_fit
+from hawkesdl.experiments.data.datasets import KINDS, Dataset, load_dataset
+from hawkesdl.experiments.fits.fitted import Fit, load_fit
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.runs import Run
 from hawkesdl.experiments.sweeps.findings import Sweep, load_sweep
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import hawkesdl
-from hawkesdl.experiments import predicting, simulating
+from hawkesdl.experiments.data import simulating
+from hawkesdl.experiments.fits import predicting
 
 
 @pytest.fixture

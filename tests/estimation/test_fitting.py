@@ -7,10 +7,11 @@ from sklearn.linear_model import LogisticRegression
 
 import hawkesdl
 from hawkesdl.errors import ConfigError, TrainingError
-from hawkesdl.estimation import contrast, newton, plans
+from hawkesdl.estimation import contrast
 from hawkesdl.estimation.fitting import fit_model
 from hawkesdl.estimation.model import Model
 from hawkesdl.estimation.settings import ModelSettings, NetworkSettings, TrainingSettings
+from hawkesdl.estimation.training import newton, plans
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.simulation.process import Process

@@ -7,8 +7,8 @@ from torch import nn
 from hawkesdl.estimation import contrast
 from hawkesdl.estimation.contrast import Batch
 from hawkesdl.estimation.network import Architecture, Stack, float32_within
-from hawkesdl.estimation.newton import CurvatureSampler
 from hawkesdl.estimation.settings import Activation
+from hawkesdl.estimation.training.newton import CurvatureSampler
 
 
 def random(*shape):

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.evaluation.order_flow import INFERRED_SIDES
-from hawkesdl.experiments import runs
-from hawkesdl.experiments.results import Result
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.results import Result
 from hawkesdl.experiments.wording import cell, flattened
 from hawkesdl.reporting.page import Block, Code, Folded, Picture, Section, Table
 

@@ -7,10 +7,10 @@ from hawkesdl.evaluation.description import activity_table, histogram_table, wai
 from hawkesdl.evaluation.forecast import class_label
 from hawkesdl.evaluation.order_flow import EFFECTS, SIDES, is_order_flow
 from hawkesdl.events.classes import Classes
-from hawkesdl.experiments.datasets import Dataset
+from hawkesdl.experiments.configuration.yaml_text import format_yaml
+from hawkesdl.experiments.data.datasets import Dataset
 from hawkesdl.experiments.reports.blocks import facts, grid, side_warnings, source_name
 from hawkesdl.experiments.wording import cell, counted
-from hawkesdl.experiments.yaml_text import format_yaml
 from hawkesdl.reporting.description import activity_figure, histograms_figure, waits_figure
 from hawkesdl.reporting.page import Block, Code, Headline, Page, Picture, Section
 
@@ -59,7 +59,7 @@ def _timing(events: Dataset) -> Section:
 
 
 def _covariates(events: Dataset) -> Section:
-    computed = events.history.names if events.history else ()
+    computed = events.history_names
     names = [name for name in events.covariates if name not in computed and events.frame[name].notna().any()]
     if not names:
         return Section("Covariates", [])

@@ -6,12 +6,12 @@ from hawkesdl.evaluation.importance import RELATED, importance_table
 from hawkesdl.evaluation.responses import response_table
 from hawkesdl.events.history import with_history
 from hawkesdl.events.predictor import covariates_of
-from hawkesdl.experiments import sources
-from hawkesdl.experiments.evaluating import assess
-from hawkesdl.experiments.fitted import Fit
-from hawkesdl.experiments.held_out import HeldOut, held_out
+from hawkesdl.experiments.data import sources
+from hawkesdl.experiments.fits.fitted import Fit
 from hawkesdl.experiments.reports.blocks import facts, grid, side_warnings, source_name
 from hawkesdl.experiments.reports.scores import score_headlines, score_sections, score_warnings, scored_events
+from hawkesdl.experiments.scoring.evaluating import assess
+from hawkesdl.experiments.scoring.held_out import HeldOut, held_out
 from hawkesdl.reporting.fits import MOST_HEADS, importance_figure, responses_figure, training_figure
 from hawkesdl.reporting.page import Block, Folded, Headline, Page, Picture, Section
 from hawkesdl.seeds import stream

@@ -10,22 +10,23 @@ import pandas as pd
 
 from hawkesdl import __version__
 from hawkesdl.errors import ConfigError, RunError
-from hawkesdl.experiments import runs, sources
-from hawkesdl.experiments.comparing import Comparison
-from hawkesdl.experiments.config import load_config, write_config
-from hawkesdl.experiments.datasets import KINDS, Dataset, load_dataset
-from hawkesdl.experiments.evaluating import Evaluation
-from hawkesdl.experiments.fitted import Fit
+from hawkesdl.experiments.configuration.config import load_config, write_config
+from hawkesdl.experiments.data import sources
+from hawkesdl.experiments.data.datasets import KINDS, Dataset, load_dataset
+from hawkesdl.experiments.fits.fitted import Fit
 from hawkesdl.experiments.loading import load
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.provenance import now
-from hawkesdl.experiments.recording import check_free, new_run
 from hawkesdl.experiments.reports.blocks import provenance
 from hawkesdl.experiments.reports.events import events_page
 from hawkesdl.experiments.reports.fits import fit_page
 from hawkesdl.experiments.reports.scores import evaluation_page
 from hawkesdl.experiments.reports.studies import comparison_page, sweep_page
-from hawkesdl.experiments.results import Result
+from hawkesdl.experiments.scoring.comparing import Comparison
+from hawkesdl.experiments.scoring.evaluating import Evaluation
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.provenance import now
+from hawkesdl.experiments.storage.recording import check_free, new_run
+from hawkesdl.experiments.storage.results import Result
 from hawkesdl.experiments.sweeps.findings import Sweep
 from hawkesdl.reporting.page import Page, render
 from hawkesdl.reporting.style import save

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.experiments.evaluating import CALIBRATION, ORDER_FLOW, Evaluation
 from hawkesdl.experiments.reports.blocks import facts, grid, pictures, side_warnings, source_name
+from hawkesdl.experiments.scoring.evaluating import CALIBRATION, ORDER_FLOW, Evaluation
 from hawkesdl.experiments.wording import SCORED_ON, TARGETS, cell
 from hawkesdl.reporting.page import Block, Folded, Headline, Page, Section, Table
 

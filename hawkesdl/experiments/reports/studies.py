@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from hawkesdl.experiments.comparing import Comparison
 from hawkesdl.experiments.reports.blocks import facts, grid, pictures, side_warnings, source_name
+from hawkesdl.experiments.scoring.comparing import Comparison
 from hawkesdl.experiments.sweeps.costs import in_words
 from hawkesdl.experiments.sweeps.findings import Sweep
 from hawkesdl.experiments.wording import cell, counted

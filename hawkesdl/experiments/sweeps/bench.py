@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from hawkesdl.errors import HawkesError
-from hawkesdl.experiments import evaluating, fitting
-from hawkesdl.experiments.config import Config
-from hawkesdl.experiments.datasets import Dataset
+from hawkesdl.experiments.configuration.config import Config
+from hawkesdl.experiments.data.datasets import Dataset
+from hawkesdl.experiments.fits import fitting
+from hawkesdl.experiments.scoring import evaluating
 from hawkesdl.experiments.sweeps.scoring import FreshSample
 from hawkesdl.experiments.sweeps.tasks import Outcome, Task
 from hawkesdl.progress import silenced

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hawkesdl.experiments.config import Config
+from hawkesdl.experiments.configuration.config import Config
 from hawkesdl.experiments.sweeps.study import Cell, Study
 from hawkesdl.experiments.sweeps.tasks import Task
 

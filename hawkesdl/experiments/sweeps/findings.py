@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.evaluation.replicates import cell_means, slopes, theoretical_slope
-from hawkesdl.experiments import runs
-from hawkesdl.experiments.recording import new_run
-from hawkesdl.experiments.results import Result
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.recording import new_run
+from hawkesdl.experiments.storage.results import Result
 from hawkesdl.experiments.sweeps.grid import Grid, cell_table
 from hawkesdl.experiments.sweeps.ledger import FAILURES, RESULTS, Ledger, save_table
 from hawkesdl.experiments.sweeps.settings import SweepSettings

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.experiments.overrides import dotted, split_assignments
-from hawkesdl.experiments.yaml_text import parse_value, parse_yaml
+from hawkesdl.experiments.configuration.overrides import dotted, split_assignments
+from hawkesdl.experiments.configuration.yaml_text import parse_value, parse_yaml
 
 MAX_CELLS, MAX_FITS = 10_000, 200_000
 

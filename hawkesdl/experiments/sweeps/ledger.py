@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.errors import RunError
-from hawkesdl.experiments import runs
-from hawkesdl.experiments.config import FIT_SECTIONS, write_config
-from hawkesdl.experiments.files import replacing
-from hawkesdl.experiments.recording import check_free, new_run, reopened
-from hawkesdl.experiments.runs import Run
+from hawkesdl.experiments.configuration.config import FIT_SECTIONS, write_config
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.files import replacing
+from hawkesdl.experiments.storage.recording import check_free, new_run, reopened
+from hawkesdl.experiments.storage.runs import Run
 from hawkesdl.experiments.sweeps.grid import Grid, cell_table
 from hawkesdl.experiments.sweeps.study import Study, differences
 from hawkesdl.experiments.sweeps.tasks import Outcome, Task

@@ -13,9 +13,9 @@ from hawkesdl.evaluation.risk import risk
 from hawkesdl.evaluation.scores import score
 from hawkesdl.events.history import with_history
 from hawkesdl.events.predictor import Predictor
-from hawkesdl.experiments.config import Config
-from hawkesdl.experiments.fitted import Fit
-from hawkesdl.experiments.held_out import HeldOut, fresh_sample
+from hawkesdl.experiments.configuration.config import Config
+from hawkesdl.experiments.fits.fitted import Fit
+from hawkesdl.experiments.scoring.held_out import HeldOut, fresh_sample
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.settings import SimulationSettings
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 from hawkesdl import __version__
 from hawkesdl.errors import ConfigError, HawkesError
-from hawkesdl.experiments import fitting, sources
-from hawkesdl.experiments.config import Config
-from hawkesdl.experiments.datasets import Dataset, truth_record
+from hawkesdl.experiments.configuration.config import Config
+from hawkesdl.experiments.configuration.overrides import dotted
+from hawkesdl.experiments.data import sources
+from hawkesdl.experiments.data.datasets import Dataset, truth_record
+from hawkesdl.experiments.fits import fitting
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.overrides import dotted
 from hawkesdl.experiments.sweeps.grid import Grid, as_json, combinations, describe
 from hawkesdl.simulation.process import Process
 

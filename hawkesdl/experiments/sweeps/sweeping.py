@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.experiments import runs, sources
-from hawkesdl.experiments.config import ConfigSource, load_config
+from hawkesdl.experiments.configuration.config import ConfigSource, load_config
+from hawkesdl.experiments.configuration.overrides import Overrides
+from hawkesdl.experiments.data import sources
 from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.overrides import Overrides
-from hawkesdl.experiments.provenance import now
-from hawkesdl.experiments.recording import amend
+from hawkesdl.experiments.storage import runs
+from hawkesdl.experiments.storage.provenance import now
+from hawkesdl.experiments.storage.recording import amend
 from hawkesdl.experiments.sweeps.bench import Bench
 from hawkesdl.experiments.sweeps.costs import in_words
 from hawkesdl.experiments.sweeps.driver import Driver

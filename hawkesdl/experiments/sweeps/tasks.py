@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from hawkesdl.experiments.config import Config
+from hawkesdl.experiments.configuration.config import Config
 
 
 @dataclass(frozen=True, eq=False)

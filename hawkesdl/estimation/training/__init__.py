@@ -1,0 +1,1 @@
+"""The one trainer: its plans, its two optimisers, and the weighing of their networks."""

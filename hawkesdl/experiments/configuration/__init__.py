@@ -1,0 +1,1 @@
+"""The config tree, and how files, packaged names and overrides become one."""

@@ -1,0 +1,1 @@
+"""Where events come from: simulations, vendor files, tables and runs."""

@@ -1,0 +1,1 @@
+"""The fit pipeline, and what a fit remembers of its events."""

@@ -1,0 +1,1 @@
+"""Run directories: writing them safely, opening and listing them."""
