@@ -1,5 +1,6 @@
 """The classes of a marked process: its types, and each type's own marks."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,8 +28,7 @@ class Classes:
                 f"There are {len(self.types):,} types and {len(self):,} (type, mark) classes; the limits are "
                 f"{MAX_TYPES} and {MAX_CLASSES:,}. 'type' and 'mark' hold labels, not measurements: group their values."
             )
-        repeated = pd.Index(self.names)[pd.Index(self.names).duplicated()]
-        if len(repeated):
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise DataError(f"Two classes would share the column 'p_{repeated[0]}'. Rename one type or mark.")
 
     @classmethod
@@ -84,4 +84,5 @@ def _sorted_codes(labels: pd.Series) -> tuple[np.ndarray, tuple[Label, ...]]:
 
 def _positions(labels: pd.Series, known: list[str]) -> np.ndarray:
     codes, values = pd.factorize(labels)
-    return np.append(pd.Index(known).get_indexer([str(value) for value in values]), -1).astype(np.int32)[codes]
+    places = {label: place for place, label in enumerate(known)}
+    return np.array([*(places.get(str(value), -1) for value in values), -1], np.int32)[codes]

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -20,6 +21,8 @@ from hawkesdl.markets.selection import Selection
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.sources import VENDORS, batches_of, check_paired, data_files, recognised
 from hawkesdl.progress import progress
+
+Item = TypeVar("Item")
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
 MOST_BYTES_WITH_STATES = 100_000_000
@@ -116,8 +119,8 @@ class Ingestion:
 
     def _feeds(self) -> Iterator[list[Feed]]:
         read = VENDORS[self._format].read
-        for batch in self._batches:
-            feeds = self._selection.feeds([read(source, self._settings) for source in batch])
+        for parsed in _ahead([read(source, self._settings) for source in batch] for batch in self._batches):
+            feeds = self._selection.feeds(parsed)
             check_paired(feeds)
             yield feeds
 
@@ -127,13 +130,13 @@ def _text_bytes(path: Path) -> int:
     return path.stat().st_size * (1 if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dbn") else _COMPRESSION)
 
 
-def _ahead(days: Iterator[EventTable]) -> Iterator[EventTable]:
-    """The same days. Each is made on another core while the one before it is in use."""
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items. Each is made on another thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, days, None)
-        while (day := coming.result()) is not None:
-            coming = pool.submit(next, days, None)
-            yield day
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _with_time_of_day(day: EventTable) -> EventTable:

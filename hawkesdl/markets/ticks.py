@@ -28,13 +28,15 @@ def running_tick(bid: np.ndarray, ask: np.ndarray, usable: np.ndarray, rows: np.
 
 def _first_prices(bid: np.ndarray, ask: np.ndarray, usable: np.ndarray) -> pd.Series:
     """The first distinct prices, each labelled with the row where it first stands."""
-    distinct = pd.Series([], pd.Index([], int), float)
+    first_rows: dict[float, int] = {}
     for start in range(0, len(bid), _CHUNK):
         rows = start + np.flatnonzero(usable[start : start + _CHUNK])
-        bids, asks = bid[rows], ask[rows]
-        moved = (np.diff(bids, prepend=np.nan) != 0) | (np.diff(asks, prepend=np.nan) != 0)
-        prices = pd.Series(np.column_stack([bids[moved], asks[moved]]).ravel(), rows[moved].repeat(2), float)
-        distinct = pd.concat([distinct, prices]).drop_duplicates()
-        if len(distinct) >= _MOST_PRICES:
+        for prices in (bid[rows], ask[rows]):
+            moved = np.flatnonzero(np.diff(prices, prepend=np.nan) != 0)
+            fresh = moved[~pd.Index(prices[moved].view(np.int64)).duplicated()]  # integers hash faster
+            for price, row in zip(prices[fresh].tolist(), rows[fresh].tolist(), strict=True):
+                first_rows[price] = min(row, first_rows.get(price, row))
+        if len(first_rows) >= _MOST_PRICES:
             break
-    return distinct.iloc[:_MOST_PRICES]
+    distinct = pd.Series(list(first_rows), pd.Index(first_rows.values(), int), float)
+    return distinct.sort_index(kind="stable").iloc[:_MOST_PRICES]
