@@ -47,7 +47,7 @@ def test_sampled_curvature_averages_to_the_hessian_of_a_linear_model():
     shape = Architecture(inputs=2, hidden=(), outputs=2)
     batch = Batch(random(1, 2, 4000), (random(1, 3, 4000) * 2).square().round(), None)
     stack = Stack(shape, random(1, shape.parameters) / 3)
-    sampler = CurvatureSampler(batch, 2, torch.Generator().manual_seed(0))
+    sampler = CurvatureSampler(batch, shape, torch.Generator().manual_seed(0))
     mean = sum(sampler.curvature(stack)[0] for _ in range(200)) / 200
     exact = torch.autograd.functional.hessian(
         lambda weights: contrast.loss(Stack(shape, weights[None]).outputs(batch.inputs), batch)[0], stack.weights[0]

@@ -13,9 +13,9 @@ from hawkesdl.estimation.training.evidence import Prior, cholesky
 from hawkesdl.estimation.training.outcome import Outcome, check_finite
 
 MOST_PARAMETERS = 1000
-_CURVATURE_ROWS = 3000
+_CURVATURE_ROWS, _ROWS_PER_PARAMETER = 2000, 5
 _FREE_STEPS = 3  # before the prior adapts, so that it judges weights that have seen the data
-_LEAST_STEPS, _USUAL_STEPS, _MOST_STEPS = 20, 35, 150
+_LEAST_STEPS, _USUAL_STEPS, _MOST_STEPS = 20, 30, 150
 _SATURATED = 0.65  # the share of determined weights at which a network is too small for its data
 _WORTH_GROWING = 10  # nats
 
@@ -41,7 +41,7 @@ def fit_by_evidence(
 ) -> Outcome:
     stack = Stack.initial(architecture, members, contrast.constant_outputs(batch), 1.0, generator)
     gradient = Stack(architecture, torch.empty_like(stack.weights))
-    prior, sampler = Prior(stack), CurvatureSampler(batch, architecture.outputs, generator)
+    prior, sampler = Prior(stack), CurvatureSampler(batch, architecture, generator)
     events = max(1.0, batch.counts.sum().item() / len(batch.counts))
     damping = stack.weights.new_full((members, 1), 1e-3 * events)
     least_steps = _LEAST_STEPS if architecture.hidden else 2 * _FREE_STEPS + 2
@@ -97,9 +97,10 @@ class CurvatureSampler:
     It only shapes the steps and the prior: the gradient and the loss use every row.
     """
 
-    def __init__(self, batch: Batch, outputs: int, generator: torch.Generator) -> None:
+    def __init__(self, batch: Batch, architecture: Architecture, generator: torch.Generator) -> None:
+        outputs, wanted = architecture.outputs, max(_CURVATURE_ROWS, _ROWS_PER_PARAMETER * architecture.parameters)
         self._batch, self._outputs, self._generator = batch, outputs, generator
-        self._size = min(_CURVATURE_ROWS, len(batch) * min(outputs, 3))
+        self._size = min(wanted, len(batch) * min(outputs, 3))
         mass = batch.counts.sum((0, 1)).cpu().double()
         if batch.exposure is not None:  # a long quiet stretch matters as much as a short busy one
             mass += (batch.exposure.sum((0, 1)) / batch.exposure.sum()).cpu() * mass.sum()
