@@ -1,7 +1,7 @@
 """Time Hawkes simulation and maximum likelihood against tick, hawkes-rs and intensify, each on the model it fits.
 
 pip install tick numpydoc hawkes-rs intensify  # tick needs numpydoc for its model classes
-python benchmarks/hawkes.py [--horizon 260000] [--repeats 3] [--quick]
+python benchmarks/classical.py [--horizon 260000] [--repeats 3] [--quick]
 
 The process is configs/hawkes.yaml. The last table checks hawkesdl's likelihood against hawkes-rs's and
 tick's. A run that takes over 10 s is not repeated. `--quick` leaves out hawkes-rs's fit, which takes minutes.
