@@ -1,5 +1,6 @@
 """Results in words, the same in the terminal and in a report."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from hawkesdl.experiments.notices import printable
@@ -11,7 +12,7 @@ _MOST_LISTED = 12
 
 
 def cell(value: object) -> str:
-    if value is None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -178,3 +178,9 @@ def test_the_program_exits_with_the_status_of_its_command():
 
     assert program("--version").stdout == f"hawkesdl {hawkesdl.__version__}\n"
     assert [program(*words).returncode for words in (["runs"], ["config", "none"], ["fitt"])] == [0, 1, 2]
+
+
+def test_a_background_rate_is_printed_without_a_source(command):
+    hawkesdl.simulate(horizon=40).frame[["time"]].to_csv("times.csv", index=False)
+    lines = command("fit --data times.csv --learner hawkes").out.splitlines()
+    assert [line.split()[:3] for line in lines if line.startswith("background")] == [["background", "0", "-"]]

@@ -88,7 +88,9 @@ def _model(fitted: Fit) -> Section:
 def _training(curves: pd.DataFrame) -> Section:
     if curves.empty:
         return Section("Training", [])
-    caption = "The loss of each head's leading member. Validation uses training events too, so it is no held-out score."
+    caption = "The loss of each head's leading member."
+    if curves["validation_loss"].notna().any():
+        caption += " Validation uses training events too, so it is no held-out score."
     if (heads := curves["head"].nunique()) > MOST_HEADS:
         caption += f" The first {MOST_HEADS} of {heads} heads."
     return Section("Training", [Picture("training", training_figure(curves), caption, curves)])

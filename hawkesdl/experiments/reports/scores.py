@@ -61,7 +61,7 @@ def score_headlines(metrics: dict[str, Any]) -> list[Headline]:
         headlines.append(Headline(label, f"{metrics[loss]:.4f}", f"baseline {baseline[loss]:.4f}"))
         headlines.append(Headline("Accuracy", f"{metrics['accuracy']:.1%}", f"baseline {baseline['accuracy']:.1%}"))
         headlines.append(
-            Headline("Calibration error", f"{100 * metrics['calibration_error']:.2f}", "points, on average")
+            Headline("Calibration error", f"{100 * metrics['calibration_error']:.2f}", "percentage points")
         )
     if "l2_error" in metrics:
         headlines.append(Headline("L2 error", f"{metrics['l2_error']:.3g}", "from the true probabilities"))

@@ -53,6 +53,8 @@ def test_a_fit_is_explained_on_its_holdout_with_labels_as_typed():
     assert "scored on 120 held-out events" in shown
     assert f"{hawkesdl.evaluate(fitted).metrics['log_loss']:.4f}" in shown
     assert "pointwise 80% intervals" in shown
+    assert fitted.curves["validation_loss"].isna().all()
+    assert "Validation" not in shown
     assert report.tables["importance"]["lead"].tolist() == ["<script>$a^$", "venue"]
     assert (report.tables["responses"]["lower"] < report.tables["responses"]["upper"]).all()
     assert "<script>$a^$" in shown
