@@ -28,17 +28,14 @@ def check_known_between(events: EventTable, names: Sequence[str], history: Histo
     if "sides_inferred" in events.facts:
         remedy = (
             "Ingest keeps the book between orders only where the feed has every quote and, for files over 100 MB, "
-            "with --set ingest.states=true. Ingest again so, or fit on earlier events alone with "
-            "--type-covariates '' --history."
+            "with --set ingest.states=true. Ingest again so"
         )
     else:
-        remedy = (
-            "Give a table of their values over time with --states, leave them out of the covariates, or fit on "
-            "earlier events alone with --type-covariates '' --history."
-        )
+        remedy = "Give a table of their values over time with --states, leave them out of the covariates"
     raise DataError(
         f"An intensity is integrated over all of the time, but {', '.join(map(repr, unknown[:8]))} "
-        f"{'is' if len(unknown) == 1 else 'are'} known only at the events. {remedy}"
+        f"{'is' if len(unknown) == 1 else 'are'} known only at the events. {remedy}, or fit on earlier events alone "
+        "with --type-covariates '' --mark-covariates '' --history."
     )
 
 

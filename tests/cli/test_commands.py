@@ -1,6 +1,7 @@
 import errno
 import json
 import resource
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import hawkesdl
+from hawkesdl.cli.app import run
 from hawkesdl.experiments.data import simulating
 from hawkesdl.experiments.fits import predicting
 
@@ -184,3 +186,11 @@ def test_a_background_rate_is_printed_without_a_source(command):
     hawkesdl.simulate(horizon=40).frame[["time"]].to_csv("times.csv", index=False)
     lines = command("fit --data times.csv --learner hawkes").out.splitlines()
     assert [line.split()[:3] for line in lines if line.startswith("background")] == [["background", "0", "-"]]
+
+
+@pytest.mark.parametrize("dropped", [[], ["mark"]])
+def test_the_remedy_for_covariates_unknown_between_events_works(command, dropped):
+    hawkesdl.simulate(horizon=40).frame.drop(columns=dropped).to_csv("events.csv", index=False)
+    line = "fit --data events.csv --method likelihood --learner linear"
+    remedy = command(line, status=1).err.partition("earlier events alone with ")[2].rstrip(".\n")
+    assert run(shlex.split(f"{line} {remedy}")) == 0
