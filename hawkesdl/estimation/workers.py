@@ -1,6 +1,5 @@
 """Where networks run: the device, and one thread for each independent piece of work."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
+from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
 
 Item = TypeVar("Item")
@@ -54,8 +54,7 @@ def workers(threads: int | None) -> Iterator[Workers]:
 
     With one thread for each, results also do not depend on the number of cores.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    before, pool = torch.get_num_threads(), ThreadPoolExecutor(threads or cores, initializer=_prepare_thread)
+    before, pool = torch.get_num_threads(), ThreadPoolExecutor(threads or usable_cores(), initializer=_prepare_thread)
     team = Workers(pool)
     try:
         with threadpool_limits(1, "blas"):

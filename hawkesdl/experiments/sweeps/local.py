@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Pipe, wait
 from threading import Thread
 
+from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
 from hawkesdl.experiments.sweeps.bench import Bench
 from hawkesdl.experiments.sweeps.tasks import Outcome, Task
@@ -86,7 +87,7 @@ class LocalPool:
 
 @contextmanager
 def local_pool(bench: Bench, jobs: int | None) -> Iterator[LocalPool]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     if jobs is not None and jobs > MAX_JOBS_A_CORE * cores:
         raise ConfigError(f"--jobs {jobs} is over {MAX_JOBS_A_CORE} for each of the {cores} cores here. Use {cores}.")
     pool = LocalPool(bench, jobs or cores)
