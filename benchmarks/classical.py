@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 from tick.hawkes import ModelHawkesExpKernLogLik, SimuHawkesExpKernels
 from timing import timed
 
-from hawkesdl.estimation.hawkes.fitting import fit_hawkes
+from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
 from hawkesdl.simulation.settings import SimulationSettings

@@ -6,7 +6,6 @@ python benchmarks/intensities.py
 import numpy as np
 
 import hawkesdl
-from hawkesdl.experiments.scoring.evaluating import measure
 
 SEEDS = range(5)
 FITS = {
@@ -24,7 +23,7 @@ def main() -> None:
         fits = [hawkesdl.fit(sample, overrides=overrides) for sample in samples]
         cells = [f"{np.median([fit.metrics['seconds'] for fit in fits]):.2f}", "", "", ""]
         if fits[0].config.model.of_intensities:
-            scores = [measure(fit) for fit in fits]
+            scores = [hawkesdl.evaluate(fit, seed=fit.config.seed).metrics for fit in fits]
             errors = np.array([list(score["intensity_errors"].values()) for score in scores])
             p_value = np.median([score["ks_p_value"] for score in scores])
             cells[1:] = f"{errors.mean():.1%}", f"{errors.max():.1%}", f"{p_value:.2g}"

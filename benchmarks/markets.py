@@ -10,11 +10,12 @@ import numpy as np
 from peers import fit_peer
 
 import hawkesdl
+from hawkesdl.events.split import training_cut
 
 print("| Instrument | Orders | hawkesdl | LightGBM | Logistic regression |\n|---|--:|--:|--:|--:|")
 for pattern in map(Path, sys.argv[1:]):
     orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)))
-    cut, names = orders.training_rows(0.3), list(orders.type_covariates)
+    cut, names = training_cut(orders, 0.3), list(orders.type_covariates)
     early, late = orders.frame[:cut], orders.frame[cut:]
     happened = np.arange(len(late)), (2 * late["type"] + late["mark"]).to_numpy()
     rivals = [[hawkesdl.fit(orders, holdout=0.3).predict(late).to_numpy()]]

@@ -1,6 +1,8 @@
 # Section 4.2 of the paper: market orders given imbalance, last sign and a spread capped at 3 ticks.
 #   hawkesdl ingest data/* --config lob-paper
 #   hawkesdl fit lob-paper
+domain: markets
+
 ingest:
   hours: 09:05-17:25  # on the exchange's clock; a feed in UTC also needs time_zone, such as Europe/Paris
   spread_cap: 3

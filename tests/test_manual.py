@@ -17,11 +17,11 @@ from typer.main import get_command
 
 import hawkesdl
 from hawkesdl.cli.app import app, run
-from hawkesdl.estimation import fitting
-from hawkesdl.estimation.linear import plan_linear
-from hawkesdl.experiments.configuration.config import Config, load_config
-from hawkesdl.experiments.configuration.keys import keys_of
-from hawkesdl.experiments.configuration.yaml_text import parse_yaml
+from hawkesdl.config.keys import keys_of
+from hawkesdl.config.tree import Config, load_config
+from hawkesdl.config.yaml_text import parse_yaml
+from hawkesdl.learners.network import learner
+from hawkesdl.learners.network.linear import plan_linear
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
@@ -108,7 +108,9 @@ def test_the_config_example_is_valid(tmp_path):
 
 @pytest.mark.parametrize("name", ["docs/methods.md", "docs/extending.md"])
 def test_the_code_that_a_page_names_exists(name):
-    names = re.findall(r"`((?:e[a-z]+|markets|simulation)\.\w+\.[\w.]+)`", page(name))
+    names = re.findall(
+        r"`((?:events|models|learners|scores|runs|workflows|markets|simulation)\.\w+\.[\w.]+)`", page(name)
+    )
     assert len(names) > 10
     for dotted in names:
         pkgutil.resolve_name(f"hawkesdl.{dotted}")
@@ -133,7 +135,7 @@ def follow(made_up, tmp_path, monkeypatch):
     linear and every figure's file is empty.
     """
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fitting, "plan_head", lambda seen, network, merge, device, seed: plan_linear(seen, device))
+    monkeypatch.setattr(learner, "plan_head", lambda seen, network, merge, device, seed: plan_linear(seen, device))
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **options: isinstance(file, Path) and file.touch())
     Path("data").mkdir()
     made_up.write_days(Path("data"), "lobster", 1, 600)

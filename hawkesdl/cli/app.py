@@ -13,9 +13,9 @@ import typer
 
 from hawkesdl import __version__
 from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, report, runs, simulate, sweep
-from hawkesdl.errors import HawkesError
-from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.storage.provenance import command
+from hawkesdl.errors import ConfigError, HawkesError
+from hawkesdl.notices import notify
+from hawkesdl.runs.stamps import command
 
 INTERRUPTED = 128 + signal.SIGINT
 
@@ -57,6 +57,7 @@ def run(words: Sequence[str]) -> int:
     """Run one command line and return its exit status. What a user can mend is a message, not a traceback."""
     token = command.set(("hawkesdl", *words))
     try:
+        _refuse_repeats(words)
         app(list(words), prog_name="hawkesdl")
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
@@ -73,6 +74,16 @@ def run(words: Sequence[str]) -> int:
     finally:
         command.reset(token)
     return 1
+
+
+def _refuse_repeats(words: Sequence[str]) -> None:
+    """The parser would keep the last of two inputs, and drop the other without a word."""
+    for option in ("--data", "--states"):
+        if sum(word.partition("=")[0] == option for word in words) > 1:
+            raise ConfigError(
+                f"{option} is given more than once, and takes one table or run. Join the tables into one, with a "
+                "`window` column that tells them apart."
+            )
 
 
 def main() -> None:

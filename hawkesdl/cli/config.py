@@ -6,8 +6,8 @@ from typer import Argument
 
 from hawkesdl.cli.options import Json
 from hawkesdl.cli.printing import print_json, print_table
+from hawkesdl.config.packaged import packaged_configs, summary_of
 from hawkesdl.errors import ConfigError, suggestion
-from hawkesdl.experiments.configuration.packaged import packaged_configs, summary_of
 
 
 def config(
@@ -21,7 +21,7 @@ def config(
     elif name not in packaged:
         raise ConfigError(f"There is no packaged config {name!r}. {suggestion(name, packaged)}")
     elif as_json:
-        from hawkesdl.experiments.configuration.config import read_config
+        from hawkesdl.config.tree import read_config
 
         print_json(read_config(packaged[name]))
     else:

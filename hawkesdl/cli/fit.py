@@ -6,8 +6,9 @@ from typer import Option
 
 import hawkesdl
 from hawkesdl.cli import options
-from hawkesdl.cli.printing import print_run, print_table
-from hawkesdl.experiments.storage.runs import NEXT
+from hawkesdl.cli.printing import print_run
+from hawkesdl.reporting.blocks import grid
+from hawkesdl.runs.store import NEXT
 
 
 def fit(
@@ -19,7 +20,7 @@ def fit(
     type_covariates: options.TypeCovariates = None,
     mark_covariates: options.MarkCovariates = None,
     learner: Annotated[
-        str | None, Option(metavar="network|linear|hawkes", help="What each head is. [default: network]")
+        str | None, Option(metavar="NAME", help="network, linear, hawkes, or an installed network. [default: network]")
     ] = None,
     states: options.States = None,
     history: options.History = None,
@@ -54,7 +55,4 @@ def fit(
         overrides=overrides,
         out=out or NEXT,
     )
-    print_run(fitted.run, as_json)
-    if fitted.coefficients is not None and not as_json:
-        print()
-        print_table(fitted.coefficients.itertuples(index=False), list(fitted.coefficients))
+    print_run(fitted.run, as_json, *([] if fitted.coefficients is None else [grid(fitted.coefficients)]))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from hawkesdl.cli.options import Json, Out, Overrides
 from hawkesdl.cli.printing import print_run
-from hawkesdl.experiments.storage.runs import NEXT
+from hawkesdl.runs.store import NEXT
 
 
 def ingest(
@@ -22,6 +22,6 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Turn a vendor's trades and quotes into market orders."""
-    from hawkesdl.experiments.data.ingesting import ingest_to_run
+    from hawkesdl.workflows.ingest import ingest_to_run
 
     print_run(ingest_to_run(files, config, format=format, overrides=overrides, out=out or NEXT), as_json)

@@ -16,7 +16,7 @@ Out = Annotated[
     Path | None, Option("--out", metavar="DIR", help="A new directory for the run. [default: the next in runs/]")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Data = Annotated[str | None, Option("--data", metavar="RUN|TABLE", help="A run, or a CSV or Parquet table of events.")]
+Data = Annotated[str | None, Option("--data", metavar="RUN|TABLE", help="A run, or a table of events.")]
 States = Annotated[str | None, Option("--states", metavar="TABLE", help="A table of covariates over time.")]
 TypeCovariates = Annotated[
     str | None, Option("--type-covariates", metavar="A,B", help="What the type depends on. [default: from the data]")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hawkesdl.cli.options import Device, Json, Overrides
-from hawkesdl.cli.printing import print_facts, print_json
+from hawkesdl.cli.printing import print_facts
 
 
 def predict(
@@ -18,7 +18,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Write a fit's probabilities for each row of a table."""
-    from hawkesdl.experiments.fits.predicting import predict_to_file
+    from hawkesdl.workflows.predict import predict_to_file
 
     facts = predict_to_file(run, data, out, device=device, overrides=overrides)
-    (print_json if as_json else print_facts)(facts)
+    print_facts(facts, as_json)

@@ -1,41 +1,46 @@
-"""Results on stdout, as plain aligned text or as JSON. Nothing here is read as markup."""
+"""Results on stdout, as plain aligned text or as JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hawkesdl.experiments.storage.files import format_json
-from hawkesdl.experiments.storage.runs import Run
-from hawkesdl.experiments.wording import cell, flattened
+from hawkesdl.reporting.blocks import Block, Table, facts
+from hawkesdl.reporting.terminal import as_text, page_as_text
+from hawkesdl.runs.atomic import format_json
+from hawkesdl.runs.store import Run
+from hawkesdl.wording import cell
 
-
-def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
-    """Columns of numbers align to the right. Lines are never wrapped or cut, so that paths can be copied."""
-    rows = list(rows)
-    numeric = [all(isinstance(value, int | float | None) for value in column) for column in zip(*rows, strict=True)]
-    lines = [[cell(value) for value in row] for row in ([header, *rows] if header and rows else rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        columns = zip(line, widths, numeric, strict=True)
-        print("  ".join(text.rjust(width) if right else text.ljust(width) for text, width, right in columns).rstrip())
-
-
-def print_facts(facts: Mapping[str, object]) -> None:
-    print_table((name.replace("_", " "), cell(value)) for name, value in flattened(facts))
+if TYPE_CHECKING:
+    from hawkesdl.workflows.results import Result
 
 
 def print_json(values: Any) -> None:
     print(format_json(values), end="")
 
 
-def print_run(run: Run | None, as_json: bool) -> None:
-    """A new run's metrics, and where it is. Lists of records, such as a fit's heads, are left to the JSON."""
-    assert run is not None  # every command gives its work an `out`
-    facts = run.metrics | {"run": str(run.path)}
+def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
+    print(as_text([Table([list(map(cell, row)) for row in rows], list(header))]))
+
+
+def print_facts(values: Mapping[str, object], as_json: bool, *more: Block) -> None:
     if as_json:
-        print_json(facts)
+        print_json(values)
     else:
-        print_facts({name: value for name, value in facts.items() if not _nested(value)})
+        print(as_text([facts(values), *more]))
 
 
-def _nested(value: object) -> bool:
-    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+def print_run(run: Run | None, as_json: bool, *more: Block) -> None:
+    """A new run's metrics, and where it is."""
+    assert run is not None  # every command gives its work an `out`
+    print_facts(run.metrics | {"run": str(run.path)}, as_json, *more)
+
+
+def print_result(result: "Result", as_json: bool, tables: Sequence[str] = ()) -> None:
+    """A result as it describes itself, or as its metrics and those `tables` that it has."""
+    assert result.run is not None
+    place = {"run": str(result.run.path)}
+    if as_json:
+        records = {name: result.tables[name].to_dict("records") for name in tables if name in result.tables}
+        print_json(result.metrics | records | place)
+        return
+    print(page_as_text(result.describe()), end="\n\n")
+    print_facts(place | {"figures": sorted(path.name for path in result.run.path.glob("*.png"))}, as_json)

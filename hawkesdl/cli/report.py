@@ -6,8 +6,8 @@ from typer import Argument, Option
 
 import hawkesdl
 from hawkesdl.cli import options
-from hawkesdl.cli.printing import print_facts, print_json
-from hawkesdl.experiments.storage.runs import NEXT
+from hawkesdl.cli.printing import print_facts
+from hawkesdl.runs.store import NEXT
 
 
 def report(
@@ -24,4 +24,4 @@ def report(
     """Write one HTML page on a run, which opens offline and can be sent as it is."""
     result = hawkesdl.report(run, data, states=states, device=device, seed=seed, out=out or NEXT)
     facts = result.metrics | {"page": str(result.path), "run": str(result.run and result.run.path)}
-    (print_json if as_json else print_facts)(facts)
+    print_facts(facts, as_json)

@@ -2,9 +2,9 @@
 
 from hawkesdl.cli.options import Json
 from hawkesdl.cli.printing import print_json, print_table
-from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.storage.listing import list_runs
-from hawkesdl.experiments.wording import cell
+from hawkesdl.notices import notify
+from hawkesdl.runs.listing import list_runs
+from hawkesdl.wording import cell
 
 
 def runs(as_json: Json = False) -> None:

@@ -7,7 +7,7 @@ from typer import Option
 import hawkesdl
 from hawkesdl.cli.options import ConfigName, Json, Out, Overrides, Seed
 from hawkesdl.cli.printing import print_run
-from hawkesdl.experiments.storage.runs import NEXT
+from hawkesdl.runs.store import NEXT
 
 
 def simulate(

@@ -1,20 +1,17 @@
 """`hawkesdl sweep`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 import hawkesdl
 from hawkesdl.cli import options
-from hawkesdl.cli.printing import print_facts, print_json, print_table
-from hawkesdl.experiments.notices import notify
-from hawkesdl.experiments.storage.runs import NEXT, open_run
-from hawkesdl.experiments.wording import counted
+from hawkesdl.cli.printing import print_facts, print_json, print_result
+from hawkesdl.notices import notify
+from hawkesdl.runs.store import NEXT, open_run
+from hawkesdl.wording import counted
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from hawkesdl.experiments.sweeps.findings import Sweep
+_TABLES = ("summary", "slopes")
 
 
 def sweep(
@@ -42,9 +39,9 @@ def sweep(
 ) -> None:
     """Fit a grid of settings; the same command resumes. With no CONFIG, the paper's robustness grid."""
     if show is not None:
-        from hawkesdl.experiments.sweeps.findings import load_sweep
+        from hawkesdl.workflows.sweep.findings import load_sweep
 
-        _print(load_sweep(open_run(show, "sweep")).snapshot(out or NEXT), as_json)
+        print_result(load_sweep(open_run(show, "sweep")).snapshot(out or NEXT), as_json, _TABLES)
         return
     result = hawkesdl.sweep(
         config,
@@ -63,7 +60,12 @@ def sweep(
         overrides=overrides,
         out=out or NEXT,
     )
-    _print(result, as_json, tables=not dry_run)
+    if not dry_run:
+        print_result(result, as_json, _TABLES)
+    elif as_json:
+        print_json(result.metrics | ({} if result.run is None else {"run": str(result.run.path)}))
+    if not as_json:
+        _print_cost(result.metrics)
     if result.metrics["failed"] and not dry_run:
         notify(
             f"Error: {result.metrics['failed']:,} of the fits failed; see failures.parquet. Run again to retry them."
@@ -71,34 +73,11 @@ def sweep(
         raise Exit(1)
 
 
-def _print(result: "Sweep", as_json: bool, tables: bool = True) -> None:
-    from hawkesdl.experiments.sweeps.costs import in_words
+def _print_cost(metrics: dict[str, Any]) -> None:
+    from hawkesdl.workflows.sweep.costs import in_words
 
-    metrics, place = result.metrics, {} if result.run is None else {"run": str(result.run.path)}
-    if as_json:
-        shown = {name: result.tables[name] for name in ("summary", "slopes") if tables and name in result.tables}
-        print_json(metrics | {name: table.to_dict("records") for name, table in shown.items()} | place)
-        return
-    if tables and len(result.results):
-        _print_frame(result.summary[[*result.grid, "replicates", *result.headline, "steps", "seconds"]])
-        if result.slopes is not None and len(result.slopes):
-            _print_frame(result.slopes.drop(columns="intercept"))
-    facts: dict[str, object] = {
-        name: metrics[name] for name in ("cells", "replicates", "planned_fits") if name in metrics
-    }
-    facts |= {"fits_done": metrics["fits"]} | ({"failed": metrics["failed"]} if metrics.get("failed") else {})
+    facts = {name: metrics[name] for name in ("cells", "replicates", "planned_fits")} | {"fits_done": metrics["fits"]}
     if "seconds_left" in metrics:
         facts["time_left"] = f"about {in_words(metrics['seconds_left'])}" if metrics["fits_left"] else "none"
-    if "theoretical_slope" in metrics:
-        facts["slope_of_Theorem_3.1"] = metrics["theoretical_slope"]
-    if "projected_seconds" in metrics:
-        cost = f"about {in_words(metrics['projected_seconds'])} in all, {metrics['jobs']} at a time"
-        facts[f"cost_of_{counted(metrics['projected_replicates'], 'replicate')}"] = cost
-    if tables and result.run is not None:
-        place["figures"] = ", ".join(sorted(path.name for path in result.run.path.glob("*.png"))) or "none"
-    print_facts(facts | place)
-
-
-def _print_frame(table: "pd.DataFrame") -> None:
-    print_table(table.astype(object).where(table.notna(), None).itertuples(index=False), list(table))
-    print()
+    cost = f"about {in_words(metrics['projected_seconds'])} in all, {metrics['jobs']} at a time"
+    print_facts(facts | {f"cost_of_{counted(metrics['projected_replicates'], 'replicate')}": cost}, False)

@@ -1,1 +1,1 @@
-"""The event table, its reader, history covariates, and the protocols that models answer."""
+"""The event table, its reader, what was observed, and history covariates."""

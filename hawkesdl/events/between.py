@@ -25,16 +25,10 @@ def unknown_between(events: EventTable, names: Sequence[str], history: History |
 def check_known_between(events: EventTable, names: Sequence[str], history: History | None) -> None:
     if not (unknown := unknown_between(events, names, history)):
         return
-    if "sides_inferred" in events.facts:
-        remedy = (
-            "Ingest keeps the book between orders only where the feed has every quote and, for files over 100 MB, "
-            "with --set ingest.states=true. Ingest again so"
-        )
-    else:
-        remedy = "Give a table of their values over time with --states, leave them out of the covariates"
     raise DataError(
         f"An intensity is integrated over all of the time, but {', '.join(map(repr, unknown[:8]))} "
-        f"{'is' if len(unknown) == 1 else 'are'} known only at the events. {remedy}, or fit on earlier events alone "
+        f"{'is' if len(unknown) == 1 else 'are'} known only at the events. Give their values over time with --states "
+        "(or ingest with --set ingest.states=true), leave them out of the covariates, or fit on earlier events alone "
         "with --type-covariates '' --mark-covariates '' --history."
     )
 
@@ -47,7 +41,7 @@ def at_events(events: EventTable, names: Sequence[str], history: History | None)
     frame, own = events.frame, measured(names, history)
     check_known_between(events, names, history)
     if own and events.states is not None and not events.states_sampled:
-        past = Past.at_times(*state_changes(events), frame["time"].to_numpy(), _windows(events))
+        past = Past.at_times(*state_changes(events), frame["time"].to_numpy(), events.window_positions())
         rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
         frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
     if history is not None and (events.history is None or history != events.history.strictly() or _has_ties(events)):
@@ -66,13 +60,9 @@ def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: Hi
     return columns.assign(**{name: events.states[name].array.take(nodes.state) for name in measured(names, history)})
 
 
-def timed_rows(events: EventTable, states: bool, first: int = 0) -> np.ndarray:
+def timed_rows(events: EventTable, states: bool) -> np.ndarray:
     """The events whose time is modelled. One at the very start of its window only opens it."""
-    return np.flatnonzero(events.frame["time"].to_numpy() > spans(events, states, first)[0][_windows(events)])
-
-
-def _windows(events: EventTable) -> np.ndarray:
-    return np.repeat(np.arange(len(events.windows)), np.diff(events.window_edges()))
+    return np.flatnonzero(events.frame["time"].to_numpy() > spans(events, states)[0][events.window_positions()])
 
 
 def _has_ties(events: EventTable) -> bool:

@@ -76,6 +76,10 @@ class Classes:
         lookup[self.type_index, [marks.index(str(mark)) for _, mark in self.pairs]] = np.arange(len(self))
         return lookup[type_codes, _positions(events["mark"], marks)]
 
+    def counts(self, events: pd.DataFrame) -> np.ndarray:
+        """How many of `events` are of each class."""
+        return np.bincount(self.codes(events) + 1, minlength=len(self) + 1)[1:]
+
 
 def _sorted_codes(labels: pd.Series) -> tuple[np.ndarray, tuple[Label, ...]]:
     codes, values = pd.factorize(labels, sort=True)

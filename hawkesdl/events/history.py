@@ -11,6 +11,7 @@ from hawkesdl.events.classes import Classes, Label
 from hawkesdl.events.decay import Past, decayed_counts
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import HistorySettings, Scale, Weighting
+from hawkesdl.events.split import before
 from hawkesdl.events.table import OUTCOME_PREFIX, EventTable
 from hawkesdl.settings import Settings
 
@@ -125,7 +126,7 @@ def add_history(
     """`events` with history covariates in place of any it had. The recipe follows its first `training_rows`."""
     if settings.enabled is False:
         return events
-    history = plan_history(events if training_rows is None else events.part(0, training_rows), settings, classes)
+    history = plan_history(events if training_rows is None else before(events, training_rows), settings, classes)
     stale = {*history.names, *events.history_names}
 
     def extended(names: tuple[str, ...] | None) -> tuple[str, ...] | None:

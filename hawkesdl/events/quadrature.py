@@ -50,9 +50,9 @@ class Nodes:
 
 
 def place_nodes(
-    events: EventTable, rule: Rule, rng: np.random.Generator, history: History | None, states: bool, first: int = 0
+    events: EventTable, rule: Rule, rng: np.random.Generator, history: History | None, states: bool
 ) -> Nodes:
-    """Cover the time in which the events from row `first` on were observed, for a function of `history` and `states`.
+    """Cover the time in which the events were observed, for a function of `history` and `states`.
 
     On a coarse clock, a node moves to the next tick. It then sees just what an event in its tick would, so that no
     function can tell the times at which events are recorded from the others.
@@ -62,7 +62,7 @@ def place_nodes(
     exact = changes is not None and len(changes[0]) <= rule.most_states
     at_events = rule.paired or history is not None
     pieces = []
-    for window, (start, end) in enumerate(zip(*spans(events, states, first), strict=True)):
+    for window, (start, end) in enumerate(zip(*spans(events, states), strict=True)):
         own = times[edges[window] : edges[window + 1]]
         cuts = [own] * at_events
         if changes is not None:
@@ -93,13 +93,9 @@ def place_nodes(
     return Nodes(at, weights, windows, seen, state)
 
 
-def spans(events: EventTable, states: bool, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Each window is observed over (start, end]: after event `first` - 1 and, with `states`, once they are known."""
+def spans(events: EventTable, states: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each window is observed over (start, end]: with `states`, only once they are known."""
     starts, ends = (np.array(events.windows[name], float) for name in ("start", "end"))
-    edges = events.window_edges()
-    if first:
-        starts = np.where(edges[:-1] < first, ends, starts)
-        starts[(edges[:-1] < first) & (edges[1:] > first)] = events.frame["time"].iloc[first - 1]
     if states:
         changes, rows = state_changes(events)
         known_from = np.where(np.diff(rows) > 0, np.append(changes, np.inf)[rows[:-1]], np.inf)
@@ -156,8 +152,10 @@ def _gaps(events: EventTable) -> np.ndarray:
 
 def _clock(events: EventTable, history: History | None, tick: float, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     """The knots of G: ages since the last event, and about how many events are expected by each."""
-    longest = float((events.windows["end"] - events.windows["start"]).max())
-    rate = len(events) / events.duration
+    times, (starts, ends) = events.frame["time"].to_numpy(), spans(events, False)
+    windows = events.window_positions()
+    longest = float(max((ends - starts).max(), (ends[windows] - times).max()))
+    rate = np.count_nonzero(times >= starts[windows]) / events.duration
     if history is None:
         return np.array([0, longest]), np.array([0, longest * rate])
     shortest = max(min(history.scales) / (100 if history.gap else 10), tick * (1 + 1e-6))

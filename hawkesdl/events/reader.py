@@ -66,7 +66,8 @@ def read_events(
             f"table.categorical names {unknown[0]!r}, which {place} lacks. {suggestion(unknown[0], known)}"
         )
     windows = settings.windows if windows is None else windows
-    events = assemble(frame, state_rows, None if windows is None else _read_windows(windows, settings, clock), place)
+    bounds = None if windows is None else _read_windows(windows, settings, clock)
+    events = assemble(frame, state_rows, bounds, place, settings, clock.origin)
     if clock.origin is not None:
         events.facts.update(time_origin=str(clock.origin), time_origin_in_utc=clock.kind == "utc")
         if table.dtypes.get(columns["time"].name, np.dtype(object)).kind in "iuf":

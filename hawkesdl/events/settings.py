@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from hawkesdl.events.observed import ObservationSettings
 from hawkesdl.settings import Settings
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -12,10 +13,8 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
 
-MARKET_SCALES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 
-
-class ReadSettings(Settings):
+class ReadSettings(ObservationSettings):
     columns: dict[str, str] = Field({}, description="New name: the file's name, such as {time: ts, type: side}.")
     time_unit: TimeUnit | None = Field(None, description="Of numeric times. Unset: seconds, or a Unix time's own.")
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")

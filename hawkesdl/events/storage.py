@@ -7,6 +7,7 @@ import pandas as pd
 
 from hawkesdl.events.files import read_table
 from hawkesdl.events.history import History
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 
 
@@ -24,6 +25,7 @@ def write_events(events: EventTable, folder: Path) -> dict[str, Any]:
         "mark_covariates": None if events.mark_covariates is None else list(events.mark_covariates),
         "history": events.history and events.history.model_dump(mode="json"),
         "facts": events.facts,
+        "observed": events.observed.model_dump(),
     }
 
 
@@ -38,6 +40,7 @@ def load_events(folder: Path, facts: dict[str, Any], states: bool = True) -> Eve
         mark_covariates=None if facts["mark_covariates"] is None else tuple(facts["mark_covariates"]),
         history=facts["history"] and History.model_validate(facts["history"]),
         facts=facts["facts"],
+        observed=Observed.model_validate(facts.get("observed", {})),
     )
 
 

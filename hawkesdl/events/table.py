@@ -1,12 +1,13 @@
 """The event table: events, the windows they were observed in, and what is known between them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
+from hawkesdl.events.observed import Observed
 
 if TYPE_CHECKING:
     from hawkesdl.events.history import History
@@ -21,6 +22,7 @@ class EventTable:
 
     frame: `time` (float64 seconds), `type`, optionally `mark` and `window`, covariates and `outcome_*` columns.
     windows: `window`, `start` and `end`, a row a window, in the order of `frame`. One row if it has no `window`.
+        A window is observed over (start, end]. Events up to its start are only the past of the later ones.
     states: covariates over time (`time`, `window` if `frame` has it, covariates), in the same order. A row holds
         from just after its time until the next row.
     states_sampled: the rows of `states` are instead exact values at times drawn uniformly and independently of
@@ -28,6 +30,7 @@ class EventTable:
     type_covariates, mark_covariates: what a fit uses unless told otherwise. None for a bare table.
     facts: what results must carry about the data's origin, as JSON values.
     history: the recipe of the covariates that are computed from earlier events.
+    observed: the clock, and what the order of ties and of windows means.
     """
 
     frame: pd.DataFrame
@@ -38,6 +41,7 @@ class EventTable:
     mark_covariates: tuple[str, ...] | None = None
     facts: dict[str, object] = field(default_factory=dict)
     history: "History | None" = None
+    observed: Observed = field(default_factory=Observed)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -63,38 +67,21 @@ class EventTable:
         sizes = rows["window"].value_counts().reindex(self.windows["window"], fill_value=0)
         return np.concatenate([[0], np.cumsum(sizes.to_numpy())])
 
-    def part(self, first: int, stop: int) -> "EventTable":
-        """Events `first:stop`, in windows that are cut at the last event before each end of the range."""
-        edges, times = self.window_edges(), self.frame["time"].to_numpy()
-        low = 0 if first == 0 else int(np.searchsorted(edges, first))
-        high = len(self.windows) if stop == len(self) else int(np.searchsorted(edges, stop))
-        cuts_first, cuts_last = edges[low] != first, edges[high] != stop
-        windows = self.windows.iloc[low - int(cuts_first) : high].astype({"start": float, "end": float})
-        windows = windows.reset_index(drop=True)
-        if cuts_first:
-            windows.loc[0, "start"] = times[first - 1]
-        if cuts_last:
-            windows.loc[len(windows) - 1, "end"] = times[stop - 1]
-        states = self.states
-        if states is not None and "window" in states:
-            states = states[states["window"].isin(windows["window"])].reset_index(drop=True)
-        return replace(self, frame=self.frame.iloc[first:stop].reset_index(drop=True), windows=windows, states=states)
+    def window_positions(self) -> np.ndarray:
+        """For each event, its row in `windows`."""
+        return np.repeat(np.arange(len(self.windows)), np.diff(self.window_edges()))
 
-    def cut_at(self, share: float) -> int:
-        """The first row after about `share` of the events, moved forward so that tied times stay together."""
-        cut = round(share * len(self))
-        if not 0 < cut < len(self):
-            return cut
-        edges, times = self.window_edges(), self.frame["time"].to_numpy()
-        window_end = edges[np.searchsorted(edges, cut)]
-        return cut + int(np.searchsorted(times[cut:window_end], times[cut - 1], side="right"))
+    def previous(self, values: np.ndarray, at_start: float) -> np.ndarray:
+        """For each event, the value of the one before it in its window, or `at_start`."""
+        shifted, starts = np.roll(values, 1), self.window_edges()[:-1]
+        shifted[starts[starts < len(values)]] = at_start
+        return shifted
 
-    def training_rows(self, holdout: float) -> int:
-        """How many of the first events remain once the last share `holdout` is kept aside."""
-        cut = self.cut_at(1 - holdout)
-        if holdout and not 0 < cut < len(self):
-            raise DataError(
-                f"A holdout of {holdout} leaves {cut:,} of {len(self):,} events to fit and {len(self) - cut:,} to "
-                "test (events at one time stay together). Change --holdout, or bring more events."
-            )
-        return cut
+    def in_order_of_time(self, rows: pd.DataFrame) -> np.ndarray | slice:
+        """What puts some of the events, given in the table's order, into the order in which they happened."""
+        return np.argsort(rows["time"].to_numpy(), kind="stable") if self.observed.shared_calendar else slice(None)
+
+    @cached_property
+    def chronology(self) -> np.ndarray | None:
+        """The rows in the order in which they happened. None where that is their own order."""
+        return order if isinstance(order := self.in_order_of_time(self.frame), np.ndarray) else None

@@ -1,16 +1,30 @@
 """Events, states and windows, each already cleaned, put together as one ordered table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.decay import Past
+from hawkesdl.events.observed import ObservationSettings, Observed
 from hawkesdl.events.ordering import Order, feed_order, window_codes, window_order
+from hawkesdl.events.quadrature import clock_tick
 from hawkesdl.events.table import EventTable
 
 
-def assemble(frame: pd.DataFrame, states: pd.DataFrame | None, given: pd.DataFrame | None, place: str) -> EventTable:
-    """Without `given` windows, each runs from its first event or state to its last."""
+def assemble(
+    frame: pd.DataFrame,
+    states: pd.DataFrame | None,
+    given: pd.DataFrame | None,
+    place: str,
+    settings: ObservationSettings,
+    origin: np.datetime64 | None,
+) -> EventTable:
+    """Without `given` windows, each runs from its first event or state to its last.
+
+    origin: the day whose midnight is time 0, where the times were dates or Unix times.
+    """
     for role, table in (("states", states), ("windows", given)):
         if table is not None and ("window" in table) != ("window" in frame) and (role == "states" or len(table) > 1):
             raise DataError(f"{place} and its {role} must both have a 'window' column, or neither. Add or remove it.")
@@ -27,7 +41,8 @@ def assemble(frame: pd.DataFrame, states: pd.DataFrame | None, given: pd.DataFra
             states = states[states["window"].isin(windows["window"])].reset_index(drop=True)
         states, edges, _ = _ordered(states, windows)
         frame = _with_states(frame, states, edges, windows, place)
-    return EventTable(frame, windows, states, facts={"row_order": came, "windows_inferred": given is None})
+    events = EventTable(frame, windows, states, facts={"row_order": came, "windows_inferred": given is None})
+    return replace(events, observed=Observed(tick=clock_tick(events)))
 
 
 def _placed(rows: pd.DataFrame) -> pd.DataFrame:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.spread import CAPPED_SPREAD, capped
 from hawkesdl.markets.book import Book
 
 RECENT_ORDERS = 20
+CAPPED_SPREAD, PAPER_SPREAD_CAP = "capped_spread", 3
 
 DEFAULT_COVARIATES = (
     "imbalance",
@@ -20,6 +20,11 @@ DEFAULT_COVARIATES = (
     "ask_reach",
     "log_last_order",
 )
+
+
+def capped(spread: np.ndarray, cap: int | None) -> np.ndarray:
+    """The spread as section 4.2 of the paper has it."""
+    return np.minimum(spread, cap or PAPER_SPREAD_CAP)
 
 
 def at_orders(orders: pd.DataFrame, book: Book, spread_cap: int | None) -> dict[str, np.ndarray]:

@@ -12,10 +12,11 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import add_history
-from hawkesdl.events.settings import MARKET_SCALES, HistorySettings
+from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import days_of
+from hawkesdl.markets.domain import KIND
 from hawkesdl.markets.feed import Feed, Tally
 from hawkesdl.markets.selection import Selection
 from hawkesdl.markets.settings import IngestSettings
@@ -25,6 +26,7 @@ from hawkesdl.progress import progress
 Item = TypeVar("Item")
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
+MARKET_SCALES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 MOST_BYTES_WITH_STATES = 100_000_000
 _COMPRESSION = 5
 
@@ -71,7 +73,7 @@ class Ingestion:
         self._settings = settings
         self._with_states = True
         self._orders: dict[str, int] = {}
-        self._facts: dict[str, object] = {"kind": "market orders", "format": self._format, "sides_inferred": False}
+        self._facts: dict[str, object] = {"kind": KIND, "format": self._format, "sides_inferred": False}
         if settings.spread_cap:
             self._facts["spread_cap"] = settings.spread_cap
 

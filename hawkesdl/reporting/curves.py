@@ -14,7 +14,7 @@ MAX_TICKS = 6
 
 @styled
 def curves_figure(table: pd.DataFrame, title: str, level: float | None = None) -> Figure:
-    """Draw one of the tables of `evaluation.curves.curve_tables`. `level` is that of its intervals, if any."""
+    """Draw one of the tables of `scores.curves.curve_tables`. `level` is that of its intervals, if any."""
     first = table.iloc[0]
     colours = dict(zip(table["curve"].unique(), COLOURS, strict=False))
     discrete = not pd.api.types.is_numeric_dtype(table["value"])

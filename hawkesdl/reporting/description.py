@@ -1,4 +1,4 @@
-"""The figures of events themselves, from the tables of `evaluation.description`."""
+"""The figures of events themselves, from the tables of `scores.description`."""
 
 from collections.abc import Sequence
 

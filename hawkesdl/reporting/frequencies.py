@@ -1,4 +1,4 @@
-"""Fitted probabilities against empirical frequencies: the calibration plot and the paper's Figure 7."""
+"""Fitted probabilities against empirical frequencies: the calibration plot and breakdowns by covariate."""
 
 from typing import Any
 
@@ -7,15 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.reporting.style import COLOURS, GREY, MARKERS, Labels, key, padded, panel_grid, styled
 
 BARS = "Bars: one binomial standard error."
-LAST_ORDER = {-1: "after a sell", 1: "after a buy"}
 
 
 @styled
 def calibration_figure(table: pd.DataFrame, title: str) -> Figure:
-    """Draw an `evaluation.calibration.calibration_table`."""
+    """Draw an `scores.calibration.calibration_table`."""
     occurrences = (table["events"] * table["empirical"]).groupby(table["class"], sort=False).sum()
     shown = table[table["class"].isin(occurrences.nlargest(len(COLOURS)).index)]
     groups = shown.groupby("class", sort=False)
@@ -34,22 +34,23 @@ def calibration_figure(table: pd.DataFrame, title: str) -> Figure:
 
 
 @styled
-def order_flow_figure(table: pd.DataFrame, title: str) -> Figure:
-    """Draw an `evaluation.order_flow.order_flow_table`: a column a class, and a row for each last sign."""
-    classes, spreads = table["class"].unique(), table["spread"].unique()
-    cells = [(sign, name) for sign in sorted(table["last_sign"].unique()) for name in classes]
-    legend = [key(f"spread {spread}", **_look(index)) for index, spread in enumerate(spreads)]
+def breakdown_figure(table: pd.DataFrame, title: str, view: Breakdown) -> Figure:
+    """Draw a `scores.calibration.breakdown_table`: a column for each class, and a row for each panel."""
+    classes, curves = table["class"].unique(), table[view.curve].unique()
+    places = [(panel, name) for panel in sorted(table[view.panel].unique()) for name in classes]
+    legend = [key(f"{view.curve} {curve}", **_look(index)) for index, curve in enumerate(curves)]
     legend += [key("fitted", linewidth=1.5), key("empirical", linestyle=":", marker="o", markerfacecolor="white")]
-    note = f"Points are bins of orders; fitted is the model's mean over the same orders. {BARS}"
-    labels = Labels(title, "Imbalance", "Probability", legend, note)
-    figure, panels = panel_grid([f"{name}\n{LAST_ORDER[sign]}" for sign, name in cells], len(classes), labels, aspect=1)
+    note = f"Points are bins of events; fitted is the model's mean over the same events. {BARS}"
+    labels = Labels(title, view.along.capitalize(), "Probability", legend, note)
+    titles = [f"{name}\n{view.panel_titles[panel]}" for panel, name in places]
+    figure, panels = panel_grid(titles, len(classes), labels, aspect=1)
     highest = min(1, max(table["fitted"].max(), (table["empirical"] + table["standard_error"]).max()))
-    across = padded(min(-1, table["imbalance"].min()), max(1, table["imbalance"].max()))
-    for axes, (sign, name) in zip(panels, cells, strict=True):
+    across = padded(table[view.along].min(), table[view.along].max())
+    for axes, (panel, name) in zip(panels, places, strict=True):
         axes.set(xlim=across, ylim=padded(0, highest))
-        for index, spread in enumerate(spreads):
-            points = table[(table["last_sign"] == sign) & (table["class"] == name) & (table["spread"] == spread)]
-            x = points["imbalance"].to_numpy()
+        for index, curve in enumerate(curves):
+            points = table[(table[view.panel] == panel) & (table["class"] == name) & (table[view.curve] == curve)]
+            x = points[view.along].to_numpy()
             axes.plot(x, points["fitted"].to_numpy(), color=COLOURS[index], linewidth=1.5)
             _empirical(axes, x, points, index, ":")
     return figure

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 from hawkesdl.progress import progress
 from hawkesdl.simulation.plan import make_plan
@@ -40,6 +41,7 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
         states_sampled=keep_states and sampled,
         type_covariates=process.intensity_covariates,
         mark_covariates=process.mark_covariates,
+        observed=Observed(ordered_ties=True),
         facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
     )
 

@@ -12,8 +12,7 @@ import pytest
 
 import hawkesdl
 from hawkesdl.cli.app import run
-from hawkesdl.experiments.data import simulating
-from hawkesdl.experiments.fits import predicting
+from hawkesdl.workflows import predict, simulate
 
 
 @pytest.fixture
@@ -125,7 +124,7 @@ def test_a_printed_config_can_be_copied(command):
         ("predict --data events.csv --out p.csv", "no finished fit"),
         ("predict fit --data events.csv --out p.txt", ".csv or .parquet"),
         ("predict fit --data events.csv --out ./events.csv", "would be lost"),
-        ("predict fit --data events.csv --out fit/holdout/events.parquet", "never changed"),
+        ("predict fit --data events.csv --out fit/holdout/events.parquet", "would be lost"),
         ("predict fit --data events.csv --out p.csv --set network.depth=2", "only `table` keys"),
         ("ingest missing.csv", "missing.csv"),
         ("config papers", "Did you mean 'paper'?"),
@@ -148,12 +147,12 @@ def test_a_fault_while_writing_loses_nothing(command, fitted, monkeypatch, fault
         (path / "events.parquet" if path.is_dir() else path).write_text("half")
         raise fault
 
-    monkeypatch.setattr(simulating, "write_events", fail)
-    monkeypatch.setattr(predicting, "_write", fail)
-    Path("p.csv").write_text("earlier")
+    monkeypatch.setattr(simulate, "write_events", fail)
+    monkeypatch.setattr(predict, "_write", fail)
+    Path("p.csv").write_text(earlier := "p_a,p_b\n0.5,0.5\n")
     assert message in command("simulate --horizon 5", status).err
     assert message in command("predict fit --data events.csv --out p.csv", status).err
-    assert (list(Path("runs").iterdir()), list(Path().glob(".*")), Path("p.csv").read_text()) == ([], [], "earlier")
+    assert (list(Path("runs").iterdir()), list(Path().glob(".*")), Path("p.csv").read_text()) == ([], [], earlier)
 
 
 def test_a_real_write_failure_is_a_message_and_leaves_no_run():

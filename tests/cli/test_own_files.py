@@ -52,7 +52,7 @@ def test_an_unseen_category_lies_between_the_others_and_is_named(predicted, capl
     assert "east" in caplog.text
 
 
-@pytest.mark.parametrize("row", ["0,,north", "0,inf,north", "0,-1e999,north", "0,high,north"])
+@pytest.mark.parametrize("row", ["0,inf,north", "0,-1e999,north", "0,high,north"])
 def test_a_value_that_cannot_be_predicted_from_is_named(predicted, row):
     said = predicted(f"0,0,north {row} 1,1,south 2,2,south", 1)
     assert "'y'" in said

@@ -8,6 +8,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_events, at_nodes, timed_rows
 from hawkesdl.events.history import History
 from hawkesdl.events.quadrature import Rule, clock_tick, place_nodes
+from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import EventTable
 
 FAST = History(types=(0,), scales=(0.001, 1.0), log=False, strict=True)
@@ -25,7 +26,8 @@ def bursts(size=300):
 
 
 def integrals(events, rule, names, history=None, first=0, seed=0):
-    nodes = place_nodes(events, rule, np.random.default_rng(seed), history, events.states is not None, first)
+    events = HeldOut.between(events, first).context
+    nodes = place_nodes(events, rule, np.random.default_rng(seed), history, events.states is not None)
     return nodes.weights @ at_nodes(events, nodes, names, history)[list(names)].to_numpy(float)
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from hawkesdl.errors import ConfigError, SimulationError
 from hawkesdl.events.history import with_history
-from hawkesdl.events.predictor import IntensityPredictor
+from hawkesdl.models.interface import IntensityModel
 from hawkesdl.simulation import envelopes
 from hawkesdl.simulation.sampling import sample
 
@@ -58,7 +58,7 @@ def test_residuals_and_intensities_with_marks_covariates_and_a_periodic_baseline
     monkeypatch.setattr(envelopes, "CANDIDATES", 50)  # so that many families cross from piece to piece
     process = marked(make)
     frame = sample(process, 0).frame
-    assert isinstance(process, IntensityPredictor)
+    assert isinstance(process, IntensityModel)
     assert residual_p_value(frame) > 1e-4
     rows = with_history(frame, process.history)
     np.testing.assert_allclose(np.exp(process.log_intensities(rows)), walk(frame)[0], rtol=1e-9)

@@ -1,0 +1,144 @@
+"""The config tree, and how a file, `--set` and flags make one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from hawkesdl.config.keys import explain
+from hawkesdl.config.overrides import (
+    Overrides,
+    as_section,
+    assigned,
+    flag_changes,
+    merged,
+    parse_overrides,
+)
+from hawkesdl.config.packaged import find_config, packaged_configs
+from hawkesdl.config.sweep_settings import SweepSettings
+from hawkesdl.config.yaml_text import MAX_BYTES, format_yaml, parse_yaml
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.settings import HistorySettings, ReadSettings
+from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
+from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.models.settings import IntervalSettings, ModelSettings
+from hawkesdl.runs import store
+from hawkesdl.scores.settings import CompareSettings, EvaluationSettings
+from hawkesdl.settings import Settings
+from hawkesdl.simulation.settings import SimulationSettings
+
+# What a fit depends on, and so what its run records.
+FIT_SECTIONS = ("seed", "data", "states", "domain", "table", "history", "simulation", "model", "network", "training")
+
+_PATHS = ("data", "states")
+
+
+class Config(Settings):
+    """Every setting. A command reads the sections that it needs."""
+
+    seed: int = Field(0, ge=0, description="Root of every random stream.")
+    data: Path | None = Field(None, description="A run or an event table, relative to the config file.")
+    states: Path | None = Field(None, description="A table of covariates over time, relative to the config file.")
+    domain: Literal["markets"] | None = Field(
+        None, description="Says that a table holds events as `ingest` writes them, for the figures that suit those."
+    )
+    table: ReadSettings = Field(default_factory=ReadSettings, description="How an event table is read.")
+    history: HistorySettings = Field(default_factory=HistorySettings, description="Covariates from earlier events.")
+    simulation: SimulationSettings | None = Field(
+        None, description="The process to simulate. Without `types` of its own, it varies the paper's example."
+    )
+    ingest: IngestSettings = Field(default_factory=IngestSettings, description="How vendor files become events.")
+    model: ModelSettings = Field(default_factory=ModelSettings, description="What is fitted.")
+    network: NetworkSettings = Field(default_factory=NetworkSettings, description="The networks' shape.")
+    training: TrainingSettings = Field(default_factory=TrainingSettings, description="How a fit is trained.")
+    intervals: IntervalSettings = Field(default_factory=IntervalSettings, description="A fit's uncertainty.")
+    evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings, description="How a fit is scored.")
+    compare: CompareSettings = Field(default_factory=CompareSettings, description="How models are compared.")
+    sweep: SweepSettings = Field(default_factory=SweepSettings, description="Which fits a sweep makes, and where.")
+
+    def changed(self, changes: Mapping[str, Any]) -> "Config":
+        """A checked copy with these dotted keys replaced."""
+        return load_config(self, changes)
+
+
+# A YAML path, a packaged name, nested dictionaries, or a config already made.
+ConfigSource = str | Path | Mapping[str, Any] | Config | None
+
+
+def load_config(source: ConfigSource = None, overrides: Overrides = None, **flags: Any) -> Config:
+    """`source`, changed by `overrides`, and then by those of the commands' `flags` that are not None."""
+    if not isinstance(source, str | Path | Mapping | Config | None):
+        raise ConfigError(
+            f"A config is a path, a packaged name or a dictionary, not the {type(source).__name__} given."
+        )
+    values = read_config(find_config(source)) if isinstance(source, str | Path) else as_section(source)
+    given = flag_changes(flags)
+    for key, value in (parse_overrides(overrides) | given).items():
+        if key.startswith("simulation."):
+            values = _with_example(values | {"simulation": values.get("simulation") or {}})
+        values = assigned(values, key.split("."), value)
+    values = _with_name_lists(_with_example(values))
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        place = f"In {source}: " if isinstance(source, str | Path) and not (overrides or given) else ""
+        raise ConfigError(place + explain(error, Config, values)) from None
+
+
+def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's values, on top of those of the config that it `extends`, with its paths made absolute."""
+    with path.open("rb") as file:
+        values = parse_yaml(file.read(MAX_BYTES + 1), str(path))
+    if not isinstance(values, dict | None):
+        raise ConfigError(f"{path} is not a config, which holds `key: value` lines. A table goes after --data.")
+    # A heading whose lines are all commented out says nothing.
+    values = {
+        key: value for key, value in (values or {}).items() if value is not None or key not in Config.model_fields
+    }
+    for key in _PATHS:
+        if isinstance(values.get(key), str | int):
+            values[key] = _beside(path, str(values[key]))
+    if isinstance(windows := as_section(values.get("table")).get("windows"), str):
+        values["table"]["windows"] = str(_beside(path, windows))
+    if "extends" not in values:
+        return values
+    base = find_config(str(values.pop("extends")), path.parent)
+    if base.resolve() in extending:
+        raise ConfigError(f"{path} extends {base}, and so extends itself. Remove one `extends`.")
+    inherited = read_config(base, (*extending, base.resolve()))
+    if "grid" in as_section(values.get("sweep")):  # as with --grid, a grid replaces the whole of the last
+        inherited = assigned(inherited, ["sweep", "grid"], {})
+    return merged(inherited, values)
+
+
+def write_config(config: Config, folder: Path, *sections: str) -> None:
+    """A run's resolved `config.yaml`: the sections that its command read, with every default spelt out."""
+    values = {key: value for key, value in config.model_dump(include=set(sections)).items() if value is not None}
+    values |= {key: str(values[key].absolute()) for key in _PATHS if key in values}
+    if "table" in values and config.table.windows is not None:
+        values["table"]["windows"] = str(Path(config.table.windows).absolute())
+    (folder / store.CONFIG).write_text(format_yaml(values), encoding="utf-8")
+
+
+def config_of(run: store.Run) -> Config:
+    return load_config(run.file(store.CONFIG))
+
+
+def _beside(config: Path, name: str) -> Path:
+    return (config.parent / Path(name).expanduser()).absolute()
+
+
+def _with_example(values: dict[str, Any]) -> dict[str, Any]:
+    simulation = values.get("simulation")
+    if not isinstance(simulation, Mapping) or "types" in simulation:
+        return values
+    return values | {"simulation": merged(read_config(packaged_configs()["paper"])["simulation"], simulation)}
+
+
+def _with_name_lists(values: dict[str, Any]) -> dict[str, Any]:
+    """Covariates may be written `a,b`, as they are after their flags."""
+    for key, names in as_section(values.get("model")).items():
+        if key in ("type_covariates", "mark_covariates") and isinstance(names, str):
+            values = assigned(values, ["model", key], [name.strip() for name in names.split(",") if name.strip()])
+    return values

@@ -1,1 +1,0 @@
-"""Heads, networks and their trainer."""

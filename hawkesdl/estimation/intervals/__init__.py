@@ -1,1 +1,0 @@
-"""Pointwise intervals for fitted probabilities."""

@@ -1,1 +1,0 @@
-"""Configs, run directories and the pipelines that join the other packages."""

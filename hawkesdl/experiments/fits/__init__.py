@@ -1,1 +1,0 @@
-"""The fit pipeline, and what a fit remembers of its events."""

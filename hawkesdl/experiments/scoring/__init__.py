@@ -1,1 +1,0 @@
-"""The pipelines that score and compare models on events they have not seen."""

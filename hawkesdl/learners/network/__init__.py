@@ -1,0 +1,1 @@
+"""Heads that are networks or linear functions, and their trainer."""

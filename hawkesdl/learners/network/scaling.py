@@ -1,0 +1,137 @@
+"""Covariates to network inputs of about unit size, by rules learned on the training events alone."""
+
+import logging
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.settings import Settings
+
+_SAMPLE = 100_000
+_SCORES = np.linspace(-3.5, 3.5, 57)
+_LEVELS = [NormalDist().cdf(score) for score in _SCORES]
+_HEAVY_TAILS = 8  # the central 99.8% in interquartile ranges: 4.6 for a normal law, 6.3 for an exponential one
+
+
+class NumericScaling(Settings):
+    """(x - center) / scale, or the line through `knots` and `scores`, which is flat beyond its ends."""
+
+    kind: Literal["numeric"] = "numeric"
+    name: str
+    center: float = 0
+    scale: float = 1
+    knots: tuple[float, ...] = ()
+    scores: tuple[float, ...] = ()
+    constant: bool = False
+    missing: bool = False
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.name] * (not self.constant) + [f"{self.name} is missing"] * self.missing
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        if column.dtype.kind not in "biuf" and column.notna().any():
+            raise DataError(
+                f"Column {self.name!r} holds {column.dropna().iloc[0]!r}, but the model was trained on numbers."
+            )
+        values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind != "f" else column.to_numpy()
+        absent = ~np.isfinite(values)
+        if absent.any() and (infinite := np.isinf(values)).any():
+            raise DataError(
+                f"Column {self.name!r} holds {values[infinite][0]}. Give a finite number, or leave it empty."
+            )
+        if absent.any() and not self.missing:
+            logging.getLogger("hawkesdl").warning(
+                f"Column {self.name!r} is missing in {absent.sum():,} of these rows, and in no training event: "
+                "a typical value stands in for it."
+            )
+        if len(self.knots) > 2:
+            scaled = np.interp(values, self.knots, self.scores)
+        else:
+            scaled = (values - self.center) / self.scale
+            if self.knots:
+                np.clip(scaled, *self.scores, out=scaled)
+        scaled[absent] = 0
+        rows = [scaled] * (not self.constant) + [absent] * self.missing
+        return np.array(rows, np.float32).reshape(len(rows), len(values))
+
+
+class CategoryScaling(Settings):
+    """An indicator for each level, less its share, so that an unknown level counts as the average one."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    levels: tuple[str | None, ...]
+    shares: tuple[float, ...]
+    first: int = 0  # 1 makes the first level the reference
+
+    @property
+    def inputs(self) -> list[str]:
+        names = [f"{self.name} is missing" if level is None else f"{self.name}={level}" for level in self.levels]
+        return names[self.first :]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes, found = _factorize(column)
+        positions = {level: position for position, level in enumerate(self.levels)}
+        if unknown := [level for level in found if level not in positions]:
+            logging.getLogger("hawkesdl").warning(
+                f"Column {self.name!r} holds {unknown[0]!r}, which no training event had: "
+                f"it counts as the average category ({len(unknown)} such values in all)."
+            )
+        table = np.eye(len(self.levels), len(self.levels) + 1, dtype=np.float32)
+        table[:, -1] = self.shares
+        if not self.first:
+            table -= table[:, -1:].copy()
+        return table[self.first :, [positions.get(level, -1) for level in found]][:, codes]
+
+
+Scaling = NumericScaling | CategoryScaling
+
+
+def learn_scaling(column: pd.Series, linear: bool = False, own_shape: bool = False) -> Scaling:
+    """`linear` neither bends nor clips, so that coefficients can be read in their units. `own_shape` only clips."""
+    name = str(column.name)
+    if column.dtype.kind not in "biuf":
+        codes, levels = _factorize(column)
+        shares = np.bincount(codes, minlength=len(levels)) / len(codes)
+        order = np.argsort(-shares, kind="stable")
+        ordered = tuple(levels[position] for position in order)
+        return CategoryScaling(name=name, levels=ordered, shares=shares[order].tolist(), first=int(linear))
+    missing = bool(column.hasnans)
+    values = (column.dropna() if missing else column).to_numpy()
+    if not len(values) or (low := float(values.min())) == (high := float(values.max())):
+        return NumericScaling(name=name, constant=True, missing=missing)
+    if not np.isfinite(high - low):
+        raise DataError(f"Column {name!r} runs from {low} to {high}. Covariates must be finite: mend or rescale it.")
+    sample = np.sort(np.append(values[:: 1 + len(values) // _SAMPLE].astype(float), [low, high]))
+    bottom, lower, upper, top = _quantiles(sample, [0.001, 0.25, 0.75, 0.999])
+    if not linear:
+        if top - bottom >= _HEAVY_TAILS * (upper - lower) and not (own_shape and top > bottom):
+            return _normal_scores(name, sample, missing)
+        low, high = max(low, 2 * bottom - top), min(high, 2 * top - bottom)  # a stray 1e9 must not set the scale
+    share = (sample.clip(low, high) - low) / (high - low)  # squares of the values themselves may overflow
+    center, scale = low + share.mean() * (high - low), share.std() * (high - low)
+    knots = () if linear else (low, high)
+    scores = tuple((knot - center) / scale for knot in knots)
+    return NumericScaling(name=name, center=center, scale=scale, knots=knots, scores=scores, missing=missing)
+
+
+def _normal_scores(name: str, sample: np.ndarray, missing: bool) -> NumericScaling:
+    knots = np.unique([sample[0], *_quantiles(sample, _LEVELS), sample[-1]])
+    middle_ranks = (np.searchsorted(sample, knots) + np.searchsorted(sample, knots, side="right")) / (2 * len(sample))
+    scores = [NormalDist().inv_cdf(rank) for rank in middle_ranks]
+    scale = (knots[-1] - knots[0]) / (scores[-1] - scores[0])  # used if there are only two knots
+    center = knots[0] - scores[0] * scale
+    return NumericScaling(name=name, center=center, scale=scale, knots=knots.tolist(), scores=scores, missing=missing)
+
+
+def _quantiles(ordered: np.ndarray, levels: list[float]) -> np.ndarray:
+    return ordered[np.round(np.multiply(levels, len(ordered) - 1)).astype(int)]
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return codes, [None if pd.isna(value) else str(value) for value in values]

@@ -1,0 +1,181 @@
+"""Stacks of dense networks of one shape, which run as one batched product.
+
+Derivatives are written out, since both optimisers need them layer by layer, and the second-order one row by row.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hawkesdl.learners.settings import Activation
+from hawkesdl.settings import Settings
+
+_aten = torch.ops.aten
+# Each is (before -> after, (slope after, before, after) -> slope before).
+_ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor, Tensor], Tensor]]] = {
+    "leaky_relu": (functional.leaky_relu, lambda s, z, h: _aten.leaky_relu_backward.default(s, z, 0.01, False)),
+    "relu": (torch.relu, lambda s, z, h: _aten.threshold_backward.default(s, z, 0)),
+    # torch.tanh is several times slower than the sigmoid on some processors.
+    "tanh": (lambda z: (z + z).sigmoid_().mul_(2).sub_(1), lambda s, z, h: _aten.tanh_backward.default(s, h)),
+    "silu": (functional.silu, lambda s, z, h: _aten.silu_backward.default(s, z)),
+    "gelu": (functional.gelu, lambda s, z, h: _aten.gelu_backward.default(s, z)),
+}
+
+
+def float32_within(bound: float) -> float:
+    """The largest float32 that is at most `bound`, so that clipping to it keeps the bound exactly."""
+    nearest = torch.tensor(bound, dtype=torch.float32)
+    return (nearest if nearest.item() <= bound else nearest.nextafter(torch.zeros(()))).item()
+
+
+class Architecture(Settings):
+    """linear_last: no activation follows the last hidden layer, as in the paper.
+
+    shortcut: the output layer also reads the inputs, so that a linear truth needs no hidden unit.
+    max_output: the outputs are clipped to this size.
+    """
+
+    inputs: int
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation = "tanh"
+    linear_last: bool = False
+    shortcut: bool = False
+    max_output: float | None = None
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, int]]:
+        """(units, inputs + 1) of each layer. The last column is the bias."""
+        shapes = [(after, before + 1) for before, after in pairwise((self.inputs, *self.hidden, self.outputs))]
+        shapes[-1] = (self.outputs, shapes[-1][1] + self.shortcut * self.inputs)
+        return shapes
+
+    @property
+    def parameters(self) -> int:
+        return sum(units * width for units, width in self.shapes)
+
+    def widened(self, factor: float, **changes: int) -> "Architecture":
+        hidden = tuple(round(factor * units) for units in self.hidden)
+        return Architecture(**self.model_dump() | {"hidden": hidden} | changes)
+
+    def layers(self, flat: Tensor) -> list[Tensor]:
+        """Views of (members, parameters) as one (members, units, inputs + 1) matrix a layer."""
+        pieces = flat.split([units * width for units, width in self.shapes], 1)
+        return [piece.view(len(flat), *shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What each layer read and wrote, as (members, units, rows)."""
+
+    read: list[Tensor]
+    written: list[Tensor]
+
+    @property
+    def outputs(self) -> Tensor:
+        return self.written[-1]
+
+
+class Stack:
+    """`weights` is (members, parameters), and may be changed in place."""
+
+    def __init__(self, architecture: Architecture, weights: Tensor) -> None:
+        self.architecture, self.weights = architecture, weights
+        self.layers = architecture.layers(weights)
+        self._parts = [(layer[:, :, :-1], layer[:, :, -1:]) for layer in self.layers]
+        self._activate, self._deactivate = _ACTIVATIONS[architecture.activation]
+        self._activated = len(architecture.hidden) - architecture.linear_last
+        self.limit = float32_within(architecture.max_output) if architecture.max_output else math.inf
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @classmethod
+    def initial(
+        cls,
+        architecture: Architecture,
+        members: int,
+        outputs: Tensor,
+        gain: float,
+        generator: torch.Generator,
+        near_identity: bool = False,
+    ) -> "Stack":
+        """Random networks whose outputs start at about the constant `outputs`.
+
+        With inner layers near the identity, a deep network trains like a shallow one.
+        """
+        stack = cls(architecture, torch.randn(members, architecture.parameters, generator=generator).to(outputs))
+        for depth, (matrix, bias) in enumerate(stack._parts):
+            matrix /= max(1, matrix.shape[2]) ** 0.5
+            if depth == len(architecture.hidden):
+                matrix *= 0.01
+                bias.copy_(outputs[..., None])
+            elif depth == 0:
+                stack.layers[0] *= gain
+            elif near_identity:
+                stack.layers[depth] *= 0.3 / len(architecture.hidden) ** 0.5
+                bias *= 0.1
+                matrix.diagonal(dim1=1, dim2=2).add_(1)
+            else:
+                bias *= 0.3
+        return stack
+
+    def forward(self, inputs: Tensor) -> Trace:
+        """Of (members or 1, inputs, rows), the networks read as many inputs as they have, from the first."""
+        values = inputs = inputs[:, : self.architecture.inputs].expand(len(self), -1, -1)
+        trace = Trace([], [])
+        for depth, (matrix, bias) in enumerate(self._parts):
+            if self.architecture.shortcut and depth == len(self._parts) - 1:
+                values = torch.cat([values, inputs], 1)
+            trace.read.append(values)
+            values = torch.baddbmm(bias, matrix, values)
+            trace.written.append(values)
+            if depth < self._activated:
+                values = self._activate(values)
+        if self.architecture.max_output:
+            values.clamp_(-self.limit, self.limit)
+        return trace
+
+    def outputs(self, inputs: Tensor) -> Tensor:
+        """(members, outputs, rows), computed in pieces that stay in the processor's cache."""
+        units = len(self) * (sum(self.architecture.hidden) + self.architecture.inputs + self.architecture.outputs)
+        rows = max(512, (2**26 if inputs.is_cuda else 2**19) // max(1, units))
+        pieces = [self.forward(piece).outputs for piece in inputs.split(rows, 2)]
+        return pieces[0] if len(pieces) == 1 else torch.cat(pieces, 2)
+
+    def _backward(self, trace: Trace, slope: Tensor) -> Iterator[tuple[int, Tensor]]:
+        """The slope in what each layer wrote, from the last layer to the first."""
+        if self.architecture.max_output:  # a clipped output may be drawn back in, but not pushed further out
+            slope = slope * ((trace.outputs.abs() < self.limit) | (trace.outputs * slope > 0))
+        for depth in reversed(range(len(self._parts))):
+            yield depth, slope
+            if depth:
+                units = self.architecture.hidden[depth - 1]
+                slope = self._parts[depth][0][:, :, :units].mT @ slope
+                if depth <= self._activated:
+                    slope = self._deactivate(slope, trace.written[depth - 1], trace.read[depth][:, :units])
+
+    def gradient(self, trace: Trace, slope: Tensor, out: "Stack") -> None:
+        """Write the derivative of sum(slope * outputs) in the weights into those of `out`."""
+        for depth, local in self._backward(trace, slope):
+            matrix, bias = out._parts[depth]
+            matrix.copy_(local @ trace.read[depth].mT)
+            bias.copy_(local.sum(2, keepdim=True))
+
+    def row_gradients(self, trace: Trace, slope: Tensor) -> Tensor:
+        """The same for each row alone, as (members, parameters, rows)."""
+        members, _, rows = slope.shape
+        result = slope.new_empty(members, self.architecture.parameters, rows)
+        shapes = self.architecture.shapes
+        pieces = result.split([units * width for units, width in shapes], 1)
+        for depth, local in self._backward(trace, slope):
+            piece = pieces[depth].view(members, *shapes[depth], rows)
+            torch.mul(local[:, :, None], trace.read[depth][:, None], out=piece[:, :, :-1])
+            piece[:, :, -1] = local
+        return result

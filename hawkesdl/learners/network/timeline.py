@@ -1,0 +1,72 @@
+"""What an intensity head adds to the events: the time at risk between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.between import at_nodes, measured, timed_rows
+from hawkesdl.events.history import History
+from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, recurring_gaps
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.observations import NODE, Observations
+from hawkesdl.learners.network.scaling import Scaling
+from hawkesdl.models.heads import Head
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.seeds import stream
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Events and nodes together in the order of time. `order` picks them from the table's events, then the nodes."""
+
+    events: EventTable
+    nodes: Nodes
+    covariates: pd.DataFrame
+    order: np.ndarray
+
+    @classmethod
+    def of(cls, events: EventTable, head: Head, history: History | None, model: ModelSettings, seed: int) -> "Timeline":
+        """`events` hold their covariates as `between.at_events` gives them."""
+        states = bool(measured(head.covariates, history))
+        history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
+        if history is not None:
+            if model.learner == "network":
+                _check_clock(events)
+            rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
+        else:  # the states are constant on each piece, so only a baseline needs more than one node there
+            strata = 0.1 if model.baseline == "constant" else max(1, 100_000 / len(events))
+            rule = Rule(strata, max(500_000, 4 * len(events)))
+        nodes = place_nodes(events, rule, stream(seed, "training", "nodes"), history, states)
+        rows = timed_rows(events, states)
+        if not len(rows):
+            raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
+        order = np.insert(len(events) + np.arange(len(nodes)), np.searchsorted(nodes.seen, rows, side="right"), rows)
+        return cls(events, nodes, at_nodes(events, nodes, head.covariates, history), order)
+
+    def column(self, name: str) -> pd.Series:
+        """At the events and the nodes, so that a scaling covers every value that the covariate takes."""
+        return pd.concat([self.events.frame[name], self.covariates[name]], ignore_index=True)
+
+    def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> Observations:
+        inputs = [row[self.order] for name in head.covariates for row in scalings[name].encode(self.column(name))]
+        exposure = np.append(np.zeros(len(codes)), self.nodes.weights).astype(np.float32)
+        codes = np.append(codes, np.full(len(self.nodes), NODE, codes.dtype))
+        return Observations(head, inputs, codes[self.order], exposure[self.order])
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.append(self.events.frame["time"].to_numpy(), self.nodes.times)[self.order]
+
+
+def _check_clock(events: EventTable) -> None:
+    recurring = recurring_gaps(events, 0) if not clock_tick(events) else ()
+    # Shorter gaps recur through the rounding of the numbers alone.
+    least = 1000 * np.spacing(events.frame["time"].abs().max())
+    if gap := next((gap for gap in recurring if gap > least), None):
+        raise DataError(
+            f"Many events come exactly {gap:.6g} s after the one before, though the times keep to no one clock. A "
+            "network could raise its likelihood without limit by spiking there. Round every 'time' to one coarser "
+            "step, or use --learner hawkes."
+        )

@@ -1,0 +1,61 @@
+"""Weight decay chosen by the evidence, for each weight of a small network.
+
+Weight w has a normal prior of precision alpha = (its group's precision) * (its own factor). With H the curvature of
+the contrast, and gamma = 1 - alpha * [(H + diag alpha)^-1]_ww the share of w that the data determine, MacKay's rule is
+
+    group precision <- sum gamma / sum (factor * w^2)
+    own factor      <- (nu + gamma) / (nu + group precision * w^2)
+
+Groups switch off whole inputs and layers. The factors make the prior heavy-tailed, so that a few weights can be large.
+"""
+
+import torch
+from torch import Tensor
+
+from hawkesdl.learners.network.stack import Stack
+
+_NU = 0.3
+
+
+class Prior:
+    """Groups: each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
+
+    def __init__(self, stack: Stack) -> None:
+        architecture, weights = stack.architecture, stack.weights
+        groups, inputs = torch.zeros(1, architecture.parameters, dtype=torch.long), architecture.inputs
+        layers = architecture.layers(groups)
+        for depth, layer in enumerate(layers):
+            layer[...] = inputs + 2 * depth
+            layer[:, :, -1] += 1
+        if architecture.shortcut:
+            layers[-1][:, :, architecture.hidden[-1] : -1] = inputs
+        if architecture.hidden:
+            layers[0][:, :, :-1] = torch.arange(inputs)
+        self._groups = groups[0].to(weights.device)
+        self._membership = torch.nn.functional.one_hot(self._groups).to(weights)
+        self._heavy_tailed = (self._groups != inputs + 1) & (self._groups != self._groups[-1])
+        self._shared = weights.new_ones(len(weights), self._membership.shape[1])
+        self._shared[:, [inputs, -2]] = 10  # the shortcut and the output layer
+        self._shared[:, -1] = 0.01  # the output biases stay nearly free
+        self._own, self.determined = torch.ones_like(weights), torch.zeros_like(weights)
+
+    @property
+    def precision(self) -> Tensor:
+        return self._shared[:, self._groups] * self._own
+
+    def adapt(self, weights: Tensor, curvature: Tensor) -> None:
+        precision, squares = self.precision, weights.square()
+        variances = torch.cholesky_inverse(cholesky(curvature, precision)).diagonal(dim1=1, dim2=2)
+        self.determined = (1 - precision * variances.float()).clamp(min=0)
+        wanted = (self.determined @ self._membership) / ((self._own * squares) @ self._membership + 1e-10)
+        self._shared[:, :-1] = wanted.clamp(1e-3, 1e7).clamp(self._shared / 3, self._shared * 3)[:, :-1]
+        own = (_NU + self.determined) / (_NU + self._shared[:, self._groups] * squares)
+        self._own = torch.where(self._heavy_tailed, own, 1)
+
+
+def cholesky(curvature: Tensor, diagonal: Tensor) -> Tensor:
+    """The factor of curvature + diag(diagonal)."""
+    matrix = curvature.clone()
+    # A product in float32 is positive definite only up to its rounding.
+    matrix.diagonal(dim1=1, dim2=2).mul_(1 + 2e-5).add_(diagonal)
+    return torch.linalg.cholesky_ex(matrix).L

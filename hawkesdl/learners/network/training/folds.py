@@ -1,0 +1,85 @@
+"""Each ensemble member's own training and validation rows. Member m validates on fold m and trains on the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hawkesdl.models import contrast
+from hawkesdl.models.contrast import Batch
+from hawkesdl.models.rows import Rows
+
+_MOST_VALIDATION_ROWS = 200_000
+_MOST_DRAWN_VALUES = 2**20
+
+
+class RowTable:
+    """A head's rows on the device, stored row by row so that drawing one touches one place in memory."""
+
+    def __init__(self, rows: Rows, device: torch.device, folds: int) -> None:
+        parts = [rows.inputs, rows.counts, *([] if rows.exposure is None else [rows.exposure[None]])]
+        self.values = torch.cat([torch.from_numpy(part).T for part in parts], 1).to(device)
+        self.fold, self.folds, self._inputs, self._columns = rows.fold, folds, len(rows.inputs), len(rows.counts)
+        self.events = np.bincount(rows.fold, rows.counts.sum(0), folds)
+        self.constant_outputs = contrast.constant_outputs(self._batch(self.values.sum(0)[None, None]))
+
+    def __len__(self) -> int:
+        return len(self.fold)
+
+    def validation(self, members: range) -> Batch:
+        indices = [np.flatnonzero(self.fold == member % self.folds) for member in members]
+        kept = min(1, _MOST_VALIDATION_ROWS / max(1, *map(len, indices)))
+        rng = np.random.default_rng(0)  # not every nth row, which could fall in step with the events' quadrature
+        return self.padded([torch.from_numpy(index[rng.random(len(index)) < kept]) for index in indices])
+
+    def padded(self, indices: list[Tensor]) -> Batch:
+        """Each member's rows, filled up to one length with rows that count for nothing."""
+        index = torch.nn.utils.rnn.pad_sequence(indices, batch_first=True)
+        present = torch.arange(index.shape[1]) < torch.tensor([len(own) for own in indices])[:, None]
+        return self.take(index).weighted(present[:, None].to(self.values))
+
+    def take(self, index: Tensor) -> Batch:
+        rows = self.values.index_select(0, index.flatten().to(self.values.device))
+        return self._batch(rows.view(*index.shape, self.values.shape[1]))
+
+    def _batch(self, rows: Tensor) -> Batch:
+        values, first, last = rows.mT.contiguous(), self._inputs, self._inputs + self._columns
+        return Batch(values[:, :first], values[:, first:last], values[:, last:] if values.shape[1] > last else None)
+
+
+class Folds:
+    def __init__(self, table: RowTable, members: range) -> None:
+        held_out = [member % table.folds for member in members]
+        self.table, self.validation = table, table.validation(members)
+        self._training = [torch.from_numpy(np.flatnonzero(table.fold != fold).astype(np.int32)) for fold in held_out]
+        self.events = torch.tensor((table.events.sum() - table.events[held_out]).clip(1)).to(table.values)[
+            :, None, None
+        ]
+
+    def __len__(self) -> int:
+        return len(self._training)
+
+    def batches(self, size: int, generator: torch.Generator) -> Iterator[Batch]:
+        """Endless batches, weighted so that the contrast of each estimates that of one training event."""
+        if max(map(len, self._training)) <= size:
+            whole = self.table.padded(self._training).weighted(1 / self.events)
+            while True:
+                yield whole
+        weights = torch.tensor([len(index) / size for index in self._training]).to(self.events)[:, None, None]
+        draws = size * max(1, _MOST_DRAWN_VALUES // (size * len(self) * self.table.values.shape[1]))
+        streams = [_shuffled(index, draws, generator) for index in self._training]
+        while True:
+            drawn = self.table.take(torch.stack([next(stream) for stream in streams])).weighted(weights / self.events)
+            for start in range(0, draws, size):
+                yield drawn.take(slice(start, start + size))
+
+
+def _shuffled(index: Tensor, draws: int, generator: torch.Generator) -> Iterator[Tensor]:
+    waiting = index[:0]
+    while True:
+        while len(waiting) < draws:
+            more = index[torch.randperm(len(index), generator=generator)] if len(index) else index.new_zeros(draws)
+            waiting = torch.cat([waiting, more])
+        yield waiting[:draws]
+        waiting = waiting[draws:]

@@ -1,0 +1,75 @@
+"""The learners, by name. Each is imported only when it is used, so that one never pays for another's libraries."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import get_args
+
+from hawkesdl.errors import ConfigError, suggestion
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.settings import OWN_PREFIX, LearnerChoice, Method, ModelSettings
+
+ENTRY_POINTS = "hawkesdl.networks"
+
+
+@dataclass(frozen=True)
+class Learner:
+    """module: defines `fit` and `load`, with the arguments of the methods below.
+    methods: those that it can be trained by. The first stands in for any other.
+    quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
+    """
+
+    module: str
+    methods: tuple[Method, ...] = get_args(Method)
+    reads_covariates: bool = True
+    quick: bool = False
+
+    def fit(self, events: EventTable, specification: Specification) -> FittedModel:
+        """Train on all of `events`."""
+        return self.imported().fit(events, specification)
+
+    def load(self, folder: Path, model: ModelSettings, device: str) -> FittedModel:
+        """Open what the fitted model's `save` wrote."""
+        return self.imported().load(folder, model, device)
+
+    def imported(self) -> ModuleType:
+        return import_module(self.module)
+
+
+LEARNERS = {
+    "network": Learner("hawkesdl.learners.network.learner"),
+    "linear": Learner("hawkesdl.learners.network.learner", quick=True),
+    "hawkes": Learner("hawkesdl.learners.hawkes.learner", methods=("likelihood",), reads_covariates=False, quick=True),
+}
+OWN_NETWORK = Learner("hawkesdl.learners.own_network")
+CLASSIFIER = Learner("hawkesdl.learners.classifier", methods=("two-step",))
+
+
+def find_learner(choice: LearnerChoice) -> Learner:
+    """A built-in learner, a classifier, or a network of the user's own: given in Python, or installed."""
+    if is_classifier(choice):
+        return CLASSIFIER
+    if not isinstance(choice, str) or choice.startswith(OWN_PREFIX):
+        return OWN_NETWORK
+    if choice in LEARNERS:
+        return LEARNERS[choice]
+    installed = entry_points(group=ENTRY_POINTS).names
+    if choice not in installed:
+        raise ConfigError(f"There is no learner {choice!r}. {suggestion(choice.lower(), [*LEARNERS, *installed])}")
+    return OWN_NETWORK
+
+
+def is_classifier(choice: object) -> bool:
+    return hasattr(choice, "fit") and hasattr(choice, "predict_proba")
+
+
+def rival_learners(choices: Iterable[LearnerChoice]) -> dict[str, LearnerChoice]:
+    """Those of `choices` that are not built in, by name."""
+    return {
+        ModelSettings(learner=choice).learner_name: choice for choice in choices if find_learner(choice) is OWN_NETWORK
+    }

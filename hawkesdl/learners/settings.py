@@ -1,0 +1,41 @@
+"""The `network` and `training` sections of a config. Importing them does not load torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from hawkesdl.settings import Settings
+
+Activation = Literal["leaky_relu", "relu", "tanh", "silu", "gelu"]
+
+
+class Shape(Settings):
+    depth: int | None = Field(None, ge=1, le=64, description="Inner width x width layers. Unset: chosen from the data.")
+    width: int | None = Field(None, ge=1, le=2048, description="Units a layer. Unset: chosen from the data.")
+    activation: Activation | None = Field(None, description="Unset: the paper's LeakyReLU where a shape is given.")
+
+
+class NetworkSettings(Shape):
+    ensemble: int | None = Field(None, ge=1, le=64, description="Networks averaged in each head.")
+    marks: Shape = Field(Shape(), description="Where the mark networks differ from the type network.")
+    linear_last: bool = Field(True, description="No activation follows the last inner layer, as in section 4.")
+    max_weight: float | None = Field(None, gt=0, description="Bound on the size of every weight and bias.")
+    max_nonzero: int | None = Field(None, ge=1, description="s: the most parameters of a network that are not zero.")
+    max_output: float | None = Field(None, gt=0, description="F: bound on the size of a network's outputs.")
+
+    @property
+    def shaped(self) -> bool:
+        """Whether the paper's network is asked for. Any of its keys does that, and 8 x 64 fills in the rest."""
+        return any((self.depth, self.width, self.max_weight, self.max_nonzero, self.max_output, not self.linear_last))
+
+    def of_marks(self) -> "NetworkSettings":
+        return self.model_copy(update=self.marks.model_dump(exclude_none=True))
+
+
+class TrainingSettings(Settings):
+    holdout: float | None = Field(
+        None, ge=0, lt=1, description="Last share of events kept aside. Unset: 0.2, or 0 on a simulation."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA where there is one.")
+    merge: bool = Field(True, description="Merge nearby events into cells. False trains on the exact loss.")
+    threads: int | None = Field(None, ge=1, description="Networks trained at once. Unset: one a core.")

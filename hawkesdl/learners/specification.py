@@ -1,0 +1,20 @@
+"""What a learner is asked to fit."""
+
+from dataclasses import dataclass, field
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
+from hawkesdl.models.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class Specification:
+    """classes: those to predict, which may include some that the training events lack.
+    model: with its method and covariates settled.
+    """
+
+    classes: Classes
+    model: ModelSettings
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    seed: int = 0

@@ -1,0 +1,1 @@
+"""What every model answers, and the parts that learners share: heads, the contrast and the baseline."""

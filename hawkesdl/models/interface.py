@@ -1,0 +1,63 @@
+"""What a true process, a fitted model and a simple baseline all answer, so that no score need know which it holds."""
+
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.history import History
+
+
+class Model(Protocol):
+    """Says which event comes next."""
+
+    @property
+    def classes(self) -> Classes: ...
+
+    @property
+    def type_covariates(self) -> tuple[str, ...]:
+        """X: what the type depends on."""
+
+    @property
+    def mark_covariates(self) -> tuple[str, ...]:
+        """Y: what any type's mark depends on."""
+
+    @property
+    def history(self) -> History | None:
+        """The recipe of those covariates that are computed from earlier events."""
+
+    def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
+        """log p(type, mark | covariates) of (4.13), as float64 (rows, classes)."""
+
+
+@runtime_checkable
+class IntensityModel(Model, Protocol):
+    """Also says when events come: rate_i(t) = baseline(t) * intensity_i(X_t)."""
+
+    def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
+        """log intensity_i(X), as (rows, types)."""
+
+    def baseline(self, times: np.ndarray) -> np.ndarray: ...
+
+
+class FittedModel(Model, Protocol):
+    """What a learner returns."""
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """`head`, `step`, `training_loss` and `validation_loss`. It may have no rows."""
+
+    @property
+    def coefficients(self) -> pd.DataFrame | None:
+        """Estimates and standard errors, for a parametric model."""
+
+    def summary(self) -> dict[str, Any]:
+        """JSON facts about the training, which join the fit's metrics."""
+
+    def save(self, folder: Path) -> None: ...
+
+
+def covariates_of(model: Model) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(model.type_covariates + model.mark_covariates))

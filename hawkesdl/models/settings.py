@@ -1,0 +1,56 @@
+"""The `model` and `intervals` sections of a config."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_serializer
+
+from hawkesdl.settings import Settings
+
+Method = Literal["one-step", "two-step", "ratio", "likelihood", "mixed"]
+# A name, or a function from the numbers of inputs and outputs to a torch module.
+LearnerChoice = str | Callable[..., Any]
+OWN_PREFIX = "python:"
+
+
+class ModelSettings(Settings):
+    method: Method = Field("two-step", description="Which heads to fit.")
+    learner: LearnerChoice = Field(
+        "network", description="`network`, `linear`, `hawkes` (the classical Hawkes process), or a network of your own."
+    )
+    type_covariates: tuple[str, ...] | None = Field(None, description="X. By default, those that the data lists.")
+    mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
+        None, description="Y: one list, or a list for each type. By default, those that the data lists."
+    )
+    baseline: Literal["constant", "periodic", "intraday"] = Field(
+        "constant", description="The factor of mean 1 on the intensities of `likelihood` and `mixed`."
+    )
+    period: float | None = Field(
+        None, gt=0, description="Of the baseline, in seconds. Unset: a day if intraday, else found from the events."
+    )
+    decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
+        "auto", description="Of the `hawkes` learner's kernels: how they are fitted, or their rate per second."
+    )
+
+    @field_serializer("learner")
+    def _by_name(self, learner: LearnerChoice) -> str:
+        return self.learner_name
+
+    @property
+    def learner_name(self) -> str:
+        """A run holds no code, so it keeps only the name of a network that was given in Python."""
+        if isinstance(self.learner, str):
+            return self.learner
+        return OWN_PREFIX + getattr(self.learner, "__name__", type(self.learner).__name__)
+
+    @property
+    def of_intensities(self) -> bool:
+        """Whether the model also says when events come."""
+        return self.method in ("likelihood", "mixed")
+
+
+class IntervalSettings(Settings):
+    level: float | None = Field(
+        None, ge=0.5, lt=1, description="Level of pointwise intervals for the probabilities, such as 0.9. Unset: none."
+    )
+    pairs: int = Field(8, ge=2, le=100, description="Splits of the events into two halves. Each half is refitted.")

@@ -1,0 +1,136 @@
+"""Every score of a single model. Each says when it applies, and gives its metrics and the tables behind its figures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from hawkesdl.models.breakdown import Breakdown
+from hawkesdl.models.references import ConstantRates
+from hawkesdl.scores.calibration import breakdown_table, calibration_error, calibration_table
+from hawkesdl.scores.classification import SCORES, score
+from hawkesdl.scores.curves import Bounds, curve_tables
+from hawkesdl.scores.grid import Factored, grid_errors
+from hawkesdl.scores.profiles import profile_table
+from hawkesdl.scores.residuals import rescaled_waits, residual_tables, residual_tests
+from hawkesdl.scores.risk import risk
+from hawkesdl.scores.timing import likelihood_risk, log_likelihoods
+from hawkesdl.scores.trial import Trial
+from hawkesdl.seeds import stream
+
+CALIBRATION, RATES = "calibration", "rates"
+
+
+@dataclass(frozen=True, eq=False)
+class FitTrial(Trial):
+    """The trial of a fit, with what the scores need to know of its training.
+
+    reference: the training events' constant rates. grid: G of (4.18). period: that of the model's baseline.
+    """
+
+    method: str
+    reference: ConstantRates
+    grid: int
+    period: float | None = None
+    bounds: Bounds | None = None
+    breakdowns: Sequence[Breakdown] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    metrics: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Score:
+    """for_figures: it serves a figure, so a sweep, which draws none of a single fit, skips it."""
+
+    measure: Callable[[FitTrial], Findings]
+    applies: Callable[[Trial], bool]
+    for_figures: bool = False
+
+
+def assess(trial: FitTrial, figures: bool = True) -> Findings:
+    findings = Findings()
+    for own in SUITE:
+        if (figures or not own.for_figures) and own.applies(trial):
+            found = own.measure(trial)
+            findings.metrics.update(found.metrics)
+            findings.tables.update({name: table for name, table in found.tables.items() if len(table)})
+    return findings
+
+
+def _classes(trial: FitTrial) -> Findings:
+    scores, reference = (score(source, trial.test.rows) for source in (trial.probabilities, trial.reference))
+    return Findings(scores | {"baseline": {name: reference[name] for name in SCORES}})
+
+
+def _risk(trial: FitTrial) -> Findings:
+    test = trial.test
+    return Findings(risk(trial.probabilities, test.true_probabilities, test.held_out.events, trial.method, test.weight))
+
+
+def _grid_errors(trial: FitTrial) -> Findings:
+    model, test = trial.model, trial.test
+    assert test.truth is not None
+    if trial.method == "two-step" and model.type_covariates and model.mark_covariates:
+        model = Factored(model)
+    return Findings(grid_errors(model, test.truth, test.rows_for(model), test.discrete_states, trial.grid))
+
+
+def _rate_profiles(trial: FitTrial) -> Findings:
+    assert trial.rates is not None
+    return Findings(tables={RATES: profile_table(trial.model, trial.rates, trial.true_rates, trial.period)})
+
+
+def _timing(trial: FitTrial) -> Findings:
+    assert trial.rates is not None
+    waits = rescaled_waits(trial.rates, stream(trial.seed, "evaluation", "ticks"))
+    return Findings(log_likelihoods(trial.rates, trial.reference) | residual_tests(waits), residual_tables(waits))
+
+
+def _likelihood_risk(trial: FitTrial) -> Findings:
+    assert trial.rates is not None and trial.true_rates is not None
+    return Findings(likelihood_risk(trial.rates, trial.true_rates))
+
+
+def _calibration(trial: FitTrial) -> Findings:
+    table = calibration_table(trial.probabilities, trial.test.rows)
+    views = {view.name: breakdown_table(trial.probabilities, trial.test.rows, view) for view in trial.breakdowns}
+    return Findings({"calibration_error": calibration_error(table)}, {CALIBRATION: table} | views)
+
+
+def _curves(trial: FitTrial) -> Findings:
+    test = trial.test
+    assert test.truth is not None
+    rows = test.rows_for(trial.model)
+    return Findings(
+        tables=curve_tables(trial.model, test.truth, rows, test.discrete_states, trial.method, trial.bounds)
+    )
+
+
+def _timed(trial: Trial) -> bool:
+    return trial.rates is not None
+
+
+def _several_classes(trial: Trial) -> bool:
+    return len(trial.model.classes) > 1
+
+
+def _truth_on_a_grid(trial: Trial) -> bool:
+    """The probabilities of a self-exciting process depend on the whole past."""
+    return trial.test.truth is not None and trial.test.truth.history is None
+
+
+SUITE = (
+    Score(_classes, lambda trial: True),
+    Score(_risk, lambda trial: trial.test.truth is not None),
+    Score(_grid_errors, _truth_on_a_grid),
+    Score(_rate_profiles, _timed, for_figures=True),
+    Score(_timing, _timed),
+    Score(_likelihood_risk, lambda trial: trial.true_rates is not None),
+    Score(_calibration, _several_classes, for_figures=True),
+    Score(_curves, lambda trial: _truth_on_a_grid(trial) and _several_classes(trial), for_figures=True),
+)

@@ -1,0 +1,165 @@
+"""How well a model says when events come: its log-likelihood, and its risk where the truth is known.
+
+    log-likelihood = sum over events of log rate_i(t) + log p(k | i)  -  integral of sum over types of rate_i(t) dt
+
+i, k: an event's type and mark. rate_i(t) = baseline(t) * intensity_i(X_t), per second.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.between import at_events, at_nodes, measured, timed_rows
+from hawkesdl.events.quadrature import Nodes, Rule, place_nodes, spans
+from hawkesdl.events.split import HeldOut
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.references import ConstantRates
+from hawkesdl.scores.probabilities import Probabilities, at_codes
+from hawkesdl.scores.risk import BATCHES, estimate
+
+_STRATA = 200_000  # in all, where the events are few
+_PIECE = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The time in which held-out events were observed. rows: those of `events` whose times can be scored."""
+
+    held_out: HeldOut
+    rows: np.ndarray
+    nodes: Nodes
+    duration: float
+
+    @classmethod
+    def of(cls, held_out: HeldOut, models: Sequence[IntensityModel], rng: np.random.Generator) -> "Span":
+        """With nodes that resolve each of `models`, which are then all judged on the same ones."""
+        events = held_out.context
+        states = any(measured(model.type_covariates, model.history) for model in models)
+        histories = [model.history for model in models if model.history is not None]
+        fastest = min(histories, key=lambda history: min(history.scales), default=None)
+        rule = Rule(float(np.clip(_STRATA / len(held_out), 2 if histories else 1, 30)), 2_000_000, paired=True)
+        starts, ends = spans(events, states)
+        nodes = place_nodes(events, rule, rng, fastest, states)
+        return cls(held_out, timed_rows(events, states), nodes, float((ends - starts).sum()))
+
+    @property
+    def events(self) -> EventTable:
+        return self.held_out.context
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Of `rows` among the held-out events."""
+        return np.searchsorted(self.held_out.scored, self.rows)
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """For each node, the position in `rows` of the next event, with the windows laid end to end."""
+        return np.searchsorted(self.rows, self.nodes.seen)
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    """A model over a span. intensities: (nodes, types). baseline: at the nodes. frame: the events as it reads them.
+
+    probabilities: of each held-out event. log_rates: (types) at each of the span's `rows`.
+    """
+
+    span: Span
+    intensities: np.ndarray
+    baseline: np.ndarray
+    frame: pd.DataFrame
+    probabilities: Probabilities
+    log_rates: np.ndarray
+
+    @classmethod
+    def of(cls, model: IntensityModel, span: Span) -> "Rates":
+        events, nodes, names = span.events, span.nodes, model.type_covariates
+        frame = at_events(events, names, model.history)
+        size = max(_PIECE, len(events))  # each piece goes over the whole history once
+        parts = (nodes.take(slice(start, start + size)) for start in range(0, len(nodes), size))
+        logs = np.concatenate([model.log_intensities(at_nodes(events, part, names, model.history)) for part in parts])
+        probabilities, frame = Probabilities.of(model, span.held_out.pick(frame)), frame.iloc[span.rows]
+        with np.errstate(divide="ignore"):
+            log_rates = model.log_intensities(frame) + np.log(model.baseline(frame["time"].to_numpy()))[:, None]
+        return cls(span, np.exp(logs), model.baseline(nodes.times), frame, probabilities, log_rates)
+
+    @cached_property
+    def types(self) -> np.ndarray:
+        return self.probabilities.types.classes.codes(self.frame)
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """The events of each type that are expected before each of `rows` since the last, and after them all."""
+        weights, size = self.span.nodes.weights * self.baseline, len(self.span.rows) + 1
+        return np.column_stack([np.bincount(self.span.gaps, weights * own, size) for own in self.intensities.T])
+
+    @cached_property
+    def log_marks(self) -> np.ndarray:
+        """log p(k | i) of each of `rows`."""
+        probabilities = self.probabilities.for_labels_of(self.frame)
+        return at_codes(probabilities.log_marks[self.span.positions], probabilities.classes.codes(self.frame))
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """The log-likelihood of each of `rows` and the wait before it. The last also takes the wait after it."""
+        logs, waits = at_codes(self.log_rates, self.types) + self.log_marks, self.expected.sum(1)
+        terms = np.where(np.isnan(logs), 0, logs) - waits[:-1]  # an event of an unknown class adds only its wait
+        terms[-1:] -= waits[-1]
+        return terms
+
+
+def log_likelihoods(rates: Rates, reference: ConstantRates) -> dict[str, Any]:
+    span, total = rates.span, float(rates.terms.sum())
+    labelled = Probabilities.of(reference, rates.frame.head(1)).for_labels_of(rates.frame)
+    constant = labelled.values[0] * reference.rates.sum()
+    poisson = float(labelled.classes.counts(rates.frame) @ np.log(constant) - constant.sum() * span.duration)
+    return {
+        "log_likelihood": total,
+        "log_likelihood_per_event": total / len(span.rows),
+        "log_likelihood_per_time": total / span.duration,
+        "poisson_log_likelihood_per_event": poisson / len(span.rows),
+        "poisson_log_likelihood_per_time": poisson / span.duration,
+        "expected_events": float(rates.expected.sum()),
+    }
+
+
+def likelihood_risk(fitted: Rates, true: Rates) -> dict[str, Any]:
+    """The risk of section 2, per unit of time, with standard errors, and the error of the intensities.
+
+        likelihood_risk          = (the truth's log-likelihood - the fit's) / T
+        expected_likelihood_risk = 1/T  integral of sum over i of  r log(r / s) - r + s,  plus the marks' expected risk
+        intensity_errors         = for each type, the root mean square over time of  (fitted / true intensity - 1)
+
+    r, s: the true and the fitted rate of type i. The intensities are those at a baseline of mean 1.
+    """
+    span, classes = fitted.span, fitted.probabilities.classes
+    weights = span.nodes.weights
+    order = pd.Index(true.probabilities.types.classes.names).get_indexer(fitted.probabilities.types.classes.names)
+    by_gap = np.minimum(np.arange(len(span.rows) + 1) * BATCHES // len(span.rows), BATCHES - 1)
+
+    def by_batch(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        return np.bincount(batches, values, BATCHES) * BATCHES / span.duration
+
+    excess, errors, level = np.zeros(len(weights)), {}, np.average(true.baseline, weights=weights)
+    for label, own, truth in zip(classes.types, fitted.intensities.T, true.intensities.T[order], strict=True):
+        r, s = truth * true.baseline, own * fitted.baseline
+        excess += r * np.log(r / s, out=np.zeros(len(r)), where=r > 0) - r + s
+        ratios = np.divide(own, truth * level, out=np.ones(len(r)), where=truth > 0)
+        errors[str(label)] = float(np.average((ratios - 1) ** 2, weights=weights) ** 0.5)
+    truth, rows = true.probabilities.on(classes), span.positions
+    shares = truth.values[rows]
+    marks = np.subtract(
+        truth.log_marks[rows], fitted.probabilities.log_marks[rows], out=np.zeros(shares.shape), where=shares > 0
+    )
+    expected = by_batch(weights * excess, by_gap[span.gaps]) + by_batch((shares * marks).sum(1), by_gap[:-1])
+    return {
+        **estimate("likelihood_risk", by_batch(true.terms - fitted.terms, by_gap[:-1])),
+        **estimate("expected_likelihood_risk", expected),
+        "intensity_error": max(errors.values()),
+        "intensity_errors": errors,
+    }

@@ -1,0 +1,1 @@
+"""One file for each command: the Python functions that join the other packages."""

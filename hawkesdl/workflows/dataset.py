@@ -1,0 +1,63 @@
+"""Events that remember where they came from, and the runs that hold them."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.storage import load_events
+from hawkesdl.events.table import EventTable
+from hawkesdl.runs.store import Run
+from hawkesdl.simulation.settings import SimulationSettings
+from hawkesdl.wording import counted
+
+KINDS = ("simulate", "ingest")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(EventTable):
+    """An event table (`frame` is its DataFrame) with its origin.
+
+    truth: the process that drew the events, if they are simulated.
+    run: the run that holds them, if one does.
+    inputs: the SHA-256 of each file that they were read from.
+    report: for an ingest, the rows that were kept and dropped, by reason.
+    """
+
+    truth: SimulationSettings | None = None
+    run: Run | None = None
+    inputs: dict[str, str] = field(default_factory=dict)
+    report: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, events: EventTable, **origin: Any) -> "Dataset":
+        return cls(**{item.name: getattr(events, item.name) for item in fields(events)} | origin)
+
+    def __repr__(self) -> str:
+        windows = counted(len(self.windows), "window")
+        return f"Dataset of {len(self):,} events in {windows}, {self.duration:,.6g} s\n{self.frame!r}"
+
+
+def counts_by_name(events: EventTable, classes: Classes) -> dict[str, int]:
+    return dict(zip(classes.names, classes.counts(events.frame).tolist(), strict=True))
+
+
+def load_dataset(run: Run, states: bool = True) -> Dataset:
+    events = load_events(run.verified(skip=() if states else ("states.parquet",)), run.record, states)
+    report = run.metrics if run.kind == "ingest" else None
+    return Dataset.of(events, truth=truth_of(run), run=run, inputs=inputs_of(run), report=report)
+
+
+def truth_record(truth: SimulationSettings | None) -> dict[str, Any] | None:
+    return None if truth is None else truth.model_dump(mode="json")
+
+
+def truth_of(run: Run) -> SimulationSettings | None:
+    """None also where Python functions made the process, since a run cannot hold them."""
+    recorded = run.record.get("truth")
+    truth = None if recorded is None else SimulationSettings.model_validate(recorded)
+    return truth if truth is not None and truth.rebuildable else None
+
+
+def inputs_of(run: Run) -> dict[str, str]:
+    files = run.record["files"].items()
+    return {str(run.path / name): entry["sha256"] for name, entry in files if name.endswith(".parquet")}

@@ -1,0 +1,172 @@
+"""The models that `compare` ranks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hawkesdl.config.tree import Config
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between import unknown_between
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.quadrature import spans
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.registry import find_learner, is_classifier, rival_learners
+from hawkesdl.markets import domain
+from hawkesdl.models.interface import Model
+from hawkesdl.models.references import ConstantRates, Frequencies, MarkovChain
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.notices import notify
+from hawkesdl.scores.folds import Fold
+from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.specify import Problem, specify
+
+QUICK_EVENTS, QUICK_CLASSES = 50_000, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """events: with the covariates that it reads. fit: from the events before a fold to a model."""
+
+    name: str
+    events: EventTable
+    fit: Callable[[EventTable], Model]
+    folds: list[Fold]
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    classes: Classes
+    entrants: list[Entrant]
+    covariate_sets: dict[str, ModelSettings]
+
+
+def choose_lineup(dataset: Dataset, folds: list[Fold], config: Config, given: Mapping[str, Any]) -> Lineup:
+    """`given`: the user's own networks and classifiers, by name."""
+    classes = Classes.of(dataset.frame)
+    own = rival_learners([config.model.learner, *config.compare.learners]) | dict(given)
+    entrants: list[Entrant] = []
+    covariate_sets: dict[str, ModelSettings] = {}
+    if len(classes) > 1:
+        problem = specify(
+            dataset, config.changed({"model.learner": "network", "model.method": "two-step"}), folds[0][0]
+        )
+        problem.announce(config.model)
+        dataset, covariate_sets = problem.dataset, _covariate_sets(problem)
+        entrants += _ratio_entrants(problem, classes, covariate_sets, own, folds)
+        config = config.changed({"model.mark_covariates": problem.specification.model.mark_covariates})
+    if _wants_intensities(dataset, classes, config):
+        named = covariate_sets["all"].type_covariates if covariate_sets else config.model.type_covariates
+        entrants += _intensity_entrants(dataset, classes, named, own, folds, config)
+    names = [entrant.name for entrant in entrants]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ConfigError(f"Two models would be called {repeated[0]!r}. Give yours another name.")
+    if left_out := [name for name in own if not any(other.startswith(name) for other in names)]:
+        raise ConfigError(f"{left_out[0]!r} has nothing to learn here: it needs covariates, and two classes or more.")
+    return Lineup(classes, entrants, covariate_sets)
+
+
+def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:
+    model = problem.specification.model.model_copy(update=changes)
+    specification = replace(problem.specification, classes=classes, model=model)
+    return Entrant(name, problem.dataset, partial(find_learner(model.learner).fit, specification=specification), folds)
+
+
+def _ratio_entrants(
+    problem: Problem,
+    classes: Classes,
+    covariate_sets: dict[str, ModelSettings],
+    own: dict[str, Any],
+    folds: list[Fold],
+) -> list[Entrant]:
+    entrants = [
+        Entrant("frequencies", problem.dataset, partial(Frequencies.fit, classes=classes), folds),
+        Entrant("markov", problem.dataset, partial(MarkovChain.fit, classes=classes), folds),
+    ]
+    kinds = [("linear", "linear", "two-step")]
+    if classes.marks is None:  # the two methods are then one
+        kinds.append(("network", "network", "two-step"))
+    else:
+        kinds += [(method, "network", method) for method in ("one-step", "two-step")]
+    kinds += [(name, learner, "two-step") for name, learner in own.items()]
+    for set_name, model in covariate_sets.items():
+        covariates = {"type_covariates": model.type_covariates, "mark_covariates": model.mark_covariates}
+        for name, learner, method in kinds:
+            label = f"{name} ({set_name})" if len(covariate_sets) > 1 else name
+            entrants.append(_entrant(label, problem, classes, folds, learner=learner, method=method, **covariates))
+    return entrants
+
+
+def _covariate_sets(problem: Problem) -> dict[str, ModelSettings]:
+    """`all` the chosen covariates and, where they are fewer, the field's usual ones or those without history."""
+    dataset, chosen = problem.dataset, problem.specification.model
+    if not problem.covariates:
+        notify("The events have no covariates, so no ratio model is fitted. --history adds some.")
+        return {}
+
+    def without_history(names: Any) -> Any:
+        if isinstance(names, Mapping):
+            return {label: without_history(own) for label, own in names.items()}
+        return tuple(name for name in names if name not in dataset.history_names)
+
+    if usual := domain.reference_covariates(dataset, problem.covariates):
+        name, of_types = usual
+        of_marks, count = of_types if "mark" in dataset.frame else (), len(of_types)
+    else:
+        name, count = "base", len(without_history(problem.covariates))
+        of_types, of_marks = without_history(chosen.type_covariates), without_history(chosen.mark_covariates)
+    fewer = chosen.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
+    return {name: fewer, "all": chosen} if 0 < count < len(problem.covariates) else {"all": chosen}
+
+
+def _wants_intensities(dataset: Dataset, classes: Classes, config: Config) -> bool:
+    asked = config.compare.intensities
+    if len(classes) < 2 and asked is False:
+        raise DataError(
+            "All the events are of one class, so only their times can be compared. Check 'type' and 'mark'."
+        )
+    if asked is not None or len(classes) < 2 or config.model.of_intensities:
+        return asked is not False
+    if len(dataset) > QUICK_EVENTS or len(classes) > QUICK_CLASSES:
+        notify("Intensity models take longer on this many events or classes; --set compare.intensities=true adds them.")
+        return False
+    return bool(dataset.duration > 0)
+
+
+def _intensity_entrants(
+    dataset: Dataset,
+    classes: Classes,
+    named: tuple[str, ...] | None,
+    own: dict[str, Any],
+    folds: list[Fold],
+    config: Config,
+) -> list[Entrant]:
+    """A constant rate, the classical Hawkes process, and its rivals on history and the covariates that are known."""
+    names = named if named is not None else dataset.type_covariates or dataset.covariates
+    if unknown := unknown_between(dataset, names, dataset.history):
+        notify(f"The intensity models leave out {', '.join(unknown)}: known only at the events, without --states.")
+    if dataset.states is not None:  # all are scored on the same time, which starts once the states are known
+        dataset = replace(dataset, windows=dataset.windows.assign(start=spans(dataset, True)[0]))
+    method = "likelihood" if classes.marks is None else "mixed"
+    changes = {
+        "model.learner": "network",
+        "model.method": method,
+        "model.type_covariates": [name for name in names if name not in unknown],
+        "history.enabled": config.history.enabled is not False,
+    }
+    problem = specify(dataset, config.changed(changes), folds[0][0])
+
+    # With no ratio models to fit, there is time to spare.
+    fits = config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
+    folds = [(int(group[0, 0]), int(group[-1, 1])) for group in np.array_split(folds, min(fits, len(folds)))]
+    learners = {f"{method} network": "network"}
+    if len(classes) < 2:
+        learners[f"{method} linear"] = "linear"
+    learners |= {f"{name} {method}": learner for name, learner in own.items() if not is_classifier(learner)}
+    return [
+        Entrant("poisson", dataset, partial(ConstantRates.fit, classes=classes), folds),
+        _entrant("hawkes", problem, classes, folds, learner="hawkes", method="likelihood"),
+        *(_entrant(name, problem, classes, folds, learner=learner) for name, learner in learners.items()),
+    ]

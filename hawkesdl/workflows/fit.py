@@ -1,0 +1,132 @@
+"""`fit`: choose the events, keep the last aside, settle what to fit, and hand it to the learner."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from threading import Thread
+from typing import Any
+
+from hawkesdl.config.overrides import Overrides
+from hawkesdl.config.tree import Config, ConfigSource, load_config
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.between import timed_rows
+from hawkesdl.events.fingerprints import Fingerprints
+from hawkesdl.events.split import HeldOut, before, training_cut
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.registry import find_learner
+from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.intervals import check_intervals, fit_intervals
+from hawkesdl.models.settings import LearnerChoice
+from hawkesdl.notices import notify
+from hawkesdl.runs import store
+from hawkesdl.runs.recording import check_free, new_run
+from hawkesdl.seeds import derive
+from hawkesdl.workflows import inputs
+from hawkesdl.workflows.dataset import counts_by_name
+from hawkesdl.workflows.fitted import Fit, label_of
+from hawkesdl.workflows.memory import Memory
+from hawkesdl.workflows.specify import Problem, holdout_share, specify, with_usable_method
+
+
+def fit(
+    data: inputs.Data | None = None,
+    config: ConfigSource = None,
+    *,
+    method: str | None = None,
+    learner: LearnerChoice | None = None,
+    type_covariates: Sequence[str] | None = None,
+    mark_covariates: Sequence[str] | Mapping[Any, Sequence[str]] | None = None,
+    states: inputs.Table | None = None,
+    history: bool | None = None,
+    holdout: float | None = None,
+    intervals: float | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    overrides: Overrides = None,
+    out: store.Out | None = None,
+) -> Fit:
+    """Fit a model to a DataFrame, a table, a run or a Dataset. With `out`, save it as a run.
+
+    The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
+    """
+    settings = load_config(
+        config,
+        overrides,
+        method=method,
+        learner=learner,
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates,
+        holdout=holdout,
+        intervals=intervals,
+        device=device,
+        history=history,
+        seed=seed,
+    )
+    model = with_usable_method(settings.model)
+    if method is not None and model.of_intensities != settings.model.of_intensities:
+        raise ConfigError(
+            f"--learner {model.learner_name} is fitted by --method {model.method}, not {method}. Leave out --method."
+        )
+    check_free(out)
+    # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
+    Thread(target=find_learner(model.learner).imported).start()
+    dataset = inputs.choose_data(data, settings, states, keep=out is not None, between_events=model.of_intensities)
+    share = holdout_share(dataset, settings)
+    cut = training_cut(dataset, share)
+    problem = specify(dataset, settings, cut)
+    problem.announce(settings.model)
+    if settings.training.holdout is None and share:
+        notify(f"Keeping the last {share:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
+    recorded = inputs.naming_source(problem.recorded(settings), dataset, data, states)
+    recorded = recorded.changed({"training.holdout": share})
+    if out is None:
+        return train(problem, cut, recorded)
+    with new_run("fit", label_of(model), out) as draft:
+        fitted = train(problem, cut, recorded)
+        fitted.record(draft)
+    return replace(fitted, run=store.open_run(draft.path))
+
+
+def train(problem: Problem, cut: int, config: Config) -> Fit:
+    """Fit the events before `cut`, and keep the rest aside. This prints and writes nothing."""
+    dataset, learner, specification = problem.dataset, problem.learner, problem.specification
+    events, classes, asked = before(dataset, cut), specification.classes, specification.model
+    if config.intervals.level is not None:
+        check_intervals(asked, cut)
+    measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
+    memory = Memory(
+        holdout=HeldOut.between(dataset, cut) if cut < len(dataset) else None,
+        fingerprints=Fingerprints.of(events.frame, classes.without_marks(), measured),
+        windows=events.windows,
+    )
+    learner.imported()  # no part of the fit's time
+    clock = time.perf_counter()
+    model = learner.fit(events, specification)
+    metrics = {
+        "method": asked.method,
+        "learner": asked.learner_name,
+        "events": cut,
+        "held_out_events": len(dataset) - cut,
+        "duration": events.duration,
+        **model.summary(),
+        "seconds": time.perf_counter() - clock,
+    }
+    if config.intervals.level is not None:
+
+        def refit(half: EventTable, seed: int) -> FittedModel:
+            return learner.fit(half, replace(specification, seed=seed))
+
+        clock = time.perf_counter()
+        intervals = fit_intervals(model, events, config.intervals, refit, derive(config.seed, "bootstrap"))
+        memory = replace(memory, intervals=intervals)
+        metrics |= {"interval_level": intervals.level, "interval_seconds": time.perf_counter() - clock}
+    origin = {
+        "seeds": {"root": config.seed, "training": specification.seed},
+        "parent": dataset.run and str(dataset.run.path),
+        "inputs": dataset.inputs,
+        "facts": dataset.facts,
+        "observed": dataset.observed.model_dump(),
+        "class_counts": counts_by_name(events, classes),
+        "timed_share": len(timed_rows(events, False)) / cut,
+    }
+    return Fit(model, config, metrics, origin, dataset.truth, memory)

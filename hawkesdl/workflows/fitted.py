@@ -1,0 +1,175 @@
+"""A fitted model with all that judging it needs, in memory or as a run."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
+from hawkesdl.errors import DataError
+from hawkesdl.events.history import History, with_history
+from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.split import HeldOut
+from hawkesdl.learners.registry import find_learner
+from hawkesdl.markets import domain
+from hawkesdl.models.interface import FittedModel, covariates_of
+from hawkesdl.models.intervals import Intervals
+from hawkesdl.models.predictions import predictions
+from hawkesdl.models.references import ConstantRates
+from hawkesdl.models.settings import LearnerChoice, ModelSettings
+from hawkesdl.notices import notify
+from hawkesdl.runs import store
+from hawkesdl.runs.recording import Draft, new_run
+from hawkesdl.simulation.settings import SimulationSettings
+from hawkesdl.wording import counted, outline
+from hawkesdl.workflows.dataset import truth_of, truth_record
+from hawkesdl.workflows.inputs import Data, open_rows
+from hawkesdl.workflows.memory import Memory, SavedMemory, write_memory
+
+_ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
+_ORIGIN_SINCE_FORMAT_2 = {"observed": {}, "timed_share": 1.0}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What `fit` returns and `load` opens.
+
+    model: what the learner returned.
+    config: every setting, with the covariates and the holdout settled.
+    metrics: the run's `metrics.json`.
+    origin: `seeds`, `parent`, `inputs`, the data's `facts`, what was `observed`, the `class_counts` of the
+        training events, and the `timed_share` of them that did not merely open a window.
+    truth: the process that drew the events, if they were simulated.
+    run: where the fit is saved, if it is.
+    """
+
+    model: FittedModel
+    config: Config
+    metrics: dict[str, Any]
+    origin: dict[str, Any]
+    truth: SimulationSettings | None
+    memory: Memory | SavedMemory
+    run: store.Run | None = None
+
+    @property
+    def intervals(self) -> Intervals | None:
+        """The refits behind the intervals, if they were asked for."""
+        return self.memory.intervals
+
+    @property
+    def holdout(self) -> HeldOut | None:
+        """The events kept aside for `evaluate`, if any were."""
+        return self.memory.holdout
+
+    @property
+    def constant_rates(self) -> ConstantRates:
+        """Of the training events: what the model has to beat."""
+        counts, names = pd.Series(self.origin["class_counts"]), self.model.classes.names
+        # Each `<type>_<mark>` was counted, even if the model omits the marks.
+        owners = [max((name for name in names if f"{key}_".startswith(f"{name}_")), key=len) for key in counts.index]
+        counts = counts.groupby(owners).sum().reindex(names, fill_value=0)
+        # An event that only opens its window counts towards the frequencies, but not towards the rate.
+        duration = self.metrics.get("duration", np.nan) / (self.origin["timed_share"] or np.nan)
+        return ConstantRates(self.model.classes, counts.to_numpy(), duration)
+
+    @property
+    def reading(self) -> ReadSettings:
+        """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
+        origin = self.config.table.origin or self.origin["facts"].get("time_origin")
+        return self.config.changed({"table.origin": origin, "table.windows": None}).table
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Training and validation loss, by head and step."""
+        return self.model.curves
+
+    @property
+    def coefficients(self) -> pd.DataFrame | None:
+        """Estimates and standard errors, for a parametric learner."""
+        return self.model.coefficients
+
+    def predict(self, data: Data) -> pd.DataFrame:
+        """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
+
+        An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
+        A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        """
+        wanted = covariates_of(self.model)
+        rows = domain.with_derived(open_rows(data, self.reading), wanted, self.origin["facts"])
+        if self.model.history is not None and not set(wanted) <= set(rows):
+            rows = with_history(rows, self.model.history)
+            self._check_past(rows, self.model.history)
+        table = predictions(self.model, rows)
+        if self.intervals is not None:
+            table = table.join(self.intervals.predict(rows))
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
+
+    def trained_on(self, events: pd.DataFrame) -> np.ndarray:
+        """For each row of an event table's `frame`, whether the model was trained on that event."""
+        return self.memory.fingerprints.seen(events, self.model.classes.without_marks())
+
+    def save(self, out: store.Out = store.NEXT) -> "Fit":
+        """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""
+        with new_run("fit", label_of(self.config.model), out) as draft:
+            self.record(draft)
+        return replace(self, run=store.open_run(draft.path))
+
+    def record(self, draft: Draft) -> None:
+        self.model.save(draft.folder)
+        write_config(self.config, draft.folder, *FIT_SECTIONS, "evaluation", "intervals")
+        draft.metrics = self.metrics
+        draft.record |= self.origin | write_memory(self.memory, draft.folder)
+        draft.record |= {
+            "type_covariates": self.config.model.type_covariates,
+            "mark_covariates": self.config.model.mark_covariates,
+            "truth": truth_record(self.truth),
+        }
+
+    def _check_past(self, rows: pd.DataFrame, history: History) -> None:
+        """Rows that join a training window long after its start have a past that they do not show."""
+        if self.memory.windows is None or "time" not in rows:
+            return
+        starts, reach = self.memory.windows.set_index("window")["start"], max(history.scales)
+        labels = rows["window"].astype(str) if "window" in rows else pd.Series(str(starts.index[-1]), rows.index)
+        firsts = rows["time"].groupby(labels).transform("min")
+        late = firsts > labels.map(starts.rename(str)) + reach
+        if not late.any():
+            return
+        remedy = "Put the earlier events of the window before them or, if they start afresh, give them a new `window`."
+        if late.all() and (rows["time"] == firsts).all():
+            raise DataError(f"The model reads earlier events, but the past of these rows is missing. {remedy}")
+        affected = counted(int((late & (rows["time"] < firsts + reach)).sum()), "row")
+        notify(f"The model reads earlier events, but the past of the first {affected} is missing. {remedy}")
+
+    def __repr__(self) -> str:
+        covariates = {"type_covariates": self.model.type_covariates, "mark_covariates": self.model.mark_covariates}
+        return outline(self, self.metrics, covariates)
+
+
+def label_of(model: ModelSettings) -> str:
+    """It names the method where there was a choice, and any learner but the default."""
+    words = ["fit"]
+    if len(find_learner(model.learner).methods) > 1:
+        words.append(model.method)
+    if model.learner != ModelSettings().learner:
+        words.append(model.learner_name)
+    return "-".join(words)
+
+
+def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice | None = None) -> Fit:
+    """The fit in `run`. It predicts on `device`, whichever device it was trained on.
+
+    learner: the network that it was given in Python, if it was. A run holds only that network's name and weights.
+    """
+    config = load_config(config_of(run), device=device or "auto", learner=learner)
+    missing = {*_ORIGIN, "holdout", "fingerprint_columns"} - run.record.keys()
+    if missing:
+        raise store.damaged(run.path, f"{store.RECORD} has no {min(missing)!r}")
+    run = replace(run, path=run.path.absolute())  # a notebook may change directory before the lazy reads
+    origin = {key: run.record[key] for key in _ORIGIN}
+    origin |= {key: run.record.get(key, default) for key, default in _ORIGIN_SINCE_FORMAT_2.items()}
+    load_model = partial(find_learner(config.model.learner).load, model=config.model, device=config.training.device)
+    model = load_model(run.verified())
+    return Fit(model, config, run.metrics, origin, truth_of(run), SavedMemory(run, model, load_model), run)

@@ -1,0 +1,100 @@
+"""`ingest`: vendor files to events."""
+
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
+
+from hawkesdl.config.overrides import Overrides
+from hawkesdl.config.tree import ConfigSource, load_config, write_config
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.storage import write_events
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.ingest import Ingestion, ingest_files
+from hawkesdl.runs.atomic import sha256
+from hawkesdl.runs.recording import Draft, new_run
+from hawkesdl.runs.store import Out, Run, open_run
+from hawkesdl.workflows.dataset import Dataset, counts_by_name, load_dataset
+
+Files = str | Path | Iterable[str | Path]
+
+
+def ingest(
+    files: Files,
+    config: ConfigSource = None,
+    *,
+    format: str | None = None,
+    overrides: Overrides = None,
+    out: Out | None = None,
+) -> Dataset:
+    """Events from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run."""
+    if out is not None:
+        return load_dataset(ingest_to_run(files, config, format=format, overrides=overrides, out=out))
+    settings = load_config(config, overrides, format=format)
+    events, report = ingest_files(_paths(files), settings.ingest, settings.history)
+    return Dataset.of(events, report=report)
+
+
+def ingest_to_run(files: Files, config: ConfigSource, *, format: str | None, overrides: Overrides, out: Out) -> Run:
+    """As `ingest`, but each day is written as it is read, so that memory follows one day's files."""
+    settings = load_config(config, overrides, format=format)
+    ingestion = Ingestion(_paths(files), settings.ingest, settings.history)
+    with new_run("ingest", "ingest", out) as draft, ExitStack() as stack:
+        hasher = ThreadPoolExecutor(1)
+        stack.callback(hasher.shutdown, wait=False, cancel_futures=True)
+        hashes = {str(path.absolute()): hasher.submit(sha256, path) for path in ingestion.files}
+        _record_days(ingestion.days(), draft)
+        draft.metrics |= {name: value for name, value in ingestion.report().items() if name not in ("kind", "orders")}
+        draft.record["inputs"] = {name: digest.result() for name, digest in hashes.items()}
+        write_config(settings, draft.folder, "ingest", "history")
+    return open_run(draft.path)
+
+
+def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
+    windows, counts, state_rows = [], Counter[str](), []
+    with _GrowingTable(draft.folder / "events.part") as events, _GrowingTable(draft.folder / "states.part") as states:
+        for day in days:
+            events.append(day.frame)
+            if day.states is not None:
+                states.append(day.states)
+            state_rows.append(None if day.states is None else len(day.states))
+            windows.append(day.windows)
+            counts.update(counts_by_name(day, Classes.of(day.frame)))
+    # The last day speaks for them all. Without its rows, it gives the facts and the table of windows.
+    outline = replace(day, frame=day.frame.head(0), windows=pd.concat(windows, ignore_index=True), states=None)
+    draft.record |= write_events(outline, draft.folder) | {"events": counts.total()}
+    events.path.replace(events.path.with_suffix(".parquet"))
+    if None in state_rows:
+        states.path.unlink(missing_ok=True)
+    else:
+        states.path.replace(states.path.with_suffix(".parquet"))
+        draft.record["states"] = sum(filter(None, state_rows))
+    draft.metrics = {"events": counts.total(), "covariates": day.covariates, "classes": dict(sorted(counts.items()))}
+
+
+class _GrowingTable(ExitStack):
+    """A Parquet file that gains a row group at a time. It takes its columns from the first."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self._writer: Any = None
+
+    def append(self, rows: pd.DataFrame) -> None:
+        table = pa.Table.from_pandas(rows, self._writer and self._writer.schema, preserve_index=False)
+        if self._writer is None:
+            labels = [name for name in rows if rows[name].dtype.kind != "f"]
+            options = {"use_dictionary": labels, "compression": None, "write_statistics": False}
+            self._writer = self.enter_context(ParquetWriter(self.path, table.schema, **options))
+        self._writer.write_table(table)
+
+
+def _paths(files: Files) -> list[Path]:
+    return [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]

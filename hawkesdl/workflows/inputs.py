@@ -1,0 +1,152 @@
+"""Where a command's events come from."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias, cast
+
+import pandas as pd
+
+from hawkesdl.config.overrides import Overrides
+from hawkesdl.config.tree import Config, ConfigSource, load_config
+from hawkesdl.errors import DataError, suggestion
+from hawkesdl.events import reader
+from hawkesdl.events.history import add_history
+from hawkesdl.events.settings import HistorySettings, ReadSettings
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets import domain
+from hawkesdl.notices import notify
+from hawkesdl.runs import store
+from hawkesdl.runs.atomic import sha256
+from hawkesdl.runs.store import Run
+from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
+
+Table: TypeAlias = str | Path | pd.DataFrame
+# A table, a run of `simulate` or `ingest`, or events already read.
+Data: TypeAlias = Table | Run | EventTable
+
+
+def read_events(
+    data: Data,
+    config: ConfigSource = None,
+    *,
+    states: Table | None = None,
+    history: bool | None = None,
+    overrides: Overrides = None,
+) -> Dataset:
+    """Read and check an event table or a run. `history=True` adds covariates computed from earlier events."""
+    settings = load_config(config, overrides, history=history)
+    return with_asked_history(open_data(data, settings, states), settings.history)
+
+
+def choose_data(
+    data: Data | None, config: Config, states: Table | None = None, *, keep: bool = False, between_events: bool = True
+) -> Dataset:
+    """`data`; else the config's own data or simulation; else the latest run; else the paper's example.
+
+    With `keep`, that example becomes a run of its own, for later commands to find.
+    Without `between_events`, a run's states, which can be its largest file, are left unread.
+    """
+    data = config.data if data is None else data
+    if data is None and config.simulation is None:
+        data = store.latest_run(*KINDS)
+        if data is not None:
+            notify(f"Using the events of {data.path}, the latest run that has any.")
+    if data is not None:
+        return open_data(data, config, states, between_events)
+
+    from hawkesdl.workflows.simulate import simulate
+
+    _refuse_states(config.states if states is None else states)
+    if config.simulation is not None:
+        return simulate(config)
+    dataset = simulate(config, out=store.NEXT if keep else None)
+    notify(
+        f"No run has events yet, so the paper's example was simulated{f': {dataset.run.path}' if dataset.run else ''}."
+    )
+    return dataset
+
+
+def open_data(data: Data, config: Config, states: Table | None = None, between_events: bool = True) -> Dataset:
+    states = config.states if states is None else states
+    source = _located(data)
+    if isinstance(source, Run | EventTable):
+        _refuse_states(states)
+        return load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
+    states = states if states is None or isinstance(states, pd.DataFrame) else Path(states).expanduser()
+    events = reader.read_events(source, config.table, states)
+    if config.domain is not None:
+        events = domain.declared(events, config.ingest)
+    files = [file for file in (source, states) if isinstance(file, Path) and file.is_file()]
+    return Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files})
+
+
+def with_derived(dataset: Dataset, wanted: Collection[str], facts: domain.Facts) -> Dataset:
+    """With those `wanted` covariates that `ingest` would have derived from the others."""
+    states = None if dataset.states is None else domain.with_derived(dataset.states, wanted, facts)
+    return replace(dataset, frame=domain.with_derived(dataset.frame, wanted, facts), states=states)
+
+
+def open_rows(data: Data, settings: ReadSettings) -> pd.DataFrame:
+    """Rows to predict at, in their own order. They need not be events."""
+    source = _located(data)
+    if isinstance(source, Run):
+        return load_dataset(source, states=False).frame
+    return source.frame if isinstance(source, EventTable) else reader.read_rows(source, settings)
+
+
+def naming_source(config: Config, dataset: Dataset, data: Data | None, states: Table | None = None) -> Config:
+    """`config`, naming the events that were in fact used, so that it repeats the work."""
+    if not isinstance(data, EventTable):  # a Dataset may have been cut or changed since it was read
+        data = dataset.run or (config.data if data is None else data)
+    path = Path(data).expanduser() if isinstance(data, str | Path | Run) else None
+    changes = {"data": path, "simulation": dataset.truth if data is None else None}
+    return config.changed(changes | ({"states": Path(states).expanduser()} if isinstance(states, str | Path) else {}))
+
+
+def with_asked_history(dataset: Dataset, settings: HistorySettings, training_rows: int | None = None) -> Dataset:
+    """Any `history` setting asks for history, and so does a self-exciting process.
+
+    Events that have some keep it, unless the settings say how it differs.
+    """
+    if settings.enabled is False:
+        return _without_history(dataset)
+    customised = settings.model_copy(update={"enabled": None}).model_dump() != HistorySettings().model_dump()
+    excited = dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
+    if not customised and (not (settings.enabled or excited) or dataset.history is not None):
+        return dataset
+    return cast(Dataset, add_history(dataset, settings, training_rows))
+
+
+def _without_history(dataset: Dataset) -> Dataset:
+    if dataset.history is None:
+        return dataset
+    computed = list(dataset.history.names)
+
+    def kept(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return names and tuple(name for name in names if name not in computed)
+
+    return replace(
+        dataset,
+        frame=dataset.frame.drop(columns=computed),
+        history=None,
+        type_covariates=kept(dataset.type_covariates),
+        mark_covariates=kept(dataset.mark_covariates),
+    )
+
+
+def _located(data: Data) -> Path | pd.DataFrame | Run | EventTable:
+    if isinstance(data, pd.DataFrame | EventTable):
+        return data
+    if not isinstance(data, str | Path | Run):
+        raise DataError(f"Events come as a DataFrame, a path or a Dataset, not as a {type(data).__name__}.")
+    path = store.locate(Path(data))
+    if not path.exists():
+        nearby = (entry.name for entry in path.parent.glob("[!.]*"))
+        raise DataError(f"There is no file or run {path}. {suggestion(path.name, nearby) or 'Check the path.'}")
+    return store.open_run(path, *KINDS) if path.is_dir() else path
+
+
+def _refuse_states(states: Table | None) -> None:
+    if states is not None:
+        raise DataError("--states goes with an event table. A simulation, a run or a Dataset has its own states.")

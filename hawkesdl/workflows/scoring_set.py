@@ -1,0 +1,72 @@
+"""Which events a fit is scored on. None of them is one that it was trained on."""
+
+import numpy as np
+
+from hawkesdl.config.tree import Config
+from hawkesdl.errors import DataError
+from hawkesdl.events.split import HeldOut
+from hawkesdl.models.interface import covariates_of
+from hawkesdl.notices import notify
+from hawkesdl.scores.probabilities import same_classes
+from hawkesdl.scores.trial import ScoringSet
+from hawkesdl.seeds import derive
+from hawkesdl.simulation.process import Process
+from hawkesdl.simulation.sampling import sample
+from hawkesdl.simulation.settings import SimulationSettings
+from hawkesdl.workflows import inputs
+from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.fitted import Fit
+
+_REMEDY = "Fit again with --holdout 0.2, or pass other events with --data."
+
+
+def choose_scoring_set(
+    fitted: Fit, config: Config, data: inputs.Data | None = None, states: inputs.Table | None = None
+) -> ScoringSet:
+    """The new events of `data`; else a fresh sample of the fit's process; else the events that it kept aside."""
+    if data is not None:
+        dataset = inputs.open_data(data, config, states, config.model.of_intensities)
+        dataset = inputs.with_derived(dataset, covariates_of(fitted.model), fitted.origin["facts"])
+        return _new_events(fitted, dataset, config)
+    if states is not None:
+        raise DataError("--states describes the events of --data. Give both, or neither.")
+    if fitted.truth is not None:
+        return fresh_sample(fitted.truth, config)
+    if fitted.holdout is None:
+        raise DataError(f"The fit was trained on all of its events (holdout 0), so none is left to score. {_REMEDY}")
+    return ScoringSet(fitted.holdout)
+
+
+def fresh_sample(truth: SimulationSettings, config: Config) -> ScoringSet:
+    """New events of the process, from a stream that no training sample comes from."""
+    process, seed = Process(truth), derive(config.seed, "evaluation")
+    events = sample(process, seed, config.evaluation.horizon, keep_states=config.model.of_intensities)
+    if not len(events):
+        raise DataError("The fresh sample has no events. Lengthen it with --set evaluation.horizon=T.")
+    held_out = HeldOut(events, np.arange(len(events)))
+    return ScoringSet(held_out, "fresh sample", truth=process, discrete_states=process.discrete_states, seed=seed)
+
+
+def given_events(test: ScoringSet) -> Dataset:
+    """The scored events, with where they were read from if the user gave them."""
+    context = test.held_out.context
+    return Dataset.of(context) if test.source == "data" else Dataset.of(context, run=None, inputs={})
+
+
+def _new_events(fitted: Fit, dataset: Dataset, config: Config) -> ScoringSet:
+    seen = fitted.trained_on(dataset.frame)
+    left_out = int(seen.sum())
+    if seen.all():
+        if dataset.truth is None:
+            raise DataError(
+                f"The model was trained on all {left_out:,} of these events, so they are no test. {_REMEDY}"
+            )
+        notify("The model was trained on all of these events, so a fresh sample of their process is scored instead.")
+        return fresh_sample(dataset.truth, config)
+    if left_out:
+        notify(f"The model was trained on {left_out:,} of these events. Only the other {(~seen).sum():,} are scored.")
+    held_out = HeldOut.of(dataset, ~seen)
+    truth = Process(dataset.truth) if dataset.truth is not None and held_out.timed else None
+    if truth is None or not same_classes(truth.classes, fitted.model.classes):
+        return ScoringSet(held_out, "data", left_out)
+    return ScoringSet(held_out, "data", left_out, truth, truth.discrete_states)

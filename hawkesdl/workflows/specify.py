@@ -1,0 +1,127 @@
+"""From what a user asked for to what a learner is given: the method, the history and the covariates, all settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hawkesdl.config.tree import Config
+from hawkesdl.events.between import check_known_between
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, mark_covariate_names
+from hawkesdl.events.settings import HistorySettings
+from hawkesdl.learners.registry import Learner, find_learner
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.notices import notify
+from hawkesdl.seeds import derive
+from hawkesdl.workflows import inputs
+from hawkesdl.workflows.dataset import Dataset
+
+DEFAULT_HOLDOUT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """dataset: with every covariate that the specification names."""
+
+    dataset: Dataset
+    learner: Learner
+    specification: Specification
+
+    @property
+    def covariates(self) -> Names:
+        return _named(self.specification.model)
+
+    def recorded(self, config: Config) -> Config:
+        """`config` with these choices written out, so that it repeats them."""
+        model = self.specification.model
+        changes: dict[str, Any] = {f"model.{key}": getattr(model, key) for key in _SETTLED}
+        if set(self.covariates) & set(self.dataset.history_names):
+            changes["history.enabled"] = True
+        return config.changed(changes)
+
+    def announce(self, asked: ModelSettings) -> None:
+        """Say what was chosen on the user's behalf."""
+        model = self.specification.model
+        if not self.learner.reads_covariates:
+            if asked.type_covariates or asked.mark_covariates:
+                notify(f"The {model.learner_name} learner reads earlier events alone, so the covariates are not used.")
+            return
+        if asked.type_covariates != model.type_covariates:
+            notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
+        if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
+            notify(f"Mark covariates: {self._listed(mark_covariate_names(model.mark_covariates or ()))}.")
+
+    def _listed(self, names: Names) -> str:
+        shown = [name for name in names if name not in self.dataset.history_names]
+        if computed := len(names) - len(shown):
+            shown.append(f"{computed} computed from earlier events")
+        return ", ".join(shown) or "none"
+
+
+_SETTLED = ("method", "type_covariates", "mark_covariates")
+
+
+def holdout_share(dataset: Dataset, config: Config) -> float:
+    """A simulation keeps nothing aside, as a fresh sample of its process is the better test."""
+    if config.training.holdout is not None:
+        return config.training.holdout
+    return DEFAULT_HOLDOUT if dataset.truth is None else 0
+
+
+def with_usable_method(asked: ModelSettings) -> ModelSettings:
+    methods = find_learner(asked.learner).methods
+    return asked if asked.method in methods else asked.model_copy(update={"method": methods[0]})
+
+
+def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
+    """The time scales of any history follow the events before `cut` alone."""
+    model, learner = with_usable_method(config.model), find_learner(config.model.learner)
+    of_types: Names = ()
+    of_marks: MarkNames = ()
+    if learner.reads_covariates:
+        dataset = inputs.with_derived(dataset, _named(model), config.ingest.model_dump() | dataset.facts)
+        history = _history_for(dataset, model, config.history)
+        dataset = inputs.with_asked_history(dataset, history, cut)
+        of_types, of_marks = choose_covariates(dataset, model.type_covariates, model.mark_covariates)
+        if history.enabled and dataset.history is not None:
+            of_types, of_marks = _joined_by_history(of_types, of_marks, dataset.history.names)
+            if model.of_intensities and not of_types:
+                of_types = dataset.history.names
+    model = model.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
+    return Problem(dataset, learner, specification_of(_classes(dataset), model, config))
+
+
+def specification_of(classes: Classes, model: ModelSettings, config: Config) -> Specification:
+    return Specification(classes, model, config.network, config.training, derive(config.seed, "training"))
+
+
+def _named(model: ModelSettings) -> Names:
+    return tuple(dict.fromkeys((*(model.type_covariates or ()), *mark_covariate_names(model.mark_covariates or ()))))
+
+
+def _history_for(dataset: Dataset, model: ModelSettings, asked: HistorySettings) -> HistorySettings:
+    """An intensity with nothing else to read gets history. A bare table's columns must all be known between events."""
+    if not model.of_intensities or model.type_covariates is not None:
+        return asked
+    if dataset.type_covariates is None:
+        check_known_between(dataset, dataset.covariates, dataset.history)
+    return asked.model_copy(update={"enabled": True}) if asked.enabled is None and not dataset.covariates else asked
+
+
+def _joined_by_history(of_types: Names, of_marks: MarkNames, history: Names) -> tuple[Names, MarkNames]:
+    """History that was asked for joins the named covariates, unless they already choose among its columns."""
+    if set(history) & {*of_types, *mark_covariate_names(of_marks)}:
+        return of_types, of_marks
+    if isinstance(of_marks, Mapping):
+        return (*of_types, *history), {label: (*names, *history) for label, names in of_marks.items()}
+    return (*of_types, *history), (*of_marks, *history)
+
+
+def _classes(dataset: Dataset) -> Classes:
+    """A short sample may lack a class that its process has, and that a fresh sample will show."""
+    if dataset.truth is None:
+        return Classes.of(dataset.frame)
+    from hawkesdl.simulation.process import Process
+
+    return Process(dataset.truth).classes

@@ -1,0 +1,115 @@
+"""Workers of a Dask cluster that the user started. This is a client alone, and listens on no port."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+
+from hawkesdl import __version__
+from hawkesdl.errors import ConfigError, RunError
+from hawkesdl.notices import notify
+from hawkesdl.workflows.sweep.bench import Bench
+from hawkesdl.workflows.sweep.tasks import Outcome, Task
+
+_CONNECT_SECONDS = 10
+
+
+class _Supply(WorkerPlugin):
+    """The scheduler hands a plugin to each worker once, also to those that join later."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.version = bench, __version__
+
+
+def _run(supply_name: str, task: Task) -> Outcome:
+    supply = get_worker().plugins[supply_name]
+    assert isinstance(supply, _Supply)
+    if supply.version != __version__:
+        return Outcome(error=f"Its worker has hawkesdl {__version__}, not {supply.version}. Install the same one.")
+    return supply.bench.run(task)
+
+
+class ClusterPool:
+    """Dask itself moves a dead worker's fit to another worker, and gives up on one that kills several."""
+
+    def __init__(self, client: Client, supply_name: str, jobs: int | None) -> None:
+        self.lost: list[str] = []
+        self._client, self._supply_name, self._jobs = client, supply_name, jobs
+        self._running: dict[Future, Task] = {}
+        self._ended: SimpleQueue[Future] = SimpleQueue()
+        self._threads: dict[str, int] = {}
+        self._count_workers(at_start=True)
+
+    @property
+    def slots(self) -> int:
+        """At least one, so that a cluster which grows with its queue has a reason to."""
+        threads = max(1, sum(self._threads.values()))
+        return min(threads, self._jobs or threads)
+
+    def submit(self, task: Task) -> None:
+        future = self._client.submit(_run, self._supply_name, task, key=f"fit-{secrets.token_hex(16)}")
+        self._running[future] = task
+        future.add_done_callback(self._ended.put)
+
+    def collect(self) -> list[tuple[Task, Outcome]]:
+        ended = []
+        with suppress(Empty):
+            ended.append(self._ended.get(timeout=1))
+            while True:
+                ended.append(self._ended.get_nowait())
+        self._count_workers()
+        outcomes = [(future, self._outcome(future)) for future in ended]
+        return [(self._running.pop(future), outcome) for future, outcome in outcomes if outcome is not None]
+
+    def _outcome(self, future: Future) -> Outcome | None:
+        try:
+            return future.result(timeout=_CONNECT_SECONDS)
+        except TimeoutError:  # its worker died holding the result, so Dask is fitting it again
+            future.add_done_callback(self._ended.put)
+            return None
+        except KilledWorker:
+            return Outcome(error="Each worker that took it died. If memory ran out, raise their --memory-limit.")
+        except Exception as error:
+            return Outcome(error=f"{type(error).__name__}: {error}")
+
+    def _count_workers(self, at_start: bool = False) -> None:
+        try:
+            if self._client.status != "running":
+                raise ConnectionError
+            threads = self._client.nthreads()
+        except OSError:
+            raise RunError("The Dask scheduler has gone. Start it again; the same command then resumes.") from None
+        for address in self._threads.keys() - threads.keys():
+            self.lost.append(f"The worker {address} has gone. Any fit that it had goes to another.")
+            notify(self.lost[-1])
+        if not threads and (self._threads or at_start):
+            notify("The cluster has no workers. Waiting for one; Ctrl-C stops.")
+        self._threads = threads
+
+
+@contextmanager
+def cluster_pool(bench: Bench, address: str, jobs: int | None) -> Iterator[ClusterPool]:
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, and give the "
+            "address that it prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    name = f"hawkesdl-{secrets.token_hex(8)}"
+    try:
+        try:
+            client.register_plugin(_Supply(bench), name=name)
+        except Exception as error:
+            raise RunError(
+                f"The cluster cannot load the sweep ({error}). Install hawkesdl {__version__} on its scheduler "
+                "and workers."
+            ) from None
+        yield ClusterPool(client, name, jobs)
+    finally:
+        if client.status == "running":
+            with suppress(OSError, ValueError):
+                client.unregister_worker_plugin(name)
+        client.close()

@@ -1,0 +1,153 @@
+"""Keep a pool busy with the fits that a sweep lacks, and save each as it ends."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+from typing import Any
+
+from hawkesdl.notices import notify
+from hawkesdl.seeds import derive
+from hawkesdl.workflows.sweep.costs import Costs, in_words, wall_seconds
+from hawkesdl.workflows.sweep.grid import describe
+from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
+from hawkesdl.workflows.sweep.pools import Pool
+from hawkesdl.workflows.sweep.study import Cell, Study
+from hawkesdl.workflows.sweep.tasks import Outcome, Task
+
+_LOG_SECONDS = 60
+_START_AND_END_SECONDS = 4  # loading torch, and drawing
+
+
+class Driver:
+    """overhead: the workers' seconds so far on anything but fitting."""
+
+    def __init__(self, study: Study, ledger: Ledger, pool: Pool) -> None:
+        self._study, self._ledger, self._pool, self._costs = study, ledger, pool, Costs(study)
+        self._cells = {cell.name: cell for cell in study.cells}
+        self._replicates = study.config.sweep.replicates
+        self._started: dict[Task, float] = {}
+        self.waiting = deque(self._missing())
+        self.overhead = 0.0
+
+    def estimate(self, full_replicates: int) -> dict[str, Any]:
+        """What is left, and what `full_replicates` cost in all. With no row to go by, this times one small fit."""
+        if not self._ledger.rows[RESULTS] and self.waiting:
+            self._time_pilot()
+        seconds = self._left()[0] + _START_AND_END_SECONDS * bool(self.waiting)
+        return {"fits_left": len(self.waiting), "seconds_left": seconds} | self.projection(full_replicates)
+
+    def projection(self, replicates: int) -> dict[str, Any]:
+        seconds = wall_seconds(list(self._expected().values()) * replicates, self._pool.slots)
+        return {"jobs": self._pool.slots, "projected_replicates": replicates, "projected_seconds": seconds}
+
+    def run(self, saved: Callable[[], None]) -> None:
+        total = len(self._cells) * self._replicates
+        with _display() as show:
+            self._fill([])
+            while self._started:
+                ended = self._pool.collect()
+                for task, outcome in ended:
+                    self._record(task, outcome)
+                self._fill([task for task, _ in ended])  # first, so that no worker waits for the disk
+                if ended:
+                    self._ledger.save()
+                    saved()
+                seconds, share = self._left()
+                done = total - len(self.waiting) - len(self._started)
+                show(f"{done:,} of {total:,} fits, about {in_words(seconds)} left", 1 - share)
+
+    def _missing(self) -> Iterator[tuple[Cell, int]]:
+        """A replicate at a time, with the cells that share a sample together.
+
+        The first goes from cheap to dear, so that most of a heatmap exists early. The others end on their cheap
+        cells, so that no worker is left alone with a long fit.
+        """
+        samples: dict[str, list[Cell]] = {}
+        for cell in sorted(self._study.cells, key=lambda cell: self._costs.rough[cell.name]):
+            samples.setdefault(cell.sample, []).append(cell)
+        cells = [cell for group in samples.values() for cell in group]
+        for replicate in range(self._replicates):
+            for cell in reversed(cells) if replicate else cells:
+                if (cell.name, replicate) not in self._ledger.rows[RESULTS]:
+                    yield cell, replicate
+
+    def _fill(self, ended: list[Task]) -> None:
+        while self.waiting and len(self._started) < self._pool.slots:
+            cell, replicate = self._next(ended.pop() if ended else None)
+            config, base = cell.config, self._study.config.simulation
+            changes: dict[str, Any] = {"seed": derive(config.seed, "replicate", replicate)}
+            if base is not None and config.evaluation.horizon is None:  # one fresh sample serves every horizon
+                changes["evaluation.horizon"] = base.horizon
+            task = Task(cell.name, replicate, config.changed(changes), cell.source)
+            self._pool.submit(task)
+            self._started[task] = time.monotonic()
+
+    def _next(self, ended: Task | None) -> tuple[Cell, int]:
+        """Spare simulations: a free worker keeps to the sample that it holds, else takes one that no other holds."""
+        replicate = self.waiting[0][1]
+
+        def samples(tasks: Iterable[Task | None]) -> set[str]:
+            return {self._cells[task.cell].sample for task in tasks if task and task.replicate == replicate}
+
+        held, taken = samples([ended]), samples(self._started)
+        candidates = takewhile(lambda fit: fit[1] == replicate, self.waiting)
+        chosen = min(candidates, key=lambda fit: (fit[0].sample not in held, fit[0].sample in taken))
+        self.waiting.remove(chosen)
+        return chosen
+
+    def _record(self, task: Task, outcome: Outcome) -> None:
+        del self._started[task]
+        self._ledger.add(task, outcome)
+        self.overhead += outcome.overhead
+        if outcome.error is not None:
+            notify(
+                f"Failed: {describe(self._cells[task.cell].values | {'replicate': task.replicate})}. {outcome.error}"
+            )
+
+    def _time_pilot(self) -> None:
+        pilot = self._costs.pilot()
+        self._pool.submit(pilot)
+        while not (ended := self._pool.collect()):
+            pass
+        outcome = ended[0][1]
+        if outcome.error is None:
+            self._costs.learn_from_pilot(pilot, outcome.metrics["seconds"])
+        else:
+            notify(f"A trial fit failed, so the estimate of time is a guess. {outcome.error}")
+
+    def _expected(self) -> dict[str, float]:
+        return self._costs.expected(self._ledger.mean_seconds())
+
+    def _left(self) -> tuple[float, float]:
+        """In seconds, and as a share of all the work."""
+        expected, now = self._expected(), time.monotonic()
+        fits = [expected[cell.name] for cell, _ in self.waiting]
+        fits += [max(expected[task.cell] - (now - since), 0) for task, since in self._started.items()]
+        return wall_seconds(fits, self._pool.slots), sum(fits) / (sum(expected.values()) * self._replicates)
+
+
+@contextmanager
+def _display() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal. In a log, a line a minute, as a sweep can run for hours."""
+    if not sys.stderr.isatty():
+        logged = time.monotonic()
+
+        def log(text: str, share: float) -> None:
+            nonlocal logged
+            if time.monotonic() - logged >= _LOG_SECONDS:
+                logged = time.monotonic()
+                notify(f"{text}.")
+
+        yield log
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+    columns = BarColumn(), TaskProgressColumn(), "{task.description}"
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+        line = bar.add_task("Starting", total=1)
+        yield lambda text, share: bar.update(line, description=text, completed=share)

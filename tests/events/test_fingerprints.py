@@ -1,0 +1,93 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.fingerprints import Fingerprints
+
+TYPES = Classes((0, 1))
+CLOCKS = {
+    "fine": lambda random: np.cumsum(random.exponential(size=4000)),
+    "unix": lambda random: 1.7e9 + np.cumsum(random.exponential(size=4000)),
+    "milliseconds": lambda random: np.cumsum(random.exponential(0.05, size=4000)).round(3),
+    "row numbers": lambda random: np.arange(4000.0),
+}
+
+
+def events(clock, seed):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {"time": CLOCKS[clock](random), "type": random.integers(2, size=4000), "x": random.random(4000)}
+    )
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_training_events_are_recognised_after_a_trip_through_csv(clock):
+    table = events(clock, 0)
+    prints = Fingerprints.of(table[:3000], TYPES, ("x",))
+    resaved = pd.read_csv(io.StringIO(table.to_csv()))
+    assert prints.seen(resaved, TYPES).tolist() == [True] * 3000 + [False] * 1000
+    assert prints.seen(resaved[2999:], TYPES).tolist() == [True] + [False] * 1000
+    assert prints.seen(resaved[5:8], TYPES).all()
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_other_events_on_the_same_clock_are_not(clock):
+    prints = Fingerprints.of(events(clock, 0), TYPES, ("x",))
+    assert not prints.seen(events(clock, 1), TYPES).any()
+
+
+def test_a_random_split_is_recognised():
+    table = events("fine", 0)
+    chosen = np.random.default_rng(1).random(len(table)) < 0.5
+    assert (Fingerprints.of(table[chosen], TYPES, ("x",)).seen(table, TYPES) == chosen).all()
+
+
+@pytest.mark.parametrize("shift", [0, 3600, -12.3456789])
+@pytest.mark.parametrize("places", [5, 3, 1])
+@pytest.mark.parametrize("rounding", [np.round, np.floor])
+def test_a_rounded_or_shifted_copy_is_recognised_either_way(shift, places, rounding):
+    table = events("fine", 0)
+    copy = table.assign(time=rounding((table["time"] + shift) * 10**places) / 10**places)
+    for training, test in ((table, copy), (copy, table)):
+        seen = Fingerprints.of(training[:3000], TYPES, ("x",)).seen(test, TYPES)
+        assert seen[:3000].all()
+        assert not seen[3001:].any()
+
+
+def busy_days(seed, days):
+    """Bursts on a clock of milliseconds, which starts again each day: one time in ten recurs on another."""
+    random = np.random.default_rng(seed)
+    gaps = random.exponential(1, (days, 3000)) * random.choice([0.001, 0.1], (days, 3000))
+    return pd.DataFrame({"time": gaps.cumsum(axis=1).round(3).ravel(), "type": random.integers(2, size=gaps.size)})
+
+
+def test_other_days_on_a_crowded_clock_are_not():
+    training, others = busy_days(0, 20), busy_days(1, 10)
+    prints = Fingerprints.of(training, TYPES, ())
+    assert not prints.seen(others, TYPES)[5:-5].any()
+    mixed = pd.concat([others[:3000], training[6000:9000], others[3000:]])
+    seen = prints.seen(mixed, TYPES)
+    assert seen[3000:6000].all()
+    assert seen.sum() < 3020  # chance matches right beside the copy are left out with it
+
+
+@pytest.mark.parametrize(
+    ("folder", "settings"), [("resaved", {}), (".", {"merge_tolerance": 0.1}), (".", {"hidden": True})]
+)
+def test_a_real_day_is_recognised_however_it_was_ingested(real_data, folder, settings):
+    usual = hawkesdl.ingest((real_data / "lobster").glob("*.csv")).frame
+    overrides = {f"ingest.{key}": value for key, value in settings.items()}
+    other = hawkesdl.ingest((real_data / "lobster" / folder).glob("*.csv"), overrides=overrides).frame
+    for training, test in ((usual, other), (other, usual)):
+        seen = Fingerprints.of(training[training["time"] < 50_000], TYPES, ()).seen(test, TYPES)
+        assert seen[test["time"].between(34_210, 49_900)].all()
+        assert not seen[test["time"] > 50_000].any()
+
+
+def test_a_related_instrument_on_the_same_days_is_not(real_data):
+    bitcoin, ether = (hawkesdl.ingest((real_data / "binance").glob(f"{name}*")).frame for name in ("BTC", "ETH"))
+    assert not Fingerprints.of(bitcoin, TYPES, ("imbalance",)).seen(ether, TYPES).any()

@@ -1,0 +1,226 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit, rel_entr
+from sklearn.linear_model import LogisticRegression
+
+import hawkesdl
+from hawkesdl.errors import ConfigError, TrainingError
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network import learner
+from hawkesdl.learners.network.model import NetworkModel
+from hawkesdl.learners.network.training import newton, plans
+from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models import contrast
+from hawkesdl.models.predictions import predictions
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.simulation.process import Process
+
+PAPER = {"type_covariates": ("x0", "x1"), "mark_covariates": ("y",)}
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+def fit(frame, network=None, training=None, seed=0, classes=None, **model):
+    names = tuple(name for name in frame if name not in ("time", "type", "mark"))
+    settings = ModelSettings(**{"type_covariates": names, "mark_covariates": names} | model)
+    table = EventTable(frame, pd.DataFrame({"window": [0], "start": [0.0], "end": [frame["time"].max()]}))
+    shape, training = NetworkSettings(**network or {}), TrainingSettings(**training or {})
+    return learner.fit(table, Specification(classes or Classes.of(frame), settings, shape, training, seed))
+
+
+def binary(count, inputs, log_odds, seed=0, echo=1):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((inputs, count))
+    frame = pd.DataFrame({f"x{index}": values for index, values in enumerate(x)})
+    frame = frame.assign(type=(rng.logistic(size=count) < log_odds(x)).astype(int)).loc[frame.index.repeat(echo)]
+    return frame.reset_index(drop=True).assign(time=np.arange(count * echo, dtype=float)), expit(log_odds(x))
+
+
+def millinats(model, inputs, log_odds):
+    fresh, p = binary(20_000, inputs, log_odds, seed=99)
+    return 1000 * rel_entr(np.c_[1 - p, p], predictions(model, fresh).to_numpy()).sum(1).mean()
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return hawkesdl.simulate(horizon=4000)
+
+
+@pytest.fixture(scope="module")
+def distance(paper):
+    fresh = hawkesdl.simulate(horizon=2000, seed=1).frame
+    truth = np.exp(Process(paper.truth).log_probabilities(fresh))
+    return lambda model: 1000 * rel_entr(truth, predictions(model, fresh).to_numpy()).sum(1).mean()
+
+
+def test_two_step_beats_one_step_which_beats_the_linear_model(paper, distance):
+    two, one = (distance(fit(paper.frame, method=method, **PAPER)) for method in ("two-step", "one-step"))
+    assert two < one < distance(fit(paper.frame, learner="linear", **PAPER)) / 5
+    assert two < 2
+
+
+@pytest.mark.parametrize(("method", "parameters"), [("one-step", 33_991), ("two-step", 167_559)])
+def test_the_papers_parameter_counts(paper, method, parameters):
+    model = fit(paper.frame[:500], {"depth": 8, "width": 64, "ensemble": 1}, method=method, **PAPER)
+    assert (model.summary()["parameters"], model.summary()["ensemble"]) == (parameters, 1)
+
+
+def test_mark_networks_may_have_their_own_shape_and_covariates(paper):
+    covariates = {"type_covariates": ("x0",), "mark_covariates": {0: ("y",), 1: ("x1", "y"), 2: ("y",), 3: ()}}
+    model = fit(paper.frame[:500], {"depth": 1, "width": 4, "ensemble": 1, "marks": {"width": 2}}, **covariates)
+    shapes = [head.stacks[0].architecture for head in model.ensembles]
+    assert [(shape.inputs, shape.hidden[0]) for shape in shapes] == [(1, 4), (1, 2), (2, 2), (1, 2), (0, 2)]
+
+
+@pytest.mark.parametrize(("depth", "width"), [(1, 4), (20, 4), (20, 16), (1, 160)])
+def test_no_shape_collapses(paper, distance, depth, width):
+    # Class frequencies alone are about 40 millinats away.
+    assert distance(fit(paper.frame, {"depth": depth, "width": width, "ensemble": 1}, **PAPER)) < 8
+
+
+@pytest.mark.parametrize("network", [{}, {"depth": 2, "width": 16, "ensemble": 1}])
+def test_merging_costs_no_accuracy(paper, distance, network):
+    merged, exact = (fit(paper.frame, network, {"merge": merge}, **PAPER) for merge in (True, False))
+    assert exact.summary()["heads"][0]["rows"] == len(paper) > 5 * merged.summary()["heads"][0]["rows"]
+    assert distance(merged) < 1.15 * distance(exact)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("inputs", "network"), [(2, {}), (6, {}), (2, {"depth": 2, "width": 8})])
+def test_a_seed_fixes_the_model_on_any_number_of_threads_and_saving_keeps_it(tmp_path, inputs, network, device):
+    frame, _ = binary(1500, inputs, lambda x: 2 * np.sin(2 * x[0]))
+    first, second, other = (
+        fit(frame, network, {"threads": threads, "device": device}, seed) for threads, seed in [(1, 0), (3, 0), (1, 1)]
+    )
+    first.save(tmp_path)
+    assert predictions(first, frame).equals(predictions(second, frame))
+    assert predictions(first, frame).equals(predictions(NetworkModel.load(tmp_path, device), frame))
+    assert not predictions(first, frame).equals(predictions(other, frame))
+
+
+@pytest.mark.parametrize(
+    ("events", "inputs", "log_odds", "limit"),
+    [
+        pytest.param(20_000, 1, lambda x: 1.5 * (x[0] > 0.3) - (x[0] > -0.8), 1, id="jumps"),
+        pytest.param(20_000, 1, lambda x: 2 * np.exp(-(((x[0] - 0.4) / 0.04) ** 2)), 1, id="narrow peak"),
+        pytest.param(30_000, 2, lambda x: np.sin(3 * x[0]) * np.sin(3 * x[1]), 4, id="needs a wider network"),
+        pytest.param(8000, 30, lambda x: np.sin(2 * x[0]) + x[1] * x[2], 15, id="useless covariates"),
+        pytest.param(8000, 6, lambda x: 0 * x[0] + 1, 0.44, id="no signal"),  # logistic regression's expected 7 / 2n
+    ],
+)
+def test_the_default_finds_hard_truths(events, inputs, log_odds, limit):
+    assert millinats(fit(binary(events, inputs, log_odds)[0]), inputs, log_odds) < limit
+
+
+@pytest.mark.parametrize("inputs", [2, 6])
+def test_repeated_events_do_not_pass_for_evidence(monkeypatch, inputs):
+    def log_odds(x):
+        return np.sin(2 * x[0])
+
+    monkeypatch.setattr(newton, "MOST_PARAMETERS", 0)  # the misled variant would grow for a minute
+    frame, _ = binary(1000, inputs, log_odds, echo=10)
+    honest = millinats(fit(frame, {"ensemble": 2}), inputs, log_odds)
+    assert honest < millinats(fit(frame, learner="linear"), inputs, log_odds)
+    shuffled = frame.sample(frac=1, random_state=0, ignore_index=True).assign(time=frame["time"])
+    assert millinats(fit(shuffled, {"ensemble": 2}), inputs, log_odds) > 2 * honest  # time no longer tells the echoes
+
+
+@pytest.mark.parametrize("options", [{}, {"learner": "linear"}, {"network": {"depth": 1, "width": 4}}])
+@pytest.mark.parametrize("events", [3, 600])
+def test_awkward_tables_give_proper_probabilities(options, events):
+    rng = np.random.default_rng(0)
+    types = np.resize(["<b>", "sell", "sell"], events)
+    frame = pd.DataFrame({"time": np.arange(events) // 3 * 1.0, "type": types, "constant": 7.0})
+    frame["mark"] = np.where(types == "<b>", "only", np.resize(["big", "small"], events))
+    frame["venue"], frame["holed"] = rng.choice(["N", "Q"], events), np.resize([1, np.nan, 2, 5], events)
+    classes = Classes(("<b>", "never", "sell"), (("only",), ("a", "b"), ("big", "small")))
+    predicted = predictions(fit(frame, classes=classes, **options), frame)
+    assert list(predicted) == ["p_<b>_only", "p_never_a", "p_never_b", "p_sell_big", "p_sell_small"]
+    np.testing.assert_allclose(predicted.sum(axis=1), 1)
+    assert (predicted > 0).all(axis=None)
+    assert events < 100 or predicted["p_never_a"].mean() < 0.005
+
+
+def test_the_class_of_section_3_holds_exactly_in_the_saved_model(tmp_path):
+    frame, _ = binary(5000, 2, lambda x: 3 * x[0])
+    bounds = {"max_weight": 0.7, "max_nonzero": 60, "max_output": 1.1}
+    fit(frame, {"depth": 2, "width": 16, "ensemble": 2, "activation": "relu", "linear_last": False} | bounds).save(
+        tmp_path
+    )
+    model = NetworkModel.load(tmp_path)
+    weights = model.ensembles[0].stacks[0].weights
+    assert weights.abs().max().item() <= 0.7
+    assert weights.count_nonzero(1).max() <= 60
+    log_ratios = np.diff(model.log_probabilities(frame))[:, 0]
+    assert 1.09 < np.abs(log_ratios).max() <= 1.1
+    assert np.corrcoef(log_ratios, frame["x0"])[0, 1] > 0.8
+
+
+def test_the_linear_learner_is_logistic_regression(paper):
+    frame = paper.frame.drop(columns="mark").assign(x0=lambda rows: 1000 * rows["x0"] + 50)
+    model, names = fit(frame, learner="linear", method="ratio"), ["x0", "x1", "y"]
+    reference = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(frame[names], frame["type"])
+    weights = np.c_[reference.coef_, reference.intercept_]
+    np.testing.assert_allclose(model.coefficients["estimate"], (weights[1:] - weights[0]).ravel(), rtol=1e-3, atol=1e-6)
+    likelihood = reference.predict_log_proba(frame[names])[np.arange(len(frame)), frame["type"]].sum()
+    assert model.summary()["aic"] == pytest.approx(24 - 2 * likelihood)
+    assert model.summary()["bic"] == pytest.approx(12 * np.log(len(frame)) - 2 * likelihood)
+
+
+def test_standard_errors_follow_the_information_and_ignore_echoes():
+    frame, p = binary(10_000, 1, lambda x: x[0] - 0.5)
+    design = np.c_[frame["x0"], np.ones(len(p))]
+    textbook = np.sqrt(np.diag(np.linalg.inv(design.T * p * (1 - p) @ design)))
+    for echo in (1, 9):  # errors that took the events for independent would be 3 times smaller with echoes
+        table = fit(binary(10_000, 1, lambda x: x[0] - 0.5, echo=echo)[0], learner="linear").coefficients
+        np.testing.assert_allclose(table["standard_error"], textbook, rtol=0.25)
+
+
+@pytest.mark.parametrize("network", [{}, {"depth": 1, "width": 4}])
+def test_a_loss_that_turns_non_finite_stops_with_its_cause(monkeypatch, network):
+    monkeypatch.setattr(contrast, "log_rates", lambda outputs, _: torch.cat([outputs, outputs], 1) * torch.inf)
+    with pytest.raises(TrainingError, match=r"Head 'type'.*step \d+.*overflowed"):
+        fit(binary(300, 1, lambda x: x[0])[0], network)
+
+
+def test_an_oversized_network_is_refused():
+    with pytest.raises(ConfigError, match="limit"):
+        fit(binary(100, 1, lambda x: x[0])[0], {"depth": 64, "width": 2048})
+
+
+@pytest.mark.parametrize(("effect", "bent"), [(lambda x: x - 2, False), (lambda x: np.log(x), True)])
+def test_a_heavy_tailed_covariate_keeps_its_shape_only_if_its_size_is_what_acts(effect, bent):
+    frame, _ = binary(3000, 1, lambda x: effect(np.exp(x[0])))
+    assert (len(fit(frame.assign(x0=np.exp(frame["x0"]))).scalings[0].knots) > 2) == bent
+
+
+def test_a_linear_truth_in_few_events_costs_about_what_a_linear_model_does():
+    def log_odds(x):
+        return x[0] - x[1]
+
+    frames = [binary(2000, 3, log_odds, seed)[0] for seed in range(3)]
+    default, linear = (
+        sum(millinats(fit(frame, learner=learner), 3, log_odds) for frame in frames)
+        for learner in ("network", "linear")
+    )
+    assert default < 1.1 * linear
+
+
+def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
+    slope, steps = contrast.slope, iter(range(10**6))
+    monkeypatch.setattr(contrast, "slope", lambda *given: slope(*given) * (1 if next(steps) < 40 else torch.nan))
+    model = fit(binary(2000, 1, lambda x: 2 * x[0])[0], {"depth": 1, "width": 8, "ensemble": 1})
+    assert model.summary()["stopped"] == "the loss overflowed"
+    assert millinats(model, 1, lambda x: 2 * x[0]) < 150  # class frequencies alone are 230 away
+
+
+def test_a_linear_fit_too_large_for_newton_steps_still_joins_the_blend(monkeypatch):
+    def log_odds(x):
+        return 0.15 * x.sum(0)
+
+    monkeypatch.setattr(plans, "MOST_PARAMETERS", 10)
+    frame, _ = binary(2000, 50, log_odds)
+    assert millinats(fit(frame), 50, log_odds) < 1.05 * millinats(fit(frame, learner="linear"), 50, log_odds)

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+from hawkesdl.cli.app import run
+from hawkesdl.errors import DataError
+from hawkesdl.workflows.inputs import read_events
+
+SMALL = ["compare.folds=2", "compare.resamples=100", "network.ensemble=1", "network.depth=1", "network.width=8"]
+
+
+def orders(size=600):
+    """The side follows the imbalance. A third of the orders come within a millisecond."""
+    random = np.random.default_rng(0)
+    imbalance = random.uniform(-1, 1, size)
+    side = (imbalance + random.normal(0, 0.4, size) > 0).astype(int)
+    columns = {
+        "time": np.cumsum(random.random(size) * random.choice([0.001, 1, 1], size)),
+        "type": side,
+        "mark": random.integers(0, 2, size),
+        "imbalance": imbalance,
+        "last_sign": 2 * np.roll(side, 1) - 1,
+        "spread": random.integers(1, 9, size),
+    }
+    return pd.DataFrame(columns)
+
+
+def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, capsys):
+    orders().to_csv(tmp_path / "orders.csv", index=False)
+    words = ["compare", "--data", str(tmp_path / "orders.csv"), "--history", "--out", str(tmp_path / "run")]
+    assert run([*words, *(f"--set={key}" for key in [*SMALL, "compare.folds=1", "domain=markets"])]) == 0
+    board = pd.read_parquet(tmp_path / "run" / "leaderboard.parquet").set_index("model")
+    fitted = {f"{name} ({kind})" for name in ("linear", "one-step", "two-step") for kind in ("paper", "all")}
+    assert set(board.index) == {"frequencies", "markov", "poisson", "hawkes", "mixed network"} | fitted
+    assert board["log_likelihood"].dropna().idxmin() == "poisson"
+    assert board["log_loss"].is_monotonic_increasing
+    assert board.loc["linear (paper)", "type_accuracy"] > 0.75
+    assert not board.loc[["frequencies", "markov"], "in_confidence_set"].any()
+    printed = capsys.readouterr().out
+    assert f"* {board.index[0]}" in printed
+    assert f"{board['separated_events'].iloc[0]} that come over 1 ms" in printed
+    assert max(len(line) for line in printed.splitlines() if str(tmp_path) not in line) <= 80
+    assert (tmp_path / "run" / "leaderboard.png").exists()
+
+
+def test_later_events_change_no_earlier_fold():
+    events = orders().drop(columns=["mark", "last_sign", "spread"])
+    later = events.index >= 450
+    altered = events.assign(
+        type=events["type"].mask(later, 1 - events["type"]),
+        imbalance=events["imbalance"].mask(later, 50 * events["imbalance"]),
+        time=events["time"].mask(later, 1000 * events["time"]),
+    )
+    before, after = (
+        hawkesdl.compare(data, history=True, overrides=SMALL).tables["folds"] for data in (events, altered)
+    )
+    assert {"linear (base)", "network (all)"} < set(before["model"])
+    assert ((before["log_loss"] == after["log_loss"]) == (before["fold"] == 1)).all()
+
+
+def test_inferred_sides_reach_the_results():
+    events = replace(read_events(orders()[["time", "type"]]), facts={"sides_inferred": True})
+    result = hawkesdl.compare(events, overrides=[*SMALL, "compare.intensities=false"])
+    assert sorted(result.leaderboard["model"]) == ["frequencies", "markov"]
+    assert result.metrics["sides_inferred"]
+    assert result.leaderboard["sides_inferred"].all()
+    assert any("inferred" in text.get_text() for text in result.figures()["leaderboard"].texts)
+
+
+def test_one_class_has_no_ratios_to_compare():
+    with pytest.raises(DataError, match="one class"):
+        hawkesdl.compare(orders().drop(columns="mark").assign(type=0), overrides=["compare.intensities=false"])
