@@ -1,4 +1,11 @@
-"""Which events a model was trained on, so that none of them is ever scored as held out."""
+"""Which events a model was trained on, so that none of them is ever scored as held out.
+
+An event counts as seen only on evidence that chance cannot supply. There are three kinds:
+
+- a run of events equals a run of training events, and is too long or too irregular to do so by luck;
+- single events match far more often than the clock and the covariates would let them by luck;
+- the gaps of a shifted or rounded copy line up with the training events' (`alignment.py`).
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,8 +18,12 @@ from hawkesdl.events.alignment import copied
 from hawkesdl.events.classes import Classes
 
 FILE = "trained_on.parquet"
-_NEIGHBOURS = 32
-_NEARBY_ROWS = 1000
+
+_FALSE_ALARM = 1e-4  # the chance that a table of new events has any called seen, by each kind of evidence
+_LEAST_EXCESS = 10  # single matches count where they are this many times what chance gives, so that few are wrong
+_ANCHORS = (1, 8, 64)  # lengths of the stretches that place a run. A crowded clock needs the longer ones
+_DISTINCT = 0.99
+_SAMPLE, _STEP_SAMPLE = 1000, 30_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,47 +36,30 @@ class Fingerprints:
 
     @classmethod
     def of(cls, events: pd.DataFrame, types: Classes, covariates: tuple[str, ...]) -> "Fingerprints":
-        """On a coarse clock (row numbers, bins) other events share the same times, so covariates must agree too.
-
-        So must the imbalance of market orders, as related instruments trade in the same milliseconds.
-        """
-        gaps = np.diff(events["time"].to_numpy()[:1000]).round(6)
-        coarse = len(np.unique(gaps)) < len(gaps) / 10
-        columns = tuple(
-            name
-            for name in covariates
-            if (coarse or name == "imbalance") and pd.api.types.is_numeric_dtype(events[name])
-        )
+        """The window and the most varied covariate tell apart events that share a time."""
+        numeric = [name for name in covariates if pd.api.types.is_numeric_dtype(events[name])]
+        varied = sorted(numeric, key=lambda name: -events[name].iloc[:_SAMPLE].nunique())[:1]
+        columns = (*varied, "window") if "window" in events else tuple(varied)
         return cls(_table(events, types, columns), columns)
 
-    def seen(self, events: pd.DataFrame, types: Classes) -> np.ndarray:
+    def seen(self, events: pd.DataFrame, types: Classes, between: bool = False) -> np.ndarray:
         """Whether each event was trained on.
 
-        Other settings cut the same fills into other market orders, so any between two training ones count too.
+        between: the same records can be cut into other events, so any between two training ones count too.
         """
         comparable = set(self.columns) <= set(events)
         table = _table(events, types, self.columns if comparable else ())
-        times, codes, own_times, own_codes = (
-            rows[name].to_numpy() for rows in (table, self.table) for name in ("time", "type")
-        )
-        altered = copied(times, codes, own_times, own_codes, between="last_sign" in events)
-        return altered | self._unaltered(table) if comparable else altered
-
-    def _unaltered(self, table: pd.DataFrame) -> np.ndarray:
-        """A lone match is chance: a third of its neighbours must match too, and in the same part of the training."""
-        known = pd.Series(_keys(self.table)).drop_duplicates()
-        positions = pd.Index(known).get_indexer(_keys(table))
-        matches = positions >= 0
-        near = np.abs(np.diff(known.index.to_numpy()[positions[matches]])) <= _NEARBY_ROWS
-        linked = matches.copy()
-        linked[matches] = (np.r_[False, near] | np.r_[near, False])[: matches.sum()]
-        span = min(_NEIGHBOURS, len(table), len(self.table))
-        totals = np.cumsum(np.pad(linked, (span, span - 1)), dtype=np.int32)
-        ending_at = totals[span:] - totals[:-span]  # matches among the `span` events that end at each position
-        in_company = 3 * np.maximum(ending_at[: len(table)], ending_at[span - 1 :]) >= span
-        # A table that overlaps the training events by only a few rows does so at one of its ends.
-        at_an_end = np.logical_and.accumulate(matches) | np.logical_and.accumulate(matches[::-1])[::-1]
-        return (matches & in_company) | at_an_end
+        plain, own = table[["time", "type"]], self.table[["time", "type"]]
+        seen, matches = np.zeros(len(table), bool), _are_among(plain, own)
+        if matches.any():
+            seen = _in_runs(plain, own, matches)
+        if (matches & ~seen).any():
+            seen |= _beyond_chance(matches & ~seen, plain, own)
+            if comparable and self.columns:
+                seen |= _beyond_chance(_are_among(table, self.table) & ~seen, table, self.table)
+        if not seen.all():
+            seen |= copied(*(rows[name].to_numpy() for rows in (plain, own) for name in ("time", "type")), between)
+        return seen
 
     def save(self, folder: Path) -> None:
         self.table.to_parquet(folder / FILE, compression=None, use_dictionary=["type"], write_statistics=False)
@@ -75,14 +69,100 @@ class Fingerprints:
         return cls(pd.read_parquet(file), tuple(columns))
 
 
+def _are_among(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    return pd.Index(_keys(table)).isin(_keys(training))
+
+
+def _in_runs(table: pd.DataFrame, training: pd.DataFrame, matches: np.ndarray) -> np.ndarray:
+    order = _ties_by_type(table)
+    table, matches, training = table.iloc[order], matches[order], training.iloc[_ties_by_type(training)]
+    keys, known, seen = _keys(table), _keys(training), np.zeros(len(table), bool)
+    evidence = np.append(0, _surprises(table, training.iloc[:_STEP_SAMPLE]).cumsum())
+    for length in _ANCHORS:
+        if length > min(len(table), len(training)) or not (matches & ~seen).any():
+            break
+        every = pd.Series(_stretches(known, length))
+        stretches = every.drop_duplicates()
+        if len(stretches) < _DISTINCT * len(every):  # such stretches recur by chance
+            continue
+        # A run may start at any event and, unless single events place it, be set against any training event.
+        needed = np.log(len(table) * (len(training) if length > 1 else 1) / _FALSE_ALARM)
+        found = pd.Index(stretches).get_indexer(_stretches(keys, length))
+        offsets = np.where(found >= 0, stretches.index[found] - np.arange(len(found)), np.nan)
+        firsts = np.flatnonzero(np.append(True, offsets[1:] != offsets[:-1]))
+        stops = np.append(firsts[1:], len(found)) + length - 1
+        proven = (found[firsts] >= 0) & (evidence[stops] - evidence[firsts + 1] > needed)
+        opened, closed = (np.bincount(ends[proven], minlength=len(seen) + 1) for ends in (firsts, stops))
+        seen |= (opened - closed).cumsum()[:-1] > 0
+    seen[order] = seen.copy()
+    return seen
+
+
+def _surprises(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    """For each event, -log of the chance that a training event has its gap and type, alone or after the same last one.
+
+    The copy itself is not counted, so that what occurs once in training is as unlikely as the data can show.
+    """
+
+    def steps(rows: pd.DataFrame) -> np.ndarray:
+        times = rows["time"].to_numpy()
+        gaps = np.diff(times, prepend=0)
+        return _keys(rows.assign(time=np.where(gaps < 0, times, gaps)))  # a new window starts its clock again
+
+    def others(asked: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return (pd.Series(among).value_counts().reindex(asked, fill_value=0).to_numpy() - 1).clip(0)
+
+    own, known = steps(table), steps(training)
+    alike = others(own, known)
+    pairs = others(_mixed([np.roll(own, 1), own]), _mixed([np.roll(known, 1), known]))
+    return -np.log(np.maximum((alike + 1) / len(known), pairs / np.roll(alike, 1).clip(1)).clip(max=1))
+
+
+def _beyond_chance(matches: np.ndarray, table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    from scipy.special import pdtrc
+
+    count = np.count_nonzero(matches & (table["time"].to_numpy() != 0))  # many a table starts at 0
+    expected = len(table) * _chance_of_a_match(training)
+    return matches & (count > _LEAST_EXCESS * expected and pdtrc(count - 1, expected) < _FALSE_ALARM)
+
+
+def _chance_of_a_match(training: pd.DataFrame) -> float:
+    """How densely events that are alike in all but time fill the clock. It errs on the high side."""
+    ordered = training.sort_values("time", kind="stable")
+    gaps = np.diff(ordered["time"].to_numpy())
+    if not (gaps > 0).any():
+        return 1.0
+    step = max(gaps[gaps > 0].min(), 1e-6)
+    since_alike = ordered["time"].groupby(_keys(ordered.assign(time=0.0))).diff().fillna(gaps.sum())
+    return float((step / since_alike.clip(step)).mean())
+
+
+def _ties_by_type(table: pd.DataFrame) -> np.ndarray:
+    """An order of the rows that does not depend on how a file listed the events of one instant."""
+    instants = np.append(0, np.diff(table["time"].to_numpy()) != 0).cumsum()
+    return np.argsort((instants << 16) + table["type"].to_numpy(), kind="stable")
+
+
+def _stretches(keys: np.ndarray, length: int) -> np.ndarray:
+    """One number for each stretch of consecutive events."""
+    sums = np.append(np.uint64(0), keys.cumsum())
+    return sums[length:] - sums[:-length]
+
+
 def _table(events: pd.DataFrame, types: Classes, columns: tuple[str, ...]) -> pd.DataFrame:
-    """Covariates count to float32, so that a trip through CSV changes nothing."""
     table = {"time": events["time"].to_numpy(float), "type": types.codes(events).astype(np.int16)}
     if columns:
-        values = (pd.to_numeric(events[name], errors="coerce").to_numpy(np.float32) for name in columns)
-        with np.errstate(over="ignore"):  # beyond float32, the time and the type still tell events apart
-            table["hash"] = _mixed(column.view(np.uint32) for column in values)
+        table["hash"] = _mixed(_words(events[name]) for name in columns)
     return pd.DataFrame(table, copy=False)
+
+
+def _words(column: pd.Series) -> np.ndarray:
+    """Covariates count to float32, so that a trip through CSV changes nothing."""
+    if column.name == "window":
+        codes, labels = pd.factorize(column)
+        return pd.util.hash_array(np.array([str(label) for label in labels], object))[codes]
+    with np.errstate(over="ignore"):  # beyond float32, the time and the type still tell events apart
+        return pd.to_numeric(column, errors="coerce").to_numpy(np.float32).view(np.uint32)
 
 
 def _keys(table: pd.DataFrame) -> np.ndarray:

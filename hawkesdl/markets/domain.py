@@ -56,6 +56,11 @@ def title(facts: Facts) -> str | None:
     return f"Market orders: {facts['symbol']}" if facts.get("symbol") else "Market orders"
 
 
+def can_be_recut(facts: Facts) -> bool:
+    """Other settings of `ingest` cut the same fills into other orders."""
+    return facts.get("kind") == KIND
+
+
 def class_name(side: Label, mark: Label | None) -> str:
     return SIDES[str(side)] + EFFECTS[str(mark)]
 

@@ -108,7 +108,8 @@ class Fit:
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""
-        return self.memory.fingerprints.seen(events, self.model.classes.without_marks())
+        between = domain.can_be_recut(self.origin["facts"])
+        return self.memory.fingerprints.seen(events, self.model.classes.without_marks(), between)
 
     def save(self, out: store.Out = store.NEXT) -> "Fit":
         """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""

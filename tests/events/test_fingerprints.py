@@ -3,6 +3,8 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hawkesdl
 from hawkesdl.events.classes import Classes
@@ -30,7 +32,7 @@ def test_training_events_are_recognised_after_a_trip_through_csv(clock):
     prints = Fingerprints.of(table[:3000], TYPES, ("x",))
     resaved = pd.read_csv(io.StringIO(table.to_csv()))
     assert prints.seen(resaved, TYPES).tolist() == [True] * 3000 + [False] * 1000
-    assert prints.seen(resaved[2999:], TYPES).tolist() == [True] + [False] * 1000
+    assert prints.seen(resaved[2990:], TYPES).tolist() == [True] * 10 + [False] * 1000
     assert prints.seen(resaved[5:8], TYPES).all()
 
 
@@ -58,6 +60,60 @@ def test_a_rounded_or_shifted_copy_is_recognised_either_way(shift, places, round
         assert not seen[3001:].any()
 
 
+def trials(seed, count, size, ticks, types=2):
+    random = np.random.default_rng(seed)
+    times = np.sort(random.integers(0, ticks, (count, size)))
+    times[:, 0] = 0
+    columns = {"time": times.ravel().astype(float), "type": random.integers(types, size=times.size)}
+    return pd.DataFrame(columns | {"window": np.arange(count).repeat(size)})
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(0, 1000),
+    st.sampled_from([1, 30, 400]),
+    st.sampled_from([3, 40]),
+    st.sampled_from([10, 100, 30_000]),
+    st.integers(1, 2),
+)
+def test_fresh_trials_on_any_clock_are_new_even_under_the_same_labels(seed, count, size, ticks, types):
+    prints = Fingerprints.of(trials(seed, count, size, ticks, types), TYPES, ())
+    assert not prints.seen(trials(seed + 1, 100, size, ticks, types), TYPES).any()
+
+
+def test_copied_trials_on_a_crowded_clock_are_found_among_new_ones_in_any_order_of_ties():
+    training = trials(0, 300, 30, 100)
+    copies = training[training["window"] % 50 == 7].sort_values(["window", "time", "type"], ascending=[0, 1, 0])
+    seen = Fingerprints.of(training, TYPES, ()).seen(pd.concat([trials(1, 20, 30, 100), copies]), TYPES)
+    assert not seen[:599].any()
+    assert seen[600:].all()
+
+
+def test_users_with_few_events_on_a_daily_clock_are_known_by_their_labels():
+    users = trials(0, 2000, 4, 1000).query("time > 0")
+    early = users["time"] < 800
+    assert (Fingerprints.of(users[early], TYPES, ()).seen(users, TYPES) == early).all()
+
+
+def test_long_runs_of_one_type_on_row_numbers_are_no_evidence():
+    def sticky(seed):
+        switches = np.random.default_rng(seed).random(3000) < 0.01
+        return pd.DataFrame({"time": np.arange(3000.0), "type": switches.cumsum() % 2})
+
+    prints = Fingerprints.of(sticky(0), TYPES, ())
+    assert not any(prints.seen(sticky(seed), TYPES).any() for seed in range(1, 10))
+    assert prints.seen(sticky(0), TYPES).all()
+
+
+@pytest.mark.parametrize("name", ["taxi", "taobao"])
+def test_a_published_test_set_is_new(real_data, name):
+    training, test = (pd.read_parquet(real_data / "sequences" / name / f"{part}.parquet") for part in ("train", "test"))
+    types = Classes.of(training)
+    prints = Fingerprints.of(training, types, ())
+    assert not prints.seen(test, types).any()
+    assert prints.seen(training[:2000], types).all()
+
+
 def busy_days(seed, days):
     """Bursts on a clock of milliseconds, which starts again each day: one time in ten recurs on another."""
     random = np.random.default_rng(seed)
@@ -68,11 +124,11 @@ def busy_days(seed, days):
 def test_other_days_on_a_crowded_clock_are_not():
     training, others = busy_days(0, 20), busy_days(1, 10)
     prints = Fingerprints.of(training, TYPES, ())
-    assert not prints.seen(others, TYPES)[5:-5].any()
+    assert not prints.seen(others, TYPES).any()
     mixed = pd.concat([others[:3000], training[6000:9000], others[3000:]])
     seen = prints.seen(mixed, TYPES)
     assert seen[3000:6000].all()
-    assert seen.sum() < 3020  # chance matches right beside the copy are left out with it
+    assert seen.sum() == 3000
 
 
 @pytest.mark.parametrize(
@@ -83,7 +139,7 @@ def test_a_real_day_is_recognised_however_it_was_ingested(real_data, folder, set
     overrides = {f"ingest.{key}": value for key, value in settings.items()}
     other = hawkesdl.ingest((real_data / "lobster" / folder).glob("*.csv"), overrides=overrides).frame
     for training, test in ((usual, other), (other, usual)):
-        seen = Fingerprints.of(training[training["time"] < 50_000], TYPES, ()).seen(test, TYPES)
+        seen = Fingerprints.of(training[training["time"] < 50_000], TYPES, ()).seen(test, TYPES, between=True)
         assert seen[test["time"].between(34_210, 49_900)].all()
         assert not seen[test["time"] > 50_000].any()
 

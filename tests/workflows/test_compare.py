@@ -40,8 +40,8 @@ def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, cap
     assert board.loc["linear (paper)", "type_accuracy"] > 0.75
     assert not board.loc[["frequencies", "markov"], "in_confidence_set"].any()
     printed = capsys.readouterr().out
-    assert f"* {board.index[0]}" in printed
-    assert f"{board['separated_events'].iloc[0]} that come over 1 ms" in printed
+    assert f"{board.index[0]} *" in printed
+    assert f"{board['separated_events'].iloc[0]} events that come over 1 ms" in printed
     assert max(len(line) for line in printed.splitlines() if str(tmp_path) not in line) <= 80
     assert (tmp_path / "run" / "leaderboard.png").exists()
 
