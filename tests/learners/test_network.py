@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -224,3 +226,22 @@ def test_a_linear_fit_too_large_for_newton_steps_still_joins_the_blend(monkeypat
     monkeypatch.setattr(plans, "MOST_PARAMETERS", 10)
     frame, _ = binary(2000, 50, log_odds)
     assert millinats(fit(frame), 50, log_odds) < 1.05 * millinats(fit(frame, learner="linear"), 50, log_odds)
+
+
+@pytest.mark.parametrize("own_covariates", [0, 4])
+def test_a_shock_shared_by_a_days_events_is_not_put_down_to_that_days_covariates(own_covariates):
+    rng = np.random.default_rng(0)
+    day, shock = rng.integers(0, 80, 8000), 1.5 * rng.normal(size=80)
+    covariates = pd.DataFrame(np.c_[rng.normal(size=(80, 2))[day], rng.normal(size=(len(day), own_covariates))])
+    frame = covariates.add_prefix("x").assign(
+        window=rng.integers(0, 200, len(day)), time=day + rng.random(len(day)), type=rng.logistic(size=len(day))
+    )
+    events = hawkesdl.read_events(frame.assign(type=(frame["type"] < shock[day]).astype(int)))
+    fresh = pd.DataFrame(rng.normal(size=(2000, covariates.shape[1]))).add_prefix("x")
+
+    def log_loss(shared_calendar):
+        observed = events.observed.model_copy(update={"shared_calendar": shared_calendar})
+        fitted = hawkesdl.fit(replace(events, observed=observed), holdout=0, overrides={"network.ensemble": 2})
+        return -np.log(fitted.predict(fresh).to_numpy()).mean()
+
+    assert log_loss(shared_calendar=True) < np.log(2) + 0.02 < log_loss(shared_calendar=False) - 0.05

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hawkesdl.learners.network.observations import NODE, Observations
+from hawkesdl.learners.network.head_data import NODE, HeadData
 from hawkesdl.learners.network.timeline import Timeline
-from hawkesdl.learners.network.training.trainer import Trained
+from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.models.baseline import DAY, Baseline, find_period, fit_baseline
 from hawkesdl.models.settings import ModelSettings
 
@@ -18,10 +18,10 @@ _PIECE = 65_536
 
 def backfit(
     timeline: Timeline,
-    observations: list[Observations],
+    observations: list[HeadData],
     model: ModelSettings,
-    train: Callable[[list[Observations]], list[Trained]],
-) -> tuple[list[Trained], Baseline | None]:
+    train: Callable[[list[HeadData]], list[TrainedHead]],
+) -> tuple[list[TrainedHead], Baseline | None]:
     """Fit the baseline and the intensity head, which is the first, in turn until the baseline settles."""
     if model.baseline == "constant":
         return train(observations), None
@@ -30,7 +30,7 @@ def backfit(
     period = model.period or (find_period(timeline.events) if cyclic else DAY)
     nodes = np.flatnonzero(seen.codes == NODE)
     event_times, expected = np.delete(times, nodes), seen.exposure[nodes].astype(float)
-    baseline, trained = fit_baseline(period, cyclic, event_times, times[nodes], expected), list[Trained]()
+    baseline, trained = fit_baseline(period, cyclic, event_times, times[nodes], expected), list[TrainedHead]()
     for remaining in reversed(range(_MOST_ROUNDS)):
         factor = baseline.at(times)
         scaled = replace(seen, exposure=(seen.exposure * factor).astype(np.float32))
@@ -45,9 +45,9 @@ def backfit(
     return trained, baseline
 
 
-def _total_intensity(trained: Trained, seen: Observations, rows: np.ndarray) -> np.ndarray:
+def _total_intensity(trained: TrainedHead, seen: HeadData, rows: np.ndarray) -> np.ndarray:
     totals = []
     for part in np.array_split(rows, 1 + len(rows) // _PIECE):
         inputs = np.array([values[part] for values in seen.encoded], np.float32).reshape(-1, len(part))
-        totals.append(np.exp(trained.ensemble.log_rates(inputs)).sum(0))
+        totals.append(np.exp(trained.function.log_rates(inputs)).sum(0))
     return np.concatenate(totals)

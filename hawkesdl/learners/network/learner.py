@@ -10,14 +10,14 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.backfit import backfit
+from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.linear import coefficients, criteria, plan_linear
 from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel, encode
-from hawkesdl.learners.network.observations import Observations
 from hawkesdl.learners.network.scaling import Scaling, learn_scaling
 from hawkesdl.learners.network.tails import with_own_shapes
 from hawkesdl.learners.network.timeline import Timeline
-from hawkesdl.learners.network.training.plans import Plan, plan_head
-from hawkesdl.learners.network.training.trainer import Trained, train
+from hawkesdl.learners.network.training.plans import TrainingPlan, plan_head
+from hawkesdl.learners.network.training.trainer import TrainedHead, train
 from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.heads import classes_for, heads_for, mark_covariates
@@ -47,21 +47,23 @@ def fit(events: EventTable, specification: Specification) -> NetworkModel:
             timeline.column(name) if timeline and name in heads[0].covariates else events.frame[name], linear
         )
 
-    def planner(seen: Observations) -> Plan:
+    def planner(seen: HeadData) -> TrainingPlan:
         if linear:
             return plan_linear(seen, device)
         return plan_head(seen, network.of_marks() if seen.head.of_marks else network, training.merge, device, seed)
 
     with workers(training.threads) as team:
         codes = classes.codes(events.frame)
+        in_time = slice(None) if events.chronology is None else events.chronology
+        frame = events.frame[names].iloc[in_time]
         scalings = team.map(scaling_of, names)
         if not (timeline or network.shaped or network.of_marks().shaped):
-            [scalings] = team.map(lambda learned: with_own_shapes(learned, events.frame, codes), [scalings])
-        encoded = encode(scalings, events.frame)
+            [scalings] = team.map(lambda learned: with_own_shapes(learned, frame, codes[in_time]), [scalings])
+        encoded = encode(scalings, frame)
         observations = [
             timeline.observations(head, dict(zip(names, scalings, strict=True)), codes)
             if timeline and head.intensity
-            else Observations(head, [row for name in head.covariates for row in encoded[name]], codes)
+            else HeadData(head, [row for name in head.covariates for row in encoded[name]], codes[in_time])
             for head in heads
         ]
         if timeline is None:
@@ -78,7 +80,7 @@ def fit(events: EventTable, specification: Specification) -> NetworkModel:
         mark_covariates(model, classes),
         history,
         scalings,
-        [head.ensemble for head in trained],
+        [head.function for head in trained],
         report,
         _curves(trained),
         coefficients(trained, scalings) if linear else None,
@@ -91,16 +93,16 @@ def load(folder: Path, model: ModelSettings, device: str) -> NetworkModel:
     return NetworkModel.load(folder, device)
 
 
-def _report(trained: list[Trained]) -> dict[str, Any]:
+def _report(trained: list[TrainedHead]) -> dict[str, Any]:
     return {
-        "parameters": sum(head.ensemble.parameters for head in trained),
-        "ensemble": max(sum(map(len, head.ensemble.stacks)) for head in trained),
+        "parameters": sum(head.function.parameters for head in trained),
+        "ensemble": max(sum(map(len, head.function.stacks)) for head in trained),
         "steps": sum(head.leader.steps for head in trained),
         "stopped": "; ".join(sorted({head.leader.stopped for head in trained})),
         "heads": [head.report for head in trained],
     }
 
 
-def _curves(trained: list[Trained]) -> pd.DataFrame:
-    points = [(head.ensemble.head.name, *point) for head in trained for point in head.leader.curve]
+def _curves(trained: list[TrainedHead]) -> pd.DataFrame:
+    points = [(head.function.head.name, *point) for head in trained for point in head.leader.curve]
     return pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])

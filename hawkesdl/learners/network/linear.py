@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.observations import Observations
+from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.scaling import NumericScaling, Scaling
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.training.blending import weigh_equally
-from hawkesdl.learners.network.training.outcome import Outcome, check_finite
-from hawkesdl.learners.network.training.plans import Job, Plan
-from hawkesdl.learners.network.training.trainer import Trained
+from hawkesdl.learners.network.training.plans import Job, TrainingPlan
+from hawkesdl.learners.network.training.trained_stack import TrainedStack, check_finite
+from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows
@@ -31,7 +31,7 @@ _MOST_STEPS = 100
 _PIECE_VALUES = 2**20
 
 
-def plan_linear(seen: Observations, device: torch.device) -> Plan:
+def plan_linear(seen: HeadData, device: torch.device) -> TrainingPlan:
     shape = Architecture(inputs=len(seen.encoded), hidden=(), outputs=seen.head.outputs)
     if shape.parameters > MAX_PARAMETERS:
         raise ConfigError(
@@ -40,12 +40,12 @@ def plan_linear(seen: Observations, device: torch.device) -> Plan:
         )
     rows = seen.rows()
     job = Job(partial(_maximise, shape, rows, device), len(rows) * shape.parameters**2 + 1)
-    return Plan("linear", (), len(rows), [job], weigh_equally)
+    return TrainingPlan("linear", (), len(rows), [job], weigh_equally)
 
 
 def _maximise(
     shape: Architecture, rows: Rows, device: torch.device, _: torch.Generator, advance: Callable[[float], None]
-) -> Outcome:
+) -> TrainedStack:
     block = max(1, round(len(rows) ** 0.5))
     size = block * max(1, _PIECE_VALUES // (block * shape.parameters))
 
@@ -79,7 +79,7 @@ def _maximise(
     blocks = scores.shape[1]
     covariance = influence @ influence.T * (blocks / max(1, blocks - 1))
     unpenalised = loss - _RIDGE / 2 * stack.weights.square().sum()
-    return Outcome(stack, step, stopped, curve, unpenalised.tolist(), covariance=covariance)
+    return TrainedStack(stack, step, stopped, curve, unpenalised.tolist(), covariance=covariance)
 
 
 def _derivatives(stack: Stack, pieces: Iterator[Batch], block: int) -> tuple[Tensor, Tensor]:
@@ -96,11 +96,11 @@ def _derivatives(stack: Stack, pieces: Iterator[Batch], block: int) -> tuple[Ten
     return torch.cat(scores, 1), curvature
 
 
-def coefficients(trained: list[Trained], scalings: list[Scaling]) -> pd.DataFrame:
+def coefficients(trained: list[TrainedHead], scalings: list[Scaling]) -> pd.DataFrame:
     """A row for each coefficient, in the covariates' own units. Ratios are to the head's first class."""
     by_name, tables = {scaling.name: scaling for scaling in scalings}, []
     for fitted in trained:
-        head, outcome = fitted.ensemble.head, fitted.leader
+        head, outcome = fitted.function.head, fitted.leader
         terms, units = _own_units([by_name[name] for name in head.covariates])
         change = np.kron(np.eye(head.outputs), units)
         assert outcome.covariance is not None
@@ -129,7 +129,7 @@ def _own_units(scalings: list[Scaling]) -> tuple[list[str], np.ndarray]:
     return terms, units
 
 
-def criteria(trained: list[Trained], events: int) -> dict[str, float]:
+def criteria(trained: list[TrainedHead], events: int) -> dict[str, float]:
     loss = sum(head.leader.scores[0] for head in trained)
-    parameters = sum(head.ensemble.parameters for head in trained)
+    parameters = sum(head.function.parameters for head in trained)
     return {"log_likelihood": -loss, "aic": 2 * (loss + parameters), "bic": 2 * loss + math.log(events) * parameters}

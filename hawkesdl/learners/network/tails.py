@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.linear import plan_linear
-from hawkesdl.learners.network.observations import Observations
 from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.heads import Head
 
@@ -35,7 +35,7 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
         inputs += [scaling.encode(sample[scaling.name])[0], scores, scores**2]
     inputs += [row for rows in encoded.values() for row in rows]
     head = Head("tails", (), tuple(range(len(labels))), tuple(map(str, labels)))
-    job = plan_linear(Observations(head, inputs, codes), torch.device("cpu")).jobs[0]
+    job = plan_linear(HeadData(head, inputs, codes), torch.device("cpu")).jobs[0]
     outcome = job.run(torch.Generator(), lambda _: None)
     assert outcome.covariance is not None
     weights, covariance = outcome.stack.weights[0].numpy(), outcome.covariance.numpy()

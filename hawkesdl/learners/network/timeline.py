@@ -10,7 +10,7 @@ from hawkesdl.events.between import at_nodes, measured, timed_rows
 from hawkesdl.events.history import History
 from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, recurring_gaps
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.observations import NODE, Observations
+from hawkesdl.learners.network.head_data import NODE, HeadData
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings
@@ -49,11 +49,11 @@ class Timeline:
         """At the events and the nodes, so that a scaling covers every value that the covariate takes."""
         return pd.concat([self.events.frame[name], self.covariates[name]], ignore_index=True)
 
-    def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> Observations:
+    def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> HeadData:
         inputs = [row[self.order] for name in head.covariates for row in scalings[name].encode(self.column(name))]
         exposure = np.append(np.zeros(len(codes)), self.nodes.weights).astype(np.float32)
         codes = np.append(codes, np.full(len(self.nodes), NODE, codes.dtype))
-        return Observations(head, inputs, codes[self.order], exposure[self.order])
+        return HeadData(head, inputs, codes[self.order], exposure[self.order])
 
     @property
     def times(self) -> np.ndarray:

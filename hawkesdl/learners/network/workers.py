@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -11,18 +12,29 @@ from threadpoolctl import threadpool_limits
 
 from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
+from hawkesdl.notices import notify
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
 def choose_device(name: str) -> torch.device:
+    """`auto` is the GPU if PyTorch can compute on one. Seeing a GPU is not enough: it may have no kernels for it."""
     if name == "cuda" and not torch.cuda.is_available():
         raise ConfigError("--device cuda was asked for, but PyTorch sees no CUDA device. Use --device auto or cpu.")
     if name == "cpu" or not torch.cuda.is_available():
         return torch.device("cpu")
-    # CUDA's linear algebra loads on first use, and fails if two threads get there at once (pytorch/pytorch#90613).
-    torch.linalg.cholesky_ex(torch.ones(1, 1).cuda())
+    try:
+        # This also loads CUDA's linear algebra, which fails if two threads get there at once (pytorch/pytorch#90613).
+        torch.linalg.cholesky_ex(torch.ones(1, 1, device="cuda")).L.item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        problem = f"PyTorch {torch.__version__} cannot compute on this GPU ({cause})"
+        if name == "cuda":
+            raise ConfigError(f"{problem}. Use --device cpu, or install a PyTorch build that supports it.") from None
+        notify(f"{problem}, so the CPU is used.")
+        return torch.device("cpu")
     return torch.device("cuda")
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.outcome import Outcome
+from hawkesdl.learners.network.training.trained_stack import TrainedStack
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 
@@ -13,18 +13,18 @@ _WORTH_A_NETWORK = 2  # nats of held-out loss
 _WORTH_A_BEND = 3  # nats of score, which flatters networks that picked their few weights among many
 
 
-def weigh_equally(outcomes: list[Outcome]) -> list[Tensor]:
+def weigh_equally(outcomes: list[TrainedStack]) -> list[Tensor]:
     members = sum(len(outcome.stack) for outcome in outcomes)
     return [torch.full((len(outcome.stack),), 1 / members) for outcome in outcomes]
 
 
-def weigh_by_scores(outcomes: list[Outcome]) -> list[Tensor]:
+def weigh_by_scores(outcomes: list[TrainedStack]) -> list[Tensor]:
     """Nearly equally, except for members that are stuck in a poor optimum."""
     scores = torch.tensor([score for outcome in outcomes for score in outcome.scores], dtype=torch.float64)
     return list((-scores / _TEMPERATURE).softmax(0).float().split([len(outcome.stack) for outcome in outcomes]))
 
 
-def weigh_against_linear(outcomes: list[Outcome]) -> list[Tensor]:
+def weigh_against_linear(outcomes: list[TrainedStack]) -> list[Tensor]:
     """By scores, and the linear fit, the last outcome, takes over where no network is clearly better."""
     *networks, linear = outcomes
     lead = linear.scores[0] - min(score for outcome in networks for score in outcome.scores)
@@ -32,7 +32,7 @@ def weigh_against_linear(outcomes: list[Outcome]) -> list[Tensor]:
     return [*(share * own for own in weigh_by_scores(networks)), 1 - share]
 
 
-def blend(validation: Batch, outcomes: list[Outcome]) -> list[Tensor]:
+def blend(validation: Batch, outcomes: list[TrainedStack]) -> list[Tensor]:
     """The mixture of networks and a linear fit, the last outcome, that has the lowest held-out loss.
 
     Member m of either has not seen row m of `validation`. Only the linear fit's extra member, which saw all, is kept.

@@ -14,8 +14,8 @@ from torch import Tensor
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.training.bounds import Bounds
 from hawkesdl.learners.network.training.folds import Folds
-from hawkesdl.learners.network.training.outcome import Outcome, check_finite
 from hawkesdl.learners.network.training.soap import Soap
+from hawkesdl.learners.network.training.trained_stack import TrainedStack, check_finite
 from hawkesdl.models import contrast
 
 _WARM_UP, _LEAST_PRUNING = 20, 350  # steps
@@ -46,7 +46,7 @@ def fit_by_descent(
     recipe: Recipe,
     generator: torch.Generator,
     advance: Callable[[float], None],
-) -> Outcome:
+) -> TrainedStack:
     outputs = folds.table.constant_outputs
     stack = Stack.initial(architecture, len(folds), outputs, recipe.gain, generator, recipe.near_identity)
     gradient, average = (Stack(architecture, stack.weights.clone()) for _ in range(2))
@@ -76,7 +76,7 @@ def fit_by_descent(
             continue
         losses = contrast.loss(average.outputs(validation.inputs), validation)
         if best_loss < math.inf and not losses.isfinite().all():
-            return Outcome(Stack(architecture, best), step, "the loss overflowed", curve)
+            return TrainedStack(Stack(architecture, best), step, "the loss overflowed", curve)
         check_finite(losses, step, stack)
         loss = losses.sum().item()
         curve.append((step, contrast.loss(trace.outputs, batch).mean().item(), loss / held_out))
@@ -88,7 +88,7 @@ def fit_by_descent(
         shown = max(shown, step / schedule.end)
         if step == schedule.end:
             break
-    return Outcome(Stack(architecture, best), step, schedule.stopped, curve)
+    return TrainedStack(Stack(architecture, best), step, schedule.stopped, curve)
 
 
 class _Schedule:

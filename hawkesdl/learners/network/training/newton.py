@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.training.evidence import Prior, cholesky
-from hawkesdl.learners.network.training.outcome import Outcome, check_finite
+from hawkesdl.learners.network.training.trained_stack import TrainedStack, check_finite
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 
@@ -22,7 +22,7 @@ _WORTH_GROWING = 10  # nats
 
 def fit_growing(
     architecture: Architecture, members: int, batch: Batch, generator: torch.Generator, advance: Callable[[float], None]
-) -> Outcome:
+) -> TrainedStack:
     """Start again with wider networks for as long as the data determine most of the weights."""
     outcome = fit_by_evidence(architecture, members, batch, generator, advance)
     while architecture.hidden and outcome.determined > _SATURATED * architecture.parameters:
@@ -38,7 +38,7 @@ def fit_growing(
 
 def fit_by_evidence(
     architecture: Architecture, members: int, batch: Batch, generator: torch.Generator, advance: Callable[[float], None]
-) -> Outcome:
+) -> TrainedStack:
     stack = Stack.initial(architecture, members, contrast.constant_outputs(batch), 1.0, generator)
     gradient = Stack(architecture, torch.empty_like(stack.weights))
     prior, sampler = Prior(stack), CurvatureSampler(batch, architecture, generator)
@@ -67,7 +67,7 @@ def fit_by_evidence(
             break
     determined = prior.determined.sum(1)
     scores = contrast.loss(stack.outputs(batch.inputs), batch) + determined  # as in Akaike's criterion
-    return Outcome(stack, step, stopped, curve, scores.tolist(), determined.max().item())
+    return TrainedStack(stack, step, stopped, curve, scores.tolist(), determined.max().item())
 
 
 def _search_line(stack: Stack, move: Tensor, batch: Batch, losses: Tensor, precision: Tensor, damping: Tensor) -> float:

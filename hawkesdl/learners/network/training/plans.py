@@ -13,14 +13,14 @@ import numpy as np
 import torch
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.observations import Observations
+from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.training.blending import blend, weigh_against_linear, weigh_by_scores, weigh_equally
 from hawkesdl.learners.network.training.descent import Recipe, fit_by_descent
 from hawkesdl.learners.network.training.folds import Folds, RowTable
 from hawkesdl.learners.network.training.newton import MOST_PARAMETERS, fit_by_evidence, fit_growing
-from hawkesdl.learners.network.training.outcome import Outcome
+from hawkesdl.learners.network.training.trained_stack import TrainedStack
 from hawkesdl.learners.settings import NetworkSettings
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import FOLDS, dispersion, finest_width, pooled
@@ -36,22 +36,22 @@ _FEW_ROWS = 30_000
 class Job:
     """`run` takes a random generator and a function that hears of the share of the work just done."""
 
-    run: Callable[[torch.Generator, Callable[[float], None]], Outcome]
+    run: Callable[[torch.Generator, Callable[[float], None]], TrainedStack]
     cost: float
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """`weigh` turns the outcomes of the jobs into the share of each member of each."""
 
     name: str
     ramps: tuple[Ramp, ...]
     rows: int
     jobs: list[Job]
-    weigh: Callable[[list[Outcome]], list[torch.Tensor]]
+    weigh: Callable[[list[TrainedStack]], list[torch.Tensor]]
 
 
-def plan_head(seen: Observations, network: NetworkSettings, merge: bool, device: torch.device, seed: int) -> Plan:
+def plan_head(seen: HeadData, network: NetworkSettings, merge: bool, device: torch.device, seed: int) -> TrainingPlan:
     inputs, outputs = len(seen.encoded), seen.head.outputs
     sample, labels = seen.sample(int(np.clip(3e8 / max(1, inputs) ** 2, 50_000, 300_000)))
     ramps = find_ramps(sample, labels)
@@ -75,7 +75,7 @@ def plan_head(seen: Observations, network: NetworkSettings, merge: bool, device:
 
 
 def _cells(
-    seen: Observations,
+    seen: HeadData,
     shape: Architecture,
     network: NetworkSettings,
     ramps: tuple[Ramp, ...],
@@ -83,7 +83,7 @@ def _cells(
     merge: bool,
     device: torch.device,
     seed: int,
-) -> Plan:
+) -> TrainingPlan:
     by_fold = seen.rows(ramps, width)
     rows = pooled(by_fold, width) if merge else seen.rows(ramps)
     batch = Batch.of(rows, device).weighted(1 / dispersion(by_fold, width, stream(seed, "training", "dispersion")))
@@ -104,10 +104,10 @@ def _cells(
         for (optimiser, own), count in zip(kinds, counts, strict=True)
         for group in _groups(count, size)
     ]
-    return Plan("cells", ramps, len(rows), jobs, weigh_against_linear if with_linear else weigh_by_scores)
+    return TrainingPlan("cells", ramps, len(rows), jobs, weigh_against_linear if with_linear else weigh_by_scores)
 
 
-def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...], device: torch.device) -> Plan:
+def _blend(seen: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], device: torch.device) -> TrainingPlan:
     rows, outputs = seen.rows(ramps), seen.head.outputs
     few = seen.events <= _FEW_ROWS
     rows = replace(rows, fold=rows.fold % (FOLDS // 2)) if few else rows
@@ -122,7 +122,7 @@ def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...]
     jobs = _descents(shape, table, recipe, _groups(members, 5 if few else 2))
     linear = Architecture(inputs=shape.inputs, hidden=(), outputs=outputs)
     if network.ensemble or len(rows) * (linear.inputs + 5 * outputs) > 2e7:
-        return Plan("blend", ramps, len(rows), jobs, weigh_equally)
+        return TrainingPlan("blend", ramps, len(rows), jobs, weigh_equally)
     # One linear fit without each member's fold, and a last one with every fold.
     if linear.parameters <= MOST_PARAMETERS:
         kept = torch.tensor(rows.fold != np.c_[[*range(members), -1]])[:, None].to(device)
@@ -131,17 +131,17 @@ def _blend(seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...]
     else:
         [job] = _descents(linear, table, replace(recipe, rate=0.003, patience=60, pruning=0), [range(members)])
         jobs.append(Job(lambda generator, advance: _with_mean(job.run(generator, advance)), job.cost))
-    return Plan("blend", ramps, len(rows), jobs, partial(blend, table.validation(range(members))))
+    return TrainingPlan("blend", ramps, len(rows), jobs, partial(blend, table.validation(range(members))))
 
 
-def _with_mean(linear: Outcome) -> Outcome:
+def _with_mean(linear: TrainedStack) -> TrainedStack:
     weights = linear.stack.weights
     return replace(linear, stack=Stack(linear.stack.architecture, torch.cat([weights, weights.mean(0, keepdim=True)])))
 
 
 def _shaped(
-    seen: Observations, network: NetworkSettings, ramps: tuple[Ramp, ...], width: float | None, device: torch.device
-) -> Plan:
+    seen: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], width: float | None, device: torch.device
+) -> TrainingPlan:
     inputs, members = len(seen.encoded), network.ensemble or 3
     shape = Architecture(
         inputs=inputs,
@@ -162,11 +162,11 @@ def _shaped(
     recipe = Recipe(rate=0.01, batch_rows=1024, patience=60, gain=1, decay=10, near_identity=True)
     recipe = replace(recipe, max_weight=network.max_weight, max_nonzero=network.max_nonzero)
     jobs = _descents(shape, table, recipe, _groups(members, 3 if shape.hidden[0] <= 32 else 1))
-    return Plan("shaped", (), len(rows), jobs, weigh_equally)
+    return TrainingPlan("shaped", (), len(rows), jobs, weigh_equally)
 
 
 def _descents(shape: Architecture, table: RowTable, recipe: Recipe, groups: list[range]) -> list[Job]:
-    def run(group: range, generator: torch.Generator, advance: Callable[[float], None]) -> Outcome:
+    def run(group: range, generator: torch.Generator, advance: Callable[[float], None]) -> TrainedStack:
         return fit_by_descent(shape, Folds(table, group), recipe, generator, advance)
 
     cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (200 + len(table) ** 0.5)

@@ -7,10 +7,10 @@ import torch
 
 from hawkesdl.errors import TrainingError
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.observations import Observations
+from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.outcome import Outcome
-from hawkesdl.learners.network.training.plans import Plan
+from hawkesdl.learners.network.training.plans import TrainingPlan
+from hawkesdl.learners.network.training.trained_stack import TrainedStack
 from hawkesdl.learners.network.workers import Workers
 from hawkesdl.progress import progress
 from hawkesdl.seeds import derive
@@ -19,23 +19,23 @@ _LEAST_SHARE = 0.005
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedHead:
     """report: JSON facts about the training. leader: the outcome that has the largest share of the ensemble."""
 
-    ensemble: Ensemble
+    function: Ensemble
     report: dict[str, object]
-    leader: Outcome
+    leader: TrainedStack
 
 
 def train(
-    observations: list[Observations], planner: Callable[[Observations], Plan], team: Workers, seed: int
-) -> list[Trained]:
+    observations: list[HeadData], planner: Callable[[HeadData], TrainingPlan], team: Workers, seed: int
+) -> list[TrainedHead]:
     plans = team.map(planner, observations)
     jobs = {(head, number): job for head, plan in enumerate(plans) for number, job in enumerate(plan.jobs)}
     longest_first = sorted(jobs, key=lambda key: -jobs[key].cost)
     with progress("Fitting", sum(job.cost for job in jobs.values())) as advance:
 
-        def run(key: tuple[int, int]) -> Outcome:
+        def run(key: tuple[int, int]) -> TrainedStack:
             def report(share: float) -> None:
                 team.check()
                 advance(share * jobs[key].cost)
@@ -47,13 +47,13 @@ def train(
 
         outcomes = dict(zip(longest_first, team.map(run, longest_first), strict=True))
 
-    def assemble(head: int) -> Trained:
+    def assemble(head: int) -> TrainedHead:
         return _assemble(observations[head], plans[head], [outcomes[key] for key in jobs if key[0] == head])
 
     return team.map(assemble, range(len(plans)))
 
 
-def _assemble(seen: Observations, plan: Plan, outcomes: list[Outcome]) -> Trained:
+def _assemble(seen: HeadData, plan: TrainingPlan, outcomes: list[TrainedStack]) -> TrainedHead:
     weighed = list(zip(outcomes, plan.weigh(outcomes), strict=True))
     stacks, shares = [], []
     for architecture in dict.fromkeys(outcome.stack.architecture for outcome in outcomes):
@@ -78,4 +78,4 @@ def _assemble(seen: Observations, plan: Plan, outcomes: list[Outcome]) -> Traine
         "steps": leader.steps,
         "stopped": leader.stopped,
     }
-    return Trained(ensemble, report, leader)
+    return TrainedHead(ensemble, report, leader)

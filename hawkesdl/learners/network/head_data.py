@@ -15,7 +15,7 @@ _PIECE = 500_000
 
 
 @dataclass(frozen=True)
-class Observations:
+class HeadData:
     """encoded: the scaled inputs at every event, one array an input. codes: the class of every event.
 
     An intensity head has quadrature nodes among its events, in the order of time. exposure: their weights.

@@ -10,7 +10,7 @@ from hawkesdl.learners.network.stack import Stack
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainedStack:
     """curve: (step, training loss, validation loss or NaN), in nats an event.
 
     scores: each member's loss in nats, as an optimiser that needs no validation judges it.
