@@ -37,6 +37,7 @@ SMALLER = {
     "500,2000,8000 --replicates 3": "50,100,200 --replicates 2 --jobs 1 --set model.learner=linear",
     "replicates=2,": "replicates=1, jobs=1, overrides={'simulation.horizon': 50, 'model.learner': 'linear'},",
     "hawkesdl compare": "hawkesdl compare" + "".join(f" --set {key}={to}" for key, to in QUICK_COMPARISON.items()),
+    "compare(events, models=": f"compare(hawkesdl.simulate(horizon=100), overrides={QUICK_COMPARISON}, models=",
     "compare(hawkesdl.simulate(horizon=500)": f"compare(hawkesdl.simulate(horizon=100), overrides={QUICK_COMPARISON}",
 }
 
@@ -109,7 +110,7 @@ def test_the_config_example_is_valid(tmp_path):
 @pytest.mark.parametrize("name", ["docs/methods.md", "docs/extending.md"])
 def test_the_code_that_a_page_names_exists(name):
     names = re.findall(
-        r"`((?:events|models|learners|scores|runs|workflows|markets|simulation)\.\w+\.[\w.]+)`", page(name)
+        r"`((?:config|events|models|learners|scores|runs|workflows|markets|simulation)\.\w+\.[\w.]+)`", page(name)
     )
     assert len(names) > 10
     for dotted in names:

@@ -71,8 +71,9 @@ def evaluate(
 
 
 def scoring_config(fitted: Fit) -> Config:
-    """The fit's settings, less those that name its own events."""
-    return fitted.config.changed({"seed": 0, "data": None, "states": None, "table": fitted.reading})
+    """The fit's settings, less those that name its own events. Other tables are read on its clock."""
+    table = {"table": fitted.reading, "table.windows": fitted.config.table.windows}
+    return fitted.config.changed({"seed": 0, "data": None, "states": None} | table)
 
 
 def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = True) -> Evaluation:

@@ -13,7 +13,7 @@ from hawkesdl.events.between import timed_rows
 from hawkesdl.events.fingerprints import Fingerprints
 from hawkesdl.events.split import HeldOut, before, training_cut
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.registry import find_learner
+from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals
 from hawkesdl.models.settings import LearnerChoice
@@ -49,6 +49,10 @@ def fit(
 
     The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
     """
+    if is_classifier(learner):
+        raise ConfigError(
+            "A classifier cannot be saved as a fit. Rank it with compare(data, models={name: classifier})."
+        )
     settings = load_config(
         config,
         overrides,

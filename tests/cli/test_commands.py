@@ -126,6 +126,11 @@ def test_a_printed_config_can_be_copied(command):
         ("predict fit --data events.csv --out ./events.csv", "would be lost"),
         ("predict fit --data events.csv --out fit/holdout/events.parquet", "would be lost"),
         ("predict fit --data events.csv --out p.csv --set network.depth=2", "only `table` keys"),
+        ("fit --data events.csv --data=other.csv", "more than once"),
+        ("evaluate fit --data events.csv --data events.csv", "more than once"),
+        ("simulate fit/config.yaml", "no `simulation`"),
+        ("simulate fit/config.yaml --horizon 5", "no `simulation`"),
+        ("fit --data events.csv --learner lineer", "Did you mean 'linear'?"),
         ("ingest missing.csv", "missing.csv"),
         ("config papers", "Did you mean 'paper'?"),
     ],
@@ -193,3 +198,19 @@ def test_the_remedy_for_covariates_unknown_between_events_works(command, dropped
     line = "fit --data events.csv --method likelihood --learner linear"
     remedy = command(line, status=1).err.partition("earlier events alone with ")[2].rstrip(".\n")
     assert run(shlex.split(f"{line} {remedy}")) == 0
+
+
+@pytest.mark.parametrize("text", ["time,type\n1,a\n2,b\n", "p_value,rate_of_fire\n0.2,3\n", "my notes\n"])
+def test_a_prediction_replaces_an_earlier_prediction_and_nothing_else(command, fitted, text):
+    Path("other.csv").write_text(text)
+    assert "would be lost" in command("predict fit --data events.csv --out other.csv", 1).err
+    assert Path("other.csv").read_text() == text
+    for name in ("p.csv", "p.parquet") * 2:
+        command(f"predict fit --data events.csv --out {name}")
+
+
+def test_a_fits_config_simulates_the_process_behind_its_events(command):
+    command("simulate hawkes --horizon 200 --out first")
+    command("fit --data first --learner linear --out model")
+    command("simulate model/config.yaml --out second")
+    assert hawkesdl.load("second").truth == hawkesdl.load("first").truth
