@@ -10,13 +10,14 @@ import pandas as pd
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, labels_of, named_columns
 from hawkesdl.events.files import read_table
+from hawkesdl.events.formats import ArrowStream
 from hawkesdl.events.layout import folded
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
 from hawkesdl.events.times import UNITS, Times, parse_times
 from hawkesdl.events.windows import assemble
 
-Source: TypeAlias = Path | str | pd.DataFrame
+Source: TypeAlias = Path | str | pd.DataFrame | ArrowStream
 _DEFAULTS = ReadSettings()
 _KINDS = {"elapsed": "plain numbers", "local": "date-times without a zone", "utc": "Unix or zoned times"}
 

@@ -11,6 +11,7 @@ from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
+from hawkesdl.events.formats import ArrowStream, parquet_files
 from hawkesdl.events.history import add_history
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.events.table import EventTable
@@ -18,10 +19,10 @@ from hawkesdl.markets import domain
 from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import sha256
-from hawkesdl.runs.store import Run
+from hawkesdl.runs.store import RECORD, Run
 from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
 
-Table: TypeAlias = str | Path | pd.DataFrame
+Table: TypeAlias = reader.Source
 # A table, a run of `simulate` or `ingest`, or events already read.
 Data: TypeAlias = Table | Run | EventTable
 
@@ -73,11 +74,12 @@ def open_data(data: Data, config: Config, states: Table | None = None, between_e
     if isinstance(source, Run | EventTable):
         _refuse_states(states)
         return load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
-    states = states if states is None or isinstance(states, pd.DataFrame) else Path(states).expanduser()
+    states = Path(states).expanduser() if isinstance(states, str | Path) else states
     events = reader.read_events(source, config.table, states)
     if config.domain is not None:
         events = domain.declared(events, config.ingest)
-    files = [file for file in (source, states) if isinstance(file, Path) and file.is_file()]
+    paths = [path for path in (source, states) if isinstance(path, Path)]
+    files = [file for path in paths for file in (parquet_files(path) if path.is_dir() else [path])]
     return Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files})
 
 
@@ -135,16 +137,24 @@ def _without_history(dataset: Dataset) -> Dataset:
     )
 
 
-def _located(data: Data) -> Path | pd.DataFrame | Run | EventTable:
-    if isinstance(data, pd.DataFrame | EventTable):
+def _located(data: Data) -> Path | pd.DataFrame | ArrowStream | Run | EventTable:
+    if isinstance(data, pd.DataFrame | ArrowStream | EventTable):
         return data
     if not isinstance(data, str | Path | Run):
-        raise DataError(f"Events come as a DataFrame, a path or a Dataset, not as a {type(data).__name__}.")
+        raise DataError(
+            f"Events come as a DataFrame, an Arrow table, a path or a Dataset, not as a {type(data).__name__}."
+        )
     path = store.locate(Path(data))
     if not path.exists():
         nearby = (entry.name for entry in path.parent.glob("[!.]*"))
         raise DataError(f"There is no file or run {path}. {suggestion(path.name, nearby) or 'Check the path.'}")
-    return store.open_run(path, *KINDS) if path.is_dir() else path
+    return path if not path.is_dir() or _is_folder_of_parts(path) else store.open_run(path, *KINDS)
+
+
+def _is_folder_of_parts(folder: Path) -> bool:
+    """Runs hold Parquet files too, and so do damaged runs and folders of runs. All keep a record or a config."""
+    files = parquet_files(folder)
+    return bool(files) and not any(file.with_name(name).exists() for file in files for name in (RECORD, "config.yaml"))
 
 
 def _refuse_states(states: Table | None) -> None:
