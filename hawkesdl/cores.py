@@ -1,8 +1,8 @@
 """How much work can run side by side."""
 
-import os
-
 
 def usable_cores() -> int:
-    """Those that this process may use, which a batch scheduler may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, which a batch scheduler or a container may have limited."""
+    from loky import cpu_count
+
+    return cpu_count()

@@ -14,6 +14,7 @@ import typer
 from hawkesdl import __version__
 from hawkesdl.cli import compare, config, evaluate, fit, ingest, predict, report, runs, simulate, sweep
 from hawkesdl.errors import ConfigError, HawkesError
+from hawkesdl.interrupts import StopRequest
 from hawkesdl.notices import notify
 from hawkesdl.runs.stamps import command
 
@@ -94,8 +95,16 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = [1]
     atexit.register(_leave, status)
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    status[0] = run(sys.argv[1:])
+    os.environ["PYTHONSAFEPATH"] = "1"  # lest a user's `random.py` here be imported by the processes of a sweep
+    stop = StopRequest()
+    try:
+        status[0] = run(sys.argv[1:])
+    except BaseException:
+        if stop.status is None:  # otherwise a library has turned the signal into an error of its own
+            raise
+    finally:
+        stop.ignore()
+    status[0] = stop.status or status[0]
     sys.exit(status[0])
 
 

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from hawkesdl.interrupts import uninterrupted
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow that shows on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8420")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
@@ -51,11 +53,11 @@ Result = TypeVar("Result")
 
 
 def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Apply STYLE for the length of one call."""
+    """Apply STYLE for the length of one call. Ctrl-C waits for its end, as FreeType's callbacks would abort on it."""
 
     @wraps(draw)
     def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        with matplotlib.rc_context(STYLE):
+        with uninterrupted(), matplotlib.rc_context(STYLE):
             return draw(*arguments, **keywords)
 
     return in_style

@@ -5,10 +5,13 @@ import json
 import math
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+_PAUSES = (0.01, 0.1, 0.5, 2.0)  # seconds
 
 
 @contextmanager
@@ -18,9 +21,19 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         flush(draft)
-        draft.replace(path)
+        move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename in one step. Windows refuses while a reader or a virus scanner has either open, so this waits for them."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
 
 
 def flush(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Making a run. Its files are written out of sight, and `run.json` says `complete` only once they are all in place."""
 
+import errno
 import re
 import shutil
 import time
@@ -9,15 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from hawkesdl.errors import RunError
+from hawkesdl.interrupts import uninterrupted
 from hawkesdl.runs import store
-from hawkesdl.runs.atomic import flush, sha256, write_json
+from hawkesdl.runs.atomic import flush, move, sha256, write_json
 from hawkesdl.runs.stamps import command, now, versions
 from hawkesdl.runs.store import NEXT, Out, Run
 
-_LOCK, _STAGE = ".lock", ".unfinished"
+_LOCK, _MARKER, _STAGE = ".lock", ".in-use", ".unfinished"
+_NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 @dataclass
@@ -39,29 +42,31 @@ def new_run(kind: str, label: str, out: Out, status: str = store.COMPLETE) -> It
 
     A run that will gain rows ends the block with a `status` of its own, and goes on with `reopened`.
     """
-    path = _next_directory(label) if out is NEXT else Path(out).expanduser()
-    existed = out is not NEXT and path.exists()
-    check_free(path)
-    path.mkdir(parents=True, exist_ok=True)
-    with _locked(path):
-        check_free(path)  # another command may have finished here meanwhile
+    with ExitStack() as lock, ExitStack() as undo:
+        with uninterrupted():
+            check_free(out)
+            path = _next_directory(label) if out is NEXT else Path(out).expanduser()
+            existed = out is not NEXT and path.exists()
+            path.mkdir(parents=True, exist_ok=True)
+            lock.enter_context(_locked(path))
+            check_free(path)  # another command may have finished here meanwhile
+            draft = Draft(path, _first_record(kind))
+            undo.callback(_discard, draft, lock, keep_directory=existed)
         clock = time.perf_counter()
-        draft = Draft(path, _first_record(kind))
-        try:
-            shutil.rmtree(draft.folder, ignore_errors=True)
-            draft.folder.mkdir()
-            write_json(path / store.RECORD, draft.record)
-            yield draft
-            draft.record |= {"status": status, "seconds": round(time.perf_counter() - clock, 3)}
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        draft.folder.mkdir()
+        write_json(path / store.RECORD, draft.record)
+        yield draft
+        draft.record |= {"status": status, "seconds": round(time.perf_counter() - clock, 3)}
+        _seal(draft)
+        with uninterrupted():
             _publish(draft)
-        except BaseException:
-            _discard(draft, keep_directory=existed)
-            raise
+            undo.pop_all()
 
 
 @contextmanager
 def reopened(source: str | Path | Run, kind: str) -> Iterator[Run]:
-    """Hold a run that may gain rows against other commands. Write with `files.replacing`, then `amend`."""
+    """Hold a run that may gain rows against other commands. Write with `atomic.replacing`, then `amend`."""
     path = store.open_run(source, kind).path
     with _locked(path):
         yield store.open_run(path, kind)
@@ -109,7 +114,7 @@ def check_free(out: Out | None) -> None:
     if out is None or out is NEXT or not (path := Path(out).expanduser()).exists():
         return
     if path.is_dir():
-        names = {entry.name for entry in path.iterdir() if entry.suffix != ".draft"} - {_LOCK, _STAGE}
+        names = {entry.name for entry in path.iterdir() if entry.suffix != ".draft"} - {_LOCK, _MARKER, _STAGE}
         if not names or (names == {store.RECORD} and store.read_record(path)["status"] == store.RUNNING):
             return
     what = "a run" if (path / store.RECORD).exists() else "files" if path.is_dir() else "a file"
@@ -118,33 +123,49 @@ def check_free(out: Out | None) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system drops the lock when its process dies, so a killed command blocks no one."""
+    """The system drops its lock when the process dies, so a killed command blocks no one.
+
+    Where the file system has no locks, as on some network disks, the existence of a file stands in for one.
+    """
+    busy = f"Another command is writing to {path}. Wait for it, or name another --out."
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(path / _LOCK, timeout=0))
+            try:
+                stack.enter_context(FileLock(path / _LOCK, timeout=0))
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                busy += f" If that command was killed, delete {path / _MARKER}."
+                stack.enter_context(SoftFileLock(path / _MARKER, timeout=0))
         except Timeout:
-            raise RunError(f"Another command is writing to {path}. Wait for it, or name another --out.") from None
+            raise RunError(busy) from None
         yield
 
 
-def _publish(draft: Draft) -> None:
+def _seal(draft: Draft) -> None:
+    """The record is written before any file moves, so that a full disk cannot strand half a run."""
     for path in sorted(filter(Path.is_file, draft.folder.rglob("*"))):
         flush(path)
         name = path.relative_to(draft.folder).as_posix()
         draft.record["files"][name] = {"bytes": path.stat().st_size, "sha256": sha256(path)}
     write_json(draft.folder / store.METRICS, draft.metrics)
-    # The record is written before any file moves, so that a full disk cannot strand half a run.
     write_json(draft.folder / store.RECORD, draft.record | {"finished_at": now(), "versions": versions()})
+
+
+def _publish(draft: Draft) -> None:
     for entry in sorted(draft.folder.iterdir(), key=lambda entry: entry.name == store.RECORD):
-        entry.replace(draft.path / entry.name)
+        move(entry, draft.path / entry.name)
     draft.folder.rmdir()
 
 
-def _discard(draft: Draft, keep_directory: bool) -> None:
+@uninterrupted()
+def _discard(draft: Draft, lock: ExitStack, keep_directory: bool) -> None:
     """Remove only what the draft wrote: the user may have put files of their own beside it."""
     shutil.rmtree(draft.folder, ignore_errors=True)
-    with suppress(OSError):
-        for name in (store.RECORD, store.METRICS, *draft.record["files"], _LOCK):
-            (draft.path / name).unlink(missing_ok=True)
-        if not keep_directory:
+    for name in (store.RECORD, store.METRICS, *draft.record["files"], _LOCK):
+        with suppress(OSError):
+            (draft.path / name).unlink()
+    lock.close()  # Windows removes the lock's file only now
+    if not keep_directory:
+        with suppress(OSError):
             draft.path.rmdir()

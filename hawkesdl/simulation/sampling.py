@@ -9,25 +9,25 @@ import pandas as pd
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 from hawkesdl.progress import progress
-from hawkesdl.simulation.plan import make_plan
+from hawkesdl.simulation.outlook import outlook_of
 from hawkesdl.simulation.process import Process
-from hawkesdl.simulation.window import Block, Window
+from hawkesdl.simulation.window import Records, Window
 
 
 def sample(process: Process, seed: int, horizon: float | None = None, *, keep_states: bool = True) -> EventTable:
     """`keep_states` also keeps the covariates between events, for a likelihood fit. The events are the same without."""
     settings = process.settings
-    plan = make_plan(process, settings.horizon if horizon is None else horizon)
+    outlook = outlook_of(process, settings.horizon if horizon is None else horizon)
     sampled = len(process.chains) < len(settings.covariates)
     keep_states = keep_states and bool(settings.covariates)
-    events: list[tuple[int, Block]] = []
-    states: list[tuple[int, Block]] = []
+    events: list[tuple[int, Records]] = []
+    states: list[tuple[int, Records]] = []
     count = 0
-    with progress("Simulating", plan.horizon * settings.windows) as advance:
+    with progress("Simulating", outlook.horizon * settings.windows) as advance:
         for index in range(settings.windows):
-            window = Window(process, plan, np.random.Generator(np.random.SFC64([seed, index])), count)
-            for block, probes, length in window.pieces():
-                events.append((index, block))
+            window = Window(process, outlook, np.random.Generator(np.random.SFC64([seed, index])), count)
+            for records, probes, length in window.pieces():
+                events.append((index, records))
                 if keep_states and sampled:
                     states.append((index, probes))
                 advance(length)
@@ -36,30 +36,30 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
             count = window.events
     return EventTable(
         frame=_frame(process, events),
-        windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(plan.horizon)}),
+        windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(outlook.horizon)}),
         states=_frame(process, states) if keep_states else None,
         states_sampled=keep_states and sampled,
         type_covariates=process.intensity_covariates,
         mark_covariates=process.mark_covariates,
         observed=Observed(ordered_ties=True),
-        facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
+        facts={"spectral_radius": outlook.spectral_radius} if process.excitation else {},
     )
 
 
-def _frame(process: Process, blocks: list[tuple[int, Block]]) -> pd.DataFrame:
+def _frame(process: Process, pieces: list[tuple[int, Records]]) -> pd.DataFrame:
     def take_out(name: str) -> np.ndarray:  # frees the pieces as it goes
-        return np.concatenate([block.pop(name) for _, block in blocks])
+        return np.concatenate([records.pop(name) for _, records in pieces])
 
-    sizes = [len(block["time"]) for _, block in blocks]
+    sizes = [len(records["time"]) for _, records in pieces]
     columns: dict[str, Any] = {"time": take_out("time")}
-    if "type" in blocks[0][1]:
+    if "type" in pieces[0][1]:
         classes = take_out("type").astype(np.intp)
         types, marks = zip(*process.classes.pairs, strict=True)
         columns["type"] = _labelled(types, classes)
         if process.classes.marks:
             columns["mark"] = _labelled(marks, classes)
     if process.settings.windows > 1:
-        columns["window"] = np.repeat([index for index, _ in blocks], sizes)
+        columns["window"] = np.repeat([index for index, _ in pieces], sizes)
     for name in process.settings.covariates:
         columns[name] = take_out(name)
         if name in process.chains and process.chains[name].is_text:

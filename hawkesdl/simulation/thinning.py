@@ -12,11 +12,11 @@ from hawkesdl.simulation.process import Process
 
 @dataclass(frozen=True)
 class Candidates:
-    """Sorted times, and heights that are uniform under the stacked bounds of all types in their cell."""
+    """Sorted times, and heights that are uniform under the stacked bounds of all types in their step."""
 
     times: np.ndarray
     heights: np.ndarray
-    cells: np.ndarray | int
+    steps: np.ndarray | int
 
 
 def draw_candidates(
@@ -33,8 +33,8 @@ def draw_candidates(
         times = np.interp(times * masses[-1], masses, edges)
     kept, shares = thin_by_baseline(process, times, baseline_bound, rng)
     times = times.take(kept)
-    cells = 0 if len(totals) == 1 else np.searchsorted(edges[1:-1], times, side="right")
-    return Candidates(times, shares * totals[cells], cells)
+    steps = 0 if len(totals) == 1 else np.searchsorted(edges[1:-1], times, side="right")
+    return Candidates(times, shares * totals[steps], steps)
 
 
 def thin_by_baseline(
@@ -50,13 +50,13 @@ def thin_by_baseline(
 
 def accept(process: Process, envelope: Envelope, candidates: Candidates, columns: Columns) -> np.ndarray:
     """Each candidate's type, or -1. A candidate lies in one type's band, so only that intensity is computed."""
-    heights, cells = candidates.heights, candidates.cells
+    heights, steps = candidates.heights, candidates.steps
     types, top = np.full(len(heights), -1, np.int16), 0.0
     for index, formula in enumerate(process.intensities):
-        bottom, top = top, top + envelope.bounds[index, cells]
+        bottom, top = top, top + envelope.bounds[index, steps]
         rows = np.flatnonzero((heights >= bottom) & (heights < top))
         intensities = formula(columns, len(heights), rows)
-        bounds = envelope.bounds[index, cells if isinstance(cells, int) else cells[rows]]
+        bounds = envelope.bounds[index, steps if isinstance(steps, int) else steps[rows]]
         _check_bound(formula, intensities, bounds, columns, rows)
         under = heights.take(rows) - intensities < (bottom if np.ndim(bottom) == 0 else np.take(bottom, rows))
         types[rows.compress(under)] = index

@@ -1,5 +1,6 @@
 """`ingest`: vendor files to events."""
 
+import glob
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.ingest import Ingestion, ingest_files
-from hawkesdl.runs.atomic import sha256
+from hawkesdl.runs.atomic import move, sha256
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.runs.store import Out, Run, open_run
 from hawkesdl.workflows.dataset import Dataset, counts_by_name, load_dataset
@@ -70,11 +71,11 @@ def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
     # The last day speaks for them all. Without its rows, it gives the facts and the table of windows.
     outline = replace(day, frame=day.frame.head(0), windows=pd.concat(windows, ignore_index=True), states=None)
     draft.record |= write_events(outline, draft.folder) | {"events": counts.total()}
-    events.path.replace(events.path.with_suffix(".parquet"))
+    move(events.path, events.path.with_suffix(".parquet"))
     if None in state_rows:
         states.path.unlink(missing_ok=True)
     else:
-        states.path.replace(states.path.with_suffix(".parquet"))
+        move(states.path, states.path.with_suffix(".parquet"))
         draft.record["states"] = sum(filter(None, state_rows))
     draft.metrics = {"events": counts.total(), "covariates": day.covariates, "classes": dict(sorted(counts.items()))}
 
@@ -97,4 +98,14 @@ class _GrowingTable(ExitStack):
 
 
 def _paths(files: Files) -> list[Path]:
-    return [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
+    given = [files] if isinstance(files, str | Path) else files
+    return [path for file in given for path in _matches(Path(file).expanduser())]
+
+
+def _matches(path: Path) -> list[Path]:
+    """Wildcards reach here from Python and from Windows' shells. Brackets are first taken as part of a name."""
+    if not path.exists():
+        for pattern in (str(path).replace("[", "[[]"), str(path)):
+            if names := glob.glob(pattern, recursive=True):  # noqa: PTH207 (`Path.glob` refuses absolute patterns)
+                return sorted(map(Path, names))
+    return [path]

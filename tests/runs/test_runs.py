@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import filelock
 import pytest
 
 from hawkesdl.errors import RunError
@@ -79,6 +80,34 @@ def test_two_commands_cannot_share_an_out():
     with new_run("fit", "fit", "shared"), pytest.raises(RunError, match="Another command"):
         make("shared")
     assert store.open_run("shared").record["status"] == "complete"
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_still_keeps_commands_apart(monkeypatch, code):
+    def refuse(*arguments, **options):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    with new_run("fit", "fit", "shared"), pytest.raises(RunError, match=r"Another command.*delete shared.\.in-use"):
+        make("shared")
+    assert sorted(path.name for path in Path("shared").iterdir()) == ["metrics.json", "run.json"]
+    with pytest.raises(KeyboardInterrupt), new_run("fit", "fit", "stopped"):
+        raise KeyboardInterrupt
+    assert not Path("stopped").exists()
+
+
+def test_a_file_is_replaced_once_its_reader_lets_go(monkeypatch):
+    replace, refusals = Path.replace, [PermissionError(errno.EACCES, "in use by another process")]
+
+    def as_on_windows(source, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with replacing(Path("table")) as draft:
+        draft.write_text("new")
+    assert contents() == {Path("table"): b"new"}
 
 
 @pytest.mark.parametrize("out", [store.NEXT, "named"])

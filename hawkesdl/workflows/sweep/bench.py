@@ -20,7 +20,7 @@ from hawkesdl.workflows.fit import train
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.scoring_set import choose_scoring_set, fresh_sample
 from hawkesdl.workflows.specify import Problem, holdout_share, specification_of, specify, with_usable_method
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 Value = TypeVar("Value")
 
@@ -34,17 +34,17 @@ class Bench:
         self._datasets = datasets
         self._last: dict[str, tuple[object, Any]] = {}
 
-    def run(self, task: Task) -> Outcome:
+    def run(self, task: Task) -> Reply:
         try:
             find_learner(task.config.model.learner).imported()  # no part of any fit
             clock = time.perf_counter()
             with silenced():
                 metrics = self._fit_and_score(task)
-            return Outcome(metrics, time.perf_counter() - clock - metrics["seconds"])
+            return Reply(metrics, time.perf_counter() - clock - metrics["seconds"])
         except HawkesError as error:
-            return Outcome(error=str(error))
+            return Reply(error=str(error))
         except Exception as error:  # whatever one cell does, the others go on
-            return Outcome(error=f"{type(error).__name__}: {error}")
+            return Reply(error=f"{type(error).__name__}: {error}")
 
     def _fit_and_score(self, task: Task) -> dict[str, Any]:
         config = task.config.changed({"intervals.level": None})

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
@@ -11,9 +12,10 @@ from hawkesdl import __version__
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.notices import notify
 from hawkesdl.workflows.sweep.bench import Bench
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 _CONNECT_SECONDS = 10
+_QUEUED_FITS = 500  # an adaptive cluster asks for as many workers as its queue would keep busy
 
 
 class _Supply(WorkerPlugin):
@@ -23,11 +25,11 @@ class _Supply(WorkerPlugin):
         self.bench, self.version = bench, __version__
 
 
-def _run(supply_name: str, task: Task) -> Outcome:
+def _run(supply_name: str, task: Task) -> Reply:
     supply = get_worker().plugins[supply_name]
     assert isinstance(supply, _Supply)
     if supply.version != __version__:
-        return Outcome(error=f"Its worker has hawkesdl {__version__}, not {supply.version}. Install the same one.")
+        return Reply(error=f"Its worker has hawkesdl {__version__}, not {supply.version}. Install the same one.")
     return supply.bench.run(task)
 
 
@@ -40,39 +42,44 @@ class ClusterPool:
         self._running: dict[Future, Task] = {}
         self._ended: SimpleQueue[Future] = SimpleQueue()
         self._threads: dict[str, int] = {}
+        self._priorities = count(0, -1)  # first come, first served
         self._count_workers(at_start=True)
 
     @property
     def slots(self) -> int:
-        """At least one, so that a cluster which grows with its queue has a reason to."""
         threads = max(1, sum(self._threads.values()))
         return min(threads, self._jobs or threads)
 
+    @property
+    def capacity(self) -> int:
+        return self._jobs or self.slots + _QUEUED_FITS
+
     def submit(self, task: Task) -> None:
-        future = self._client.submit(_run, self._supply_name, task, key=f"fit-{secrets.token_hex(16)}")
+        key = f"fit-{secrets.token_hex(16)}"
+        future = self._client.submit(_run, self._supply_name, task, key=key, priority=next(self._priorities))
         self._running[future] = task
         future.add_done_callback(self._ended.put)
 
-    def collect(self) -> list[tuple[Task, Outcome]]:
+    def collect(self) -> list[tuple[Task, Reply]]:
         ended = []
         with suppress(Empty):
             ended.append(self._ended.get(timeout=1))
             while True:
                 ended.append(self._ended.get_nowait())
         self._count_workers()
-        outcomes = [(future, self._outcome(future)) for future in ended]
-        return [(self._running.pop(future), outcome) for future, outcome in outcomes if outcome is not None]
+        replies = [(future, self._reply(future)) for future in ended]
+        return [(self._running.pop(future), reply) for future, reply in replies if reply is not None]
 
-    def _outcome(self, future: Future) -> Outcome | None:
+    def _reply(self, future: Future) -> Reply | None:
         try:
             return future.result(timeout=_CONNECT_SECONDS)
         except TimeoutError:  # its worker died holding the result, so Dask is fitting it again
             future.add_done_callback(self._ended.put)
             return None
         except KilledWorker:
-            return Outcome(error="Each worker that took it died. If memory ran out, raise their --memory-limit.")
+            return Reply(error="Each worker that took it died. If memory ran out, raise their --memory-limit.")
         except Exception as error:
-            return Outcome(error=f"{type(error).__name__}: {error}")
+            return Reply(error=f"{type(error).__name__}: {error}")
 
     def _count_workers(self, at_start: bool = False) -> None:
         try:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from hawkesdl.notices import notify
@@ -15,7 +15,7 @@ from hawkesdl.workflows.sweep.grid import describe
 from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
 from hawkesdl.workflows.sweep.pools import Pool
 from hawkesdl.workflows.sweep.study import Cell, Study
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 _LOG_SECONDS = 60
 _START_AND_END_SECONDS = 4  # loading torch, and drawing
@@ -28,7 +28,7 @@ class Driver:
         self._study, self._ledger, self._pool, self._costs = study, ledger, pool, Costs(study)
         self._cells = {cell.name: cell for cell in study.cells}
         self._replicates = study.config.sweep.replicates
-        self._started: dict[Task, float] = {}
+        self._submitted: dict[Task, float | None] = {}  # with when each began, or None while it is queued
         self.waiting = deque(self._missing())
         self.overhead = 0.0
 
@@ -36,7 +36,7 @@ class Driver:
         """What is left, and what `full_replicates` cost in all. With no row to go by, this times one small fit."""
         if not self._ledger.rows[RESULTS] and self.waiting:
             self._time_pilot()
-        seconds = self._left()[0] + _START_AND_END_SECONDS * bool(self.waiting)
+        seconds = self._left()[0] + _START_AND_END_SECONDS if self.waiting else 0.0
         return {"fits_left": len(self.waiting), "seconds_left": seconds} | self.projection(full_replicates)
 
     def projection(self, replicates: int) -> dict[str, Any]:
@@ -47,16 +47,16 @@ class Driver:
         total = len(self._cells) * self._replicates
         with _display() as show:
             self._fill([])
-            while self._started:
+            while self._submitted:
                 ended = self._pool.collect()
-                for task, outcome in ended:
-                    self._record(task, outcome)
+                for task, reply in ended:
+                    self._record(task, reply)
                 self._fill([task for task, _ in ended])  # first, so that no worker waits for the disk
                 if ended:
                     self._ledger.save()
                     saved()
                 seconds, share = self._left()
-                done = total - len(self.waiting) - len(self._started)
+                done = total - len(self.waiting) - len(self._submitted)
                 show(f"{done:,} of {total:,} fits, about {in_words(seconds)} left", 1 - share)
 
     def _missing(self) -> Iterator[tuple[Cell, int]]:
@@ -75,7 +75,7 @@ class Driver:
                     yield cell, replicate
 
     def _fill(self, ended: list[Task]) -> None:
-        while self.waiting and len(self._started) < self._pool.slots:
+        while self.waiting and len(self._submitted) < self._pool.capacity:
             cell, replicate = self._next(ended.pop() if ended else None)
             config, base = cell.config, self._study.config.simulation
             changes: dict[str, Any] = {"seed": derive(config.seed, "replicate", replicate)}
@@ -83,7 +83,9 @@ class Driver:
                 changes["evaluation.horizon"] = base.horizon
             task = Task(cell.name, replicate, config.changed(changes), cell.source)
             self._pool.submit(task)
-            self._started[task] = time.monotonic()
+            self._submitted[task] = None
+        for task in islice(self._submitted, self._pool.slots):
+            self._submitted[task] = self._submitted[task] or time.monotonic()
 
     def _next(self, ended: Task | None) -> tuple[Cell, int]:
         """Spare simulations: a free worker keeps to the sample that it holds, else takes one that no other holds."""
@@ -92,31 +94,29 @@ class Driver:
         def samples(tasks: Iterable[Task | None]) -> set[str]:
             return {self._cells[task.cell].sample for task in tasks if task and task.replicate == replicate}
 
-        held, taken = samples([ended]), samples(self._started)
+        held, taken = samples([ended]), samples(self._submitted)
         candidates = takewhile(lambda fit: fit[1] == replicate, self.waiting)
         chosen = min(candidates, key=lambda fit: (fit[0].sample not in held, fit[0].sample in taken))
         self.waiting.remove(chosen)
         return chosen
 
-    def _record(self, task: Task, outcome: Outcome) -> None:
-        del self._started[task]
-        self._ledger.add(task, outcome)
-        self.overhead += outcome.overhead
-        if outcome.error is not None:
-            notify(
-                f"Failed: {describe(self._cells[task.cell].values | {'replicate': task.replicate})}. {outcome.error}"
-            )
+    def _record(self, task: Task, reply: Reply) -> None:
+        del self._submitted[task]
+        self._ledger.add(task, reply)
+        self.overhead += reply.overhead
+        if reply.error is not None:
+            notify(f"Failed: {describe(self._cells[task.cell].values | {'replicate': task.replicate})}. {reply.error}")
 
     def _time_pilot(self) -> None:
         pilot = self._costs.pilot()
         self._pool.submit(pilot)
         while not (ended := self._pool.collect()):
             pass
-        outcome = ended[0][1]
-        if outcome.error is None:
-            self._costs.learn_from_pilot(pilot, outcome.metrics["seconds"])
+        reply = ended[0][1]
+        if reply.error is None:
+            self._costs.learn_from_pilot(pilot, reply.metrics["seconds"])
         else:
-            notify(f"A trial fit failed, so the estimate of time is a guess. {outcome.error}")
+            notify(f"A trial fit failed, so the estimate of time is a guess. {reply.error}")
 
     def _expected(self) -> dict[str, float]:
         return self._costs.expected(self._ledger.mean_seconds())
@@ -125,7 +125,7 @@ class Driver:
         """In seconds, and as a share of all the work."""
         expected, now = self._expected(), time.monotonic()
         fits = [expected[cell.name] for cell, _ in self.waiting]
-        fits += [max(expected[task.cell] - (now - since), 0) for task, since in self._started.items()]
+        fits += [max(expected[task.cell] - (now - (since or now)), 0) for task, since in self._submitted.items()]
         return wall_seconds(fits, self._pool.slots), sum(fits) / (sum(expected.values()) * self._replicates)
 
 

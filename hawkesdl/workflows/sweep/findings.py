@@ -11,6 +11,7 @@ import pandas as pd
 from hawkesdl.config.sweep_settings import SweepSettings
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store
+from hawkesdl.runs.atomic import move
 from hawkesdl.runs.recording import new_run
 from hawkesdl.scores.replicates import cell_means, slopes, theoretical_slope
 from hawkesdl.workflows.results import Result
@@ -74,7 +75,7 @@ class Sweep(Result):
                 for name, figure in self.figures().items():
                     save(figure, Path(draft), name)
                 for file in Path(draft).iterdir():
-                    file.replace(folder / file.name)
+                    move(file, folder / file.name)
 
     def snapshot(self, out: store.Out = store.NEXT) -> "Sweep":
         """Save the tables and figures as they stand, in a run of their own."""

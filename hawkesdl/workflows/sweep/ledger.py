@@ -16,7 +16,7 @@ from hawkesdl.runs.recording import check_free, new_run, reopened
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows.sweep.grid import Grid, cell_table
 from hawkesdl.workflows.sweep.study import Study, differences
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 UNFINISHED, FAILED = "unfinished", "failed"
 RESULTS, FAILURES = "results", "failures"
@@ -33,15 +33,15 @@ class Ledger:
         for key in self.rows[RESULTS]:  # a kill may have come between the two files
             self.rows[FAILURES].pop(key, None)
 
-    def add(self, task: Task, outcome: Outcome) -> None:
+    def add(self, task: Task, reply: Reply) -> None:
         key = task.cell, task.replicate
         row = {"cell": task.cell, "replicate": task.replicate, "replicate_seed": task.config.seed}
         stamp = {"finished_at": pd.Timestamp.now("UTC")}
         self.rows[FAILURES].pop(key, None)
-        if outcome.error is None:
-            self.rows[RESULTS][key] = row | outcome.metrics | stamp
+        if reply.error is None:
+            self.rows[RESULTS][key] = row | reply.metrics | stamp
         else:
-            self.rows[FAILURES][key] = row | {"error": outcome.error} | stamp
+            self.rows[FAILURES][key] = row | {"error": reply.error} | stamp
 
     def table(self, name: str) -> pd.DataFrame:
         """By replicate, then in the order of the grid, whichever order the fits ended in."""

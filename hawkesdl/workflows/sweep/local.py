@@ -1,95 +1,89 @@
-"""Workers on this machine: a process each, behind a pair of pipes, so that one's death costs one fit."""
+"""Workers on this machine. Each is a loky executor of one process, so that its death costs one fit."""
 
-import os
-import subprocess
-import sys
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Pipe, wait
-from threading import Thread
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
+from multiprocessing import Pipe
+
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
 
 from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
+from hawkesdl.interrupts import uninterrupted
+from hawkesdl.workflows.sweep import worker
 from hawkesdl.workflows.sweep.bench import Bench
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
-MAX_JOBS_A_CORE = 8
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-
-
-class _Worker:
-    """Unlike multiprocessing's, it neither runs the user's script again nor inherits the lock on the run."""
-
-    def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hawkesdl.workflows.sweep.worker", str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                start_new_session=True,  # Ctrl-C is the parent's to handle
-            )
-
-    def send(self, *messages: object) -> None:
-        """From a thread, as a large table fills the pipe while the worker is still starting."""
-
-        def deliver() -> None:
-            with suppress(OSError):  # its death shows when its answer is read
-                for message in messages:
-                    self.connection.send(message)
-
-        Thread(target=deliver, daemon=True).start()
-
-    def stop(self) -> int:
-        self.process.kill()
-        self.process.communicate()
-        self.connection.close()
-        return self.process.returncode
+MAX_JOBS_PER_CORE = 8
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # a larger fit is no leak, and a restarted worker would lose its tables
+}
 
 
 class LocalPool:
+    """A seat is the number of a worker, and of any that replaces it."""
+
     def __init__(self, bench: Bench, slots: int) -> None:
-        self.slots = slots
+        self.slots = self.capacity = slots
         self.lost: list[str] = []
         self._bench = bench
-        self._idle: list[_Worker] = []
-        self._busy: dict[_Worker, Task] = {}
+        self._workers: dict[int, ProcessPoolExecutor] = {}
+        self._free_seats = list(reversed(range(slots)))
+        self._running: dict[Future[Reply], tuple[Task, int]] = {}
+        self._lifeline = Pipe(duplex=False)
 
+    @uninterrupted()
     def submit(self, task: Task) -> None:
-        if self._idle:
-            worker = self._idle.pop()
-            worker.send(task)
-        else:
-            worker = _Worker()
-            worker.send(self._bench, task)
-        self._busy[worker] = task
-
-    def collect(self) -> list[tuple[Task, Outcome]]:
-        ready = wait([worker.connection for worker in self._busy], timeout=1)
-        ended = [worker for worker in self._busy if worker.connection in ready]
-        return [(self._busy.pop(worker), self._answer(worker)) for worker in ended]
-
-    def close(self) -> None:
-        for worker in (*self._idle, *self._busy):
-            worker.stop()
-
-    def _answer(self, worker: _Worker) -> Outcome:
+        seat = self._free_seats.pop()
+        if seat not in self._workers:
+            self._start(seat)
         try:
-            outcome = worker.connection.recv()
-        except (EOFError, OSError):
-            status = worker.stop()
-            cause = f"signal {-status}" if status < 0 else f"exit status {status}"
-            return Outcome(error=f"Its worker died ({cause}). If memory ran out, use fewer --jobs.")
-        self._idle.append(worker)
-        return outcome
+            future = self._workers[seat].submit(worker.answer, task, seat)
+        except BrokenExecutor:  # it has died since its last task began
+            self._start(seat)
+            future = self._workers[seat].submit(worker.answer, task, seat)
+        self._running[future] = task, seat
+
+    def collect(self) -> list[tuple[Task, Reply]]:
+        replies = []
+        for future in wait(self._running, timeout=1, return_when=FIRST_COMPLETED).done:
+            task, seat = self._running.pop(future)
+            self._free_seats.append(seat)
+            replies.append((task, _reply(future)))
+        return replies
+
+    @uninterrupted()
+    def close(self) -> None:
+        for executor in self._workers.values():
+            executor.shutdown(kill_workers=True)
+        for end in self._lifeline:
+            end.close()
+
+    def _start(self, seat: int) -> None:
+        executor = ProcessPoolExecutor(1, initializer=worker.start, initargs=[self._lifeline[0]], env=_ENVIRONMENT)
+        executor.submit(worker.take, self._bench)  # as an argument of `start`, it would start the workers one by one
+        self._workers[seat] = executor
+
+
+def _reply(future: Future[Reply]) -> Reply:
+    try:
+        return future.result()
+    except TerminatedWorkerError as error:
+        signal = re.search(r"\(-(\d+)\)", str(error))
+        cause = f" (signal {signal[1]})" if signal else ""
+        return Reply(error=f"Its worker died{cause}. If memory ran out, use fewer --jobs.")
+    except Exception as error:  # such as a user's network that cannot be pickled; loky's cause ends with the reason
+        return Reply(error=str(error.__cause__ or error).strip('"\n').rpartition("\n")[2])
 
 
 @contextmanager
 def local_pool(bench: Bench, jobs: int | None) -> Iterator[LocalPool]:
     cores = usable_cores()
-    if jobs is not None and jobs > MAX_JOBS_A_CORE * cores:
-        raise ConfigError(f"--jobs {jobs} is over {MAX_JOBS_A_CORE} for each of the {cores} cores here. Use {cores}.")
+    if jobs is not None and jobs > MAX_JOBS_PER_CORE * cores:
+        raise ConfigError(f"--jobs {jobs} is over {MAX_JOBS_PER_CORE} for each of the {cores} cores here. Use {cores}.")
     pool = LocalPool(bench, jobs or cores)
     try:
         yield pool

@@ -7,7 +7,7 @@ from typing import Protocol
 from hawkesdl.config.sweep_settings import SweepSettings
 from hawkesdl.errors import ConfigError
 from hawkesdl.workflows.sweep.bench import Bench
-from hawkesdl.workflows.sweep.tasks import Outcome, Task
+from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 
 class Pool(Protocol):
@@ -17,9 +17,13 @@ class Pool(Protocol):
     def slots(self) -> int:
         """How many fits can run at once, just now."""
 
+    @property
+    def capacity(self) -> int:
+        """How many fits to hand it at once: those beyond `slots` wait in its own queue."""
+
     def submit(self, task: Task) -> None: ...
 
-    def collect(self) -> list[tuple[Task, Outcome]]:
+    def collect(self) -> list[tuple[Task, Reply]]:
         """The tasks that have ended, well or not. Waits about a second at most for one."""
 
 

@@ -18,7 +18,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Reply:
     """A fit's metrics, or why there are none. overhead: the seconds spent on samples and scores."""
 
     metrics: dict[str, Any] = field(default_factory=dict)

@@ -1,31 +1,47 @@
-"""The program of a local worker: it receives a bench, then answers each task with an outcome."""
+"""What runs in a local worker: `start` once, `take` once, and then `answer` for each task."""
 
 import gc
 import os
+import signal
 import sys
 from contextlib import redirect_stderr, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
 from threading import Thread
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the parent waits while this module loads
+    from hawkesdl.workflows.sweep.bench import Bench
+    from hawkesdl.workflows.sweep.tasks import Reply, Task
+
+_bench: "Bench"
 
 
-def _end_with_parent() -> None:
-    """The parent never writes to stdin, and the system closes it however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
-
-
-def main() -> None:
-    Thread(target=_end_with_parent, daemon=True).start()
+def start(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     gc.set_threshold(500_000, 10, 10)  # as in `cli.app.main`
-    connection = Connection(int(sys.argv[1]))
+    Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
+
+
+def take(bench: "Bench") -> None:
+    global _bench
+    _bench = bench
+
+
+def answer(task: "Task", seat: int) -> "Reply":
+    from hawkesdl.learners.registry import find_learner
+
+    find_learner(task.config.model.learner).imported()
+    if "torch" in sys.modules:  # a learner without it uses no GPU, and is spared its import
+        from hawkesdl.learners.gpus import keep_to_one_gpu
+
+        keep_to_one_gpu(seat)
+    with redirect_stderr(StringIO()):  # the parent has said once what each fit would repeat
+        return _bench.run(task)
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    """The parent never writes to the pipe, and the system closes it however the parent ends."""
     with suppress(EOFError, OSError):
-        bench = connection.recv()
-        while True:
-            task = connection.recv()
-            with redirect_stderr(StringIO()):  # the parent has said once what each fit would repeat
-                connection.send(bench.run(task))
-
-
-if __name__ == "__main__":
-    main()
+        lifeline.recv_bytes()
+    os._exit(0)

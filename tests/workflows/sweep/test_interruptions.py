@@ -23,7 +23,7 @@ def test_a_sweep_survives_the_death_of_a_worker_and_then_its_own(tiny, unbroken,
     parent = start("hawkesdl", "sweep", tiny, "--jobs", 2, "--out", "sweep", stderr=subprocess.PIPE)
     wait_until(lambda: len(pd.read_parquet(RESULTS)))
     watched = psutil.Process(parent.pid)
-    watched.children()[0].kill()
+    next(child for child in watched.children() if "--process-name" in child.cmdline()).kill()
     wait_until(lambda: len(pd.read_parquet("sweep/failures.parquet")))
     watched.suspend()
     workers = watched.children()

@@ -19,7 +19,7 @@ UNDRAWN = {"evaluation.figures": False}
 
 
 class InlinePool:
-    slots = 1
+    slots = capacity = 1
 
     def __init__(self, bench):
         self.bench, self.tasks, self.lost = bench, [], []

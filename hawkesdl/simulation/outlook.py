@@ -14,33 +14,33 @@ from hawkesdl.simulation.settings import OrnsteinUhlenbeck
 MAX_EVENTS = 50_000_000
 MAX_VALUES = 400_000_000  # events x columns
 MAX_CANDIDATES = 2_000_000_000
-MAX_STEPS = 50_000_000  # jumps of a chain, or cells of a moving bound
+MAX_STEPS = 50_000_000  # jumps of a chain, or steps of a moving bound
 
 _PILOT = 4096
 _GOLDEN = (1 + 5**0.5) / 2
 _PIECES = 256
 _LOOSE = 8  # a constant bound this far above the mean intensity is slower than one that follows the path
-_CELL = 0.01  # relaxation times
+_STEP = 0.01  # relaxation times
 
 
 @dataclass(frozen=True)
-class Plan:
-    """bounds: each type's constant bound. moving: the types whose bound follows the covariates, in cells of `cell`."""
+class Outlook:
+    """bounds: each type's constant bound. moving: the types whose bound follows the covariates, in steps of `step`."""
 
     horizon: float
     baseline_bound: float
     bounds: np.ndarray
     moving: tuple[int, ...]
-    cell: float
+    step: float
     expected_events: float  # in one window
     spectral_radius: float
     peak_radius: float
 
 
-def make_plan(process: Process, horizon: float) -> Plan:
+def outlook_of(process: Process, horizon: float) -> Outlook:
     if not 0 < horizon < np.inf:
         raise ConfigError(f"simulation.horizon is {horizon}, but it must be a positive number of seconds.")
-    rng = np.random.default_rng(0)  # the plan depends on the process alone, and not on the sample's seed
+    rng = np.random.default_rng(0)  # the outlook depends on the process alone, and not on the sample's seed
     # Multiples of the golden ratio spread evenly over the phases of any period.
     baseline = process.baseline(np.arange(1, 4 * _PILOT) * _GOLDEN % 1 * horizon)
     baseline_bound = process.settings.baseline_bound or baseline_upper(process, 0, horizon)
@@ -54,16 +54,16 @@ def make_plan(process: Process, horizon: float) -> Plan:
     loose = np.flatnonzero(bounds > _LOOSE * np.maximum(means, means.mean()))
     moving = tuple(int(index) for index in loose if process.bounds[index] is None)
     followed = [process.settings.covariates[name] for i in moving for name in process.intensities[i].variables]
-    cell = min([horizon] + [_CELL / law.reversion for law in followed if isinstance(law, OrnsteinUhlenbeck)])
-    if float(bounds.sum()) * baseline_bound * cell < 1:  # fewer candidates than cells
-        moving, cell = (), horizon
+    step = min([horizon] + [_STEP / law.reversion for law in followed if isinstance(law, OrnsteinUhlenbeck)])
+    if float(bounds.sum()) * baseline_bound * step < 1:  # fewer candidates than steps
+        moving, step = (), horizon
 
     level = float(baseline.mean())
     radius, gains = _amplification(process, mark_shares, level, horizon)
     events = float(level * horizon * gains @ means)
-    plan = Plan(horizon, baseline_bound, bounds, moving, cell, events, radius * level, radius * baseline.max())
-    _check_size(process, plan)
-    return plan
+    outlook = Outlook(horizon, baseline_bound, bounds, moving, step, events, radius * level, radius * baseline.max())
+    _check_size(process, outlook)
+    return outlook
 
 
 def baseline_upper(process: Process, start: float, end: float) -> float:
@@ -116,19 +116,24 @@ def _amplification(process: Process, mark_shares: np.ndarray, level: float, hori
     return radius, np.linalg.solve(identity - level * branching, identity - unborn).sum(0)
 
 
-def _check_size(process: Process, plan: Plan) -> None:
-    events, fixed = plan.expected_events, np.delete(plan.bounds, plan.moving).sum()
+def _check_size(process: Process, outlook: Outlook) -> None:
+    events, fixed = outlook.expected_events, np.delete(outlook.bounds, outlook.moving).sum()
     jumps = sum(process.shares[name] @ jump_rates(law).sum(1) for name, law in process.chains.items())
     sizes = [
         (events, MAX_EVENTS, "events", "the intensities"),
-        (events * (len(process.settings.covariates) + 3), MAX_VALUES, "table cells", "the number of covariates"),
-        (fixed * plan.baseline_bound * plan.horizon, MAX_CANDIDATES, "thinning candidates", "the bounds"),
-        (jumps * plan.horizon, MAX_STEPS, "jumps of Markov chains", "their rates"),
-        (plan.horizon / plan.cell, MAX_STEPS, "steps to follow an unbounded intensity", "it with min(..., limit)"),
+        (events * (len(process.settings.covariates) + 3), MAX_VALUES, "values", "the number of covariates"),
+        (fixed * outlook.baseline_bound * outlook.horizon, MAX_CANDIDATES, "thinning candidates", "the bounds"),
+        (jumps * outlook.horizon, MAX_STEPS, "jumps of Markov chains", "their rates"),
+        (
+            outlook.horizon / outlook.step,
+            MAX_STEPS,
+            "steps along an unbounded intensity",
+            "it with min(..., limit)",
+        ),
     ]
     for size, limit, what, remedy in sizes:
         if not size * process.settings.windows <= limit:
             raise SimulationError(
                 f"The simulation needs about {size * process.settings.windows:.3g} {what}; the limit is {limit:,}. "
-                f"Shorten simulation.horizon ({plan.horizon:g}), or lower {remedy}."
+                f"Shorten simulation.horizon ({outlook.horizon:g}), or lower {remedy}."
             )
