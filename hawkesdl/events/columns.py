@@ -124,7 +124,7 @@ def _check_spelling(values: pd.Series, codes: np.ndarray, labels: list[Label], p
 
 
 def _coded(values: pd.Series) -> tuple[np.ndarray, list[Label]]:
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(values.astype("str") if values.dtype == object else values)
     labels = [_label(value) for value in distinct]
     if "" in labels:
         codes = np.where(codes == labels.index(""), -1, codes)

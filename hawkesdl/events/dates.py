@@ -1,103 +1,128 @@
-"""Date-times written as text. Each is split into day, clock and zone; the few distinct days are parsed one by one."""
+"""Date-times and times of day written as text, parsed by Arrow and pandas."""
 
 import re
-from collections.abc import Callable
-from datetime import date
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hawkesdl.events.numbers import cell_error
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.numbers import check_cells
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
+# elapsed: from a start that the table does not give. local: a date and a clock in no known zone. utc: an instant.
+Kind = Literal["elapsed", "local", "utc"]
 
+# pandas parses date-times of unknown format slowly, one by one, so it is given only the distinct days.
 _PARTS = (
-    r"(?i)^(?P<day>.*?)[T\s,_-]*(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?(?P<day>.*?)(?:(?:^|[T_]|\b[.\s,:-]+)"
+    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+|:\d{3,})?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>.*))?$"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_PLAIN_DAYS = ("%Y %m %d", "%Y %m", "%m %Y")
+_ORDERED_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+_LATEST_SHORT_YEAR = 2049  # a two-digit year that pandas puts later is more likely of the last century
 # Abbreviations with several meanings, such as CST and IST, are left out.
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9, "est": -5, "edt": -4, "pst": -8, "pdt": -7}
-_NO_TIME = "is not a time. Write seconds as a number, or a date-time such as 2024-01-31 09:30:00.25+01:00."
+_ZONE_HOURS = {"": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9, "est": -5, "edt": -4, "pst": -8, "pdt": -7}
 
 
-def parse_date_times(values: pd.Series, place: str, order: str | None, section: str) -> tuple[np.ndarray, bool, bool]:
-    """Nanoseconds since 1970 (or since midnight), whether the values have dates, and whether they have zones."""
+def parse_by_format(values: pd.Series, place: str, format: str, section: str) -> tuple[np.ndarray, Kind]:
+    """Nanoseconds since 1970, or since midnight if the `strptime` format has no date."""
+    text = values.astype("str").str.strip()
+    if re.fullmatch(r"(%[YymdjHMS])+(\.?%f)?", format):
+        text = with_leading_zeros(text if "." in format else text.str.removesuffix(".0"), format)
+    zoned = "%z" in format.lower()
+    try:
+        stamps = pd.to_datetime(text, format=format, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
+        raise ConfigError(f"{section}.time_format is {format!r}, which is no strptime format ({error}).") from None
+    dated = re.search("%[YymdjbB]", format)
+    nanoseconds = _nanoseconds(stamps if dated else stamps + (datetime(1970, 1, 1) - datetime(1900, 1, 1)))
+    problem = f"is no time of the form {format}. Mend the row, or set {section}.time_format."
+    check_cells(place, values, nanoseconds != pd.NaT.value, problem)
+    return nanoseconds, "elapsed" if not dated else "utc" if zoned else "local"
+
+
+def with_leading_zeros(text: pd.Series, format: str) -> pd.Series:
+    """Restore what numbers lose: 930 is 0930 in %H%M. Fractions without a point come in threes of digits."""
+    width = len(datetime(2000, 1, 1).strftime(re.sub(r"\.?%f", "", format)))
+    if format.endswith(".%f"):
+        parts = text.str.partition(".")
+        return parts[0].str.zfill(width) + "." + parts[2].str.zfill(1)
+    longest = text.str.len().max()
+    return text.str.zfill(max(width + 3, longest + (width - longest) % 3) if format.endswith("%f") else width)
+
+
+def parse_date_times(values: pd.Series, place: str, order: str | None, section: str) -> tuple[np.ndarray, Kind]:
+    """Nanoseconds since 1970, or since midnight for times of day."""
     text = pc.utf8_trim_whitespace(pa.array(values))
     for zone in (None, "UTC"):
-        try:  # ISO 8601 is several times faster. Its first value tells a column that is not.
+        with suppress(pa.ArrowInvalid):  # ISO 8601 is several times faster. Its first value tells a column that is not.
             text[:1].cast(pa.timestamp("ns", zone))
-            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy(), True, zone is not None
-        except pa.ArrowInvalid:
-            continue
-    parts = pc.extract_regex(text, _PARTS)
-
-    def check(valid: np.ndarray, problem: str = _NO_TIME) -> None:
-        if not valid.all():
-            raise cell_error(place, values, int(valid.argmin()), problem)
-
-    def field(name: str) -> pd.Series:
-        return pc.struct_field(parts, name).to_pandas().fillna("")
-
-    def number(digits: pd.Series) -> np.ndarray:
-        return pa.array(digits.str.zfill(1)).cast(pa.int64()).to_numpy()
-
-    hour, minute, second = (number(field(name)) for name in ("hour", "minute", "second"))
-    half, days, zones = field("half").str.lower(), field("day"), field("zone").str.lower()
-    dated, zoned = bool(days.iloc[0]), bool(zones.iloc[0])
-    check(
-        ((hour <= 24) | (not dated))
-        & (minute < 60)
-        & (second <= 60)
-        & ((days != "") | (field("hour") != "")).to_numpy()
+            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy(), "utc" if zone else "local"
+    parts = pa.table(pc.extract_regex(text, _PARTS)).to_pandas().fillna("")
+    unknown = (
+        f"is not a time in a known spelling. Mend the row, or give the spelling as {section}.time_format, such as "
+        "'%d.%m.%Y %Hh%M'."
     )
+    hour, minute, second = (_whole(parts[name]) for name in ("hour", "minute", "second"))
+    half, has_day, has_zone = parts["half"].str.lower(), parts["day"] != "", parts["zone"] != ""
+    dated = has_day.iloc[0]
+    # 45:10 may well be minutes and seconds, but 45:10:00 is a stopwatch's.
+    on_clock = ((hour <= 24) | ((parts["second"] != "") & (not dated))) & (minute < 60) & (second <= 60)
+    codes, zones = pd.factorize(parts["zone"].str.lower())
+    offsets = np.array([_zone_seconds(zone) for zone in zones], float)[codes]
+    check_cells(place, values, on_clock & ~np.isnan(offsets) & (has_day if dated else parts["hour"] != ""), unknown)
+    check_cells(place, values, has_day == dated, "has a date, and the first row has none. Give all one, or none.")
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
-    offsets = _each_distinct(zones, _zone_seconds)
-    check(~np.isnan(offsets))
-    counts = np.zeros(len(values))
+    nanoseconds = (hour * 3600 + minute * 60 + second - offsets.astype(np.int64)) * SECOND
+    nanoseconds += _whole(parts["fraction"].str.slice(1, 10).str.ljust(9, "0"))
     if dated:
-        orders = [order] if order else ["dmy", "mdy"]
-        readings = [_each_distinct(days, lambda day, order=order: _day_count(day, order)) for order in orders]
-        readings.sort(key=lambda reading: np.isnan(reading).sum())
-        counts = readings[0]
-        check(~np.isnan(counts))
-        if not np.isnan(readings[-1]).any():
-            check(
-                counts == readings[-1], f"may have the day or the month first. Set {section}.date_order to dmy or mdy."
-            )
-    check(((days != "") == dated).to_numpy())
-    check(((zones != "") == zoned).to_numpy(), "and the first row differ in having a zone. Give all one, or none.")
-    seconds = (counts * 86_400 - offsets).astype(np.int64) + hour * 3600 + minute * 60 + second
-    return seconds * SECOND + number(field("fraction").str.slice(0, 9).str.ljust(9, "0")), dated, zoned and dated
+        codes, days = pd.factorize(parts["day"])
+        best, *others = (reading[codes] for reading in _readings(pd.Series(days), order))
+        check_cells(place, values, best != pd.NaT.value, unknown)
+        for other in others:
+            problem = f"may have the day, the month or the year first. Set {section}.date_order to dmy, mdy or ymd."
+            check_cells(place, values, (other == best) | (other == pd.NaT.value).any(), problem)
+        nanoseconds += best
+    problem = "and the first row differ in having a zone. Give all one, or none."
+    check_cells(place, values, has_zone == has_zone.iloc[0], problem)
+    return nanoseconds, "elapsed" if not dated else "utc" if has_zone.iloc[0] else "local"
 
 
-def _each_distinct(texts: pd.Series, parse: Callable[..., int | None]) -> np.ndarray:
-    codes, distinct = pd.factorize(texts)
-    return np.array([parse(text) for text in distinct], float)[codes]
+def _readings(days: pd.Series, order: str | None) -> list[np.ndarray]:
+    """The days' midnights in each format that they may have. The one that reads the most comes first."""
+    if re.search("[A-Za-z]{3}", days[0]):
+        numbers = days.str.count(r"\d+")
+        alike = days.where((numbers == numbers[0]) & numbers.between(1, 2))
+        readings = [pd.to_datetime(alike, format="mixed", errors="coerce", utc=True, yearfirst=order == "ymd")]
+    else:
+        spaced = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)
+        spaced = spaced.str.replace(r"[-./\s]+", " ", regex=True).str.strip()
+        formats = [*_PLAIN_DAYS, *(form for key, own in _ORDERED_DAYS.items() if order in (None, key) for form in own)]
+        readings = [pd.to_datetime(spaced, format=format, errors="coerce") for format in formats]
+    has_century = days.str.contains(r"\d{4}")
+    midnights = [_nanoseconds(read.where(has_century | (read.dt.year <= _LATEST_SHORT_YEAR))) for read in readings]
+    return sorted(midnights, key=lambda reading: (reading == pd.NaT.value).sum())
 
 
-def _zone_seconds(zone: str) -> int | None:
-    if offset := re.fullmatch(r"(?:utc|gmt)?([-+])(\d\d?):?(\d\d)?(?:\s*[\[(]?[a-z][\w/ ]*[\])]?)?", zone):
-        return int(offset[1] + "1") * (int(offset[2]) * 3600 + int(offset[3] or 0) * 60)
-    return 0 if not zone else _ZONE_HOURS[zone] * 3600 if zone in _ZONE_HOURS else None
+def _nanoseconds(stamps: pd.Series) -> np.ndarray:
+    """Since 1970, with NaT's value for what is missing or beyond their range."""
+    index = pd.DatetimeIndex(stamps).tz_localize(None)
+    return index.where((index >= pd.Timestamp.min) & (index <= pd.Timestamp.max)).as_unit("ns").asi8
 
 
-def _day_count(text: str, order: str) -> int | None:
-    """Days since 1970. `order` matters only where neither a leading year nor a month's name settles it."""
-    numbers = re.findall(r"\d+", text)
-    months = [word[:3] for word in re.findall("[a-z]+", text.lower()) if word[:3] in _MONTHS]
-    if len(numbers) == 1 and len(numbers[0]) == 8:
-        numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
-    if months and len(numbers) == 2:
-        numbers, order = [numbers[0], str(_MONTHS.index(months[0]) + 1), numbers[1]], "dmy"
-    if len(numbers) != 3:
-        return None
-    parts = dict(zip("ymd" if len(numbers[0]) == 4 else order, map(int, numbers), strict=True))
-    year = parts["y"] + (0 if parts["y"] > 99 else 2000 if parts["y"] < 69 else 1900)
-    try:
-        return (date(year, parts["m"], parts["d"]) - date(1970, 1, 1)).days if 1678 <= year < 2262 else None
-    except (ValueError, OverflowError):
-        return None
+def _whole(digits: pd.Series) -> np.ndarray:
+    return pa.array(digits.str.zfill(1)).cast(pa.int64()).to_numpy()
+
+
+def _zone_seconds(zone: str) -> float | None:
+    if offset := re.fullmatch(r"(?:utc|gmt)?(z|[-+]\d\d(?::?\d\d)?)(?:\s*[\[(]?[a-z][\w/ ]*[\])]?)?", zone):
+        with suppress(ValueError):
+            return -datetime.fromisoformat(f"1970-01-01T00:00{offset[1].upper()}").timestamp()
+    return _ZONE_HOURS[zone] * 3600 if zone in _ZONE_HOURS else None

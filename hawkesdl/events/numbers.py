@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, currency signs, and words for a missing value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,21 @@ import pyarrow.compute as pc
 
 from hawkesdl.errors import DataError
 
-MISSING = frozenset(
+_MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014", ".", "?"}
 )
 
+_THOUSANDS = {".": ",", ",": "."}  # by the decimal mark
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?((([0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
+        r"([eE][-+]?[0-9]+)?%?|inf|infinity)"
+    )
+    for mark, thousands in _THOUSANDS.items()
+}
 _DECORATION = "[\\s\u00a0\u202f\u2009'\u2019$€£¥]"
-_PROBE = 1000
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_PROBE = 1000
 DECIMAL_REMEDY = (
     "Save it with commas between cells, a decimal point and no thousands marks. For an event table, it is enough to "
     "set table.decimal to '.' or ','."
@@ -30,26 +38,23 @@ def cell_error(place: str, values: pd.Series, row: int, problem: str) -> DataErr
     return DataError(f"{place}, column {values.name!r}, row {row + 1:,}: {shown} {problem}")
 
 
-def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
+def check_cells(place: str, values: pd.Series, valid: np.ndarray | pd.Series, problem: str) -> None:
+    if not valid.all():
+        raise cell_error(place, values, int(valid.argmin()), problem)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that `cells` show, or None if they could be read either way, as 1,234 can."""
-    if not any("," in cell for cell in cells):
-        return "." if any("." in cell for cell in cells) else None
-    numbers = [cell for cell in cells if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)]
-    marks = [
-        mark for mark in ".," if not all(re.fullmatch(_pattern(_other(mark)), cell) for cell in _valid(numbers, mark))
-    ]
-    if marks:
-        return marks[0] if len(marks) == 1 else None
-    if not any("," in cell for cell in _valid(numbers, ",")):
-        return "."
-    return "," if separator == ";" else None
+    readings = {tuple(mark for mark in ".," if _NUMBER[mark].fullmatch(cell)) for cell in cells if not cell.isalnum()}
+    shown = [marks[0] for marks in readings if len(marks) == 1]
+    return shown[0] if len(shown) == 1 else None
 
 
 def may_be_thousands(cells: Sequence[str]) -> bool:
     """Whether a column looks like 763, 4.837, 1.020: whole numbers beside others with always three digits more."""
-    pointed = [cell for cell in cells if "." in cell]
+    pointed = {cell for cell in cells if "." in cell}
     whole = {cell for cell in cells if re.fullmatch(r"-?[1-9]\d{0,2}", cell)}
-    return len(whole) > 1 and len(set(pointed)) > 2 and len(_valid(pointed, ",")) == len(pointed)
+    return len(whole) > 1 and len(pointed) > 2 and all(map(_NUMBER[","].fullmatch, pointed))
 
 
 def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> pd.Series:
@@ -68,7 +73,7 @@ def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> 
         raise cell_error(place, values, int(commas.argmax()), problem)
     mark = decimal if decimal in marks else marks[0]
     percent = text.str.endswith("%")
-    text = text.str.replace(_other(mark), "").str.replace(",", ".").str.removeprefix("+").str.removesuffix("%")
+    text = text.str.replace(_THOUSANDS[mark], "").str.replace(",", ".").str.removeprefix("+").str.removesuffix("%")
     whole = text.str.fullmatch(r"-?\d{1,18}|[1-8]\d{18}").all()
     numbers = pc.cast(pa.array(text), pa.int64() if whole else pa.float64()).to_numpy(zero_copy_only=False)
     return pd.Series(
@@ -79,7 +84,7 @@ def parse_numbers(values: pd.Series, place: str, decimal: str | None = None) -> 
 def stray_word(values: pd.Series) -> int | None:
     """The first row that spoils a text column of mostly numbers. None for a column of words."""
     probe = _plain(values.iloc[:: 1 + len(values) // _PROBE]).dropna()
-    if 2 * _readable(probe).sum() <= len(probe):
+    if 2 * (_matches(probe, ".") | _matches(probe, ",")).sum() <= len(probe):
         return None
     text = _plain(values)
     return int(max((_matches(text, mark) for mark in ".,"), key=np.sum).argmin())
@@ -97,33 +102,16 @@ def require_numbers(values: pd.Series, place: str) -> np.ndarray:
 def _cannot_be_a_number(cell: str) -> bool:
     """A quick test that spares most columns of words and dates the full one."""
     word = cell.strip().lower()
-    return word not in MISSING and "inf" not in word and bool(re.search(r"[a-df-z:/]|^\D*$|\d-\d", word))
+    return word not in _MISSING and "inf" not in word and bool(re.search(r"[a-df-z:/]|^\D*$|\d-\d", word))
 
 
 def _plain(values: pd.Series) -> pd.Series:
     if not values.str.isascii().all():
         values = values.str.translate(_FULL_WIDTH)
     text = values.str.strip().str.lower()
-    text = text.mask(text.isin(MISSING)).str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
+    text = text.mask(text.isin(_MISSING)).str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
     return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
 
 
-def _other(mark: str) -> str:
-    return "," if mark == "." else "."
-
-
-def _pattern(mark: str) -> str:
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{_other(mark)}][0-9]{{3}})+)"
-    return rf"[-+]?(({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?%?|inf|infinity)"
-
-
-def _valid(cells: Sequence[str], mark: str) -> list[str]:
-    return list(filter(re.compile(_pattern(mark)).fullmatch, cells))
-
-
 def _matches(text: pd.Series, mark: str) -> np.ndarray:
-    return (text.str.fullmatch(_pattern(mark)) | text.isna()).to_numpy()
-
-
-def _readable(text: pd.Series) -> np.ndarray:
-    return _matches(text, ".") | _matches(text, ",")
+    return (text.str.fullmatch(_NUMBER[mark].pattern) | text.isna()).to_numpy()

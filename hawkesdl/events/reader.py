@@ -1,4 +1,4 @@
-"""From a user's table, as a file or a DataFrame, to a checked event table."""
+"""From a user's table, in a file or in memory, to a checked event table."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,15 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, labels_of, named_columns
 from hawkesdl.events.files import read_table
-from hawkesdl.events.formats import ArrowStream
+from hawkesdl.events.formats import ArrowStream, to_series
 from hawkesdl.events.layout import folded
+from hawkesdl.events.numeric_times import SPREADSHEET, UNITS
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
-from hawkesdl.events.times import UNITS, Times, parse_times
+from hawkesdl.events.times import Spelling, Times, parse_times
 from hawkesdl.events.windows import assemble
 
 Source: TypeAlias = Path | str | pd.DataFrame | ArrowStream
@@ -96,14 +98,17 @@ def _read_states(source: Source, settings: ReadSettings, clock: _Clock) -> pd.Da
 
 
 def _read_windows(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
-    table, place = _load(source, "The windows", settings)
+    table, place = _load(source, "The windows", settings, ("start", "end"))
     columns = named_columns(table, place, settings, ("window", "start", "end"))
-    bounds = {name: clock.seconds(_times(columns, name, place, settings), place) for name in ("start", "end")}
+    bounds = {name: clock.seconds(_times(dict(columns), name, place, settings), place) for name in ("start", "end")}
     return _frame(bounds, {name: columns[name] for name in columns if name == "window"}, place, settings)
 
 
-def _load(source: Source, role: str, settings: ReadSettings) -> tuple[pd.DataFrame, str]:
+def _load(source: Source, role: str, settings: ReadSettings, bounds: tuple[str, ...] = ()) -> tuple[pd.DataFrame, str]:
     """The raw table, and what a message calls it."""
+    if not isinstance(source, Path | str | pd.DataFrame):
+        arrow = pa.table(source)
+        source = pd.concat(map(to_series, arrow.columns), axis=1, keys=arrow.column_names)
     if isinstance(source, pd.DataFrame):
         wanted = {*RESERVED, *map(folded, settings.columns.values())} - set(map(folded, source.columns))
         if "time" in wanted:
@@ -113,8 +118,12 @@ def _load(source: Source, role: str, settings: ReadSettings) -> tuple[pd.DataFra
         if "time" in wanted and not levels and isinstance(source.index, pd.DatetimeIndex):
             table[""] = source.index
     else:
-        text = [settings.columns.get(name, name) for name in (*LABELS, *settings.categorical)]
-        expected = [*RESERVED, *TIME_NAMES, "start", "end", *settings.columns.values()]
+        names = [*TIME_NAMES, "time", *bounds]
+        verbatim = [*LABELS, *settings.categorical]
+        if settings.time_format not in (None, SPREADSHEET):
+            verbatim += names
+        text = [settings.columns.get(name, name) for name in verbatim]
+        expected = [*RESERVED, *names, *settings.columns.values()]
         table, place = read_table(source, text=text, expected=expected, decimal=settings.decimal), str(source)
     if not len(table):
         raise DataError(f"{place}: there are no rows. A table needs at least one.")
@@ -129,14 +138,11 @@ def _times(columns: dict[str, pd.Series], name: str, place: str, settings: ReadS
             f"Rename one, or name it with --set table.columns.{name}=NAME."
         )
 
-    def parse(dates: pd.Series | None) -> Times:
-        unit, order, zone = settings.time_unit, settings.date_order, settings.time_zone
-        return parse_times(columns[name], place, unit=unit, date_order=order, zone=zone, dates=dates)
-
-    times = parse(None)
-    dates = [other for other in columns if folded(other) == "date"]
-    if times.kind == "elapsed" and dates and times.seconds(None).max() <= 86_400:
-        return parse(columns.pop(dates[0]))
+    date = next((other for other in columns if folded(other) == "date"), "")
+    spelling = Spelling(settings.time_unit, settings.time_format, settings.date_order, settings.time_zone)
+    times = parse_times(columns[name], place, spelling, columns.get(date), columns.get("window"))
+    if times.took_dates:
+        del columns[date]
     return times
 
 

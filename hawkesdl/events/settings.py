@@ -8,7 +8,7 @@ from pydantic import Field
 from hawkesdl.events.observed import ObservationSettings
 from hawkesdl.settings import Settings
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
+TimeUnit = Literal["h", "min", "s", "ms", "us", "ns"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
@@ -17,6 +17,7 @@ Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
 class ReadSettings(ObservationSettings):
     columns: dict[str, str] = Field({}, description="New name: the file's name, such as {time: ts, type: side}.")
     time_unit: TimeUnit | None = Field(None, description="Of numeric times. Unset: seconds, or a Unix time's own.")
+    time_format: str | None = Field(None, description="Such as '%d.%m.%Y %Hh%M', or spreadsheet. Unset: recognised.")
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
     time_zone: str | None = Field(None, description="The zone of date-times that name none, such as Europe/Paris.")
     origin: date | None = Field(None, description="The day whose midnight is time 0. Unset: the first event's.")

@@ -46,6 +46,7 @@ class ColumnMap(Settings):
     trades: TradeMap = Field(TradeMap(), description="The columns of the trades.")
     quotes: QuoteMap = Field(QuoteMap(), description="The columns of the quotes.")
     time_unit: TimeUnit | None = Field(None, description="Of numeric times. Unset: by their size.")
+    time_format: str | None = Field(None, description="Such as '%H%M%S', or spreadsheet. Unset: recognised.")
     time_zone: str | None = Field(None, description="The zone that the files' clock shows. Unset: the exchange's.")
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
     price_scale: float = Field(1, gt=0, description="Prices are multiplied by this: 0.0001 for prices x 10,000.")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,11 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.files import read_header, read_table
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numbers import cell_error, require_numbers
-from hawkesdl.events.times import parse_times
+from hawkesdl.events.times import Spelling, parse_times
 from hawkesdl.markets.feed import DAY_LENGTH
-from hawkesdl.markets.settings import Column
+from hawkesdl.markets.settings import Column, ColumnMap
 
+_NO_MAP = ColumnMap()
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 
 
@@ -33,7 +33,7 @@ def day_in_name(path: Path) -> str | None:
 
 def header_of(path: Path) -> tuple[str, ...]:
     """The column names in lower case; none if there is no header."""
-    return tuple(folded(name) for name in read_header(path)[0] or ())
+    return tuple(folded(name) for name in read_header(path) or ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,19 +108,16 @@ class Table:
         return codes
 
     def times(
-        self,
-        column: Column,
-        unit: str | None = None,
-        date: Column | None = None,
-        date_order: str | None = None,
-        zone: str | None = None,
+        self, column: Column, date: Column | None = None, columns: ColumnMap = _NO_MAP
     ) -> tuple[np.ndarray, bool]:
         """Nanoseconds since 1970, and whether in UTC. Times of day take their day from `date` or the file's name."""
         if not len(self):
             return np.empty(0, np.int64), True
         dates = None if date is None else self[date]
-        parse = partial(parse_times, unit=unit, date_order=date_order, zone=zone, section="ingest.columns")
-        times = parse(self[column], str(self.path), dates=dates)
+        spelling = Spelling(
+            columns.time_unit, columns.time_format, columns.date_order, columns.time_zone, "ingest.columns"
+        )
+        times = parse_times(self[column], str(self.path), spelling, dates)
         if times.kind != "elapsed":
             return times.nanoseconds, times.kind == "utc"
         day = day_in_name(self.path)
@@ -132,7 +129,7 @@ class Table:
                 "column of dates in ingest.columns."
             )
         clock = pd.Series((pd.Timestamp(day).value + times.nanoseconds).view("M8[ns]"), name=column)
-        times = parse(clock, str(self.path))
+        times = parse_times(clock, str(self.path), spelling)
         return times.nanoseconds, times.kind == "utc"
 
     def _error(self, column: Column, bad: np.ndarray, problem: str) -> DataError:

@@ -29,6 +29,8 @@ SAVED = {
     "title": "Orders, March 2024\n\n" + CLEAN,
     "padded title": "Orders;;\n;;\n" + EUROPEAN,
     "title with a number": "Exported,2024-03-01,\n" + CLEAN,
+    "details of the export": "Source;the venue\nDate;2024-03-01\nRows;3\n\n" + EUROPEAN,
+    "separators at the ends of rows": CLEAN.replace("\n", ",\n").replace("depth,", "depth"),
     "empty rows": CLEAN.replace("1.25,", "\n,,\n   \n1.25,") + ",,\n\n",
     "repeated header": CLEAN.replace("2.0,", "time,side,depth\n2.0,"),
 }
@@ -45,7 +47,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_every_way_of_saving_gives_the_same_table(saved, form):
-    pd.testing.assert_frame_equal(read_table(saved(SAVED[form]), expected=["time"]), EXPECTED)
+    pd.testing.assert_frame_equal(read_table(saved(SAVED[form]), list(EXPECTED)), EXPECTED)
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
@@ -72,7 +74,7 @@ def test_columns_are_named_by_position_with_or_without_a_header(saved, header):
     pd.testing.assert_frame_equal(
         read_table(path, ["time", "depth"], names=list(EXPECTED)), EXPECTED[["time", "depth"]]
     )
-    assert read_header(path) == (("Time", "Side", "Depth") if "," in header else None, ("0.5", "buy", "1200.25"))
+    assert read_header(path) == (("Time", "Side", "Depth") if "," in header else None)
 
 
 def test_a_saved_index_does_not_shift_positional_names(saved):
@@ -97,6 +99,7 @@ def test_columns_are_found_in_any_letter_case(saved):
         ("time\tx\n1\t1,234\n2\t5,678\n", "table.decimal"),
         ("time;x\n1;763\n2;4.837\n3;12\n4;1.020\n5;2.311\n", "table.decimal"),
         ("time;x\n" + "1;5\n" * 300 + "2;1,234\n", "row 301.*table.decimal"),
+        ("time;x\n1;1,234\n2;5,678\n", "row 1.*table.decimal"),
         (EXPECTED.to_parquet()[:-20], "cut short"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",

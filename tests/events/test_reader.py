@@ -153,3 +153,8 @@ def test_real_spikes_take_the_position_of_the_millisecond_before(real_data):
     spikes, position = real_data / "other/rat-spikes.csv", real_data / "other/rat-position.csv.gz"
     expected = pd.merge_asof(pd.read_csv(spikes), pd.read_csv(position), on="time", allow_exact_matches=False)
     np.testing.assert_allclose(read_events(spikes, states=position).frame["position"], expected["position"])
+
+
+def test_a_time_format_reads_the_digits_as_written(read_text):
+    events = read_text("date,time\n2024-03-01,9.30\n2024-03-02,21.05\n", time_format="%H.%M")
+    assert events.frame["time"].tolist() == [34_200, 86_400 + 75_900]

@@ -33,7 +33,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     own = columns.trades if source.role == "trades" else columns.quotes
     named = [column for column in (own.date, own.symbol, own.venue, own.side) if column]
     table = Table.read(source.path, [*required(own), *named], ["symbol", "side"], [own.symbol or "symbol"])
-    time, utc = table.times(own.time, columns.time_unit, own.date, columns.date_order, columns.time_zone)
+    time, utc = table.times(own.time, own.date, columns)
     rows = {"time": time} | table.labels_of(symbol=own.symbol or "symbol", venue=own.venue)
     rows |= _trades(table, own, columns) if isinstance(own, TradeMap) else _quotes(table, own, settings)
     return Feed.of(source, pd.DataFrame(rows, copy=False), utc)
