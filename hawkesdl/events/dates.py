@@ -20,11 +20,11 @@ Kind = Literal["elapsed", "local", "utc"]
 
 # pandas parses date-times of unknown format slowly, one by one, so it is given only the distinct days.
 _PARTS = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?(?P<day>.*?)(?:(?:^|[T_]|\b[.\s,:-]+)"
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?(?P<day>.*?)(?:(?:^|[T_]|\b[\s,:-]+)"
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+|:\d{3,})?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>.*))?$"
 )
-_PLAIN_DAYS = ("%Y %m %d", "%Y %m", "%m %Y")
+_MONTHS = ("%Y %m", "%m %Y")
 _ORDERED_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _LATEST_SHORT_YEAR = 2049  # a two-digit year that pandas puts later is more likely of the last century
 # Abbreviations with several meanings, such as CST and IST, are left out.
@@ -84,7 +84,7 @@ def parse_date_times(values: pd.Series, place: str, order: str | None, section: 
     nanoseconds += _whole(parts["fraction"].str.slice(1, 10).str.ljust(9, "0"))
     if dated:
         codes, days = pd.factorize(parts["day"])
-        best, *others = (reading[codes] for reading in _readings(pd.Series(days), order))
+        best, *others = (reading[codes] for reading in _readings(pd.Series(days), order, parts["hour"].iloc[0] != ""))
         check_cells(place, values, best != pd.NaT.value, unknown)
         for other in others:
             problem = f"may have the day, the month or the year first. Set {section}.date_order to dmy, mdy or ymd."
@@ -95,7 +95,7 @@ def parse_date_times(values: pd.Series, place: str, order: str | None, section: 
     return nanoseconds, "elapsed" if not dated else "utc" if has_zone.iloc[0] else "local"
 
 
-def _readings(days: pd.Series, order: str | None) -> list[np.ndarray]:
+def _readings(days: pd.Series, order: str | None, has_clock: bool) -> list[np.ndarray]:
     """The days' midnights in each format that they may have. The one that reads the most comes first."""
     if re.search("[A-Za-z]{3}", days[0]):
         numbers = days.str.count(r"\d+")
@@ -104,7 +104,8 @@ def _readings(days: pd.Series, order: str | None) -> list[np.ndarray]:
     else:
         spaced = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)
         spaced = spaced.str.replace(r"[-./\s]+", " ", regex=True).str.strip()
-        formats = [*_PLAIN_DAYS, *(form for key, own in _ORDERED_DAYS.items() if order in (None, key) for form in own)]
+        formats = ["%Y %m %d"] if has_clock else ["%Y %m %d", *_MONTHS]
+        formats += [format for key, own in _ORDERED_DAYS.items() if order in (None, key) for format in own]
         readings = [pd.to_datetime(spaced, format=format, errors="coerce") for format in formats]
     has_century = days.str.contains(r"\d{4}")
     midnights = [_nanoseconds(read.where(has_century | (read.dt.year <= _LATEST_SHORT_YEAR))) for read in readings]
