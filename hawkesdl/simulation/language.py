@@ -20,8 +20,12 @@ MAX_DEPTH = 200
 
 
 def _cos(x: Any) -> Any:
-    """By the half-angle tangent, which NumPy computes with vector instructions where it cannot the cosine."""
-    return 2 / (1 + np.square(np.tan(0.5 * x))) - 1 if isinstance(x, np.ndarray) else np.cos(x)
+    """By the half-angle tangent: NumPy has vector instructions for that of a small angle, but none for the cosine."""
+    if not isinstance(x, np.ndarray):
+        return np.cos(x)
+    turns = x * (0.5 / np.pi)
+    turns -= np.rint(turns)
+    return 2 / (1 + np.tan(np.pi * turns) ** 2) - 1
 
 
 def _unless_undefined(result: Any, *inputs: Any) -> Any:

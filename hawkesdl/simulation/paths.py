@@ -27,7 +27,9 @@ class DiffusionPath:
         self.times, self.scores = np.concatenate([self.times, times[inside:]]), np.concatenate([self.scores, scores])
         if inside:
             scores = np.concatenate([self._between(times[:inside]), scores])
-        return self.law.mean + self.law.spread * scores
+        scores *= self.law.spread
+        scores += self.law.mean
+        return scores
 
     def ranges(self, edges: np.ndarray) -> Interval:
         """Where the path stays between each pair of close edges."""
@@ -43,7 +45,7 @@ class DiffusionPath:
         clock = (times - start) * self.law.reversion
         if len(clock) and clock[-1] > len(clock):
             clock = np.minimum(np.diff(clock, prepend=0), _FORGOTTEN).cumsum()
-        scores = _normals(self.rng, len(clock))
+        scores = self.rng.standard_normal(len(clock))
         first, origin = 0, 0.0
         while first < len(clock):
             origin = max(origin, clock[first] - _FORGOTTEN)
@@ -98,17 +100,6 @@ class ChainPath:
     def ranges(self, edges: np.ndarray) -> Interval:
         """Its value between each pair of edges, which include its jumps."""
         return Interval.of(self.at(edges[:-1]))
-
-
-def _normals(rng: np.random.Generator, size: int) -> np.ndarray:
-    """Box and Muller's exact pairs, by the half-angle tangent: all vector instructions, unlike NumPy's own sampler."""
-    pairs = rng.random((2, (size + 1) // 2))
-    tangent = np.tan(np.pi * (pairs[1] - 0.5))
-    square = np.square(tangent)
-    scale = np.sqrt(-2 * np.log(1 - pairs[0])) / (1 + square)
-    np.multiply(scale, 1 - square, out=pairs[0])
-    np.multiply(scale, 2 * tangent, out=pairs[1])
-    return pairs.ravel()[:size]
 
 
 def state_values(law: MarkovChain) -> np.ndarray:

@@ -25,14 +25,14 @@ def draw_candidates(
     """A Poisson process of rate baseline(t) * (sum of the bounds)."""
     masses, totals, edges = envelope.masses(), envelope.bounds.sum(0), envelope.edges
     times = rng.random(rng.poisson(masses[-1] * baseline_bound))
-    times.sort()
     if len(totals) == 1:
         times *= edges[1] - edges[0]
         times += edges[0]
     else:
-        times = np.interp(times * masses[-1], masses, edges)
+        times = np.interp(np.sort(times) * masses[-1], masses, edges)  # far quicker in order
     kept, shares = thin_by_baseline(process, times, baseline_bound, rng)
     times = times.take(kept)
+    times.sort()  # the shares are independent of the times, so they need not move with them
     steps = 0 if len(totals) == 1 else np.searchsorted(edges[1:-1], times, side="right")
     return Candidates(times, shares * totals[steps], steps)
 
