@@ -15,11 +15,11 @@ from typing import Any
 import hawkes.multivariate as hawkes_rs
 import intensify
 import numpy as np
-import yaml
 from scipy.optimize import minimize
 from tick.hawkes import ModelHawkesExpKernLogLik, SimuHawkesExpKernels
 from timing import timed
 
+from hawkesdl.config.yaml_text import parse_yaml
 from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
     horizon = options.horizon
-    settings = SimulationSettings(**yaml.safe_load(CONFIG.read_text())["simulation"])
+    settings = SimulationSettings(**parse_yaml(CONFIG.read_bytes(), CONFIG.name)["simulation"])
     backgrounds = np.array([entry.intensity for entry in settings.types.values()])
     branchings = Process(settings).excitation.matrix
     truth = hawkes_rs.Parameters(backgrounds, branchings, DECAY)

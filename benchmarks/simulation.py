@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 from timing import timed
 
+from hawkesdl.config.yaml_text import parse_yaml
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
 from hawkesdl.simulation.settings import SimulationSettings
@@ -20,7 +20,7 @@ CONFIG = Path(__file__).parents[1] / "configs" / "paper.yaml"
 
 
 def from_formulas(horizon: float, seed: int) -> pd.DataFrame:
-    settings = SimulationSettings(**yaml.safe_load(CONFIG.read_text())["simulation"])
+    settings = SimulationSettings(**parse_yaml(CONFIG.read_bytes(), CONFIG.name)["simulation"])
     return sample(Process(settings), seed, horizon).frame
 
 

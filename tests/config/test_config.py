@@ -1,13 +1,12 @@
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hawkesdl.config.packaged import packaged_configs, summary_of
 from hawkesdl.config.tree import Config, load_config, write_config
-from hawkesdl.config.yaml_text import MAX_BYTES, format_yaml, parse_yaml
+from hawkesdl.config.yaml_text import MAX_BYTES, format_yaml, parse_value, parse_yaml
 from hawkesdl.errors import ConfigError
 
 
@@ -31,6 +30,12 @@ def test_packaged_configs_are_valid_and_say_what_they_are(name):
 def test_numbers_are_read_as_people_type_them(written):
     config = load_config(written("simulation: {horizon: 32_000}\ningest: {merge_tolerance: 1e-3}\nseed: 1e3"))
     assert (config.simulation.horizon, config.ingest.merge_tolerance, config.seed) == (32000, 0.001, 1000)
+
+
+@pytest.mark.parametrize("text", ["007", "-01.5", "0x1F", "0o7", "09:05", "no", "true", "2024-01-02", "=", "-_", "1-2"])
+def test_a_label_that_looks_like_something_else_stays_as_typed(text):
+    assert parse_value(text, "--set") == text
+    assert parse_yaml(f"{text}: [{text}]", "text") == {text: [text]}
 
 
 def test_text_stays_text_and_switches_still_switch(written):
@@ -95,6 +100,9 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9
     ("text", "message"),
     [
         ("network:\n  depth: 1\n  depth: 2", "line 3: the key 'depth' is already on line 2"),
+        ("a: {<<: {b: 1}, 0: x, '0': y}", "the key '0' is already"),
+        ("%YAML 1.7\n---\nseed: 1", "YAML"),
+        ("{[a, [b]]: 1}", "YAML"),
         pytest.param(BOMB, "aliases", id="alias bomb"),
         ("a: &a [*a]", "aliases"),
         pytest.param("#" * (MAX_BYTES + 1), "limit", id="oversized"),
@@ -146,4 +154,4 @@ def test_a_written_config_reads_back_the_same(tmp_path):
 @given(st.text() | st.sampled_from(["no", "1e3", "1_0", "09:05", "null", "", "0x1F", "1."]) | st.floats(-1e30, 1e30))
 def test_values_survive_yaml(value):
     text = format_yaml({"key": value})
-    assert parse_yaml(text, "text") == yaml.safe_load(text) == {"key": value}
+    assert parse_yaml(text, "text") == {"key": value}

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-import yaml
 
+from hawkesdl.config.yaml_text import parse_yaml
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.settings import SimulationSettings
 
@@ -22,4 +22,4 @@ def make():
 @pytest.fixture(scope="session")
 def packaged():
     folder = Path(__file__).parents[2] / "configs"
-    return lambda name: yaml.safe_load((folder / f"{name}.yaml").read_text())["simulation"]
+    return lambda name: parse_yaml((folder / f"{name}.yaml").read_bytes(), name)["simulation"]

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
-import yaml
 
 import hawkesdl
+from hawkesdl.config.yaml_text import format_yaml
 
 TINY = {
     "simulation": {"horizon": 100},
@@ -29,7 +29,7 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     path = tmp_path_factory.mktemp("config") / "tiny.yaml"
-    path.write_text(yaml.safe_dump(TINY))
+    path.write_text(format_yaml(TINY))
     return path
 
 
