@@ -69,17 +69,16 @@ def typed_columns(path: Path) -> Iterator[tuple[pa.Schema, Callable[[str], pa.Ch
         return
     with opened(path) as stream:
         magic = stream.read(6)
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    with opened(path) as stream:
         if magic.startswith(b"PAR1"):
             # A column at a time, so that the peak of memory is the table and one column, not two tables.
-            file = pyarrow.parquet.ParquetFile(stream if isinstance(stream, pa.OSFile) else pa.py_buffer(stream.read()))
+            whole = stream if isinstance(stream, pa.OSFile) else pa.py_buffer(magic + stream.read())
+            file = pyarrow.parquet.ParquetFile(whole)
             yield file.schema_arrow, lambda name: file.read([name], use_threads=False).column(0)
         elif magic == b"ARROW1":
-            table = pa.ipc.open_file(stream.read()).read_all()
+            table = pa.ipc.open_file(magic + stream.read()).read_all()
             yield table.schema, table.column
-        elif suffixes & _JSON:
-            table = _read_json(stream.read().decode("utf-8-sig"))
+        elif _JSON & {suffix.lower() for suffix in path.suffixes[-2:]}:
+            table = _read_json((magic + stream.read()).decode("utf-8-sig"))
             yield table.schema, table.column
         else:
             yield None
