@@ -89,7 +89,7 @@ def workbook_as_csv(path: Path, expected: Collection[str]) -> bytes:
     try:
         from python_calamine import CalamineError
     except ImportError:
-        raise DataError(f"{path} is a workbook. To read it, run: pip install 'hawkesdl[excel]'") from None
+        raise DataError(f"{path} is a workbook, which needs hawkesdl[excel]: pip install python-calamine") from None
     try:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     except CalamineError as error:

@@ -15,7 +15,7 @@ _UNIX_RANGES = {"s": (3e8, 9.2e9), "ms": (1e11, 9.2e12), "us": (1e14, 9.2e15), "
 _DIGITAL_AGE = (7.9e8, 4.1e9)
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count days
 _PROBE = 64
-_CHANCE = 1e-4
+_CHANCE = 1e-4  # how rarely a count of time may fit a doubtful format by accident
 
 # By their number of digits. A leading year of 19xx or 20xx settles the first kind; the others only raise a doubt.
 _DATES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%f"}
@@ -92,7 +92,9 @@ def _doubt(values: pd.Series, place: str, section: str, reading: str, format: st
 
 
 def _probe(values: pd.Series) -> np.ndarray:
-    return np.unique(values.to_numpy()[:: 1 + len(values) // _PROBE])
+    """A few distinct values. Evenly spaced rows of a regular clock would show a coarser clock than it has."""
+    rows = np.random.default_rng(0).choice(len(values), min(len(values), _PROBE), replace=False)
+    return np.unique(values.to_numpy()[rows])
 
 
 def _lookalikes(probe: np.ndarray) -> list[str]:

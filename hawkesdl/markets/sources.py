@@ -45,7 +45,9 @@ def data_files(paths: Iterable[Path | str]) -> tuple[list[Path], dict[str, str]]
 
 def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:
     """The one format of the files, and their sources."""
-    named = settings.format or ("custom" if settings.columns != ColumnMap() else None)
+    # Any vendor's dates may have been saved in another spelling.
+    no_map = ColumnMap(date_order=settings.columns.date_order, time_format=settings.columns.time_format)
+    named = settings.format or ("custom" if settings.columns != no_map else None)
     candidates: list[str] = [named] if named else list(VENDORS)
     found: dict[str, list[Source]] = {}
     for path in files:

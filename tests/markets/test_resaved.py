@@ -52,6 +52,20 @@ def test_lobster_prices_may_be_in_dollars(resaved):
     pd.testing.assert_frame_equal(after.frame, before)
 
 
+def test_a_vendors_dates_may_be_saved_day_first(made_up, ingest, tmp_path):
+    paths = made_up.write_days(tmp_path, "databento", 1, 100)
+    before, _ = ingest(paths)
+    for path in paths:
+        table = pd.read_csv(path)
+        stamps = pd.to_datetime(table["ts_event"])
+        fraction = stamps.dt.nanosecond.astype(str).str.zfill(3)
+        table.assign(ts_event=stamps.dt.strftime("%d/%m/%y %H:%M:%S.%f") + fraction + "Z").to_csv(path, index=False)
+    with pytest.raises(DataError, match=r"ingest\.columns\.date_order"):
+        ingest(paths)
+    after, _ = ingest(paths, columns={"date_order": "dmy"})
+    pd.testing.assert_frame_equal(after.frame, before.frame)
+
+
 def test_binance_columns_may_move_and_rows_repeat(resaved):
     before, after, report = resaved(
         "binance", lambda table, path: pd.concat([table, table[5:15]]).iloc[:, ::-1].to_csv(path, index=False)

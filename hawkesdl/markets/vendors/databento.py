@@ -27,14 +27,14 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
 def read(source: Source, settings: IngestSettings) -> Feed:
     path = source.path
     table = Table(path, _decoded(path)) if is_dbn(path) else Table.read(path, _REQUIRED, _OPTIONAL)
-    time, _ = table.times("ts_event")
+    time, _ = table.times("ts_event", columns=settings.columns)
     if np.sign(np.diff(time[:: 1 + len(time) // 1000])).sum() < 0:  # newest first
         table, time = table.reversed(), time[::-1]
     if "flags" in table and "ts_recv" in table:
         # A snapshot keeps the time of the book's last change, which may be days old.
         snapshots = table.numbers("flags").astype(int) & SNAPSHOT_FLAG > 0
         if snapshots.any():
-            time = np.where(snapshots, table.times("ts_recv")[0], time)
+            time = np.where(snapshots, table.times("ts_recv", columns=settings.columns)[0], time)
     price, bid, ask = _decimal([table.numbers(name, gap=np.nan) for name in _PRICES])
     shared = {"time": time} | table.labels_of(
         symbol="symbol" if "symbol" in table else "instrument_id", venue="publisher_id"

@@ -50,7 +50,7 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
 def read(source: Source, settings: IngestSettings) -> Feed:
     columns = _columns(source.header)
     table = Table.read(source.path, list(columns.values()), text=[columns[name] for name in _LABELS if name in columns])
-    time, utc = table.times(columns["time"], date=columns.get("date"))
+    time, utc = table.times(columns["time"], columns.get("date"), settings.columns)
     if utc:
         time = pd.DatetimeIndex(time, tz="UTC").tz_convert("America/New_York").tz_localize(None).asi8
     rows: dict[str, Any] = {"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue"))
