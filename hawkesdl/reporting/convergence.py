@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import NullLocator
 
-from hawkesdl.reporting.style import COLOURS, FONT_SIZE, GREY, MARKERS, fitting, styled
+from hawkesdl.reporting.style import COLOURS, FONT_SIZE, MARKERS, plain_log_ticks, styled, titled
 from hawkesdl.reporting.sweep_labels import EXPECTED_RISK, METRICS, parts, replicate_note, value_label
 
 
@@ -23,8 +23,9 @@ def convergence_figure(
 ) -> Figure:
     """A panel a metric, and a line for each combination of `others`. `theoretical_slope` is that of the risk."""
     series, lines = list(parts(summary, others)), dict(parts(slopes, others))
-    width = max(3.2 * len(metrics), 5)
-    figure = Figure(figsize=(width, 3.9 + 0.15 * len(series)), layout="constrained")
+    note = "Bands: 2 standard errors. Dotted: fitted lines, with 95% intervals for the slopes."
+    note = f"{replicate_note(summary)} {note}\n{EXPECTED_RISK}"
+    figure = titled("Errors against the horizon", note, max(3.2 * len(metrics), 5), 3.9 + 0.15 * len(series))
     for panel, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
         panel.set(xscale="log", yscale="log", title=METRICS[metric], xlabel="horizon T")
         for (label, cells), colour, marker in zip(series, COLOURS, MARKERS, strict=False):
@@ -35,18 +36,15 @@ def convergence_figure(
             fitted = lines.get(label, slopes.iloc[:0])
             for line in fitted[fitted["metric"] == metric].dropna(subset="slope").to_dict("records"):
                 panel.plot(times, np.exp(line["intercept"]) * times ** line["slope"], ":", color=colour)
-                interval = f" ({line['low']:.2f} to {line['high']:.2f})" * bool(np.isfinite(line["low"]))
-                label = f"{label}{': ' * bool(label)}slope {line['slope']:.2f}{interval}"
+                slope = f"slope {line['slope']:.2f}"
+                if np.isfinite(line["low"]):
+                    slope += f" ({line['low']:.2f} to {line['high']:.2f})"
+                label = f"{label}: {slope}" if label else slope
             panel.plot(times, means, color=colour, marker=marker, label=label or "mean")
         if theoretical_slope is not None and metric == "expected_risk":
             _draw_rate(panel, summary.groupby(horizon)[metric].max().dropna(), theoretical_slope)
         _ticks(panel, np.unique(summary[horizon]))
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), fontsize=FONT_SIZE - 1)
-    figure.suptitle("Errors against the horizon", size=FONT_SIZE + 2)
-    note = (
-        f"{replicate_note(summary)} Bands: 2 standard errors. Dotted: fitted lines, with 95% intervals for the slopes."
-    )
-    figure.supxlabel("\n".join(fitting(f"{note}\n{EXPECTED_RISK}", width)), size=FONT_SIZE - 1, color=GREY)
     return figure
 
 
@@ -61,5 +59,4 @@ def _ticks(panel: Axes, horizons: np.ndarray) -> None:
     shown = horizons[:: -(-len(horizons) // 4)]
     panel.set_xticks(shown, [value_label(value) for value in shown.tolist()])
     panel.xaxis.set_minor_locator(NullLocator())
-    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    panel.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
+    plain_log_ticks(panel.yaxis)

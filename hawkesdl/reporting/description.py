@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from hawkesdl.reporting.style import COLOURS, GREY, Labels, fitting, key, panel_grid, styled
+from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, panel_grid, plain_log_ticks, styled, wrapped
 from hawkesdl.reporting.sweep_labels import value_label
 
 
@@ -16,7 +15,7 @@ from hawkesdl.reporting.sweep_labels import value_label
 def activity_figure(table: pd.DataFrame) -> Figure:
     colours = dict(zip(table["curve"].unique(), COLOURS, strict=False))
     legend = [key(curve, colour) for curve, colour in colours.items()]
-    labels = Labels("Activity", "Seconds since the start of the window", "Events a second", legend)
+    labels = Labels("Activity", "Seconds since the start of the window", "Events per second", legend)
     figure, (axes,) = panel_grid([""], 1, labels, aspect=0.5)
     for curve, points in table.groupby("curve", sort=False):
         axes.plot(points["time"].to_numpy(), points["rate"].to_numpy(), color=colours[curve])
@@ -31,15 +30,15 @@ def waits_figure(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panel_grid([""], 1, labels, aspect=0.5)
     axes.semilogx(table["wait"].to_numpy(), table["observed"].to_numpy(), color=COLOURS[0])
     axes.plot(table["wait"].to_numpy(), table["poisson"].to_numpy(), color=GREY, linestyle="--")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.minorticks_off()
+    plain_log_ticks(axes.xaxis)
     return figure
 
 
 @styled
 def histograms_figure(table: pd.DataFrame) -> Figure:
     groups = table.groupby("covariate", sort=False)
-    figure, panels = own_scales([name for name, _ in groups], "Covariates at the events", "Share of events", 1.6)
+    labels = Labels("Covariates at the events", "", "Share of events")
+    figure, panels = own_scales([name for name, _ in groups], labels, 0.22)
     for axes, (_, bins) in zip(panels, groups, strict=True):
         x = bins["value"].to_numpy()
         step = np.ptp(x) / (len(x) - 1) if len(x) > 1 else 1
@@ -47,18 +46,12 @@ def histograms_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def own_scales(titles: Sequence[str], title: str, y: str, height: float) -> tuple[Figure, list[Axes]]:
-    """Panels that, unlike those of `panel_grid`, each have their own axes. `height` is a row's, in inches."""
-    columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    rows, width = -(-len(titles) // columns), 7.2 if columns > 1 else 5.0
-    figure = Figure(figsize=(width, 0.5 + height * rows), layout="constrained")
-    figure.suptitle(title, size="large")
-    figure.supylabel(y, size="medium")
-    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
-    for axes, text in zip(panels, titles, strict=True):
-        axes.set_xlabel("\n".join(fitting(text, width / columns - 0.4)))
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+def own_scales(names: Sequence[str], labels: Labels, aspect: float) -> tuple[Figure, list[Axes]]:
+    """A panel for each of the quantities in `names`, along its x axis. `aspect` is a row's, at full width."""
+    columns = 2 if len(names) == 4 else min(len(names), 3)
+    figure, panels = panel_grid([""] * len(names), columns, labels, aspect * columns, alike=False)
+    for axes, name in zip(panels, names, strict=True):
+        axes.set_xlabel(wrapped(name, figure.get_figwidth() / columns - 0.4))
     return figure, panels
 
 
@@ -69,6 +62,6 @@ def label_levels(axes: Axes, points: pd.DataFrame) -> bool:
         return False
     labels = [value_label(level) for level in levels["level"]]
     slanted = len(labels) * max(map(len, labels)) > 26
-    axes.set_xticks(levels["value"], labels, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set_xticks(levels["value"], labels, rotation=30 if slanted else 0, ha="right" if slanted else "center")
     axes.set_xlim(-0.6, len(labels) - 0.4)
     return True

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from hawkesdl.reporting.curves import draw_band
 from hawkesdl.reporting.description import label_levels, own_scales
-from hawkesdl.reporting.style import CHARACTER_WIDTH, COLOURS, GREY, Labels, key, padded, panel_grid, styled
+from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, padded, panel_grid, styled
 
 MOST_HEADS, MOST_GROUPS = 9, 15
 _LOSSES = {"training_loss": ("training", COLOURS[0]), "validation_loss": ("validation", COLOURS[1])}
@@ -15,14 +15,14 @@ _LOSSES = {"training_loss": ("training", COLOURS[0]), "validation_loss": ("valid
 @styled
 def training_figure(curves: pd.DataFrame) -> Figure:
     heads = list(curves.groupby("head", sort=False))[:MOST_HEADS]
-    figure, panels = own_scales([f"Step ({name})" for name, _ in heads], "Training", "Loss an event", 1.7)
     losses = {column: look for column, look in _LOSSES.items() if curves[column].notna().any()}
+    labels = Labels("Training", "", "Loss per event", [key(*look) for look in losses.values()])
+    figure, panels = own_scales([f"Step ({name})" for name, _ in heads], labels, 0.23)
     for axes, (_, points) in zip(panels, heads, strict=True):
         for column, (_, colour) in losses.items():
             marker = "o" if len(points) < 20 else ""
             axes.plot(points["step"].to_numpy(), points[column].to_numpy(), color=colour, marker=marker, markersize=2)
         axes.locator_params(axis="x", integer=True)
-    figure.legend(handles=[key(*look) for look in losses.values()], loc="outside lower center", ncols=2)
     return figure
 
 
@@ -35,10 +35,9 @@ def importance_figure(table: pd.DataFrame) -> Figure:
         note += f" The first {MOST_GROUPS} of {len(groups)} groups."
     names = [_group_label(lead, len(own) - 1) for lead, own in zip(groups["lead"], groups["covariates"], strict=True)]
     names, targets = names[:MOST_GROUPS], table.groupby("target", sort=False)
-    labels = Labels("Permutation importance", "Rise in held-out log loss (nats an event)", "", note=note)
-    left = max(1.05, 0.2 + CHARACTER_WIDTH * max(map(len, names)))
-    aspect = (0.03 + 0.034 * len(names)) * len(targets)
-    figure, panels = panel_grid([name for name, _ in targets], len(targets), labels, left, aspect)
+    labels = Labels("Permutation importance", "Rise in held-out log loss (nats per event)", "", note=note)
+    aspect = (0.03 + 0.03 * len(names)) * len(targets)
+    figure, panels = panel_grid([name for name, _ in targets], len(targets), labels, aspect, wide=True)
     reach = 2 * table["rise_standard_error"]
     limits = padded(min(0, (table["rise"] - reach).min()), max(1e-4, (table["rise"] + reach).max()))
     for axes, (_, bars) in zip(panels, targets, strict=True):
@@ -57,20 +56,21 @@ def responses_figure(table: pd.DataFrame) -> Figure:
     colours = dict(zip(table["curve"].unique(), COLOURS, strict=False))
     groups = table.groupby("covariate", sort=False)
     titles = [_group_label(name, points["followers"].iloc[0]) for name, points in groups]
-    figure, panels = own_scales(titles, "Probabilities along each covariate", "Probability", 2.3)
+    legend = [key(*pair) for pair in colours.items()]
+    figure, panels = own_scales(titles, Labels("Probabilities along each covariate", "", "Probability", legend), 0.28)
     highest = table["upper" if "upper" in table else "fitted"].max()
     for axes, (_, panel) in zip(panels, groups, strict=True):
         discrete = label_levels(axes, panel)
         axes.set_ylim(0, 1.05 * highest)
         for index, (curve, points) in enumerate(panel.groupby("curve", sort=False)):
-            x = points["value"].to_numpy() + discrete * 0.05 * (index - (len(colours) - 1) / 2)
+            shift = 0.05 * (index - (len(colours) - 1) / 2) if discrete else 0  # so that the bars do not overlap
+            x = points["value"].to_numpy() + shift
             look = {"marker": "o", "linewidth": 0.5} if discrete else {}
             axes.plot(x, points["fitted"].to_numpy(), color=colours[curve], **look)  # type: ignore[arg-type]
             draw_band(axes, x, points, colours[curve], discrete)
-    columns = int(np.clip(figure.get_figwidth() / (max(map(len, colours)) * CHARACTER_WIDTH + 0.6), 1, 4))
-    figure.legend(handles=[key(*pair) for pair in colours.items()], loc="outside lower center", ncols=columns)
     return figure
 
 
 def _group_label(lead: str, others: int) -> str:
-    return (lead if len(lead) <= 40 else f"{lead[:37]}...") + f" + {others} related" * bool(others)
+    name = lead if len(lead) <= 40 else f"{lead[:37]}..."
+    return f"{name} + {others} related" if others else name

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from hawkesdl.reporting.style import FONT_SIZE, GREY, styled
+from hawkesdl.reporting.style import plain_log_ticks, styled, titled
 from hawkesdl.reporting.sweep_labels import EXPECTED_RISK, METRICS, parts, replicate_note, value_label
 
 _CELL_WIDTH, _CELL_HEIGHT = 0.46, 0.32  # inches
@@ -30,7 +29,12 @@ def heatmap_figure(summary: pd.DataFrame, metric: str, axes: Sequence[str], pane
     across, count = min(len(groups), 2), [1, *(summary[key].nunique() for key in axes)][-2:]
     down = -(-len(groups) // across)
     width = max(across * (count[1] * _CELL_WIDTH + 0.7) + 1, 5.5)
-    figure = Figure(figsize=(width, down * (max(count[0] * _CELL_HEIGHT, 1) + 0.7) + 0.8), layout="constrained")
+    note = replicate_note(summary)
+    if uneven:
+        note += " n is the number in each cell."
+    if metric == "expected_risk":
+        note += f"\n{EXPECTED_RISK}"
+    figure = titled(METRICS[metric], note, width, down * (max(count[0] * _CELL_HEIGHT, 1) + 0.7) + 0.8)
     drawn = []
     for index, (title, cells) in enumerate(groups):
         panel = figure.add_subplot(down, across, index + 1, title=title, facecolor="#f0f0f0")
@@ -38,18 +42,14 @@ def heatmap_figure(summary: pd.DataFrame, metric: str, axes: Sequence[str], pane
         mesh = panel.pcolormesh(np.ma.masked_invalid(means.to_numpy(float)), norm=norm, cmap="viridis")
         for (row, column), mean in np.ndenumerate(means.to_numpy(float)):
             if not np.isnan(mean):
-                text = f"{mean:.{digits}f}" + f"\nn={counts.iat[row, column]}" * uneven
+                text = f"{mean:.{digits}f}" + (f"\nn={counts.iat[row, column]}" if uneven else "")
                 colour = "white" if np.isfinite(mean) and norm(mean) < 0.6 else "black"
                 panel.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=6, c=colour, in_layout=False)
         _label(panel, means, axes)
         drawn.append(panel)
     bar = figure.colorbar(mesh, ax=drawn, aspect=25, pad=0.02)
     if logarithmic:
-        bar.ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        bar.ax.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
-    figure.suptitle(METRICS[metric], size=FONT_SIZE + 2)
-    note = replicate_note(summary) + " n is the number in each cell." * uneven
-    figure.supxlabel(note + f"\n{EXPECTED_RISK}" * (metric == "expected_risk"), size=FONT_SIZE - 1, color=GREY)
+        plain_log_ticks(bar.ax.yaxis)
     return figure
 
 
@@ -61,8 +61,8 @@ def _matrix(cells: pd.DataFrame, column: str, axes: Sequence[str]) -> pd.DataFra
 
 def _label(panel: Axes, means: pd.DataFrame, axes: Sequence[str]) -> None:
     labels = [value_label(value) for value in means.columns]
-    slanted = max(map(len, labels)) > 8
-    panel.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=30 * slanted, ha="right" if slanted else "center")
+    rotation, side = (30, "right") if max(map(len, labels)) > 8 else (0, "center")
+    panel.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=rotation, ha=side)
     panel.set_yticks(np.arange(len(means)) + 0.5, [value_label(value) for value in means.index])
     panel.set(xlabel=axes[-1], ylabel=axes[0] if len(axes) > 1 else "")
     panel.tick_params(length=0)

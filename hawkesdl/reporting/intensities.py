@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hawkesdl.reporting.curves import MAX_TICKS
-from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, padded, panel_grid, styled
+from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, padded, panel_grid, plain_log_ticks, styled
 
 _WIDE_RANGE = 20  # of rates that follow earlier events, above which their axis is logarithmic
 _LEAST_EXPECTED = 0.05  # events in a bin, below which its observed rate says nothing
@@ -17,14 +17,14 @@ def rates_figure(table: pd.DataFrame, title: str) -> Figure:
     curves, covariates = table["curve"].unique(), table["covariate"].unique()
     alone = len(covariates) == 1
     pairs = [(curve, covariate) for curve in curves for covariate in covariates]
-    legend = [key("fitted", COLOURS[0]), key("observed, +- 1 s.e.", marker="o", linestyle="")]
-    legend += [key("true", COLOURS[1], linestyle=":")] * ("true" in table)
+    legend = [key("fitted", COLOURS[0]), key("observed, ± 1 s.e.", marker="o", linestyle="")]
+    if "true" in table:
+        legend.append(key("true", COLOURS[1], linestyle=":"))
     note = "Mean rates over the scored time spent at each value, with the other covariates as they then were."
-    labels = Labels(title, covariates[0] if alone else "", "Events a second", legend, note)
+    labels = Labels(title, covariates[0] if alone else "", "Events per second", legend, note)
     titles = [curve if alone else f"{curve}: {covariate}" for curve, covariate in pairs]
-    figure, panels = panel_grid(
-        titles, min(len(curves), 3 - (len(curves) == 4)) if alone else len(covariates), labels, 0.72
-    )
+    across = 2 if len(curves) == 4 else min(len(curves), 3)
+    figure, panels = panel_grid(titles, across if alone else len(covariates), labels)
     table = table.assign(error=np.sqrt(table["events"]) / table["seconds"])
     seen = table["fitted"] * table["seconds"] >= _LEAST_EXPECTED
     table.loc[~seen & (table["events"] == 0), "observed"] = np.nan
@@ -34,7 +34,7 @@ def rates_figure(table: pd.DataFrame, title: str) -> Figure:
         low, high = row["fitted"].min(), max(row["fitted"].max(), row["observed"].max())
         if high > _WIDE_RANGE * low and row["covariate"].str.startswith("log10").any():
             axes.set(yscale="log", ylim=(max(low, high * 1e-9) / 3, high * 3))
-            axes.minorticks_off()
+            plain_log_ticks(axes.yaxis)
         else:
             axes.set_ylim(padded(0, 1.1 * high))
         x, discrete = points["value"].to_numpy(), len(points) < 10 or bool((points["level"] != "").any())
@@ -66,7 +66,7 @@ def autocorrelation_figure(table: pd.DataFrame, title: str) -> Figure:
     table, colours, note = _commonest(table)
     note = f"Independent residuals stay within the band at 95% of lags. {note}"
     labels = Labels(title, "Lag, in events of the type", "Autocorrelation", note=note)
-    figure, panels = panel_grid(list(colours), min(len(colours), 2), labels, 0.72, aspect=0.5)
+    figure, panels = panel_grid(list(colours), min(len(colours), 2), labels, aspect=0.5)
     bands = 1.96 / np.sqrt(table["residuals"])
     reach = 1.15 * max(bands.max(), table["autocorrelation"].abs().max())
     for axes, (curve, points) in zip(panels, table.groupby("curve", sort=False), strict=True):
@@ -83,4 +83,5 @@ def _commonest(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], str]:
     sizes = table.groupby("curve", sort=False)["residuals"].first()
     table = table[table["curve"].isin(sizes.nlargest(len(COLOURS)).index)]
     colours = dict(zip(table["curve"].unique(), COLOURS, strict=False))
-    return table, colours, f"The {len(colours)} commonest of {len(sizes)} types." * (len(colours) < len(sizes))
+    note = f"The {len(colours)} commonest of {len(sizes)} types." if len(colours) < len(sizes) else ""
+    return table, colours, note

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hawkesdl.reporting.style import CHARACTER_WIDTH, COLOURS, GREY, Labels, key, padded, panel_grid, styled
+from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, padded, panel_grid, styled
 
 # Colour and marker of the models inside and outside the confidence set.
 LOOKS = {True: (COLOURS[1], "D"), False: (COLOURS[0], "o")}
@@ -23,15 +23,14 @@ def leaderboard_figure(board: pd.DataFrame, confidence: float, separation: float
     names = {True: f"in the {confidence * 100:g}% model confidence set", False: "worse than the best"}
     legend = [key(names[inside], colour, marker=marker) for inside, (colour, marker) in LOOKS.items()]
     note = f"Bars: {confidence * 100:g}% block-bootstrap intervals of the paired difference. {note}"
-    axis = f"{words.capitalize()} {side} the best model's (nats an event)"
+    axis = f"{words.capitalize()} {side} the best model's (nats per event)"
     labels = Labels("Walk-forward comparison", axis, "", legend, note)
     titles = [
         f"{title.format(board[f'{prefix}events'].iloc[0])}\n"
         f"best {words} {board.loc[board[f'{prefix}gap'].idxmin(), prefix + score]:.4f}"
         for prefix, title in subsets.items()
     ]
-    left = max(1.05, 0.2 + CHARACTER_WIDTH * board["model"].str.len().max())
-    figure, panels = panel_grid(titles, len(titles), labels, left, aspect=0.045 * max(len(board), 6) * len(titles))
+    figure, panels = panel_grid(titles, len(titles), labels, 0.045 * max(len(board), 6) * len(titles), wide=True)
     ends = board.filter(regex="gap(_low|_high)?$").to_numpy()
     places = np.arange(len(board))
     for axes, prefix in zip(panels, subsets, strict=True):

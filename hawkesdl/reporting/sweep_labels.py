@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from hawkesdl.wording import counted
+
 METRICS = {
     "l2_error": "L2 error (4.19)",
     "linf_error": "L-infinity error (4.20)",
@@ -28,5 +30,7 @@ def parts(summary: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[str, pd.
 
 
 def replicate_note(summary: pd.DataFrame) -> str:
-    fewest, most = summary["replicates"].min(), summary["replicates"].max()
-    return f"Means of {f'{fewest} to ' * int(fewest < most)}{most} replicate{'s' * int(most != 1 or fewest < most)}."
+    fewest, most = int(summary["replicates"].min()), int(summary["replicates"].max())
+    if fewest < most:
+        return f"Means of {fewest} to {most} replicates."
+    return f"Means of {counted(most, 'replicate')}."

@@ -6,7 +6,9 @@ from matplotlib.text import Text
 
 from hawkesdl.markets.domain import FIGURE_7
 from hawkesdl.reporting.curves import curves_figure
+from hawkesdl.reporting.description import waits_figure
 from hawkesdl.reporting.frequencies import breakdown_figure, calibration_figure
+from hawkesdl.reporting.intensities import rates_figure
 from hawkesdl.reporting.style import save
 
 AWKWARD = ["<b>", "$x_1", r"$\nonsense{$", "_hidden"]
@@ -48,7 +50,9 @@ def test_fitted_lines_are_solid_and_true_ones_dotted_in_the_same_colour():
 
 def test_calibration_shows_the_commonest_classes():
     figure = calibration_figure(frequencies([f"class {number}" for number in range(12)]), "")
-    assert [text.get_text() for text in figure.legends[0].texts] == [f"class {number}" for number in range(4, 12)]
+    assert [text.get_text() for text in figure.subfigs[0].legends[0].texts] == [
+        f"class {number}" for number in range(4, 12)
+    ]
 
 
 def test_order_flow_has_a_panel_for_each_class_and_last_sign():
@@ -56,6 +60,19 @@ def test_order_flow_has_a_panel_for_each_class_and_last_sign():
     panel = breakdown_figure(table, "", FIGURE_7).axes[1]
     assert panel.get_title() == "Buy\nafter a sell"
     assert [line.get_ydata()[0] for line in panel.lines] == table.loc[2, ["fitted", "empirical"]].tolist()
+
+
+@pytest.mark.parametrize("decades", [1.5, 8])
+def test_logarithmic_axes_are_labelled_with_plain_numbers(decades):
+    values = np.logspace(-1, decades - 1, 12)
+    rates = pd.DataFrame({"value": np.arange(12), "fitted": values, "observed": values, "events": 9, "seconds": 9})
+    rates = rates.assign(curve="a", covariate="log10 s since an event", level="")
+    waits = pd.DataFrame({"wait": values, "observed": 0.5, "poisson": 0.5})
+    for axis in (rates_figure(rates, "").axes[0].yaxis, waits_figure(waits).axes[0].xaxis):
+        assert axis.get_scale() == "log"
+        assert [float(label.get_text()) for label in axis.get_ticklabels()] == pytest.approx(axis.get_ticklocs())
+        assert np.sum((values[0] <= axis.get_ticklocs()) & (axis.get_ticklocs() <= values[-1])) >= 3
+        assert not axis.get_minorticklabels()
 
 
 def test_drawing_leaves_no_global_state():
