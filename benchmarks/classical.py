@@ -106,7 +106,7 @@ def main() -> None:
     fitted = np.array(model.backgrounds), np.array(model.branchings)
     loss = ModelHawkesExpKernLogLik(DECAY).fit(streams, horizon).loss(np.append(*fitted))
     likelihoods = {
-        "hawkesdl": model.log_likelihood(events),
+        "hawkesdl": model.training_log_likelihood,
         "tick": tick_likelihood(streams, horizon, loss),
         "hawkes-rs": -hawkes_rs.negative_log_likelihood(hawkes_rs.Parameters(*fitted, DECAY), streams, horizon),
     }

@@ -22,8 +22,8 @@ class ModelSettings(Settings):
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
         None, description="Y: one list, or a list for each type. By default, those that the data lists."
     )
-    baseline: Literal["constant", "periodic", "intraday"] = Field(
-        "constant", description="The factor of mean 1 on the intensities of `likelihood` and `mixed`."
+    baseline: Literal["auto", "constant", "periodic", "intraday"] = Field(
+        "auto", description="The factor of mean 1 on an intensity, or on the background of a Hawkes process."
     )
     period: float | None = Field(
         None, gt=0, description="Of the baseline, in seconds. Unset: a day if intraday, else found from the events."

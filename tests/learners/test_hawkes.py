@@ -13,6 +13,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.learners.hawkes.likelihood import Likelihood
 from hawkesdl.learners.hawkes.model import HawkesModel
+from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
@@ -61,7 +62,7 @@ def small():
     """Marked, with tied times, in several windows of which one is empty."""
     events = simulate(3.0, 25, windows=4)
     frame = events.frame[events.frame["window"] != 1].reset_index(drop=True)
-    frame["time"] = np.floor(frame["time"] * 20) / 20
+    frame["time"] = np.ceil(frame["time"] * 20) / 20
     frame["mark"] = np.where((frame["type"] == 1) & (frame.index % 2 == 0), "big", "small")
     assert frame.duplicated(["window", "time"]).any()
     return EventTable(frame, events.windows)
@@ -70,8 +71,7 @@ def small():
 def test_likelihood_and_predictions_match_sums_over_all_pairs(small):
     model = fit_hawkes(small, decay="pair")
     codes, parameters = model.classes.codes(small.frame), (model.backgrounds, model.branchings, model.decays)
-    assert model.log_likelihood(small) == pytest.approx(slow_log_likelihood(small, codes, *parameters), rel=1e-10)
-    assert model.training_log_likelihood == pytest.approx(model.log_likelihood(small))
+    assert model.training_log_likelihood == pytest.approx(slow_log_likelihood(small, codes, *parameters), rel=1e-10)
     rates, rows = slow_terms(small, codes, *parameters)[0], with_history(small.frame, model.history)
     assert isinstance(model, IntensityModel)
     np.testing.assert_allclose(np.exp(model.log_probabilities(rows)), rates / rates.sum(1, keepdims=True))
@@ -79,7 +79,7 @@ def test_likelihood_and_predictions_match_sums_over_all_pairs(small):
 
 
 def test_derivatives_match_differences(small):
-    likelihood = Likelihood.of(small, Classes.of(small.frame))
+    likelihood = Likelihood(Sample.of(small, Classes.of(small.frame)))
     rng = np.random.default_rng(0)
     for terms, size in [(lambda point: likelihood.of_target(1, point), 7), (likelihood.of_shared, 13)]:
         point = rng.uniform(0.1, 0.6, size)

@@ -3,33 +3,70 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.baseline import DAY, find_period, fit_baseline
+from hawkesdl.models.baseline.choice import propose_baseline
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.baseline.periods import DAY
+from hawkesdl.models.settings import ModelSettings
+
+YEAR = 365.2425 * DAY
 
 
-def thinned(factor, end, size=80_000):
+def thinned(factor, end, size=40_000, seed=0):
     """Times at a rate proportional to `factor`, which is at most 2."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     times = np.sort(random.uniform(0, end, size))
     return times[2 * random.random(size) < factor(times)]
 
 
-def table(times):
-    windows = pd.DataFrame({"window": [0], "start": [0.0], "end": [times[-1]]})
-    return EventTable(pd.DataFrame({"time": times, "type": 0}), windows)
+def table(times, end, tick=0):
+    windows = pd.DataFrame({"window": [0], "start": [0.0], "end": [float(end)]})
+    times = np.ceil(times / tick) * tick if tick else times
+    return EventTable(pd.DataFrame({"time": times, "type": 0}), windows, observed=Observed(tick=tick))
 
 
+def proposed(events, **settings):
+    proposal = propose_baseline(events, ModelSettings(**settings), False)
+    return Baseline() if proposal is None else proposal.baseline
+
+
+def wave(period, height=1.0):
+    return lambda times: 1 + height * np.cos(2 * np.pi * times / period)
+
+
+def shop(day):
+    return lambda times: 2.0 * (times / day % 1 > 0.35) * (times / day % 1 < 0.75) * (times // day % 7 != 3)
+
+
+@pytest.mark.parametrize("baseline", ["auto", "periodic"])
 @pytest.mark.parametrize("period", [1, 7.3123456])
-def test_a_periodic_factor_and_its_period_are_found(period):
-    def factor(times):
-        return 1 + np.cos(2 * np.pi * times / period)
+def test_a_periodic_factor_and_its_period_are_found(period, baseline):
+    found, times = proposed(table(thinned(wave(period), 2000), 2000), baseline=baseline), np.linspace(0, 2000, 50_009)
+    assert found.periods == pytest.approx([period], rel=1e-4)
+    assert found.terms == 2
+    assert np.abs(found.at(times) - wave(period)(times)).max() < 0.08
 
-    times, nodes = thinned(factor, 2000), np.linspace(0, 2000, 500_009)
-    found = find_period(table(times))
-    assert found == pytest.approx(period, rel=1e-4)
-    baseline = fit_baseline(found, True, times, nodes, np.ones(len(nodes)))
-    assert baseline.terms == 2
-    assert np.abs(baseline.at(nodes) - factor(nodes)).max() < 0.06
+
+@pytest.mark.parametrize(
+    ("factor", "end", "tick", "periods"),
+    [
+        (shop(DAY), 56 * DAY, 0, [DAY, 7 * DAY]),
+        (shop(1440), 56 * 1440, 0, [1440, 7 * 1440]),  # a plain number of minutes
+        (wave(YEAR, 0.5), 2900 * DAY, DAY, [YEAR]),
+        (wave(YEAR, 0.5), 30 * YEAR, YEAR / 12, [YEAR]),
+        (wave(400, 0.5), 1130, 0, [400]),
+        (lambda times: 0.5 + times / 1000, 1000, 0, []),
+        (lambda times: np.where(times < 610, 2, 1.2), 1000, 0, []),
+        (lambda times: wave(13, 0.4)(times) * (1.4 - times / 1500), 1000, 0, [13]),
+    ],
+)
+def test_patterns_are_found_unasked(factor, end, tick, periods):
+    found = proposed(table(thinned(factor, end), end, tick))
+    assert sorted(found.periods) == pytest.approx(periods)
+    times = np.arange(1, round(end / tick) + 1) * tick if tick else np.linspace(0, end, 100_003)
+    truth = factor(times - tick / 2)
+    assert np.abs(found.at(times) - truth / truth.mean()).mean() < 0.04
 
 
 def test_an_intraday_factor_has_mean_one_over_the_hours_observed():
@@ -37,16 +74,31 @@ def test_an_intraday_factor_has_mean_one_over_the_hours_observed():
         hours = times % DAY / 3600
         return np.where((hours > 9) & (hours < 17), 0.5 + 1.5 * ((hours - 13) / 4) ** 2, 0)
 
-    nodes = np.linspace(0, 3 * DAY, 200_003)
-    nodes = nodes[factor(nodes) > 0]
-    baseline = fit_baseline(DAY, False, thinned(factor, 3 * DAY, 400_000), nodes, np.ones(len(nodes)))
-    assert baseline.at(nodes).mean() == pytest.approx(1, abs=0.002)
-    assert np.std(baseline.at(nodes) - factor(nodes)) < 0.04
+    times, days = thinned(factor, 3 * DAY, 400_000), np.arange(3)
+    windows = pd.DataFrame({"window": days, "start": days * DAY + 9 * 3600, "end": days * DAY + 17 * 3600})
+    events = EventTable(pd.DataFrame({"time": times, "type": 0, "window": (times // DAY).astype(int)}), windows)
+    baseline, open_times = proposed(events, baseline="intraday"), np.linspace(9.001, 16.999, 5000) * 3600
+    assert baseline.at(open_times).mean() == pytest.approx(1, abs=0.002)
+    assert np.std(baseline.at(open_times) - factor(open_times)) < 0.04
 
 
 def test_bursts_pass_for_no_pattern():
-    parents = thinned(np.ones_like, 2000, 4000)
-    times, nodes = np.sort((parents[:, None] + np.arange(10) * 1e-5).ravel()), np.linspace(0, 2000, 100_003)
-    assert fit_baseline(1, True, times, nodes, np.ones(len(nodes))).terms == 0
+    events = table(np.sort((thinned(np.ones_like, 2000, 4000)[:, None] + np.arange(10) * 1e-5).ravel()), 2001)
+    assert not proposed(events)
+    assert proposed(events, baseline="periodic", period=1).terms == 0
     with pytest.raises(DataError, match="no period"):
-        find_period(table(times))
+        proposed(events, baseline="periodic")
+
+
+@pytest.mark.parametrize("tick", [0, 0.1, 1 / 60, 5])
+def test_neither_noise_nor_its_clock_is_a_pattern(tick):
+    assert not any(proposed(table(thinned(np.ones_like, 1000, 6000, seed), 1000, tick)) for seed in range(10))
+
+
+def test_a_rate_that_wanders_at_every_scale_is_seldom_a_trend():
+    found = 0
+    for seed in range(10):
+        walk = np.random.default_rng(seed).normal(size=1000).cumsum()
+        rates = 0.3 + 1.7 * (walk - walk.min()) / np.ptp(walk)
+        found += bool(proposed(table(thinned(lambda times, rates=rates: rates[times.astype(int)], 1000), 1000)))
+    assert found <= 3

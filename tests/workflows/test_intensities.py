@@ -7,7 +7,8 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.split import before
+from hawkesdl.learners.hawkes.likelihood import Likelihood
+from hawkesdl.learners.hawkes.sample import Sample
 
 QUICK = {"compare.folds": 1, "compare.resamples": 100, "network.ensemble": 1}
 
@@ -51,7 +52,7 @@ def test_the_periodic_baseline_is_recovered_and_a_constant_one_is_rejected(paper
     assert np.allclose(predicted["p_2_0"] + predicted["p_2_1"], share)
     assert not any(name.startswith("rate_") for name in fitted.predict(rows.drop(columns="time")))
 
-    constant = hawkesdl.evaluate(hawkesdl.fit(paper, method="likelihood", learner="linear")).metrics
+    constant = hawkesdl.evaluate(hawkesdl.fit(paper, method="likelihood", learner="linear", overrides={"model.baseline": "constant"})).metrics
     assert constant["ks_p_value"] < 1e-10
     # The mean of b log b for b = 1 + cos is 1 - log 2, and there are about 8 events a second.
     assert constant["expected_likelihood_risk"] - constant["expected_risk"] == pytest.approx(
@@ -75,7 +76,9 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     events = replace(excited, truth=None)
     fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
-    exact = model.log_likelihood(events) - model.log_likelihood(before(events, fitted.metrics["events"]))
+    sample = Sample.of(fitted.holdout.context, model.classes)
+    points = np.column_stack([model.backgrounds / sample.mean_rates, model.branchings, np.log(model.decays)])
+    exact = sum(Likelihood(sample).of_target(target, point)[0] for target, point in enumerate(points))
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
     predicted = fitted.predict(events.frame[["time", "type"]])
     assert predicted["rate_0"].equals(predicted["intensity_0"].rename("rate_0"))

@@ -1,7 +1,9 @@
 """A fitted Hawkes process over (type, mark) classes:
 
-rate_i(t) = backgrounds[i] + sum over earlier events, of class j at time s, of
+rate_i(t) = backgrounds[i] * background_baseline(t) + sum over earlier events, of class j at time s, of
             branchings[i][j] * decays[i][j] * exp(-decays[i][j] * (t - s))
+
+On a clock, the rate at a stamp is the count expected in its tick, given the earlier ticks, divided by the tick.
 """
 
 from functools import cached_property
@@ -13,9 +15,11 @@ import pandas as pd
 from pydantic import Field
 
 from hawkesdl.events.classes import Classes, Label
-from hawkesdl.events.table import EventTable
-from hawkesdl.learners.hawkes.counts import KernelCounts
+from hawkesdl.learners.hawkes import kernels
+from hawkesdl.learners.hawkes.counts import BASELINE, KernelCounts
+from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.settings import Settings
+from hawkesdl.wording import counted
 
 _FILE = "hawkes.json"
 Matrix = tuple[tuple[float, ...], ...]
@@ -35,6 +39,9 @@ class HawkesModel(Settings):
     )
     training_log_likelihood: float = Field(description="The maximum that the fit reached.")
     converged: bool = Field(description="False if the search stopped at its step limit.")
+    tick: float = Field(0, description="The step of the clock that it was fitted on, or 0.")
+    unresolved: tuple[tuple[int, int], ...] = Field((), description="Each [i, j] that fades too fast for the clock.")
+    background_baseline: Baseline = Field(Baseline(), description="The factor of mean 1 on the backgrounds.")
 
     @cached_property
     def classes(self) -> Classes:
@@ -42,7 +49,10 @@ class HawkesModel(Settings):
 
     @cached_property
     def history(self) -> KernelCounts | None:
-        return KernelCounts.of(self.classes, [(source, decay) for _, source, _, decay in self._kernels()])
+        read = [(source, self.decays[target][source]) for target, source in np.argwhere(self.branchings).tolist()]
+        if not (read or self.background_baseline):
+            return None
+        return KernelCounts.of(self.classes, read or [(0, self.decays[0][0])], self.tick, self.background_baseline)
 
     @property
     def type_covariates(self) -> tuple[str, ...]:
@@ -59,10 +69,13 @@ class HawkesModel(Settings):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """A row a parameter: `parameter`, `target`, `source`, `estimate` and `standard_error`."""
+        """A row a parameter: `parameter`, `target`, `source`, `estimate` and `standard_error`.
+
+        A decay that the clock cannot resolve has neither number, but a `note`.
+        """
         names = self.classes.names
         decays = np.where(np.array(self.branchings) > 0, self.decays, np.nan)  # no effect, so no decay
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "parameter": ["background", *["branching"] * len(names), *["decay"] * len(names)] * len(names),
                 "target": np.repeat(names, 1 + 2 * len(names)),
@@ -71,6 +84,21 @@ class HawkesModel(Settings):
                 "standard_error": np.array(self.standard_errors, float).ravel(),
             }
         )
+        if self.unresolved:
+            rows = [target * (1 + 2 * len(names)) + 1 + len(names) + source for target, source in self.unresolved]
+            table["note"] = ""
+            table.loc[rows, ["estimate", "note"]] = np.nan, f"unresolved: over {kernels.RESOLVED / self.tick:.3g}"
+        return table
+
+    @property
+    def notices(self) -> list[str]:
+        if not self.unresolved:
+            return []
+        return [
+            f"The clock's step of {self.tick:.6g} s cannot resolve the decay of "
+            f"{counted(len(self.unresolved), 'kernel')}: it is faster than {kernels.RESOLVED / self.tick:.3g} per "
+            "second. The branching then rests on how many events share a tick. Finer times would show the decay."
+        ]
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -87,15 +115,20 @@ class HawkesModel(Settings):
 
     def summary(self) -> dict[str, Any]:
         size = len(self.classes)
-        return {
-            "parameters": size + size**2 + {"fixed": 0, "shared": 1, "pair": size**2}[self.decay_structure],
+        decays = {"fixed": 0, "shared": 1, "pair": size**2}[self.decay_structure]
+        summary = {
+            "parameters": size + size**2 + decays + self.background_baseline.terms,
             "decay_structure": self.decay_structure,
             "spectral_radius": self.spectral_radius,
             "training_log_likelihood": self.training_log_likelihood,
             "converged": self.converged,
         }
+        if self.tick:
+            summary["unresolved_decays"] = len(self.unresolved)
+        return summary | self.background_baseline.summary()
 
     def baseline(self, times: np.ndarray) -> np.ndarray:
+        """None multiplies the whole rate. That of the background is part of the intensities."""
         return np.ones(len(times))
 
     def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
@@ -106,22 +139,16 @@ class HawkesModel(Settings):
         rates = self._rates(states)
         return np.log(rates / rates.sum(0)).T
 
-    def log_likelihood(self, events: EventTable) -> float:
-        """Exact, with each window starting from an empty history."""
-        from hawkesdl.learners.hawkes.likelihood import Likelihood  # numba, which predicting does not need
-
-        likelihood = Likelihood.of(events, self.classes)
-        parameters = np.column_stack([self.backgrounds / likelihood.mean_rates, self.branchings, np.log(self.decays)])
-        return float(sum(likelihood.of_target(target, row)[0] for target, row in enumerate(parameters)))
-
-    def _kernels(self) -> list[tuple[int, int, float, float]]:
-        """(target, source, branching, decay) of each pair that has an effect."""
-        pairs = np.argwhere(self.branchings).tolist()
-        return [(i, j, self.branchings[i][j], self.decays[i][j]) for i, j in pairs]
-
     def _rates(self, states: pd.DataFrame) -> np.ndarray:
         """(classes, rows)"""
-        rates = np.repeat(np.array(self.backgrounds)[:, None], len(states), 1)
-        for target, source, branching, decay in self._kernels():
-            rates[target] += branching * decay * states[KernelCounts.name(self.classes, source, decay)].to_numpy(float)
-        return rates
+        branchings, decays = np.array(self.branchings), np.array(self.decays)
+        heights = kernels.next_tick(decays * self.tick)[0] / self.tick if self.tick else decays
+        factor = states[BASELINE].to_numpy(float) if self.background_baseline else np.ones(len(states))
+        rates = np.outer(self.backgrounds, factor)
+        for i, j in np.argwhere(branchings).tolist():
+            counts = states[KernelCounts.name(self.classes, j, self.decays[i][j])].to_numpy(float)
+            rates[i] += branchings[i, j] * heights[i, j] * counts
+        if not self.tick:
+            return rates
+        # Each of those events sets off children within its tick, and they their own.
+        return np.linalg.inv(np.eye(len(rates)) - kernels.within_tick(branchings, decays * self.tick)) @ rates

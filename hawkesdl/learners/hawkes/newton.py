@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 Terms = tuple[float, np.ndarray, np.ndarray]  # value, gradient, Hessian
+Objective = Callable[[np.ndarray], Terms]
 
 _STEPS = 300
 _LEAST_DAMPING = 1e-9
@@ -29,9 +30,7 @@ class Optimum:
         return errors
 
 
-def maximise(
-    objective: Callable[[np.ndarray], Terms], start: np.ndarray, low: np.ndarray, high: np.ndarray, tolerance: float
-) -> Optimum:
+def maximise(objective: Objective, start: np.ndarray, low: np.ndarray, high: np.ndarray, tolerance: float) -> Optimum:
     """Stops when a step promises to gain less than `tolerance`."""
     point, damping = start.clip(low, high), _LEAST_DAMPING
     value, gradient, hessian = objective(point)

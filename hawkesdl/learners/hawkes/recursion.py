@@ -2,21 +2,23 @@
 
 For one target class with background m, and sources j with branching a_j and decay b_j:
 
-    rate(t)        = m + sum_j a_j b_j S0_j(t),   Sk_j(t) = sum over j's events at s < t of (t - s)^k exp(-b_j (t - s))
+    rate(t)        = m f(t) + sum_j a_j g_j S0_j(t)
+    Sk_j(t)        = sum over j's events at s < t of (t - s)^k exp(-b_j (t - s))
     log-likelihood = sum over the target's events of log rate(t) - m T - sum_j a_j (N_j - S0_j(end))
 
-T is the observed time and N_j the number of j's events. Derivatives in log b_j bring in S1 and S2.
+f is the baseline, T its integral and N_j the number of j's events. The height g_j gives the kernel an area of 1: it is
+b_j, or on a clock a little more. Derivatives in log b_j bring in S1 and S2.
 """
 
 import numpy as np
-from numba import njit
+
+from hawkesdl.compiled import compiled
 
 _NEGLIGIBLE = 100.0  # exp(-100) is below rounding, and smaller numbers are slow to compute with
 _BATCH = 128
-_compiled = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy", nogil=True)
 
 
-@_compiled
+@compiled
 def _add_batch(slopes: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
     """Use up the slopes of log rate at a batch of events. Sums along a batch compile to vector instructions."""
     for row in range(len(slopes)):
@@ -30,21 +32,24 @@ def _add_batch(slopes: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) ->
     slopes[:] = 0
 
 
-@_compiled
+@compiled
 def target_terms(
     times: np.ndarray,
     codes: np.ndarray,
     edges: np.ndarray,
     ends: np.ndarray,
     rows: np.ndarray,
+    baseline: np.ndarray,
     backgrounds: np.ndarray,
     branchings: np.ndarray,
     decays: np.ndarray,
+    heights: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log-likelihood without its terms in T and N, and each target's gradient and Hessian in (m, a, log b).
 
     Either one target with a decay for each source, or all targets, in one pass, with one decay. `rows` are the targets'
-    events. Window w holds the events `edges[w]:edges[w + 1]` and closes at `ends[w]`.
+    events. Window w holds the events `edges[w]:edges[w + 1]` and closes at `ends[w]`. `baseline` is f at each
+    event, or empty for 1. `heights[k]` is the k-th derivative of g in log b.
     """
     targets, size = branchings.shape
     own, stride = 1 + size, int(len(decays) > 1)  # source j has the decay j * stride
@@ -81,21 +86,23 @@ def target_terms(
             if closing:
                 break
             target = codes[rows[query]] if targets > 1 else 0
+            factor = baseline[rows[query]] if len(baseline) else 1.0
             before, query = now, query + 1
-            rate = backgrounds[target]
+            rate = backgrounds[target] * factor
             for j in range(size):
-                rate += branchings[target, j] * decays[j * stride] * sums[j, 0]
+                rate += branchings[target, j] * heights[0, j * stride] * sums[j, 0]
             value += np.log(rate)
             event, inverse, shared_slope = filled[target], 1 / rate, 0.0
-            slopes[target, 0, event] = inverse
+            slopes[target, 0, event] = inverse * factor
             for j in range(size):
-                share = decays[j * stride] * inverse
-                tilt = share * (sums[j, 0] - sums[j, 1])
+                share, slope = heights[0, j * stride] * inverse, heights[1, j * stride] * inverse
+                tilt = slope * sums[j, 0] - share * sums[j, 1]
                 shared_slope = branchings[target, j] * tilt + (1 - stride) * shared_slope
                 slopes[target, 1 + j, event] = share * sums[j, 0]
                 slopes[target, own + j * stride, event] = shared_slope
                 crossed[target, j] += tilt
-                curved[target, j] += share * (sums[j, 0] - 3 * sums[j, 1] + sums[j, 2])
+                bend = heights[2, j * stride] * inverse * sums[j, 0] - 2 * slope * sums[j, 1]
+                curved[target, j] += bend + share * (sums[j, 2] - sums[j, 1])
             filled[target] = (event + 1) % _BATCH
             if not filled[target]:
                 _add_batch(slopes[target], gradients[target], hessians[target])

@@ -1,18 +1,29 @@
-"""The baseline and the intensity head, fitted in turn."""
+"""The baseline and the intensity head, fitted in turn.
+
+Whichever is fitted first takes what both could explain. The covariates have the first claim, so a factor that they
+follow starts flat. Earlier events have the last, or a cycle would be read as excitation.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from hawkesdl.events.between import measured
 from hawkesdl.learners.network.head_data import NODE, HeadData
 from hawkesdl.learners.network.timeline import Timeline
 from hawkesdl.learners.network.training.trainer import TrainedHead
-from hawkesdl.models.baseline import DAY, Baseline, find_period, fit_baseline
+from hawkesdl.models.baseline.choice import refit
+from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.baseline.tally import Points
 from hawkesdl.models.settings import ModelSettings
 
-_MOST_ROUNDS = 3
-_WORTH_A_ROUND = 0.02  # root mean square change of the baseline
+# The most rounds, and the root mean square change of the baseline that is worth another. A linear head's rounds are
+# cheap, and its coefficients are read to a few digits.
+_ROUNDS, _LINEAR_ROUNDS = (3, 0.02), (25, 0.002)
+_FOLLOWS = 0.02  # the share of a factor's variance that a covariate must explain
+_LEVELS, _SAMPLE = 16, 10_000
 _PIECE = 65_536
 
 
@@ -23,26 +34,52 @@ def backfit(
     train: Callable[[list[HeadData]], list[TrainedHead]],
 ) -> tuple[list[TrainedHead], Baseline | None]:
     """Fit the baseline and the intensity head, which is the first, in turn until the baseline settles."""
-    if model.baseline == "constant":
+    if timeline.proposal is None:
         return train(observations), None
-    seen, times, cyclic = observations[0], timeline.times, model.baseline == "periodic"
+    seen, times, proposed = observations[0], timeline.times, timeline.proposal.baseline
     assert seen.exposure is not None
-    period = model.period or (find_period(timeline.events) if cyclic else DAY)
-    nodes = np.flatnonzero(seen.codes == NODE)
-    event_times, expected = np.delete(times, nodes), seen.exposure[nodes].astype(float)
-    baseline, trained = fit_baseline(period, cyclic, event_times, times[nodes], expected), list[TrainedHead]()
-    for remaining in reversed(range(_MOST_ROUNDS)):
+    nodes, names = np.flatnonzero(seen.codes == NODE), measured(seen.head.covariates, timeline.history)
+    contested = [_contested(factor, timeline, names) for factor in proposed.factors]
+    baseline = Baseline(
+        factors=tuple(f.flat() if own else f for f, own in zip(proposed.factors, contested, strict=True))
+    )
+    rounds, worth_a_round = _LINEAR_ROUNDS if model.learner == "linear" and any(contested) else _ROUNDS
+    if timeline.history is None and not any(contested):
+        rounds = 1  # the head cannot change what the baseline should be
+    tally, trained = timeline.proposal.tally, list[TrainedHead]()
+    middle = int(np.count_nonzero(seen.codes[: np.flatnonzero(seen.codes != NODE)[tally.events.middle]] == NODE))
+    for remaining in reversed(range(rounds)):
         factor = baseline.at(times)
         scaled = replace(seen, exposure=(seen.exposure * factor).astype(np.float32))
         trained = [*train([scaled]), *trained[1:]] if trained else train([scaled, *observations[1:]])
         if not remaining:
             break
-        expected = seen.exposure[nodes] * _total_intensity(trained[0], seen, nodes)
-        refitted = fit_baseline(period, cyclic, event_times, times[nodes], expected)
-        if np.average((refitted.at(times[nodes]) - factor[nodes]) ** 2, weights=expected) < _WORTH_A_ROUND**2:
-            return trained, refitted
-        baseline = refitted
-    return trained, baseline
+        expected = seen.exposure[nodes] * _total_intensity(trained[0], seen, nodes).astype(float)
+        baseline = refit(baseline, replace(tally, nodes=Points(times[nodes], expected, middle)))
+        if np.average((baseline.at(times[nodes]) - factor[nodes]) ** 2, weights=expected) < worth_a_round**2:
+            break
+    return trained, (baseline.pruned() or None) if model.baseline == "auto" else baseline
+
+
+def _contested(factor: Factor, timeline: Timeline, names: list[str]) -> bool:
+    """Whether the head's inputs have the first claim to what `factor` shows."""
+    if factor.after is not None and timeline.history is not None:
+        return True  # windows start with no past, so excitation alone gives them a common course
+    sample = slice(None, None, 1 + len(timeline.nodes) // _SAMPLE)
+    weights, values = timeline.nodes.weights[sample], factor.at(timeline.nodes.times[sample])
+    values -= np.average(values, weights=weights)
+    for name in names:
+        levels = _levels(timeline.covariates[name].iloc[sample])
+        explained = np.bincount(levels, weights * values) ** 2 / np.bincount(levels, weights).clip(1e-300)
+        if explained.sum() > _FOLLOWS * weights @ values**2:
+            return True
+    return False
+
+
+def _levels(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "iuf":
+        column = np.ceil(column.rank(pct=True) * _LEVELS)
+    return pd.factorize(column, use_na_sentinel=False)[0]
 
 
 def _total_intensity(trained: TrainedHead, seen: HeadData, rows: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def fit(events: EventTable, specification: Specification) -> NetworkModel:
             trained, factor = backfit(timeline, observations, model, lambda seen: train(seen, planner, team, seed))
     report = _report(trained) | (criteria(trained, len(events)) if linear else {})
     if factor is not None:
-        report |= {"baseline_period": factor.period, "baseline_terms": factor.terms}
+        report |= factor.summary()
     return (NetworkIntensityModel if timeline else NetworkModel)(
         model.method,
         classes,

@@ -19,7 +19,7 @@ from hawkesdl.learners.network.ramps import Ramp
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.workers import choose_device, workers
-from hawkesdl.models.baseline import Baseline
+from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
 _PIECE = 32_768

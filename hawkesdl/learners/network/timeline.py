@@ -12,6 +12,7 @@ from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, rec
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.head_data import NODE, HeadData
 from hawkesdl.learners.network.scaling import Scaling
+from hawkesdl.models.baseline.choice import Proposal, propose_baseline
 from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.seeds import stream
@@ -25,25 +26,28 @@ class Timeline:
     nodes: Nodes
     covariates: pd.DataFrame
     order: np.ndarray
+    history: History | None
+    proposal: Proposal | None
 
     @classmethod
     def of(cls, events: EventTable, head: Head, history: History | None, model: ModelSettings, seed: int) -> "Timeline":
         """`events` hold their covariates as `between.at_events` gives them."""
         states = bool(measured(head.covariates, history))
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
+        proposal = propose_baseline(events, model, states)
         if history is not None:
             if model.learner == "network":
                 _check_clock(events)
             rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
         else:  # the states are constant on each piece, so only a baseline needs more than one node there
-            strata = 0.1 if model.baseline == "constant" else max(1, 100_000 / len(events))
+            strata = 0.1 if proposal is None else max(1, 100_000 / len(events))
             rule = Rule(strata, max(500_000, 4 * len(events)))
         nodes = place_nodes(events, rule, stream(seed, "training", "nodes"), history, states)
         rows = timed_rows(events, states)
         if not len(rows):
             raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
         order = np.insert(len(events) + np.arange(len(nodes)), np.searchsorted(nodes.seen, rows, side="right"), rows)
-        return cls(events, nodes, at_nodes(events, nodes, head.covariates, history), order)
+        return cls(events, nodes, at_nodes(events, nodes, head.covariates, history), order, history, proposal)
 
     def column(self, name: str) -> pd.Series:
         """At the events and the nodes, so that a scaling covers every value that the covariate takes."""

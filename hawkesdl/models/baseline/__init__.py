@@ -1,0 +1,1 @@
+"""The baseline: how the rate follows the clock and the calendar, whatever the events before."""

@@ -1,0 +1,183 @@
+"""Which factors a baseline has. Each must stand out from the bursts that excitation alone would give.
+
+- A cycle is a clear line in the spectrum, whose shape shows in both halves of the table.
+- A common course shows in both halves of windows that share their times, as trials do.
+- A trend, or a cycle seen only a few times, has little to repeat it. It must leave nothing slow unexplained.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.between import timed_rows
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.baseline import shapes
+from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
+from hawkesdl.models.baseline.tally import Tally
+from hawkesdl.models.settings import ModelSettings
+
+_MOST_FACTORS = 4
+_FEWEST_EVENTS = 50
+_MANY_CYCLES, _MANY_CALENDAR_CYCLES = 10, 3  # from which a line and its neighbours can be told apart
+_CONVINCING = 5.0  # nats, beyond the price of the terms
+_SLOW_BLOCKS, _FAST_BLOCKS = 24, 168
+_MOST_WANDERING = 2.5  # the dispersion in slow blocks, over that in fast ones, that chance allows
+_TREND_ORDERS = (0, 1, 2, 3, 4, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """The baseline, were there no covariates and no excitation. A learner refits it beside its own parameters."""
+
+    baseline: Baseline
+    tally: Tally
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """gain: in nats. evidence: see `Shape`. repeats: both halves of the table show it; None if they cannot."""
+
+    factor: Factor
+    gain: float
+    evidence: float
+    repeats: bool | None
+
+
+def propose_baseline(events: EventTable, model: ModelSettings, states: bool) -> Proposal | None:
+    """The baseline that `model` asks for, or None for a constant one."""
+    if model.baseline == "constant" or not len(timed_rows(events, states)):
+        return None
+    cyclic = model.baseline == "periodic"
+    tally = Tally.of(events, states, finest=cyclic)
+    if model.baseline == "auto":
+        baseline = _search(tally, model.period)
+        return Proposal(baseline, tally) if baseline else None
+    period = model.period or (Spectrum.of(tally).strongest([]) if cyclic else DAY)
+    if period is None:
+        raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
+    return Proposal(Baseline(factors=(_fit(tally, period, cyclic).factor,)), tally)
+
+
+def refit(baseline: Baseline, tally: Tally) -> Baseline:
+    """Each factor's shape anew, given the others. One that `tally` does not show comes out flat."""
+    factors = list(baseline.factors)
+    for position, factor in enumerate(factors):
+        others = Baseline(factors=tuple(factors)).without(position)
+        factors[position] = _fit(tally.under(others), factor.period, factor.cyclic).factor
+    return Baseline(factors=tuple(factors))
+
+
+def _search(tally: Tally, period: float | None) -> Baseline:
+    baseline = Baseline()
+    while len(tally) >= _FEWEST_EVENTS and len(baseline.factors) < _MOST_FACTORS:
+        factor = _next_factor(tally.under(baseline), baseline, period)
+        if factor is None:
+            break
+        baseline = Baseline(factors=(*baseline.factors, factor))
+        if len(baseline.factors) > 1:
+            baseline = refit(baseline, tally)
+    return baseline.pruned()
+
+
+def _next_factor(rest: Tally, baseline: Baseline, given: float | None) -> Factor | None:
+    """rest: the tally under `baseline`. given: the only period to try, if any."""
+
+    def cycle(period: float | None) -> _Fit | None:
+        if period is None or np.isclose(period, baseline.periods, rtol=1e-4).any():
+            return None
+        fit = _fit(rest, period, True)
+        return fit if fit.evidence > _CONVINCING and fit.repeats else None
+
+    spectrum = Spectrum.of(rest)
+    period = given or spectrum.strongest(baseline.periods)
+    often = period and rest.length / period >= (_MANY_CALENDAR_CYCLES if period in CALENDAR else _MANY_CYCLES)
+    strongest = cycle(period)
+    if strongest and (given or often):
+        return strongest.factor
+    course = _course(rest) if len(baseline.periods) == len(baseline.factors) else None
+    if course and course.repeats:
+        return course.factor
+    if slow := [fit for fit in (strongest, course) if fit and _explains_slow_changes(fit, rest)]:
+        return max(slow, key=lambda fit: fit.gain - fit.factor.terms * np.log(len(rest)) / 2).factor
+    faster = cycle(spectrum.strongest(baseline.periods, _MANY_CYCLES)) if period and not (given or often) else None
+    return faster.factor if faster else None
+
+
+def _course(tally: Tally) -> _Fit | None:
+    counts, expected = tally.blocks(_SLOW_BLOCKS)
+    if _pearson(counts, expected) < 2 * _roughness(counts, expected) and not _windows_share_times(tally):
+        return None  # the usual case, found without a fit
+    fit = _fit(tally, None, False)
+    return fit if fit.evidence > _CONVINCING and fit.repeats is not False else None
+
+
+def _explains_slow_changes(fit: _Fit, tally: Tally) -> bool:
+    """A rate that wanders at every scale, as under long memory, can pass for a trend but leaves more of the same."""
+    rest = tally.under(Baseline(factors=(fit.factor,)))
+    slow, fast = (_pearson(*rest.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS))
+    price = fit.factor.terms * np.log(len(tally)) / 2
+    return bool(slow < _MOST_WANDERING * fast and fit.gain / max(slow, fast) > price + 3 * _CONVINCING)
+
+
+def _fit(tally: Tally, period: float | None, cyclic: bool) -> _Fit:
+    axis = tally.axis(period, cyclic)
+    came, due = tally.events.halves(axis), tally.nodes.halves(axis)
+    came *= due.sum(0) > 0
+    due *= came.sum() / due.sum()
+    counts, expected, replicated = came.sum(0), due.sum(0), _overlap(due)
+    if replicated or period is not None:
+        dispersion = _disagreement(came, due) if replicated else _roughness(*tally.blocks(_FAST_BLOCKS))
+        smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.fourier if cyclic else shapes.cosines)
+        stepped = shapes.stepped_shape(counts, expected, dispersion)
+    else:  # a burst must not be a step of its own
+        dispersion = _roughness(*tally.blocks(2 * _SLOW_BLOCKS))
+        smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _TREND_ORDERS)
+        stepped = shapes.stepped_shape(counts, expected, dispersion, max(1, axis.size // _SLOW_BLOCKS))
+    shape = stepped if stepped.terms and stepped.evidence > smooth.evidence else smooth
+    factor = Factor(
+        period=period,
+        phases=axis.centres.tolist(),
+        values=(shape.values / np.average(shape.values, weights=expected > 0 if period else expected)).tolist(),
+        cyclic=cyclic,
+        terms=shape.terms,
+        stepped=shape.stepped,
+        after=1 if replicated and period is None else None,
+    )
+    repeats = min(shapes.gain(*half, shape.values) for half in zip(came, due, strict=True)) > 0 if replicated else None
+    return _Fit(factor, shapes.gain(counts, expected, shape.values), shape.evidence, repeats)
+
+
+def _windows_share_times(tally: Tally) -> bool:
+    earlier, later = np.split(tally.nodes.times, [tally.nodes.middle])
+    return bool(len(earlier) and len(later) and later[0] < earlier[-1] - tally.grid.width)
+
+
+def _overlap(due: np.ndarray) -> bool:
+    """Whether the two halves of the table were observed in much the same bins."""
+    totals = due.sum(1, keepdims=True)
+    return bool(totals.all() and (due / totals).min(0).sum() > 0.5)
+
+
+def _disagreement(came: np.ndarray, due: np.ndarray) -> float:
+    """The dispersion that the two halves show at the same phases, whatever the shape."""
+    due, dispersions = due * (came.sum(1) / due.sum(1))[:, None], [1.0]
+    for size in _SLOW_BLOCKS // 2, 2 * _SLOW_BLOCKS:
+        firsts = np.unique(np.arange(size) * came.shape[1] // size)
+        counts, expected = np.add.reduceat(came, firsts, 1), np.add.reduceat(due, firsts, 1)
+        share, total = expected[0] / expected.sum(0).clip(1e-300), counts.sum(0)
+        dispersions.append(np.sum((counts[0] - share * total) ** 2) / (1 + total @ (share * (1 - share))))
+    return float(max(dispersions))
+
+
+def _pearson(counts: np.ndarray, expected: np.ndarray) -> float:
+    """The variance of the counts about those expected, over a Poisson law's, and at least 1."""
+    return max(1.0, float(np.sum((counts - expected) ** 2) / expected.sum()))
+
+
+def _roughness(counts: np.ndarray, expected: np.ndarray) -> float:
+    """The dispersion that neighbouring blocks show. The two largest changes are left out, as they may be steps."""
+    shares, totals = expected[1:] / (expected[1:] + expected[:-1]), counts[1:] + counts[:-1]
+    squares = np.sort((counts[1:] - shares * totals) ** 2 / (1 + totals * shares * (1 - shares)))[:-2]
+    return max(1.0, float(squares.mean())) if len(squares) else 1.0

@@ -1,0 +1,93 @@
+"""Periods, from the lines in the spectrum of the counts less those expected.
+
+Excitation raises the spectrum smoothly, so a line is judged against its neighbours and not against Poisson noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import next_fast_len, rfft
+from scipy.optimize import minimize_scalar
+
+from hawkesdl.models.baseline.shapes import fourier, gain, series
+from hawkesdl.models.baseline.tally import Axis, Tally
+
+DAY = 86_400.0
+CALENDAR = (DAY, 7 * DAY, 365.2425 * DAY)
+
+_FEWEST_CYCLES = 1.9
+_LOW_BAND, _BAND = 64, 256  # frequencies that share one level of noise. It changes fastest among the lowest.
+_CALENDAR_LINE = 12  # times the noise. It is lower than elsewhere, as these few frequencies are known beforehand.
+_HARMONICS = range(6, 1, -1)  # that the strongest line may be. The seventh is left out: a day is a factor of its own.
+_AS_GOOD, _AS_GOOD_CALENDAR = 3, 15  # nats, within which a round period fits as well as the best
+_PHASES = 168
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """power, noise: at each number of `cycles` in the observed time. clear: where a line stands out."""
+
+    tally: Tally
+    cycles: np.ndarray
+    power: np.ndarray
+    noise: np.ndarray
+    clear: np.ndarray
+
+    @classmethod
+    def of(cls, tally: Tally) -> "Spectrum":
+        counts, expected = tally.cells
+        padded = 2 * next_fast_len(len(counts), real=True)  # or a line between two frequencies would be weakened
+        power = np.abs(rfft((counts - expected).astype(np.float32), padded)) ** 2
+        noise = _medians(power, _BAND)
+        noise[: 2 * _BAND] = _medians(power[: 2 * _BAND], _LOW_BAND)
+        noise = np.maximum(noise / np.log(2), len(tally))
+        cycles = np.arange(len(power)) * (len(counts) / padded)
+        clear = power > noise * (2 * np.log(len(power)) + 5)
+        for period in CALENDAR:
+            if (line := round(tally.length / period / cycles[1])) < len(power):
+                clear[line] = power[line] > _CALENDAR_LINE * noise[line]
+        return cls(tally, cycles, power, noise, clear)
+
+    def strongest(self, known: list[float], fewest_cycles: float = _FEWEST_CYCLES) -> float | None:
+        """The period of the strongest clear line. One that is `known` may be a whole part of it."""
+        lines = np.flatnonzero(self.clear & (self.cycles >= fewest_cycles))
+        if not len(lines):
+            return None
+        line = lines[self.power[lines].argmax()]
+        for harmonic in _HARMONICS:
+            base = round(line / harmonic)
+            if base in lines and self.power[base] >= self.power[max(0, base - 3) : base + 4].max() * 0.8:
+                return self._refined(base, known)
+        return self._refined(line, known)
+
+    def _refined(self, line: int, known: list[float]) -> float:
+        """The period near a line that fits best, or a round one that fits as well: it will not drift out of phase."""
+        length, step, (counts, expected) = self.tally.length, self.cycles[1], self.tally.cells
+        times = self.tally.grid.centres - self.tally.grid.low
+        # Higher harmonics would leak into the first one where the cycles are few.
+        order = int(np.clip(min(len(counts) / self.cycles[line] / 2, 600 / self.cycles[line]), 1, 12))
+        design = fourier(_PHASES, order)
+
+        def loss(cycles: float) -> float:
+            axis = Axis(0, length / cycles / _PHASES, _PHASES, length / cycles, True)
+            came, due = axis.sums(times, counts), axis.sums(times, expected)
+            return -gain(came, due, series(design, came, due)) * len(self.tally) / self.noise[line]
+
+        centre = self.cycles[line]
+        best = minimize_scalar(lambda shift: loss(centre + shift), bounds=(-step, step), options={"xatol": 1e-3})
+        found = length / (centre + best.x)
+        multiples = [period * round(found / period) for period in known if found > period]
+        rounded = [float(f"{found:.{digits}g}") for digits in range(1, 8)]
+        for period in dict.fromkeys([*CALENDAR, *multiples, *rounded]):
+            slack = _AS_GOOD_CALENDAR if period in CALENDAR else _AS_GOOD
+            if abs(length / period - centre) < 2 * step and loss(length / period) < best.fun + slack:
+                return period
+        return float(found)
+
+
+def _medians(power: np.ndarray, band: int) -> np.ndarray:
+    """For each frequency, the median of its band. Only every other one is independent."""
+    band = min(band, len(power))
+    bands = power[: len(power) // band * band].reshape(-1, band)[:, ::2]
+    medians = np.sort(bands)[:, bands.shape[1] // 2].repeat(band)
+    return np.pad(medians, (0, len(power) - len(medians)), mode="edge")
