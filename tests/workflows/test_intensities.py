@@ -52,7 +52,9 @@ def test_the_periodic_baseline_is_recovered_and_a_constant_one_is_rejected(paper
     assert np.allclose(predicted["p_2_0"] + predicted["p_2_1"], share)
     assert not any(name.startswith("rate_") for name in fitted.predict(rows.drop(columns="time")))
 
-    constant = hawkesdl.evaluate(hawkesdl.fit(paper, method="likelihood", learner="linear", overrides={"model.baseline": "constant"})).metrics
+    constant = hawkesdl.evaluate(
+        hawkesdl.fit(paper, method="likelihood", learner="linear", overrides={"model.baseline": "constant"})
+    ).metrics
     assert constant["ks_p_value"] < 1e-10
     # The mean of b log b for b = 1 + cos is 1 - log 2, and there are about 8 events a second.
     assert constant["expected_likelihood_risk"] - constant["expected_risk"] == pytest.approx(

@@ -55,8 +55,7 @@ def dispersion(sample: Sample, estimate: Estimate) -> float:
 
 
 def _under(baseline: Baseline, sample: Sample, tally: Tally) -> Sample:
-    mean = np.average(baseline.at(tally.nodes.times), weights=tally.nodes.weights)
-    return replace(sample, baseline=baseline.at(sample.times), mean_baseline=float(mean))
+    return replace(sample, baseline=baseline.at(sample.times), mean_baseline=tally.mean_of(baseline))
 
 
 def _price(terms: int, sample: Sample) -> float:

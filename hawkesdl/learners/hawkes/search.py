@@ -139,7 +139,7 @@ class Search:
         return bool((estimate.value - constant) / dispersion > _NOISE + self.size**2)
 
     def tamed(self, sample: Sample, estimate: Estimate, within_ticks: bool) -> Estimate:
-        """On noise, a very slow kernel can have any branching for nothing. So the decay is held at one per mean wait."""
+        """On noise, a very slow kernel can have any branching for nothing. So its decay is held at the mean rate."""
         slow = (estimate.points[:, self.own :] < self.log_typical).all()
         if estimate.structure != "shared" or not slow or self.shows_excitation(sample, estimate):
             return estimate

@@ -13,7 +13,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between import timed_rows
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
-from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
 from hawkesdl.models.baseline.tally import Tally
 from hawkesdl.models.settings import ModelSettings
@@ -24,7 +24,8 @@ _MANY_CYCLES, _MANY_CALENDAR_CYCLES = 10, 3  # from which a line and its neighbo
 _CONVINCING = 5.0  # nats, beyond the price of the terms
 _SLOW_BLOCKS, _FAST_BLOCKS = 24, 168
 _MOST_WANDERING = 2.5  # the dispersion in slow blocks, over that in fast ones, that chance allows
-_TREND_ORDERS = (0, 1, 2, 3, 4, 6)
+_TREND_ORDERS = (0, 1, 2, 3, 4, 6)  # a trend is simple, and its steps have no more terms than this either
+_PHASES_CHECKED, _PHASE_PRECISION = 2000, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,9 @@ def refit(baseline: Baseline, tally: Tally) -> Baseline:
     for position, factor in enumerate(factors):
         others = Baseline(factors=tuple(factors)).without(position)
         factors[position] = _fit(tally.under(others), factor.period, factor.cyclic).factor
+    if shaped := [position for position, factor in enumerate(factors) if factor.terms][1:]:
+        # Factors of mean 1 need not have a product of mean 1.
+        factors[shaped[0]] = factors[shaped[0]].scaled(1 / tally.mean_of(Baseline(factors=tuple(factors))))
     return Baseline(factors=tuple(factors))
 
 
@@ -85,7 +89,7 @@ def _next_factor(rest: Tally, baseline: Baseline, given: float | None) -> Factor
     """rest: the tally under `baseline`. given: the only period to try, if any."""
 
     def cycle(period: float | None) -> _Fit | None:
-        if period is None or np.isclose(period, baseline.periods, rtol=1e-4).any():
+        if period is None or np.isclose(period, baseline.periods, rtol=1e-4).any() or _is_clock(rest, period):
             return None
         fit = _fit(rest, period, True)
         return fit if fit.evidence > _CONVINCING and fit.repeats else None
@@ -110,7 +114,16 @@ def _course(tally: Tally) -> _Fit | None:
     if _pearson(counts, expected) < 2 * _roughness(counts, expected) and not _windows_share_times(tally):
         return None  # the usual case, found without a fit
     fit = _fit(tally, None, False)
-    return fit if fit.evidence > _CONVINCING and fit.repeats is not False else None
+    simple = fit.repeats is None and fit.factor.terms <= max(_TREND_ORDERS)
+    return fit if fit.evidence > _CONVINCING and (fit.repeats or simple) else None
+
+
+def _is_clock(tally: Tally, period: float) -> bool:
+    """Times that fall on exactly the same phase, cycle after cycle, were rounded."""
+    if tally.tick:
+        return False  # the nodes are then on the clock too
+    times = np.unique(tally.events.times[:_PHASES_CHECKED])
+    return len(np.unique(np.rint(phase_of(times, period) / (period * _PHASE_PRECISION)))) < 0.9 * len(times)
 
 
 def _explains_slow_changes(fit: _Fit, tally: Tally) -> bool:

@@ -32,6 +32,9 @@ class Factor(Settings):
         below = places.astype(np.intp)
         return padded[below] + (places - below) * np.diff(padded, append=0)[below]
 
+    def scaled(self, scale: float) -> "Factor":
+        return self.model_copy(update={"values": tuple(scale * value for value in self.values)})
+
     def flat(self) -> "Factor":
         return self.model_copy(update={"values": (1.0,) * len(self.values), "terms": 0})
 

@@ -58,11 +58,12 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """nodes: stand for the observed time, and weigh in proportion to the events expected there.
+    """observed: nodes that stand for the observed time. nodes: weigh in proportion to the events expected there.
     grid: fine cells over all of that time. On a clock, each is a whole number of ticks.
     """
 
     events: Points
+    observed: Points
     nodes: Points
     grid: Axis
     tick: float
@@ -90,7 +91,7 @@ class Tally:
         later = _time_in_cells(np.append(times[middle], starts[window + 1 :]), ends[window:], borders)
         first, second = (seconds > 1e-6 * width for seconds in (earlier, later))
         nodes = Points(np.append(at[first], at[second]), np.append(earlier[first], later[second]), int(first.sum()))
-        return cls(Points(times, None, middle), nodes, Axis(start + tick / 2, width, size), tick)
+        return cls(Points(times, None, middle), nodes, nodes, Axis(start + tick / 2, width, size), tick)
 
     def __len__(self) -> int:
         return len(self.events.times)
@@ -112,6 +113,10 @@ class Tally:
         observed = np.flatnonzero(expected)
         firsts = np.unique(observed[np.arange(size) * len(observed) // size])
         return np.add.reduceat(counts, firsts), np.add.reduceat(expected, firsts)
+
+    def mean_of(self, baseline: Baseline) -> float:
+        """Over the observed time."""
+        return float(np.average(baseline.at(self.observed.times), weights=self.observed.weights))
 
     def under(self, baseline: Baseline) -> "Tally":
         """With the events expected under `baseline`."""
