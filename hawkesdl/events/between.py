@@ -9,6 +9,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.decay import Past
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.quadrature import Nodes, spans, state_changes
+from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 
 
@@ -41,7 +42,8 @@ def at_events(events: EventTable, names: Sequence[str], history: History | None)
     frame, own = events.frame, measured(names, history)
     check_known_between(events, names, history)
     if own and events.states is not None and not events.states_sampled:
-        past = Past.at_times(*state_changes(events), frame["time"].to_numpy(), events.window_positions())
+        read_at = frame["time"].to_numpy() - STATE_LAG * events.observed.tick
+        past = Past.at_times(*state_changes(events), read_at, events.window_positions())
         rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
         frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
     if history is not None and (events.history is None or history != events.history.strictly() or _has_ties(events)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,13 @@ class Past:
         # Complex numbers sort by their real part and then their imaginary one: by window, then time.
         stop = np.searchsorted(windows + 1j * times, query_windows + 1j * query_times)
         return cls(times, edges, query_times, edges[query_windows], stop)
+
+    @cached_property
+    def tie_edges(self) -> np.ndarray:
+        """The rows `tie_edges[g]:tie_edges[g + 1]` are the events of one window at one time."""
+        borders = np.r_[True, self.times[1:] != self.times[:-1], True][: len(self.times) + 1]
+        borders[self.edges] = True
+        return np.flatnonzero(borders)
 
     def latest(self, values: np.ndarray, absent: float, lag: int = 1) -> np.ndarray:
         """For each query, the value of the `lag`-th latest event that it sees."""

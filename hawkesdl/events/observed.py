@@ -1,15 +1,49 @@
 """How the events were recorded. It is worked out once, on reading, and every learner, score and split follows it."""
 
+from typing import Literal
+
 from pydantic import Field
 
+from hawkesdl.errors import DataError
 from hawkesdl.settings import Settings
+
+MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 
 
 class ObservationSettings(Settings):
     """The keys of the `table` section that say what the data cannot."""
+
+    tick: float | None = Field(
+        None, ge=0, description="The clock's step in seconds; 0 for none. Unset: from the times."
+    )
+    ordered_ties: bool | None = Field(
+        None, description="Rows with the same time are in the order in which they happened. Unset: no."
+    )
+    shared_calendar: bool | None = Field(
+        None, description="The windows run side by side on one clock, as users do. Unset: from the data."
+    )
+    window_length: float | None = Field(None, gt=0, description="Each window lasts this many seconds.")
+    window_start: Literal["first_event", "first_state"] | None = Field(
+        None, description="Where each window starts. Unset: from the data."
+    )
+    window_end: Literal["last_event", "last_state", "together"] | None = Field(
+        None, description="Where each window ends; `together` is at the table's last time. Unset: from the data."
+    )
+    states_at_stamp: Literal["before", "after"] | None = Field(
+        None, description="Whether a state came before or after the events with the same time. Unset: after."
+    )
+    repeated_rows: Literal["keep", "drop"] | None = Field(
+        None, description="What to do with identical rows. Unset: keep those that chance explains, and stop at others."
+    )
 
 
 class Observed(Settings):
     tick: float = Field(0, description="The clock's step in seconds, or 0. An event at t came in (t - tick, t].")
     ordered_ties: bool = Field(False, description="Events at one time are in the order in which they came.")
     shared_calendar: bool = Field(False, description="The windows run side by side, on one clock.")
+    doubt: str | None = Field(None, description="What the data leave open about rates, and the setting that decides.")
+
+    def check_rates(self) -> None:
+        """Ratios between classes do not depend on the time at risk, so only fits and scores of rates call this."""
+        if self.doubt is not None:
+            raise DataError(self.doubt)

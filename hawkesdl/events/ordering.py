@@ -17,11 +17,15 @@ def window_codes(rows: pd.DataFrame) -> tuple[np.ndarray | None, list]:
     return codes, labels.tolist()
 
 
+def follow_one_another(starts: np.ndarray, ends: np.ndarray) -> bool:
+    by_time = np.lexsort((ends, starts))
+    return bool((starts[by_time][1:] >= ends[by_time][:-1]).all())
+
+
 def window_order(labels: list, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Windows that follow one another, as days do, go by time. Overlapping ones, such as trials, go by label."""
-    by_time = np.lexsort((ends, starts))
-    if (starts[by_time][1:] >= ends[by_time][:-1]).all():
-        return by_time
+    if follow_one_another(starts, ends):
+        return np.lexsort((ends, starts))
     keys = [label if isinstance(label, int) else re.sub(r"\d+", lambda n: n[0].zfill(20), label) for label in labels]
     return np.argsort(keys, kind="stable")
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.decay import Past
 from hawkesdl.events.history import History
+from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 
 _PER_DOUBLING = 0.05  # of G, so that ages at which no event came have nodes too
 _UNIFORM_SHARE = 0.2
-_TICK_GAPS, _LEAST_TICK_GAPS, _MOST_TICKS = 2000, 8, 10_000
 _LEAST_RECURRENCES, _RECURRING_SHARE = 20, 0.02
 
 
@@ -57,38 +58,29 @@ def place_nodes(
     On a coarse clock, a node moves to the next tick. It then sees just what an event in its tick would, so that no
     function can tell the times at which events are recorded from the others.
     """
-    times, edges, tick = events.frame["time"].to_numpy(), events.window_edges(), clock_tick(events)
+    times, edges, tick = events.frame["time"].to_numpy(), events.window_edges(), events.observed.tick
+    starts, ends = spans(events, states)
     changes = state_changes(events) if states else None
-    exact = changes is not None and len(changes[0]) <= rule.most_states
-    at_events = rule.paired or history is not None
-    pieces = []
-    for window, (start, end) in enumerate(zip(*spans(events, states), strict=True)):
-        own = times[edges[window] : edges[window + 1]]
-        cuts = [own] * at_events
-        if changes is not None:
-            jumps = changes[0][changes[1][window] : changes[1][window + 1]]
-            # Where not every state can have a node, the one in which an event came must.
-            ends = np.searchsorted(jumps, own)
-            cuts += [jumps] if exact else [np.append(-np.inf, jumps)[ends], np.append(jumps, np.inf)[ends]]
-        inner = np.concatenate([[], *cuts])
-        borders = np.unique(np.concatenate([[start, end], inner[(inner > start) & (inner < end)]]))
-        origins = np.append(start, own)[np.searchsorted(own, borders[:-1], side="right")] if history else borders[:-1]
-        pieces.append((borders[:-1], borders[1:], origins, np.full(len(origins), window)))
-    lows, highs, origins, windows = (np.concatenate(column) for column in zip(*pieces, strict=True))
+    lows, highs, windows = _pieces(starts, ends, _cuts(events, rule, history is not None, changes))
+    origins = lows
+    if history is not None:
+        before = Past.at_times(times, edges, np.nextafter(lows, np.inf), windows)
+        origins = np.where(before.stop > before.first, before.latest(times, 0), starts[windows])
     if not len(lows):
         raise DataError("The events span no time, so they have no rate. Check 'time', and each window's start and end.")
     piece, ages, weights = _stratified(
-        lows - origins, highs - origins, *_clock(events, history, tick, 4 if rule.paired else 2), rule, rng
+        lows - origins, highs - origins, *_hazard_clock(events, history, 4 if rule.paired else 2), rule, rng
     )
     windows = windows[piece]
     at = np.clip(origins[piece] + ages, np.nextafter(lows, np.inf)[piece], highs[piece])
     seen = Past.at_times(times, edges, at, windows).stop
     if tick:
-        anchor = times[np.maximum(seen - 1, edges[windows]).clip(max=len(times) - 1)]
-        at = anchor + tick * np.ceil((at - anchor) / tick - 1e-6)
+        anchor = np.where(seen > edges[windows], times[seen - 1], _anchors(events)[windows])
+        ticks = np.ceil((at - anchor) / tick - 1e-6)
+        at = anchor + tick * np.where(seen > edges[windows], ticks.clip(1), ticks)
     state = seen[:0]
     if changes is not None:
-        past = Past.at_times(*changes, at - tick / 100, windows)
+        past = Past.at_times(*changes, at - STATE_LAG * tick, windows)
         state = np.maximum(past.stop - 1, past.first)
     return Nodes(at, weights, windows, seen, state)
 
@@ -99,7 +91,7 @@ def spans(events: EventTable, states: bool) -> tuple[np.ndarray, np.ndarray]:
     if states:
         changes, rows = state_changes(events)
         known_from = np.where(np.diff(rows) > 0, np.append(changes, np.inf)[rows[:-1]], np.inf)
-        starts = np.clip(known_from, starts, ends)
+        starts = np.clip(_tick_before(events, known_from.clip(starts, ends), np.arange(len(starts))), starts, ends)
     return starts, ends
 
 
@@ -118,42 +110,66 @@ def state_changes(events: EventTable) -> tuple[np.ndarray, np.ndarray]:
     return times, edges
 
 
-def clock_tick(events: EventTable) -> float:
-    """The step of which the short gaps between events are all multiples, or 0 if the clock shows none."""
-    gaps = _gaps(events)
-    gaps = np.partition(gaps, _TICK_GAPS)[:_TICK_GAPS] if len(gaps) > _TICK_GAPS else gaps
-    if len(gaps) < _LEAST_TICK_GAPS:
-        return 0.0
-    rounding = np.spacing(events.frame["time"].abs().max())
-    decimal = 10.0 ** np.floor(np.log10(gaps.min() * 1.01) - np.arange(3))
-    # A round step comes first among near equals, as the shortest gap carries the rounding of the times.
-    for tick in sorted(
-        [*decimal, *gaps.min() / np.arange(1, 11)], key=lambda step: -step * (1 + (step in decimal) / 50)
-    ):
-        ticks = gaps[gaps < tick * min(_MOST_TICKS, tick / rounding / 1000)] / tick
-        if len(ticks) >= _LEAST_TICK_GAPS and np.abs(ticks - ticks.round()).max() < 0.005:
-            return float(tick)
-    return 0.0
-
-
-def recurring_gaps(events: EventTable, tick: float) -> np.ndarray:
+def recurring_gaps(events: EventTable) -> np.ndarray:
     """The exact gaps, the commonest first, that each lie before a fair share of the events."""
-    step, gaps = tick or 8 * np.spacing(events.frame["time"].abs().max()), _gaps(events)
+    times = events.frame["time"].to_numpy()
+    step, gaps = (
+        events.observed.tick or 8 * np.spacing(np.abs(times).max()),
+        positive_gaps(times, events.window_edges()),
+    )
     steps, counts = np.unique(np.round(gaps / step), return_counts=True)
     common = np.flatnonzero((counts >= max(_LEAST_RECURRENCES, _RECURRING_SHARE * len(gaps))) & (steps > 0))
     return step * steps[common[np.argsort(-counts[common])]]
 
 
-def _gaps(events: EventTable) -> np.ndarray:
-    gaps, edges = np.diff(events.frame["time"].to_numpy()), events.window_edges()
-    gaps[edges[(edges > 0) & (edges < len(events))] - 1] = 0
-    return gaps[gaps > 0]
+def _cuts(
+    events: EventTable, rule: Rule, with_history: bool, changes: tuple[np.ndarray, np.ndarray] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times at which a covariate jumps, and the window of each."""
+    times, windows = events.frame["time"].to_numpy(), events.window_positions()
+    at_events = slice(None if rule.paired or with_history else 0)
+    if changes is None:
+        return times[at_events], windows[at_events]
+    jumps, owners = changes[0], events.window_positions(events.states)
+    if len(jumps) > rule.most_states:  # not every state can have a node, but the one in which an event came must
+        following = Past.at_times(*changes, times - STATE_LAG * events.observed.tick, windows).stop
+        kept = np.union1d(following - 1, following).clip(0, len(jumps) - 1)
+        jumps, owners = jumps[kept], owners[kept]
+    return np.append(times[at_events], _tick_before(events, jumps, owners)), np.append(windows[at_events], owners)
 
 
-def _clock(events: EventTable, history: History | None, tick: float, ratio: float) -> tuple[np.ndarray, np.ndarray]:
+def _pieces(
+    starts: np.ndarray, ends: np.ndarray, cuts: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The start, the end and the window of each stretch between two cuts, in order."""
+    each, (times, windows) = np.arange(len(starts)), cuts
+    inner = (times > starts[windows]) & (times < ends[windows])
+    # Complex numbers sort by window and then time. A stable sort merges runs that are in order already.
+    keys = np.sort(np.concatenate([each + 1j * starts, (windows + 1j * times)[inner], each + 1j * ends]), kind="stable")
+    kept = (np.diff(keys.real) == 0) & (np.diff(keys.imag) > 0)
+    return keys.imag[:-1][kept], keys.imag[1:][kept], keys.real[1:][kept].astype(np.intp)
+
+
+def _anchors(events: EventTable) -> np.ndarray:
+    """For each window, a time that is on its clock."""
+    edges, starts = events.window_edges(), events.windows["start"].to_numpy(float)
+    return np.where(np.diff(edges) > 0, events.frame["time"].to_numpy().take(edges[:-1], mode="clip"), starts)
+
+
+def _tick_before(events: EventTable, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """For states that change at `times`, the last tick that does not see the change."""
+    if not (tick := events.observed.tick):
+        return times
+    anchors = _anchors(events)[windows]
+    ticks = (times - anchors) / tick
+    whole = np.floor(ticks + STATE_LAG)
+    return np.where(np.abs(ticks - whole) < STATE_LAG, times, anchors + tick * whole)
+
+
+def _hazard_clock(events: EventTable, history: History | None, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     """The knots of G: ages since the last event, and about how many events are expected by each."""
     times, (starts, ends) = events.frame["time"].to_numpy(), spans(events, False)
-    windows = events.window_positions()
+    windows, tick = events.window_positions(), events.observed.tick
     longest = float(max((ends - starts).max(), (ends[windows] - times).max()))
     rate = np.count_nonzero(times >= starts[windows]) / events.duration
     if history is None:
@@ -161,9 +177,9 @@ def _clock(events: EventTable, history: History | None, tick: float, ratio: floa
     shortest = max(min(history.scales) / (100 if history.gap else 10), tick * (1 + 1e-6))
     ages = np.append(0, shortest * ratio ** np.arange(max(1.0, 2 + np.log(longest / shortest) / np.log(ratio))))
     if tick:  # a gap that keeps recurring has its tick as a stratum, or a spike there would slip between nodes
-        recurring = recurring_gaps(events, tick)
+        recurring = recurring_gaps(events)
         ages = np.union1d(ages, recurring[recurring > 4.5 * tick, None] + tick * np.array([-0.99, 0.01]))
-    gaps, widths = _gaps(events), np.diff(ages)
+    gaps, widths = positive_gaps(times, events.window_edges()), np.diff(ages)
     bins = np.searchsorted(ages, gaps) - 1
     ended = np.bincount(bins, minlength=len(widths))
     at_risk = (len(gaps) - ended.cumsum()) * widths + np.bincount(bins, gaps - ages[bins], len(widths))

@@ -8,6 +8,8 @@ from pydantic import Field
 from hawkesdl.events.observed import ObservationSettings
 from hawkesdl.settings import Settings
 
+OUTCOME_PREFIX = "outcome_"
+
 TimeUnit = Literal["h", "min", "s", "ms", "us", "ns"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Weighting = Literal["value", "log", "exp"]

@@ -1,10 +1,12 @@
 """An event table as the Parquet files of a run."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from hawkesdl.events.clock import exact_step
 from hawkesdl.events.files import read_table
 from hawkesdl.events.history import History
 from hawkesdl.events.observed import Observed
@@ -31,7 +33,7 @@ def write_events(events: EventTable, folder: Path) -> dict[str, Any]:
 
 def load_events(folder: Path, facts: dict[str, Any], states: bool = True) -> EventTable:
     """The table that `write_events` wrote. Ratio models need no `states`, which can be the largest file."""
-    return EventTable(
+    events = EventTable(
         frame=read_table(folder / "events.parquet"),
         windows=read_table(folder / "windows.parquet"),
         states=read_table(folder / "states.parquet") if states and facts["states"] is not None else None,
@@ -40,8 +42,11 @@ def load_events(folder: Path, facts: dict[str, Any], states: bool = True) -> Eve
         mark_covariates=None if facts["mark_covariates"] is None else tuple(facts["mark_covariates"]),
         history=facts["history"] and History.model_validate(facts["history"]),
         facts=facts["facts"],
-        observed=Observed.model_validate(facts.get("observed", {})),
     )
+    if "observed" in facts:
+        return replace(events, observed=Observed.model_validate(facts["observed"]))
+    tick = exact_step(events.frame["time"].to_numpy(), events.window_edges())  # format 1 kept no clock
+    return replace(events, observed=Observed(tick=tick, ordered_ties=True))
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:

@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.history_recipe import History
 from hawkesdl.events.observed import Observed
-
-if TYPE_CHECKING:
-    from hawkesdl.events.history import History
+from hawkesdl.events.settings import OUTCOME_PREFIX
 
 RESERVED = ("time", "type", "mark", "window")
-OUTCOME_PREFIX = "outcome_"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +27,7 @@ class EventTable:
     type_covariates, mark_covariates: what a fit uses unless told otherwise. None for a bare table.
     facts: what results must carry about the data's origin, as JSON values.
     history: the recipe of the covariates that are computed from earlier events.
-    observed: the clock, and what the order of ties and of windows means.
+    observed: the clock, what the order of ties and of windows means, and any doubt about rates.
     """
 
     frame: pd.DataFrame
@@ -40,7 +37,7 @@ class EventTable:
     type_covariates: tuple[str, ...] | None = None
     mark_covariates: tuple[str, ...] | None = None
     facts: dict[str, object] = field(default_factory=dict)
-    history: "History | None" = None
+    history: History | None = None
     observed: Observed = field(default_factory=Observed)
 
     def __len__(self) -> int:
@@ -67,9 +64,9 @@ class EventTable:
         sizes = rows["window"].value_counts().reindex(self.windows["window"], fill_value=0)
         return np.concatenate([[0], np.cumsum(sizes.to_numpy())])
 
-    def window_positions(self) -> np.ndarray:
-        """For each event, its row in `windows`."""
-        return np.repeat(np.arange(len(self.windows)), np.diff(self.window_edges()))
+    def window_positions(self, rows: pd.DataFrame | None = None) -> np.ndarray:
+        """For each event, or each of `rows` in the same order, its row in `windows`."""
+        return np.repeat(np.arange(len(self.windows)), np.diff(self.window_edges(rows)))
 
     def previous(self, values: np.ndarray, at_start: float) -> np.ndarray:
         """For each event, the value of the one before it in its window, or `at_start`."""

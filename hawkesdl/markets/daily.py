@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.clock import exact_step
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import covariates
@@ -54,7 +55,7 @@ def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quot
         states,
         type_covariates=covariates.DEFAULT_COVARIATES,
         mark_covariates=covariates.DEFAULT_COVARIATES,
-        observed=Observed(ordered_ties=True),
+        observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)])), ordered_ties=True),
         facts={"tick_size": float(book.tick[kept["row"].iloc[-1]]), "sides_inferred": bool(kept["inferred"].any())},
     )
 

@@ -80,6 +80,11 @@ def with_derived(rows: pd.DataFrame, wanted: Collection[str], facts: Facts) -> p
     return rows.assign(**{CAPPED_SPREAD: capped(rows["spread"].to_numpy(), facts.get("spread_cap"))})
 
 
+def first_history_lag(events: EventTable) -> int:
+    """Of the recent types that history adds. `last_sign` already gives the latest."""
+    return 2 if "last_sign" in events.frame and events.frame["type"].nunique() <= 2 else 1
+
+
 def reference_covariates(events: EventTable, chosen: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
     """The name and columns of the smaller set that `compare` sets beside the `chosen` covariates."""
     if events.facts.get("kind") != KIND or not set(PAPER_COVARIATES) <= set(chosen):

@@ -16,7 +16,7 @@ from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import days_of
-from hawkesdl.markets.domain import KIND
+from hawkesdl.markets.domain import KIND, first_history_lag
 from hawkesdl.markets.feed import Feed, Tally
 from hawkesdl.markets.selection import Selection
 from hawkesdl.markets.settings import IngestSettings
@@ -92,7 +92,8 @@ class Ingestion:
             )
         with progress("Building market orders", len(self._batches)) as advance:
             while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
-                yield add_history(_with_time_of_day(day) if several else day, self._history, classes=CLASSES)
+                day = _with_time_of_day(day) if several else day
+                yield add_history(day, self._history, classes=CLASSES, first_lag=first_history_lag(day))
                 advance(1)
 
     def report(self) -> dict[str, object]:

@@ -65,14 +65,18 @@ class ConstantRates(Frequencies):
 
 
 class LastClass(History):
-    """One covariate: the position of the latest event's class, or one past the last position if there is none."""
+    """One covariate: the position of the latest event's class, or one past the last position if that is unknown."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return (_LAST_CLASS,)
 
     def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
-        return pd.DataFrame({_LAST_CLASS: past.latest(self.classes.codes(frame), len(self.classes))})
+        codes, unknown = self.classes.codes(frame), len(self.classes)
+        if not self.ordered_ties:  # a tie of several classes has no latest one
+            least, most = (extreme.reduceat(codes, past.tie_edges[:-1]) for extreme in (np.minimum, np.maximum))
+            codes = np.where(least == most, least, unknown).repeat(np.diff(past.tie_edges))
+        return pd.DataFrame({_LAST_CLASS: past.latest(codes, unknown)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +95,9 @@ class MarkovChain:
     @classmethod
     def fit(cls, events: EventTable, classes: Classes) -> "MarkovChain":
         size = len(classes)
-        history = LastClass(
-            types=classes.types, marks=classes.marks, scales=(), strict=not events.observed.ordered_ties
-        )
+        history = LastClass(types=classes.types, marks=classes.marks, scales=())
+        if not events.observed.ordered_ties:
+            history = history.without_tie_order()
         pairs = history.at_events(events)[_LAST_CLASS].to_numpy() * size + classes.codes(events.frame)
         counts = np.bincount(pairs, minlength=(size + 1) * size).reshape(size + 1, size)
         smoothed = counts + size * Frequencies(classes, counts.sum(0)).shares

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.quadrature import clock_tick
 from hawkesdl.scores.probabilities import class_label
 from hawkesdl.scores.timing import Rates
 
@@ -18,7 +17,7 @@ _LEAST = 5
 
 def rescaled_waits(rates: Rates, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """The residuals of each type that has a few."""
-    elapsed, tick = rates.expected.cumsum(0), clock_tick(rates.span.events)
+    elapsed, tick = rates.expected.cumsum(0), rates.span.events.observed.tick
     waits = {}
     for position, label in enumerate(rates.probabilities.classes.types):
         own = np.flatnonzero(rates.types == position)

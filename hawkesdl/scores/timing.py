@@ -39,6 +39,7 @@ class Span:
     def of(cls, held_out: HeldOut, models: Sequence[IntensityModel], rng: np.random.Generator) -> "Span":
         """With nodes that resolve each of `models`, which are then all judged on the same ones."""
         events = held_out.context
+        events.observed.check_rates()
         states = any(measured(model.type_covariates, model.history) for model in models)
         histories = [model.history for model in models if model.history is not None]
         fastest = min(histories, key=lambda history: min(history.scales), default=None)

@@ -127,6 +127,9 @@ def _wants_intensities(dataset: Dataset, classes: Classes, config: Config) -> bo
         raise DataError(
             "All the events are of one class, so only their times can be compared. Check 'type' and 'mark'."
         )
+    if asked is not False and len(classes) > 1 and dataset.observed.doubt is not None:
+        notify(f"The intensity models are left out. {dataset.observed.doubt}")
+        return False
     if asked is not None or len(classes) < 2 or config.model.of_intensities:
         return asked is not False
     if len(dataset) > QUICK_EVENTS or len(classes) > QUICK_CLASSES:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
 from hawkesdl.errors import DataError
+from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
@@ -29,7 +30,7 @@ from hawkesdl.workflows.inputs import Data, open_rows
 from hawkesdl.workflows.memory import Memory, SavedMemory, write_memory
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
-_ORIGIN_SINCE_FORMAT_2 = {"observed": {}, "timed_share": 1.0}
+_ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +79,9 @@ class Fit:
     def reading(self) -> ReadSettings:
         """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
         origin = self.config.table.origin or self.origin["facts"].get("time_origin")
-        return self.config.changed({"table.origin": origin, "table.windows": None}).table
+        found = {key: value for key, value in self.origin["observed"].items() if value and key != "doubt"}
+        settled = {f"table.{key}": value for key, value in found.items() if getattr(self.config.table, key) is None}
+        return self.config.changed({"table.origin": origin, "table.windows": None, **settled}).table
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -96,10 +99,11 @@ class Fit:
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
         """
-        wanted = covariates_of(self.model)
-        rows = domain.with_derived(open_rows(data, self.reading), wanted, self.origin["facts"])
+        wanted, reading = covariates_of(self.model), self.reading
+        rows = domain.with_derived(open_rows(data, reading), wanted, self.origin["facts"])
         if self.model.history is not None and not set(wanted) <= set(rows):
-            rows = with_history(rows, self.model.history)
+            origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
+            rows = with_history(rows_on_clock(rows, reading.tick or 0, origin), self.model.history)
             self._check_past(rows, self.model.history)
         table = predictions(self.model, rows)
         if self.intervals is not None:

@@ -12,7 +12,7 @@ from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
 from hawkesdl.events.formats import ArrowStream, parquet_files
-from hawkesdl.events.history import add_history
+from hawkesdl.events.history import History, add_history, with_history
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
@@ -89,6 +89,17 @@ def with_derived(dataset: Dataset, wanted: Collection[str], facts: domain.Facts)
     return replace(dataset, frame=domain.with_derived(dataset.frame, wanted, facts), states=states)
 
 
+def with_history_of(dataset: Dataset, recipe: History | None) -> Dataset:
+    """With a model's history covariates, where its recipe and the events differ on whether ties have an order."""
+    if recipe is None:
+        return dataset
+    if not recipe.strict and not dataset.observed.ordered_ties:
+        recipe = recipe.without_tie_order()
+    elif dataset.history is None or dataset.history.ordered_ties == recipe.ordered_ties:
+        return dataset
+    return replace(dataset, frame=with_history(dataset.frame.drop(columns=list(recipe.names), errors="ignore"), recipe))
+
+
 def open_rows(data: Data, settings: ReadSettings) -> pd.DataFrame:
     """Rows to predict at, in their own order. They need not be events."""
     source = _located(data)
@@ -117,7 +128,7 @@ def with_asked_history(dataset: Dataset, settings: HistorySettings, training_row
     excited = dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
     if not customised and (not (settings.enabled or excited) or dataset.history is not None):
         return dataset
-    return cast(Dataset, add_history(dataset, settings, training_rows))
+    return cast(Dataset, add_history(dataset, settings, training_rows, first_lag=domain.first_history_lag(dataset)))
 
 
 def _without_history(dataset: Dataset) -> Dataset:

@@ -27,7 +27,7 @@ def choose_scoring_set(
     if data is not None:
         dataset = inputs.open_data(data, config, states, config.model.of_intensities)
         dataset = inputs.with_derived(dataset, covariates_of(fitted.model), fitted.origin["facts"])
-        return _new_events(fitted, dataset, config)
+        return _new_events(fitted, inputs.with_history_of(dataset, fitted.model.history), config)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")
     if fitted.truth is not None:

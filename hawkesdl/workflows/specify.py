@@ -77,6 +77,8 @@ def with_usable_method(asked: ModelSettings) -> ModelSettings:
 def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     """The time scales of any history follow the events before `cut` alone."""
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
+    if model.of_intensities:
+        dataset.observed.check_rates()
     of_types: Names = ()
     of_marks: MarkNames = ()
     if learner.reads_covariates:

@@ -7,7 +7,8 @@ import pytest
 from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_events, at_nodes, timed_rows
 from hawkesdl.events.history import History
-from hawkesdl.events.quadrature import Rule, clock_tick, place_nodes
+from hawkesdl.events.observed import Observed
+from hawkesdl.events.quadrature import Rule, place_nodes
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import EventTable
 
@@ -82,19 +83,14 @@ def test_the_state_of_each_event_has_a_node_however_brief():
 @pytest.mark.parametrize("tick", [0.001, 1 / 30, 1, 86_400])
 def test_on_a_coarse_clock_nodes_see_what_events_see(tick):
     times = 1e5 * tick + tick * np.sort(np.random.default_rng(0).integers(1, 1000, 600))
-    events = table(times, times[-1])
+    events = table(times, times[-1], observed=Observed(tick=tick))
     events.windows.loc[0, "start"] = times[0]
-    assert clock_tick(events) == pytest.approx(tick)
     history = History(types=(0,), scales=(tick,), gap=True, strict=True)
     nodes = place_nodes(events, CHEAP, np.random.default_rng(0), history, False)
     between = np.exp(at_nodes(events, nodes, history.names, history)["history_gap"]) / tick
     at = np.exp(at_events(events, history.names, history)["history_gap"].iloc[timed_rows(events, False)]) / tick
     assert set(between.round(2)) >= {value for value in at.round(2) if value < 4}
     assert np.allclose(between % 1, 0.01, atol=1e-3)
-
-
-def test_continuous_times_have_no_tick():
-    assert clock_tick(table(bursts(), 1000)) == 0
 
 
 def test_a_covariate_known_only_at_events_is_refused():

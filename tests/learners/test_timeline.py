@@ -5,6 +5,7 @@ import pytest
 import hawkesdl
 from hawkesdl.errors import DataError
 from hawkesdl.events.history import History
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.quadrature import Rule, place_nodes
 from hawkesdl.events.table import EventTable
 
@@ -17,14 +18,15 @@ def two_clocks():
 
 
 def test_a_likelihood_with_no_maximum_is_refused():
+    causes = np.random.default_rng(0).exponential(5, 700).cumsum()
     with pytest.raises(DataError, match="exactly 1 s after"):
-        hawkesdl.fit(pd.DataFrame({"time": two_clocks()}), method="likelihood")
+        hawkesdl.fit(pd.DataFrame({"time": np.append(causes, causes + 1)}), method="likelihood")
 
 
 def test_nodes_resolve_a_spike_at_a_recurring_gap():
     times = two_clocks().round(3)
     windows = pd.DataFrame({"window": [0], "start": times[:1], "end": times[-1:]})
-    events = EventTable(pd.DataFrame({"time": times, "type": 0}), windows)
+    events = EventTable(pd.DataFrame({"time": times, "type": 0}), windows, observed=Observed(tick=0.001))
     history = History(types=(0,), marks=None, scales=(1.0,))
     nodes = place_nodes(events, Rule(2, 0), np.random.default_rng(0), history, False)
     on_spike = np.isclose(nodes.times - times[nodes.seen - 1], 1, atol=1e-6)

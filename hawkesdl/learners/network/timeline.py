@@ -8,7 +8,7 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_nodes, measured, timed_rows
 from hawkesdl.events.history import History
-from hawkesdl.events.quadrature import Nodes, Rule, clock_tick, place_nodes, recurring_gaps
+from hawkesdl.events.quadrature import Nodes, Rule, place_nodes, recurring_gaps
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.head_data import NODE, HeadData
 from hawkesdl.learners.network.scaling import Scaling
@@ -36,8 +36,8 @@ class Timeline:
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
         proposal = propose_baseline(events, model, states)
         if history is not None:
-            if model.learner == "network":
-                _check_clock(events)
+            if model.learner != "linear":
+                _check_no_fixed_delay(events)
             rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
         else:  # the states are constant on each piece, so only a baseline needs more than one node there
             strata = 0.1 if proposal is None else max(1, 100_000 / len(events))
@@ -47,6 +47,8 @@ class Timeline:
         if not len(rows):
             raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
         order = np.insert(len(events) + np.arange(len(nodes)), np.searchsorted(nodes.seen, rows, side="right"), rows)
+        if events.observed.shared_calendar:  # the trainer's folds are runs of these rows
+            order = order[np.argsort(np.append(events.frame["time"], nodes.times)[order], kind="stable")]
         return cls(events, nodes, at_nodes(events, nodes, head.covariates, history), order, history, proposal)
 
     def column(self, name: str) -> pd.Series:
@@ -64,13 +66,13 @@ class Timeline:
         return np.append(self.events.frame["time"].to_numpy(), self.nodes.times)[self.order]
 
 
-def _check_clock(events: EventTable) -> None:
-    recurring = recurring_gaps(events, 0) if not clock_tick(events) else ()
+def _check_no_fixed_delay(events: EventTable) -> None:
+    recurring = () if events.observed.tick else recurring_gaps(events)
     # Shorter gaps recur through the rounding of the numbers alone.
     least = 1000 * np.spacing(events.frame["time"].abs().max())
     if gap := next((gap for gap in recurring if gap > least), None):
         raise DataError(
-            f"Many events come exactly {gap:.6g} s after the one before, though the times keep to no one clock. A "
-            "network could raise its likelihood without limit by spiking there. Round every 'time' to one coarser "
-            "step, or use --learner hawkes."
+            f"Many events come exactly {gap:.6g} s after the one before, though the times are not multiples of one "
+            "step. A network could raise its likelihood without limit by spiking there. Give the precision that "
+            "matters with --set table.tick=SECONDS, or use --learner hawkes."
         )

@@ -1,0 +1,125 @@
+"""A clock's ticks, and how times are put on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.ordering import feed_order, window_codes
+
+HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
+BUSINESS_DAY = WEEK / 5  # five even ticks per week, so that rates stay per second of the calendar
+ON_TICK = 0.005  # of a tick: the error that float64 leaves in Unix times with milliseconds, with room to spare
+
+_SAMPLED_GAPS = 2000
+_LEAST_GAPS = 8
+_MOST_TICKS = 10_000  # a clock on which hardly any gap is shorter is too fine to matter
+
+
+def positive_gaps(times: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Between the different times that follow one another in a window. Window w is `times[edges[w]:edges[w + 1]]`."""
+    gaps = np.diff(times)
+    gaps[edges[(edges > 0) & (edges < len(times))] - 1] = 0
+    return gaps[gaps > 0]
+
+
+def exact_step(times: np.ndarray, edges: np.ndarray) -> float:
+    """The step of which the gaps are all multiples, or 0 if they show none."""
+    gaps = positive_gaps(times, edges)
+    if len(gaps) < _LEAST_GAPS:
+        return 0.0
+    if len(gaps) > 2 * _SAMPLED_GAPS:
+        gaps = np.append(np.partition(gaps, _SAMPLED_GAPS)[:_SAMPLED_GAPS], gaps[:: len(gaps) // _SAMPLED_GAPS])
+    rounding, shortest = np.spacing(max(times.max(), -times.min())), gaps.min()
+    decimals = 10.0 ** np.floor(np.log10(shortest * 1.01) - np.arange(3))
+    for step in sorted([*decimals, *shortest / np.arange(1, 11)], reverse=True):
+        short = gaps[gaps < step * min(_MOST_TICKS, step / rounding / 1000)]
+        ticks = np.rint(short / step)
+        if len(short) >= _LEAST_GAPS and np.abs(short / step - ticks).max() < ON_TICK:
+            mean = short.sum() / ticks.sum()
+            return simplest_step(mean, np.abs(short - ticks * mean).max() / ticks.max() + 4 * np.spacing(mean))
+    return 0.0
+
+
+def simplest_step(step: float, error: float) -> float:
+    """The step within `error` of `step` that has the fewest digits, itself or as a rate such as 60 Hz."""
+    for digits in range(1, 13):
+        for simple in (float(f"{step:.{digits}g}"), 1 / float(f"{1 / step:.{digits}g}")):
+            if abs(simple - step) <= error:
+                return simple
+    return float(step)
+
+
+def phases_of(ticks: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    """For each group of times, given in ticks, the fraction of a tick at which they gather.
+
+    Groups share one phase unless their own fit better.
+    """
+    turns = np.exp(2j * np.pi * (ticks % 1))
+    sums = np.bincount(groups, turns.real, size) + 1j * np.bincount(groups, turns.imag, size)
+    counts = np.bincount(groups, minlength=size).astype(float)
+    # The mean cosine between two different times: of one group, and of any.
+    within = (np.abs(sums) ** 2 - counts).sum() / max(1, counts @ (counts - 1))
+    overall = (np.abs(sums.sum()) ** 2 - len(ticks)) / max(1, len(ticks) * (len(ticks) - 1))
+    if overall >= 0.9 * within:
+        sums[:] = sums.sum()
+    return np.angle(sums) / (2 * np.pi)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The ticks of window w are at `(k + phases[w]) * tick`, for whole k."""
+
+    tick: float
+    phases: np.ndarray
+
+    def move(self, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
+        phases = self.phases[windows]
+        return (np.rint(times / self.tick - phases) + phases) * self.tick
+
+
+@dataclass(frozen=True)
+class Weekdays:
+    """Monday to Friday, spread evenly over the week. monday: the time of one Monday's first midnight."""
+
+    monday: float
+
+    @classmethod
+    def since(cls, origin: np.datetime64) -> "Weekdays":
+        return cls(float((np.datetime64("1970-01-05") - origin) / np.timedelta64(1, "s") % WEEK))
+
+    def hold(self, times: np.ndarray) -> bool:
+        return bool((times % DAY == 0).all() and ((times - self.monday) % WEEK < 5 * DAY).all())
+
+    def move(self, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
+        into_week = (times - self.monday) % WEEK
+        return times - into_week + np.rint(np.interp(into_week, [0, 4 * DAY, WEEK], [0, 4 * BUSINESS_DAY, WEEK]))
+
+
+def correction(
+    times: np.ndarray, edges: np.ndarray, tick: float, origin: np.datetime64 | None
+) -> Grid | Weekdays | None:
+    """What moves `times` onto their clock, unless they are on it. It never changes the order of two times."""
+    if not tick or not len(times):
+        return None
+    ticks = positive_gaps(times, edges) / tick
+    error = ON_TICK + 4 * np.spacing(max(times.max(), -times.min())) / tick
+    if (np.abs(ticks - np.rint(ticks).clip(1)) < error).all():
+        return None
+    if tick == BUSINESS_DAY and origin is not None and Weekdays.since(origin).hold(times):
+        return Weekdays.since(origin)
+    windows = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    # Rounded, so that a part of the table gets the same times as the whole, and round times stay round.
+    return Grid(tick, (phases_of(times / tick, windows, len(edges) - 1) * 20).round() / 20)
+
+
+def rows_on_clock(rows: pd.DataFrame, tick: float, origin: np.datetime64 | None) -> pd.DataFrame:
+    """Events in any order, with the times that reading them as a table would give."""
+    if not tick or "time" not in rows:
+        return rows
+    times, (codes, labels) = rows["time"].to_numpy(float), window_codes(rows)
+    order, edges, _ = feed_order(times, codes, len(labels))
+    clock = correction(times if order is None else times[order], edges, tick, origin)
+    if clock is None:
+        return rows
+    return rows.assign(time=clock.move(times, np.zeros(len(rows), int) if codes is None else codes))
