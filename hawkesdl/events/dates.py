@@ -84,32 +84,36 @@ def parse_date_times(values: pd.Series, place: str, order: str | None, section: 
     nanoseconds += _whole(parts["fraction"].str.slice(1, 10).str.ljust(9, "0"))
     if dated:
         codes, days = pd.factorize(parts["day"])
-        best, *others = (reading[codes] for reading in _readings(pd.Series(days), order, parts["hour"].iloc[0] != ""))
-        check_cells(place, values, best != pd.NaT.value, unknown)
+        best, *others = _readings(pd.Series(days), order, has_clock=parts["hour"].iloc[0] != "")
+        check_cells(place, values, (best != pd.NaT.value)[codes], unknown)
+        problem = f"may have the day, the month or the year first. Set {section}.date_order to dmy, mdy or ymd."
         for other in others:
-            problem = f"may have the day, the month or the year first. Set {section}.date_order to dmy, mdy or ymd."
-            check_cells(place, values, (other == best) | (other == pd.NaT.value).any(), problem)
-        nanoseconds += best
+            if (other != pd.NaT.value).all():
+                check_cells(place, values, (other == best)[codes], problem)
+        nanoseconds += best[codes]
     problem = "and the first row differ in having a zone. Give all one, or none."
     check_cells(place, values, has_zone == has_zone.iloc[0], problem)
     return nanoseconds, "elapsed" if not dated else "utc" if has_zone.iloc[0] else "local"
 
 
 def _readings(days: pd.Series, order: str | None, has_clock: bool) -> list[np.ndarray]:
-    """The days' midnights in each format that they may have. The one that reads the most comes first."""
+    """The days' midnights in each format that they may have. The one to take comes first."""
+    has_century = days.str.contains(r"\d{4}")
+
+    def midnights(text: pd.Series, format: str) -> np.ndarray:
+        read = pd.to_datetime(text, format=format, errors="coerce", utc=True, yearfirst=order == "ymd")
+        return _nanoseconds(read.where(has_century | (read.dt.year <= _LATEST_SHORT_YEAR)))
+
     if re.search("[A-Za-z]{3}", days[0]):
         numbers = days.str.count(r"\d+")
-        alike = days.where((numbers == numbers[0]) & numbers.between(1, 2))
-        readings = [pd.to_datetime(alike, format="mixed", errors="coerce", utc=True, yearfirst=order == "ymd")]
-    else:
-        spaced = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)
-        spaced = spaced.str.replace(r"[-./\s]+", " ", regex=True).str.strip()
-        formats = ["%Y %m %d"] if has_clock else ["%Y %m %d", *_MONTHS]
-        formats += [format for key, own in _ORDERED_DAYS.items() if order in (None, key) for format in own]
-        readings = [pd.to_datetime(spaced, format=format, errors="coerce") for format in formats]
-    has_century = days.str.contains(r"\d{4}")
-    midnights = [_nanoseconds(read.where(has_century | (read.dt.year <= _LATEST_SHORT_YEAR))) for read in readings]
-    return sorted(midnights, key=lambda reading: (reading == pd.NaT.value).sum())
+        return [midnights(days.where((numbers == numbers[0]) & numbers.between(1, 2)), "mixed")]
+    spaced = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)
+    spaced = spaced.str.replace(r"[-./\s]+", " ", regex=True).str.strip()
+    formats = ["%Y %m %d"] if has_clock else ["%Y %m %d", *_MONTHS]
+    formats += _ORDERED_DAYS[order] if order else [*_ORDERED_DAYS["dmy"], *_ORDERED_DAYS["mdy"]]
+    readings = sorted((midnights(spaced, format) for format in formats), key=lambda read: (read == pd.NaT.value).sum())
+    # A leading two-digit year is a rival but is never taken unasked, as one slip such as 31-02-24 would select it.
+    return readings if order else [*readings, midnights(spaced, *_ORDERED_DAYS["ymd"])]
 
 
 def _nanoseconds(stamps: pd.Series) -> np.ndarray:

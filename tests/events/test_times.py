@@ -223,6 +223,7 @@ def test_the_setting_that_an_error_names_gives_the_reading(values, spelling, exp
         (["31 Jan 2024", "Feb 2024"], {}, "row 2"),
         (["Oct 26 09:15:04"], {}, "time_format"),
         (["2024-01-15:13:05"], {}, "time_format"),
+        (["15/02/24", "30/02/24"], {}, "row 2"),
         (["2024Q2"], {}, "time_format"),
         (["1/31/55"], {}, "row 1"),
         (["-00:30:10"], {}, "row 1"),
