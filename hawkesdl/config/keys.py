@@ -72,7 +72,8 @@ def _sentence(problem: Mapping[str, Any], path: list[str], section: type[BaseMod
         rule = "it should be a date written YYYY-MM-DD, such as 2024-03-01"
     elif problem["type"] == "literal_error":
         nearest = suggestion(str(value).lower(), re.findall(r"'([^']*)'", problem["ctx"]["expected"]))
-        rule += f". {nearest[:-1]}" * nearest.endswith("?")
+        if nearest.endswith("?"):
+            rule += f". {nearest[:-1]}"
     if isinstance(value, Mapping):
         return f"{key or 'config'}: {rule}."
     return f"{key} is {'empty' if value is None else repr(value)[:80]}: {rule}{'?' if 'Did you mean' in rule else '.'}"

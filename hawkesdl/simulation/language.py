@@ -81,7 +81,8 @@ def parse(text: str, place: str, variables: Mapping[str, TextStates]) -> tuple[C
     """The formula's function and the variables it uses. A text variable is passed as its state's position."""
     if len(text) > MAX_CHARACTERS:
         raise ConfigError(f"{place} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Shorten it.")
-    parser = _Parser(f"{place} = {text[:120] + '...' * (len(text) > 120)!r}", variables)
+    shown = text if len(text) <= 120 else f"{text[:120]}..."
+    parser = _Parser(f"{place} = {shown!r}", variables)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.replace("\n", " ").strip(), mode="eval")

@@ -108,8 +108,10 @@ class Window:
         self.events += events
         if self.events > 1.2 * MAX_EVENTS:
             peak = self.outlook.peak_radius
-            cause = f" At the baseline's peak the spectral radius is {peak:.3g}: lower `branching`." * bool(peak >= 1)
-            raise SimulationError(f"The process passed the limit of {MAX_EVENTS:,} events. Shorten the horizon.{cause}")
+            message = f"The process passed the limit of {MAX_EVENTS:,} events. Shorten the horizon."
+            if peak >= 1:
+                message += f" At the baseline's peak the spectral radius is {peak:.3g}: lower `branching`."
+            raise SimulationError(message)
 
     def _classes(self, types: np.ndarray, columns: Columns) -> np.ndarray:
         """Draw the marks."""

@@ -11,6 +11,7 @@ import pandas as pd
 from hawkesdl.config.overrides import dotted, split_assignments
 from hawkesdl.config.yaml_text import parse_value, parse_yaml
 from hawkesdl.errors import ConfigError
+from hawkesdl.models.settings import LearnerChoice, ModelSettings
 
 MAX_CELLS, MAX_FITS = 10_000, 200_000
 
@@ -26,7 +27,8 @@ def parse_grid(source: GridSource, replicates: int = 1) -> Grid:
     grid: Grid = {}
     for key, given in pairs:
         listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-        values = [_plain(value) for value in (given if listed else [given])]
+        values = list(given) if listed else [given]
+        values = [value if key == "model.learner" and callable(value) else _plain(value) for value in values]
         if key in grid:
             raise ConfigError(f"The grid has {key} twice. Give all of its values at once, as {key}=V1,V2.")
         if any(f"{key}.".startswith(f"{unread}.") for unread in _UNREAD):
@@ -41,6 +43,11 @@ def parse_grid(source: GridSource, replicates: int = 1) -> Grid:
             f"{MAX_FITS:,}. Use fewer values or replicates."
         )
     return grid
+
+
+def named(grid: Grid) -> Grid:
+    """As a run keeps it: with the name of each network that was given in Python."""
+    return json.loads(json.dumps(grid, default=_name))
 
 
 def combinations(grid: Grid) -> dict[str, dict[str, Any]]:
@@ -65,10 +72,16 @@ def describe(values: Mapping[str, Any]) -> str:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, default=_name)
+
+
+def _name(network: LearnerChoice) -> str:
+    return ModelSettings(learner=network).learner_name
 
 
 def _text(value: Any) -> str:
+    if callable(value):
+        return _name(value)
     return value if isinstance(value, str) else as_json(value)
 
 

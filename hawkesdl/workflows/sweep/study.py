@@ -19,7 +19,7 @@ from hawkesdl.simulation.process import Process
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, truth_record
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, holdout_share, specify
-from hawkesdl.workflows.sweep.grid import Grid, as_json, combinations, describe
+from hawkesdl.workflows.sweep.grid import Grid, as_json, combinations, describe, named
 
 _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(("data", "states", "table"), True),  # the events count by their content
@@ -107,7 +107,7 @@ def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inp
         config = inputs.naming_source(config, only, data, states).changed({"simulation": None})
         parent = None if only.run is None else str(only.run.path)
     datasets = {source: replace(dataset, run=None) for source, dataset in datasets.items()}
-    return Study(config, grid, cells, datasets, parent)
+    return Study(config, named(grid), cells, datasets, parent)
 
 
 def _check_processes(cells: list[Cell]) -> None:

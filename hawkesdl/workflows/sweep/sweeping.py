@@ -19,7 +19,7 @@ from hawkesdl.workflows.sweep.bench import Bench
 from hawkesdl.workflows.sweep.costs import in_words
 from hawkesdl.workflows.sweep.driver import Driver
 from hawkesdl.workflows.sweep.findings import Sweep, findings
-from hawkesdl.workflows.sweep.grid import GridSource, parse_grid
+from hawkesdl.workflows.sweep.grid import GridSource, named, parse_grid
 from hawkesdl.workflows.sweep.ledger import FAILED, FAILURES, RESULTS, UNFINISHED, Ledger, earlier_run, held_run
 from hawkesdl.workflows.sweep.pools import open_pool
 from hawkesdl.workflows.sweep.study import Study, plan_study
@@ -67,7 +67,8 @@ def sweep(
     values = parse_grid(grid or settings.sweep.grid, settings.sweep.replicates)
     if not values and settings.sweep.replicates == 1:
         raise ConfigError("There is nothing to sweep. Give --grid KEY=V1,V2, or `sweep.grid` in the config.")
-    study = plan_study(settings.changed({"sweep.grid": values}), values, data, states)
+    study = plan_study(settings.changed({"sweep.grid": named(values)}), values, data, states)
+    values = study.grid
     identity, full_replicates = study.identity(), max(own.sweep.replicates, settings.sweep.replicates)
     earlier = earlier_run(identity, out)
     label = "sweep" + (f"-{Path(config).stem}" if isinstance(config, str | Path) and not grid else "")
