@@ -8,7 +8,7 @@ from statistics import mode
 
 BLANK = ' \t,;|"\x1a'  # all that a row without values holds
 _SEPARATORS = "\t;|,"  # in order of preference, as commas also turn up within cells
-_SAMPLE_LINES = 100
+_SAMPLE_LINES = 60  # well more than titles take
 _NUMBER_OR_TIME = re.compile(r"[-+\u2212($€£]*\.?\d[\d\s.:/'+\-eETZ%)$€£]*([AP]M|UTC|GMT)?", re.I)
 
 

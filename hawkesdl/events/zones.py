@@ -11,6 +11,7 @@ _HOUR = 3600 * SECOND
 # Europe, North America, Australia and New Zealand repeat one of these hours, on a Sunday among these days (as mmdd).
 _AUTUMN_HOURS = (1, 2, 3)
 _AUTUMN_DAYS = (*range(1025, 1108), *range(401, 408))
+_TWICE = (1.5, 2.7)  # the ratios of counts that pass for double
 _BUSY_HOUR = 30  # with fewer events, twice the usual number is no surprise
 
 
@@ -45,27 +46,28 @@ def to_utc(
 
 def check_no_repeated_hour(clock: np.ndarray, unit: int, values: pd.Series, place: str, section: str) -> None:
     """Refuse times of no known zone in which an hour of an autumn night starts again, or holds two hours' events."""
-    first, last = (max(int(end) // (DAY // unit), 0) for end in (clock.min(), clock.max()))
-    days = pd.DatetimeIndex(np.arange(first, last + 1).astype("M8[D]"))
-    sundays = days[(days.day_of_week == 6) & np.isin(100 * days.month + days.day, _AUTUMN_DAYS)]
-    if sundays.empty:
+    hour = _HOUR // unit
+    first, last = (max(int(end) // (24 * hour), 0) for end in (clock.min(), clock.max()))
+    days = np.arange(first, last + 1).astype("M8[D]")
+    sundays = days[np.is_busday(days, weekmask="Sun")].tolist()
+    nights = np.array([day for day in sundays if 100 * day.month + day.day in _AUTUMN_DAYS], "M8[h]").astype(np.int64)
+    if not len(nights):
         return
-    hours = np.maximum(clock // (_HOUR // unit) - 24 * first, 0)
-    counts = np.bincount(hours, minlength=hours.max() + 24)
-    falls, rises = np.flatnonzero(clock[1:] < clock[:-1]), np.flatnonzero(clock[1:] > clock[:-1])
-    turns = min(falls, rises, key=len)
-    if 4 * len(turns) > len(clock) + 4:  # the rows are in no order
+    falls, rises = clock[1:] < clock[:-1], clock[1:] > clock[:-1]
+    turns = np.flatnonzero(min(falls, rises, key=np.count_nonzero))
+    ordered = np.sort(clock) if falls.any() else clock
+    if 4 * len(turns) > len(clock) + 4:  # the rows are in no order, so their turns say nothing
         turns = turns[:0]
-    restarted = set(hours[turns[hours[turns] == hours[turns + 1]]].tolist())
-    for hour in (24 * day + offset for day in (sundays - days[0]).days for offset in _AUTUMN_HOURS):
-        around = counts[[hour - 1, hour + 1]]
-        doubled = around.min() >= _BUSY_HOUR and 1.5 * around.max() < counts[hour] < 2.7 * around.min()
-        if hour in restarted or doubled:
+    restarted = set((clock[turns] // hour)[clock[turns] // hour == clock[turns + 1] // hour].tolist())
+    for suspect in np.add.outer(nights, _AUTUMN_HOURS).ravel():
+        before, within, after = np.diff(np.searchsorted(ordered, (suspect + np.arange(-1, 3)) * hour))
+        fewer, more = sorted((before, after))
+        if suspect in restarted or (fewer >= _BUSY_HOUR and _TWICE[0] * more < within < _TWICE[1] * fewer):
             problem = (
                 "is in an hour that seems to pass twice, as it does when the clocks go back. Set "
                 f"{section}.time_zone to the clock's zone, such as Europe/Paris, or to UTC if it never changes."
             )
-            raise cell_error(place, values, int((hours == hour).argmax()), problem)
+            raise cell_error(place, values, int((clock // hour == suspect).argmax()), problem)
 
 
 def _stretches(windows: pd.Series | None, rows: int) -> list[np.ndarray]:
