@@ -46,16 +46,24 @@ def at_events(events: EventTable, names: Sequence[str], history: History | None)
         past = Past.at_times(*state_changes(events), read_at, events.window_positions())
         rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
         frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
-    if history is not None and (events.history is None or history != events.history.strictly() or _has_ties(events)):
-        frame = frame.drop(columns=list(history.names), errors="ignore")
-    return with_history(frame, history)
+    if history is None:
+        return frame
+    times = frame["time"].to_numpy()
+    if events.observed.tick:
+        frame = frame.assign(time=_even_times(events, times, np.arange(len(times)), events.window_positions()))
+    elif events.history is not None and history == events.history.strictly() and np.diff(times).all():
+        return frame
+    return with_history(frame.drop(columns=list(history.names), errors="ignore"), history).assign(time=times)
 
 
 def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: History | None) -> pd.DataFrame:
     columns = pd.DataFrame(index=pd.RangeIndex(len(nodes)))
     if history is not None:
-        edges = events.window_edges()
-        past = Past(events.frame["time"].to_numpy(), edges, nodes.times, edges[nodes.windows], nodes.seen)
+        edges, times, at = events.window_edges(), events.frame["time"].to_numpy(), nodes.times
+        if events.observed.tick:
+            times = _even_times(events, times, np.arange(len(times)), events.window_positions())
+            at = np.where(nodes.seen > edges[nodes.windows], _even_times(events, at, nodes.seen - 1, nodes.windows), at)
+        past = Past(times, edges, at, edges[nodes.windows], nodes.seen)
         columns = history.columns(events.frame, past)
     if events.states is None:
         return columns
@@ -67,5 +75,12 @@ def timed_rows(events: EventTable, states: bool) -> np.ndarray:
     return np.flatnonzero(events.frame["time"].to_numpy() > spans(events, states)[0][events.window_positions()])
 
 
-def _has_ties(events: EventTable) -> bool:
-    return bool((np.diff(events.frame["time"].to_numpy()) == 0).any())
+def _even_times(events: EventTable, times: np.ndarray, latest: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """`times`, as whole ticks after their window's first event. latest: the row of the last event up to each.
+
+    A network can tell events from nodes by a rounding error of one part in 100,000, so both go by this one formula.
+    """
+    stamps, tick = events.frame["time"].to_numpy(), events.observed.tick
+    ticks = np.rint(np.diff(stamps, prepend=stamps[0]) / tick).cumsum()
+    firsts = events.window_edges()[windows].clip(max=len(stamps) - 1)
+    return stamps[firsts] + tick * (ticks[latest] - ticks[firsts] + np.rint((times - stamps[latest]) / tick))

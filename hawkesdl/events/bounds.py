@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.clock import positive_gaps
+from hawkesdl.events.clock import ON_TICK, positive_gaps
 from hawkesdl.events.observed import MATERIAL_SHARE, ObservationSettings
 from hawkesdl.events.side_by_side import open_with_an_event
 from hawkesdl.events.table import EventTable
@@ -155,8 +155,8 @@ def in_whole_ticks(events: EventTable, bounds: Bounds, stated: bool) -> Bounds:
 
     def on_clock(values: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         ticks = (values - anchors) / tick
-        whole = np.floor(ticks + (0.5 if stated else 0) + 1e-6)
-        return np.where((np.abs(ticks - whole) < 1e-6) & (whole != 0), values, anchors + whole * tick)
+        whole = np.floor(ticks + (0.5 if stated else 0) + 2 * ON_TICK)
+        return np.where((np.abs(ticks - whole) < 2 * ON_TICK) & (whole != 0), values, anchors + whole * tick)
 
     starts = np.minimum(on_clock(bounds.starts, extents.firsts), extents.firsts)
     ends = np.maximum(on_clock(bounds.ends, extents.lasts), extents.lasts)

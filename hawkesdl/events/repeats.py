@@ -29,7 +29,7 @@ def without_repeats(
     if choice == "drop":
         copies = np.gcd.reduce(counts)  # of the whole table, whose own repeats stay
         return pd.Series(firsts).groupby(firsts).cumcount().to_numpy() % copies == 0 if copies > 1 else ~repeats
-    if _come_in_a_run(counts) or _are_all_pairs(counts):
+    if _come_in_a_run(counts) or (_are_all_pairs(counts) and _tell_events_apart(frame[~repeats])):
         example = np.array([firsts[repeats.argmax()], repeats.argmax()])
         first, second = np.sort(example if rows is None else rows[example]) + 1
         raise DataError(
@@ -47,6 +47,12 @@ def _come_in_a_run(counts: np.ndarray) -> bool:
         if np.diff(breaks).max() > _LEAST_RUN:
             return True
     return False
+
+
+def _tell_events_apart(rows: pd.DataFrame) -> bool:
+    """Whether neighbours nearly always differ in more than their time. If not, a pair may be two real events."""
+    values = rows.drop(columns="time")
+    return bool((values == values.shift()).all(axis=1).mean() < MATERIAL_SHARE)
 
 
 def _are_all_pairs(counts: np.ndarray) -> bool:

@@ -1,0 +1,126 @@
+"""However events were recorded, no model finds anything in noise, and later tables are read as the first was."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hawkesdl
+from hawkesdl.errors import DataError
+from hawkesdl.learners.registry import LEARNERS
+
+SIZE, QUICK = 1500, {"network.ensemble": 1}
+
+# From times in ticks to times as written.
+CLOCKS = {
+    "continuous": lambda ticks: ticks,
+    "seconds": np.floor,
+    "frames in 6 decimals": lambda ticks: (np.floor(ticks) / 60).round(6),
+    "frames in ms": lambda ticks: (np.floor(ticks) / 48 + 0.004).round(3),
+    "strays": lambda ticks: np.floor(ticks) + 0.3 * (np.arange(len(ticks)) % 500 == 9),
+    "nudged": lambda ticks: np.floor(ticks) + 0.001 * pd.Series(ticks).groupby(np.floor(ticks)).cumcount().to_numpy(),
+    "two sources": lambda ticks: np.where(np.arange(len(ticks)) % 2, np.floor(ticks), ticks.round(3)),
+}
+TIE_ORDERS = {
+    "as drawn": lambda table: table,
+    "by type": lambda table: table.sort_values("type", kind="stable"),
+    "newest first": lambda table: table.sort_values(["time", "type"])[::-1],
+}
+
+
+def noise(random, shape, clock, per_tick):
+    """A Poisson process with three equally likely types."""
+    if shape == "one window":
+        windows, ticks = np.zeros(SIZE, int), random.exponential(1 / per_tick, SIZE).cumsum()
+    elif shape == "sequences":
+        windows, ticks = np.arange(SIZE) // 50, random.exponential(1 / per_tick, (SIZE // 50, 50)).cumsum(1).ravel()
+    else:
+        length = 40 if shape == "users" else 10
+        windows, ticks = random.integers(0, SIZE / per_tick / length, SIZE), random.uniform(0, length, SIZE)
+    table = pd.DataFrame({"window": windows, "time": ticks, "type": random.integers(0, 3, SIZE)})
+    table["time"] = CLOCKS[clock](ticks) if shape != "users" else 1.7e9 + CLOCKS[clock](ticks)
+    return table
+
+
+def gain_of(table, learner, method, **overrides):
+    """Held-out nats per event over the constant rate, or over the class frequencies."""
+    fitted = hawkesdl.fit(table, learner=learner, method=method, history=True, overrides=QUICK | overrides)
+    metrics = hawkesdl.evaluate(fitted).metrics
+    if method != "likelihood":
+        return np.log(3) - metrics["log_loss"]
+    assert metrics["expected_events"] < 1.4 * metrics["events"]
+    return metrics["log_likelihood_per_event"] - metrics["poisson_log_likelihood_per_event"]
+
+
+@pytest.mark.parametrize(
+    ("learner", "method"),
+    [
+        (name, method)
+        for name, own in LEARNERS.items()
+        for method in ("two-step", "likelihood")
+        if method in own.methods
+    ],
+)
+@settings(max_examples=7)
+@given(
+    clock=st.sampled_from(list(CLOCKS)),
+    order=st.sampled_from(list(TIE_ORDERS)),
+    shape=st.sampled_from(["one window", "trials", "sequences", "users"]),
+    per_tick=st.sampled_from([0.3, 2]),
+    seed=st.integers(0, 99),
+)
+def test_no_model_gains_on_noise(learner, method, clock, order, shape, per_tick, seed):
+    table = TIE_ORDERS[order](noise(np.random.default_rng(seed), shape, clock, per_tick))
+    # By Markov's inequality, chance gives the 300 held-out events over 9 nats once in 8,000 tables.
+    assert gain_of(table, learner, method) < 0.03
+
+
+def test_the_same_check_fails_where_the_recording_is_misdescribed():
+    table = TIE_ORDERS["by type"](noise(np.random.default_rng(0), "one window", "seconds", 2))
+    assert gain_of(table, "linear", "two-step", **{"table.ordered_ties": True}) > 0.05
+    assert gain_of(table.drop_duplicates("time"), "linear", "likelihood", **{"table.tick": 0.01}) > 0.05
+
+
+def test_the_order_of_tied_rows_changes_no_prediction_or_rank():
+    table = noise(np.random.default_rng(0), "trials", "seconds", 2)
+    fits = [hawkesdl.fit(order(table), learner="linear", history=True) for order in TIE_ORDERS.values()]
+    for fitted, order in zip(fits, TIE_ORDERS.values(), strict=True):
+        pd.testing.assert_frame_equal(fitted.predict(order(table)).sort_index(), fits[0].predict(table), atol=1e-4)
+    boards = [
+        hawkesdl.compare(order(table), overrides={"compare.intensities": False, "compare.resamples": 100}).leaderboard
+        for order in TIE_ORDERS.values()
+    ]
+    assert np.ptp([board.set_index("model").loc["markov", "log_loss"] for board in boards]) < 1e-9
+
+
+def test_a_model_of_ordered_ties_gains_nothing_from_events_whose_ties_have_no_order():
+    training, later = (
+        TIE_ORDERS["by type"](noise(np.random.default_rng(seed), "one window", "seconds", 2)) for seed in (0, 1)
+    )
+    fitted = hawkesdl.fit(training, learner="linear", history=True, overrides={"table.ordered_ties": True})
+    assert hawkesdl.evaluate(fitted, later).metrics["log_loss"] < 1.05
+    assert hawkesdl.evaluate(fitted, hawkesdl.read_events(later, history=True)).metrics["log_loss"] > 1.08
+
+
+def test_later_tables_are_put_on_the_clock_of_the_training_events(tmp_path):
+    table = noise(np.random.default_rng(0), "one window", "frames in ms", 0.3)
+    fitted = hawkesdl.load(hawkesdl.fit(table, learner="linear", history=True, out=tmp_path / "fit").run)
+    held_out, again = hawkesdl.evaluate(fitted).metrics, hawkesdl.evaluate(fitted, table).metrics
+    assert again["training_events_left_out"] == fitted.metrics["events"]
+    assert again["log_loss"] == pytest.approx(held_out["log_loss"])
+    expected = fitted.predict(hawkesdl.read_events(table))
+    pd.testing.assert_frame_equal(fitted.predict(table), expected, atol=1e-5)
+
+
+def test_a_doubt_about_rates_stops_only_fits_and_scores_of_rates(capsys):
+    random = np.random.default_rng(0)
+    table = noise(random, "trials", "continuous", 0.3)
+    fitted = hawkesdl.fit(table, learner="hawkes")
+    table["time"] *= random.exponential(1, SIZE)[table["window"]]
+    for stopped in (lambda: hawkesdl.fit(table, learner="hawkes"), lambda: hawkesdl.evaluate(fitted, table)):
+        with pytest.raises(DataError, match=r"table\.window_end"):
+            stopped()
+    assert hawkesdl.fit(table, learner="linear", history=True).metrics["events"] == 0.8 * SIZE
+    assert "likelihoods" not in hawkesdl.compare(table, overrides={"compare.resamples": 100}).tables
+    assert "intensity models are left out" in capsys.readouterr().err
