@@ -41,7 +41,12 @@ class Observed(Settings):
     tick: float = Field(0, description="The clock's step in seconds, or 0. An event at t came in (t - tick, t].")
     ordered_ties: bool = Field(False, description="Events at one time are in the order in which they came.")
     shared_calendar: bool = Field(False, description="The windows run side by side, on one clock.")
-    doubt: str | None = Field(None, description="What the data leave open about rates, and the setting that decides.")
+    doubt_about_bounds: str | None = Field(None, description="What the data leave open, and the setting that decides.")
+    doubt_about_states: str | None = Field(None, description="The same, for which state holds at an event's stamp.")
+
+    @property
+    def doubt(self) -> str | None:
+        return self.doubt_about_states or self.doubt_about_bounds
 
     def check_rates(self) -> None:
         """Ratios between classes do not depend on the time at risk, so only fits and scores of rates call this."""

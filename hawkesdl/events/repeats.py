@@ -29,7 +29,7 @@ def without_repeats(
     if choice == "drop":
         copies = np.gcd.reduce(counts)  # of the whole table, whose own repeats stay
         return pd.Series(firsts).groupby(firsts).cumcount().to_numpy() % copies == 0 if copies > 1 else ~repeats
-    if _come_in_a_run(counts) or (_are_all_pairs(counts) and _tell_events_apart(frame[~repeats])):
+    if _come_in_runs(counts) or (_are_all_pairs(counts) and _tell_events_apart(frame[~repeats])):
         example = np.array([firsts[repeats.argmax()], repeats.argmax()])
         first, second = np.sort(example if rows is None else rows[example]) + 1
         raise DataError(
@@ -40,11 +40,11 @@ def without_repeats(
     return None
 
 
-def _come_in_a_run(counts: np.ndarray) -> bool:
-    """Whether a stretch of the table is there several times. counts: of each different row, in the order of time."""
+def _come_in_runs(counts: np.ndarray) -> bool:
+    """Whether stretches of the table are there several times. counts: of each different row, in order."""
     for copies in (2, 3, 5, 7):
-        breaks = np.flatnonzero(np.r_[True, counts % copies != 0, True])
-        if np.diff(breaks).max() > _LEAST_RUN:
+        runs = np.diff(np.flatnonzero(np.r_[True, counts % copies != 0, True])) - 1
+        if runs[runs >= _LEAST_RUN].sum() > MATERIAL_SHARE * len(counts):
             return True
     return False
 

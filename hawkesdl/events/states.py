@@ -36,7 +36,7 @@ def with_states(events: EventTable, states: pd.DataFrame, place: str) -> pd.Data
     return pd.concat([frame.drop(columns=list(taken), errors="ignore"), taken], axis=1)
 
 
-def doubt_about_stamps(events: EventTable) -> str | None:
+def doubt_about_states(events: EventTable) -> str | None:
     """A question, if the states are on the events' clock and change so much in one tick that the answer matters."""
     states, tick = events.states, events.observed.tick
     if states is None or not tick or not events.duration:

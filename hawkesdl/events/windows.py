@@ -13,7 +13,7 @@ from hawkesdl.events.observed import ObservationSettings, Observed
 from hawkesdl.events.ordering import Order, feed_order, window_codes, window_order
 from hawkesdl.events.repeats import without_repeats
 from hawkesdl.events.side_by_side import share_a_calendar
-from hawkesdl.events.states import doubt_about_stamps, just_earlier, with_states
+from hawkesdl.events.states import doubt_about_states, just_earlier, with_states
 from hawkesdl.events.table import EventTable
 from hawkesdl.notices import notify
 
@@ -45,8 +45,11 @@ def assemble(
         events = replace(events, states=_earlier(events.states, observed.tick))
     bounds = _bounds(events, given is not None, settings)
     events = replace(events, windows=events.windows.assign(start=bounds.starts, end=bounds.ends))
-    stamps = None if settings.states_at_stamp else doubt_about_stamps(events)
-    return replace(events, observed=observed.model_copy(update={"doubt": stamps or bounds.doubt}))
+    doubts = {
+        "doubt_about_bounds": bounds.doubt,
+        "doubt_about_states": None if settings.states_at_stamp else doubt_about_states(events),
+    }
+    return replace(events, observed=observed.model_copy(update=doubts))
 
 
 def _in_order(

@@ -31,6 +31,7 @@ from hawkesdl.workflows.memory import Memory, SavedMemory, write_memory
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 _ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
+_INHERITED = ("tick", "ordered_ties", "shared_calendar")  # by later tables, from what was observed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,8 +80,8 @@ class Fit:
     def reading(self) -> ReadSettings:
         """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
         origin = self.config.table.origin or self.origin["facts"].get("time_origin")
-        found = {key: value for key, value in self.origin["observed"].items() if value and key != "doubt"}
-        settled = {f"table.{key}": value for key, value in found.items() if getattr(self.config.table, key) is None}
+        found, stated = self.origin["observed"], self.config.table.model_dump()
+        settled = {f"table.{key}": found[key] for key in _INHERITED if found.get(key) and stated[key] is None}
         return self.config.changed({"table.origin": origin, "table.windows": None, **settled}).table
 
     @property

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hawkesdl.config.tree import Config
+from hawkesdl.errors import DataError
 from hawkesdl.events.between import check_known_between
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.clock import DAY
 from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, mark_covariate_names
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.learners.registry import Learner, find_learner
 from hawkesdl.learners.specification import Specification
@@ -47,6 +50,8 @@ class Problem:
             if asked.type_covariates or asked.mark_covariates:
                 notify(f"The {model.learner_name} learner reads earlier events alone, so the covariates are not used.")
             return
+        if (doubt := self.dataset.observed.doubt_about_states) is not None:
+            notify(f"Each event takes the state of an earlier tick. {doubt}")
         if asked.type_covariates != model.type_covariates:
             notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
         if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
@@ -77,8 +82,7 @@ def with_usable_method(asked: ModelSettings) -> ModelSettings:
 def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     """The time scales of any history follow the events before `cut` alone."""
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
-    if model.of_intensities:
-        dataset.observed.check_rates()
+    _check_observed(dataset.observed, model)
     of_types: Names = ()
     of_marks: MarkNames = ()
     if learner.reads_covariates:
@@ -96,6 +100,14 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
 
 def specification_of(classes: Classes, model: ModelSettings, config: Config) -> Specification:
     return Specification(classes, model, config.network, config.training, derive(config.seed, "training"))
+
+
+def _check_observed(observed: Observed, model: ModelSettings) -> None:
+    """On a clock finer than dates, a ratio fit takes the earlier state, which cannot leak, and says so."""
+    if model.of_intensities:
+        observed.check_rates()
+    elif observed.doubt_about_states is not None and observed.tick >= DAY:
+        raise DataError(observed.doubt_about_states)
 
 
 def _named(model: ModelSettings) -> Names:

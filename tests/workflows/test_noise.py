@@ -62,7 +62,7 @@ def gain_of(table, learner, method, **overrides):
         if method in own.methods
     ],
 )
-@settings(max_examples=7)
+@settings(max_examples=10)
 @given(
     clock=st.sampled_from(list(CLOCKS)),
     order=st.sampled_from(list(TIE_ORDERS)),
@@ -124,3 +124,28 @@ def test_a_doubt_about_rates_stops_only_fits_and_scores_of_rates(capsys):
     assert hawkesdl.fit(table, learner="linear", history=True).metrics["events"] == 0.8 * SIZE
     assert "likelihoods" not in hawkesdl.compare(table, overrides={"compare.resamples": 100}).tables
     assert "intensity models are left out" in capsys.readouterr().err
+
+
+def test_a_ratio_fit_on_dates_asks_which_days_state_is_meant():
+    random = np.random.default_rng(0)
+    states = pd.DataFrame({"date": pd.date_range("2020-01-01", periods=400), "rain": random.integers(0, 2, 400)})
+    days = random.integers(1, 400, 3000)
+    wet = random.logistic(size=3000) < 2 * states["rain"].to_numpy()[days]
+    table = pd.DataFrame({"date": states["date"].to_numpy()[days], "type": wet.astype(int)})
+    with pytest.raises(DataError, match=r"table\.states_at_stamp"):
+        hawkesdl.fit(table, states=states, learner="linear")
+    fitted = hawkesdl.fit(table, states=states, learner="linear", overrides={"table.states_at_stamp": "before"})
+    assert fitted.coefficients.set_index("term").loc["rain", "estimate"] == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize("method", ["two-step", "likelihood"])
+def test_users_on_one_calendar_are_held_out_by_time_in_every_workflow(method, tmp_path):
+    table = noise(np.random.default_rng(0), "users", "seconds", 0.3)
+    fitted = hawkesdl.fit(table, learner="linear", method=method, history=True, out=tmp_path / "fit")
+    assert fitted.holdout.events.frame["time"].min() > fitted.holdout.context.windows["start"].min()
+    assert fitted.holdout.events.frame["time"].nunique() <= 8  # of 40 seconds
+    score = "log_loss" if method == "two-step" else "log_likelihood"
+    in_memory = hawkesdl.evaluate(fitted).metrics
+    for other in (hawkesdl.evaluate(tmp_path / "fit"), hawkesdl.evaluate(fitted, table)):
+        assert other.metrics["events"] == in_memory["events"]
+        assert other.metrics[score] == pytest.approx(in_memory[score])
