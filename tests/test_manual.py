@@ -20,8 +20,8 @@ from hawkesdl.cli.app import app, run
 from hawkesdl.config.keys import keys_of
 from hawkesdl.config.tree import Config, load_config
 from hawkesdl.config.yaml_text import parse_yaml
+from hawkesdl.learners import linear
 from hawkesdl.learners.network import learner
-from hawkesdl.learners.network.linear import plan_linear
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
@@ -136,7 +136,7 @@ def follow(made_up, tmp_path, monkeypatch):
     linear and every figure's file is empty.
     """
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(learner, "plan_head", lambda seen, network, merge, device, seed: plan_linear(seen, device))
+    monkeypatch.setattr(learner, "fit", linear.fit)
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **options: isinstance(file, Path) and file.touch())
     Path("data").mkdir()
     made_up.write_days(Path("data"), "lobster", 1, 600)

@@ -43,7 +43,7 @@ class Learner:
 
 LEARNERS = {
     "network": Learner("hawkesdl.learners.network.learner"),
-    "linear": Learner("hawkesdl.learners.network.learner", quick=True),
+    "linear": Learner("hawkesdl.learners.linear", quick=True),
     "hawkes": Learner("hawkesdl.learners.hawkes.learner", methods=("likelihood",), reads_covariates=False, quick=True),
 }
 OWN_NETWORK = Learner("hawkesdl.learners.own_network")
@@ -60,7 +60,10 @@ def find_learner(choice: LearnerChoice) -> Learner:
         return LEARNERS[choice]
     installed = entry_points(group=ENTRY_POINTS).names
     if choice not in installed:
-        raise ConfigError(f"There is no learner {choice!r}. {suggestion(choice.lower(), [*LEARNERS, *installed])}")
+        raise ConfigError(
+            f"There is no learner {choice!r}. {suggestion(choice.lower(), [*LEARNERS, *installed])} For a network of "
+            f"your own, install the package that lists it under {ENTRY_POINTS!r}, or pass it in Python as `learner`."
+        )
     return OWN_NETWORK
 
 

@@ -1,8 +1,8 @@
 """The `network` and `training` sections of a config. Importing them does not load torch."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hawkesdl.settings import Settings
 
@@ -11,12 +11,12 @@ Activation = Literal["leaky_relu", "relu", "tanh", "silu", "gelu"]
 
 class Shape(Settings):
     depth: int | None = Field(None, ge=1, le=64, description="Inner width x width layers. Unset: chosen from the data.")
-    width: int | None = Field(None, ge=1, le=2048, description="Units a layer. Unset: chosen from the data.")
+    width: int | None = Field(None, ge=1, le=2048, description="Units per layer. Unset: chosen from the data.")
     activation: Activation | None = Field(None, description="Unset: the paper's LeakyReLU where a shape is given.")
 
 
 class NetworkSettings(Shape):
-    ensemble: int | None = Field(None, ge=1, le=64, description="Networks averaged in each head.")
+    ensemble: int | None = Field(None, ge=1, le=64, description="Networks in each head, beside any linear fit.")
     marks: Shape = Field(Shape(), description="Where the mark networks differ from the type network.")
     linear_last: bool = Field(True, description="No activation follows the last inner layer, as in section 4.")
     max_weight: float | None = Field(None, gt=0, description="Bound on the size of every weight and bias.")
@@ -37,5 +37,25 @@ class TrainingSettings(Settings):
         None, ge=0, lt=1, description="Last share of events kept aside. Unset: 0.2, or 0 on a simulation."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA where there is one.")
-    merge: bool = Field(True, description="Merge nearby events into cells. False trains on the exact loss.")
-    threads: int | None = Field(None, ge=1, description="Networks trained at once. Unset: one a core.")
+    merge: bool = Field(True, description="Merge nearby events into bins. False trains on the exact loss.")
+    threads: int | None = Field(None, ge=1, description="Networks trained at once. Unset: one per core.")
+    plan: Literal["auto", "binned", "blend", "shaped"] = Field(
+        "auto", description="How the `network` learner trains each head. `auto` chooses from the data."
+    )
+    learning_rate: float | None = Field(None, gt=0, le=1, description="Of descent. Unset: 0.03 in `blend`, else 0.01.")
+    batch_size: int | None = Field(
+        None, ge=2, description="Rows per step of descent. Unset: 1,024, or 256 on few rows in `blend`."
+    )
+    patience: int | None = Field(
+        None, ge=1, description="Steps with no held-out gain before descent anneals. Unset: 150 in `blend`, else 60."
+    )
+
+    @property
+    def asks_for_descent(self) -> bool:
+        return any((self.learning_rate, self.batch_size, self.patience))
+
+    @model_validator(mode="after")
+    def _check_plan(self) -> Self:
+        if self.plan == "binned" and self.asks_for_descent:
+            raise ValueError("the plan `binned` has no learning_rate, batch_size or patience; use the plan `blend`")
+        return self

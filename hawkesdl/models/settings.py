@@ -1,6 +1,7 @@
 """The `model` and `intervals` sections of a config."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_serializer
@@ -41,7 +42,8 @@ class ModelSettings(Settings):
         """A run holds no code, so it keeps only the name of a network that was given in Python."""
         if isinstance(self.learner, str):
             return self.learner
-        return OWN_PREFIX + getattr(self.learner, "__name__", type(self.learner).__name__)
+        network = self.learner.func if isinstance(self.learner, partial) else self.learner
+        return OWN_PREFIX + getattr(network, "__name__", type(network).__name__)
 
     @property
     def of_intensities(self) -> bool:

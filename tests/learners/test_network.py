@@ -12,8 +12,8 @@ from hawkesdl.errors import ConfigError, TrainingError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network import learner
-from hawkesdl.learners.network.model import NetworkModel
-from hawkesdl.learners.network.training import newton, plans
+from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models import contrast
@@ -30,7 +30,8 @@ def fit(frame, network=None, training=None, seed=0, classes=None, **model):
     settings = ModelSettings(**{"type_covariates": names, "mark_covariates": names} | model)
     table = EventTable(frame, pd.DataFrame({"window": [0], "start": [0.0], "end": [frame["time"].max()]}))
     shape, training = NetworkSettings(**network or {}), TrainingSettings(**training or {})
-    return learner.fit(table, Specification(classes or Classes.of(frame), settings, shape, training, seed))
+    specification = Specification(classes or Classes.of(frame), settings, shape, training, seed)
+    return find_learner(settings.learner).fit(table, specification)
 
 
 def binary(count, inputs, log_odds, seed=0, echo=1):
@@ -73,7 +74,7 @@ def test_the_papers_parameter_counts(paper, method, parameters):
 def test_mark_networks_may_have_their_own_shape_and_covariates(paper):
     covariates = {"type_covariates": ("x0",), "mark_covariates": {0: ("y",), 1: ("x1", "y"), 2: ("y",), 3: ()}}
     model = fit(paper.frame[:500], {"depth": 1, "width": 4, "ensemble": 1, "marks": {"width": 2}}, **covariates)
-    shapes = [head.stacks[0].architecture for head in model.ensembles]
+    shapes = [head.stacks[0].architecture for head in model.functions]
     assert [(shape.inputs, shape.hidden[0]) for shape in shapes] == [(1, 4), (1, 2), (2, 2), (1, 2), (0, 2)]
 
 
@@ -99,7 +100,7 @@ def test_a_seed_fixes_the_model_on_any_number_of_threads_and_saving_keeps_it(tmp
     )
     first.save(tmp_path)
     assert predictions(first, frame).equals(predictions(second, frame))
-    assert predictions(first, frame).equals(predictions(NetworkModel.load(tmp_path, device), frame))
+    assert predictions(first, frame).equals(predictions(learner.load(tmp_path, ModelSettings(), device), frame))
     assert not predictions(first, frame).equals(predictions(other, frame))
 
 
@@ -122,7 +123,8 @@ def test_repeated_events_do_not_pass_for_evidence(monkeypatch, inputs):
     def log_odds(x):
         return np.sin(2 * x[0])
 
-    monkeypatch.setattr(newton, "MOST_PARAMETERS", 0)  # the misled variant would grow for a minute
+    newton = replace(RECIPE.binned.newton, saturated=1)  # the misled variant would grow for a minute
+    monkeypatch.setattr(learner, "RECIPE", replace(RECIPE, binned=replace(RECIPE.binned, newton=newton)))
     frame, _ = binary(1000, inputs, log_odds, echo=10)
     honest = millinats(fit(frame, {"ensemble": 2}), inputs, log_odds)
     assert honest < millinats(fit(frame, learner="linear"), inputs, log_odds)
@@ -152,8 +154,8 @@ def test_the_class_of_section_3_holds_exactly_in_the_saved_model(tmp_path):
     fit(frame, {"depth": 2, "width": 16, "ensemble": 2, "activation": "relu", "linear_last": False} | bounds).save(
         tmp_path
     )
-    model = NetworkModel.load(tmp_path)
-    weights = model.ensembles[0].stacks[0].weights
+    model = learner.load(tmp_path, ModelSettings(), "cpu")
+    weights = model.functions[0].stacks[0].weights
     assert weights.abs().max().item() <= 0.7
     assert weights.count_nonzero(1).max() <= 60
     log_ratios = np.diff(model.log_probabilities(frame))[:, 0]
@@ -219,11 +221,10 @@ def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
     assert millinats(model, 1, lambda x: 2 * x[0]) < 150  # class frequencies alone are 230 away
 
 
-def test_a_linear_fit_too_large_for_newton_steps_still_joins_the_blend(monkeypatch):
+def test_a_linear_truth_in_many_inputs_costs_about_what_a_linear_model_does():
     def log_odds(x):
         return 0.15 * x.sum(0)
 
-    monkeypatch.setattr(plans, "MOST_PARAMETERS", 10)
     frame, _ = binary(2000, 50, log_odds)
     assert millinats(fit(frame), 50, log_odds) < 1.05 * millinats(fit(frame, learner="linear"), 50, log_odds)
 
@@ -245,3 +246,84 @@ def test_a_shock_shared_by_a_days_events_is_not_put_down_to_that_days_covariates
         return -np.log(fitted.predict(fresh).to_numpy()).mean()
 
     assert log_loss(shared_calendar=True) < np.log(2) + 0.02 < log_loss(shared_calendar=False) - 0.05
+
+
+@pytest.mark.parametrize("ensemble", [None, 1, 7])
+@pytest.mark.parametrize(("inputs", "plan"), [(2, "binned"), (8, "blend")])
+def test_the_linear_fit_has_its_share_of_a_linear_truth_whatever_the_ensemble(inputs, plan, ensemble):
+    frame, _ = binary(1500, inputs, lambda x: 0.5 * x.sum(0))
+    (head,) = fit(frame, {"ensemble": ensemble}).summary()["heads"]
+    assert head["plan"] == plan
+    assert head["linear_share"] >= 0.5
+
+
+def test_the_linear_share_is_what_the_linear_member_adds_to_the_outputs():
+    curved = fit(binary(3000, 2, lambda x: 2 * np.cos(2 * x[0]))[0])
+    assert curved.summary()["heads"][0]["linear_share"] == 0
+
+    model = fit(binary(1500, 2, lambda x: x[0])[0])
+    (head,) = model.as_module().heads
+    inputs = torch.zeros(1, 2)
+    before = head(inputs)
+    head.members[-1].output.bias.data += 1
+    assert not head.members[-1].architecture.hidden
+    assert (head(inputs) - before).item() == pytest.approx(model.summary()["heads"][0]["linear_share"], abs=1e-3)
+
+
+@pytest.mark.parametrize("plan", ["binned", "blend", "shaped"])
+def test_any_plan_can_be_asked_for(plan):
+    def log_odds(x):
+        return 2 * np.sin(2 * x[0])
+
+    model = fit(binary(2000, 4, log_odds)[0], {"ensemble": 1}, {"plan": plan})
+    assert model.summary()["heads"][0]["plan"] == plan
+    assert millinats(model, 4, log_odds) < 60  # a linear model is 150 away
+
+
+def test_each_setting_of_descent_takes_effect_even_on_few_inputs():
+    frame, _ = binary(800, 2, lambda x: 2 * np.sin(2 * x[0]))
+    usual = fit(frame, {"ensemble": 1}, {"plan": "blend"})
+    for setting in ({"learning_rate": 0.003}, {"batch_size": 32}, {"patience": 5}):
+        changed = fit(frame, {"ensemble": 1}, setting)
+        assert changed.summary()["heads"][0]["plan"] == "blend"
+        assert not changed.curves.equals(usual.curves)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"training.plan": "binned", "training.patience": 5}, "has no learning_rate"),
+        ({"training.plan": "blend", "network.depth": 2}, "chooses its own networks"),
+        ({"training.plan": "binned"}, "the limit is 1,000"),
+    ],
+)
+def test_a_plan_that_cannot_be_followed_is_refused(overrides, message):
+    with pytest.raises(ConfigError, match=message):
+        hawkesdl.fit(binary(100, 80, lambda x: x[0])[0], overrides=overrides)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "mixed"}, {"method": "one-step", "learner": "linear"}])
+def test_a_fit_as_a_module_predicts_the_same_and_trains_apart_from_it(options):
+    events = hawkesdl.simulate(horizon=100)
+    fitted, frame = hawkesdl.fit(events, overrides={"network.ensemble": 2}, **options), events.frame
+    expected, state = fitted.predict(frame).filter(regex="^p_").to_numpy(), torch.get_rng_state()
+    module, inputs = fitted.model.as_module(), fitted.model.inputs(frame)
+    assert torch.equal(torch.get_rng_state(), state)
+    np.testing.assert_allclose(module(inputs).exp().detach(), expected, atol=1e-5)
+
+    labels = torch.zeros(len(frame), dtype=torch.long)  # new ones, as the fit is at the optimum of its own
+    before = torch.nn.functional.nll_loss(module(inputs), labels)
+    before.backward()
+    for parameter in module.parameters():
+        parameter.data -= 0.05 * parameter.grad
+    assert torch.nn.functional.nll_loss(module(inputs), labels) < before
+    np.testing.assert_array_equal(fitted.predict(frame).filter(regex="^p_"), expected)
+
+
+def test_a_fit_as_a_module_keeps_its_ramps_categories_and_history():
+    frame, _ = binary(3000, 1, lambda x: 3 * (x[0] > 0.3) - 1)
+    frame["venue"] = np.resize(["a", "b", "c"], len(frame))
+    fitted = hawkesdl.fit(frame, history=True, overrides={"network.ensemble": 1})
+    assert fitted.metrics["heads"][0]["ramps"]
+    probabilities = fitted.model.as_module()(fitted.model.inputs(frame)).exp().detach()
+    np.testing.assert_allclose(probabilities, fitted.predict(frame), atol=1e-5)

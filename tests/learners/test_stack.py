@@ -4,8 +4,10 @@ import pytest
 import torch
 from torch import nn
 
+from hawkesdl.learners.network.modules import DenseModule
+from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.stack import Architecture, Stack, float32_within
-from hawkesdl.learners.network.training.newton import CurvatureSampler
+from hawkesdl.learners.network.training.gauss_newton import CurvatureSampler
 from hawkesdl.learners.settings import Activation
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
@@ -43,11 +45,19 @@ def test_written_derivatives_agree_with_finite_differences(activation, options):
     torch.testing.assert_close(gradient.weights, expected.sum(2), atol=1e-6, rtol=1e-5)
 
 
+@pytest.mark.parametrize("activation", get_args(Activation))
+@pytest.mark.parametrize("options", [{}, {"shortcut": True}, {"linear_last": True}, {"max_output": 0.5}])
+def test_a_member_as_a_module_gives_the_same_outputs(activation, options):
+    shape = Architecture(inputs=2, hidden=(4, 3), outputs=2, activation=activation, **options)
+    stack, inputs = Stack(shape, random(2, shape.parameters)), random(1, 3, 5)
+    torch.testing.assert_close(DenseModule(stack, 1)(inputs[0].T), stack.outputs(inputs)[1].T)
+
+
 def test_sampled_curvature_averages_to_the_hessian_of_a_linear_model():
     shape = Architecture(inputs=2, hidden=(), outputs=2)
     batch = Batch(random(1, 2, 4000), (random(1, 3, 4000) * 2).square().round(), None)
     stack = Stack(shape, random(1, shape.parameters) / 3)
-    sampler = CurvatureSampler(batch, shape, torch.Generator().manual_seed(0))
+    sampler = CurvatureSampler(batch, shape, RECIPE.binned.newton, torch.Generator().manual_seed(0))
     mean = sum(sampler.curvature(stack)[0] for _ in range(200)) / 200
     exact = torch.autograd.functional.hessian(
         lambda weights: contrast.loss(Stack(shape, weights[None]).outputs(batch.inputs), batch)[0], stack.weights[0]

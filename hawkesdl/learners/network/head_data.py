@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from hawkesdl.learners.network.bins import merge
 from hawkesdl.learners.network.ramps import Ramp, with_ramps
 from hawkesdl.models.heads import Head
-from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at, merge
+from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at
 
 NODE = -1  # the code of a row that stands for time at risk
 _PIECE = 500_000
@@ -16,7 +17,7 @@ _PIECE = 500_000
 
 @dataclass(frozen=True)
 class HeadData:
-    """encoded: the scaled inputs at every event, one array an input. codes: the class of every event.
+    """encoded: the scaled inputs at every event, one array per input. codes: the class of every event.
 
     An intensity head has quadrature nodes among its events, in the order of time. exposure: their weights.
     """
@@ -50,7 +51,7 @@ class HeadData:
         return self._select(np.sort(np.append(events, nodes)))[1:]
 
     def rows(self, ramps: tuple[Ramp, ...] = (), width: float | None = None) -> Rows:
-        """A row an event, or with `width` a row for each fold in each cell of that grid."""
+        """A row per event, or with `width` a row for each fold in each bin of that grid."""
         if not self.events:  # the marks of a type that never came: one event of each keeps them equally likely
             inputs, counts = np.zeros((len(self.encoded), FOLDS), np.float32), np.ones((len(self.head.labels), FOLDS))
             return Rows(inputs, (counts / FOLDS).astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))

@@ -1,39 +1,55 @@
-"""A fitted model: scalings and heads that answer the Model protocol."""
+"""A fitted model: scalings, and a function for each head. It answers the Model protocol."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+import torch
 from pydantic import TypeAdapter
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.history import History
-from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.ramps import Ramp
-from hawkesdl.learners.network.scaling import Scaling
-from hawkesdl.learners.network.stack import Architecture, Stack
+from hawkesdl.events.history import History, with_history
+from hawkesdl.learners.network.modules import HeadModule, ModelModule
+from hawkesdl.learners.network.scaling import Scaling, encode
 from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
-_PIECE = 32_768
-_DESCRIPTION, _WEIGHTS, _CURVES, _COEFFICIENTS = (
-    "model.json",
-    "weights.safetensors",
-    "curves.parquet",
-    "coefficients.parquet",
-)
+_PIECE = 32_768  # rows that one thread predicts at a time
+_DESCRIPTION = "model.json"
+_WEIGHTS = "weights.safetensors"
+_CURVES = "curves.parquet"
+_COEFFICIENTS = "coefficients.parquet"
+
+
+class HeadFunction(Protocol):
+    """What a learner makes of one head."""
+
+    @property
+    def head(self) -> Head: ...
+
+    def log_rates(self, inputs: np.ndarray) -> np.ndarray:
+        """From (inputs, rows) to the log-probabilities or log-intensities of its columns, as (columns, rows)."""
+
+    def as_module(self) -> HeadModule:
+        """A copy that can be trained."""
+
+    def saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """JSON values and tensors, from which its learner can restore it."""
+
+
+Restore = Callable[[Head, dict[str, Any], dict[str, Tensor]], HeadFunction]
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkModel:
-    """report: JSON facts about the training. threads: how many to predict with; None for one a core.
+    """report: JSON facts about the training. threads: how many to predict with; None for one per core.
 
     factor: the learned baseline of an intensity model, unless it is constant.
     """
@@ -44,7 +60,7 @@ class NetworkModel:
     mark_covariates: tuple[str, ...]
     history: History | None
     scalings: list[Scaling]
-    ensembles: list[Ensemble]
+    functions: list[HeadFunction]
     report: dict[str, Any]
     curves: pd.DataFrame
     coefficients: pd.DataFrame | None = None
@@ -53,40 +69,48 @@ class NetworkModel:
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
         """(4.14) or (4.15), as (rows, classes)."""
-        return self._sum_of(self.ensembles, states, True).T
+        return self._sum_of(self.functions, states, normalised=True).T
 
-    def _sum_of(self, ensembles: list[Ensemble], states: pd.DataFrame, normalised: bool) -> np.ndarray:
+    def _sum_of(self, functions: list[HeadFunction], states: pd.DataFrame, normalised: bool) -> np.ndarray:
         """What these heads say of each class, as (classes, rows). `normalised` turns intensities into shares."""
-        read = {name for ensemble in ensembles for name in ensemble.head.covariates}
-        encoded = encode([scaling for scaling in self.scalings if scaling.name in read], states)
+        encoded = encode(self.scalings, states, [function.head for function in functions])
         result = np.zeros((len(self.classes), len(states)))
 
         def fill(start: int) -> None:
             part = slice(start, min(start + _PIECE, len(states)))
-            for ensemble in ensembles:
-                pieces = [encoded[name][:, part] for name in ensemble.head.covariates]
-                log_rates = ensemble.log_rates(np.concatenate([np.empty((0, part.stop - start), np.float32), *pieces]))
-                if normalised and ensemble.head.intensity:
+            for function in functions:
+                pieces = [encoded[name][:, part] for name in function.head.covariates]
+                log_rates = function.log_rates(np.concatenate([np.empty((0, part.stop - start), np.float32), *pieces]))
+                if normalised and function.head.intensity:
                     log_rates -= _log_sum(log_rates)
-                columns = np.array(ensemble.head.columns)
+                columns = np.array(function.head.columns)
                 result[columns >= 0, part] += log_rates[columns[columns >= 0]]
 
         with workers(self.threads) as team:
             team.map(fill, range(0, len(states), _PIECE))
         return result
 
+    def inputs(self, rows: pd.DataFrame) -> Tensor:
+        """What `as_module` reads: the scaled covariates of these rows, as (rows, inputs)."""
+        heads = [function.head for function in self.functions]
+        encoded = encode(self.scalings, with_history(rows, self.history), heads)
+        return torch.from_numpy(np.concatenate([np.empty((0, len(rows)), np.float32), *encoded.values()]).T.copy())
+
+    def as_module(self) -> ModelModule:
+        """A trainable copy on the CPU, from `inputs` to the log-probabilities of the classes."""
+        heads = {function.head: function.as_module() for function in self.functions}
+        return ModelModule(heads, self.scalings).cpu().eval()
+
     def summary(self) -> dict[str, Any]:
         return self.report
 
     def save(self, folder: Path) -> None:
-        tensors: dict[str, Tensor] = {}
-        heads = []
-        for number, ensemble in enumerate(self.ensembles):
-            for position, (stack, shares) in enumerate(zip(ensemble.stacks, ensemble.shares, strict=True)):
-                tensors |= {f"{number}.{position}.weights": stack.weights, f"{number}.{position}.shares": shares}
-            shapes = [stack.architecture.model_dump() for stack in ensemble.stacks]
-            ramps = [ramp.model_dump() for ramp in ensemble.ramps]
-            heads.append({"head": asdict(ensemble.head), "ramps": ramps, "networks": shapes})
+        heads, tensors = [], dict[str, Tensor]()
+        for number, function in enumerate(self.functions):
+            entry, own = function.saved()
+            heads.append({"head": asdict(function.head)} | entry)
+            # safetensors refuses tensors that share memory, as tied weights do.
+            tensors |= {f"{number}.{name}": tensor.cpu().contiguous().clone() for name, tensor in own.items()}
         description = {
             "method": self.method,
             "classes": {"types": self.classes.types, "marks": self.classes.marks},
@@ -99,32 +123,28 @@ class NetworkModel:
             "baseline": self.factor and self.factor.model_dump(),
         }
         (folder / _DESCRIPTION).write_text(json.dumps(description, indent=1))
-        (folder / _WEIGHTS).write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
+        (folder / _WEIGHTS).write_bytes(save(tensors))
         self.curves.to_parquet(folder / _CURVES, index=False)
         if self.coefficients is not None:
             self.coefficients.to_parquet(folder / _COEFFICIENTS, index=False)
 
     @staticmethod
-    def load(folder: Path, device: str = "auto") -> "NetworkModel":
+    def load(folder: Path, device: str, restore: Restore) -> "NetworkModel":
         saved = json.loads((folder / _DESCRIPTION).read_text())
         tensors = load_file(folder / _WEIGHTS, str(choose_device(device)))
-        ensembles = []
+        functions = []
         for number, entry in enumerate(saved["heads"]):
-            names = [f"{number}.{position}" for position in range(len(entry["networks"]))]
-            stacks = [
-                Stack(Architecture(**shape), tensors[f"{name}.weights"])
-                for name, shape in zip(names, entry["networks"], strict=True)
-            ]
-            head, ramps = TypeAdapter(Head).validate_python(entry["head"]), [Ramp(**ramp) for ramp in entry["ramps"]]
-            ensembles.append(Ensemble(head, tuple(ramps), stacks, [tensors[f"{name}.shares"] for name in names]))
-        return (NetworkIntensityModel if ensembles[0].head.intensity else NetworkModel)(
+            prefix = f"{number}."
+            own = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+            functions.append(restore(TypeAdapter(Head).validate_python(entry["head"]), entry, own))
+        return (NetworkIntensityModel if functions[0].head.intensity else NetworkModel)(
             saved["method"],
             TypeAdapter(Classes).validate_python(saved["classes"]),
             tuple(saved["type_covariates"]),
             tuple(saved["mark_covariates"]),
             saved["history"] and History(**saved["history"]),
             TypeAdapter(list[Scaling]).validate_python(saved["scalings"]),
-            ensembles,
+            functions,
             saved["report"],
             pd.read_parquet(folder / _CURVES),
             pd.read_parquet(folder / _COEFFICIENTS) if (folder / _COEFFICIENTS).exists() else None,
@@ -136,8 +156,8 @@ class NetworkIntensityModel(NetworkModel):
     """An IntensityModel. Its first head gives the log-intensity of each type, or of each class."""
 
     def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
-        by_class, types = self._sum_of(self.ensembles[:1], states, False), self.classes.type_index
-        if len(self.ensembles[0].head.labels) == len(self.classes.types):
+        by_class, types = self._sum_of(self.functions[:1], states, normalised=False), self.classes.type_index
+        if len(self.functions[0].head.labels) == len(self.classes.types):
             return by_class[np.unique(types, return_index=True)[1]].T
         return np.array([_log_sum(by_class[types == own]) for own in range(len(self.classes.types))]).T
 
@@ -148,11 +168,3 @@ class NetworkIntensityModel(NetworkModel):
 def _log_sum(logs: np.ndarray) -> np.ndarray:
     largest = logs.max(0)
     return largest + np.log(np.exp(logs - largest).sum(0))
-
-
-def encode(scalings: list[Scaling], rows: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The inputs of each covariate, as float32 (inputs, rows)."""
-    for scaling in scalings:
-        if scaling.name not in rows:
-            raise DataError(f"The model needs the column {scaling.name!r}. {suggestion(scaling.name, rows.columns)}")
-    return {scaling.name: scaling.encode(rows[scaling.name]) for scaling in scalings}

@@ -5,16 +5,15 @@ the halves of each other input, are matched greedily by ramps and peaks on top o
 """
 
 import numpy as np
+from torch import Tensor
 
+from hawkesdl.learners.network.recipe import RampRecipe
 from hawkesdl.settings import Settings
 
-_BINS, _LEAST_IN_BIN = 256, 30
-_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.25)
-_SMOOTH_SPACING, _SMOOTH_WIDTH = 0.8, 1.0
-_FIRST_SCORE, _FURTHER_SCORE = 32, 16  # squared z-scores; the first stands among some 100,000 tests
-_MOST_MASSES, _MASS_SCORE = 6, 8  # the lower score serves among few inputs, where a needless one costs little
-_BLOCKS = 120
-_MOST_CLASSES, _MOST_HALVED, _MOST_PER_INPUT, _MOST_RAMPS = 8, 64, 32, 48
+_JUMP_WIDTH, _LEAST_WIDTH = 1e-9, 1e-7  # a jump while it is sought, and once float32 has to resolve it
+_FAR = 6  # widths from its center, where a peak is zero to float32
+_MEDIAN_STRIDE = 16  # the halves need not be exact
+_GLANCE = 2000  # values that tell an indicator from other inputs
 
 
 class Ramp(Settings):
@@ -28,107 +27,116 @@ class Ramp(Settings):
     def of(self, values: np.ndarray) -> np.ndarray:
         return _shape((values - np.float32(self.center)) / np.float32(self.width), self.peak)
 
+    def of_tensor(self, values: Tensor) -> Tensor:
+        distances = (values - self.center) / self.width
+        return 2 * (-distances.square()).exp() if self.peak else distances.tanh()
+
 
 def _shape(distances: np.ndarray, peak: bool) -> np.ndarray:
-    return 2 * np.exp(-np.square(distances.clip(-6, 6))) if peak else np.tanh(distances)
+    return 2 * np.exp(-np.square(distances.clip(-_FAR, _FAR))) if peak else np.tanh(distances)
 
 
 def with_ramps(inputs: np.ndarray, ramps: tuple[Ramp, ...]) -> np.ndarray:
     return np.concatenate([inputs, [ramp.of(inputs[ramp.input]) for ramp in ramps]]) if ramps else inputs
 
 
-def find_ramps(inputs: np.ndarray, labels: np.ndarray) -> tuple[Ramp, ...]:
+def find_ramps(inputs: np.ndarray, labels: np.ndarray, recipe: RampRecipe) -> tuple[Ramp, ...]:
     """`inputs` is (inputs, events), in the order of time."""
-    if len(labels) < 8 * _LEAST_IN_BIN:
+    if len(labels) < recipe.least_bins * recipe.least_in_bin:
         return ()
     ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-    labels = np.minimum(ranks, _MOST_CLASSES - 1)[labels]
-    halves = [np.where(values > np.median(values[::16]), 1.0, -1.0) for values in inputs[:_MOST_HALVED]]
+    labels = np.minimum(ranks, recipe.most_classes - 1)[labels]
+    halves = [
+        np.where(values > np.median(values[::_MEDIAN_STRIDE]), 1.0, -1.0) for values in inputs[: recipe.most_halved]
+    ]
     found: list[tuple[float, Ramp]] = []
     for position, values in enumerate(inputs):
-        if len(np.unique(values[:: 1 + len(values) // 2000])) <= 2:  # an indicator has no shape to find
+        if len(np.unique(values[:: 1 + len(values) // _GLANCE])) <= 2:  # an indicator has no shape to find
             continue
-        profile = _Profile(values, labels, halves[:position] + halves[position + 1 :])
-        found += profile.point_masses(position, _MASS_SCORE if len(inputs) <= 3 else _FIRST_SCORE) + profile.ramps(
-            position
-        )
-    return tuple(ramp for _, ramp in sorted(found, key=lambda scored: -scored[0])[:_MOST_RAMPS])
+        profile = _Profile(values, labels, halves[:position] + halves[position + 1 :], recipe)
+        if len(inputs) <= recipe.mass_inputs:
+            found += profile.point_masses(position)
+        found += profile.ramps(position)
+    return tuple(ramp for _, ramp in sorted(found, key=lambda scored: -scored[0])[: recipe.most_ramps])
 
 
 class _Profile:
     """Responses along one input, in bins of about equal size. A response is a class, or a class times a half."""
 
-    def __init__(self, values: np.ndarray, labels: np.ndarray, halves: list[np.ndarray]) -> None:
-        self._labels, self._halves, self._order = labels, halves, np.argsort(values)
+    def __init__(self, values: np.ndarray, labels: np.ndarray, halves: list[np.ndarray], recipe: RampRecipe) -> None:
+        self._labels, self._halves, self._recipe, self._order = labels, halves, recipe, np.argsort(values)
         self._sorted = values[self._order]
-        bins, classes = min(_BINS, len(values) // _LEAST_IN_BIN), labels.max() + 1
+        bins, classes = min(recipe.bins, len(values) // recipe.least_in_bin), labels.max() + 1
         self._starts = np.unique(np.searchsorted(self._sorted, self._sorted[np.arange(bins) * len(values) // bins]))
         self._sizes = sizes = np.diff(self._starts, append=len(values))
         self._bin = np.empty(len(values), np.intp)
         self._bin[self._order] = np.repeat(np.arange(len(sizes)), sizes)
-        cells = self._bin * classes + labels
-        sums = [np.bincount(cells, half, len(sizes) * classes).reshape(-1, classes) for half in [None, *halves]]
+        slots = self._bin * classes + labels
+        sums = [np.bincount(slots, half, len(sizes) * classes).reshape(-1, classes) for half in [None, *halves]]
         means = np.stack(sums, 2) / sizes[:, None, None]  # (bins, classes, 1 + halves)
         self._shares, self._sides = means[:, :, 0].copy(), means.sum(1)
         means[:, :, 1:] -= self._shares[:, :, None] * self._sides[:, None, 1:]
         # A bin that is pure by chance must not look certain, so its neighbours have a say.
-        near = np.abs(np.subtract.outer(*[np.arange(len(sizes))] * 2)) <= 4
+        near = np.abs(np.subtract.outer(*[np.arange(len(sizes))] * 2)) <= recipe.neighbours
         shares = np.stack([(sums[0] + 1) / (sizes[:, None] + 2), near @ sums[0] / (near @ sizes)[:, None]])
         variances = (shares * (1 - shares)).max(0)[:, :, None] * np.ones(1 + len(halves))
         self._roots = np.sqrt(sizes)[:, None]
         self._residuals = means.reshape(len(sizes), -1) * self._roots
         self._variances = variances.reshape(len(sizes), -1).astype(np.float32)
 
-    def point_masses(self, position: int, needed: float) -> list[tuple[float, Ramp]]:
+    def point_masses(self, position: int) -> list[tuple[float, Ramp]]:
         """A common value inside a continuous range, such as an exact 0, often stands for a state of its own."""
+        recipe, (in_all, nearby) = self._recipe, self._recipe.mass_levels
         firsts = np.flatnonzero(np.diff(self._sorted, prepend=-np.inf))
         sizes = np.diff(firsts, append=len(self._sorted))
         found: list[tuple[float, Ramp]] = []
-        for common in np.argsort(-sizes)[:_MOST_MASSES] if len(sizes) >= 50 else ():
+        for common in np.argsort(-sizes)[: recipe.most_masses] if len(sizes) >= in_all else ():
             first, size = firsts[common], sizes[common]
             near = np.r_[max(0, first - size) : first, first + size : min(len(self._sorted), first + 2 * size)]
-            if size < _LEAST_IN_BIN or len(np.unique(self._sorted[near])) < 10:
+            if size < recipe.least_in_bin or len(np.unique(self._sorted[near])) < nearby:
                 continue
             inside, outside = (
-                np.bincount(self._labels[self._order[rows]], minlength=_MOST_CLASSES)
+                np.bincount(self._labels[self._order[rows]], minlength=recipe.most_classes)
                 for rows in (slice(first, first + size), near)
             )
             both = (inside + outside + 1) / (size + len(near) + 2)
             scores = (inside / size - outside / len(near)) ** 2 / (both * (1 - both) * (1 / size + 1 / len(near)))
-            if scores.max() > needed:
-                found.append((scores.max(), Ramp(input=position, center=self._sorted[first], width=1e-5, peak=True)))
+            if scores.max() > recipe.mass_score:
+                ramp = Ramp(input=position, center=self._sorted[first], width=recipe.mass_width, peak=True)
+                found.append((scores.max(), ramp))
         return found
 
     def ramps(self, position: int) -> list[tuple[float, Ramp]]:
-        if len(self._sizes) < 8:
+        recipe = self._recipe
+        if len(self._sizes) < recipe.least_bins:
             return []
         x = self._bin_means(self._sorted)
         borders = (self._sorted[self._starts[1:]] + self._sorted[self._starts[1:] - 1]) / 2
-        spaced = [borders[np.unique(borders // (width / 2), return_index=True)[1]] for width in _WIDTHS]
+        spaced = [borders[np.unique(borders // (width / 2), return_index=True)[1]] for width in recipe.widths]
         centers = np.concatenate([borders, *spaced])
-        widths = np.repeat([1e-9, *_WIDTHS], [len(borders), *map(len, spaced)]).astype(np.float32)
+        widths = np.repeat([_JUMP_WIDTH, *recipe.widths], [len(borders), *map(len, spaced)]).astype(np.float32)
         distances = (x[:, None].astype(np.float32) - centers) / widths
         atoms = np.hstack([_shape(distances, False), _shape(distances[:, len(borders) :], True)])
         atoms *= self._roots.astype(np.float32)
-        knots = np.arange(x[0], x[-1] + _SMOOTH_SPACING / 2, _SMOOTH_SPACING)
-        smooth = np.column_stack([np.ones_like(x), x, np.tanh((x[:, None] - knots) / _SMOOTH_WIDTH)])
+        knots = np.arange(x[0], x[-1] + recipe.smooth_spacing / 2, recipe.smooth_spacing)
+        smooth = np.column_stack([np.ones_like(x), x, np.tanh((x[:, None] - knots) / recipe.smooth_width)])
         basis = added = np.linalg.qr(smooth * self._roots)[0]
         found: list[tuple[float, Ramp]] = []
-        while len(found) < _MOST_PER_INPUT:
+        while len(found) < recipe.most_per_input:
             self._residuals -= added @ (added.T @ self._residuals)
             atoms -= added.astype(np.float32) @ (added.T.astype(np.float32) @ atoms)
             scores = np.square(atoms.T @ self._residuals.astype(np.float32))
             scores /= np.square(atoms).T @ self._variances + 1
-            scores[: len(borders)] *= 1.1  # between near equals, a jump is the simpler story
+            scores[: len(borders)] *= recipe.jump_bonus
             atom, response = np.unravel_index(scores.argmax(), scores.shape)
-            needed = _FURTHER_SCORE if found else _FIRST_SCORE
+            needed = recipe.further_score if found else recipe.first_score
             if scores[atom, response] < needed:
                 break
             events = self._response(int(response))
-            if self._score_over_time(atoms[:, atom], events, int(response)) < needed / 1.1:
+            if self._score_over_time(atoms[:, atom], events, int(response)) < needed / recipe.jump_bonus:
                 break
             peak = bool(atom >= len(centers))
-            place = int(atom) - peak * (len(centers) - len(borders))
+            place = int(atom) - (len(centers) - len(borders) if peak else 0)
             center, width = self._jump(place + 1, events) if place < len(borders) else (centers[place], widths[place])
             ramp = Ramp(input=position, center=float(center), width=float(width), peak=peak)
             found.append((float(scores[atom, response]), ramp))
@@ -152,13 +160,15 @@ class _Profile:
         """The squared t-statistic over blocks of time, which a burst of look-alike events cannot inflate."""
         fitted = self._bin_means(events[self._order]) - self._residuals[:, response] / self._roots[:, 0]
         terms = (atom / self._roots[:, 0])[self._bin] * (events - fitted[self._bin])
-        sums = np.add.reduceat(terms, np.arange(_BLOCKS) * len(terms) // _BLOCKS)
-        return float(_BLOCKS * sums.mean() ** 2 / (sums.var(ddof=1) + 1e-30))
+        blocks = self._recipe.blocks
+        sums = np.add.reduceat(terms, np.arange(blocks) * len(terms) // blocks)
+        return float(blocks * sums.mean() ** 2 / (sums.var(ddof=1) + 1e-30))
 
     def _jump(self, first_bin: int, events: np.ndarray) -> tuple[float, float]:
         """The center and width of the best split between two events near the start of `first_bin`."""
         limits = np.append(self._starts, len(events))
-        reach = 1 if self._sorted[limits[first_bin]] == self._sorted[limits[first_bin + 1] - 1] else 4
+        one_value = self._sorted[limits[first_bin]] == self._sorted[limits[first_bin + 1] - 1]
+        reach = 1 if one_value else self._recipe.neighbours
         low, high = limits[max(0, first_bin - reach)], limits[min(len(limits) - 1, first_bin + reach)]
         near, values = events[self._order[low:high]], self._sorted[low:high]
         before = np.arange(1, len(near))
@@ -166,4 +176,4 @@ class _Profile:
         allowed = (np.diff(values) > 0) & (abs(low + before - limits[first_bin]) <= (high - low) / 4)
         allowed[limits[first_bin] - low - 1] = True
         split = np.argmax(np.where(allowed, gains, -1))
-        return (values[split] + values[split + 1]) / 2, max(float(values[split + 1] - values[split]) / 8, 1e-7)
+        return (values[split] + values[split + 1]) / 2, max(float(values[split + 1] - values[split]) / 8, _LEAST_WIDTH)

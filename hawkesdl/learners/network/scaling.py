@@ -7,13 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import DataError, suggestion
+from hawkesdl.learners.network.recipe import ScalingRecipe
+from hawkesdl.models.heads import Head
 from hawkesdl.settings import Settings
-
-_SAMPLE = 100_000
-_SCORES = np.linspace(-3.5, 3.5, 57)
-_LEVELS = [NormalDist().cdf(score) for score in _SCORES]
-_HEAVY_TAILS = 8  # the central 99.8% in interquartile ranges: 4.6 for a normal law, 6.3 for an exponential one
 
 
 class NumericScaling(Settings):
@@ -30,7 +27,8 @@ class NumericScaling(Settings):
 
     @property
     def inputs(self) -> list[str]:
-        return [self.name] * (not self.constant) + [f"{self.name} is missing"] * self.missing
+        names = [] if self.constant else [self.name]
+        return [*names, f"{self.name} is missing"] if self.missing else names
 
     def encode(self, column: pd.Series) -> np.ndarray:
         if column.dtype.kind not in "biuf" and column.notna().any():
@@ -55,7 +53,9 @@ class NumericScaling(Settings):
             if self.knots:
                 np.clip(scaled, *self.scores, out=scaled)
         scaled[absent] = 0
-        rows = [scaled] * (not self.constant) + [absent] * self.missing
+        rows = [] if self.constant else [scaled]
+        if self.missing:
+            rows.append(absent)
         return np.array(rows, np.float32).reshape(len(rows), len(values))
 
 
@@ -91,7 +91,16 @@ class CategoryScaling(Settings):
 Scaling = NumericScaling | CategoryScaling
 
 
-def learn_scaling(column: pd.Series, linear: bool = False, own_shape: bool = False) -> Scaling:
+def encode(scalings: list[Scaling], rows: pd.DataFrame, heads: list[Head]) -> dict[str, np.ndarray]:
+    """The inputs of each covariate that these heads read, as float32 (inputs, rows)."""
+    read = [scaling for scaling in scalings if any(scaling.name in head.covariates for head in heads)]
+    for scaling in read:
+        if scaling.name not in rows:
+            raise DataError(f"The model needs the column {scaling.name!r}. {suggestion(scaling.name, rows.columns)}")
+    return {scaling.name: scaling.encode(rows[scaling.name]) for scaling in read}
+
+
+def learn_scaling(column: pd.Series, recipe: ScalingRecipe, linear: bool = False, own_shape: bool = False) -> Scaling:
     """`linear` neither bends nor clips, so that coefficients can be read in their units. `own_shape` only clips."""
     name = str(column.name)
     if column.dtype.kind not in "biuf":
@@ -106,11 +115,11 @@ def learn_scaling(column: pd.Series, linear: bool = False, own_shape: bool = Fal
         return NumericScaling(name=name, constant=True, missing=missing)
     if not np.isfinite(high - low):
         raise DataError(f"Column {name!r} runs from {low} to {high}. Covariates must be finite: mend or rescale it.")
-    sample = np.sort(np.append(values[:: 1 + len(values) // _SAMPLE].astype(float), [low, high]))
-    bottom, lower, upper, top = _quantiles(sample, [0.001, 0.25, 0.75, 0.999])
+    sample = np.sort(np.append(values[:: 1 + len(values) // recipe.sample].astype(float), [low, high]))
+    bottom, lower, upper, top = _quantiles(sample, [recipe.tail, 0.25, 0.75, 1 - recipe.tail])
     if not linear:
-        if top - bottom >= _HEAVY_TAILS * (upper - lower) and not (own_shape and top > bottom):
-            return _normal_scores(name, sample, missing)
+        if top - bottom >= recipe.heavy_tails * (upper - lower) and not (own_shape and top > bottom):
+            return _normal_scores(name, sample, missing, recipe)
         low, high = max(low, 2 * bottom - top), min(high, 2 * top - bottom)  # a stray 1e9 must not set the scale
     share = (sample.clip(low, high) - low) / (high - low)  # squares of the values themselves may overflow
     center, scale = low + share.mean() * (high - low), share.std() * (high - low)
@@ -119,8 +128,9 @@ def learn_scaling(column: pd.Series, linear: bool = False, own_shape: bool = Fal
     return NumericScaling(name=name, center=center, scale=scale, knots=knots, scores=scores, missing=missing)
 
 
-def _normal_scores(name: str, sample: np.ndarray, missing: bool) -> NumericScaling:
-    knots = np.unique([sample[0], *_quantiles(sample, _LEVELS), sample[-1]])
+def _normal_scores(name: str, sample: np.ndarray, missing: bool, recipe: ScalingRecipe) -> NumericScaling:
+    levels = [NormalDist().cdf(score) for score in np.linspace(-recipe.widest_score, recipe.widest_score, recipe.knots)]
+    knots = np.unique([sample[0], *_quantiles(sample, levels), sample[-1]])
     middle_ranks = (np.searchsorted(sample, knots) + np.searchsorted(sample, knots, side="right")) / (2 * len(sample))
     scores = [NormalDist().inv_cdf(rank) for rank in middle_ranks]
     scale = (knots[-1] - knots[0]) / (scores[-1] - scores[0])  # used if there are only two knots

@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hawkesdl.learners.network.recipe import StartRecipe
 from hawkesdl.learners.settings import Activation
 from hawkesdl.settings import Settings
 
+_CPU_PIECE, _GPU_PIECE, _LEAST_PIECE_ROWS = 2**19, 2**26, 512  # values computed at a time
 _aten = torch.ops.aten
 # Each is (before -> after, (slope after, before, after) -> slope before).
 _ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor, Tensor], Tensor]]] = {
@@ -53,8 +55,14 @@ class Architecture(Settings):
     def shapes(self) -> list[tuple[int, int]]:
         """(units, inputs + 1) of each layer. The last column is the bias."""
         shapes = [(after, before + 1) for before, after in pairwise((self.inputs, *self.hidden, self.outputs))]
-        shapes[-1] = (self.outputs, shapes[-1][1] + self.shortcut * self.inputs)
+        if self.shortcut:
+            shapes[-1] = (self.outputs, shapes[-1][1] + self.inputs)
         return shapes
+
+    @property
+    def activated(self) -> int:
+        """How many layers an activation follows."""
+        return len(self.hidden) - 1 if self.linear_last else len(self.hidden)
 
     @property
     def parameters(self) -> int:
@@ -64,10 +72,11 @@ class Architecture(Settings):
         hidden = tuple(round(factor * units) for units in self.hidden)
         return Architecture(**self.model_dump() | {"hidden": hidden} | changes)
 
-    def layers(self, flat: Tensor) -> list[Tensor]:
-        """Views of (members, parameters) as one (members, units, inputs + 1) matrix a layer."""
-        pieces = flat.split([units * width for units, width in self.shapes], 1)
-        return [piece.view(len(flat), *shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+
+def as_layers(flat: Tensor, shapes: list[tuple[int, int]]) -> list[Tensor]:
+    """Views of (members, parameters) as one (members, *shape) matrix per layer."""
+    pieces = flat.split([units * width for units, width in shapes], 1)
+    return [piece.view(len(flat), *shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -87,10 +96,10 @@ class Stack:
 
     def __init__(self, architecture: Architecture, weights: Tensor) -> None:
         self.architecture, self.weights = architecture, weights
-        self.layers = architecture.layers(weights)
+        self.layers = as_layers(weights, architecture.shapes)
         self._parts = [(layer[:, :, :-1], layer[:, :, -1:]) for layer in self.layers]
         self._activate, self._deactivate = _ACTIVATIONS[architecture.activation]
-        self._activated = len(architecture.hidden) - architecture.linear_last
+        self._activated = architecture.activated
         self.limit = float32_within(architecture.max_output) if architecture.max_output else math.inf
 
     def __len__(self) -> int:
@@ -98,32 +107,22 @@ class Stack:
 
     @classmethod
     def initial(
-        cls,
-        architecture: Architecture,
-        members: int,
-        outputs: Tensor,
-        gain: float,
-        generator: torch.Generator,
-        near_identity: bool = False,
+        cls, architecture: Architecture, members: int, outputs: Tensor, recipe: StartRecipe, generator: torch.Generator
     ) -> "Stack":
-        """Random networks whose outputs start at about the constant `outputs`.
-
-        With inner layers near the identity, a deep network trains like a shallow one.
-        """
+        """Random networks whose outputs start at about the constant `outputs`."""
         stack = cls(architecture, torch.randn(members, architecture.parameters, generator=generator).to(outputs))
         for depth, (matrix, bias) in enumerate(stack._parts):
             matrix /= max(1, matrix.shape[2]) ** 0.5
             if depth == len(architecture.hidden):
-                matrix *= 0.01
+                matrix *= recipe.output_layer
                 bias.copy_(outputs[..., None])
             elif depth == 0:
-                stack.layers[0] *= gain
-            elif near_identity:
-                stack.layers[depth] *= 0.3 / len(architecture.hidden) ** 0.5
-                bias *= 0.1
-                matrix.diagonal(dim1=1, dim2=2).add_(1)
+                stack.layers[0] *= recipe.first_layer
             else:
-                bias *= 0.3
+                bias *= recipe.inner_biases
+                if recipe.near_identity:
+                    stack.layers[depth] *= recipe.near_identity / len(architecture.hidden) ** 0.5
+                    matrix.diagonal(dim1=1, dim2=2).add_(1)
         return stack
 
     def forward(self, inputs: Tensor) -> Trace:
@@ -145,7 +144,7 @@ class Stack:
     def outputs(self, inputs: Tensor) -> Tensor:
         """(members, outputs, rows), computed in pieces that stay in the processor's cache."""
         units = len(self) * (sum(self.architecture.hidden) + self.architecture.inputs + self.architecture.outputs)
-        rows = max(512, (2**26 if inputs.is_cuda else 2**19) // max(1, units))
+        rows = max(_LEAST_PIECE_ROWS, (_GPU_PIECE if inputs.is_cuda else _CPU_PIECE) // max(1, units))
         pieces = [self.forward(piece).outputs for piece in inputs.split(rows, 2)]
         return pieces[0] if len(pieces) == 1 else torch.cat(pieces, 2)
 

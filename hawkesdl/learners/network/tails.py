@@ -9,25 +9,25 @@ import pandas as pd
 import torch
 
 from hawkesdl.learners.network.head_data import HeadData
-from hawkesdl.learners.network.linear import plan_linear
+from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
+from hawkesdl.learners.network.training.regression import regress
 from hawkesdl.models.heads import Head
 
-_MOST_EVENTS, _MOST_PARAMETERS, _EVENTS_A_PARAMETER = 10_000, 100, 20
-_CLEAR_EFFECT, _SLIGHT_BEND = 20, (2, 6)  # the higher bend is allowed where the scores cannot stand in for the size
 
-
-def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndarray) -> list[Scaling]:
+def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndarray, recipe: Recipe) -> list[Scaling]:
     """`codes` are the classes of the events in `frame`."""
     heavy = [scaling for scaling in scalings if isinstance(scaling, NumericScaling) and len(scaling.knots) > 2]
     if not heavy:
         return scalings
-    step = 1 + len(frame) // _MOST_EVENTS
+    tails = recipe.tails
+    step = 1 + len(frame) // tails.most_events
     labels, codes = np.unique(codes[::step], return_inverse=True)
     outputs, terms = len(labels) - 1, 1 + 2 * len(heavy) + sum(len(scaling.inputs) for scaling in scalings)
-    if not 0 < outputs * terms <= min(_MOST_PARAMETERS, len(codes) / _EVENTS_A_PARAMETER):
+    if not 0 < outputs * terms <= min(tails.most_parameters, len(codes) / tails.events_per_parameter):
         return scalings
-    sample, own = frame.iloc[::step], [learn_scaling(frame[scaling.name], own_shape=True) for scaling in heavy]
+    sample = frame.iloc[::step]
+    own = [learn_scaling(frame[scaling.name], recipe.scaling, own_shape=True) for scaling in heavy]
     encoded = {scaling.name: list(scaling.encode(sample[scaling.name])) for scaling in scalings}
     inputs = []
     for scaling in own:
@@ -35,10 +35,8 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
         inputs += [scaling.encode(sample[scaling.name])[0], scores, scores**2]
     inputs += [row for rows in encoded.values() for row in rows]
     head = Head("tails", (), tuple(range(len(labels))), tuple(map(str, labels)))
-    job = plan_linear(HeadData(head, inputs, codes), torch.device("cpu")).jobs[0]
-    outcome = job.run(torch.Generator(), lambda _: None)
-    assert outcome.covariance is not None
-    weights, covariance = outcome.stack.weights[0].numpy(), outcome.covariance.numpy()
+    regression = regress(HeadData(head, inputs, codes).rows(), outputs, torch.device("cpu"), lambda _: None)
+    weights, covariance = regression.weights, regression.covariance
 
     def excess(*positions: int) -> float:
         """Wald's statistic that these inputs have no effect, less the price that Akaike's criterion puts on them."""
@@ -48,6 +46,6 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
     kept: dict[str, Scaling] = {}
     for size, scaling in zip(range(0, 3 * len(own), 3), own, strict=True):
         bend = excess(size + 1, size + 2)
-        if excess(size, size + 1, size + 2) > _CLEAR_EFFECT and bend < np.clip(excess(size), *_SLIGHT_BEND):
+        if excess(size, size + 1, size + 2) > tails.clear_effect and bend < np.clip(excess(size), *tails.slight_bend):
             kept[scaling.name] = scaling
     return [kept.get(scaling.name, scaling) for scaling in scalings]

@@ -1,7 +1,7 @@
 """Where networks run: the device, and one thread for each independent piece of work."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
 from hawkesdl.notices import notify
+from hawkesdl.progress import Advance, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,10 +50,26 @@ class Workers:
 
         return list(self._pool.map(run, items))
 
-    def check(self) -> None:
-        """Long work calls this, so that Ctrl-C or another piece's failure ends it."""
-        if self.abandoned.is_set():
-            raise InterruptedError
+    def run(self, function: Callable[[], Result]) -> Result:
+        return self.map(lambda _: function(), [None])[0]
+
+    def map_with_progress(
+        self, function: Callable[[Item, Advance], Result], items: Sequence[Item], costs: Sequence[float]
+    ) -> list[Result]:
+        """The costliest start first. `function` reports its progress, which is where Ctrl-C or a failure ends it."""
+        order = sorted(range(len(items)), key=lambda position: -costs[position])
+        with progress("Fitting", sum(costs)) as advance:
+
+            def run(position: int) -> Result:
+                def report(share: float) -> None:
+                    if self.abandoned.is_set():
+                        raise InterruptedError
+                    advance(share * costs[position])
+
+                return function(items[position], report)
+
+            results = dict(zip(order, self.map(run, order), strict=True))
+        return [results[position] for position in range(len(items))]
 
 
 def _prepare_thread() -> None:

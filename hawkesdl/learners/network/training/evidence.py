@@ -12,18 +12,18 @@ Groups switch off whole inputs and layers. The factors make the prior heavy-tail
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.stack import Stack
-
-_NU = 0.3
+from hawkesdl.learners.network.recipe import PriorRecipe
+from hawkesdl.learners.network.stack import Stack, as_layers
 
 
 class Prior:
     """Groups: each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, recipe: PriorRecipe) -> None:
+        self._recipe = recipe
         architecture, weights = stack.architecture, stack.weights
         groups, inputs = torch.zeros(1, architecture.parameters, dtype=torch.long), architecture.inputs
-        layers = architecture.layers(groups)
+        layers = as_layers(groups, architecture.shapes)
         for depth, layer in enumerate(layers):
             layer[...] = inputs + 2 * depth
             layer[:, :, -1] += 1
@@ -35,8 +35,8 @@ class Prior:
         self._membership = torch.nn.functional.one_hot(self._groups).to(weights)
         self._heavy_tailed = (self._groups != inputs + 1) & (self._groups != self._groups[-1])
         self._shared = weights.new_ones(len(weights), self._membership.shape[1])
-        self._shared[:, [inputs, -2]] = 10  # the shortcut and the output layer
-        self._shared[:, -1] = 0.01  # the output biases stay nearly free
+        self._shared[:, [inputs, -2]] = recipe.output_precision  # the shortcut and the output layer
+        self._shared[:, -1] = recipe.bias_precision
         self._own, self.determined = torch.ones_like(weights), torch.zeros_like(weights)
 
     @property
@@ -44,12 +44,14 @@ class Prior:
         return self._shared[:, self._groups] * self._own
 
     def adapt(self, weights: Tensor, curvature: Tensor) -> None:
+        nu, change = self._recipe.freedom, self._recipe.fastest_change
         precision, squares = self.precision, weights.square()
         variances = torch.cholesky_inverse(cholesky(curvature, precision)).diagonal(dim1=1, dim2=2)
         self.determined = (1 - precision * variances.float()).clamp(min=0)
         wanted = (self.determined @ self._membership) / ((self._own * squares) @ self._membership + 1e-10)
-        self._shared[:, :-1] = wanted.clamp(1e-3, 1e7).clamp(self._shared / 3, self._shared * 3)[:, :-1]
-        own = (_NU + self.determined) / (_NU + self._shared[:, self._groups] * squares)
+        wanted.clamp_(*self._recipe.precisions)
+        self._shared[:, :-1] = wanted.clamp(self._shared / change, self._shared * change)[:, :-1]
+        own = (nu + self.determined) / (nu + self._shared[:, self._groups] * squares)
         self._own = torch.where(self._heavy_tailed, own, 1)
 
 

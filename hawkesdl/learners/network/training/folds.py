@@ -10,8 +10,8 @@ from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows
 
-_MOST_VALIDATION_ROWS = 200_000
-_MOST_DRAWN_VALUES = 2**20
+_MOST_VALIDATION_ROWS = 200_000  # more would cost time, and not move the stop
+_MOST_DRAWN_VALUES = 2**20  # batches are drawn several at a time
 
 
 class RowTable:
@@ -53,9 +53,9 @@ class Folds:
         held_out = [member % table.folds for member in members]
         self.table, self.validation = table, table.validation(members)
         self._training = [torch.from_numpy(np.flatnonzero(table.fold != fold).astype(np.int32)) for fold in held_out]
-        self.events = torch.tensor((table.events.sum() - table.events[held_out]).clip(1)).to(table.values)[
-            :, None, None
-        ]
+        events = (table.events.sum() - table.events[held_out]).clip(1)
+        self.events = torch.tensor(events).to(table.values)[:, None, None]
+        self.held_out_events = max(1.0, self.validation.counts.sum().item())
 
     def __len__(self) -> int:
         return len(self._training)

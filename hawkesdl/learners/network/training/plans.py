@@ -1,9 +1,4 @@
-"""How a head is trained, decided from its size, its dimension and the settings alone.
-
-cells:  few inputs. Events merge into cells, and small networks take Gauss-Newton steps under the evidence.
-blend:  many inputs. Networks descend on folds of time, and held-out loss weighs them against a linear fit.
-shaped: the paper's network, of the depth and width asked for, trained by descent.
-"""
+"""How each head is trained: which rows, which networks and which optimiser."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,163 +8,183 @@ import numpy as np
 import torch
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.learners.network.bins import dispersion, finest_width, pooled, width_within
 from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
-from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.blending import blend, weigh_against_linear, weigh_by_scores, weigh_equally
-from hawkesdl.learners.network.training.descent import Recipe, fit_by_descent
+from hawkesdl.learners.network.recipe import DescentRecipe, Recipe
+from hawkesdl.learners.network.stack import Architecture
+from hawkesdl.learners.network.training.course import TrainedStack
+from hawkesdl.learners.network.training.descent import fit_by_descent
 from hawkesdl.learners.network.training.folds import Folds, RowTable
-from hawkesdl.learners.network.training.newton import MOST_PARAMETERS, fit_by_evidence, fit_growing
-from hawkesdl.learners.network.training.trained_stack import TrainedStack
+from hawkesdl.learners.network.training.gauss_newton import fit_by_evidence, fit_growing
+from hawkesdl.learners.network.training.weighing import linear_share_by_scores, linear_share_by_validation
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.specification import Specification
 from hawkesdl.models.contrast import Batch
-from hawkesdl.models.rows import FOLDS, dispersion, finest_width, pooled
+from hawkesdl.models.rows import FOLDS
+from hawkesdl.progress import Advance
 from hawkesdl.seeds import stream
 
-MAX_PARAMETERS = 200_000_000  # in one head's ensemble; 20 x 512 has 5 million
-_CELL_WIDTHS = np.array([0.015, 0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.3, 0.4])  # in standard deviations
-_CELLS, _SHAPED_CELLS = (500, 2500, 8000), (170, 1500, 1500)  # for 1, 2 and more inputs, at up to 250,000 events
-_FEW_ROWS = 30_000
+_ROUGH_STEPS = 200  # a job's cost only orders the jobs and paces the progress bar
 
 
 @dataclass(frozen=True)
 class Job:
     """`run` takes a random generator and a function that hears of the share of the work just done."""
 
-    run: Callable[[torch.Generator, Callable[[float], None]], TrainedStack]
+    run: Callable[[torch.Generator, Advance], TrainedStack]
     cost: float
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """`weigh` turns the outcomes of the jobs into the share of each member of each."""
+    """linear_share: from the networks and the linear fit, which is then the last job, to the latter's share."""
 
     name: str
     ramps: tuple[Ramp, ...]
     rows: int
     jobs: list[Job]
-    weigh: Callable[[list[TrainedStack]], list[torch.Tensor]]
+    linear_share: Callable[[list[TrainedStack], TrainedStack], float] | None = None
 
 
-def plan_head(seen: HeadData, network: NetworkSettings, merge: bool, device: torch.device, seed: int) -> TrainingPlan:
-    inputs, outputs = len(seen.encoded), seen.head.outputs
-    sample, labels = seen.sample(int(np.clip(3e8 / max(1, inputs) ** 2, 50_000, 300_000)))
-    ramps = find_ramps(sample, labels)
-    sample = with_ramps(sample, ramps)
+@dataclass(frozen=True)
+class Planner:
+    specification: Specification
+    recipe: Recipe
+    device: torch.device
 
-    def cell_width(budgets: tuple[int, ...]) -> float | None:
-        growth = max(1, seen.events / 250_000) ** 0.25
-        return finest_width(sample, _CELL_WIDTHS, round(budgets[min(inputs, 3) - 1] * growth))
+    def plan(self, data: HeadData) -> TrainingPlan:
+        network, training, recipe = self.specification.network, self.specification.training, self.recipe
+        network = network.of_marks() if data.head.of_marks else network
+        if network.shaped and training.plan in ("binned", "blend"):
+            raise ConfigError(
+                f"training.plan={training.plan} chooses its own networks. Leave it out, or leave out network.depth, "
+                "network.width and the bounds."
+            )
+        inputs = len(data.encoded)
+        sample, labels = data.sample(int(np.clip(recipe.ramps.work / max(1, inputs) ** 2, *recipe.ramps.sample)))
+        ramps = find_ramps(sample, labels, recipe.ramps)
+        sample = with_ramps(sample, ramps)
+        if network.shaped or training.plan == "shaped":
+            return self._shaped(data, network, ramps, sample)
+        if training.plan == "blend" or training.asks_for_descent:
+            return self._blend(data, network, ramps)
 
-    if network.shaped:
-        width = cell_width(_SHAPED_CELLS) or finest_width(sample, _CELL_WIDTHS[-1:], 6000)
-        return _shaped(seen, network, ramps, width if merge and inputs <= 3 else None, device)
-    hidden = (6 + min(inputs + outputs // 2, 8), 5 + min(outputs, 11)) if inputs else ()
-    activation = network.activation or "tanh"
-    small = Architecture(inputs=len(sample), hidden=hidden, outputs=outputs, activation=activation, shortcut=inputs > 0)
-    # Beyond three inputs, cells serve only where the inputs are as good as discrete.
-    width = cell_width(_CELLS) if small.parameters <= MOST_PARAMETERS else None
-    if width and (inputs <= 3 or finest_width(sample, _CELL_WIDTHS[:1], len(labels) // 10)):
-        return _cells(seen, small, network, ramps, width, merge, device, seed)
-    return _blend(seen, network, ramps, device)
+        shape, most = self._small_network(data, network, ramps), recipe.binned.newton.most_parameters
+        if shape.parameters > most and training.plan == "binned":
+            raise ConfigError(
+                f"Under training.plan=binned, the head {data.head.name!r} would have networks of {shape.parameters:,} "
+                f"parameters; the limit is {most:,}. Leave out training.plan, or use fewer covariates."
+            )
+        if shape.parameters > most:
+            return self._blend(data, network, ramps)
+        bins = recipe.bins
+        width = width_within(recipe.binned.budgets, sample, inputs, data.events, bins)
+        if training.plan == "binned":
+            return self._binned(data, network, ramps, shape, width or bins.widths[-1])
+        # Among many inputs, bins serve only where the inputs are as good as discrete.
+        few_bins = len(labels) // bins.discrete_events
+        if width and (inputs <= bins.most_inputs or finest_width(sample, bins.widths[:1], few_bins, bins)):
+            return self._binned(data, network, ramps, shape, width)
+        return self._blend(data, network, ramps)
 
-
-def _cells(
-    seen: HeadData,
-    shape: Architecture,
-    network: NetworkSettings,
-    ramps: tuple[Ramp, ...],
-    width: float,
-    merge: bool,
-    device: torch.device,
-    seed: int,
-) -> TrainingPlan:
-    by_fold = seen.rows(ramps, width)
-    rows = pooled(by_fold, width) if merge else seen.rows(ramps)
-    batch = Batch.of(rows, device).weighted(1 / dispersion(by_fold, width, stream(seed, "training", "dispersion")))
-    # Half of the members are narrower and read no ramps. Where the truth is plain, they are the closer ones.
-    kinds = [(fit_growing, shape), (fit_by_evidence, shape.widened(0.7, inputs=len(seen.encoded)))]
-    light = len(rows) * shape.parameters < 1e6  # stacking saves nothing on larger products
-    members, size = network.ensemble or (6 if light else 4), 3 if light else 1
-    counts = [members - members // 2, members // 2]
-    if seen.head.intensity and shape.hidden and not (network.ensemble or network.activation):
-        # Bounded and unbounded units err differently where little time was spent, so their mean is closer.
-        kinds.append((fit_by_evidence, Architecture(**shape.model_dump() | {"activation": "silu"})))
-        counts.append(members // 2)
-    if with_linear := bool(shape.hidden) and not network.ensemble:
-        kinds.append((fit_by_evidence, Architecture(inputs=len(seen.encoded), hidden=(), outputs=shape.outputs)))
-        counts.append(1)
-    jobs = [
-        Job(partial(optimiser, own, len(group), batch), 200 * len(group) * len(rows) * own.parameters)
-        for (optimiser, own), count in zip(kinds, counts, strict=True)
-        for group in _groups(count, size)
-    ]
-    return TrainingPlan("cells", ramps, len(rows), jobs, weigh_against_linear if with_linear else weigh_by_scores)
-
-
-def _blend(seen: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], device: torch.device) -> TrainingPlan:
-    rows, outputs = seen.rows(ramps), seen.head.outputs
-    few = seen.events <= _FEW_ROWS
-    rows = replace(rows, fold=rows.fold % (FOLDS // 2)) if few else rows
-    members, table = network.ensemble or (5 if few else 4), RowTable(rows, device, FOLDS // 2 if few else FOLDS)
-    hidden = (max(32, min(2 * outputs, 128)),) * 2
-    shape = Architecture(
-        inputs=len(rows.inputs), hidden=hidden, outputs=outputs, activation=network.activation or "tanh"
-    )
-    recipe = Recipe(
-        rate=0.03, batch_rows=256 if len(rows) <= _FEW_ROWS else 1024, patience=150, gain=0.5, decay=1, pruning=64
-    )
-    jobs = _descents(shape, table, recipe, _groups(members, 5 if few else 2))
-    linear = Architecture(inputs=shape.inputs, hidden=(), outputs=outputs)
-    if network.ensemble or len(rows) * (linear.inputs + 5 * outputs) > 2e7:
-        return TrainingPlan("blend", ramps, len(rows), jobs, weigh_equally)
-    # One linear fit without each member's fold, and a last one with every fold.
-    if linear.parameters <= MOST_PARAMETERS:
-        kept = torch.tensor(rows.fold != np.c_[[*range(members), -1]])[:, None].to(device)
-        batch = Batch.of(rows, device).weighted(kept)
-        jobs.append(Job(partial(fit_by_evidence, linear, members + 1, batch), 100 * len(rows) * linear.parameters))
-    else:
-        [job] = _descents(linear, table, replace(recipe, rate=0.003, patience=60, pruning=0), [range(members)])
-        jobs.append(Job(lambda generator, advance: _with_mean(job.run(generator, advance)), job.cost))
-    return TrainingPlan("blend", ramps, len(rows), jobs, partial(blend, table.validation(range(members))))
-
-
-def _with_mean(linear: TrainedStack) -> TrainedStack:
-    weights = linear.stack.weights
-    return replace(linear, stack=Stack(linear.stack.architecture, torch.cat([weights, weights.mean(0, keepdim=True)])))
-
-
-def _shaped(
-    seen: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], width: float | None, device: torch.device
-) -> TrainingPlan:
-    inputs, members = len(seen.encoded), network.ensemble or 3
-    shape = Architecture(
-        inputs=inputs,
-        hidden=(network.width or 64,) * ((network.depth or 8) + 1),
-        outputs=seen.head.outputs,
-        activation=network.activation or "leaky_relu",
-        linear_last=network.linear_last,
-        max_output=network.max_output,
-    )
-    if members * shape.parameters > MAX_PARAMETERS:
-        raise ConfigError(
-            f"{members} networks of {shape.parameters:,} parameters pass the limit of {MAX_PARAMETERS:,} a head. "
-            "Lower network.depth, network.width or network.ensemble."
+    def _small_network(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> Architecture:
+        recipe, inputs, outputs = self.recipe.binned, len(data.encoded), data.head.outputs
+        first = min(recipe.first_layer[0] + inputs + outputs // 2, recipe.first_layer[1])
+        second = min(recipe.second_layer[0] + outputs, recipe.second_layer[1])
+        return Architecture(
+            inputs=inputs + len(ramps),
+            hidden=(first, second) if inputs else (),
+            outputs=outputs,
+            activation=network.activation or "tanh",
+            shortcut=recipe.shortcut and inputs > 0,
         )
-    # The ramps split the cells at jumps, but are no inputs of the paper's network.
-    rows = seen.rows() if width is None else pooled(seen.rows(ramps, width), width, members)
-    table = RowTable(replace(rows, inputs=rows.inputs[:inputs]), device, FOLDS)
-    recipe = Recipe(rate=0.01, batch_rows=1024, patience=60, gain=1, decay=10, near_identity=True)
-    recipe = replace(recipe, max_weight=network.max_weight, max_nonzero=network.max_nonzero)
-    jobs = _descents(shape, table, recipe, _groups(members, 3 if shape.hidden[0] <= 32 else 1))
-    return TrainingPlan("shaped", (), len(rows), jobs, weigh_equally)
+
+    def _binned(
+        self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], shape: Architecture, width: float
+    ) -> TrainingPlan:
+        recipe, inputs = self.recipe.binned, len(data.encoded)
+        by_fold = data.rows(ramps, width)
+        rows = pooled(by_fold, width) if self.specification.training.merge else data.rows(ramps)
+        rng = stream(self.specification.seed, "training", "dispersion")
+        excess = dispersion(by_fold, width, rng, self.recipe.bins, recipe.dispersion)
+        batch = Batch.of(rows, self.device).weighted(1 / excess)
+        light = len(rows) * shape.parameters < recipe.light_work
+        members = network.ensemble or (recipe.light_members if light else recipe.members)
+
+        def jobs_of(optimiser: Callable[..., TrainedStack], own: Architecture, count: int) -> list[Job]:
+            cost = _ROUGH_STEPS * len(rows) * own.parameters
+            groups = _groups(count, recipe.stacked if light else 1)
+            return [Job(partial(optimiser, own, len(g), batch, recipe.newton), len(g) * cost) for g in groups]
+
+        narrow = shape.widened(recipe.narrow, inputs=inputs)  # these read no ramps
+        jobs = jobs_of(fit_growing, shape, members - members // 2) + jobs_of(fit_by_evidence, narrow, members // 2)
+        if not (recipe.linear and shape.hidden):
+            return TrainingPlan("binned", ramps, len(rows), jobs)
+        jobs += jobs_of(fit_by_evidence, Architecture(inputs=inputs, hidden=(), outputs=shape.outputs), 1)
+        return TrainingPlan("binned", ramps, len(rows), jobs, partial(linear_share_by_scores, recipe))
+
+    def _blend(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> TrainingPlan:
+        recipe, rows, outputs = self.recipe.blend, data.rows(ramps), data.head.outputs
+        if data.events <= recipe.few_events:
+            folds = usual = stacked = recipe.few_members
+        else:
+            folds, usual, stacked = FOLDS, recipe.members, recipe.stacked
+        members, table = network.ensemble or usual, RowTable(replace(rows, fold=rows.fold % folds), self.device, folds)
+        linear = Architecture(inputs=len(rows.inputs), hidden=(), outputs=outputs)
+        width = int(np.clip(2 * outputs, *recipe.width))
+        shape = Architecture(
+            inputs=linear.inputs, hidden=(width, width), outputs=outputs, activation=network.activation or "tanh"
+        )
+        descent = recipe.descent
+        if len(rows) <= recipe.few_events:
+            descent = replace(descent, batch_rows=recipe.few_batch_rows)
+        descent = descent.with_settings(self.specification.training)
+        jobs = _descents(shape, table, descent, network, _groups(members, stacked))
+        if rows.inputs.size + rows.counts.size > recipe.most_linear_values:
+            return TrainingPlan("blend", ramps, len(rows), jobs)
+        straight = replace(recipe.linear_descent, batch_rows=descent.batch_rows)
+        jobs += _descents(linear, table, straight, network, [range(members)])
+        share = partial(linear_share_by_validation, recipe, table.validation(range(members)))
+        return TrainingPlan("blend", ramps, len(rows), jobs, share)
+
+    def _shaped(
+        self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], sample: np.ndarray
+    ) -> TrainingPlan:
+        recipe, bins, training = self.recipe.shaped, self.recipe.bins, self.specification.training
+        inputs, members = len(data.encoded), network.ensemble or recipe.members
+        shape = Architecture(
+            inputs=inputs,
+            hidden=(network.width or recipe.width,) * ((network.depth or recipe.depth) + 1),
+            outputs=data.head.outputs,
+            activation=network.activation or "leaky_relu",
+            linear_last=network.linear_last,
+            max_output=network.max_output,
+        )
+        if members * shape.parameters > recipe.most_parameters:
+            raise ConfigError(
+                f"{members} networks of {shape.parameters:,} parameters pass the limit of {recipe.most_parameters:,} "
+                "per head. Lower network.depth, network.width or network.ensemble."
+            )
+        width = None
+        if training.merge and inputs <= bins.most_inputs:
+            width = width_within(recipe.budgets, sample, inputs, data.events, bins)
+            width = width or finest_width(sample, bins.widths[-1:], recipe.most_bins, bins)
+        # The ramps split the bins at jumps, but are no inputs of the paper's network.
+        rows = data.rows() if width is None else pooled(data.rows(ramps, width), width, members)
+        table = RowTable(replace(rows, inputs=rows.inputs[:inputs]), self.device, FOLDS)
+        groups = _groups(members, recipe.members if shape.hidden[0] <= recipe.widest_stacked else 1)
+        jobs = _descents(shape, table, recipe.descent.with_settings(training), network, groups)
+        return TrainingPlan("shaped", (), len(rows), jobs)
 
 
-def _descents(shape: Architecture, table: RowTable, recipe: Recipe, groups: list[range]) -> list[Job]:
-    def run(group: range, generator: torch.Generator, advance: Callable[[float], None]) -> TrainedStack:
-        return fit_by_descent(shape, Folds(table, group), recipe, generator, advance)
+def _descents(
+    shape: Architecture, table: RowTable, recipe: DescentRecipe, network: NetworkSettings, groups: list[range]
+) -> list[Job]:
+    def run(group: range, generator: torch.Generator, advance: Advance) -> TrainedStack:
+        return fit_by_descent(shape, Folds(table, group), recipe, network, generator, advance)
 
-    cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (200 + len(table) ** 0.5)
+    cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (_ROUGH_STEPS + len(table) ** 0.5)
     return [Job(partial(run, group), len(group) * cost) for group in groups]
 
 

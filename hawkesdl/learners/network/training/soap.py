@@ -3,49 +3,61 @@
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.stack import Stack
+from hawkesdl.learners.network.recipe import DescentRecipe, SoapRecipe
+from hawkesdl.learners.network.stack import as_layers
 
-_MOMENTUM, _SECOND_MOMENT, _COVARIANCE_MEMORY = 0.9, 0.95, 0.98
-_WIDEST_ROTATED = 130  # on a wider side, the rotations would cost more than the gradient
+
+def rate_for(width: int, recipe: DescentRecipe) -> float:
+    """The learning rate of a layer that reads `width` values."""
+    return recipe.rate * min(1, recipe.soap.full_rate_width / width)
 
 
 class Soap:
-    def __init__(self, stack: Stack, gradient: Stack, rates: list[float]) -> None:
-        """`rates` are the learning rates of the layers. Each step reads the weights of `gradient`."""
-        self._stack, self._gradient, self._rates, self._step = stack, gradient, rates, 0
-        self._mean = Stack(stack.architecture, torch.zeros_like(stack.weights))
-        self._squares = [torch.zeros_like(layer) for layer in stack.layers]
-        self._sides = [(_Side(layer), _Side(layer.mT)) for layer in stack.layers]
+    """Each step reads `gradient`, changes the weights in place, and updates their running `average`."""
+
+    def __init__(
+        self, weights: Tensor, shapes: list[tuple[int, int]], rates: list[float], decay: Tensor, recipe: SoapRecipe
+    ) -> None:
+        """`weights` and `decay` are (members, parameters). `shapes` and `rates` are those of the layers."""
+        self._weights, self._rates, self._decay, self._recipe, self._step = weights, rates, decay, recipe, 0
+        self.gradient, self.average, self._mean = torch.zeros_like(weights), weights.clone(), torch.zeros_like(weights)
+        self._layers, self._gradients, self._means = (
+            as_layers(f, shapes) for f in (weights, self.gradient, self._mean)
+        )
+        self._squares = [torch.zeros_like(layer) for layer in self._layers]
+        self._sides = [(_Side(layer, recipe), _Side(layer.mT, recipe)) for layer in self._layers]
 
     def step(self, pace: float) -> None:
         self._step += 1
-        refresh = self._step in (1, 4, 10) or self._step % 25 == 0
-        pace *= (1 - _SECOND_MOMENT**self._step) ** 0.5 / (1 - _MOMENTUM**self._step)
-        self._mean.weights.lerp_(self._gradient.weights, 1 - _MOMENTUM)
+        recipe, step = self._recipe, self._step
+        refresh = step in recipe.early_refreshes or step % recipe.refresh == 0
+        pace *= (1 - recipe.second_moment**step) ** 0.5 / (1 - recipe.momentum**step)
+        self.gradient.addcmul_(self._decay, self._weights)
+        self._mean.lerp_(self.gradient, 1 - recipe.momentum)
         for depth, (left, right) in enumerate(self._sides):
-            gradient, squares = self._gradient.layers[depth], self._squares[depth]
+            gradient, squares = self._gradients[depth], self._squares[depth]
             left.observe(gradient, refresh)
             right.observe(gradient.mT, refresh)
             rotated = _product(left.transposed, gradient, right.basis)
-            squares.mul_(_SECOND_MOMENT).addcmul_(rotated, rotated, value=1 - _SECOND_MOMENT)
-            move = _product(left.transposed, self._mean.layers[depth], right.basis) * (squares + 1e-18).rsqrt_()
-            self._stack.layers[depth].sub_(
-                _product(left.basis, move, right.transposed), alpha=pace * self._rates[depth]
-            )
+            squares.mul_(recipe.second_moment).addcmul_(rotated, rotated, value=1 - recipe.second_moment)
+            move = _product(left.transposed, self._means[depth], right.basis) * (squares + 1e-18).rsqrt_()
+            self._layers[depth].sub_(_product(left.basis, move, right.transposed), alpha=pace * self._rates[depth])
+        self.average.lerp_(self._weights, recipe.averaging / (step + recipe.averaging))
 
 
 class _Side:
     """The eigenbasis of the covariance between a gradient's rows. None stands for the identity."""
 
-    def __init__(self, layer: Tensor) -> None:
+    def __init__(self, layer: Tensor, recipe: SoapRecipe) -> None:
         members, size, _ = layer.shape
-        self._covariance = layer.new_zeros(members, size, size) if 1 < size <= _WIDEST_ROTATED else None
+        self._covariance = layer.new_zeros(members, size, size) if 1 < size <= recipe.widest_rotated else None
+        self._memory = recipe.covariance_memory
         self.basis: Tensor | None = None
         self.transposed: Tensor | None = None
 
     def observe(self, gradient: Tensor, refresh: bool) -> None:
         if self._covariance is not None:
-            self._covariance.baddbmm_(gradient, gradient.mT, beta=_COVARIANCE_MEMORY)
+            self._covariance.baddbmm_(gradient, gradient.mT, beta=self._memory)
             if refresh:
                 self.basis = torch.linalg.eigh(self._covariance.double().nan_to_num(0, 0, 0))[1].float()
                 self.transposed = self.basis.mT

@@ -1,81 +1,73 @@
-"""The one trainer: plan each head, run the jobs of all heads side by side, and weigh the networks."""
+"""The default trainer: plan each head, run the jobs of all heads side by side, and weigh the members."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from hawkesdl.errors import TrainingError
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import HeadData
+from hawkesdl.learners.network.model import HeadFunction
+from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.plans import TrainingPlan
-from hawkesdl.learners.network.training.trained_stack import TrainedStack
+from hawkesdl.learners.network.training.course import Course, TrainedStack, naming
+from hawkesdl.learners.network.training.plans import Planner, TrainingPlan
+from hawkesdl.learners.network.training.weighing import network_shares
 from hawkesdl.learners.network.workers import Workers
-from hawkesdl.progress import progress
+from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
-
-_LEAST_SHARE = 0.005
 
 
 @dataclass(frozen=True)
 class TrainedHead:
-    """report: JSON facts about the training. leader: the outcome that has the largest share of the ensemble."""
+    """course: that of the members with the largest share. report: JSON facts about the training."""
 
-    function: Ensemble
-    report: dict[str, object]
-    leader: TrainedStack
+    function: HeadFunction
+    course: Course
+    report: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: HeadData, function: HeadFunction, course: Course, facts: dict[str, Any]) -> "TrainedHead":
+        """`facts` must include `members` and `parameters`."""
+        ending = {"steps": course.steps, "stopped": course.stopped}
+        return cls(function, course, {"head": data.head.name, "events": data.events} | facts | ending)
 
 
-def train(
-    observations: list[HeadData], planner: Callable[[HeadData], TrainingPlan], team: Workers, seed: int
-) -> list[TrainedHead]:
-    plans = team.map(planner, observations)
+def train_ensembles(heads: list[HeadData], planner: Planner, team: Workers) -> list[TrainedHead]:
+    plans = team.map(planner.plan, heads)
     jobs = {(head, number): job for head, plan in enumerate(plans) for number, job in enumerate(plan.jobs)}
-    longest_first = sorted(jobs, key=lambda key: -jobs[key].cost)
-    with progress("Fitting", sum(job.cost for job in jobs.values())) as advance:
 
-        def run(key: tuple[int, int]) -> TrainedStack:
-            def report(share: float) -> None:
-                team.check()
-                advance(share * jobs[key].cost)
+    def run(key: tuple[int, int], advance: Advance) -> TrainedStack:
+        generator = torch.Generator().manual_seed(derive(planner.specification.seed, "training", *key))
+        with naming(heads[key[0]].head):
+            return jobs[key].run(generator, advance)
 
-            try:
-                return jobs[key].run(torch.Generator().manual_seed(derive(seed, "training", *key)), report)
-            except TrainingError as error:
-                raise TrainingError(f"Head {observations[key[0]].head.name!r}: {error}") from None
-
-        outcomes = dict(zip(longest_first, team.map(run, longest_first), strict=True))
+    trained = dict(zip(jobs, team.map_with_progress(run, list(jobs), [job.cost for job in jobs.values()]), strict=True))
 
     def assemble(head: int) -> TrainedHead:
-        return _assemble(observations[head], plans[head], [outcomes[key] for key in jobs if key[0] == head])
+        return _assemble(heads[head], plans[head], [trained[key] for key in jobs if key[0] == head], planner.recipe)
 
     return team.map(assemble, range(len(plans)))
 
 
-def _assemble(seen: HeadData, plan: TrainingPlan, outcomes: list[TrainedStack]) -> TrainedHead:
-    weighed = list(zip(outcomes, plan.weigh(outcomes), strict=True))
-    stacks, shares = [], []
-    for architecture in dict.fromkeys(outcome.stack.architecture for outcome in outcomes):
-        alike = [(outcome.stack.weights, own) for outcome, own in weighed if outcome.stack.architecture == architecture]
-        weights, own = (torch.cat(parts) for parts in zip(*alike, strict=True))
-        own = own.to(weights)
-        if (kept := own >= _LEAST_SHARE).any():
-            stacks.append(Stack(architecture, weights[kept]))
-            shares.append(own[kept])
-    total = sum(own.sum() for own in shares)
-    ensemble = Ensemble(seen.head, plan.ramps, stacks, [own / total for own in shares])
-    leader = max(weighed, key=lambda pair: pair[1].sum().item())[0]
-    report = {
-        "head": seen.head.name,
-        "events": seen.events,
-        "rows": plan.rows,
-        "plan": plan.name,
-        "hidden": list(leader.stack.architecture.hidden),
-        "ramps": len(plan.ramps),
-        "members": sum(map(len, stacks)),
-        "parameters": ensemble.parameters,
-        "steps": leader.steps,
-        "stopped": leader.stopped,
-    }
-    return TrainedHead(ensemble, report, leader)
+def _assemble(data: HeadData, plan: TrainingPlan, trained: list[TrainedStack], recipe: Recipe) -> TrainedHead:
+    networks = trained[:-1] if plan.linear_share else trained
+    stacks, shares = [own.stack for own in networks], network_shares(networks, recipe.binned.temperature)
+    if plan.linear_share:
+        linear, share = trained[-1].stack, plan.linear_share(networks, trained[-1])
+        stacks.append(Stack(linear.architecture, linear.weights.mean(0, keepdim=True)))
+        shares = [*((1 - share) * own for own in shares), torch.tensor([share])]
+    leader = trained[max(range(len(trained)), key=lambda position: shares[position].sum().item())]
+
+    kept_stacks, kept_shares = [], []
+    for architecture in dict.fromkeys(stack.architecture for stack in stacks):  # those of one shape predict as one
+        alike = [position for position, stack in enumerate(stacks) if stack.architecture == architecture]
+        weights = torch.cat([stacks[position].weights for position in alike])
+        own = torch.cat([shares[position] for position in alike]).to(weights)
+        if (kept := own >= recipe.least_share).any():
+            kept_stacks.append(Stack(architecture, weights[kept]))
+            kept_shares.append(own[kept])
+    total = sum(own.sum() for own in kept_shares)
+    ensemble = Ensemble(data.head, plan.ramps, kept_stacks, [own / total for own in kept_shares])
+    facts = {"rows": plan.rows, "plan": plan.name, "hidden": list(leader.stack.architecture.hidden)}
+    return TrainedHead.of(data, ensemble, leader.course, facts | ensemble.summary())

@@ -1,12 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hawkesdl.learners.network.ramps import find_ramps
-from hawkesdl.learners.network.scaling import learn_scaling
-from hawkesdl.models.rows import FOLDS, Rows, dispersion, folds_at, merge
+from hawkesdl.learners.network import ramps, scaling
+from hawkesdl.learners.network.bins import dispersion, merge
+from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.models.rows import FOLDS, Rows, folds_at
+
+find_ramps = partial(ramps.find_ramps, recipe=RECIPE.ramps)
+learn_scaling = partial(scaling.learn_scaling, recipe=RECIPE.scaling)
 
 
 def events(count, log_odds, inputs=2, echo=1, seed=0):
@@ -32,7 +38,7 @@ def test_merging_keeps_each_folds_counts_and_the_mean_input(count, inputs, width
 def test_dispersion_counts_echoes_and_not_signal():
     def measured(echo):
         rows = merge(rows_of(*events(60_000, lambda x: 2 * np.sin(2 * x[0]), echo=echo)), 0.2)
-        return dispersion(rows, 0.2, np.random.default_rng(0))
+        return dispersion(rows, 0.2, np.random.default_rng(0), RECIPE.bins, RECIPE.binned.dispersion)
 
     assert measured(1) == 1
     assert 6 < measured(10) < 16

@@ -1,0 +1,94 @@
+"""The parametric model of Muni Toke and Yoshida: each head is linear in its covariates, at the maximum likelihood."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.ensemble import Ensemble
+from hawkesdl.learners.network.head_data import HeadData
+from hawkesdl.learners.network.model import NetworkModel
+from hawkesdl.learners.network.pipeline import fit_heads
+from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.learners.network.scaling import NumericScaling, Scaling
+from hawkesdl.learners.network.training.course import naming
+from hawkesdl.learners.network.training.regression import Regression, regress
+from hawkesdl.learners.network.training.trainer import TrainedHead
+from hawkesdl.learners.network.workers import Workers, choose_device
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models.heads import Head
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.progress import Advance
+
+MAX_PARAMETERS = 5000  # each step solves a system of this size
+
+
+def fit(events: EventTable, specification: Specification) -> NetworkModel:
+    device = choose_device(specification.training.device)
+    regressions: dict[Head, Regression] = {}  # a baseline refits its head, and the last fit stands
+
+    def train_head(data: HeadData, advance: Advance) -> TrainedHead:
+        _check_size(data)
+        rows = data.rows()
+        with naming(data.head):
+            regression = regressions[data.head] = regress(rows, data.head.outputs, device, advance)
+        function = Ensemble(data.head, (), [regression.stack], [torch.ones(1).to(regression.stack.weights)])
+        facts = {"rows": len(rows), "plan": "linear", "hidden": []} | function.summary()
+        return TrainedHead.of(data, function, regression.course, facts)
+
+    def train(heads: list[HeadData], team: Workers) -> list[TrainedHead]:
+        return team.map_with_progress(train_head, heads, [len(data.codes) for data in heads])
+
+    model = fit_heads(events, specification, train, RECIPE, linear_scaling=True)
+    heads = [function.head for function in model.functions]
+    tables = [_coefficients(head, regressions[head], model.scalings) for head in heads]
+    loss, size = sum(regressions[head].loss for head in heads), model.report["parameters"]
+    criteria = {"log_likelihood": -loss, "aic": 2 * (loss + size), "bic": 2 * loss + math.log(len(events)) * size}
+    return replace(model, coefficients=pd.concat(tables, ignore_index=True), report=model.report | criteria)
+
+
+def load(folder: Path, model: ModelSettings, device: str) -> NetworkModel:
+    return NetworkModel.load(folder, device, Ensemble.restore)
+
+
+def _check_size(data: HeadData) -> None:
+    parameters = (len(data.encoded) + 1) * data.head.outputs
+    if parameters > MAX_PARAMETERS:
+        raise ConfigError(
+            f"The linear head {data.head.name!r} would have {parameters:,} coefficients; the limit is "
+            f"{MAX_PARAMETERS:,}. Use fewer covariates or categories, or the network learner."
+        )
+
+
+def _coefficients(head: Head, regression: Regression, scalings: list[Scaling]) -> pd.DataFrame:
+    """A row for each coefficient, in the covariates' own units. Ratios are to the head's first class."""
+    by_name = {scaling.name: scaling for scaling in scalings}
+    terms, units = _own_units([by_name[name] for name in head.covariates])
+    change = np.kron(np.eye(head.outputs), units)
+    estimates = change @ regression.weights
+    errors = np.sqrt(np.einsum("ij,ij->i", change @ regression.covariance, change).clip(0))
+    table = {
+        "head": head.name,
+        "class": np.repeat(head.labels[-head.outputs :], len(terms)),
+        "term": terms * head.outputs,
+        "estimate": estimates,
+        "standard_error": errors,
+        "z": estimates / np.where(errors > 0, errors, np.nan),
+    }
+    return pd.DataFrame(table)
+
+
+def _own_units(scalings: list[Scaling]) -> tuple[list[str], np.ndarray]:
+    """The terms, and the matrix that turns weights of scaled inputs into their coefficients."""
+    terms = [*(name for scaling in scalings for name in scaling.inputs), "intercept"]
+    units, position = np.eye(len(terms)), 0
+    for scaling in scalings:
+        if isinstance(scaling, NumericScaling) and not scaling.constant:
+            units[position, position], units[-1, position] = 1 / scaling.scale, -scaling.center / scaling.scale
+        position += len(scaling.inputs)
+    return terms, units

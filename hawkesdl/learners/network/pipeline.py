@@ -1,0 +1,109 @@
+"""From events to a model, for every learner of heads: the scaling, each head's data, the time at risk and the baseline.
+
+The learners differ only in `train`, which turns each head's data into a function.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.between import at_events
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.backfit import backfit
+from hawkesdl.learners.network.head_data import HeadData
+from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
+from hawkesdl.learners.network.recipe import Recipe
+from hawkesdl.learners.network.scaling import Scaling, encode, learn_scaling
+from hawkesdl.learners.network.tails import with_own_shapes
+from hawkesdl.learners.network.timeline import Timeline
+from hawkesdl.learners.network.training.trainer import TrainedHead
+from hawkesdl.learners.network.workers import Workers, workers
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models.heads import Head, classes_for, heads_for, mark_covariates
+
+
+def fit_heads(
+    events: EventTable,
+    specification: Specification,
+    train: Callable[[list[HeadData], Workers], list[TrainedHead]],
+    recipe: Recipe,
+    linear_scaling: bool = False,
+) -> NetworkModel:
+    """linear_scaling: covariates are only shifted and stretched, so that coefficients can be read in their units."""
+    model, threads = specification.model, specification.training.threads
+    classes = classes_for(model, specification.classes)
+    heads = [head for head in heads_for(model, classes) if head.outputs]
+    if not heads:
+        raise DataError(
+            f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn. "
+            "To learn when events come, use --method likelihood."
+        )
+    names = list(dict.fromkeys(name for head in heads for name in head.covariates))
+    history = None if events.history is None or set(names).isdisjoint(events.history.names) else events.history
+    scale = partial(learn_scaling, recipe=recipe.scaling, linear=linear_scaling)
+    codes = classes.codes(events.frame)
+    # Folds, blocks and standard errors are cut along the rows, so ratio heads get them in the order of time.
+    in_time = slice(None) if events.chronology is None else events.chronology
+
+    def ratio_data(ratios: list[Head], scalings: list[Scaling], frame: pd.DataFrame) -> list[HeadData]:
+        encoded = encode(scalings, frame, ratios)
+        return [HeadData(head, [row for n in head.covariates for row in encoded[n]], codes[in_time]) for head in ratios]
+
+    with workers(threads) as team:
+        if model.of_intensities:
+            intensity, *ratios = heads
+            history = history and history.strictly()
+            events = replace(events, frame=at_events(events, intensity.covariates, history))
+            timeline = Timeline.of(events, intensity, history, model, specification.seed)
+            scalings = team.map(
+                lambda name: scale(timeline.column(name) if name in intensity.covariates else events.frame[name]), names
+            )
+            data = [
+                timeline.observations(intensity, dict(zip(names, scalings, strict=True)), codes),
+                *ratio_data(ratios, scalings, events.frame[names].iloc[in_time]),
+            ]
+            trained, factor = backfit(timeline, data, model, lambda some: train(some, team))
+            kind: type[NetworkModel] = NetworkIntensityModel
+            type_covariates = intensity.covariates
+        else:
+            frame = events.frame[names].iloc[in_time]
+            scalings = team.map(lambda name: scale(frame[name]), names)
+            scalings = team.run(lambda: with_own_shapes(scalings, frame, codes[in_time], recipe))
+            trained, factor = train(ratio_data(heads, scalings, frame), team), None
+            kind, type_covariates = NetworkModel, model.type_covariates or ()
+    report = _report(trained)
+    if factor is not None:
+        report |= factor.summary()
+    return kind(
+        method=model.method,
+        classes=classes,
+        type_covariates=type_covariates,
+        mark_covariates=mark_covariates(model, classes),
+        history=history,
+        scalings=scalings,
+        functions=[head.function for head in trained],
+        report=report,
+        curves=_curves(trained),
+        threads=threads,
+        factor=factor,
+    )
+
+
+def _report(trained: list[TrainedHead]) -> dict[str, Any]:
+    heads = [head.report for head in trained]
+    return {
+        "parameters": sum(head["parameters"] for head in heads),
+        "ensemble": max(head["members"] for head in heads),
+        "steps": sum(head["steps"] for head in heads),
+        "stopped": "; ".join(sorted({head["stopped"] for head in heads})),
+        "heads": heads,
+    }
+
+
+def _curves(trained: list[TrainedHead]) -> pd.DataFrame:
+    points = [(head.function.head.name, *point) for head in trained for point in head.course.curve]
+    return pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])

@@ -1,0 +1,239 @@
+"""Every tuned value of the default fit, and the reason for it. docs/training.md measures what each mechanism is worth.
+
+Losses and scores are in nats, summed over the events. Lengths along an input are in its standard deviations.
+"""
+
+from dataclasses import dataclass, replace
+
+from hawkesdl.learners.settings import TrainingSettings
+
+
+@dataclass(frozen=True)
+class ScalingRecipe:
+    sample: int = 100_000  # values from which quantiles are read; more would only cost time
+    tail: float = 0.001  # the share at each end that may be stray values
+    heavy_tails: float = 8  # the rest spans 4.6 interquartile ranges for a normal law, and 6.3 for an exponential one
+    widest_score: float = 3.5  # normal scores beyond this rest on a handful of the sample
+    knots: int = 57  # eight per unit of normal score, so that the line through them looks smooth
+
+
+@dataclass(frozen=True)
+class TailRecipe:
+    most_events: int = 10_000  # with the next, keeps the check to a few hundredths of a second
+    most_parameters: int = 100
+    events_per_parameter: int = 20  # Wald's test is unreliable on fewer
+    clear_effect: float = 20  # a covariate with no clear effect keeps the safer normal scores
+    slight_bend: tuple[float, float] = (2, 6)  # the higher is allowed where the scores cannot stand in for the size
+
+
+@dataclass(frozen=True)
+class RampRecipe:
+    work: float = 3e8  # events x inputs^2 that the search may cost
+    sample: tuple[int, int] = (50_000, 300_000)  # the fewest and most events searched
+    bins: int = 256  # along an input; a jump is then placed exactly, between two events
+    least_in_bin: int = 30  # for frequencies that are about normal
+    least_bins: int = 8  # fewer cannot tell a ramp from a smooth curve
+    neighbours: int = 4  # bins on each side that have a say in a bin's variance, and in the place of a jump
+    widths: tuple[float, ...] = (0.02, 0.04, 0.08, 0.15, 0.25)  # networks learn wider features unaided
+    smooth_spacing: float = 0.8  # with the next, a curve about as supple as a small network
+    smooth_width: float = 1
+    first_score: float = 32  # a squared z-score that stands out among some 100,000 tests
+    further_score: float = 16  # an input with one jump is likely to have more
+    jump_bonus: float = 1.1  # between near equals, a jump is the simpler story
+    blocks: int = 120  # of time: enough for a t-statistic, and each far longer than a burst
+    most_classes: int = 8  # rarer ones are pooled. This and the next three bound the cost
+    most_halved: int = 64
+    most_per_input: int = 32
+    most_ramps: int = 48
+    mass_inputs: int = 3  # among more inputs, point masses raised the loss on real orders
+    most_masses: int = 6  # the commonest values of an input that are tried
+    mass_score: float = 8  # low, as a needless input costs little among so few
+    mass_levels: tuple[int, int] = (50, 10)  # distinct values, in all and nearby, that make an input continuous
+    mass_width: float = 1e-5  # just above float32's rounding
+
+
+@dataclass(frozen=True)
+class BinRecipe:
+    widths: tuple[float, ...] = (0.015, 0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.3, 0.4)  # wider bins blur the truth
+    most_inputs: int = 3  # beyond this, few events share a bin unless the inputs are discrete
+    discrete_events: int = 10  # per finest bin, at which inputs count as discrete
+    sample: int = 50_000  # events on which occupied bins are counted
+    budget_events: int = 250_000  # with more events the noise falls, so a plan's budget of bins grows...
+    budget_growth: float = 0.25  # ...by this power, as the blur is the square of the width
+
+
+@dataclass(frozen=True)
+class DispersionRecipe:
+    rows_per_bin: int = 4  # folds can be compared only in bins that several of them visit
+    coarsening: float = 1.4  # between the grids that are tried to that end
+    waves: int = 24  # random functions, whose mean has a noise of about a fifth
+    frequency: float = 1.5  # of those functions: about what a small network can follow
+    least: float = 1.5  # below this, the excess is the estimate's own noise
+
+
+@dataclass(frozen=True)
+class StartRecipe:
+    first_layer: float = 1  # units start with about this spread
+    inner_biases: float = 0.3  # keeps inner units away from saturation
+    output_layer: float = 0.01  # a network starts as the best constant
+    near_identity: float | None = None  # the inner layers' distance from the identity, which lets deep networks train
+
+
+@dataclass(frozen=True)
+class PriorRecipe:
+    freedom: float = 0.3  # of the Student prior: tails heavy enough for the few large weights of a sharp feature
+    output_precision: float = 10  # at the start: outputs near a constant, until the data ask for more
+    bias_precision: float = 0.01  # the output biases stay nearly free
+    precisions: tuple[float, float] = (1e-3, 1e7)  # from as good as free to switched off
+    fastest_change: float = 3  # the factor per step, so that the weights can keep up
+
+
+@dataclass(frozen=True)
+class NewtonRecipe:
+    start: StartRecipe = StartRecipe()
+    prior: PriorRecipe = PriorRecipe()
+    most_parameters: int = 1000  # a step costs their cube
+    curvature_rows: int = 2000  # with the next, enough for a curvature of full rank
+    rows_per_parameter: int = 5
+    directions_per_row: int = 3  # where rows are few; more add little
+    free_steps: int = 3  # before the prior adapts, so that it judges weights that have seen the data
+    least_linear_steps: int = 8  # a convex loss needs only the prior to settle
+    least_steps: int = 20  # a network may rest on a plateau at first
+    usual_steps: int = 30  # the moving prior always leaves a little to gain, so ever more is asked of later steps
+    most_steps: int = 150
+    least_gain: float = 0.25  # per step; far below the noise of the loss
+    gain_steps: int = 4  # over which the gain is averaged, as the sampled curvature makes it uneven
+    lengths: tuple[float, ...] = (1, 0.4, 0.1)  # of a step, tried in turn
+    damping: float = 1e-3  # per event, at the start; then Levenberg and Marquardt's rule, by the next three
+    damping_fall: float = 3
+    damping_rise: float = 2.5
+    damping_floor: float = 0.1
+    saturated: float = 0.65  # the share of determined weights at which a network is too small for its data
+    growth: float = 1.7  # in width: nearly three times the weights, so that two restarts reach the limit
+    worth_growing: float = 10  # networks differ this much by chance
+
+
+@dataclass(frozen=True)
+class SoapRecipe:
+    momentum: float = 0.9  # Adam's usual value
+    second_moment: float = 0.95  # short memories, as a fit takes hundreds of steps and not millions
+    covariance_memory: float = 0.98
+    refresh: int = 25  # steps between eigendecompositions, which then cost little
+    early_refreshes: tuple[int, ...] = (1, 4, 10)  # the first covariances change fast
+    widest_rotated: int = 130  # on a wider side, the rotations would cost more than the gradient
+    full_rate_width: int = 32  # a layer that reads more gets a lower rate, so that a step moves its outputs no further
+    averaging: float = 8  # the running average spans about the last eighth of the steps
+
+
+@dataclass(frozen=True)
+class DescentRecipe:
+    """rate, batch_rows and patience can be set in the config.
+
+    patience: the steps without a gain after which the held-out loss counts as level.
+    decay: the prior precision of each weight.
+    pruning: what an input pays, while annealing, for each factor e in the size of its weights.
+    """
+
+    rate: float
+    batch_rows: int
+    patience: int
+    decay: float
+    pruning: float = 0
+    start: StartRecipe = StartRecipe()
+    soap: SoapRecipe = SoapRecipe()
+    warm_up: int = 20  # steps, until the optimiser's moments mean something
+    check_steps: tuple[int, int] = (5, 100)  # between validations, which should cost less than the steps between
+    least_gain: float = 0.5  # with the next, a gain in held-out loss that is worth more steps
+    least_gain_per_event: float = 2e-5
+    growing_patience: float = 0.25  # of the steps so far: a long descent has long plateaus
+    annealing: float = 0.5  # of the steps so far
+    least_pruning_steps: int = 350  # pruning changes the optimum, so it needs longer than settling alone
+    pruned_size: float = 1e-4  # the mean square weight at which an input counts as gone
+    most_steps: int = 3000  # or, with the next two, more for many rows or a long patience
+    steps_per_root_row: int = 8
+    most_patiences: int = 20
+    futile_gain: float = 3  # a network that gains less over a constant gives up...
+    futile_events: float = 300  # ...if it has this many events per input, and so no useless inputs to blame
+    cut_steps: range = range(100, 401, 10)  # network.max_nonzero cuts gradually, so other weights can take over
+    importance_memory: float = 0.95  # about two cuts long
+
+    def with_settings(self, training: TrainingSettings) -> "DescentRecipe":
+        return replace(
+            self,
+            rate=training.learning_rate or self.rate,
+            batch_rows=training.batch_size or self.batch_rows,
+            patience=training.patience or self.patience,
+        )
+
+
+@dataclass(frozen=True)
+class BinnedRecipe:
+    newton: NewtonRecipe = NewtonRecipe()
+    dispersion: DispersionRecipe = DispersionRecipe()
+    budgets: tuple[int, ...] = (500, 2500, 8000)  # bins for 1, 2 and more inputs, at which a step takes milliseconds
+    first_layer: tuple[int, int] = (6, 14)  # least and most units: small, as the network grows if it must
+    second_layer: tuple[int, int] = (5, 16)
+    shortcut: bool = True  # a linear trend then needs no hidden unit
+    narrow: float = 0.7  # the width of half of the members. Where the truth is plain, they are the closer ones
+    light_work: float = 1e6  # rows x parameters below which members are cheap, and stacking them saves time
+    light_members: int = 6
+    members: int = 4
+    stacked: int = 3
+    temperature: float = 10  # members this close to the best differ by chance, and are worth averaging
+    worth_a_bend: float = 3  # the score flatters networks that picked their few weights among many
+    linear: bool = True
+
+
+@dataclass(frozen=True)
+class BlendRecipe:
+    # Small first weights keep the units near linear at first. Pruning is strong, as most covariates are useless.
+    descent: DescentRecipe = DescentRecipe(0.03, 1024, 150, decay=1, pruning=64, start=StartRecipe(first_layer=0.5))
+    # Slow enough that stopping early shrinks the coefficients.
+    linear_descent: DescentRecipe = DescentRecipe(0.003, 1024, 60, decay=1)
+    width: tuple[int, int] = (32, 128)  # least and most; between them, two units per output
+    members: int = 4
+    stacked: int = 2  # so that two cores share a head
+    few_events: int = 30_000  # up to here, there is a member for each of 5 folds, so that every event validates
+    few_members: int = 5
+    few_batch_rows: int = 256  # larger batches would overfit within a few steps
+    most_linear_values: float = 2e7  # on more data, the networks have nothing to gain from a linear fit
+    shares: int = 9  # tried for the linear fit, from none to all; finer steps would fit the noise
+    worth_a_network: float = 2  # of held-out loss, which flatters networks that were stopped on it
+
+
+@dataclass(frozen=True)
+class ShapedRecipe:
+    # The decay is strong because the paper's networks have far more weights than the data determine.
+    descent: DescentRecipe = DescentRecipe(
+        0.01, 1024, 60, decay=10, start=StartRecipe(inner_biases=0.1, near_identity=0.3)
+    )
+    depth: int = 8  # with the width, the paper's
+    width: int = 64
+    members: int = 3
+    widest_stacked: int = 32  # stacking saves nothing on larger products
+    budgets: tuple[int, ...] = (170, 1500, 1500)  # bins: about one batch, so that steps have little noise
+    most_bins: int = 6000  # at the coarsest width; beyond this, merging saves too little
+    most_parameters: int = 200_000_000  # in one head, for memory's sake; 20 x 512 has 5 million
+
+
+@dataclass(frozen=True)
+class OwnNetworkRecipe:
+    descent: DescentRecipe = DescentRecipe(0.01, 1024, 60, decay=1)
+    members: int = 3
+    least_events: int = 40  # one for each block of time; a head with fewer is a constant
+
+
+@dataclass(frozen=True)
+class Recipe:
+    scaling: ScalingRecipe = ScalingRecipe()
+    tails: TailRecipe = TailRecipe()
+    ramps: RampRecipe = RampRecipe()
+    bins: BinRecipe = BinRecipe()
+    binned: BinnedRecipe = BinnedRecipe()
+    blend: BlendRecipe = BlendRecipe()
+    shaped: ShapedRecipe = ShapedRecipe()
+    own_network: OwnNetworkRecipe = OwnNetworkRecipe()
+    least_share: float = 0.005  # a member with less would cost time in every prediction, and change none
+
+
+RECIPE = Recipe()
