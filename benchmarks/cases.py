@@ -107,6 +107,12 @@ HARD: dict[str, Case] = {
         lambda z: [np.sin(1.5 * z[0]) + z[1] / 2, z[2] * np.tanh(z[0])],
         observe=lambda z: [1e9 * np.exp(3 * z[0]), 1e-7 * np.sinh(2 * z[1]), 1e6 + z[2], np.exp(2 * z[3] ** 2)],
     ),
+    "acts-by-size": Latent(
+        5000,
+        2,
+        lambda z: [0.6 * np.exp(z[0]) - 0.3 * np.sinh(1.5 * z[1]) - 1],
+        observe=lambda z: [np.exp(z[0]), np.sinh(1.5 * z[1])],
+    ),
     "jumps": Latent(100_000, 2, lambda z: [1.2 * (z[0] > 0.3) - 0.8 * (z[1] > -0.5), (z[0] > -0.6) & (z[1] > 0.4)]),
     "jumps-among-six": Latent(50_000, 6, lambda z: [1.2 * (z[0] > 0.3) - 0.8 * (z[1] > -0.5) * (z[2] > 0), z[3] > 1]),
     "stairs": Latent(50_000, 3, lambda z: [0.4 * np.floor(1.5 * z[0]) - 0.6 * (np.floor(1.3 * z[1]) % 2)]),

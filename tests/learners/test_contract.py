@@ -1,0 +1,103 @@
+"""What every learner must do, by each of its methods. A line in the registry is enough to be tested here."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch import nn
+
+import hawkesdl
+from hawkesdl.events.decay import Past
+from hawkesdl.learners.registry import LEARNERS, find_learner
+
+EVENTS, TRAINED = 500, 400
+QUICK = {"network.ensemble": 1, "history.scales": [1], "history.by": "type", "history.recent": 0, "history.gap": False}
+
+
+def own_network(inputs, outputs):
+    return nn.Sequential(nn.Linear(inputs, 4), nn.Tanh(), nn.Linear(4, outputs))
+
+
+PAIRS = [(learner, method) for learner in [*LEARNERS, own_network] for method in find_learner(learner).methods]
+
+
+def bursts():
+    """Events that come in bursts of one type, with marks that follow a state."""
+    rng = np.random.default_rng(0)
+    opens = rng.random(EVENTS) < 0.2
+    times = rng.exponential(np.where(opens, 5, 0.2)).cumsum()
+    states = pd.DataFrame({"time": np.arange(0, times[-1], 10)})
+    states["x"] = rng.normal(size=len(states))
+    x = states["x"].to_numpy()[(times // 10).astype(int)]
+    types = rng.choice(["a", "b"], EVENTS)[opens.cumsum()]
+    return pd.DataFrame({"time": times, "type": types, "mark": 1 * (rng.logistic(size=EVENTS) < x), "x": x}), states
+
+
+FRAME, STATES = bursts()
+
+
+def altered(first):
+    """Other labels from the row `first` on, and other times and covariates after it."""
+    frame, later = FRAME.copy(), FRAME.index > first
+    frame.loc[first:, "type"] = frame["type"].map({"a": "b", "b": "a"})
+    frame.loc[first:, "mark"] = 1 - frame["mark"]
+    frame.loc[later, "time"] += 0.37 * np.arange(later.sum()) + 0.1
+    frame.loc[later, "x"] *= -10
+    return frame
+
+
+def fit(frame, learner, method):
+    settings = {"history": True, "holdout": 1 - TRAINED / EVENTS, "overrides": QUICK}
+    return hawkesdl.fit(frame, states=STATES, learner=learner, method=method, **settings)
+
+
+@pytest.fixture(scope="module", params=PAIRS, ids=lambda pair: f"{getattr(pair[0], '__name__', pair[0])}-{pair[1]}")
+def fitted(request):
+    return fit(FRAME, *request.param)
+
+
+def test_it_gives_a_probability_for_each_class(fitted):
+    probabilities = fitted.predict(FRAME).filter(regex="^p_")
+    marks = [""] if fitted.metrics["method"] == "ratio" else ["_0", "_1"]
+    assert list(probabilities) == [f"p_{label}{mark}" for label in "ab" for mark in marks]
+    assert (probabilities > 0).all(axis=None)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+def test_it_is_the_same_once_saved_and_loaded(fitted, tmp_path):
+    learner = fitted.config.model.learner
+    loaded = hawkesdl.load(fitted.save(tmp_path / "fit").run, learner=None if learner in LEARNERS else learner)
+    pd.testing.assert_frame_equal(loaded.predict(FRAME), fitted.predict(FRAME), check_exact=True)
+    assert loaded.trained_on(FRAME).tolist() == (FRAME.index < TRAINED).tolist()
+
+
+def test_it_is_scored_on_what_it_predicts_and_beats_the_frequencies(fitted):
+    metrics = hawkesdl.evaluate(fitted, overrides={"evaluation.figures": False}).metrics
+    loss = metrics["type_log_loss" if fitted.metrics["method"] == "ratio" else "log_loss"]
+    codes = fitted.model.classes.codes(FRAME)
+    given = fitted.predict(FRAME).filter(regex="^p_").to_numpy()[np.arange(EVENTS), codes]
+    assert loss == pytest.approx(-np.log(given[TRAINED:]).mean(), rel=1e-5)
+    frequencies = np.bincount(codes[:TRAINED]) / TRAINED
+    assert loss < -np.log(frequencies[codes[TRAINED:]]).mean() - 0.1
+    assert ("log_likelihood" in metrics) == fitted.config.model.of_intensities
+
+
+def reads_ahead(fitted, row=450):
+    before, after = (fitted.predict(frame)[: row + 1] for frame in (FRAME, altered(row)))
+    return not np.allclose(before, after, rtol=1e-5, atol=0)
+
+
+def test_a_prediction_reads_neither_its_own_event_nor_later_ones(fitted):
+    assert not reads_ahead(fitted)
+
+
+def test_the_held_out_events_have_no_say_in_the_model(fitted):
+    other = fit(altered(TRAINED), fitted.config.model.learner, fitted.metrics["method"])
+    pd.testing.assert_frame_equal(other.predict(FRAME), fitted.predict(FRAME), check_exact=True)
+
+
+def test_a_model_that_counts_its_own_event_is_caught(monkeypatch):
+    fitted, honest = fit(FRAME, "linear", "ratio"), Past.at_events
+    monkeypatch.setattr(Past, "at_events", lambda *given: replace(honest(*given), stop=honest(*given).stop + 1))
+    assert reads_ahead(fitted)
