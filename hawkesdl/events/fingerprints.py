@@ -1,9 +1,10 @@
 """Which events a model was trained on, so that none of them is ever scored as held out.
 
-An event counts as seen only on evidence that chance cannot supply. There are three kinds:
+An event counts as seen only on evidence that chance cannot supply. There are four kinds:
 
 - a run of events equals a run of training events, and is too long or too irregular to do so by luck;
 - single events match far more often than the clock and the covariates would let them by luck;
+- many windows start with the very events of the training window that has their label, and of no other;
 - the gaps of a shifted or rounded copy line up with the training events' (`alignment.py`).
 """
 
@@ -57,6 +58,8 @@ class Fingerprints:
             seen |= _beyond_chance(matches & ~seen, plain, own)
             if comparable and self.columns:
                 seen |= _beyond_chance(_are_among(table, self.table) & ~seen, table, self.table)
+            if comparable and "window" in self.columns:
+                seen |= _in_like_windows(table, self.table)
         if not seen.all():
             seen |= copied(*(rows[name].to_numpy() for rows in (plain, own) for name in ("time", "type")), between)
         return seen
@@ -119,11 +122,28 @@ def _surprises(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
 
 
 def _beyond_chance(matches: np.ndarray, table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    count = np.count_nonzero(matches & (table["time"].to_numpy() != 0))  # many a table starts at 0
+    return matches & _exceeds(count, len(table) * _chance_of_a_match(training))
+
+
+def _in_like_windows(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    """Events whose window so far equals the training window of its label. By chance, any label would do as well."""
+
+    def pasts(rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows.iloc[_ties_by_type(rows)]
+        keys = pd.Series(_keys(rows[["time", "type"]]), rows.index)
+        return rows.assign(past=keys.groupby(rows["hash"]).cumsum()).sort_index()
+
+    own, known = pasts(table), pasts(training)
+    matches = _are_among(own, known)
+    rare = known["past"].value_counts().reindex(own["past"], fill_value=0).to_numpy() <= 1
+    return matches & _exceeds(np.count_nonzero(matches & rare), np.count_nonzero(rare) / known["hash"].nunique())
+
+
+def _exceeds(count: int, expected: float) -> bool:
     from scipy.special import pdtrc
 
-    count = np.count_nonzero(matches & (table["time"].to_numpy() != 0))  # many a table starts at 0
-    expected = len(table) * _chance_of_a_match(training)
-    return matches & (count > _LEAST_EXCESS * expected and pdtrc(count - 1, expected) < _FALSE_ALARM)
+    return bool(count > _LEAST_EXCESS * expected and pdtrc(count - 1, expected) < _FALSE_ALARM)
 
 
 def _chance_of_a_match(training: pd.DataFrame) -> float:
@@ -145,8 +165,10 @@ def _ties_by_type(table: pd.DataFrame) -> np.ndarray:
 
 def _stretches(keys: np.ndarray, length: int) -> np.ndarray:
     """One number for each stretch of consecutive events."""
-    sums = np.append(np.uint64(0), keys.cumsum())
-    return sums[length:] - sums[:-length]
+    if length == 1:
+        return keys
+    sums = np.append(np.uint64(0), _mixed([keys[:-1], keys[1:]]).cumsum())  # of pairs, so that the order counts
+    return sums[length - 1 :] - sums[: 1 - length]
 
 
 def _table(events: pd.DataFrame, types: Classes, columns: tuple[str, ...]) -> pd.DataFrame:

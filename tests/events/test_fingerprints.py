@@ -95,6 +95,12 @@ def test_users_with_few_events_on_a_daily_clock_are_known_by_their_labels():
     assert (Fingerprints.of(users[early], TYPES, ()).seen(users, TYPES) == early).all()
 
 
+def test_users_on_a_crowded_clock_are_known_by_how_their_windows_start():
+    users = trials(0, 150, 6, 12)
+    early = users["time"] < 9
+    assert (Fingerprints.of(users[early], TYPES, ()).seen(users, TYPES) == early).all()
+
+
 def test_long_runs_of_one_type_on_row_numbers_are_no_evidence():
     def sticky(seed):
         switches = np.random.default_rng(seed).random(3000) < 0.01
