@@ -43,12 +43,12 @@ class Likelihood:
         own, rates = own.reshape(len(targets), -1), sample.mean_rates[targets, None]
         backgrounds, branchings = own[:, 0] * rates[:, 0], own[:, 1:].copy()
         parameters = sample.baseline, backgrounds, branchings, decays, heights(decays, sample.tick)
-        # What the past sets off before a window starts is no part of its integral.
-        whole, early = (
-            target_terms(part.times, part.codes, part.edges, part.ends, counted, *parameters)
-            for part, counted in ((sample, rows), (sample.past, rows[:0]))
+        value, gradients, hessians = target_terms(
+            sample.times, sample.codes, sample.edges, sample.ends, rows, *parameters
         )
-        value, gradients, hessians = (all_of - early_part for all_of, early_part in zip(whole, early, strict=True))
+        if len(past := sample.past):  # it is not counted in N, so only what it leaves for after the start counts
+            early = target_terms(past.times, past.codes, past.edges, past.ends, rows[:0], *parameters)
+            value, gradients, hessians = value - early[0], gradients - early[1], hessians - early[2]
         exposure = sample.duration * sample.mean_baseline
         gradients[:, : 1 + sample.size] -= [exposure, *sample.counts]
         gradients[:, :1] *= rates

@@ -16,6 +16,7 @@ from hawkesdl.compiled import compiled
 
 _NEGLIGIBLE = 100.0  # exp(-100) is below rounding, and smaller numbers are slow to compute with
 _BATCH = 128
+_LARGE = 1e150  # rates are multiplied up to this, as a logarithm for each would take a third of the time
 
 
 @compiled
@@ -53,7 +54,7 @@ def target_terms(
     """
     targets, size = branchings.shape
     own, stride = 1 + size, int(len(decays) > 1)  # source j has the decay j * stride
-    value, width = 0.0, own + len(decays)
+    value, product, width = 0.0, 1.0, own + len(decays)
     gradients, hessians = np.zeros((targets, width)), np.zeros((targets, width, width))
     slopes, filled = np.zeros((targets, width, _BATCH)), np.zeros(targets, np.intp)
     sums = np.zeros((size, 3))  # sums[j, k] is b_j^k Sk_j
@@ -91,7 +92,9 @@ def target_terms(
             rate = backgrounds[target] * factor
             for j in range(size):
                 rate += branchings[target, j] * heights[0, j * stride] * sums[j, 0]
-            value += np.log(rate)
+            product *= rate
+            if not 1 / _LARGE < product < _LARGE:
+                value, product = value + np.log(product), 1.0
             event, inverse, shared_slope = filled[target], 1 / rate, 0.0
             slopes[target, 0, event] = inverse * factor
             for j in range(size):
@@ -121,4 +124,4 @@ def target_terms(
         for row in range(width):
             for column in range(row):
                 hessians[target, column, row] = hessians[target, row, column]
-    return value, gradients, hessians
+    return value + np.log(product), gradients, hessians

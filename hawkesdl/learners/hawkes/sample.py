@@ -30,10 +30,11 @@ class Sample:
     @classmethod
     def of(cls, events: EventTable, classes: Classes) -> "Sample":
         """Events of other classes are left out."""
-        codes = classes.codes(events.frame)
-        known = np.flatnonzero(codes >= 0)
-        times, edges = events.frame["time"].to_numpy(float)[known], np.searchsorted(known, events.window_edges())
-        return cls(len(classes), times, codes[known], edges, *spans(events, False), events.observed.tick)
+        codes, times, edges = classes.codes(events.frame), events.frame["time"].to_numpy(float), events.window_edges()
+        if codes.min(initial=0) < 0:
+            known = np.flatnonzero(codes >= 0)
+            codes, times, edges = codes[known], times[known], np.searchsorted(known, edges)
+        return cls(len(classes), times.copy(), codes, edges, *spans(events, False), events.observed.tick)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -53,7 +54,7 @@ class Sample:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes[self.timed], minlength=self.size)
+        return np.bincount(self.codes, minlength=self.size) - np.bincount(self.past.codes, minlength=self.size)
 
     @cached_property
     def duration(self) -> float:
@@ -71,8 +72,10 @@ class Sample:
         return replace(self, times=self.times[rows], codes=self.codes[rows], edges=edges, ends=self.starts)
 
     def gaps(self) -> np.ndarray:
-        """The times between consecutive events of a window."""
-        return np.delete(np.diff(self.times), self.edges[(self.edges > 0) & (self.edges < len(self))] - 1)
+        """The times between consecutive events, or -1 where they are of different windows."""
+        gaps = np.diff(self.times)
+        gaps[self.edges[(self.edges > 0) & (self.edges < len(self))] - 1] = -1
+        return gaps
 
     def tick_counts(self) -> np.ndarray:
         """For each event, how many of its class share its time."""

@@ -71,7 +71,7 @@ class Search:
 
     def __init__(self, sample: Sample, decay: Decay) -> None:
         gaps = sample.gaps()
-        self.ties, gaps = len(gaps) - np.count_nonzero(gaps), gaps[gaps > 0]
+        self.ties, gaps = np.count_nonzero(gaps == 0), gaps[gaps > 0]
         if not len(gaps):
             raise DataError("No two events of one window differ in time, so no decay can be fitted. Check 'time'.")
         self.sample, self.decay, self.size, self.own = sample, decay, sample.size, 1 + sample.size
@@ -82,10 +82,10 @@ class Search:
         self.low = np.tile([0] * self.own + [slowest] * self.size, (self.size, 1))
         self.low[:, 0] = 0.5 / np.maximum(sample.counts, 1)  # half an event, so that no class is impossible
         self.high = np.tile([np.inf] * self.own + [fastest] * self.size, (self.size, 1))
-        short = np.quantile(gaps[:: 1 + len(gaps) // _PILOT_EVENTS], 0.01)
-        slow, fast = np.clip(-np.log([1000 * gaps.mean(), short]), slowest, fastest)
+        short, mean = np.quantile(gaps[:: 1 + len(gaps) // _PILOT_EVENTS], 0.01), gaps.mean()
+        slow, fast = np.clip(-np.log([1000 * mean, short]), slowest, fastest)
         self.log_decays = np.linspace(slow, fast, 1 + int(np.ceil((fast - slow) / np.log(10))))
-        self.log_typical = np.clip(-np.log(gaps.mean()), slowest, fastest)
+        self.log_typical = np.clip(-np.log(mean), slowest, fastest)
 
     def afresh(self, sample: Sample) -> Estimate:
         """From the best of one start a decade. sample: the one searched, perhaps with a baseline."""

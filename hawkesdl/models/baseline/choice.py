@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import timed_rows
+from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
+from hawkesdl.models.baseline.cells import Cells
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
 from hawkesdl.models.baseline.tally import Tally
@@ -48,14 +49,21 @@ class _Fit:
 
 def propose_baseline(events: EventTable, model: ModelSettings, states: bool) -> Proposal | None:
     """The baseline that `model` asks for, or None for a constant one."""
-    if model.baseline == "constant" or not len(timed_rows(events, states)):
+    starts, ends = spans(events, states)
+    if model.baseline == "constant" or not (ends > starts).any():
         return None
-    cyclic = model.baseline == "periodic"
-    tally = Tally.of(events, states, finest=cyclic)
+    times, cyclic = events.frame["time"].to_numpy(float), model.baseline == "periodic"
+    if not (timed := times > np.repeat(starts, np.diff(events.window_edges()))).any():
+        return None
+    cells = Cells.of(times if timed.all() else times[timed], starts, ends, events.observed.tick, finest=cyclic)
+    spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
     if model.baseline == "auto":
-        baseline = _search(tally, model.period)
+        if not (model.period or spectrum.clear.any() or shared_times or _drifts(cells)):
+            return None  # the usual case, found without a fit
+        tally = Tally.of(events, states, cells.grid)
+        baseline = _search(tally, spectrum, model.period, shared_times)
         return Proposal(baseline, tally) if baseline else None
-    period = model.period or (Spectrum.of(tally).strongest([]) if cyclic else DAY)
+    tally, period = Tally.of(events, states, cells.grid), model.period or (spectrum.strongest([]) if cyclic else DAY)
     if period is None:
         raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
     return Proposal(Baseline(factors=(_fit(tally, period, cyclic).factor,)), tally)
@@ -73,20 +81,24 @@ def refit(baseline: Baseline, tally: Tally) -> Baseline:
     return Baseline(factors=tuple(factors))
 
 
-def _search(tally: Tally, period: float | None) -> Baseline:
-    baseline = Baseline()
+def _search(tally: Tally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:
+    baseline, rest = Baseline(), tally
     while len(tally) >= _FEWEST_EVENTS and len(baseline.factors) < _MOST_FACTORS:
-        factor = _next_factor(tally.under(baseline), baseline, period)
+        factor = _next_factor(rest, spectrum, baseline, period, shared_times)
         if factor is None:
             break
         baseline = Baseline(factors=(*baseline.factors, factor))
         if len(baseline.factors) > 1:
             baseline = refit(baseline, tally)
+        rest = tally.under(baseline)
+        spectrum = Spectrum.of(rest.cells)
     return baseline.pruned()
 
 
-def _next_factor(rest: Tally, baseline: Baseline, given: float | None) -> Factor | None:
-    """rest: the tally under `baseline`. given: the only period to try, if any."""
+def _next_factor(
+    rest: Tally, spectrum: Spectrum, baseline: Baseline, given: float | None, shared_times: bool
+) -> Factor | None:
+    """rest: the tally under `baseline`, with its `spectrum`. given: the only period to try, if any."""
 
     def cycle(period: float | None) -> _Fit | None:
         if period is None or np.isclose(period, baseline.periods, rtol=1e-4).any() or _is_clock(rest, period):
@@ -94,13 +106,13 @@ def _next_factor(rest: Tally, baseline: Baseline, given: float | None) -> Factor
         fit = _fit(rest, period, True)
         return fit if fit.evidence > _CONVINCING and fit.repeats else None
 
-    spectrum = Spectrum.of(rest)
     period = given or spectrum.strongest(baseline.periods)
-    often = period and rest.length / period >= (_MANY_CALENDAR_CYCLES if period in CALENDAR else _MANY_CYCLES)
+    often = period and spectrum.cells.length / period >= (_MANY_CALENDAR_CYCLES if period in CALENDAR else _MANY_CYCLES)
     strongest = cycle(period)
     if strongest and (given or often):
         return strongest.factor
-    course = _course(rest) if len(baseline.periods) == len(baseline.factors) else None
+    has_course = len(baseline.periods) < len(baseline.factors)
+    course = _course(rest) if not has_course and (shared_times or _drifts(spectrum.cells)) else None
     if course and course.repeats:
         return course.factor
     if slow := [fit for fit in (strongest, course) if fit and _explains_slow_changes(fit, rest)]:
@@ -110,9 +122,6 @@ def _next_factor(rest: Tally, baseline: Baseline, given: float | None) -> Factor
 
 
 def _course(tally: Tally) -> _Fit | None:
-    counts, expected = tally.blocks(_SLOW_BLOCKS)
-    if _pearson(counts, expected) < 2 * _roughness(counts, expected) and not _windows_share_times(tally):
-        return None  # the usual case, found without a fit
     fit = _fit(tally, None, False)
     simple = fit.repeats is None and fit.factor.terms <= max(_TREND_ORDERS)
     return fit if fit.evidence > _CONVINCING and (fit.repeats or simple) else None
@@ -129,7 +138,7 @@ def _is_clock(tally: Tally, period: float) -> bool:
 def _explains_slow_changes(fit: _Fit, tally: Tally) -> bool:
     """A rate that wanders at every scale, as under long memory, can pass for a trend but leaves more of the same."""
     rest = tally.under(Baseline(factors=(fit.factor,)))
-    slow, fast = (_pearson(*rest.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS))
+    slow, fast = (_pearson(*rest.cells.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS))
     price = fit.factor.terms * np.log(len(tally)) / 2
     return bool(slow < _MOST_WANDERING * fast and fit.gain / max(slow, fast) > price + 3 * _CONVINCING)
 
@@ -141,11 +150,11 @@ def _fit(tally: Tally, period: float | None, cyclic: bool) -> _Fit:
     due *= came.sum() / due.sum()
     counts, expected, replicated = came.sum(0), due.sum(0), _overlap(due)
     if replicated or period is not None:
-        dispersion = _disagreement(came, due) if replicated else _roughness(*tally.blocks(_FAST_BLOCKS))
+        dispersion = _disagreement(came, due) if replicated else _roughness(*tally.cells.blocks(_FAST_BLOCKS))
         smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.fourier if cyclic else shapes.cosines)
         stepped = shapes.stepped_shape(counts, expected, dispersion)
     else:  # a burst must not be a step of its own
-        dispersion = _roughness(*tally.blocks(2 * _SLOW_BLOCKS))
+        dispersion = _roughness(*tally.cells.blocks(2 * _SLOW_BLOCKS))
         smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _TREND_ORDERS)
         stepped = shapes.stepped_shape(counts, expected, dispersion, max(1, axis.size // _SLOW_BLOCKS))
     shape = stepped if stepped.terms and stepped.evidence > smooth.evidence else smooth
@@ -162,9 +171,10 @@ def _fit(tally: Tally, period: float | None, cyclic: bool) -> _Fit:
     return _Fit(factor, shapes.gain(counts, expected, shape.values), shape.evidence, repeats)
 
 
-def _windows_share_times(tally: Tally) -> bool:
-    earlier, later = np.split(tally.nodes.times, [tally.nodes.middle])
-    return bool(len(earlier) and len(later) and later[0] < earlier[-1] - tally.grid.width)
+def _drifts(cells: Cells) -> bool:
+    """Whether the counts vary more over the whole time than from each block to the next."""
+    blocks = cells.blocks(_SLOW_BLOCKS)
+    return _pearson(*blocks) > 2 * _roughness(*blocks)
 
 
 def _overlap(due: np.ndarray) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.fft import next_fast_len, rfft
 from scipy.optimize import minimize_scalar
 
+from hawkesdl.models.baseline.cells import Axis, Cells
 from hawkesdl.models.baseline.shapes import fourier, gain, series
-from hawkesdl.models.baseline.tally import Axis, Tally
 
 DAY = 86_400.0
 CALENDAR = (DAY, 7 * DAY, 365.2425 * DAY)
@@ -27,26 +27,26 @@ _PHASES = 168
 class Spectrum:
     """power, noise: at each number of `cycles` in the observed time. clear: where a line stands out."""
 
-    tally: Tally
+    cells: Cells
     cycles: np.ndarray
     power: np.ndarray
     noise: np.ndarray
     clear: np.ndarray
 
     @classmethod
-    def of(cls, tally: Tally) -> "Spectrum":
-        counts, expected = tally.cells
+    def of(cls, cells: Cells) -> "Spectrum":
+        counts, expected = cells.counts, cells.expected
         padded = 2 * next_fast_len(len(counts), real=True)  # or a line between two frequencies would be weakened
         power = np.abs(rfft((counts - expected).astype(np.float32), padded)) ** 2
         noise = _medians(power, _BAND)
         noise[: 2 * _BAND] = _medians(power[: 2 * _BAND], _LOW_BAND)
-        noise = np.maximum(noise / np.log(2), len(tally))
+        noise = np.maximum(noise / np.float32(np.log(2)), np.float32(counts.sum()))
         cycles = np.arange(len(power)) * (len(counts) / padded)
-        clear = power > noise * (2 * np.log(len(power)) + 5)
+        clear = power > noise * float(2 * np.log(len(power)) + 5)
         for period in CALENDAR:
-            if (line := round(tally.length / period / cycles[1])) < len(power):
+            if (line := round(cells.length / period / cycles[1])) < len(power):
                 clear[line] = power[line] > _CALENDAR_LINE * noise[line]
-        return cls(tally, cycles, power, noise, clear)
+        return cls(cells, cycles, power, noise, clear)
 
     def strongest(self, known: list[float], fewest_cycles: float = _FEWEST_CYCLES) -> float | None:
         """The period of the strongest clear line. One that is `known` may be a whole part of it."""
@@ -62,8 +62,8 @@ class Spectrum:
 
     def _refined(self, line: int, known: list[float]) -> float:
         """The period near a line that fits best, or a round one that fits as well: it will not drift out of phase."""
-        length, step, (counts, expected) = self.tally.length, self.cycles[1], self.tally.cells
-        times = self.tally.grid.centres - self.tally.grid.low
+        length, step, counts, expected = self.cells.length, self.cycles[1], self.cells.counts, self.cells.expected
+        times = self.cells.grid.centres - self.cells.grid.low
         # Higher harmonics would leak into the first one where the cycles are few.
         order = int(np.clip(min(len(counts) / self.cycles[line] / 2, 600 / self.cycles[line]), 1, 12))
         design = fourier(_PHASES, order)
@@ -71,7 +71,7 @@ class Spectrum:
         def loss(cycles: float) -> float:
             axis = Axis(0, length / cycles / _PHASES, _PHASES, length / cycles, True)
             came, due = axis.sums(times, counts), axis.sums(times, expected)
-            return -gain(came, due, series(design, came, due)) * len(self.tally) / self.noise[line]
+            return -gain(came, due, series(design, came, due)) * came.sum() / self.noise[line]
 
         centre = self.cycles[line]
         best = minimize_scalar(lambda shift: loss(centre + shift), bounds=(-step, step), options={"xatol": 1e-3})
