@@ -86,7 +86,7 @@ class History(Settings):
             codes = self.classes.codes(frame)
         columns = self._counts(past, codes, len(self.classes), None)
         for outcome, weighting in self.weights.items():
-            columns += self._counts(past, type_codes, len(self.types), _weights(frame, outcome, weighting))
+            columns += self._counts(past, type_codes, len(self.types), outcome_weights(frame, outcome, weighting))
         if self.gap:
             # Bounded by the scales, so that a tie and a window's first event have finite values.
             gaps = np.minimum(past.query_times - past.latest(past.times, -np.inf), 100 * max(self.scales))
@@ -114,7 +114,7 @@ class History(Settings):
         return tuple(f"{HISTORY_PREFIX}{what}_{label}_{scale:.12g}s" for label in labels for scale in self.scales)
 
 
-def _weights(frame: pd.DataFrame, outcome: str, weighting: Weighting) -> np.ndarray:
+def outcome_weights(frame: pd.DataFrame, outcome: str, weighting: Weighting) -> np.ndarray:
     outcomes = [name for name in frame if name.startswith(OUTCOME_PREFIX) and frame[name].dtype.kind in "iuf"]
     if outcome not in outcomes:
         raise ConfigError(

@@ -41,6 +41,12 @@ def table(times, types, end):
     return EventTable(pd.DataFrame({"time": np.array(times, float), "type": types}), windows)
 
 
+def decays_of(model):
+    decays = np.ones_like(model.branchings)
+    decays[model.terms[:2]] = model.terms.decays
+    return decays
+
+
 def slow_terms(events, codes, backgrounds, branchings, decays):
     """Every class's rate at each event, and the integral of all rates, by sums over all pairs of events."""
     times, windows = events.frame["time"].to_numpy(), events.frame["window"].to_numpy()
@@ -70,7 +76,7 @@ def small():
 
 def test_likelihood_and_predictions_match_sums_over_all_pairs(small):
     model = fit_hawkes(small, decay="pair")
-    codes, parameters = model.classes.codes(small.frame), (model.backgrounds, model.branchings, model.decays)
+    codes, parameters = model.classes.codes(small.frame), (model.backgrounds, model.branchings, decays_of(model))
     assert model.training_log_likelihood == pytest.approx(slow_log_likelihood(small, codes, *parameters), rel=1e-10)
     rates, rows = slow_terms(small, codes, *parameters)[0], with_history(small.frame, model.history)
     assert isinstance(model, IntensityModel)
@@ -122,13 +128,13 @@ def test_the_unit_of_time_does_not_matter():
     seconds = fit_hawkes(events)
     milliseconds = fit_hawkes(table(events.frame["time"] * 1000, events.frame["type"], 1e6))
     np.testing.assert_allclose(milliseconds.branchings, seconds.branchings, atol=1e-3)
-    np.testing.assert_allclose(np.multiply(milliseconds.decays, 1000), seconds.decays, rtol=1e-2)
+    np.testing.assert_allclose(milliseconds.terms.decays * 1000, seconds.terms.decays, rtol=1e-2)
 
 
 def test_decays_stay_within_the_clock_resolution():
     bursts = np.unique(np.random.default_rng(0).integers(0, 100_000, 300))
     model = fit_hawkes(table(np.sort(np.concatenate([bursts, bursts, bursts + 1])), 0, 100_001))
-    assert model.decays[0][0] <= 1
+    assert model.terms.decays[0] <= 1
     assert model.training_log_likelihood < 0
 
 

@@ -79,7 +79,9 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
     sample = Sample.of(fitted.holdout.context, model.classes)
-    points = np.column_stack([model.backgrounds / sample.mean_rates, model.branchings, np.log(model.decays)])
+    decays = np.ones_like(model.branchings)
+    decays[model.terms[:2]] = model.terms.decays
+    points = np.column_stack([model.backgrounds / sample.mean_rates, model.branchings, np.log(decays)])
     exact = sum(Likelihood(sample).of_target(target, point)[0] for target, point in enumerate(points))
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
     predicted = fitted.predict(events.frame[["time", "type"]])

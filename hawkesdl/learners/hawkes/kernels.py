@@ -1,29 +1,37 @@
-"""Where the children of an event fall on a clock, if it came at any time in its tick with equal chance.
-
-With b the decay per tick and c = (1 - exp(-b)) / b, the share 1 - c falls in the same tick, and b c^2 exp(-b (l - 1))
-falls l ticks later.
-"""
+"""A kernel: the rate that one event of a source class adds to a target class, as a sum of exponentials."""
 
 import numpy as np
+from pydantic import Field
 
-RESOLVED = 5.0  # per tick. A faster kernel falls to under 1% in one tick, so the counts hardly show its shape.
-INSTANT = 1000.0  # per tick: all but one child in a thousand share their parent's tick
-
-
-def leaving(decays: np.ndarray) -> np.ndarray:
-    """c, the share that falls in later ticks, and its first two derivatives in log b."""
-    share = -np.expm1(-decays) / decays
-    slope = np.exp(-decays) - share
-    return np.array([share, slope, -decays * np.exp(-decays) - slope])
+from hawkesdl.settings import Settings
 
 
-def next_tick(decays: np.ndarray) -> np.ndarray:
-    """b c^2, the share that falls in the next tick, and its first two derivatives in log b."""
-    share, slope, bend = leaving(decays)
-    first = share**2 + 2 * share * slope
-    return decays * np.array([share**2, first, first + 2 * (share * slope + slope**2 + share * bend)])
+class Kernel(Settings):
+    """kernel(lag) = sum over k of branchings[k] * decays[k] * exp(-decays[k] * lag)"""
 
+    target: int = Field(description="The class that is excited.")
+    source: int = Field(description="The class that excites it.")
+    branchings: tuple[float, ...] = Field(description="The events that one event triggers directly by each term.")
+    decays: tuple[float, ...] = Field(description="How fast each term fades, per second. The fastest is first.")
+    covariance: tuple[tuple[float, ...], ...] = Field(
+        description="Of the branchings and then the decays. It is 0 for a parameter that was given, or is at a bound."
+    )
 
-def within_tick(branchings: np.ndarray, decays: np.ndarray) -> np.ndarray:
-    """[i][j]: the children of class i that an event of class j has in its own tick."""
-    return branchings * (1 - leaving(decays)[0])
+    @property
+    def errors(self) -> np.ndarray:
+        """Of the branchings and of the decays, as two rows. NaN where there is none."""
+        variances = np.diag(self.covariance).reshape(2, -1)
+        return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+    @property
+    def branching_error(self) -> float:
+        """Of the sum of the branchings."""
+        variance = np.array(self.covariance)[: len(self.decays), : len(self.decays)].sum()
+        return float(np.sqrt(variance)) if variance > 0 else np.nan
+
+    def at(self, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its values, and their standard errors by the delta method."""
+        ages = np.outer(lags, self.decays)
+        densities = np.exp(-ages) * self.decays
+        slopes = np.hstack([densities, np.exp(-ages) * (1 - ages) * self.branchings])
+        return densities @ self.branchings, np.sqrt((slopes @ self.covariance * slopes).sum(1).clip(0))

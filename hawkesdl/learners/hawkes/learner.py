@@ -8,7 +8,7 @@ import numpy as np
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.hawkes import background, kernels
+from hawkesdl.learners.hawkes import background, shares
 from hawkesdl.learners.hawkes.bias import without_bias
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.hawkes.sample import Sample
@@ -103,7 +103,7 @@ def _unfolded(sample: Sample, estimate: Estimate) -> Estimate:
     """On a fine clock, the effects of the background and of earlier ticks include the few children within a tick."""
     if not sample.tick:
         return estimate
-    within, points = kernels.within_tick(estimate.branchings, estimate.decays * sample.tick), estimate.points.copy()
+    within, points = shares.within_tick(estimate.branchings, estimate.decays * sample.tick), estimate.points.copy()
     direct = np.eye(sample.size) - within
     points[:, 0] = np.maximum(direct @ (points[:, 0] * sample.mean_rates) / sample.mean_rates, points[:, 0] / 2)
     points[:, 1 : 1 + sample.size] = (within + direct @ estimate.branchings).clip(0) * (estimate.branchings > 0)
@@ -113,9 +113,9 @@ def _unfolded(sample: Sample, estimate: Estimate) -> Estimate:
 def _model(classes: Classes, sample: Sample, estimate: Estimate, baseline: Baseline) -> HawkesModel:
     own, decays = 1 + len(classes), estimate.decays
     errors = estimate.errors * np.column_stack([sample.mean_rates, np.ones_like(decays), decays])
-    too_fast = (decays * sample.tick > kernels.RESOLVED) & (estimate.structure != "fixed")
+    too_fast = (decays * sample.tick > shares.RESOLVED) & (estimate.structure != "fixed")
     errors[:, own:][too_fast] = np.nan
-    return HawkesModel(
+    return HawkesModel(  # type: ignore[call-arg]
         types=classes.types,
         marks=classes.marks,
         backgrounds=(estimate.points[:, 0] * sample.mean_rates).tolist(),
@@ -126,6 +126,5 @@ def _model(classes: Classes, sample: Sample, estimate: Estimate, baseline: Basel
         training_log_likelihood=estimate.value,
         converged=estimate.converged,
         tick=sample.tick,
-        unresolved=np.argwhere(too_fast & (estimate.branchings > _SIGNIFICANT * errors[:, 1:own])).tolist(),
         background_baseline=baseline,
     )

@@ -1,58 +1,110 @@
 """A fitted Hawkes process over (type, mark) classes:
 
-rate_i(t) = backgrounds[i] * background_baseline(t) + sum over earlier events, of class j at time s, of
-            branchings[i][j] * decays[i][j] * exp(-decays[i][j] * (t - s))
+rate_i(t) = backgrounds[i] * background_baseline(t) + sum over earlier events, of class j at time s with weight w, of
+            w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
 
 On a clock, the rate at a stamp is the count expected in its tick, given the earlier ticks, divided by the tick.
 """
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hawkesdl.events.classes import Classes, Label
-from hawkesdl.learners.hawkes import kernels
+from hawkesdl.learners.hawkes import shares, tables
 from hawkesdl.learners.hawkes.counts import BASELINE, KernelCounts
+from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.settings import Settings
 from hawkesdl.wording import counted
 
 _FILE = "hawkes.json"
-Matrix = tuple[tuple[float, ...], ...]
+_CLEAR = 4  # standard errors
+DecayStructure = Literal["fixed", "shared", "pair", "sum"]
+
+
+class Terms(NamedTuple):
+    """Every exponential of every kernel."""
+
+    targets: np.ndarray
+    sources: np.ndarray
+    branchings: np.ndarray
+    decays: np.ndarray
 
 
 class HawkesModel(Settings):
-    """An IntensityModel."""
+    """An IntensityModel, and SelfExciting."""
 
     types: tuple[Label, ...] = Field(description="The event types.")
     marks: tuple[tuple[Label, ...], ...] | None = Field(description="Each type's marks.")
     backgrounds: tuple[float, ...] = Field(description="Each class's rate with no history, per second.")
-    branchings: Matrix = Field(description="[i][j]: events of class i that one event of class j triggers directly.")
-    decays: Matrix = Field(description="[i][j]: how fast that effect fades, per second.")
-    decay_structure: Literal["fixed", "shared", "pair"] = Field(description="Given, one for all, or one a pair.")
-    standard_errors: tuple[tuple[float | None, ...], ...] = Field(
-        description="For each class: of its background, branchings and decays. None for a parameter at a bound."
-    )
+    background_errors: tuple[float | None, ...] = Field(description="Their standard errors. None at a bound.")
+    background_baseline: Baseline = Field(Baseline(), description="The factor of mean 1 on the backgrounds.")
+    kernels: tuple[Kernel, ...] = Field(description="Those that are not 0.")
+    weights: Weights | None = Field(None, description="How outcomes weigh their events, if they do.")
+    decay_structure: DecayStructure = Field(description="Given, one for all, one for each pair, or several for all.")
     training_log_likelihood: float = Field(description="The maximum that the fit reached.")
     converged: bool = Field(description="False if the search stopped at its step limit.")
     tick: float = Field(0, description="The step of the clock that it was fitted on, or 0.")
-    unresolved: tuple[tuple[int, int], ...] = Field((), description="Each [i, j] that fades too fast for the clock.")
-    background_baseline: Baseline = Field(Baseline(), description="The factor of mean 1 on the backgrounds.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, saved: Any) -> Any:
+        """Such a run holds whole matrices, with one exponential for each pair."""
+        if not isinstance(saved, dict) or "branchings" not in saved:
+            return saved
+        rest = dict(saved)
+        branchings, decays, errors = (rest.pop(key) for key in ("branchings", "decays", "standard_errors"))
+        variances = np.nan_to_num(np.array(errors, float)[:, 1:] ** 2).reshape(len(errors), 2, -1)
+        kernels = [
+            {"target": i, "source": j, "branchings": [branchings[i][j]], "decays": [decays[i][j]]}
+            | {"covariance": np.diag(variances[i, :, j]).tolist()}
+            for i, j in np.argwhere(branchings).tolist()
+        ]
+        return rest | {"kernels": kernels, "background_errors": [row[0] for row in errors]}
 
     @cached_property
     def classes(self) -> Classes:
         return Classes(self.types, self.marks)
 
+    @property
+    def terms(self) -> Terms:
+        rows = [(k.target, k.source, *term) for k in self.kernels for term in zip(k.branchings, k.decays, strict=True)]
+        targets, sources, branchings, decays = np.array(rows, float).reshape(-1, 4).T.copy()
+        return Terms(targets.astype(np.intp), sources.astype(np.intp), branchings, decays)
+
+    @property
+    def branchings(self) -> np.ndarray:
+        """[i, j]: the events of class i that one event of class j triggers directly."""
+        return self._matrix(self.terms.branchings)
+
+    @property
+    def spectral_radius(self) -> float:
+        """Under 1 for a stationary process. The fit does not force it to be."""
+        return float(np.abs(np.linalg.eigvals(self.branchings)).max())
+
     @cached_property
     def history(self) -> KernelCounts | None:
-        read = [(source, self.decays[target][source]) for target, source in np.argwhere(self.branchings).tolist()]
-        if not (read or self.background_baseline):
+        if not (self.kernels or self.background_baseline):
             return None
-        return KernelCounts.of(self.classes, read or [(0, self.decays[0][0])], self.tick, self.background_baseline)
+        _, sources, _, decays = self.terms
+        return KernelCounts(
+            types=self.types,
+            marks=self.marks,
+            scales=np.unique(1 / decays).tolist() or [1 / sum(self.backgrounds)],
+            decays=[np.unique(decays[sources == code]).tolist() for code in range(len(self.classes))],
+            log=False,
+            strict=True,
+            tick=self.tick,
+            baseline=self.background_baseline,
+            weights={power.outcome: power.weighting for power in self.weights.powers} if self.weights else {},
+            event_weights=self.weights,
+        )
 
     @property
     def type_covariates(self) -> tuple[str, ...]:
@@ -63,32 +115,30 @@ class HawkesModel(Settings):
         return self.type_covariates if self.marks else ()
 
     @property
-    def spectral_radius(self) -> float:
-        """Under 1 for a stationary process. The fit does not force it to be."""
-        return float(np.abs(np.linalg.eigvals(self.branchings)).max())
+    def coefficients(self) -> pd.DataFrame:
+        return tables.coefficients(self)
+
+    def branching_table(self) -> pd.DataFrame:
+        return tables.branchings(self)
+
+    def kernel_table(self, most: int) -> pd.DataFrame:
+        return tables.kernel_curves(self, most)
 
     @property
-    def coefficients(self) -> pd.DataFrame:
-        """A row a parameter: `parameter`, `target`, `source`, `estimate` and `standard_error`.
+    def curves(self) -> pd.DataFrame:
+        """No rows: a Newton search has no training curve."""
+        return pd.DataFrame(columns=["head", "step", "training_loss", "validation_loss"])
 
-        A decay that the clock cannot resolve has neither number, but a `note`.
-        """
-        names = self.classes.names
-        decays = np.where(np.array(self.branchings) > 0, self.decays, np.nan)  # no effect, so no decay
-        table = pd.DataFrame(
-            {
-                "parameter": ["background", *["branching"] * len(names), *["decay"] * len(names)] * len(names),
-                "target": np.repeat(names, 1 + 2 * len(names)),
-                "source": [None, *names, *names] * len(names),
-                "estimate": np.column_stack([self.backgrounds, self.branchings, decays]).ravel(),
-                "standard_error": np.array(self.standard_errors, float).ravel(),
-            }
-        )
-        if self.unresolved:
-            rows = [target * (1 + 2 * len(names)) + 1 + len(names) + source for target, source in self.unresolved]
-            table["note"] = ""
-            table.loc[rows, ["estimate", "note"]] = np.nan, f"unresolved: over {kernels.RESOLVED / self.tick:.3g}"
-        return table
+    @property
+    def fastest_resolved(self) -> float:
+        """The clock cannot show the shape of a faster decay."""
+        return shares.RESOLVED / self.tick if self.tick and self.decay_structure != "fixed" else np.inf
+
+    @property
+    def unresolved(self) -> int:
+        """How many kernels have a term that is clearly there, but fades too fast for the clock."""
+        fast = [kernel for kernel in self.kernels if max(kernel.decays) > self.fastest_resolved]
+        return sum(not kernel.branchings[0] < _CLEAR * kernel.errors[0, 0] for kernel in fast)
 
     @property
     def notices(self) -> list[str]:
@@ -96,14 +146,9 @@ class HawkesModel(Settings):
             return []
         return [
             f"The clock's step of {self.tick:.6g} s cannot resolve the decay of "
-            f"{counted(len(self.unresolved), 'kernel')}: it is faster than {kernels.RESOLVED / self.tick:.3g} per "
-            "second. The branching then rests on how many events share a tick. Finer times would show the decay."
+            f"{counted(self.unresolved, 'kernel')}: it is faster than {self.fastest_resolved:.3g} per second. "
+            "The branching then rests on how many events share a tick. Finer times would show the decay."
         ]
-
-    @property
-    def curves(self) -> pd.DataFrame:
-        """No rows: a Newton search has no training curve."""
-        return pd.DataFrame(columns=["head", "step", "training_loss", "validation_loss"])
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
@@ -114,17 +159,21 @@ class HawkesModel(Settings):
         return cls.model_validate_json((folder / _FILE).read_bytes())
 
     def summary(self) -> dict[str, Any]:
-        size = len(self.classes)
-        decays = {"fixed": 0, "shared": 1, "pair": size**2}[self.decay_structure]
+        size, terms = len(self.classes), self.terms
+        exponentials = len(set(terms.decays)) if self.decay_structure == "sum" else 1
+        pairs = size**2 if size <= tables.MOST_DENSE else len(self.kernels)
+        decays = {"fixed": 0, "pair": pairs}.get(self.decay_structure, exponentials)
+        others = self.background_baseline.terms + (len(self.weights.powers) if self.weights else 0)
         summary = {
-            "parameters": size + size**2 + decays + self.background_baseline.terms,
+            "parameters": size + pairs * exponentials + decays + others,
             "decay_structure": self.decay_structure,
+            "exponentials": exponentials,
             "spectral_radius": self.spectral_radius,
             "training_log_likelihood": self.training_log_likelihood,
             "converged": self.converged,
         }
         if self.tick:
-            summary["unresolved_decays"] = len(self.unresolved)
+            summary["unresolved_decays"] = self.unresolved
         return summary | self.background_baseline.summary()
 
     def baseline(self, times: np.ndarray) -> np.ndarray:
@@ -132,8 +181,10 @@ class HawkesModel(Settings):
         return np.ones(len(times))
 
     def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
-        firsts = np.searchsorted(self.classes.type_index, np.arange(len(self.types)))
-        return np.log(np.add.reduceat(self._rates(states), firsts)).T
+        rates = self._rates(states)
+        if self.marks:
+            rates = np.add.reduceat(rates, np.searchsorted(self.classes.type_index, np.arange(len(self.types))))
+        return np.log(rates, out=rates).T
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
         rates = self._rates(states)
@@ -141,14 +192,19 @@ class HawkesModel(Settings):
 
     def _rates(self, states: pd.DataFrame) -> np.ndarray:
         """(classes, rows)"""
-        branchings, decays = np.array(self.branchings), np.array(self.decays)
-        heights = kernels.next_tick(decays * self.tick)[0] / self.tick if self.tick else decays
         factor = states[BASELINE].to_numpy(float) if self.background_baseline else np.ones(len(states))
-        rates = np.outer(self.backgrounds, factor)
-        for i, j in np.argwhere(branchings).tolist():
-            counts = states[KernelCounts.name(self.classes, j, self.decays[i][j])].to_numpy(float)
-            rates[i] += branchings[i, j] * heights[i, j] * counts
+        rates, terms = np.outer(self.backgrounds, factor), self.terms
+        if self.history is None:
+            return rates
+        names, places, split = self.history.names, self.history.places, shares.of(terms.decays, self.tick)
+        for target, source, branching, decay, height in zip(*terms, split.height[0], strict=True):
+            rates[target] += branching * height * states[names[places[source, decay]]].to_numpy(float)
         if not self.tick:
             return rates
         # Each of those events sets off children within its tick, and they their own.
-        return np.linalg.inv(np.eye(len(rates)) - kernels.within_tick(branchings, decays * self.tick)) @ rates
+        return np.linalg.inv(np.eye(len(rates)) - self._matrix(terms.branchings * split.within[0])) @ rates
+
+    def _matrix(self, of_terms: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(self.classes),) * 2)
+        np.add.at(matrix, self.terms[:2], of_terms)
+        return matrix

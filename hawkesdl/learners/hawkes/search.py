@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from hawkesdl.errors import DataError
-from hawkesdl.learners.hawkes import kernels
+from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.likelihood import Likelihood
 from hawkesdl.learners.hawkes.newton import Objective, Optimum, maximise
 from hawkesdl.learners.hawkes.sample import Sample
@@ -115,7 +115,7 @@ class Search:
         """By the likelihood of `ticks`: from `start` or, if that is better, from a decay of one per tick."""
         low, high, objective = self.low.copy(), self.high.copy(), TickLikelihood(sample).of
         if isinstance(self.decay, str):
-            high[:, self.own :] = np.log(min(kernels.INSTANT / sample.tick, FASTEST))
+            high[:, self.own :] = np.log(min(shares.INSTANT / sample.tick, FASTEST))
         else:
             low[:, self.own :] = high[:, self.own :] = np.log(self.decay)
         fast = np.column_stack([self._even_start(sample), np.full((self.size, self.size), -np.log(sample.tick))])

@@ -1,7 +1,7 @@
 """The log-likelihood of the counts in each tick, where events also excite others within their tick.
 
 Let n be a tick's counts by class, m the events expected there from the background and from earlier ticks, and W the
-matrix `kernels.within_tick`. Each event has Poisson children in its own tick, so n has the Lagrangian law (Good, 1960):
+matrix `shares.within_tick`. Each event has Poisson children in its own tick, so n has the Lagrangian law (Good, 1960):
 
     P(n) = product over i of Poisson(n_i; r_i)  *  det(I - diag(n / r) W),        r = m + W n
 
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.compiled import compiled
-from hawkesdl.learners.hawkes import kernels
+from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.newton import Terms
 from hawkesdl.learners.hawkes.sample import Sample
 
@@ -39,7 +39,7 @@ class TickLikelihood:
             ]
         )
         decays = np.broadcast_to(decays, (len(decays), size)).copy()
-        settings = places, rates, own, decays, kernels.next_tick(decays), kernels.leaving(decays)
+        settings = places, rates, own, decays, shares.next_tick(decays), shares.leaving(decays)
         whole, early = (
             _terms(part.times, part.codes, part.edges, part.starts, part.ends, tick, sample.baseline, *settings)
             for part in (sample, sample.past)

@@ -10,7 +10,7 @@ from scipy.fft import next_fast_len, rfft
 from scipy.optimize import minimize_scalar
 
 from hawkesdl.models.baseline.cells import Axis, Cells
-from hawkesdl.models.baseline.shapes import fourier, gain, series
+from hawkesdl.models.baseline.shapes import fourier, gain, series, smooth_shape
 
 DAY = 86_400.0
 CALENDAR = (DAY, 7 * DAY, 365.2425 * DAY)
@@ -64,16 +64,20 @@ class Spectrum:
         """The period near a line that fits best, or a round one that fits as well: it will not drift out of phase."""
         length, step, counts, expected = self.cells.length, self.cycles[1], self.cells.counts, self.cells.expected
         times = self.cells.grid.centres - self.cells.grid.low
-        # Higher harmonics would leak into the first one where the cycles are few.
-        order = int(np.clip(min(len(counts) / self.cycles[line] / 2, 600 / self.cycles[line]), 1, 12))
-        design = fourier(_PHASES, order)
+        centre, dispersion = self.cycles[line], float(self.noise[line] / counts.sum())
+
+        def folded(cycles: float) -> tuple[np.ndarray, np.ndarray]:
+            axis = Axis(0, length / cycles / _PHASES, _PHASES, length / cycles, True)
+            return axis.sums(times, counts), axis.sums(times, expected)
+
+        # Where the cycles are few, a harmonic that is left out leaks into the first, and one too many adds noise.
+        shown = smooth_shape(*folded(centre), dispersion, fourier).terms
+        design = fourier(_PHASES, int(np.clip(min(len(counts) / centre / 2, 600 / centre, shown), 1, 12)))
 
         def loss(cycles: float) -> float:
-            axis = Axis(0, length / cycles / _PHASES, _PHASES, length / cycles, True)
-            came, due = axis.sums(times, counts), axis.sums(times, expected)
-            return -gain(came, due, series(design, came, due)) * came.sum() / self.noise[line]
+            came, due = folded(cycles)
+            return -gain(came, due, series(design, came, due)) / dispersion
 
-        centre = self.cycles[line]
         best = minimize_scalar(lambda shift: loss(centre + shift), bounds=(-step, step), options={"xatol": 1e-3})
         found = length / (centre + best.x)
         multiples = [period * round(found / period) for period in known if found > period]
