@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.errors import ConfigError, SimulationError
-from hawkesdl.simulation.intervals import Interval
-from hawkesdl.simulation.language import Compute, TextStates, parse
+from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.language import Compute, TextStates, parse
 from hawkesdl.simulation.settings import FUNCTION_PREFIX, FormulaSource
 
 Columns = Mapping[str, np.ndarray]

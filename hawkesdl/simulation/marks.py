@@ -6,8 +6,8 @@ import numpy as np
 
 from hawkesdl.errors import ConfigError, SimulationError
 from hawkesdl.events.classes import Label
+from hawkesdl.formulas.language import TextStates
 from hawkesdl.simulation.formulas import Columns, Formula
-from hawkesdl.simulation.language import TextStates
 from hawkesdl.simulation.settings import REST, FormulaSource
 
 TOLERANCE = 1e-8

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import ConfigError, SimulationError
+from hawkesdl.formulas.intervals import Interval
 from hawkesdl.simulation.formulas import Columns, Formula
-from hawkesdl.simulation.intervals import Interval
 from hawkesdl.simulation.paths import jump_rates, state_values
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.settings import OrnsteinUhlenbeck

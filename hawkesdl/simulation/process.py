@@ -10,9 +10,9 @@ import pandas as pd
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.classes import MAX_CLASSES, MAX_TYPES, Classes, Label
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED
+from hawkesdl.formulas.language import CONSTANTS, FUNCTIONS
 from hawkesdl.simulation.excitation import Excitation
 from hawkesdl.simulation.formulas import Columns, Formula
-from hawkesdl.simulation.language import CONSTANTS, FUNCTIONS
 from hawkesdl.simulation.marks import Marks
 from hawkesdl.simulation.paths import stationary_shares
 from hawkesdl.simulation.settings import MarkovChain, SimulationSettings

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hawkesdl.errors import ConfigError, SimulationError
+from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.language import FUNCTIONS, parse
 from hawkesdl.simulation.formulas import Formula
-from hawkesdl.simulation.intervals import Interval
-from hawkesdl.simulation.language import FUNCTIONS, parse
 
 VARIABLES = {"x": None, "y": None, "regime": ("calm", "busy")}
 COLUMNS = {"x": np.array([-1.5, 0, 0.25, 2]), "y": np.array([1.0, 2, 3, 4]), "regime": np.array([0.0, 1, 1, 0])}
