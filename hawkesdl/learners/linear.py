@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.table import EventTable
@@ -16,6 +15,7 @@ from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.scaling import NumericScaling, Scaling
+from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.network.training.course import naming
 from hawkesdl.learners.network.training.regression import Regression, regress
 from hawkesdl.learners.network.training.trainer import TrainedHead
@@ -36,15 +36,16 @@ def fit(events: EventTable, specification: Specification) -> NetworkModel:
         _check_size(data)
         rows = data.rows()
         with naming(data.head):
-            regression = regressions[data.head] = regress(rows, data.head.outputs, device, advance)
-        function = Ensemble(data.head, (), [regression.stack], [torch.ones(1).to(regression.stack.weights)])
+            regression = regressions[data.head] = regress(rows, data.head.outputs, advance)
+        stack = Stack(regression.stack.architecture, regression.stack.weights.to(device))
+        function = Ensemble(data.head, (), [stack], [stack.weights.new_ones(1)])
         facts = {"rows": len(rows), "plan": "linear", "hidden": []} | function.summary()
         return TrainedHead.of(data, function, regression.course, facts)
 
     def train(heads: list[HeadData], team: Workers) -> list[TrainedHead]:
         return team.map_with_progress(train_head, heads, [len(data.codes) for data in heads])
 
-    model = fit_heads(events, specification, train, RECIPE, linear_scaling=True)
+    model = fit_heads(events, specification, train, RECIPE, linear=True)
     heads = [function.head for function in model.functions]
     tables = [_coefficients(head, regressions[head], model.scalings) for head in heads]
     loss, size = sum(regressions[head].loss for head in heads), model.report["parameters"]

@@ -77,7 +77,7 @@ def _train_head(data: HeadData, factory: Factory, specification: Specification, 
     # Blocks of the head's own rows, so that no module meets an empty batch.
     rows = replace(rows, fold=folds_at(np.arange(len(rows)) / len(rows)))
     with seeded(seed, device), naming(head):
-        table, probe = RowTable(rows, device, FOLDS), probe_for(len(data.encoded), device)
+        table, probe = RowTable([rows], len(rows), device, FOLDS), probe_for(len(data.encoded), device)
         seeds = [derive(seed, "training", member) for member in range(count)]
         members = [factory.build(head, probe, own) for own in seeds]
         course = Course(0, "a constant, for want of covariates or events", [])

@@ -27,8 +27,22 @@ class Batch:
         exposure = None if rows.exposure is None else torch.from_numpy(rows.exposure).to(device, dtype)[None, None]
         return cls(inputs, counts, exposure)
 
+    @classmethod
+    def unstacked(cls, values: Tensor, inputs: int, columns: int) -> "Batch":
+        """From (members, values, rows), with the values in the order of `Rows.stacked`."""
+        last = inputs + columns
+        return cls(values[:, :inputs], values[:, inputs:last], values[:, last:] if values.shape[1] > last else None)
+
     def __len__(self) -> int:
         return self.counts.shape[2]
+
+    @property
+    def importance(self) -> Tensor:
+        """Of each row, in events. In an intensity head, a long quiet stretch matters as much as a short busy one."""
+        events = self.counts.sum((0, 1)).double()
+        if self.exposure is None:
+            return events
+        return events + self.exposure.sum((0, 1)) / self.exposure.sum() * events.sum()
 
     def take(self, index: Tensor | slice) -> "Batch":
         exposure = None if self.exposure is None else self.exposure[..., index]
@@ -51,12 +65,24 @@ def loss(outputs: Tensor, batch: Batch) -> Tensor:
     return costs.sum(1).sum(1, dtype=torch.float64)
 
 
+def expected_counts(outputs: Tensor, batch: Batch) -> Tensor:
+    """As (members, columns, rows)."""
+    if batch.exposure is not None:
+        return batch.exposure * outputs.exp()
+    return pad(outputs, (0, 0, 1, 0)).softmax(1) * batch.counts.sum(1, keepdim=True)
+
+
 def slope(outputs: Tensor, batch: Batch) -> Tensor:
     """The derivative of `loss` in the outputs: expected less observed counts."""
-    if batch.exposure is not None:
-        return batch.exposure * outputs.exp() - batch.counts
-    probabilities = pad(outputs, (0, 0, 1, 0)).softmax(1)[:, 1:]
-    return probabilities * batch.counts.sum(1, keepdim=True) - batch.counts[:, 1:]
+    return (expected_counts(outputs, batch) - batch.counts)[:, -outputs.shape[1] :]
+
+
+def curvature_parts(outputs: Tensor, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+    """For one member, d and vectors c such that the second derivative of `loss` in a row is diag(d) - sum c c'."""
+    expected = expected_counts(outputs, batch)[:, -outputs.shape[1] :]
+    return expected, [] if batch.exposure is not None else [
+        expected[0] / batch.counts[0].sum(0).sqrt().clamp(min=1e-15)
+    ]
 
 
 def curvature_root(outputs: Tensor, batch: Batch, directions: Tensor) -> Tensor:

@@ -20,10 +20,35 @@ class Rows:
     def __len__(self) -> int:
         return len(self.fold)
 
-    @property
-    def mass(self) -> np.ndarray:
-        """What expected counts are proportional to."""
-        return self.counts.sum(0) if self.exposure is None else self.exposure
+    def stacked(self) -> np.ndarray:
+        """Inputs, counts and any exposure, as (values, rows)."""
+        return np.vstack([self.inputs, self.counts, *([] if self.exposure is None else [self.exposure])])
+
+    def added_up(self, groups: np.ndarray, size: int) -> "Rows":
+        """One row for each of `size` groups, at its centroid. A group lies within one fold."""
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(groups, values, size)
+
+        events = self.counts.sum(0)
+        # Exposure places an intensity head's centroid, so that events do not pull it towards themselves.
+        pull = events if self.exposure is None else self.exposure + 1e-6 * self.exposure.mean() * events
+        weight = total(pull).clip(1e-30)
+        inputs = np.array([total(values * pull) / weight for values in self.inputs], np.float32).reshape(-1, size)
+        fold = np.empty(size, np.int8)
+        fold[groups] = self.fold
+        exposure = None if self.exposure is None else total(self.exposure).astype(np.float32)
+        return Rows(inputs, np.array([total(counts) for counts in self.counts], np.float32), exposure, fold)
+
+    def residuals(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The counts less what their group's own frequencies expect, and its variance for independent events."""
+        mass = (self.counts.sum(0) if self.exposure is None else self.exposure).astype(float)
+        group_mass = np.bincount(groups, mass)[groups].clip(1e-30)
+        rate = np.array([np.bincount(groups, counts)[groups] for counts in self.counts]) / group_mass
+        variance = (mass * rate * (1 - mass / group_mass)).clip(0)
+        if self.exposure is None:
+            variance *= (1 - rate) * group_mass / (group_mass - 1).clip(1)
+        return self.counts - mass * rate, variance
 
     def take(self, index: np.ndarray | slice) -> "Rows":
         arrays = (getattr(self, field.name) for field in fields(self))

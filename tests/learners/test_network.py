@@ -174,6 +174,17 @@ def test_the_linear_learner_is_logistic_regression(paper):
     assert model.summary()["bic"] == pytest.approx(12 * np.log(len(frame)) - 2 * likelihood)
 
 
+def test_a_linear_fit_of_many_types_reaches_the_same_optimum():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4000, 2))
+    types = (x @ rng.normal(size=(2, 30)) + rng.gumbel(size=(len(x), 30))).argmax(1)
+    model = fit(pd.DataFrame({"time": np.arange(len(x)), "type": types, "a": x[:, 0], "b": x[:, 1]}), learner="linear")
+    reference = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(x, types)
+    weights = np.c_[reference.coef_, reference.intercept_]
+    np.testing.assert_allclose(model.coefficients["estimate"], (weights[1:] - weights[0]).ravel(), atol=1e-3)
+    assert model.summary()["stopped"] == "converged"
+
+
 def test_standard_errors_follow_the_information_and_ignore_echoes():
     frame, p = binary(10_000, 1, lambda x: x[0] - 0.5)
     design = np.c_[frame["x0"], np.ones(len(p))]

@@ -43,6 +43,9 @@ def test_slope_and_curvature_agree_with_automatic_differentiation(intensity):
     hessian = torch.autograd.functional.hessian(loss, outputs)[0, :, :, 0]
     roots = torch.cat([contrast.curvature_root(outputs, batch, unit[:, None]) for unit in torch.eye(outputs.shape[1])])
     torch.testing.assert_close(torch.einsum("dar,dbr->abr", roots, roots), torch.einsum("arbr->abr", hessian))
+    diagonal, coupling = contrast.curvature_parts(outputs, batch)
+    parts = torch.diag_embed(diagonal[0].T) - sum(torch.einsum("ar,br->rab", own, own) for own in coupling)
+    torch.testing.assert_close(parts, torch.einsum("arbr->rab", hessian))
 
 
 @both_kinds

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.between import measured
-from hawkesdl.learners.network.head_data import NODE, HeadData
+from hawkesdl.learners.network.head_data import NODE, HeadData, IntensityData
 from hawkesdl.learners.network.timeline import Timeline
 from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.models.baseline.choice import refit
@@ -29,21 +29,22 @@ _PIECE = 65_536
 
 def backfit(
     timeline: Timeline,
-    observations: list[HeadData],
+    seen: IntensityData,
+    others: list[HeadData],
     model: ModelSettings,
+    linear: bool,
     train: Callable[[list[HeadData]], list[TrainedHead]],
 ) -> tuple[list[TrainedHead], Baseline | None]:
-    """Fit the baseline and the intensity head, which is the first, in turn until the baseline settles."""
+    """Fit the baseline and the intensity head in turn until the baseline settles, and the `others` once."""
     if timeline.proposal is None:
-        return train(observations), None
-    seen, times, proposed = observations[0], timeline.times, timeline.proposal.baseline
-    assert seen.exposure is not None
+        return train([seen, *others]), None
+    times, proposed = timeline.times, timeline.proposal.baseline
     nodes, names = np.flatnonzero(seen.codes == NODE), measured(seen.head.covariates, timeline.history)
     contested = [_contested(factor, timeline, names) for factor in proposed.factors]
     baseline = Baseline(
         factors=tuple(f.flat() if own else f for f, own in zip(proposed.factors, contested, strict=True))
     )
-    rounds, worth_a_round = _LINEAR_ROUNDS if model.learner == "linear" and any(contested) else _ROUNDS
+    rounds, worth_a_round = _LINEAR_ROUNDS if linear and any(contested) else _ROUNDS
     if timeline.history is None and not any(contested):
         rounds = 1  # the head cannot change what the baseline should be
     tally, trained = timeline.proposal.tally, list[TrainedHead]()
@@ -51,7 +52,7 @@ def backfit(
     for remaining in reversed(range(rounds)):
         factor = baseline.at(times)
         scaled = replace(seen, exposure=(seen.exposure * factor).astype(np.float32))
-        trained = [*train([scaled]), *trained[1:]] if trained else train([scaled, *observations[1:]])
+        trained = [*train([scaled]), *trained[1:]] if trained else train([scaled, *others])
         if not remaining:
             break
         expected = seen.exposure[nodes] * _total_intensity(trained[0], seen, nodes).astype(float)

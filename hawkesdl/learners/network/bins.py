@@ -46,19 +46,7 @@ def merge(rows: Rows, width: float) -> Rows:
     if not len(rows):
         return rows
     bins, keys = pd.factorize(bin_keys(rows.inputs, width) + rows.fold)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(bins, values, len(keys))
-
-    events = rows.counts.sum(0)
-    # Exposure places an intensity head's centroid, so that events do not pull it towards themselves.
-    pull = events if rows.exposure is None else rows.exposure + 1e-6 * rows.exposure.mean() * events
-    weight = total(pull).clip(1e-30)
-    inputs = np.array([total(values * pull) / weight for values in rows.inputs], np.float32).reshape(-1, len(keys))
-    fold = np.empty(len(keys), np.int8)
-    fold[bins] = rows.fold
-    exposure = None if rows.exposure is None else total(rows.exposure).astype(np.float32)
-    return Rows(inputs, np.array([total(counts) for counts in rows.counts], np.float32), exposure, fold)
+    return rows.added_up(bins, len(keys))
 
 
 def pooled(rows: Rows, width: float, first: int = 0) -> Rows:
@@ -74,14 +62,7 @@ def dispersion(rows: Rows, width: float, rng: np.random.Generator, grid: BinReci
     """
     widths = [width * recipe.coarsening**power for power in range(_MOST_COARSENINGS)]
     width = finest_width(rows.inputs, widths, len(rows) // recipe.rows_per_bin, grid) or np.inf
-    bins, _ = pd.factorize(bin_keys(rows.inputs, width))
-    mass = rows.mass.astype(float)
-    bin_mass = np.bincount(bins, mass)[bins].clip(1e-30)
-    rate = np.array([np.bincount(bins, counts)[bins] for counts in rows.counts]) / bin_mass
-    residual = rows.counts - mass * rate
-    variance = (mass * rate * (1 - mass / bin_mass)).clip(0)
-    if rows.exposure is None:
-        variance *= (1 - rate) * bin_mass / (bin_mass - 1).clip(1)
+    residual, variance = rows.residuals(pd.factorize(bin_keys(rows.inputs, width))[0])
     frequencies = rng.normal(0, recipe.frequency, (recipe.waves, len(rows.inputs)))
     waves = np.cos((frequencies @ rows.inputs + rng.uniform(0, 2 * np.pi, (recipe.waves, 1))).astype(np.float32))
     seen = sum(np.square(waves[:, own] @ residual[:, own].T).sum() for own in rows.fold == np.arange(FOLDS)[:, None])

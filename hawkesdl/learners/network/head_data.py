@@ -12,22 +12,22 @@ from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at
 
 NODE = -1  # the code of a row that stands for time at risk
-_PIECE = 500_000
+_PIECE_ROWS, _PIECE_VALUES = 500_000, 2**23
 
 
 @dataclass(frozen=True)
 class HeadData:
-    """encoded: the scaled inputs at every event, one array per input. codes: the class of every event.
-
-    An intensity head has quadrature nodes among its events, in the order of time. exposure: their weights.
-    """
+    """encoded: the scaled inputs at every event, one array per input. codes: the class of every event."""
 
     head: Head
     encoded: list[np.ndarray]
     codes: np.ndarray
-    exposure: np.ndarray | None = None
 
-    @property
+    def __len__(self) -> int:
+        """How many rows it has, before any are merged."""
+        return int(np.count_nonzero(self._columns[self.codes] >= 0)) if self.events else FOLDS
+
+    @cached_property
     def events(self) -> int:
         return int(np.count_nonzero((self._columns[self.codes] >= 0) & (self.codes != NODE)))
 
@@ -36,40 +36,31 @@ class HeadData:
         """Nodes, whose code is the last position, count as one more label."""
         return np.array([*self.head.columns, len(self.head.labels)], np.int16)
 
-    @cached_property
-    def _events_before(self) -> np.ndarray:
-        return np.cumsum(self.codes != NODE) - (self.codes != NODE)
-
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The inputs and columns of at most about `most` events, evenly spread, and of as many nodes."""
-        if self.exposure is None:
-            return self._select(slice(None, None, 1 + self.events // most))[1:]
-        events = np.flatnonzero(self.codes != NODE)[:: 1 + 2 * self.events // most]
-        # Drawn evenly in time, so that the odds of an event to a node follow the intensity.
-        elapsed = np.cumsum(self.exposure, dtype=float)
-        nodes = np.searchsorted(elapsed, (np.arange(len(events)) + 0.5) * (elapsed[-1] / len(events)))
-        return self._select(np.sort(np.append(events, nodes)))[1:]
+        """The inputs and columns of at most about `most` rows, evenly spread."""
+        return self._select(slice(None, None, 1 + self.events // most))[1:]
 
     def rows(self, ramps: tuple[Ramp, ...] = (), width: float | None = None) -> Rows:
         """A row per event, or with `width` a row for each fold in each bin of that grid."""
-        if not self.events:  # the marks of a type that never came: one event of each keeps them equally likely
-            inputs, counts = np.zeros((len(self.encoded), FOLDS), np.float32), np.ones((len(self.head.labels), FOLDS))
-            return Rows(inputs, (counts / FOLDS).astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))
         if width is None:
-            return concatenate(list(self._pieces(ramps)))
-        pieces = [merge(piece, width) for piece in self._pieces(ramps)]
+            return concatenate(list(self.pieces(ramps)))
+        pieces = [merge(piece, width) for piece in self.pieces(ramps)]
         return pieces[0] if len(pieces) == 1 else merge(concatenate(pieces), width)
 
-    def _pieces(self, ramps: tuple[Ramp, ...]) -> Iterator[Rows]:
-        for start in range(0, len(self.codes), _PIECE):
-            positions, inputs, columns = self._select(slice(start, start + _PIECE))
-            counts = (columns == np.arange(len(self.head.labels), dtype=np.int16)[:, None]).astype(np.float32)
-            positions += start
-            if self.exposure is None:
-                exposure, shares = None, positions / len(self.codes)
-            else:  # a node is held out with the event that it leads up to
-                exposure, shares = self.exposure[positions], self._events_before[positions] / (self.events + 1)
-            yield Rows(with_ramps(inputs, ramps), counts, exposure, folds_at(shares))
+    def pieces(self, ramps: tuple[Ramp, ...]) -> Iterator[Rows]:
+        labels = len(self.head.labels)
+        if not self.events:  # the marks of a type that never came: one event of each keeps them equally likely
+            inputs, counts = np.zeros((len(self.encoded) + len(ramps), FOLDS)), np.full((labels, FOLDS), 1 / FOLDS)
+            yield Rows(inputs.astype(np.float32), counts.astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))
+            return
+        size = min(_PIECE_ROWS, _PIECE_VALUES // (len(self.encoded) + labels))
+        for start in range(0, len(self.codes), size):
+            positions, inputs, columns = self._select(slice(start, start + size))
+            counts = (columns == np.arange(labels, dtype=np.int16)[:, None]).astype(np.float32)
+            yield self._rows_at(start + positions, with_ramps(inputs, ramps), counts)
+
+    def _rows_at(self, positions: np.ndarray, inputs: np.ndarray, counts: np.ndarray) -> Rows:
+        return Rows(inputs, counts, None, folds_at(positions / len(self.codes)))
 
     def _select(self, part: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         columns = self._columns[self.codes[part]]
@@ -78,3 +69,25 @@ class HeadData:
         for target, values in zip(inputs, self.encoded, strict=True):
             target[:] = values[part] if len(positions) == len(columns) else values[part][positions]
         return positions, inputs, columns[positions]
+
+
+@dataclass(frozen=True)
+class IntensityData(HeadData):
+    """It has quadrature nodes among its events, in the order of time. exposure: their weights, and 0 at the events."""
+
+    exposure: np.ndarray
+
+    def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Half are nodes, drawn evenly in time, so that the odds of an event to a node follow the intensity."""
+        events = np.flatnonzero(self.codes != NODE)[:: 1 + 2 * self.events // most]
+        elapsed = np.cumsum(self.exposure, dtype=float)
+        nodes = np.searchsorted(elapsed, (np.arange(len(events)) + 0.5) * (elapsed[-1] / len(events)))
+        return self._select(np.sort(np.append(events, nodes)))[1:]
+
+    @cached_property
+    def _fold(self) -> np.ndarray:
+        """A node is held out with the event that it leads up to."""
+        return folds_at((np.cumsum(self.codes != NODE) - (self.codes != NODE)) / (self.events + 1))
+
+    def _rows_at(self, positions: np.ndarray, inputs: np.ndarray, counts: np.ndarray) -> Rows:
+        return Rows(inputs, counts, self.exposure[positions], self._fold[positions])

@@ -19,7 +19,7 @@ from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
 from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.scaling import Scaling, encode, learn_scaling
 from hawkesdl.learners.network.tails import with_own_shapes
-from hawkesdl.learners.network.timeline import Timeline
+from hawkesdl.learners.network.timeline import Timeline, check_no_fixed_delay
 from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.specification import Specification
@@ -31,9 +31,9 @@ def fit_heads(
     specification: Specification,
     train: Callable[[list[HeadData], Workers], list[TrainedHead]],
     recipe: Recipe,
-    linear_scaling: bool = False,
+    linear: bool = False,
 ) -> NetworkModel:
-    """linear_scaling: covariates are only shifted and stretched, so that coefficients can be read in their units."""
+    """For `linear` heads, covariates are only shifted and stretched, so that coefficients keep their units."""
     model, threads = specification.model, specification.training.threads
     classes = classes_for(model, specification.classes)
     heads = [head for head in heads_for(model, classes) if head.outputs]
@@ -44,7 +44,7 @@ def fit_heads(
         )
     names = list(dict.fromkeys(name for head in heads for name in head.covariates))
     history = None if events.history is None or set(names).isdisjoint(events.history.names) else events.history
-    scale = partial(learn_scaling, recipe=recipe.scaling, linear=linear_scaling)
+    scale = partial(learn_scaling, recipe=recipe.scaling, linear=linear)
     codes = classes.codes(events.frame)
     # Folds, blocks and standard errors are cut along the rows, so ratio heads get them in the order of time.
     in_time = slice(None) if events.chronology is None else events.chronology
@@ -58,15 +58,16 @@ def fit_heads(
             intensity, *ratios = heads
             history = history and history.strictly()
             events = replace(events, frame=at_events(events, intensity.covariates, history))
+            if history is not None and not linear and set(intensity.covariates) & set(history.names):
+                check_no_fixed_delay(events)
             timeline = Timeline.of(events, intensity, history, model, specification.seed)
             scalings = team.map(
                 lambda name: scale(timeline.column(name) if name in intensity.covariates else events.frame[name]), names
             )
-            data = [
-                timeline.observations(intensity, dict(zip(names, scalings, strict=True)), codes),
-                *ratio_data(ratios, scalings, events.frame[names].iloc[in_time]),
-            ]
-            trained, factor = backfit(timeline, data, model, lambda some: train(some, team))
+            seen = timeline.observations(intensity, dict(zip(names, scalings, strict=True)), codes)
+            timeline = timeline.without_history()
+            others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time])
+            trained, factor = backfit(timeline, seen, others, model, linear, lambda some: train(some, team))
             kind: type[NetworkModel] = NetworkIntensityModel
             type_covariates = intensity.covariates
         else:

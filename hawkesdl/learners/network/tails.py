@@ -6,7 +6,6 @@ keeps its own shape where its size explains the classes and the scores add nothi
 
 import numpy as np
 import pandas as pd
-import torch
 
 from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.recipe import Recipe
@@ -35,7 +34,7 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
         inputs += [scaling.encode(sample[scaling.name])[0], scores, scores**2]
     inputs += [row for rows in encoded.values() for row in rows]
     head = Head("tails", (), tuple(range(len(labels))), tuple(map(str, labels)))
-    regression = regress(HeadData(head, inputs, codes).rows(), outputs, torch.device("cpu"), lambda _: None)
+    regression = regress(HeadData(head, inputs, codes).rows(), outputs, lambda _: None)
     weights, covariance = regression.weights, regression.covariance
 
     def excess(*positions: int) -> float:

@@ -1,6 +1,6 @@
 """What an intensity head adds to the events: the time at risk between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from hawkesdl.events.between import at_nodes, measured, timed_rows
 from hawkesdl.events.history import History
 from hawkesdl.events.quadrature import Nodes, Rule, place_nodes, recurring_gaps
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.head_data import NODE, HeadData
+from hawkesdl.learners.network.head_data import NODE, IntensityData
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.models.baseline.choice import Proposal, propose_baseline
 from hawkesdl.models.heads import Head
@@ -36,8 +36,6 @@ class Timeline:
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
         proposal = propose_baseline(events, model, states)
         if history is not None:
-            if model.learner != "linear":
-                _check_no_fixed_delay(events)
             rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
         else:  # the states are constant on each piece, so only a baseline needs more than one node there
             strata = 0.1 if proposal is None else max(1, 100_000 / len(events))
@@ -55,18 +53,22 @@ class Timeline:
         """At the events and the nodes, so that a scaling covers every value that the covariate takes."""
         return pd.concat([self.events.frame[name], self.covariates[name]], ignore_index=True)
 
-    def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> HeadData:
+    def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> IntensityData:
         inputs = [row[self.order] for name in head.covariates for row in scalings[name].encode(self.column(name))]
         exposure = np.append(np.zeros(len(codes)), self.nodes.weights).astype(np.float32)
         codes = np.append(codes, np.full(len(self.nodes), NODE, codes.dtype))
-        return HeadData(head, inputs, codes[self.order], exposure[self.order])
+        return IntensityData(head, inputs, codes[self.order], exposure[self.order])
+
+    def without_history(self) -> "Timeline":
+        """Once they are encoded, the history covariates at the nodes would only take up memory."""
+        return replace(self, covariates=self.covariates[measured(list(self.covariates), self.history)].copy())
 
     @property
     def times(self) -> np.ndarray:
         return np.append(self.events.frame["time"].to_numpy(), self.nodes.times)[self.order]
 
 
-def _check_no_fixed_delay(events: EventTable) -> None:
+def check_no_fixed_delay(events: EventTable) -> None:
     recurring = () if events.observed.tick else recurring_gaps(events)
     # Shorter gaps recur through the rounding of the numbers alone.
     least = 1000 * np.spacing(events.frame["time"].abs().max())

@@ -1,6 +1,6 @@
 """Each ensemble member's own training and validation rows. Member m validates on fold m and trains on the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -17,11 +17,16 @@ _MOST_DRAWN_VALUES = 2**20  # batches are drawn several at a time
 class RowTable:
     """A head's rows on the device, stored row by row so that drawing one touches one place in memory."""
 
-    def __init__(self, rows: Rows, device: torch.device, folds: int) -> None:
-        parts = [rows.inputs, rows.counts, *([] if rows.exposure is None else [rows.exposure[None]])]
-        self.values = torch.cat([torch.from_numpy(part).T for part in parts], 1).to(device)
-        self.fold, self.folds, self._inputs, self._columns = rows.fold, folds, len(rows.inputs), len(rows.counts)
-        self.events = np.bincount(rows.fold, rows.counts.sum(0), folds)
+    def __init__(self, pieces: Iterable[Rows], length: int, device: torch.device, folds: int) -> None:
+        """`pieces` hold `length` rows in all. They are copied one at a time, to spare memory."""
+        self.fold, self.folds, self.events, start = np.empty(length, np.int8), folds, np.zeros(folds), 0
+        for rows in pieces:
+            values, own = torch.from_numpy(rows.stacked()).T, slice(start, start + len(rows))
+            if not start:
+                self.values = torch.empty(length, values.shape[1], device=device)
+            self.values[own], self.fold[own], start = values, rows.fold % folds, own.stop
+            self.events += np.bincount(self.fold[own], rows.counts.sum(0), folds)
+        self._inputs, self._columns = len(rows.inputs), len(rows.counts)
         self.constant_outputs = contrast.constant_outputs(self._batch(self.values.sum(0)[None, None]))
 
     def __len__(self) -> int:
@@ -44,8 +49,7 @@ class RowTable:
         return self._batch(rows.view(*index.shape, self.values.shape[1]))
 
     def _batch(self, rows: Tensor) -> Batch:
-        values, first, last = rows.mT.contiguous(), self._inputs, self._inputs + self._columns
-        return Batch(values[:, :first], values[:, first:last], values[:, last:] if values.shape[1] > last else None)
+        return Batch.unstacked(rows.mT.contiguous(), self._inputs, self._columns)
 
 
 class Folds:

@@ -109,9 +109,7 @@ class CurvatureSampler:
         wanted = max(recipe.curvature_rows, recipe.rows_per_parameter * architecture.parameters)
         self._batch, self._outputs, self._generator = batch, outputs, generator
         self._size = min(wanted, len(batch) * min(outputs, recipe.directions_per_row))
-        mass = batch.counts.sum((0, 1)).cpu().double()
-        if batch.exposure is not None:  # a long quiet stretch matters as much as a short busy one
-            mass += (batch.exposure.sum((0, 1)) / batch.exposure.sum()).cpu() * mass.sum()
+        mass = batch.importance.cpu()
         # The square root keeps the sparse tails, where one bin has much leverage, in the sample.
         self._chances = mass.sqrt() + 1e-9 if self._size < len(batch) * outputs else torch.ones_like(mass)
         self._chances *= self._size / self._chances.sum()

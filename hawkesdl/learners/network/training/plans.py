@@ -125,28 +125,28 @@ class Planner:
         return TrainingPlan("binned", ramps, len(rows), jobs, partial(linear_share_by_scores, recipe))
 
     def _blend(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> TrainingPlan:
-        recipe, rows, outputs = self.recipe.blend, data.rows(ramps), data.head.outputs
+        recipe, rows, outputs = self.recipe.blend, len(data), data.head.outputs
         if data.events <= recipe.few_events:
             folds = usual = stacked = recipe.few_members
         else:
             folds, usual, stacked = FOLDS, recipe.members, recipe.stacked
-        members, table = network.ensemble or usual, RowTable(replace(rows, fold=rows.fold % folds), self.device, folds)
-        linear = Architecture(inputs=len(rows.inputs), hidden=(), outputs=outputs)
+        members, table = network.ensemble or usual, RowTable(data.pieces(ramps), rows, self.device, folds)
+        linear = Architecture(inputs=len(data.encoded) + len(ramps), hidden=(), outputs=outputs)
         width = int(np.clip(2 * outputs, *recipe.width))
         shape = Architecture(
             inputs=linear.inputs, hidden=(width, width), outputs=outputs, activation=network.activation or "tanh"
         )
         descent = recipe.descent
-        if len(rows) <= recipe.few_events:
+        if rows <= recipe.few_events:
             descent = replace(descent, batch_rows=recipe.few_batch_rows)
         descent = descent.with_settings(self.specification.training)
         jobs = _descents(shape, table, descent, network, _groups(members, stacked))
-        if rows.inputs.size + rows.counts.size > recipe.most_linear_values:
-            return TrainingPlan("blend", ramps, len(rows), jobs)
+        if table.values.numel() > recipe.most_linear_values:
+            return TrainingPlan("blend", ramps, rows, jobs)
         straight = replace(recipe.linear_descent, batch_rows=descent.batch_rows)
         jobs += _descents(linear, table, straight, network, [range(members)])
         share = partial(linear_share_by_validation, recipe, table.validation(range(members)))
-        return TrainingPlan("blend", ramps, len(rows), jobs, share)
+        return TrainingPlan("blend", ramps, rows, jobs, share)
 
     def _shaped(
         self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], sample: np.ndarray
@@ -172,7 +172,7 @@ class Planner:
             width = width or finest_width(sample, bins.widths[-1:], recipe.most_bins, bins)
         # The ramps split the bins at jumps, but are no inputs of the paper's network.
         rows = data.rows() if width is None else pooled(data.rows(ramps, width), width, members)
-        table = RowTable(replace(rows, inputs=rows.inputs[:inputs]), self.device, FOLDS)
+        table = RowTable([replace(rows, inputs=rows.inputs[:inputs])], len(rows), self.device, FOLDS)
         groups = _groups(members, recipe.members if shape.hidden[0] <= recipe.widest_stacked else 1)
         jobs = _descents(shape, table, recipe.descent.with_settings(training), network, groups)
         return TrainingPlan("shaped", (), len(rows), jobs)
