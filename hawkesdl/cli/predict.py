@@ -13,6 +13,7 @@ def predict(
     data: Annotated[str, Option(metavar="RUN|TABLE", help="A run, or a table with the model's covariates.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write: a .csv or .parquet file.")],
     run: Annotated[str | None, Argument(metavar="RUN", help="A fit. [default: the latest]")] = None,
+    waits: Annotated[bool, Option("--waits", help="Add the mean and quantiles of the wait after each event.")] = False,
     device: Device = None,
     overrides: Overrides = None,
     as_json: Json = False,
@@ -20,5 +21,5 @@ def predict(
     """Write a fit's probabilities for each row of a table."""
     from hawkesdl.workflows.predict import predict_to_file
 
-    facts = predict_to_file(run, data, out, device=device, overrides=overrides)
+    facts = predict_to_file(run, data, out, waits=waits, device=device, overrides=overrides)
     print_facts(facts, as_json)

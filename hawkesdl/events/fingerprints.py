@@ -127,7 +127,7 @@ def _beyond_chance(matches: np.ndarray, table: pd.DataFrame, training: pd.DataFr
 
 
 def _in_like_windows(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
-    """Events whose window so far equals the training window of its label. By chance, any label would do as well."""
+    """The training windows that open a window of their own label. By chance, any label would do as well."""
 
     def pasts(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows.iloc[_ties_by_type(rows)]
@@ -135,7 +135,8 @@ def _in_like_windows(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
         return rows.assign(past=keys.groupby(rows["hash"]).cumsum()).sort_index()
 
     own, known = pasts(table), pasts(training)
-    matches = _are_among(own, known)
+    whole = known.iloc[_ties_by_type(known)].drop_duplicates("hash", keep="last")
+    matches = _are_among(own, known) & own["hash"].isin(own["hash"][_are_among(own, whole)]).to_numpy()
     rare = known["past"].value_counts().reindex(own["past"], fill_value=0).to_numpy() <= 1
     return matches & _exceeds(np.count_nonzero(matches & rare), np.count_nonzero(rare) / known["hash"].nunique())
 

@@ -128,5 +128,17 @@ def _read_json(text: str) -> pa.Table:
     content = [json.loads(line) for line in text.split("\n") if line.strip()] if by_line else json.loads(text)
     is_one_record = isinstance(content, dict) and not all(isinstance(part, list | dict) for part in content.values())
     frame = pd.DataFrame([content] if is_one_record else content).rename(columns=str)
+    if {"time_since_start", "type_event"} <= set(frame):
+        frame = _events_of_sequences(frame)
     mixed = [name for name in frame if frame[name].dtype == object]
     return pa.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "str")), preserve_index=False)
+
+
+def _events_of_sequences(sequences: pd.DataFrame) -> pd.DataFrame:
+    """EasyTPP's layout has one record per sequence. By its convention, the first event only opens the sequence."""
+    labels = sequences.get("seq_idx")
+    windows = labels if labels is not None and labels.is_unique else sequences.index
+    columns = {"window": windows, "time": sequences["time_since_start"], "type": sequences["type_event"]}
+    events = pd.DataFrame(columns).explode(["time", "type"]).dropna(how="all", subset=["time", "type"])
+    times = pd.to_numeric(events["time"])
+    return events.assign(time=times - times.groupby(level=0).transform("min")).infer_objects().reset_index(drop=True)

@@ -46,7 +46,7 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, part: slice) -> "Nodes":
+    def take(self, part: slice | np.ndarray) -> "Nodes":
         return Nodes(*(getattr(self, field.name)[part] for field in fields(self)))
 
 

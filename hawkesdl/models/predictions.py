@@ -3,9 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.observed import Observed
+from hawkesdl.events.ordering import feed_order, window_codes
+from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel, Model
+from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
 
-PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_")
+PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_")
 
 
 def predictions(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
@@ -22,3 +27,22 @@ def predictions(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
         for kind, array in values.items()
     ]
     return pd.concat([table, *parts], axis=1)
+
+
+def wait_predictions(model: Model, rows: pd.DataFrame, tick: float) -> pd.DataFrame:
+    """`wait_mean` and `wait_<quantile>`: of the time from each row's event to the next. Rows may be in any order."""
+    if not isinstance(model, IntensityModel):
+        raise ConfigError("A ratio model does not know when events come. For waits, fit with --method likelihood.")
+    if not knows_waits(model):
+        raise ConfigError("This model's waits depend on how its covariates will move. `hawkesdl forecast` gives them.")
+    if len(model.classes.types) == 1 and "type" not in rows:
+        rows = rows.assign(type=model.classes.types[0])
+    if absent := [name for name in ("time", "type") if name not in rows]:
+        raise DataError(f"A wait follows an event, but the rows have no {absent[0]!r}. Add that column.")
+    codes, labels = window_codes(rows)
+    order = feed_order(rows["time"].to_numpy(float), codes, len(labels))[0]
+    order = np.arange(len(rows)) if order is None else order
+    events = EventTable(rows.take(order), pd.DataFrame({"window": labels}), observed=Observed(tick=tick))
+    law = next_event(model, events, np.argsort(order))
+    names = [f"wait_{name}" for name in ("mean", *QUANTILES)]
+    return pd.DataFrame(np.column_stack([law.mean_wait, law.quantiles]), columns=names)

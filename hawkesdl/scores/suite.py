@@ -7,11 +7,14 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.models.breakdown import Breakdown
+from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.references import ConstantRates
+from hawkesdl.models.waits import knows_waits
 from hawkesdl.scores.calibration import breakdown_table, calibration_error, calibration_table
 from hawkesdl.scores.classification import SCORES, score
 from hawkesdl.scores.curves import Bounds, curve_tables
 from hawkesdl.scores.grid import Factored, grid_errors
+from hawkesdl.scores.next_event import next_event_scores
 from hawkesdl.scores.profiles import profile_table
 from hawkesdl.scores.residuals import rescaled_waits, residual_tables, residual_tests
 from hawkesdl.scores.risk import risk
@@ -91,6 +94,11 @@ def _timing(trial: FitTrial) -> Findings:
     return Findings(log_likelihoods(trial.rates, trial.reference) | residual_tests(waits), residual_tables(waits))
 
 
+def _next_event(trial: FitTrial) -> Findings:
+    assert trial.rates is not None and isinstance(trial.model, IntensityModel)
+    return Findings(next_event_scores(trial.model, trial.rates.span))
+
+
 def _likelihood_risk(trial: FitTrial) -> Findings:
     assert trial.rates is not None and trial.true_rates is not None
     return Findings(likelihood_risk(trial.rates, trial.true_rates))
@@ -130,6 +138,7 @@ SUITE = (
     Score(_grid_errors, _truth_on_a_grid),
     Score(_rate_profiles, _timed, for_figures=True),
     Score(_timing, _timed),
+    Score(_next_event, lambda trial: _timed(trial) and knows_waits(trial.model)),
     Score(_likelihood_risk, lambda trial: trial.true_rates is not None),
     Score(_calibration, _several_classes, for_figures=True),
     Score(_curves, lambda trial: _truth_on_a_grid(trial) and _several_classes(trial), for_figures=True),

@@ -119,9 +119,15 @@ def log_likelihoods(rates: Rates, reference: ConstantRates) -> dict[str, Any]:
     labelled = Probabilities.of(reference, rates.frame.head(1)).for_labels_of(rates.frame)
     constant = labelled.values[0] * reference.rates.sum()
     poisson = float(labelled.classes.counts(rates.frame) @ np.log(constant) - constant.sum() * span.duration)
+    log_types = at_codes(rates.log_rates, rates.types) - np.logaddexp.reduce(rates.log_rates, axis=1)
+    known = ~np.isnan(log_types + rates.log_marks)
+    of_types, of_marks = float(log_types[known].sum()), float(rates.log_marks[known].sum())
     return {
         "log_likelihood": total,
         "log_likelihood_per_event": total / len(span.rows),
+        "time_log_likelihood_per_event": (total - of_types - of_marks) / len(span.rows),
+        "type_log_likelihood_per_event": of_types / len(span.rows),
+        "mark_log_likelihood_per_event": of_marks / len(span.rows),
         "log_likelihood_per_time": total / span.duration,
         "poisson_log_likelihood_per_event": poisson / len(span.rows),
         "poisson_log_likelihood_per_time": poisson / span.duration,

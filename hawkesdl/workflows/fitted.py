@@ -17,7 +17,7 @@ from hawkesdl.learners.registry import find_learner
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
-from hawkesdl.models.predictions import predictions
+from hawkesdl.models.predictions import predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.settings import LearnerChoice, ModelSettings
 from hawkesdl.notices import notify
@@ -94,19 +94,25 @@ class Fit:
         """Estimates and standard errors, for a parametric learner."""
         return self.model.coefficients
 
-    def predict(self, data: Data) -> pd.DataFrame:
+    def predict(self, data: Data, *, waits: bool = False) -> pd.DataFrame:
         """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
 
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
         """
         wanted, reading = covariates_of(self.model), self.reading
         rows = domain.with_derived(open_rows(data, reading), wanted, self.origin["facts"])
-        if self.model.history is not None and not set(wanted) <= set(rows):
+        lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
+        if lacks_history or waits:
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
-            rows = with_history(rows_on_clock(rows, reading.tick or 0, origin), self.model.history)
+            rows = rows_on_clock(rows, reading.tick or 0, origin)
+        if self.model.history is not None and lacks_history:
+            rows = with_history(rows, self.model.history)
             self._check_past(rows, self.model.history)
         table = predictions(self.model, rows)
+        if waits:
+            table = table.join(wait_predictions(self.model, rows, reading.tick or 0))
         if self.intervals is not None:
             table = table.join(self.intervals.predict(rows))
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table

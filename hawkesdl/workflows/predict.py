@@ -19,7 +19,13 @@ _PARQUET, _CSV = (".parquet", ".pq"), (".csv",)
 
 
 def predict_to_file(
-    run: str | None, data: str, out: Path, *, device: str | None = None, overrides: Overrides = None
+    run: str | None,
+    data: str,
+    out: Path,
+    *,
+    waits: bool = False,
+    device: str | None = None,
+    overrides: Overrides = None,
 ) -> dict[str, Any]:
     """Write a row for each row of `data`. An earlier `out` stays as it is until the new one is whole."""
     out = out.expanduser()
@@ -30,7 +36,7 @@ def predict_to_file(
         raise ConfigError(f"--set {fixed[0]}: a prediction takes only `table` keys. The rest are fixed by the fit.")
     _check_expendable(out)
     fitted = choose_fit(run, device)
-    predictions = replace(fitted, config=fitted.config.changed(changes)).predict(data)
+    predictions = replace(fitted, config=fitted.config.changed(changes)).predict(data, waits=waits)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:
         _write(predictions, draft, out.suffix.lower())

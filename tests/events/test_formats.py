@@ -124,3 +124,19 @@ def test_no_sheet_of_events_is_dropped_and_the_extra_is_named(tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(DataError, match=r"hawkesdl\[excel\]"):
         read_events(tmp_path / "months.xlsx")
+
+
+def test_easytpp_sequences_are_windows_that_open_at_their_first_event(tmp_path):
+    records = [
+        {"seq_idx": 7, "time_since_start": [2, 2.5, 4.25], "type_event": [1, 0, 1]},
+        {"seq_idx": 8, "time_since_start": [], "type_event": []},
+        {"seq_idx": 9, "time_since_start": [0, 1], "type_event": [0, 0]},
+    ]
+    pd.DataFrame(records).to_json(path := tmp_path / "test.json", orient="records", lines=True)
+    expected = {"time": [0, 0.5, 2.25, 0, 1], "window": [7, 7, 7, 9, 9], "type": [1, 0, 1, 0, 0]}
+    assert hawkesdl.read_events(path).frame.to_dict("list") == expected
+
+
+def test_the_published_taxi_layout_gives_the_same_events(real_data):
+    events = hawkesdl.read_events(real_data / "sequences/taxi/easytpp-form.json")
+    assert (len(events.windows), events.observed.tick) == (5, pytest.approx(1 / 3600))

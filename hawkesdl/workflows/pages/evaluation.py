@@ -19,6 +19,14 @@ _RESIDUALS = {
     "residual_autocorrelation": "autocorrelation",
     "ljung_box_p_value": "Ljung-Box p-value",
 }
+_NEXT_EVENT = {
+    "time_log_likelihood_per_event": "log-likelihood of its time",
+    "type_log_likelihood_per_event": "log-likelihood of its type",
+    "mark_log_likelihood_per_event": "log-likelihood of its mark",
+    "next_type_accuracy": "accuracy of its type, before its time is known",
+    "next_time_rmse": "root mean square error of its time",
+    "next_time_mae": "mean absolute error of its time",
+}
 _ERRORS = {
     "risk": "risk per unit of time (4.17)",
     "expected_risk": "expected risk",
@@ -127,6 +135,8 @@ def _timing(evaluation: Result) -> list[Block]:
     ]
     caption = f"The model expected {metrics['expected_events']:,.0f} events."
     blocks: list[Block] = [grid(pd.DataFrame(rows, columns=["log-likelihood", "model", "constant rate"]), caption)]
+    if shown := [[label, cell(metrics[key])] for key, label in _NEXT_EVENT.items() if metrics.get(key)]:
+        blocks.append(Table(shown, ["the next event", "value"], [False, True]))
     if types := {f"type {label}": tests for label, tests in metrics.get("residuals_by_type", {}).items()}:
         tested = {"all": metrics} | (types if len(types) > 1 else {})
         rows = [[name, *(f"{tests[key]:.3g}" for key in _RESIDUALS)] for name, tests in tested.items()]
