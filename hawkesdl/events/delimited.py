@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.formats import NOT_UTF8, POOL, WORKBOOKS, opened, to_series, workbook_as_csv
-from hawkesdl.events.layout import BLANK, Layout, find_layout
+from hawkesdl.events.layout import BLANK, TextLayout, find_layout
 from hawkesdl.events.numbers import DECIMAL_REMEDY, decimal_mark, may_be_thousands, parse_numbers
 
 _SAMPLE_BYTES = 1 << 17
@@ -26,7 +26,7 @@ class Delimited:
     path: Path
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     sample: bytes  # the first whole lines
-    layout: Layout
+    layout: TextLayout
 
     @classmethod
     def of(cls, path: Path, expected: set[str]) -> "Delimited":

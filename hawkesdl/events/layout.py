@@ -13,7 +13,7 @@ _NUMBER_OR_TIME = re.compile(r"[-+\u2212($€£]*\.?\d[\d\s.:/'+\-eETZ%)$€£]*
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     skipped_lines: int  # all that come before the first row of values
     header: tuple[str, ...] | None
@@ -25,7 +25,7 @@ def folded(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip()).casefold()
 
 
-def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
+def find_layout(sample: str, expected: Collection[str]) -> TextLayout | None:
     """The layout of the file that starts with `sample`, or None if it is blank. Its header may hold `expected`."""
     lines = re.split(r"\r\n?|\n", sample, maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES]
     pieces = {number: _pieces(line) for number, line in enumerate(lines) if line.strip(BLANK)}
@@ -36,11 +36,11 @@ def find_layout(sample: str, expected: Collection[str]) -> Layout | None:
     reader = csv.reader([line for line in lines[top:] if line.strip(BLANK)], delimiter=separator, skipinitialspace=True)
     rows = [[cell.strip() for cell in row] for row in reader]
     if not is_header:
-        return Layout(separator, top, None, rows)
+        return TextLayout(separator, top, None, rows)
     width = mode(map(len, rows[1:] or rows))
     # A separator may end the header alone, or every line but the header.
     only_ends_differ = not any(cell for row in rows for cell in row[min(width, len(rows[0])) :])
-    return Layout(separator, top + 1, tuple([*rows[0], ""][:width] if only_ends_differ else rows[0]), rows[1:])
+    return TextLayout(separator, top + 1, tuple([*rows[0], ""][:width] if only_ends_differ else rows[0]), rows[1:])
 
 
 def _pieces(line: str) -> list[str]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.bounds import Bounds, allowing_for_silent_windows, bounds_of_length, in_whole_ticks, infer_bounds
 from hawkesdl.events.clock import BUSINESS_DAY, ON_TICK, Grid, Weekdays, correction
 from hawkesdl.events.clock_search import find_tick
 from hawkesdl.events.observed import ObservationSettings, Observed
@@ -15,6 +14,13 @@ from hawkesdl.events.repeats import without_repeats
 from hawkesdl.events.side_by_side import share_a_calendar
 from hawkesdl.events.states import doubt_about_states, just_earlier, with_states
 from hawkesdl.events.table import EventTable
+from hawkesdl.events.window_bounds import (
+    WindowBounds,
+    allowing_for_silent_windows,
+    bounds_of_length,
+    in_whole_ticks,
+    infer_bounds,
+)
 from hawkesdl.notices import notify
 
 
@@ -123,9 +129,9 @@ def _on_clock(events: EventTable, clock: Grid | Weekdays | None) -> EventTable:
     return replace(events, frame=frame, states=states, windows=events.windows.assign(**bounds))
 
 
-def _bounds(events: EventTable, given: bool, settings: ObservationSettings) -> Bounds:
+def _bounds(events: EventTable, given: bool, settings: ObservationSettings) -> WindowBounds:
     if given:
-        bounds = Bounds(*(events.windows[name].to_numpy(float) for name in ("start", "end")))
+        bounds = WindowBounds(*(events.windows[name].to_numpy(float) for name in ("start", "end")))
         return in_whole_ticks(events, bounds, stated=True)
     if settings.window_length is None:
         return in_whole_ticks(events, infer_bounds(events, settings), stated=False)

@@ -80,7 +80,7 @@ class LastClass(History):
 
 
 @dataclass(frozen=True, eq=False)
-class MarkovChain:
+class ClassTransitions:
     """p(c | b) = (n(b, c) + C f(c)) / (n(b) + C)
 
     n(b, c): times that class c followed b. f: the class frequencies. C: the number of classes.
@@ -93,7 +93,7 @@ class MarkovChain:
     type_covariates = mark_covariates = (_LAST_CLASS,)
 
     @classmethod
-    def fit(cls, events: EventTable, classes: Classes) -> "MarkovChain":
+    def fit(cls, events: EventTable, classes: Classes) -> "ClassTransitions":
         size = len(classes)
         history = LastClass(types=classes.types, marks=classes.marks, scales=())
         if not events.observed.ordered_ties:

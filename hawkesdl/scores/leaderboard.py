@@ -9,9 +9,9 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.scores.calibration import calibration_error, calibration_table
 from hawkesdl.scores.classification import event_scores
-from hawkesdl.scores.folds import Fold
 from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.settings import CompareSettings
+from hawkesdl.scores.walk_forward import Fold
 
 # Scores are summed over this many runs of consecutive events, so that resampling costs the same on any data.
 CHUNKS = 1000

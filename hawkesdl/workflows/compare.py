@@ -15,10 +15,10 @@ from hawkesdl.progress import progress
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
-from hawkesdl.scores.folds import Fold, walk_forward
 from hawkesdl.scores.leaderboard import leaderboard, likelihood_board
 from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.trial import ScoringSet, Trial
+from hawkesdl.scores.walk_forward import Fold, walk_forward
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset

@@ -16,10 +16,10 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner, is_classifier, rival_learners
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import Model
-from hawkesdl.models.references import ConstantRates, Frequencies, MarkovChain
+from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequencies
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
-from hawkesdl.scores.folds import Fold
+from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.specify import Problem, specify
 
@@ -83,7 +83,7 @@ def _ratio_entrants(
 ) -> list[Entrant]:
     entrants = [
         Entrant("frequencies", problem.dataset, partial(Frequencies.fit, classes=classes), folds),
-        Entrant("markov", problem.dataset, partial(MarkovChain.fit, classes=classes), folds),
+        Entrant("markov", problem.dataset, partial(ClassTransitions.fit, classes=classes), folds),
     ]
     kinds = [("linear", "linear", "two-step")]
     if classes.marks is None:  # the two methods are then one

@@ -3,10 +3,10 @@ import pytest
 
 from hawkesdl.errors import DataError
 from hawkesdl.scores.classification import SCORES, score
-from hawkesdl.scores.folds import walk_forward
 from hawkesdl.scores.leaderboard import leaderboard, separated
 from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.settings import CompareSettings
+from hawkesdl.scores.walk_forward import walk_forward
 
 SETTINGS = CompareSettings(resamples=200, separation=0.3)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
+from hawkesdl.workflows.sweep.cells import describe
 from hawkesdl.workflows.sweep.costs import Costs, in_words, wall_seconds
-from hawkesdl.workflows.sweep.grid import describe
 from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
 from hawkesdl.workflows.sweep.pools import Pool
 from hawkesdl.workflows.sweep.study import Cell, Study

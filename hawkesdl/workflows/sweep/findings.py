@@ -15,7 +15,7 @@ from hawkesdl.runs.atomic import move
 from hawkesdl.runs.recording import new_run
 from hawkesdl.scores.replicates import cell_means, slopes, theoretical_slope
 from hawkesdl.workflows.results import Result
-from hawkesdl.workflows.sweep.grid import Grid, cell_table
+from hawkesdl.workflows.sweep.cells import Grid, cell_table
 from hawkesdl.workflows.sweep.ledger import FAILURES, RESULTS, Ledger, save_table
 
 SUMMARY, SLOPES = "summary", "slopes"

@@ -14,7 +14,7 @@ from hawkesdl.runs import store
 from hawkesdl.runs.atomic import replacing
 from hawkesdl.runs.recording import check_free, new_run, reopened
 from hawkesdl.runs.store import Run
-from hawkesdl.workflows.sweep.grid import Grid, cell_table
+from hawkesdl.workflows.sweep.cells import Grid, cell_table
 from hawkesdl.workflows.sweep.study import Study, differences
 from hawkesdl.workflows.sweep.tasks import Reply, Task
 

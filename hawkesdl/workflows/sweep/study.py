@@ -19,7 +19,7 @@ from hawkesdl.simulation.process import Process
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, truth_record
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, holdout_share, specify
-from hawkesdl.workflows.sweep.grid import Grid, as_json, combinations, describe, named
+from hawkesdl.workflows.sweep.cells import Grid, as_json, combinations, describe, named
 
 _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(("data", "states", "table"), True),  # the events count by their content

@@ -16,10 +16,10 @@ from hawkesdl.runs.recording import amend
 from hawkesdl.runs.stamps import now
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.sweep.bench import Bench
+from hawkesdl.workflows.sweep.cells import GridSource, named, parse_grid
 from hawkesdl.workflows.sweep.costs import in_words
 from hawkesdl.workflows.sweep.driver import Driver
 from hawkesdl.workflows.sweep.findings import Sweep, findings
-from hawkesdl.workflows.sweep.grid import GridSource, named, parse_grid
 from hawkesdl.workflows.sweep.ledger import FAILED, FAILURES, RESULTS, UNFINISHED, Ledger, earlier_run, held_run
 from hawkesdl.workflows.sweep.pools import open_pool
 from hawkesdl.workflows.sweep.study import Study, plan_study

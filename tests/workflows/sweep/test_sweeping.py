@@ -11,8 +11,8 @@ import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.workflows.sweep import ledger, sweeping
+from hawkesdl.workflows.sweep.cells import cell_table, parse_grid
 from hawkesdl.workflows.sweep.costs import Costs, wall_seconds
-from hawkesdl.workflows.sweep.grid import cell_table, parse_grid
 from hawkesdl.workflows.sweep.study import plan_study
 
 UNDRAWN = {"evaluation.figures": False}

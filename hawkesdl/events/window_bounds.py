@@ -22,7 +22,7 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Bounds:
+class WindowBounds:
     """doubt: what the data leave open, if the readings give different rates."""
 
     starts: np.ndarray
@@ -54,7 +54,7 @@ class _Extents:
         return cls(counts, firsts, lasts, starts, ends)
 
 
-def infer_bounds(events: EventTable, settings: ObservationSettings) -> Bounds:
+def infer_bounds(events: EventTable, settings: ObservationSettings) -> WindowBounds:
     """`events.windows` run from their first event or state to their last."""
     extents = _Extents.of(events)
     if events.states is None and "state" in f"{settings.window_start}{settings.window_end}":
@@ -74,22 +74,22 @@ def infer_bounds(events: EventTable, settings: ObservationSettings) -> Bounds:
             "were not recorded then, use --set table.window_start=first_event --set table.window_end=last_event. If "
             "there were none, set those to first_state and last_state. Or give the bounds in table.windows."
         )
-        return Bounds(starts, ends, doubt)
+        return WindowBounds(starts, ends, doubt)
     if settings.window_end == "together":
-        return Bounds(starts, np.full(len(ends), ends.max()))
+        return WindowBounds(starts, np.full(len(ends), ends.max()))
     if settings.window_end is not None or np.count_nonzero(extents.counts > 1) < _LEAST_WINDOWS:
-        return Bounds(starts, ends)
-    return _with_evident_ends(events, extents, Bounds(starts, ends))
+        return WindowBounds(starts, ends)
+    return _with_evident_ends(events, extents, WindowBounds(starts, ends))
 
 
-def _with_evident_ends(events: EventTable, extents: _Extents, own: Bounds) -> Bounds:
+def _with_evident_ends(events: EventTable, extents: _Extents, own: WindowBounds) -> WindowBounds:
     """Windows end together if their last events come as close to the latest time as their rates imply."""
     times, counts, end = events.frame["time"].to_numpy(), extents.counts, own.ends.max()
     several = counts > 1
     # After the first of n events at a constant rate, the others cut the remaining time into n equal parts on average.
     silence = (end - own.ends)[several].sum() / (((end - extents.firsts)[several] / counts[several]).sum() or 1)
     if silence < 1.1 + 2 / np.sqrt(several.sum()):
-        return Bounds(own.starts, np.full(len(counts), end))
+        return WindowBounds(own.starts, np.full(len(counts), end))
 
     busy_to_the_end = np.mean(times > end - (end - own.starts.min()) / 10) > 0.04
     lost = (end - own.ends).sum() / (end - own.starts).sum()
@@ -104,10 +104,10 @@ def _with_evident_ends(events: EventTable, extents: _Extents, own: Bounds) -> Bo
         f"{max(bias, lost if may_end_together else 0):.0%}. Say so with --set table.window_length=SECONDS, "
         "table.window_end=last_event or table.window_end=together, or give the bounds in table.windows."
     )
-    return Bounds(own.starts, own.ends, doubt)
+    return WindowBounds(own.starts, own.ends, doubt)
 
 
-def bounds_of_length(events: EventTable, length: float, settings: ObservationSettings) -> Bounds:
+def bounds_of_length(events: EventTable, length: float, settings: ObservationSettings) -> WindowBounds:
     """Windows of one stated `length`. They start at 0, at multiples of it, or where `settings` say."""
     extents = _Extents.of(events)
     if settings.window_end is not None:
@@ -126,10 +126,10 @@ def bounds_of_length(events: EventTable, length: float, settings: ObservationSet
             f"but has an event at {extents.lasts[row]:g} s. Change table.window_length, set "
             "table.window_start=first_event, or give the bounds in table.windows."
         )
-    return Bounds(starts, starts + length)
+    return WindowBounds(starts, starts + length)
 
 
-def allowing_for_silent_windows(events: EventTable, bounds: Bounds) -> Bounds:
+def allowing_for_silent_windows(events: EventTable, bounds: WindowBounds) -> WindowBounds:
     """A table has no row for a window without events. Where some may be missing, each opens at its first event."""
     extents = _Extents.of(events)
     singles, pairs = np.count_nonzero(extents.counts == 1), np.count_nonzero(extents.counts == 2)
@@ -140,10 +140,10 @@ def allowing_for_silent_windows(events: EventTable, bounds: Bounds) -> Bounds:
         f"About {missing:,.0f} windows may have had no event, and so no row. Each window therefore opens at its first "
         "event, which keeps rates unbiased. To use all of the time, list every window in table.windows."
     )
-    return Bounds(extents.firsts, bounds.ends)
+    return WindowBounds(extents.firsts, bounds.ends)
 
 
-def in_whole_ticks(events: EventTable, bounds: Bounds, stated: bool) -> Bounds:
+def in_whole_ticks(events: EventTable, bounds: WindowBounds, stated: bool) -> WindowBounds:
     """Bounds on the clock, such that (start, end] holds every stamp that an event could have had.
 
     A `stated` window from 0 to 10 has the stamps 0 to 9 if times were rounded down, 1 to 10 if up, or 0 to 10 if its
@@ -169,4 +169,4 @@ def in_whole_ticks(events: EventTable, bounds: Bounds, stated: bool) -> Bounds:
             starts, ends = starts - tick, ends - tick
         elif at_start and not openers and at_start + at_end > 1.5 * per_tick:
             starts = starts - tick
-    return Bounds(starts, ends, bounds.doubt)
+    return WindowBounds(starts, ends, bounds.doubt)
