@@ -11,7 +11,7 @@ from hawkesdl.errors import DataError
 
 Label = int | str
 
-MAX_TYPES = 200
+MAX_TYPES = 500
 MAX_CLASSES = 1000
 
 

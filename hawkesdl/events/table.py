@@ -47,7 +47,7 @@ class EventTable:
     def covariates(self) -> tuple[str, ...]:
         return tuple(name for name in self.frame if name not in RESERVED and not name.startswith(OUTCOME_PREFIX))
 
-    @property
+    @cached_property
     def history_names(self) -> tuple[str, ...]:
         return self.history.names if self.history else ()
 

@@ -76,6 +76,15 @@ def test_no_model_gains_on_noise(learner, method, clock, order, shape, per_tick,
     assert gain_of(table, learner, method) < 0.03
 
 
+@pytest.mark.parametrize("history", [{}, {"history.scales": [5], "history.recent": 0, "history.gap": False}])
+def test_no_network_gains_or_loses_on_a_crowded_clock(history):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(
+        {"time": np.sort(random.integers(0, 600, (3, 6000))).ravel(), "type": np.repeat([0, 1, 2], 6000)}
+    )
+    assert abs(gain_of(table, "network", "two-step", **history)) < 0.003
+
+
 def test_the_same_check_fails_where_the_recording_is_misdescribed():
     table = TIE_ORDERS["by type"](noise(np.random.default_rng(0), "one window", "seconds", 2))
     assert gain_of(table, "linear", "two-step", **{"table.ordered_ties": True}) > 0.05

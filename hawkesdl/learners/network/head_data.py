@@ -73,7 +73,7 @@ class HeadData:
 
 @dataclass(frozen=True)
 class IntensityData(HeadData):
-    """It has quadrature nodes among its events, in the order of time. exposure: their weights, and 0 at the events."""
+    """It has quadrature nodes among its events, in the order of time. exposure: their weights, next to 0 at events."""
 
     exposure: np.ndarray
 

@@ -13,13 +13,11 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_events
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.backfit import backfit
 from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
 from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.scaling import Scaling, encode, learn_scaling
 from hawkesdl.learners.network.tails import with_own_shapes
-from hawkesdl.learners.network.timeline import Timeline, check_no_fixed_delay
 from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.specification import Specification
@@ -55,6 +53,10 @@ def fit_heads(
 
     with workers(threads) as team:
         if model.of_intensities:
+            # Baselines need SciPy, which a ratio fit should not wait for.
+            from hawkesdl.learners.network.backfit import backfit
+            from hawkesdl.learners.network.timeline import Timeline, check_no_fixed_delay
+
             intensity, *ratios = heads
             history = history and history.strictly()
             events = replace(events, frame=at_events(events, intensity.covariates, history))

@@ -46,9 +46,8 @@ def find_ramps(inputs: np.ndarray, labels: np.ndarray, recipe: RampRecipe) -> tu
         return ()
     ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
     labels = np.minimum(ranks, recipe.most_classes - 1)[labels]
-    halves = [
-        np.where(values > np.median(values[::_MEDIAN_STRIDE]), 1.0, -1.0) for values in inputs[: recipe.most_halved]
-    ]
+    halved = inputs[: recipe.most_pairs // max(1, len(inputs))]
+    halves = [np.where(values > np.median(values[::_MEDIAN_STRIDE]), 1.0, -1.0) for values in halved]
     found: list[tuple[float, Ramp]] = []
     for position, values in enumerate(inputs):
         if len(np.unique(values[:: 1 + len(values) // _GLANCE])) <= 2:  # an indicator has no shape to find

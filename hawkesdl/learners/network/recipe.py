@@ -42,7 +42,7 @@ class RampRecipe:
     jump_bonus: float = 1.1  # between near equals, a jump is the simpler story
     blocks: int = 120  # of time: enough for a t-statistic, and each far longer than a burst
     most_classes: int = 8  # rarer ones are pooled. This and the next three bound the cost
-    most_halved: int = 64
+    most_pairs: int = 4096  # of an input and another that is halved
     most_per_input: int = 32
     most_ramps: int = 48
     mass_inputs: int = 3  # among more inputs, point masses raised the loss on real orders
@@ -56,7 +56,7 @@ class RampRecipe:
 class BinRecipe:
     widths: tuple[float, ...] = (0.015, 0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.3, 0.4)  # wider bins blur the truth
     most_inputs: int = 3  # beyond this, few events share a bin unless the inputs are discrete
-    discrete_events: int = 10  # per finest bin, at which inputs count as discrete
+    discrete_visits: int = 10  # per finest bin, at which inputs count as discrete
     sample: int = 50_000  # events on which occupied bins are counted
     budget_events: int = 250_000  # with more events the noise falls, so a plan's budget of bins grows...
     budget_growth: float = 0.25  # ...by this power, as the blur is the square of the width

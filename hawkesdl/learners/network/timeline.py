@@ -17,6 +17,9 @@ from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.seeds import stream
 
+# Of the last node's weight. With none, the rate could rise without limit at an event that no node resembles.
+_EVENT_EXPOSURE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -55,7 +58,8 @@ class Timeline:
 
     def observations(self, head: Head, scalings: dict[str, Scaling], codes: np.ndarray) -> IntensityData:
         inputs = [row[self.order] for name in head.covariates for row in scalings[name].encode(self.column(name))]
-        exposure = np.append(np.zeros(len(codes)), self.nodes.weights).astype(np.float32)
+        near = self.nodes.weights[(np.searchsorted(self.nodes.seen, np.arange(len(codes)), side="right") - 1).clip(0)]
+        exposure = np.append(_EVENT_EXPOSURE * near, self.nodes.weights).astype(np.float32)
         codes = np.append(codes, np.full(len(self.nodes), NODE, codes.dtype))
         return IntensityData(head, inputs, codes[self.order], exposure[self.order])
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.bins import dispersion, finest_width, pooled, width_within
+from hawkesdl.learners.network.bins import as_good_as_discrete, dispersion, finest_width, pooled, width_within
 from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
 from hawkesdl.learners.network.recipe import DescentRecipe, Recipe
@@ -82,9 +82,7 @@ class Planner:
         width = width_within(recipe.binned.budgets, sample, inputs, data.events, bins)
         if training.plan == "binned":
             return self._binned(data, network, ramps, shape, width or bins.widths[-1])
-        # Among many inputs, bins serve only where the inputs are as good as discrete.
-        few_bins = len(labels) // bins.discrete_events
-        if width and (inputs <= bins.most_inputs or finest_width(sample, bins.widths[:1], few_bins, bins)):
+        if width and (inputs <= bins.most_inputs or as_good_as_discrete(sample, bins)):
             return self._binned(data, network, ramps, shape, width)
         return self._blend(data, network, ramps)
 
