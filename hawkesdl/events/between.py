@@ -39,16 +39,21 @@ def at_events(events: EventTable, names: Sequence[str], history: History | None)
 
     Otherwise a tied event would see values that held for no time at all, at which any intensity comes for free.
     """
-    frame, own = events.frame, measured(names, history)
     check_known_between(events, names, history)
+    # The history comes first, so that it reads of earlier events just what it does at the nodes.
+    frame, own = _with_strict_history(events, history), measured(names, history)
     if own and events.states is not None and not events.states_sampled:
         read_at = frame["time"].to_numpy() - STATE_LAG * events.observed.tick
         past = Past.at_times(*state_changes(events), read_at, events.window_positions())
         rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
         frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
+    return frame
+
+
+def _with_strict_history(events: EventTable, history: History | None) -> pd.DataFrame:
+    frame, times = events.frame, events.frame["time"].to_numpy()
     if history is None:
         return frame
-    times = frame["time"].to_numpy()
     if events.observed.tick:
         frame = frame.assign(time=_even_times(events, times, np.arange(len(times)), events.window_positions()))
     elif events.history is not None and history == events.history.strictly() and np.diff(times).all():

@@ -1,7 +1,7 @@
 """Which columns a fit reads, and the checks that none of them is the answer in disguise."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,11 @@ _SAMPLE = 5000
 _ENOUGH = 60  # with fewer events, a column can match the labels by chance
 _OUTCOME_WORDS = {"size", "price", "volume", "magnitude", "mag", "qty", "quantity", "amount", "notional"}
 _STATE_WORDS = {"bid", "ask", "queue", "mid", "tick", "book", "last", "prev", "previous", "past", "lag", "history"}
+_LATER_WORDS = {
+    *("future", "next", "later", "forward", "fwd", "ahead", "after", "until", "horizon", "final", "end"),
+    *("return", "ret", "markout", "pnl", "duration", "wait", "time", "seconds", "minutes", "hours", "days"),
+}
+_MOST_LEVELS = 32  # of an outcome that is read unasked
 _BY_NAME = "List the covariates to use with --type-covariates and --mark-covariates"
 
 
@@ -55,6 +60,35 @@ def choose_covariates(
     return for_types, for_marks
 
 
+def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Collection[str], wary: bool) -> Names:
+    """The outcomes that may be read as soon as their event has come, which a later return or a duration may not.
+
+    They are those `asked` for, or else the `trusted` and those whose names tell of no later time. If `wary`, a name
+    must be that of a size.
+    """
+    present = [name for name in events.frame if name.startswith(OUTCOME_PREFIX)]
+    for name in (*(asked or ()), *trusted):
+        if name not in present:
+            raise ConfigError(f"The events have no outcome {name!r}. {suggestion(name, present)}".strip())
+    if asked is not None:
+        return tuple(dict.fromkeys(asked))
+
+    def known_at_once(name: str) -> bool:
+        words = _words(name.removeprefix(OUTCOME_PREFIX))
+        if wary:
+            return words <= _OUTCOME_WORDS
+        return not words & _LATER_WORDS and not any(re.fullmatch(r"\d+(ms|s|m|min|h|d)", word) for word in words)
+
+    def measures(column: pd.Series) -> bool:
+        return column.dtype.kind in "iufb" or (column.dtype.kind not in "Mm" and column.nunique() <= _MOST_LEVELS)
+
+    return tuple(name for name in present if name in trusted or (known_at_once(name) and measures(events.frame[name])))
+
+
+def _words(name: str) -> set[str]:
+    return set(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name)).split("_"))
+
+
 def mark_covariate_names(covariates: Sequence[str] | Mapping[Label, Sequence[str]]) -> Names:
     """Each name once, whether the types share one list or have their own."""
     groups = covariates.values() if isinstance(covariates, Mapping) else [covariates]
@@ -67,7 +101,7 @@ def _chosen(events: EventTable, asked: Sequence[str] | None, listed: Names | Non
     if listed is not None:
         return listed
     for name in events.covariates:
-        words = set(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name)).split("_"))
+        words = _words(name)
         is_state = words & _STATE_WORDS or (events.states is not None and name in events.states)
         if words & _OUTCOME_WORDS and not is_state:
             raise DataError(

@@ -88,7 +88,7 @@ def with_history(rows: pd.DataFrame, history: History | None) -> pd.DataFrame:
     times, (codes, windows) = frame["time"].to_numpy(float), window_codes(frame)
     order, edges, _ = feed_order(times, codes, len(windows))
     if order is not None:
-        frame, times = frame[needed].take(order), times[order]
+        frame, times = frame.take(order), times[order]
     computed = history.columns(frame, Past.at_events(times, edges, history.strict))[lacking]
     if order is not None:
         computed = computed.take(np.argsort(order))

@@ -78,11 +78,31 @@ def place_nodes(
         anchor = np.where(seen > edges[windows], times[seen - 1], _anchors(events)[windows])
         ticks = np.ceil((at - anchor) / tick - 1e-6)
         at = anchor + tick * np.where(seen > edges[windows], ticks.clip(1), ticks)
-    state = seen[:0]
-    if changes is not None:
-        past = Past.at_times(*changes, at - STATE_LAG * tick, windows)
-        state = np.maximum(past.stop - 1, past.first)
-    return Nodes(at, weights, windows, seen, state)
+    return Nodes(at, weights, windows, seen, _state_rows(changes, at - STATE_LAG * tick, windows))
+
+
+def whole_pieces(events: EventTable, states: bool, longest: float | None = None) -> Nodes:
+    """A node at the end of each stretch in which no event comes and no state changes, weighing its length.
+
+    They serve a model that integrates over each stretch itself. longest: about the most seconds in one.
+    """
+    (starts, ends), tick = spans(events, states), events.observed.tick
+    changes = state_changes(events) if states else None
+    times, owners = _cuts(events, Rule(0, len(changes[0]) if changes else 0), True, changes)
+    if longest is not None:
+        window, number = _spread(((ends - starts) // longest).astype(np.intp))
+        times = np.append(times, _tick_before(events, starts[window] + longest * (number + 1), window))
+        owners = np.append(owners, window)
+    lows, highs, windows = _pieces(starts, ends, (times, owners))
+    seen = Past.at_times(events.frame["time"].to_numpy(), events.window_edges(), highs, windows).stop
+    return Nodes(highs, highs - lows, windows, seen, _state_rows(changes, highs - STATE_LAG * tick, windows))
+
+
+def _state_rows(changes: tuple[np.ndarray, np.ndarray] | None, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    if changes is None:
+        return np.zeros(len(times), np.intp)
+    past = Past.at_times(*changes, times, windows)
+    return np.maximum(past.stop - 1, past.first)
 
 
 def spans(events: EventTable, states: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,12 @@
 """The learners, by name. Each is imported only when it is used, so that one never pays for another's libraries."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import get_args
+from typing import Any, get_args
 
 from hawkesdl.errors import ConfigError, suggestion
 from hawkesdl.events.table import EventTable
@@ -22,12 +22,14 @@ class Learner:
     """module: defines `fit` and `load`, with the arguments of the methods below.
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
+    learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
     """
 
     module: str
     methods: tuple[Method, ...] = get_args(Method)
     reads_covariates: bool = True
     quick: bool = False
+    learns_history: bool = False
 
     def fit(self, events: EventTable, specification: Specification) -> FittedModel:
         """Train on all of `events`."""
@@ -44,14 +46,28 @@ class Learner:
 LEARNERS = {
     "network": Learner("hawkesdl.learners.network.learner"),
     "linear": Learner("hawkesdl.learners.linear", quick=True),
+    "recurrent": Learner("hawkesdl.learners.recurrent.learner", learns_history=True),
     "hawkes": Learner("hawkesdl.learners.hawkes.learner", methods=("likelihood",), reads_covariates=False, quick=True),
 }
 OWN_NETWORK = Learner("hawkesdl.learners.own_network")
 CLASSIFIER = Learner("hawkesdl.learners.classifier", methods=("two-step",))
 
 
+class Recurrent:
+    """The recurrent learner with an encoder of the user's own, which is built and called as `torch.nn.LSTM` is."""
+
+    def __init__(self, encoder: Callable[[int, int], Any]) -> None:
+        self.encoder = encoder
+        self.__name__ = f"Recurrent({ModelSettings(learner=encoder).learner_name.removeprefix(OWN_PREFIX)})"
+
+    def __call__(self, inputs: int, width: int) -> Any:
+        return self.encoder(inputs, width)
+
+
 def find_learner(choice: LearnerChoice) -> Learner:
     """A built-in learner, a classifier, or a network of the user's own: given in Python, or installed."""
+    if isinstance(choice, Recurrent):
+        return LEARNERS["recurrent"]
     if is_classifier(choice):
         return CLASSIFIER
     if not isinstance(choice, str) or choice.startswith(OWN_PREFIX):

@@ -23,6 +23,9 @@ class ModelSettings(Settings):
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
         None, description="Y: one list, or a list for each type. By default, those that the data lists."
     )
+    outcomes: tuple[str, ...] | None = Field(
+        None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Unset: by their names."
+    )
     baseline: Literal["auto", "constant", "periodic", "intraday"] = Field(
         "auto", description="The factor of mean 1 on an intensity, or on the background of a Hawkes process."
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.between import unknown_between
+from hawkesdl.events.between import measured, unknown_between
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
@@ -21,7 +21,7 @@ from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.dataset import Dataset
-from hawkesdl.workflows.specify import Problem, specify
+from hawkesdl.workflows.specify import Problem, specify, without_history
 
 QUICK_EVENTS, QUICK_CLASSES = 50_000, 8
 
@@ -106,18 +106,13 @@ def _covariate_sets(problem: Problem) -> dict[str, ModelSettings]:
         notify("The events have no covariates, so no ratio model is fitted. --history adds some.")
         return {}
 
-    def without_history(names: Any) -> Any:
-        if isinstance(names, Mapping):
-            return {label: without_history(own) for label, own in names.items()}
-        return tuple(name for name in names if name not in dataset.history_names)
-
     if usual := domain.reference_covariates(dataset, problem.covariates):
         name, of_types = usual
         of_marks, count = of_types if "mark" in dataset.frame else (), len(of_types)
+        fewer = chosen.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
     else:
-        name, count = "base", len(without_history(problem.covariates))
-        of_types, of_marks = without_history(chosen.type_covariates), without_history(chosen.mark_covariates)
-    fewer = chosen.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
+        name, count = "base", len(measured(problem.covariates, dataset.history))
+        fewer = without_history(chosen, dataset.history_names)
     return {name: fewer, "all": chosen} if 0 < count < len(problem.covariates) else {"all": chosen}
 
 

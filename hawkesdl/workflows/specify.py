@@ -9,7 +9,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between import check_known_between
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import DAY
-from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, mark_covariate_names
+from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, choose_outcomes, mark_covariate_names
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.learners.registry import Learner, find_learner
@@ -52,6 +52,8 @@ class Problem:
             return
         if (doubt := self.dataset.observed.doubt_about_states) is not None:
             notify(f"Each event takes the state of an earlier tick. {doubt}")
+        if asked.outcomes is None and model.outcomes:
+            notify(f"Outcomes of earlier events, taken as known when they come: {', '.join(model.outcomes)}.")
         if asked.type_covariates != model.type_covariates:
             notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
         if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
@@ -59,12 +61,14 @@ class Problem:
 
     def _listed(self, names: Names) -> str:
         shown = [name for name in names if name not in self.dataset.history_names]
-        if computed := len(names) - len(shown):
+        if self.learner.learns_history:
+            shown.append("a state learned from earlier events")
+        elif computed := len(names) - len(shown):
             shown.append(f"{computed} computed from earlier events")
         return ", ".join(shown) or "none"
 
 
-_SETTLED = ("method", "type_covariates", "mark_covariates")
+_SETTLED = ("method", "type_covariates", "mark_covariates", "outcomes")
 
 
 def holdout_share(dataset: Dataset, config: Config) -> float:
@@ -88,6 +92,11 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     if learner.reads_covariates:
         dataset = inputs.with_derived(dataset, _named(model), config.ingest.model_dump() | dataset.facts)
         history = _history_for(dataset, model, config.history)
+        if learner.learns_history:
+            history = HistorySettings(enabled=False)
+            outcomes = choose_outcomes(dataset, model.outcomes, config.history.weights, wary=False)
+            model = model.model_copy(update={"outcomes": outcomes})
+            model = without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)
         of_types, of_marks = choose_covariates(dataset, model.type_covariates, model.mark_covariates)
         if history.enabled and dataset.history is not None:
@@ -121,6 +130,15 @@ def _history_for(dataset: Dataset, model: ModelSettings, asked: HistorySettings)
     if dataset.type_covariates is None:
         check_known_between(dataset, dataset.covariates, dataset.history)
     return asked.model_copy(update={"enabled": True}) if asked.enabled is None and not dataset.covariates else asked
+
+
+def without_history(model: ModelSettings, history: Names) -> ModelSettings:
+    def kept(names: Any) -> Any:
+        if isinstance(names, Mapping):
+            return {label: kept(own) for label, own in names.items()}
+        return names and tuple(name for name in names if name not in history)
+
+    return model.model_copy(update={key: kept(getattr(model, key)) for key in ("type_covariates", "mark_covariates")})
 
 
 def _joined_by_history(of_types: Names, of_marks: MarkNames, history: Names) -> tuple[Names, MarkNames]:

@@ -1,0 +1,1 @@
+"""The recurrent learner: a linear model of the past, corrected by networks that carry a state from event to event."""

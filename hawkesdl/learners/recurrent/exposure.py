@@ -1,0 +1,77 @@
+"""The observed time, in pieces over which neither the past nor a covariate changes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.between import at_nodes, timed_rows
+from hawkesdl.events.decay import Past
+from hawkesdl.events.quadrature import whole_pieces
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.learners.recurrent.recipe import Recipe
+from hawkesdl.learners.recurrent.steps import Moments, Steps
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """Pieces in the order of their steps.
+
+    middles: their times. weights: how many like it each stands for. arrivals: the events at its end.
+    """
+
+    pieces: Moments
+    middles: np.ndarray
+    weights: np.ndarray
+    arrivals: np.ndarray
+    covariates: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        events: EventTable,
+        at_events: pd.DataFrame,
+        names: list[str],
+        steps: Steps,
+        kernels: Kernels,
+        varying: bool,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> "Exposure":
+        """at_events: the covariates `names` as the events saw them. varying: a baseline changes within long waits."""
+        times, edges, timed = events.frame["time"].to_numpy(), events.window_edges(), timed_rows(events, bool(names))
+        if not len(timed):
+            raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
+        most = max(recipe.least_pieces, recipe.pieces_per_event * len(events))
+        nodes = whole_pieces(events, bool(names), events.duration / max(len(events), most / 4) if varying else None)
+        past = Past(times, edges, nodes.times, edges[nodes.windows], nodes.seen)
+        pieces = steps.moments(past, kernels, nodes.weights)
+        # An event ends the last piece that does not see it.
+        ending = np.searchsorted(nodes.seen, timed, side="right") - 1
+        arrivals = np.bincount(ending, minlength=len(nodes))
+        # A piece is kept by a rough guess of the events expected in it, which fall off as 1 / age.
+        guess = pieces.lengths * (1 / kernels.mean_wait + 1 / (pieces.ages + kernels.knots[1]))
+        chances = np.minimum(1, most * guess / guess.sum()) if len(nodes) > most else np.ones(len(nodes))
+        chances[ending] = 1
+        kept = np.flatnonzero(rng.random(len(nodes)) < chances)
+        covariates = at_nodes(events, nodes.take(kept), names, None)
+        middles = (nodes.times - nodes.weights / 2)[kept]
+        exposure = cls(pieces[kept], middles, 1 / chances[kept], arrivals[kept], covariates)
+        if not (names and events.states_sampled):
+            return exposure
+        return exposure._with_events_apart(np.searchsorted(kept, ending), at_events[names].iloc[timed])
+
+    def _with_events_apart(self, ending: np.ndarray, covariates: pd.DataFrame) -> "Exposure":
+        """Sampled states are not those at the events, so each event gets a piece of its own, of no weight."""
+        size = len(self.pieces)
+        rows = np.append(np.arange(size), ending)
+        order = np.argsort(rows, kind="stable")
+        rows, own = rows[order], order >= size
+        covariates = pd.concat([self.covariates, covariates], ignore_index=True).iloc[order]
+        return Exposure(self.pieces[rows], self.middles[rows], self.weights[rows] * ~own, own.astype(int), covariates)
+
+    def ends(self, tick: float) -> Moments:
+        """The last tick of each piece."""
+        return Moments(self.pieces.steps, self.pieces.ages, np.full(len(self.pieces), tick))

@@ -1,0 +1,125 @@
+"""The past as a recurrent model reads it: columns at any time, from one pass of the encoders over the events."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import Field, InstanceOf
+from torch import Tensor
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.decay import Past
+from hawkesdl.events.history import HISTORY_PREFIX, History
+from hawkesdl.learners.network.workers import Workers, workers
+from hawkesdl.learners.recurrent.arrays import parts
+from hawkesdl.learners.recurrent.encoders import summarise
+from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
+from hawkesdl.learners.recurrent.linear_rate import LinearRate
+from hawkesdl.learners.recurrent.linear_shares import LinearShares
+from hawkesdl.learners.recurrent.network import RecurrentNetwork
+from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """All of a model that is no network. classes: those that it predicts."""
+
+    classes: Classes
+    reading: Reading
+    rate: LinearRate | None
+    shares: LinearShares
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """summaries: (steps, members, values). habits: (steps, classes). source: all that these were computed from."""
+
+    steps: Steps
+    summaries: Tensor
+    habits: np.ndarray
+    source: tuple[Any, ...]
+
+
+class Recurrence:
+    """The linear models and the networks. It keeps its latest pass, as scores ask about the same events many times."""
+
+    def __init__(self, linear: Linear, network: RecurrentNetwork, threads: int | None = None) -> None:
+        self.linear, self.network, self.threads = linear, network.eval(), threads
+        self._latest: _Pass | None = None
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Of the groups of features that `answer` reads."""
+        shape = self.network.architecture
+        states = 2 * shape.width * len(self.network.members)
+        return {"state": states, "wait": WAIT_FEATURES, "share": len(shape.groups), "basis": shape.bases}
+
+    def read(self, frame: pd.DataFrame, past: Past, strict: bool, answered: bool) -> np.ndarray:
+        """The features at each query of `past`, as (queries, features), or else what `answer` makes of them."""
+        width = len(self.linear.classes) if answered else sum(self.widths.values())
+        table = np.empty((len(past.stop), width), np.float32)
+        with workers(self.threads) as team:
+            done = self._pass(frame, past, strict, team)
+            moments = done.steps.moments(past, self.linear.reading.kernels)
+
+            def fill(part: slice) -> None:
+                features = self._features(done, moments[part])
+                table[part] = (self.answer(features, features[:, :0]) if answered else features).cpu().numpy()
+
+            team.map(fill, parts(len(table)))
+        return table
+
+    def answer(self, features: Tensor, covariates: Tensor, marks: bool = True) -> Tensor:
+        """The log-intensity of each class or, in a ratio model, its log-probability."""
+        network = self.network
+        summaries, waits, shares, bases = features.split(list(self.widths.values()), 1)
+        summaries = summaries.reshape(len(features), len(network.members), 2 * network.architecture.width)
+        logs = network.log_probabilities(summaries, waits, covariates, shares, marks)
+        if self.linear.rate is None:
+            return logs
+        return logs + (network.weights(summaries, covariates) * bases).sum(1, keepdim=True).log()
+
+    def _features(self, done: _Pass, moments: Moments) -> Tensor:
+        linear, kernels, steps = self.linear, self.linear.reading.kernels, done.steps
+        shares = linear.shares.logs(done.habits[moments.steps], steps.counts_at(moments, kernels))
+        columns = [kernels.describe(moments.ages), shares]
+        if linear.rate is not None:
+            columns.append(linear.rate.bases(steps, moments, kernels))
+        rows, others = (torch.from_numpy(own).to(done.summaries.device) for own in (moments.steps, np.hstack(columns)))
+        return torch.cat([done.summaries.index_select(0, rows).flatten(1), others], 1)
+
+    def _pass(self, frame: pd.DataFrame, past: Past, strict: bool, team: Workers) -> _Pass:
+        reading, network, device = self.linear.reading, self.network, self.network.trust.device
+        codes, values = reading.classes.codes(frame), reading.values(frame)
+        source = (past.times.copy(), past.edges, codes, values, strict)
+        if (latest := self._latest) is not None and all(map(np.array_equal, latest.source, source)):
+            return latest
+        steps = Steps.of(reading, past, codes, values, strict)
+        summaries = torch.empty(len(steps), len(network.members), 2 * network.architecture.width, device=device)
+        if network.members:
+            inputs, classes = (torch.from_numpy(own).to(device) for own in (steps.all_inputs(reading), steps.codes))
+            jobs = zip(network.members, summaries.unbind(1), strict=True)
+            team.map(lambda job: summarise(job[0], inputs, classes, steps.edges, job[1]), jobs)
+        habits = self.linear.shares.habits(steps, self.linear.classes.codes(frame))
+        self._latest = latest = _Pass(steps, summaries, habits, source)
+        return latest
+
+
+class RecurrentHistory(History):
+    """Its `scales` only tell the scores how finely to integrate, and how far back the past matters."""
+
+    recurrence: InstanceOf[Recurrence] = Field(exclude=True, description="What computes the columns.")
+    answered: bool = Field(description="With no covariates to wait for, the columns are the model's own answers.")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        if self.answered:
+            return tuple(f"{HISTORY_PREFIX}learned_{name}" for name in self.recurrence.linear.classes.names)
+        widths = self.recurrence.widths.items()
+        return tuple(f"{HISTORY_PREFIX}learned_{group}_{n}" for group, width in widths for n in range(width))
+
+    def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
+        table = self.recurrence.read(frame, past, self.strict, self.answered)
+        return pd.DataFrame(table, columns=list(self.names), copy=False)

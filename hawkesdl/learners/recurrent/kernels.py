@@ -1,0 +1,97 @@
+"""The functions of time that a rate is made of. Each is given as its mean over the ages (age - length, age].
+
+That one form serves all needs: the integral is `length` times it, the value on a clock is its mean over a tick, and
+the value at an instant is its mean over no length.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.clock import positive_gaps
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.recurrent.arrays import Array
+from hawkesdl.learners.recurrent.recipe import KernelRecipe
+
+WAIT_FEATURES = 3
+
+_INSTANT = 1e-8  # of an age: a length over which float64 still gives eight digits of a mean
+_LONG_WAIT = 8  # mean waits
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """scales: of the exponential decays. knots: of the hat functions of the wait, from 0. The last hat stays at 1.
+
+    delays, areas: the delay kernel is constant between `delays`, and `areas` is its integral up to each.
+    depth: how many of the latest steps it is summed over; 0 where there is none.
+    """
+
+    tick: float
+    mean_wait: float
+    scales: Array
+    knots: Array
+    delays: Array = field(default_factory=lambda: np.zeros(1))
+    areas: Array = field(default_factory=lambda: np.zeros(1))
+    depth: int = 0
+
+    @classmethod
+    def of(cls, events: EventTable, recipe: KernelRecipe) -> "Kernels":
+        """Scales and knots that follow the waits of `events`, so that the unit of time does not matter."""
+        waits, tick = positive_gaps(events.frame["time"].to_numpy(), events.window_edges()), events.observed.tick
+        if not len(waits):
+            raise DataError("No two training events of one window differ in time, so there is no past to learn from.")
+        mean, total = float(waits.mean()), float(waits.sum())
+        waits = waits[:: 1 + len(waits) // 200_000]
+        longest = min(recipe.longest_waits * mean, recipe.longest_share * total, 3 * total / len(events.windows))
+        longest = max(longest, 2 * mean)
+        shortest = min(np.quantile(waits, 0.02), mean / 2)
+        count = np.ceil(np.log(longest / shortest) / np.log(recipe.scale_ratio)) + 1
+        scales = np.geomspace(shortest, longest, int(min(count, recipe.most_scales)))
+        return cls(tick, mean, scales, _knots(waits, tick, recipe))
+
+    def hats(self, ages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """(rows, knots). They add up to 1."""
+        lows, highs = self._bounds(ages, lengths)
+        knots, means = self.knots, np.zeros((len(ages), len(self.knots)))
+        low, high = (np.clip(ends[:, None], knots[:-1], knots[1:]) for ends in (lows, highs))
+        overlaps = high - low
+        means[:, 1:] = overlaps * ((high + low) / 2 - knots[:-1]) / np.diff(knots)
+        means[:, :-1] += overlaps - means[:, 1:]
+        means[:, -1] += (highs - np.maximum(lows, knots[-1])).clip(0)
+        return (means.clip(0) / (highs - lows)[:, None]).astype(np.float32)
+
+    def decays(self, ages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Of exp(-age / scale), as (rows, scales)."""
+        lows, highs = self._bounds(ages, lengths)
+        starts, spans = ((values[:, None] / self.scales).astype(np.float32) for values in (lows, highs - lows))
+        return np.exp(-np.minimum(starts, 30)) * -np.expm1(-spans) / spans  # further out lie slow subnormal numbers
+
+    def delayed(self, ages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        lows, highs = self._bounds(ages, lengths)
+        return (np.interp(highs, self.delays, self.areas) - np.interp(lows, self.delays, self.areas)) / (highs - lows)
+
+    def describe(self, waits: np.ndarray) -> np.ndarray:
+        """What a network reads of a wait: its logarithm, its place among the knots, and itself. (rows, 3)"""
+        shortest, longest = self.knots[1] / 4, self.knots[-1] * 4
+        logs, log_knots = np.log(waits.clip(shortest, longest)), np.log([shortest, *self.knots[1:], longest])
+        places = np.interp(logs, log_knots, np.linspace(-2, 2, len(log_knots)))
+        sizes = np.minimum(waits / self.mean_wait, _LONG_WAIT) - 1
+        return np.column_stack([(logs - log_knots.mean()) / log_knots.std(), places, sizes]).astype(np.float32)
+
+    def _bounds(self, ages: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        highs = np.maximum(ages, _INSTANT * self.knots[1])
+        return (highs - np.maximum(lengths, _INSTANT * highs)).clip(0), highs
+
+
+def _knots(waits: np.ndarray, tick: float, recipe: KernelRecipe) -> np.ndarray:
+    count = int(np.clip(len(waits) ** (1 / 3) / 1.8, 3, recipe.most_quantiles))
+    tails = [level for level in recipe.tails if min(level, 1 - level) * len(waits) >= 10]
+    quantiles = np.quantile(waits, np.sort([*(np.arange(count) + 0.5) / count, *tails]))
+    closest, widest = recipe.knot_ratios
+    knots = [quantiles[0]]
+    for quantile in quantiles[1:]:
+        if (ratio := quantile / knots[-1]) > closest:
+            knots += list(np.geomspace(knots[-1], quantile, 1 + int(np.ceil(np.log(ratio) / np.log(widest))))[1:])
+    return np.unique([0, *(tick * np.rint(np.divide(knots, tick)).clip(1) if tick else knots)])

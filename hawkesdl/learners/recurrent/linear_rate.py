@@ -1,0 +1,106 @@
+"""The linear model of the total rate, and the bases that the networks multiply.
+
+    rate(t) = sum over m of weights[m] * B_m(t)
+
+The bases B are the hat functions of the wait, then for each scale a mix of the sources' decayed counts, and last a mix
+of their counts by the delay kernel. Each of these parts has weight only if it earns its price.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hawkesdl.learners.recurrent.arrays import Array, parts
+from hawkesdl.learners.recurrent.delays import DelayBins
+from hawkesdl.learners.recurrent.exposure import Exposure
+from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.learners.recurrent.positive import Solution, fit_positive
+from hawkesdl.learners.recurrent.recipe import LinearRecipe
+from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+
+_HEADROOM = 4  # times the highest excitation of the training events
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRate:
+    """mix: (sources, scales + 1). caps: on each decay's height, so that no simulation can explode."""
+
+    mix: Array
+    caps: Array
+    weights: Array
+
+    def bases(self, steps: Steps, moments: Moments, kernels: Kernels) -> np.ndarray:
+        """(moments, bases)"""
+        mix = self.mix.astype(np.float32)
+        heights = np.minimum(np.einsum("ngs,gs->ns", steps.counts[moments.steps], mix[:, :-1]), self.caps)
+        decays = heights * kernels.decays(moments.ages, moments.lengths)
+        delayed = steps.delayed(moments, kernels) @ mix[:, -1:]
+        return np.hstack([kernels.hats(moments.ages, moments.lengths), decays, delayed], dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """Features at the events, as (events, terms), and their integrals over the time at risk."""
+
+    values: np.ndarray
+    integrals: np.ndarray
+
+    def times(self, matrix: np.ndarray) -> "_Terms":
+        return _Terms(self.values @ matrix.astype(np.float32), self.integrals @ matrix)
+
+
+def fit_linear_rate(
+    steps: Steps,
+    exposure: Exposure,
+    factors: np.ndarray,
+    reading: Reading,
+    recipe: LinearRecipe,
+    rng: np.random.Generator,
+) -> tuple[LinearRate, Kernels]:
+    """Also the kernels, with a delay kernel if the events show one. factors: the baseline over each piece."""
+    kernels, sources, scales = reading.kernels, steps.counts.shape[1], steps.counts.shape[2]
+    rows = np.flatnonzero(rng.random(len(factors)) * exposure.arrivals.sum() < recipe.sample)
+    pieces, weights = exposure.pieces[rows], (exposure.weights * factors)[rows]
+    ends = exposure.ends(kernels.tick)[rows.repeat(exposure.arrivals[rows])]
+
+    def terms(function: Callable[[Moments], np.ndarray]) -> _Terms:
+        integrals = sum((weights * pieces.lengths)[part] @ function(pieces[part]) for part in parts(len(pieces)))
+        return _Terms(np.concatenate([function(ends[part]) for part in parts(len(ends))]), integrals)
+
+    hats = terms(lambda moments: kernels.hats(moments.ages, moments.lengths))
+    counts = terms(lambda moments: steps.counts_at(moments, kernels)[..., :-1].reshape(len(moments), -1))
+    pool = (np.arange(sources) < reading.class_sources).astype(float)
+    # Each design maps its own weights to those of the hats, or of the counts by source and scale.
+    constant, free = np.ones((len(kernels.knots), 1)), np.eye(len(kernels.knots))
+    none, pooled = np.empty((sources * scales, 0)), np.kron(pool[:, None], np.eye(scales))
+    stride = 1 if sources * scales <= recipe.most_features else 2
+    apart = np.hstack([pooled, np.kron(np.eye(sources), np.eye(scales)[:, ::stride])])
+
+    def solve(of_hats: np.ndarray, of_counts: np.ndarray, *more: _Terms) -> Solution:
+        every = hats.times(of_hats), counts.times(of_counts), *more
+        values, integrals = np.hstack([own.values for own in every]), np.hstack([own.integrals for own in every])
+        return fit_positive(values, integrals, recipe)
+
+    design, best = (constant, none), solve(constant, none)
+    for of_hats, of_counts in [(None, pooled), (free, None), *([(None, apart)] if sources > 1 else [])]:
+        richer = design[0] if of_hats is None else of_hats, design[1] if of_counts is None else of_counts
+        if (trial := solve(*richer)).score > best.score + recipe.entry_price:
+            design, best = richer, trial
+
+    delay_mix = np.zeros(sources)
+    if bins := DelayBins.of(steps, ends, pieces, weights, kernels, recipe):
+        trial = solve(constant, design[1], _Terms(bins.counts, bins.exposures))
+        if trial.score > best.score + bins.price:
+            kernels = bins.kernel(kernels, trial.weights[-len(bins.exposures) :], recipe.lag_depth)
+            delayed = terms(lambda moments: steps.delayed(moments, kernels))
+            design = constant, design[1]
+            best = solve(*design, delayed)
+            delay_mix = best.weights[-sources:]
+
+    on_hats, on_counts, _ = np.split(best.weights, np.cumsum([part.shape[1] for part in design]))
+    mix = np.column_stack([(design[1] @ on_counts).reshape(sources, scales), delay_mix])
+    used = mix.any(0)
+    mix[:, ~used] = pool[:, None] / np.append(kernels.scales, 1)[~used]
+    caps = _HEADROOM * np.einsum("ngs,gs->ns", steps.counts, mix[:, :-1].astype(np.float32)).max(0)
+    return LinearRate(mix, caps, np.append(design[0] @ on_hats, used)), kernels

@@ -1,0 +1,154 @@
+"""A fitted recurrent model. It answers the Model protocol, and its `network` is a plain torch module."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import TypeAdapter
+from safetensors.torch import load_file, save
+
+from hawkesdl.errors import RunError
+from hawkesdl.events.classes import Classes
+from hawkesdl.learners.network.scaling import Scaling, encode
+from hawkesdl.learners.network.workers import choose_device, workers
+from hawkesdl.learners.recurrent.arrays import parts
+from hawkesdl.learners.recurrent.encoders import build_member
+from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.heads import Head
+
+_DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curves.parquet"
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """All of a model but its weights.
+
+    heads: the first gives the type, or the class. scalings: of their covariates. seeds: that built the members.
+    strict: tied events make one step, and do not see one another. report: JSON facts about the training.
+    """
+
+    heads: list[Head]
+    scalings: list[Scaling]
+    linear: Linear
+    architecture: Architecture
+    seeds: list[int]
+    strict: bool
+    baseline: Baseline
+    report: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class RecurrentModel:
+    description: Description
+    network: RecurrentNetwork
+    curves: pd.DataFrame
+    threads: int | None = None
+    coefficients: None = None
+
+    @property
+    def classes(self) -> Classes:
+        return self.description.linear.classes
+
+    @cached_property
+    def history(self) -> RecurrentHistory:
+        own, reading = self.description, self.description.linear.reading
+        kernels = reading.kernels
+        return RecurrentHistory(
+            types=reading.classes.types,
+            marks=reading.classes.marks,
+            scales=tuple(np.clip([min(kernels.knots[1], kernels.scales[0]), kernels.scales[-1]], 1e-9, 1e12)),
+            strict=own.strict,
+            ordered_ties=not own.strict,
+            recurrence=Recurrence(own.linear, self.network, self.threads),
+            answered=not own.scalings,
+        )
+
+    @property
+    def type_covariates(self) -> tuple[str, ...]:
+        return (*self.description.heads[0].covariates, *self.history.names)
+
+    @property
+    def mark_covariates(self) -> tuple[str, ...]:
+        names = dict.fromkeys(name for head in self.description.heads[1:] for name in head.covariates)
+        return (*names, *self.history.names) if self.classes.marks else ()
+
+    def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
+        logs = self._answers(states, self.description.heads)
+        logs -= logs.max(1, keepdims=True)
+        return logs - np.log(np.exp(logs).sum(1, keepdims=True))
+
+    def _answers(self, states: pd.DataFrame, heads: list[Head]) -> np.ndarray:
+        """(rows, classes), by these heads alone."""
+        history, device = self.history, self.network.trust.device
+        features = states[list(history.names)]
+        if history.answered:
+            return features.to_numpy(float, copy=True)
+        covariates, answers = covariate_inputs(self.description.scalings, states, heads), []
+
+        def answer(part: slice) -> np.ndarray:
+            arrays = features.iloc[part].to_numpy(np.float32), covariates[part]
+            inputs, known = (torch.tensor(own, device=device) for own in arrays)
+            return history.recurrence.answer(inputs, known, len(heads) > 1).cpu().numpy()
+
+        with workers(self.threads) as team:
+            answers = team.map(answer, parts(len(states)))
+        return np.concatenate(answers, dtype=float)
+
+    def summary(self) -> dict[str, Any]:
+        return self.description.report
+
+    def save(self, folder: Path) -> None:
+        saved = TypeAdapter(Description).dump_python(self.description, mode="json")
+        (folder / _DESCRIPTION).write_text(json.dumps(saved))
+        tensors = {name: own.cpu().contiguous().clone() for name, own in self.network.state_dict().items()}
+        (folder / _WEIGHTS).write_bytes(save(tensors))
+        self.curves.to_parquet(folder / _CURVES, index=False)
+
+    @staticmethod
+    def of(
+        description: Description, network: RecurrentNetwork, curves: pd.DataFrame, threads: int | None = None
+    ) -> "RecurrentModel":
+        kind = RecurrentModel if description.linear.rate is None else RecurrentIntensityModel
+        return kind(description, network, curves, threads)
+
+    @staticmethod
+    def load(folder: Path, device: str, encoder: Encoder) -> "RecurrentModel":
+        saved = TypeAdapter(Description).validate_python(json.loads((folder / _DESCRIPTION).read_text()))
+        place = choose_device(device)
+        members = [build_member(saved.architecture, encoder, seed, place) for seed in saved.seeds]
+        network = RecurrentNetwork(saved.architecture, members).to(place)
+        try:
+            network.load_state_dict(load_file(folder / _WEIGHTS))
+        except RuntimeError as error:
+            raise RunError(
+                "This is not the encoder that the fit was trained with: its weights have other names or shapes. "
+                "Give that encoder, or fit again."
+            ) from error
+        return RecurrentModel.of(saved, network, pd.read_parquet(folder / _CURVES))
+
+
+class RecurrentIntensityModel(RecurrentModel):
+    """An IntensityModel."""
+
+    def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
+        logs, types = self._answers(states, self.description.heads[:1]), self.classes.type_index
+        if len(types) == len(self.classes.types):
+            return logs
+        return np.logaddexp.reduceat(logs, np.unique(types, return_index=True)[1], axis=1)
+
+    def baseline(self, times: np.ndarray) -> np.ndarray:
+        return self.description.baseline.at(times)
+
+
+def covariate_inputs(scalings: list[Scaling], rows: pd.DataFrame, heads: list[Head]) -> np.ndarray:
+    """(rows, inputs) for all of `scalings`, with zeros for those that none of `heads` reads."""
+    encoded = encode(scalings, rows, heads)
+    each = [encoded.get(own.name, np.zeros((len(own.inputs), len(rows)), np.float32)) for own in scalings]
+    return np.concatenate([np.empty((0, len(rows)), np.float32), *each]).T

@@ -1,0 +1,73 @@
+"""Every tuned value of the recurrent fit, and the reason for it. Gains are in nats, summed over the events."""
+
+from dataclasses import dataclass, field
+
+from hawkesdl.learners.network.recipe import SoapRecipe
+
+
+@dataclass(frozen=True)
+class KernelRecipe:
+    scale_ratio: float = 2.5  # two such neighbours mix into any exponential between them, to about a millinat
+    most_scales: int = 14  # with the next two, bounds the state of a stream
+    most_sources: int = 12
+    most_weighing: int = 3  # outcomes that also weigh their events
+    most_counts: float = 8e7  # in a table, so a long one has fewer sources, though never under four
+    longest_waits: float = 1000  # the longest scale, in mean waits...
+    longest_share: float = 0.05  # ...and as a share of the observed time, or a count would only tell the date
+    most_quantiles: int = 24  # knots of the wait
+    tails: tuple[float, ...] = (0.003, 0.015, 0.985, 0.997)  # further knots, as refractory times and cut-offs lie there
+    knot_ratios: tuple[float, float] = (1.01, 3)  # closer knots could spike; between wider ones no line follows 1 / t
+    settled: int = 256  # events after which a window's start is forgotten
+
+
+@dataclass(frozen=True)
+class LinearRecipe:
+    sample: int = 50_000  # events; its few dozen weights then cost under a millinat
+    pseudo_events: float = 0.03  # given to each weight, which keeps it positive
+    price: float = 2  # of each effective weight: above AIC's, so that noise seldom earns one
+    entry_price: float = 2  # of a richer model, as several are tried
+    tolerance: float = 0.05
+    most_steps: int = 40
+    most_features: int = 64  # of single sources, above which they are read at every other scale
+    least_class: int = 100  # events from which a class may have weights of its own on every source
+    class_rounds: int = 2  # each holds the sum over classes fixed, and a third gains little
+    memories: tuple[float, ...] = (0.7, 4, 24, 150, 1000)  # in events, over which a class tends to recur
+    lag_depth: int = 16  # latest steps that the delay kernel reads; it reaches as far as half of them usually do
+    lag_bins: int = 1500  # a jump in that kernel costs several millinats unless it is placed this finely
+    lag_pairs: int = 30  # at least, in each of those bins
+    floor: float = 0.1  # of the rate that the networks spread over all bases at first, as they can only multiply
+
+
+@dataclass(frozen=True)
+class NetworkRecipe:
+    width: int = 32  # of the encoder. Twice as wide gained nothing in the same time
+    hidden: int = 64
+    members: int = 2  # one per core of a small machine...
+    few_events: int = 20_000  # ...and twice as many below this, where they are quick and their noise is what counts
+    least_events: int = 150  # fewer leave nothing to validate on
+    longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
+    run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
+    batch: tuple[int, int] = (128, 1024)  # steps; the fewest and the most
+    batches: int = 50  # per epoch, between those bounds
+    rate: float = 0.005
+    decay: float = 0.1  # per unit of the rate, as in AdamW
+    warmup: int = 20
+    updates: int = 1200  # the most on 100,000 events, growing as their square root
+    checks: int = 2  # per epoch
+    patience: int = 5  # checks without a gain
+    worth: float = 1  # gain per member that chance gives, since each stops at its best check
+    soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40, averaging=5))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kernels: KernelRecipe = KernelRecipe()
+    linear: LinearRecipe = LinearRecipe()
+    network: NetworkRecipe = NetworkRecipe()
+    pieces_per_event: int = 3  # changes of state beyond this many are sampled...
+    least_pieces: int = 40_000  # ...unless they are few anyway
+    baseline_change: float = 0.05  # root mean square, that is worth training again
+    level: float = 0.98  # autocorrelation from which an outcome is a level, such as a price, and only tells the date
+
+
+RECIPE = Recipe()

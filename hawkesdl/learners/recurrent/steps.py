@@ -1,0 +1,193 @@
+"""Events as the steps of a recurrence. Each window opens with an empty step, which stands for "no event yet".
+
+Unless the order of tied events may be read, they make one step, which does not depend on that order.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.decay import Past, decayed_counts
+from hawkesdl.learners.network.scaling import Scaling
+from hawkesdl.learners.recurrent.arrays import Array, parts
+from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.models.baseline.factors import Baseline
+
+_LEAST_SPREAD = 0.2  # so that an input that hardly varied in training cannot become huge later
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What is read of an event once it has come.
+
+    sources: for each of `classes`, which count it adds to. Rare classes share the last.
+    scalings: of its covariates and outcomes. weighing: those of their inputs z that add exp(z) to a count of their own.
+    settled: the most events that are told apart since a window's start.
+    centres, spreads: of the encoder's inputs.
+    """
+
+    classes: Classes
+    sources: Array
+    scalings: list[Scaling]
+    weighing: list[int]
+    settled: int
+    kernels: Kernels
+    baseline: Baseline
+    centres: Array = field(default_factory=lambda: np.zeros(1))
+    spreads: Array = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def class_sources(self) -> int:
+        return int(self.sources.max()) + 1
+
+    def values(self, frame: pd.DataFrame) -> np.ndarray:
+        """(events, inputs). A column that the rows lack counts as missing."""
+        columns = frame.reindex(columns=[scaling.name for scaling in self.scalings])
+        encoded = [scaling.encode(columns[scaling.name]) for scaling in self.scalings]
+        return np.concatenate([np.empty((0, len(frame)), np.float32), *encoded]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Stretches of time with no event inside. Each ends `ages` after one of the `steps`, and lasts `lengths`."""
+
+    steps: np.ndarray
+    ages: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Moments":
+        return Moments(self.steps[rows], self.ages[rows], self.lengths[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Window w has the steps `edges[w]:edges[w + 1]`.
+
+    event_edges: the same for its events. of_event: each event's step.
+    depths: how many steps of its window come before each. sizes: its events.
+    codes: its class, or -1 unless it has just one. values: the mean of its events' covariates and outcomes.
+    jumps: (steps, sources), what it adds to each count. counts: (steps, sources, scales), just after it.
+    """
+
+    edges: np.ndarray
+    event_edges: np.ndarray
+    of_event: np.ndarray
+    times: np.ndarray
+    depths: np.ndarray
+    sizes: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    jumps: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, reading: Reading, past: Past, codes: np.ndarray, values: np.ndarray, strict: bool) -> "Steps":
+        """`codes` and `values` are those of the events of `past`."""
+        borders = past.tie_edges if strict else np.arange(len(codes) + 1)
+        starts, sizes = borders[:-1], np.diff(borders)
+        openings = np.searchsorted(borders, past.edges)
+        edges = openings + np.arange(len(openings))
+
+        def opened(rows: np.ndarray, fill: float = 0) -> np.ndarray:
+            return np.insert(rows, openings[:-1], fill, axis=0)
+
+        def summed(rows: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(rows, starts) if len(starts) < len(rows) else rows
+
+        indicators = np.append(reading.sources, -1)[codes, None] == np.arange(reading.class_sources)
+        jumps = opened(summed(np.hstack([indicators, np.exp(values[:, reading.weighing])], dtype=np.float32)))
+        alike = summed(np.abs(codes - codes[starts].repeat(sizes))) == 0
+        times, firsts = opened(past.times[starts]), edges[:-1].repeat(np.diff(edges))
+        numbers, scales = np.arange(len(times)), reading.kernels.scales.tolist()
+        after = Past(times, edges, times, firsts, numbers + 1)
+        counts = np.empty((*jumps.shape, len(scales)), np.float32)
+        for source, own in enumerate(jumps.T):
+            counts[:, source] = decayed_counts(after, np.where(own > 0, 0, -1), 1, scales, own, np.float32)[:, 0]
+        return cls(
+            edges=edges,
+            event_edges=past.edges,
+            of_event=numbers.repeat(opened(sizes)),
+            times=times,
+            depths=numbers - firsts,
+            sizes=opened(sizes),
+            codes=opened(np.where(alike, codes[starts], -1), -1),
+            values=opened(summed(values) / sizes[:, None].astype(np.float32)),
+            jumps=jumps,
+            counts=counts,
+        )
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def moments(self, past: Past, kernels: Kernels, lengths: np.ndarray | None = None) -> Moments:
+        """Those that end at the queries of `past`. By default each is a tick long."""
+        lengths = np.full(len(past.stop), kernels.tick) if lengths is None else lengths
+        seen = past.stop > past.first
+        openers = self.edges[np.searchsorted(self.event_edges[:-1], past.first)]
+        steps = np.where(seen, self._latest[past.stop], openers)
+        ages = np.where(seen, past.query_times - self.times[steps], kernels.knots[-1] + lengths)
+        return Moments(steps, ages, lengths)
+
+    @cached_property
+    def _latest(self) -> np.ndarray:
+        return np.append(0, self.of_event)
+
+    def counts_at(self, moments: Moments, kernels: Kernels) -> np.ndarray:
+        """(moments, sources, scales + 1). The last is by the delay kernel."""
+        decayed = self.counts[moments.steps] * kernels.decays(moments.ages, moments.lengths)[:, None]
+        return np.concatenate([decayed, self.delayed(moments, kernels)[..., None]], axis=2)
+
+    def delayed(self, moments: Moments, kernels: Kernels) -> np.ndarray:
+        """(moments, sources)"""
+        sums = np.zeros((len(moments), self.jumps.shape[1]), np.float32)
+        for rows, earlier in self.lagged(moments, kernels.depth, kernels.delays[-1]):
+            heights = kernels.delayed(earlier.ages, earlier.lengths).astype(np.float32)
+            sums[rows] += heights[:, None] * self.jumps[earlier.steps]
+        return sums
+
+    def lagged(self, moments: Moments, depth: int, reach: float) -> list[tuple[np.ndarray, Moments]]:
+        """For each of the latest `depth` steps, the rows of `moments` that it reaches, and their ages from it."""
+        rows, found = np.arange(len(moments)), []
+        for _ in range(depth):
+            near = (self.depths[moments.steps] > 0) & (moments.ages - moments.lengths < reach)
+            rows, moments = rows[near], moments[near]
+            found.append((rows, moments))
+            waits = self.times[moments.steps] - self.times[moments.steps - 1]
+            moments = Moments(moments.steps - 1, moments.ages + waits, moments.lengths)
+        return found
+
+    def inputs(self, reading: Reading, steps: np.ndarray) -> np.ndarray:
+        """What the encoder reads at these steps, as (steps, inputs)."""
+        kernels, times, depths, sizes = reading.kernels, self.times[steps], self.depths[steps], self.sizes[steps]
+        waits = kernels.describe(times - self.times[steps - 1]) * (depths > 1)[:, None]
+        elapsed = (times - self.times[steps - (depths - 1).clip(0)]) / kernels.mean_wait
+        counts = self.counts[steps, :, ::-2]
+        columns = [
+            waits,
+            self.jumps[steps, : reading.class_sources] / sizes.clip(1)[:, None],
+            self.values[steps],
+            np.log1p(counts).reshape(len(steps), -1),
+            np.log1p(counts[:, : reading.class_sources].sum(1)),
+            depths == 0,
+            depths == 1,
+            np.log(sizes.clip(1)),
+            np.log1p(np.minimum(depths, reading.settled)),
+            np.log1p(np.minimum(elapsed, reading.settled)),
+            np.log(reading.baseline.at(times).clip(1e-3)) * (depths > 0),
+        ]
+        return ((np.column_stack(columns) - reading.centres) / reading.spreads).astype(np.float32)
+
+    def all_inputs(self, reading: Reading) -> np.ndarray:
+        numbers = np.arange(len(self))
+        return np.concatenate([self.inputs(reading, numbers[part]) for part in parts(len(self))])
+
+    def standards(self, reading: Reading, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """The centres and spreads that give the inputs about unit size."""
+        sample = self.inputs(reading, rng.integers(len(self), size=10_000)).astype(float)
+        return {"centres": sample.mean(0), "spreads": sample.std(0).clip(_LEAST_SPREAD)}

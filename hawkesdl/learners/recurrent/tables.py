@@ -1,0 +1,88 @@
+"""What the networks train on: the steps in chunks, and the rows of the loss that follow each step.
+
+Large columns are kept in half precision, whose rounding is far below the noise of any fit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hawkesdl.learners.recurrent.arrays import parts
+from hawkesdl.learners.recurrent.recipe import NetworkRecipe
+from hawkesdl.models.rows import folds_at
+
+
+def tabulated(rows: int, function: Callable[[slice], np.ndarray], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The rows that `function` gives, a part at a time."""
+    table = torch.empty(rows, function(slice(0, 1)).shape[1], dtype=dtype, device=device)
+    for part in parts(rows):
+        table[part] = torch.from_numpy(function(part))
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Chunks:
+    """Runs of at most `length` steps of one window.
+
+    follows: the chunk whose last state each starts from, or -1 at the start of a window. folds: see `folds_at`.
+    """
+
+    length: int
+    starts: np.ndarray
+    stops: np.ndarray
+    follows: np.ndarray
+    folds: np.ndarray
+
+    @classmethod
+    def of(cls, edges: np.ndarray, recipe: NetworkRecipe) -> "Chunks":
+        sizes = np.diff(edges)
+        longest = int(np.clip(edges[-1] // 100, 8, recipe.longest_chunk))
+        # Padding wastes time, and a short chunk cuts the gradient off, which counts as a few steps more.
+        length = min(range(2, longest + 1), key=lambda length: np.ceil(sizes / length).sum() * (length + 8))
+        counts = -(-sizes // length)
+        numbers = np.arange(counts.sum())
+        within = numbers - (counts.cumsum() - counts).repeat(counts)
+        starts = edges[:-1].repeat(counts) + length * within
+        stops = np.minimum(starts + length, edges[1:].repeat(counts))
+        return cls(length, starts, stops, np.where(within > 0, numbers - 1, -1), folds_at(starts / edges[-1]))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+
+@dataclass(frozen=True, eq=False)
+class LossRows:
+    """steps: the one that each row follows, in rising order."""
+
+    steps: np.ndarray
+    columns: dict[str, Tensor]
+
+    def within(self, starts: np.ndarray, stops: np.ndarray, summaries: Tensor) -> dict[str, Tensor]:
+        """The rows of some chunks, each with the summary of its past, out of (steps, chunks, values)."""
+        lows, highs = np.searchsorted(self.steps, starts), np.searchsorted(self.steps, stops)
+        sizes = highs - lows
+        chunks = np.arange(len(starts)).repeat(sizes)
+        rows = np.arange(len(chunks)) + (highs - sizes.cumsum())[chunks]
+        places = (self.steps[rows] - starts[chunks]) * len(starts) + chunks
+        index, place = (torch.from_numpy(own).to(summaries.device) for own in (rows, places))
+        columns = {name: column.index_select(0, index) for name, column in self.columns.items()}
+        columns = {name: own.float() if own.is_floating_point() else own for name, own in columns.items()}
+        return columns | {"summaries": summaries.flatten(0, 1).index_select(0, place)}
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """inputs, codes: of each step.
+
+    pieces: `covariates`, `arrivals`, and the bases' `values` at the end of each and `integrals` over it.
+    events: `covariates`, `waits`, `linear` log shares and `codes`.
+    """
+
+    chunks: Chunks
+    inputs: Tensor
+    codes: Tensor
+    pieces: LossRows | None
+    events: LossRows | None
