@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.settings import Weighting
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.models.settings import ModelSettings
 
@@ -11,6 +12,7 @@ from hawkesdl.models.settings import ModelSettings
 class Specification:
     """classes: those to predict, which may include some that the training events lack.
     model: with its method and covariates settled.
+    weights: `history.weights`, for a learner that reads earlier events itself.
     """
 
     classes: Classes
@@ -18,3 +20,4 @@ class Specification:
     network: NetworkSettings = field(default_factory=NetworkSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     seed: int = 0
+    weights: dict[str, Weighting] = field(default_factory=dict)

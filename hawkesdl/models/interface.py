@@ -42,6 +42,17 @@ class IntensityModel(Model, Protocol):
     def baseline(self, times: np.ndarray) -> np.ndarray: ...
 
 
+@runtime_checkable
+class SelfExciting(Protocol):
+    """Its rates add up the effects of earlier events. Tables have `target`, `source`, `estimate`, `standard_error`."""
+
+    def branching_table(self) -> pd.DataFrame:
+        """How many events of one class an event of another triggers directly. Pairs with no effect have no row."""
+
+    def kernel_table(self, most: int) -> pd.DataFrame:
+        """The rate that an event adds at each `lag`, for the `most` pairs with the largest branching ratios."""
+
+
 class FittedModel(Model, Protocol):
     """What a learner returns."""
 

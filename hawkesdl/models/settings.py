@@ -33,7 +33,7 @@ class ModelSettings(Settings):
         None, gt=0, description="Of the baseline, in seconds. Unset: a day if intraday, else found from the events."
     )
     decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
-        "auto", description="Of the `hawkes` learner's kernels: how they are fitted, or their rate per second."
+        "auto", description="Of the `hawkes` learner's kernels, or a rate per second. Only `auto` tries sums."
     )
 
     @field_serializer("learner")

@@ -108,7 +108,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
 
 
 def specification_of(classes: Classes, model: ModelSettings, config: Config) -> Specification:
-    return Specification(classes, model, config.network, config.training, derive(config.seed, "training"))
+    seed = derive(config.seed, "training")
+    return Specification(classes, model, config.network, config.training, seed, config.history.weights)
 
 
 def _check_observed(observed: Observed, model: ModelSettings) -> None:

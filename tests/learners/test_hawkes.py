@@ -1,19 +1,25 @@
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime, minimize
+from scipy.special import factorial
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import with_history
+from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.learner import fit_hawkes
-from hawkesdl.learners.hawkes.likelihood import Likelihood
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.model import HawkesModel
-from hawkesdl.learners.hawkes.sample import Sample
+from hawkesdl.learners.hawkes.parameters import Layout
+from hawkesdl.learners.hawkes.sample import Events, Sample
+from hawkesdl.learners.hawkes.weights import Power
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
@@ -84,14 +90,33 @@ def test_likelihood_and_predictions_match_sums_over_all_pairs(small):
     np.testing.assert_allclose(np.exp(model.log_intensities(rows)), np.stack([rates[:, 0], rates[:, 1:].sum(1)], 1))
 
 
-def test_derivatives_match_differences(small):
-    likelihood = Likelihood(Sample.of(small, Classes.of(small.frame)))
+@pytest.mark.parametrize(("tick", "within_ticks"), [(0, False), (0.5, False), (0.5, True)])
+@pytest.mark.parametrize(("exponentials", "apart"), [(2, False), (1, True)])
+def test_derivatives_match_differences(small, tick, within_ticks, exponentials, apart):
     rng = np.random.default_rng(0)
-    for terms, size in [(lambda point: likelihood.of_target(1, point), 7), (likelihood.of_shared, 13)]:
-        point = rng.uniform(0.1, 0.6, size)
-        for order in (0, 1):
-            differences = approx_fprime(point, lambda x, terms=terms, order=order: terms(x)[order], 1e-7)
-            np.testing.assert_allclose(terms(point)[order + 1], differences, rtol=1e-3, atol=1e-3)
+    frame = small.frame.assign(outcome_size=rng.exponential(size=len(small)))
+    if tick:
+        frame["time"] = np.ceil(frame["time"] / tick) * tick
+    events = EventTable(frame, small.windows.assign(start=2.0), observed=Observed(tick=tick))
+    sample = Sample.of(events, Classes.of(frame), [Power.of(frame, "outcome_size", "value")])
+    sample = replace(sample, within_ticks=within_ticks, baseline=rng.uniform(0.5, 1.5, len(frame)))
+    layout = Layout(3, np.array([0, 1, 3, 4, 5, 7]), exponentials, 1, apart)
+    at, point = partial(log_likelihood, sample, layout), rng.uniform(0.1, 0.6, len(layout))
+    np.testing.assert_allclose(at(point).gradient, approx_fprime(point, lambda x: at(x).value, 1e-7), 1e-3, 1e-3)
+    linear = slice(3 + 6 * exponentials)  # in which the information is exact
+    hessian = approx_fprime(point, lambda x: at(x).gradient, 1e-7)
+    np.testing.assert_allclose(at(point).information[linear, linear], -hessian[linear, linear], 1e-3, 1e-3)
+
+
+def test_the_counts_of_a_tick_have_a_law_that_sums_to_one():
+    backgrounds, branchings, total = np.array([0.2, 0.1]), np.array([0.1, 0.15, 0.2, 0.05]), 0
+    for counts in np.ndindex(16, 16):
+        codes = np.repeat(np.int32([0, 1]), counts)
+        events = Events(np.ones(len(codes)), codes, np.array([0, len(codes)]), np.zeros(1), np.ones(1), 1.0)
+        sample = Sample(2, events, np.empty((len(codes), 0)), np.empty(0), within_ticks=True)
+        point = np.r_[backgrounds / sample.mean_rates, branchings, np.log(2)]
+        total += np.exp(log_likelihood(sample, Layout(2, np.arange(4), 1, 0), point).value) / factorial(counts).prod()
+    assert total == pytest.approx(1, abs=1e-6)
 
 
 def test_a_general_optimiser_finds_no_higher_likelihood(small):
@@ -154,8 +179,8 @@ def test_json_rebuilds_the_model(small):
 def test_impossible_requests_are_refused(small):
     with pytest.raises(DataError, match="differ in time"):
         fit_hawkes(table([1, 1, 1], 0, 2))
-    with pytest.raises(DataError, match="at most 50"):
-        fit_hawkes(table(range(60), range(60), 60))
+    with pytest.raises(ConfigError, match="not a numeric outcome"):
+        fit_hawkes(small, weights={"outcome_size": "exp"})
     with pytest.raises(ConfigError, match="must be auto"):
         fit_hawkes(small, decay=-1)
 

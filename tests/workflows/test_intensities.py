@@ -7,7 +7,8 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.learners.hawkes.likelihood import Likelihood
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.parameters import Layout
 from hawkesdl.learners.hawkes.sample import Sample
 
 QUICK = {"compare.folds": 1, "compare.resamples": 100, "network.ensemble": 1}
@@ -78,11 +79,10 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     events = replace(excited, truth=None)
     fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
-    sample = Sample.of(fitted.holdout.context, model.classes)
-    decays = np.ones_like(model.branchings)
-    decays[model.terms[:2]] = model.terms.decays
-    points = np.column_stack([model.backgrounds / sample.mean_rates, model.branchings, np.log(decays)])
-    exact = sum(Likelihood(sample).of_target(target, point)[0] for target, point in enumerate(points))
+    sample, terms = Sample.of(fitted.holdout.context, model.classes), model.terms
+    layout = Layout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, apart=True)
+    point = np.r_[model.backgrounds / sample.mean_rates, terms.branchings, np.log(terms.decays)]
+    exact = log_likelihood(sample, layout, point).value
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
     predicted = fitted.predict(events.frame[["time", "type"]])
     assert predicted["rate_0"].equals(predicted["intensity_0"].rename("rate_0"))
@@ -134,12 +134,14 @@ def test_the_rats_place_field_is_found(real_data):
     assert field.max() > 20 * field[field.index < 30].max()
 
 
-def test_the_network_beats_the_classical_fit_on_earthquakes(real_data):
-    quakes = pd.read_csv(real_data / "other/san-jacinto-earthquakes.csv", usecols=["time"])
-    classical, network = (
-        hawkesdl.evaluate(hawkesdl.fit(quakes, method="likelihood", learner=learner)).metrics[
-            "log_likelihood_per_event"
-        ]
-        for learner in ("hawkes", "network")
-    )
-    assert network > classical + 0.05
+def test_richer_models_beat_one_exponential_on_earthquakes(real_data):
+    quakes = pd.read_csv(real_data / "other/san-jacinto-earthquakes.csv", usecols=["time", "magnitude"])
+    quakes = quakes.rename(columns={"magnitude": "outcome_magnitude"})
+
+    def score(learner, **overrides):
+        fitted = hawkesdl.fit(quakes, method="likelihood", learner=learner, overrides=overrides)
+        return hawkesdl.evaluate(fitted).metrics["log_likelihood_per_event"]
+
+    summed = score("hawkes")
+    assert min(score("network"), summed) > score("hawkes", **{"model.decay": "shared"}) + 0.05
+    assert score("hawkes", **{"history.weights.outcome_magnitude": "exp"}) > summed + 0.02

@@ -1,1 +1,1 @@
-"""The classical multivariate Hawkes process with exponential kernels, fitted by maximum likelihood."""
+"""The classical multivariate Hawkes process, with sums of exponentials as kernels, fitted by maximum likelihood."""

@@ -8,69 +8,60 @@ from dataclasses import replace
 
 import numpy as np
 
-from hawkesdl.events.decay import Past, decayed_counts
-from hawkesdl.learners.hawkes.likelihood import heights
+from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.sample import Sample
-from hawkesdl.learners.hawkes.search import Estimate, Search
+from hawkesdl.learners.hawkes.search import Search
 from hawkesdl.models.baseline.choice import Proposal, refit
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.baseline.tally import Points, Tally
+from hawkesdl.models.baseline.tally import BaselineTally, Points
 
 _MOST_ROUNDS = 30
 _WORTH_A_ROUND = 0.1  # nats
 
 
-def fit_with_baseline(search: Search, proposal: Proposal) -> tuple[Baseline, Sample, Estimate]:
-    baseline, tally = proposal.baseline, proposal.tally
-    sample = _under(baseline, search.sample, tally)
-    estimate = search.afresh(sample)
+def with_best_baseline(
+    search: Search, sample: Sample, proposal: Proposal | None, optional: bool
+) -> tuple[Baseline, Estimate]:
+    """If it is `optional`, it must beat a constant background, which may give the same pattern by excitation alone."""
+    fits = [(Baseline(), search.best(search.first(sample)))] if proposal is None or optional else []
+    if proposal is not None:
+        tally = proposal.tally
+        baseline, first = _refitted(
+            search, proposal.baseline, search.first(_under(proposal.baseline, sample, tally)), tally
+        )
+        best = search.best(first)
+        fits.append((baseline, best) if best is first else _refitted(search, baseline, best, tally))
+    baseline, estimate = max(fits, key=lambda fit: _score(*fit))
+    return baseline.pruned() if optional else baseline, estimate
+
+
+def _refitted(
+    search: Search, baseline: Baseline, estimate: Estimate, tally: BaselineTally
+) -> tuple[Baseline, Estimate]:
     for _ in range(_MOST_ROUNDS):
-        backgrounds, rates = _rates(sample, estimate)
-        chances = Points(sample.times[sample.timed], backgrounds / rates, tally.events.middle)
-        refitted = refit(baseline, replace(tally, events=chances))
-        trial = _under(refitted, sample, tally)
-        better = search.again(trial, estimate)
-        gain = better.value - estimate.value - _price(refitted.terms - baseline.terms, sample)
+        sample = estimate.sample
+        chances = (estimate.at.levels * sample.mean_rates)[sample.events.codes] * sample.baseline * estimate.inverses
+        own = Points(sample.events.times[sample.timed], chances[sample.timed], tally.events.middle)
+        refitted = refit(baseline, replace(tally, events=own))
+        trial = search.fitted(replace(estimate, sample=_under(refitted, sample, tally)))
+        gain = trial.value - estimate.value - _price(refitted, sample) + _price(baseline, sample)
         if gain > 0:
-            baseline, sample, estimate = refitted, trial, better
+            baseline, estimate = refitted, trial
         if gain < _WORTH_A_ROUND:
             break
-    return baseline, sample, estimate
+    return baseline, estimate
 
 
-def beats_constant(search: Search, baseline: Baseline, sample: Sample, estimate: Estimate, constant: Estimate) -> bool:
-    """By BIC against the process with a constant background, which may give the same pattern by excitation alone."""
-    scale, terms = dispersion(sample, estimate), baseline.terms
-    if not search.shows_excitation(sample, estimate, scale):
-        terms -= sample.size**2 + 1  # only its rival needs kernels
-    return (estimate.value - constant.value) / scale > _price(terms, sample)
+def _under(baseline: Baseline, sample: Sample, tally: BaselineTally) -> Sample:
+    return replace(sample, baseline=baseline.at(sample.events.times), mean_baseline=tally.mean_of(baseline))
 
 
-def dispersion(sample: Sample, estimate: Estimate) -> float:
-    """About how many times a Poisson law's variance the count in a tick has, given the earlier ticks."""
-    if not sample.tick:
-        return 1.0
-    own = _rates(sample, estimate)[1] * sample.tick
-    return max(1.0, float(np.mean(sample.tick_counts()[sample.timed] - own)))
+def _score(baseline: Baseline, estimate: Estimate) -> float:
+    """Kernels that do not pay their price are not charged for."""
+    sample = estimate.sample
+    return max(estimate.score, sample.poisson_value / sample.dispersion) - _price(baseline, sample)
 
 
-def _under(baseline: Baseline, sample: Sample, tally: Tally) -> Sample:
-    return replace(sample, baseline=baseline.at(sample.times), mean_baseline=tally.mean_of(baseline))
-
-
-def _price(terms: int, sample: Sample) -> float:
-    return float(terms * np.log(len(sample)) / 2)
-
-
-def _rates(sample: Sample, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
-    """At each timed event, the background rate of its class, and the whole rate."""
-    backgrounds = (estimate.points[:, 0] * sample.mean_rates)[sample.codes]
-    if len(sample.baseline):
-        backgrounds *= sample.baseline
-    rates, past = backgrounds.copy(), Past.at_events(sample.times, sample.edges, strict=True)
-    weights = estimate.branchings * heights(estimate.decays, sample.tick)[0]
-    for source in range(sample.size):
-        decays, which = np.unique(estimate.decays[:, source], return_inverse=True)
-        counts = decayed_counts(past, sample.codes - source, 1, (1 / decays).tolist())[:, 0]
-        rates += weights[sample.codes, source] * counts[np.arange(len(sample)), which[sample.codes]]
-    return backgrounds[sample.timed], rates[sample.timed]
+def _price(baseline: Baseline, sample: Sample) -> float:
+    """Under BIC."""
+    return float(baseline.terms * np.log(len(sample)) / 2)

@@ -1,69 +1,77 @@
-"""The bias that is left in `ticks`, measured on draws from the fitted process: a parametric bootstrap.
+"""The bias that is left in `crowds`, measured on draws from the fitted process: a parametric bootstrap.
 
-An event with no children in its tick is more likely to have come late in it, which `ticks` leaves out. That biases the
+An event with no children in its tick is more likely to have come late in it, which `crowds` leaves out. That biases the
 decay by some 5% where it is as fast as the clock, however many events there are.
 """
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import LinAlgError, solve
 
-from hawkesdl.learners.hawkes.sample import Sample
-from hawkesdl.learners.hawkes.search import Estimate, Layout
-from hawkesdl.learners.hawkes.ticks import TickLikelihood
+from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.newton import solver
+from hawkesdl.learners.hawkes.sample import Events, Sample
 
 _HARMLESS = 0.15  # per tick. Slower decays have a bias of about 0.1% or less.
 _DRAWS = (2, 8)  # in each round. The bias depends on the truth, which the first round finds roughly.
-_EXPLOSION = 20  # times as many events as came
+_EXPLOSION = 5  # times as many events as came
 _LARGEST = 0.5  # bias in any parameter. Beyond it, the data say too little of that one for a correction to hold.
 
 
-def without_bias(sample: Sample, estimate: Estimate, rng: np.random.Generator) -> Estimate:
+def without_bias(estimate: Estimate, rng: np.random.Generator) -> Estimate:
     """`estimate`, less its bias. Its standard errors allow for the noise of the draws."""
-    if (estimate.decays * sample.tick)[estimate.branchings > 0].max(initial=0) < _HARMLESS:
+    if estimate.fastest < _HARMLESS or not estimate.shows_excitation:
         return estimate
-    layout, corrected = Layout(sample.size, estimate.structure == "pair"), estimate
-    fitted, free = layout.packed(estimate.points), layout.packed(np.isfinite(estimate.errors), np.any)
+    sample, layout, corrected = estimate.sample, estimate.layout, estimate
+    fitted, free, rates = estimate.at.packed(), estimate.free, layout.size + estimate.at.branchings.size
+    layout.unpacked(free).log_decays[np.exp(estimate.at.log_decays) * sample.events.tick > 2 * shares.RESOLVED] = False
+    if (solve := solver(estimate.information, free)) is None:
+        return estimate
     for draws in _DRAWS:
-        point, gradient, hessian = layout.packed(corrected.points), 0.0, 0.0
+        gradient = np.zeros(len(layout))
         for _ in range(draws):
-            if (drawn := _draw(sample, corrected, rng)) is None:
+            if (drawn := _draw(corrected, rng)) is None:
                 return estimate
-            scale = layout.packed(layout.scales(sample.mean_rates / drawn.mean_rates))
-            terms = TickLikelihood(drawn).of(point * scale)
-            gradient, hessian = gradient + terms[1] * scale, hessian + terms[2] * np.outer(scale, scale)
-        bias = np.zeros(len(point))
-        try:
-            bias[free] = solve(-np.asarray(hessian)[np.ix_(free, free)], np.asarray(gradient)[free], assume_a="pos")
-        except LinAlgError:
-            return estimate
-        points = layout.unpacked(fitted - bias.clip(-_LARGEST, _LARGEST))
-        points[:, : 1 + sample.size] = points[:, : 1 + sample.size].clip(estimate.points[:, : 1 + sample.size] / 2)
-        corrected = replace(estimate, points=points)
-    return replace(corrected, errors=estimate.errors * np.sqrt(1 + 1 / _DRAWS[-1]))
+            units = np.append(sample.mean_rates / drawn.mean_rates, np.ones(len(layout) - layout.size))
+            gradient += units * log_likelihood(drawn, layout, corrected.at.packed() * units).gradient
+        bias = solve(gradient / draws)
+        vector = fitted - bias * _LARGEST / max(np.abs(bias).max(), _LARGEST)
+        vector[:rates] = vector[:rates].clip(fitted[:rates] / 2)
+        corrected = replace(estimate, at=layout.unpacked(vector))
+    return replace(corrected, noise=1 + 1 / _DRAWS[-1])
 
 
-def _draw(like: Sample, estimate: Estimate, rng: np.random.Generator) -> Sample | None:
-    """Windows as long as those of `like`, laid end to end in ticks, with a constant background. None if it explodes."""
-    size, tick = like.size, like.tick
-    borders = np.append(0, np.rint((like.ends - like.starts) / tick).cumsum())
-    backgrounds = estimate.points[:, 0] * like.mean_rates * like.mean_baseline * tick
-    codes = np.repeat(np.arange(size), rng.poisson(backgrounds * borders[-1]))
+def _draw(estimate: Estimate, rng: np.random.Generator) -> Sample | None:
+    """Windows as long as the sample's, laid end to end in ticks, with a constant background. None if it explodes."""
+    like, wiring, at, tick = estimate.sample, estimate.layout.wiring, estimate.at, estimate.sample.events.tick
+    order = np.argsort(wiring.term_sources, kind="stable")  # a child picks its term among those of its parent's class
+    targets, delays = estimate.layout.term_targets[order], np.exp(-at.log_decays[wiring.term_decays[order]]) / tick
+    reach = np.append(0, at.branchings.ravel()[order].cumsum())
+    firsts = reach[np.searchsorted(wiring.term_sources[order], np.arange(like.size + 1))]
+    weights = np.broadcast_to(like.loads(at.exponents)[:, 0], len(like))
+
+    borders = np.append(0, np.rint((like.events.ends - like.events.starts) / tick).cumsum())
+    codes = np.repeat(
+        np.arange(like.size), rng.poisson(at.levels * like.mean_rates * like.mean_baseline * like.duration)
+    )
     times = rng.uniform(0, borders[-1], len(codes))
-    ends = borders[np.searchsorted(borders, times, side="right")]
-    keys, total = [], 0
+    ends, generations = borders[np.searchsorted(borders, times, side="right")], []
     while len(times):
-        keys.append((1 + times.astype(np.int64)) * size + codes)
-        if (total := total + len(times)) > _EXPLOSION * len(like):
+        rows = rng.integers(len(like), size=len(times))  # whose outcomes they take
+        generations.append((np.floor(times) + 1, codes, rows))
+        children = rng.poisson(np.diff(firsts)[codes] * weights[rows])
+        if sum(len(own) for _, own, _ in generations) + children.sum() > _EXPLOSION * len(like):
             return None
-        parents, targets = np.divmod(
-            np.repeat(np.arange(len(codes) * size), rng.poisson(estimate.branchings.T[codes]).ravel()), size
-        )
-        times = times[parents] + rng.exponential(size=len(parents)) / (tick * estimate.decays[targets, codes[parents]])
-        inside = times < ends[parents]
-        times, codes, ends = times[inside], targets[inside], ends[parents][inside]
-    stamps, codes = np.divmod(np.sort(np.concatenate([np.empty(0, np.int64), *keys])), size)
-    edges = np.searchsorted(stamps, borders, side="right")
-    borders *= tick
-    return Sample(size, stamps * tick, codes.astype(like.codes.dtype), edges, borders[:-1], borders[1:], tick)
+        codes, ends = codes.repeat(children), ends.repeat(children)
+        terms = np.searchsorted(reach[1:-1], rng.uniform(firsts[codes], firsts[codes + 1]), side="right")
+        times = times.repeat(children) + rng.exponential(delays[terms])
+        times, codes, ends = (values[times < ends] for values in (times, targets[terms], ends))
+    if not generations:
+        return None
+    stamps, codes, rows = map(np.concatenate, zip(*generations, strict=True))
+    order = np.argsort(stamps)
+    edges, borders = np.searchsorted(stamps[order], borders, side="right"), borders * tick
+    events = Events(stamps[order] * tick, codes[order].astype(np.int32), edges, borders[:-1], borders[1:], tick)
+    return Sample(like.size, events, like.outcomes[rows[order]], like.spreads, within_ticks=True)

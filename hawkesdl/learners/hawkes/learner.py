@@ -1,18 +1,24 @@
-"""Events to a Hawkes model: choose the baseline, search for the maximum likelihood, and allow for the clock."""
+"""Events to a Hawkes model: allow for the clock, choose the baseline, and search for the best kernels."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.errors import ConfigError
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.settings import Weighting
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.hawkes import background, shares
+from hawkesdl.learners.hawkes.background import with_best_baseline
 from hawkesdl.learners.hawkes.bias import without_bias
-from hawkesdl.learners.hawkes.model import HawkesModel
+from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.model import DecayStructure, HawkesModel
+from hawkesdl.learners.hawkes.newton import solver
 from hawkesdl.learners.hawkes.sample import Sample
-from hawkesdl.learners.hawkes.search import FASTEST, SLOWEST, Decay, Estimate, Search
+from hawkesdl.learners.hawkes.search import FASTEST, SLOWEST, Decay, Search
+from hawkesdl.learners.hawkes.weights import Power, Weights
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
@@ -21,15 +27,14 @@ from hawkesdl.notices import notify
 from hawkesdl.progress import progress
 from hawkesdl.seeds import stream
 
-MAX_CLASSES = 50
-
-_FINE = 0.02  # decay per tick, up to which under 1% of an event's children share its tick
-_SIGNIFICANT = 4  # standard errors
+_COARSE = 0.005  # per tick: events at this rate, or children at this decay, begin to share ticks
+_MANY_TIES = 1.02  # a dispersion that chance cannot give on a finer clock
+_TYPICAL_WEIGHTS = 256
 
 
 def fit(events: EventTable, specification: Specification) -> HawkesModel:
     model = specification.model
-    fitted = fit_hawkes(events, specification.classes, model.decay, model, specification.seed)
+    fitted = fit_hawkes(events, specification.classes, model.decay, model, specification.seed, specification.weights)
     for message in fitted.notices:
         notify(message)
     return fitted
@@ -45,86 +50,97 @@ def fit_hawkes(
     decay: Decay = "auto",
     model: ModelSettings | None = None,
     seed: int = 0,
+    weights: Mapping[str, Weighting] | None = None,
 ) -> HawkesModel:
-    """`decay` is fitted for each `pair` of classes, or `shared` by all, or given. `auto` picks between them by BIC.
+    """`decay` is one for each `pair` of classes, or `shared` by all, or given. `auto` also tries sums of exponentials.
 
-    model: its `baseline` and `period` are read.
+    model: its `baseline` and `period` are read. weights: as `history.weights`.
     """
     classes, model = classes or Classes.of(events.frame), model or ModelSettings()
-    if len(classes) > MAX_CLASSES:
-        raise DataError(
-            f"There are {len(classes):,} (type, mark) classes; a Hawkes fit has parameters for every pair of them, and "
-            f"takes at most {MAX_CLASSES}. Group the types or marks, or use the network learner."
-        )
     if decay not in ("auto", "shared", "pair") and (isinstance(decay, str) or not SLOWEST <= decay <= FASTEST):
         raise ConfigError(f"The decay {decay!r} must be auto, shared, pair, or a rate from {SLOWEST} to {FASTEST:g}.")
-    search = Search(Sample.of(events, classes), decay)
+    powers = [Power.of(events.frame, *weight) for weight in (weights or {}).items()]
+    sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False)
+
+    def searched(within_ticks: bool) -> tuple[Baseline, Estimate]:
+        own = replace(sample, within_ticks=within_ticks)
+        search = Search(own, decay)
+        baseline, estimate = with_best_baseline(search, own, proposal, model.baseline == "auto")
+        return baseline, search.tamed(estimate)
+
     with progress("Fitting a Hawkes process", 2) as advance:
-        baseline, sample, estimate = _with_best_baseline(events, search, model)
+        baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
         advance(1)
-        if _clock_matters(search, sample, estimate):
-            estimate = search.tamed(sample, search.within_ticks(sample, estimate), True)
-            estimate = without_bias(sample, estimate, stream(seed, "training", "bias"))
-        else:
-            estimate = _unfolded(sample, search.tamed(sample, estimate, False))
-    return _model(classes, sample, estimate, baseline)
+        if _clock_hides_excitation(estimate):
+            baseline, estimate = searched(True)
+        if estimate.sample.within_ticks:
+            estimate = without_bias(estimate, stream(seed, "training", "bias"))
+    return _model(classes, estimate, baseline, powers, decay)
 
 
-def _with_best_baseline(events: EventTable, search: Search, model: ModelSettings) -> tuple[Baseline, Sample, Estimate]:
-    proposal = propose_baseline(events, model, False)
-    if proposal is None:
-        return Baseline(), search.sample, search.afresh(search.sample)
-    baseline, sample, estimate = background.fit_with_baseline(search, proposal)
-    if model.baseline != "auto":
-        return baseline, sample, estimate
-    constant = search.afresh(search.sample)
-    if baseline.terms and background.beats_constant(search, baseline, sample, estimate, constant):
-        return baseline.pruned(), sample, estimate
-    return Baseline(), search.sample, constant
-
-
-def _clock_matters(search: Search, sample: Sample, estimate: Estimate) -> bool:
-    """Whether events excite others within their tick, given the `estimate` that only earlier ticks bear on.
-
-    Beside excitation that is far slower than the clock, ties are taken for events that came together.
-    """
-    if not sample.tick:
+def _clock_hides_excitation(estimate: Estimate) -> bool:
+    """On a fine clock, beside excitation that is far slower, ties are taken for events that came together."""
+    sample = estimate.sample
+    if sample.within_ticks or not sample.events.tick:
         return False
-    if (estimate.decays * sample.tick)[estimate.branchings > 0].max(initial=0) > _FINE:
-        return True
-    counted = sample.counts.sum()
-    by_chance = counted + sample.duration / sample.tick * np.expm1(-counted * sample.tick / sample.duration)
-    if search.ties < by_chance + _SIGNIFICANT * np.sqrt(1 + by_chance):
-        return False
-    return not search.shows_excitation(sample, estimate, background.dispersion(sample, estimate))
+    return estimate.fastest > _COARSE if estimate.shows_excitation else sample.dispersion > _MANY_TIES
 
 
-def _unfolded(sample: Sample, estimate: Estimate) -> Estimate:
-    """On a fine clock, the effects of the background and of earlier ticks include the few children within a tick."""
-    if not sample.tick:
-        return estimate
-    within, points = shares.within_tick(estimate.branchings, estimate.decays * sample.tick), estimate.points.copy()
-    direct = np.eye(sample.size) - within
-    points[:, 0] = np.maximum(direct @ (points[:, 0] * sample.mean_rates) / sample.mean_rates, points[:, 0] / 2)
-    points[:, 1 : 1 + sample.size] = (within + direct @ estimate.branchings).clip(0) * (estimate.branchings > 0)
-    return replace(estimate, points=points)
+def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: list[Power], decay: Decay) -> HawkesModel:
+    sample, layout, at = estimate.sample, estimate.layout, estimate.at
+    solve, places = solver(estimate.information, estimate.free), layout.unpacked(np.arange(len(layout)))
+    units = at._replace(levels=sample.mean_rates, branchings=np.ones_like(at.branchings))
+    units = units._replace(log_decays=np.exp(at.log_decays), exponents=1 / sample.spreads)
 
+    def covariance(own: np.ndarray) -> np.ndarray:
+        columns = np.equal.outer(np.arange(len(layout)), own) * units.packed()[own] * estimate.noise
+        return solve(columns)[own] * units.packed()[own, None] if solve else 0 * columns[own]
 
-def _model(classes: Classes, sample: Sample, estimate: Estimate, baseline: Baseline) -> HawkesModel:
-    own, decays = 1 + len(classes), estimate.decays
-    errors = estimate.errors * np.column_stack([sample.mean_rates, np.ones_like(decays), decays])
-    too_fast = (decays * sample.tick > shares.RESOLVED) & (estimate.structure != "fixed")
-    errors[:, own:][too_fast] = np.nan
-    return HawkesModel(  # type: ignore[call-arg]
+    def errors(own: np.ndarray) -> list[float | None]:
+        return [float(np.sqrt(variance)) or None for variance in covariance(own).diagonal()] if len(own) else []
+
+    kernels = []
+    for place in np.flatnonzero(at.branchings.any(1)):
+        decays = np.array([place]) if layout.apart else np.arange(layout.decays)
+        terms = [k for k in np.argsort(-at.log_decays[decays]) if at.branchings[place, k]]
+        kernel = Kernel(
+            target=layout.pairs[place] // layout.size,
+            source=layout.pairs[place] % layout.size,
+            branchings=at.branchings[place, terms].tolist(),
+            decays=units.log_decays[decays[terms]].tolist(),
+            covariance=covariance(np.r_[places.branchings[place, terms], places.log_decays[decays[terms]]]).tolist(),
+        )
+        kernels.append(kernel)
+    return HawkesModel(
         types=classes.types,
         marks=classes.marks,
-        backgrounds=(estimate.points[:, 0] * sample.mean_rates).tolist(),
-        branchings=estimate.branchings.tolist(),
-        decays=decays.tolist(),
-        decay_structure=estimate.structure,
-        standard_errors=[[error if np.isfinite(error) else None for error in row] for row in errors.tolist()],
+        backgrounds=(at.levels * sample.mean_rates).tolist(),
+        background_errors=errors(places.levels),
+        background_baseline=baseline,
+        kernels=kernels,
+        weights=_weights(estimate, powers, errors(places.exponents)) if powers else None,
+        decay_structure=_structure(estimate, decay),
         training_log_likelihood=estimate.value,
         converged=estimate.converged,
-        tick=sample.tick,
-        background_baseline=baseline,
+        tick=sample.events.tick,
     )
+
+
+def _weights(estimate: Estimate, powers: Sequence[Power], errors: Sequence[float | None]) -> Weights:
+    sample, exponents = estimate.sample, estimate.at.exponents
+    fitted = zip(powers, (exponents / sample.spreads).tolist(), errors, strict=True)
+    totals = np.append(0, np.sort(sample.loads(exponents)[:, 0]).cumsum()) / len(sample)
+    quantiles = np.interp(np.linspace(0, len(sample), _TYPICAL_WEIGHTS + 1), np.arange(len(totals)), totals)
+    return Weights(
+        powers=[power.model_copy(update={"exponent": exponent, "error": error}) for power, exponent, error in fitted],
+        offsets=sample.offsets(exponents).tolist(),
+        typical=(np.diff(quantiles) * _TYPICAL_WEIGHTS).tolist(),
+    )
+
+
+def _structure(estimate: Estimate, decay: Decay) -> DecayStructure:
+    if estimate.layout.apart:
+        return "pair"
+    if estimate.used.sum() > 1:
+        return "sum"
+    return "shared" if isinstance(decay, str) else "fixed"

@@ -1,65 +1,77 @@
-"""The exact log-likelihood. It is a sum over target classes, each with parameters of its own.
+"""The log-likelihood: the sum over events of log rate, less the integral of all rates.
 
-On a clock it is that of Poisson counts whose means follow the earlier ticks. That leaves out excitation within a tick,
-which `ticks` adds.
+On a clock it is that of the counts in each tick, on the same scale.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.sparse import csc_array
 
-from hawkesdl.learners.hawkes.newton import Terms
-from hawkesdl.learners.hawkes.recursion import target_terms
+from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.newton import Expansion, Matrix
+from hawkesdl.learners.hawkes.parameters import Layout, Parameters
+from hawkesdl.learners.hawkes.recursion import log_rates
 from hawkesdl.learners.hawkes.sample import Sample
 
+_LARGEST_DENSE = 400  # parameters. Beyond that, a sparse matrix is faster to solve.
+_FEW_CLASSES = 8  # up to which the information links every two targets that can share a tick
+_MUTUAL = 1e-4  # among more, it links those whose children in each other's tick have this product
 
-@dataclass(frozen=True, eq=False)
-class Likelihood:
-    """A target's parameters are (share, branchings, log decays), where background = share * `mean_rates[target]`.
 
-    So none has a unit, and the fit is the same in any unit of time.
+def log_likelihood(sample: Sample, layout: Layout, vector: np.ndarray, inverses: np.ndarray | None = None) -> Expansion:
+    """inverses: is filled with each timed event's 1 / rate."""
+    at, wiring, tick = layout.unpacked(vector), layout.wiring, sample.events.tick
+    decays, branchings, loads = np.exp(at.log_decays), at.branchings.ravel(), sample.loads(at.exponents)
+    height, within, later = shares.of(decays, tick)
+    within = within * sample.within_ticks
+    blocks, rows, columns = _blocks(layout, branchings * within[0, wiring.term_decays])
+    half = np.zeros(len(rows))
+    value, by_slot, left = log_rates(
+        *(sample.events, sample.baseline, loads, wiring, at.levels * sample.mean_rates, branchings, decays, height),
+        *(within / tick if sample.within_ticks else within[:0], blocks, half),
+        np.empty(0) if inverses is None else inverses,
+    )
+
+    # The children that each term expects within the windows, per unit of branching, and their slopes.
+    totals, left = sample.totals(loads)[:, wiring.term_sources], left[:, wiring.term_counts]
+    within, later = within[:, wiring.term_decays], later[:, wiring.term_decays]
+    children = within[0] * totals + later[0] * (totals - left[1:])
+    by_decay = within[1] * totals[0] + later[1] * (totals[0] - left[1]) + later[0] * left[0]
+    expected = Parameters(
+        sample.mean_rates * sample.duration * sample.mean_baseline,
+        children[0],
+        np.bincount(wiring.term_decays, branchings * by_decay, layout.decays),
+        children[1:] @ branchings,
+    )
+    units = np.append(sample.mean_rates, np.ones(len(layout) - layout.size))
+    return Expansion(
+        float(value - at.levels @ expected.levels - branchings @ expected.branchings),
+        np.bincount(wiring.slot_places, by_slot, len(layout)) * units - expected.packed(),
+        _symmetric(half * units[rows] * units[columns], rows, columns, len(layout)),
+    )
+
+
+def _blocks(layout: Layout, within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each block of the information starts, or -1; and the row and the column of each of its entries.
+
+    Each target has a block. Only excitation within a tick, of which `within` has each term's, links two targets.
     """
-
-    sample: Sample
-
-    def of_target(self, target: int, parameters: np.ndarray) -> Terms:
-        own = 1 + self.sample.size
-        value, gradients, hessians = self._terms([target], self.sample.rows[target], parameters[:own], parameters[own:])
-        return value, gradients[0], hessians[0]
-
-    def of_shared(self, parameters: np.ndarray) -> Terms:
-        """Of all targets at once. The parameters are each target's share and branchings, then one log decay."""
-        own, targets = 1 + self.sample.size, list(range(self.sample.size))
-        value, gradients, hessians = self._terms(targets, self.sample.timed_rows, parameters[:-1], parameters[-1:])
-        gradient, hessian = np.zeros(len(parameters)), np.zeros((len(parameters),) * 2)
-        for target in targets:
-            places = np.append(np.arange(own * target, own * (target + 1)), -1)
-            gradient[places] += gradients[target]
-            hessian[np.ix_(places, places)] += hessians[target]
-        return value, gradient, hessian
-
-    def _terms(self, targets: list[int], rows: np.ndarray, own: np.ndarray, log_decays: np.ndarray) -> Terms:
-        sample, decays = self.sample, np.exp(log_decays)
-        own, rates = own.reshape(len(targets), -1), sample.mean_rates[targets, None]
-        backgrounds, branchings = own[:, 0] * rates[:, 0], own[:, 1:].copy()
-        parameters = sample.baseline, backgrounds, branchings, decays, heights(decays, sample.tick)
-        value, gradients, hessians = target_terms(
-            sample.times, sample.codes, sample.edges, sample.ends, rows, *parameters
-        )
-        if len(past := sample.past):  # it is not counted in N, so only what it leaves for after the start counts
-            early = target_terms(past.times, past.codes, past.edges, past.ends, rows[:0], *parameters)
-            value, gradients, hessians = value - early[0], gradients - early[1], hessians - early[2]
-        exposure = sample.duration * sample.mean_baseline
-        gradients[:, : 1 + sample.size] -= [exposure, *sample.counts]
-        gradients[:, :1] *= rates
-        hessians[:, 0] *= rates
-        hessians[:, :, 0] *= rates
-        return value - backgrounds.sum() * exposure - (branchings @ sample.counts).sum(), gradients, hessians
+    size, wiring = layout.size, layout.wiring
+    linked = np.eye(size, dtype=bool)
+    if within.any():
+        matrix = np.bincount(layout.pairs.repeat(layout.exponentials), within, size**2).reshape(size, size)
+        linked |= np.tril((matrix * matrix.T > _MUTUAL) | (size <= _FEW_CLASSES))
+    (i, j), firsts = linked.nonzero(), wiring.first_slots.astype(np.intp)
+    widths, blocks = np.diff(firsts), np.full((size, size), -1)
+    areas = widths[i] * widths[j]
+    blocks[i, j] = areas.cumsum() - areas
+    rows, columns = np.divmod(np.arange(areas.sum()) - blocks[i, j].repeat(areas), widths[j].repeat(areas))
+    places = wiring.slot_places.astype(np.intp)
+    return blocks, places[firsts[i].repeat(areas) + rows], places[firsts[j].repeat(areas) + columns]
 
 
-def heights(decays: np.ndarray, tick: float) -> np.ndarray:
-    """The height at which exp(-decay * age) sums to 1 over the later ticks, and two derivatives in log decay."""
-    if not tick:
-        return np.array([decays] * 3)
-    slopes = decays * np.exp(decays * tick)
-    return np.array([np.expm1(decays * tick) / tick, slopes, slopes * (1 + decays * tick)])
+def _symmetric(half: np.ndarray, rows: np.ndarray, columns: np.ndarray, size: int) -> Matrix:
+    if size > _LARGEST_DENSE:
+        matrix = csc_array((half, (rows, columns)), (size, size))
+    else:
+        matrix = np.bincount(rows * size + columns, half, size**2).reshape(size, size)
+    return matrix + matrix.T

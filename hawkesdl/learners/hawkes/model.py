@@ -15,9 +15,10 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from hawkesdl.events.classes import Classes, Label
-from hawkesdl.learners.hawkes import shares, tables
+from hawkesdl.learners.hawkes import shares, summaries
 from hawkesdl.learners.hawkes.counts import BASELINE, KernelCounts
 from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.settings import Settings
@@ -116,13 +117,13 @@ class HawkesModel(Settings):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        return tables.coefficients(self)
+        return summaries.coefficients(self)
 
     def branching_table(self) -> pd.DataFrame:
-        return tables.branchings(self)
+        return summaries.branchings(self)
 
     def kernel_table(self, most: int) -> pd.DataFrame:
-        return tables.kernel_curves(self, most)
+        return summaries.kernel_curves(self, most)
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -161,7 +162,7 @@ class HawkesModel(Settings):
     def summary(self) -> dict[str, Any]:
         size, terms = len(self.classes), self.terms
         exponentials = len(set(terms.decays)) if self.decay_structure == "sum" else 1
-        pairs = size**2 if size <= tables.MOST_DENSE else len(self.kernels)
+        pairs = size**2 if size <= MOST_DENSE else len(self.kernels)
         decays = {"fixed": 0, "pair": pairs}.get(self.decay_structure, exponentials)
         others = self.background_baseline.terms + (len(self.weights.powers) if self.weights else 0)
         summary = {

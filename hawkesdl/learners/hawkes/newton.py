@@ -1,79 +1,103 @@
-"""Damped Newton ascent inside a box. A pass over the events is dear and its Hessian nearly free, so few passes win."""
+"""Damped Newton ascent inside a box. A pass over the events is dear and its curvature cheap, so few passes win."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import splu
 
-Terms = tuple[float, np.ndarray, np.ndarray]  # value, gradient, Hessian
-Objective = Callable[[np.ndarray], Terms]
+Matrix = Any  # a NumPy array, or a sparse one
+Solver = Callable[[np.ndarray], np.ndarray]
 
 _STEPS = 300
-_LEAST_DAMPING = 1e-9
+_LEAST_DAMPING, _SOME_DAMPING, _MOST_DAMPING = 1e-9, 1e-4, 1e12
 _REACH = 1.5  # of one step, in any parameter
+_SHRINKING = 10  # the most that a positive parameter is divided by in one step, as it could only double back
+_HOPE = 4  # times what a step promises: the most that all further steps are expected to gain
+_RELEASES = 4  # rounds in which a step may free a parameter from its bound. More could go in circles.
 
 
-@dataclass(frozen=True, eq=False)
-class Optimum:
-    point: np.ndarray
+class Expansion(NamedTuple):
+    """A function about a point. information: minus its Hessian, or nearly."""
+
     value: float
-    hessian: np.ndarray
-    converged: bool
-
-    def standard_errors(self, free: np.ndarray) -> np.ndarray:
-        """From the observed information of the `free` parameters. NaN for the others, or if it is singular."""
-        errors = np.full(len(free), np.nan)
-        factor = _factor(-self.hessian[np.ix_(free, free)])
-        if factor is not None:
-            errors[free] = np.sqrt(np.diag(cho_solve(factor, np.eye(free.sum()))))
-        return errors
+    gradient: np.ndarray
+    information: Matrix
 
 
-def maximise(objective: Objective, start: np.ndarray, low: np.ndarray, high: np.ndarray, tolerance: float) -> Optimum:
-    """Stops when a step promises to gain less than `tolerance`."""
-    point, damping = start.clip(low, high), _LEAST_DAMPING
-    value, gradient, hessian = objective(point)
+class Box(NamedTuple):
+    """Bounds. The first `positive` parameters are rates, to be kept well away from 0."""
+
+    low: np.ndarray
+    high: np.ndarray
+    positive: int
+
+
+def maximise(
+    objective: Callable[[np.ndarray], Expansion], start: np.ndarray, box: Box, tolerance: float, needed: float = -np.inf
+) -> tuple[np.ndarray, Expansion, bool]:
+    """Until a step promises less than `tolerance`, or the value `needed` is out of reach. False if neither came."""
+    point, damping = start.clip(box.low, box.high), _LEAST_DAMPING
+    here = objective(point)
     for _ in range(_STEPS):
-        curvature = damping * np.diag(np.maximum(np.abs(np.diag(hessian)), 1)) - hessian
-        step = _step(gradient, curvature, np.maximum(low - point, -_REACH), np.minimum(high - point, _REACH))
-        promised = -np.inf if step is None else gradient @ step + step @ hessian @ step / 2
-        if 0 <= promised < tolerance / (1 + damping):
-            return Optimum(point, value, hessian, True)
+        low, high = np.maximum(box.low, point - _REACH), np.minimum(box.high, point + _REACH)
+        low[: box.positive] = np.maximum(low, point / _SHRINKING)[: box.positive]
+        step = _step(here, damping, low - point, high - point)
+        promised = -np.inf if step is None else here.gradient @ step - step @ (here.information @ step) / 2
+        if 0 <= promised * (1 + damping) < max(tolerance, (needed - here.value) / _HOPE):
+            return point, here, True
         if step is not None and promised > 0:
             trial = np.where(step <= low - point, low, np.where(step >= high - point, high, point + step))
-            terms = objective(trial)
-            if terms[0] > value:
-                if terms[0] - value > promised / 4:
-                    damping = max(damping / 10, _LEAST_DAMPING)
-                point, (value, gradient, hessian) = trial, terms
+            there = objective(trial)
+            gain = there.value - here.value
+            if gain > 0:
+                point, here = trial, there
+            if gain > promised / 4:
+                damping = max(damping / 10, _LEAST_DAMPING)
                 continue
-        damping = max(damping * 5, 1e-3)
-        if damping > 1e12:
+        damping = max(damping * 10, _SOME_DAMPING)
+        if damping > _MOST_DAMPING:
             break
-    return Optimum(point, value, hessian, False)
+    return point, here, False
 
 
-def _step(gradient: np.ndarray, curvature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+def solver(information: Matrix, free: np.ndarray, damping: float = _LEAST_DAMPING) -> Solver | None:
+    """Multiplies by the inverse over the `free` parameters, and gives 0 for the others. None unless it is positive."""
+    own = information[np.ix_(free, free)]
+    ridge = damping * np.maximum(np.abs(own.diagonal()), 1)
+    if isinstance(own, np.ndarray):
+        factor, failed = dpotrf(own + np.diag(ridge))
+    else:
+        factor = splu((own + diags_array(ridge)).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        failed = factor.U.diagonal().min(initial=1) <= 0
+
+    def solve(right: np.ndarray) -> np.ndarray:
+        solution = np.zeros(right.shape)
+        if free.any():
+            solution[free] = (
+                dpotrs(factor, right[free])[0] if isinstance(own, np.ndarray) else factor.solve(right[free])
+            )
+        return solution
+
+    return None if failed else solve
+
+
+def _step(here: Expansion, damping: float, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
     """Newton's step, with parameters held at the bounds that they press on. None unless the model is concave."""
-    step = np.zeros(len(gradient))
-    free = np.where(gradient > 0, high > 0, low < 0)
-    while free.any():
-        factor = _factor(curvature[np.ix_(free, free)])
-        if factor is None:
+    step, slopes = np.zeros(len(low)), here.gradient
+    free = np.where(slopes > 0, high > 0, low < 0)
+    for attempt in range(len(low) + _RELEASES):
+        if (solve := solver(here.information, free, damping)) is None:
             return None
         step[free] = 0
-        wanted = cho_solve(factor, (gradient - curvature @ step)[free], check_finite=False)
-        step[free] = wanted.clip(low[free], high[free])
-        inside = step[free] == wanted
-        if inside.all():
+        wanted = step + solve(here.gradient - here.information @ step)
+        step, was_free = wanted.clip(low, high), free
+        free = was_free & (step == wanted)
+        if attempt < _RELEASES:
+            slopes = here.gradient - here.information @ wanted
+            free |= ~was_free & np.where(slopes > 0, step < high, step > low)
+        if (free == was_free).all():
             break
-        free[free] = inside
     return step
-
-
-def _factor(matrix: np.ndarray) -> tuple[np.ndarray, bool] | None:
-    try:
-        return cho_factor(matrix, check_finite=False)
-    except LinAlgError:
-        return None

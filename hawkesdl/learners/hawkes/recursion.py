@@ -1,127 +1,157 @@
-"""The one loop of the likelihood that cannot be vectorised.
+"""The loop of the likelihood: the sum over events of log rate, with its gradient and information.
 
-For one target class with background m, and sources j with branching a_j and decay b_j:
+For a target with background m, and terms with branching a, decay b and height h (see `shares`):
 
-    rate(t)        = m f(t) + sum_j a_j g_j S0_j(t)
-    Sk_j(t)        = sum over j's events at s < t of (t - s)^k exp(-b_j (t - s))
-    log-likelihood = sum over the target's events of log rate(t) - m T - sum_j a_j (N_j - S0_j(end))
+    rate(t) = m f(t) + sum over its terms of a h S(t)
+    S(t)    = sum over the source's events at s < t, with weights w, of w exp(-b (t - s))
 
-f is the baseline, T its integral and N_j the number of j's events. The height g_j gives the kernel an area of 1: it is
-b_j, or on a clock a little more. Derivatives in log b_j bring in S1 and S2.
+f is the baseline. On a clock, S is that of the tick before. The information is the sum of the outer products of the
+slopes of log rate. It equals minus the Hessian in m and a, and its expectation does in the rest.
 """
 
 import numpy as np
 
 from hawkesdl.compiled import compiled
+from hawkesdl.learners.hawkes.crowds import crowded_tick
+from hawkesdl.learners.hawkes.parameters import Wiring
+from hawkesdl.learners.hawkes.sample import Events
 
-_NEGLIGIBLE = 100.0  # exp(-100) is below rounding, and smaller numbers are slow to compute with
-_BATCH = 128
+OLD, TINY = 100.0, 1e-100  # exp(-100) is below rounding, and the smallest numbers are slow to compute with
+_BATCH = 80  # events. With a power of two, the rows of a batch would compete for the same lines of the cache.
 _LARGE = 1e150  # rates are multiplied up to this, as a logarithm for each would take a third of the time
 
 
 @compiled
-def _add_batch(slopes: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
-    """Use up the slopes of log rate at a batch of events. Sums along a batch compile to vector instructions."""
-    for row in range(len(slopes)):
-        for column in range(row + 1):
-            product = total = 0.0
-            for event in range(slopes.shape[1]):
-                product += slopes[row, event] * slopes[column, event]
-                total += slopes[row, event]
-            hessian[row, column] -= product
-        gradient[row] += total
-    slopes[:] = 0
-
-
-@compiled
-def target_terms(
-    times: np.ndarray,
-    codes: np.ndarray,
-    edges: np.ndarray,
-    ends: np.ndarray,
-    rows: np.ndarray,
+def log_rates(
+    events: Events,
     baseline: np.ndarray,
+    loads: np.ndarray,
+    wiring: Wiring,
     backgrounds: np.ndarray,
     branchings: np.ndarray,
     decays: np.ndarray,
     heights: np.ndarray,
+    within: np.ndarray,
+    blocks: np.ndarray,
+    information: np.ndarray,
+    inverses: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log-likelihood without its terms in T and N, and each target's gradient and Hessian in (m, a, log b).
+    """The sum, its gradient by slot, and what the counts held at the windows' ends less at their starts.
 
-    Either one target with a decay for each source, or all targets, in one pass, with one decay. `rows` are the targets'
-    events. Window w holds the events `edges[w]:edges[w + 1]` and closes at `ends[w]`. `baseline` is f at each
-    event, or empty for 1. `heights[k]` is the k-th derivative of g in log b.
+    within: the rate that a child adds in its parent's tick, as `heights`; or no rows, if that is left out.
+    information: is filled with a half, to which its transpose must be added. The rows of target i and the columns of
+    target j start at `blocks[i, j]`. inverses: is filled with each event's 1 / rate, unless it is empty.
     """
-    targets, size = branchings.shape
-    own, stride = 1 + size, int(len(decays) > 1)  # source j has the decay j * stride
-    value, product, width = 0.0, 1.0, own + len(decays)
-    gradients, hessians = np.zeros((targets, width)), np.zeros((targets, width, width))
-    slopes, filled = np.zeros((targets, width, _BATCH)), np.zeros(targets, np.intp)
-    sums = np.zeros((size, 3))  # sums[j, k] is b_j^k Sk_j
-    crossed, curved = np.zeros((targets, size)), np.zeros((targets, size))  # of d2/da dlog b, and d2/dlog b^2 over a
-    query = 0
+    times, codes, edges, starts, ends, tick = events
+    first_terms, _, term_decays, term_counts, decay_slots, first_slots, _, first_counts = wiring[:8]
+    first_feeds, feed_counts, feed_decays = wiring[8:]
+    size, outcomes, value, product = len(backgrounds), loads.shape[1] - 1, 0.0, 1.0
+    sums = np.zeros((2 + outcomes, first_counts[-1]))  # minus the slope of S in log b; S; its slopes in the exponents
+    left, stamps, gradient = np.zeros_like(sums), np.zeros(len(decays)), np.zeros(first_slots[-1])
+    slopes, scales, filled = np.zeros((first_slots[-1], _BATCH)), np.zeros((size, _BATCH)), np.zeros(size, np.uint32)
+    ranks, present, means = np.full(size, -1), np.zeros(size, np.intp), np.zeros(size)
+
+    def advance(decay: int, now: float) -> None:
+        if now - stamps[decay] > tick / 2:
+            age, stamps[decay] = decays[decay] * (now - stamps[decay]), now
+            fading = np.exp(-age) if age < OLD else 0.0
+            for count in range(first_counts[decay], first_counts[decay + 1]):
+                kept = fading if sums[1, count] > TINY else 0.0
+                sums[0, count] = kept * (sums[0, count] + age * sums[1, count])
+                sums[1, count] *= kept
+            for outcome in range(outcomes):
+                for count in range(first_counts[decay], first_counts[decay + 1]):
+                    sums[2 + outcome, count] *= fading if sums[1, count] else 0.0
+
+    def add(row: int) -> None:
+        load = row if outcomes else 0
+        for feed in range(first_feeds[codes[row]], first_feeds[codes[row] + 1]):
+            advance(feed_decays[feed], times[row])
+            sums[1, feed_counts[feed]] += loads[load, 0]
+            for outcome in range(outcomes):
+                sums[2 + outcome, feed_counts[feed]] += loads[load, 1 + outcome]
+
+    def take_stock(now: float, sign: float) -> None:
+        for decay in range(len(decays)):
+            advance(decay, now)
+        for kind, count in np.ndindex(sums.shape):
+            left[kind, count] += sign * sums[kind, count]
+
+    def rate_of(row: int) -> float:
+        """From the background and earlier times. Its slopes go into the next column of its class's batch."""
+        target = codes[row]
+        slot, column = first_slots[target], filled[target]
+        slopes[slot, column] = baseline[row if len(baseline) > 1 else 0]
+        rate = backgrounds[target] * slopes[slot, column]
+        for term in range(first_terms[target], first_terms[target + 1]):
+            decay, count, slot = term_decays[term], term_counts[term], np.uint32(slot + 1)
+            advance(decay, times[row] - tick)
+            height, branching, own = heights[0, decay], branchings[term], sums[1, count]
+            rate += branching * height * own
+            slopes[slot, column] = height * own
+            slopes[decay_slots[term], column] += branching * (heights[1, decay] * own - height * sums[0, count])
+            for outcome in range(outcomes):
+                last = first_slots[target + 1] - outcomes + outcome
+                slopes[last, column] += branching * height * sums[2 + outcome, count]
+        return rate
+
+    def use_batch(target: int) -> None:
+        own = slice(first_slots[target], first_slots[target + 1])
+        _add_batch(slopes[own], scales[target], gradient[own], information[blocks[target, target] :])
+        filled[target] = 0
+
     for window in range(len(ends)):
-        sums[:] = 0
-        seen, stop = edges[window], edges[window + 1]
-        before = times[seen] if seen < stop else ends[window]
-        while True:
-            closing = query == len(rows) or rows[query] >= stop
-            now = ends[window] if closing else times[rows[query]]
-            age = fading = 0.0
-            for j in range(size):
-                if j == 0 or stride:
-                    age = decays[j] * (now - before)
-                    fading = np.exp(-age) if age < _NEGLIGIBLE else 0.0
-                sums[j, 2] = fading * (sums[j, 2] + age * (2 * sums[j, 1] + age * sums[j, 0]))
-                sums[j, 1] = fading * (sums[j, 1] + age * sums[j, 0])
-                sums[j, 0] *= fading
-            while seen < stop and (closing or times[seen] < now):
-                source = codes[seen]
-                if stride or times[seen] != before or closing:
-                    age = decays[source * stride] * (now - times[seen])
-                    fading = np.exp(-age) if age < _NEGLIGIBLE else 0.0
-                sums[source, 0] += fading
-                sums[source, 1] += fading * age
-                sums[source, 2] += fading * age * age
-                seen += 1
-            if closing:
-                break
-            target = codes[rows[query]] if targets > 1 else 0
-            factor = baseline[rows[query]] if len(baseline) else 1.0
-            before, query = now, query + 1
-            rate = backgrounds[target] * factor
-            for j in range(size):
-                rate += branchings[target, j] * heights[0, j * stride] * sums[j, 0]
-            product *= rate
-            if not 1 / _LARGE < product < _LARGE:
-                value, product = value + np.log(product), 1.0
-            event, inverse, shared_slope = filled[target], 1 / rate, 0.0
-            slopes[target, 0, event] = inverse * factor
-            for j in range(size):
-                share, slope = heights[0, j * stride] * inverse, heights[1, j * stride] * inverse
-                tilt = slope * sums[j, 0] - share * sums[j, 1]
-                shared_slope = branchings[target, j] * tilt + (1 - stride) * shared_slope
-                slopes[target, 1 + j, event] = share * sums[j, 0]
-                slopes[target, own + j * stride, event] = shared_slope
-                crossed[target, j] += tilt
-                bend = heights[2, j * stride] * inverse * sums[j, 0] - 2 * slope * sums[j, 1]
-                curved[target, j] += bend + share * (sums[j, 2] - sums[j, 1])
-            filled[target] = (event + 1) % _BATCH
-            if not filled[target]:
-                _add_batch(slopes[target], gradients[target], hessians[target])
-        for target in range(targets):
-            for j in range(size):
-                value += branchings[target, j] * sums[j, 0]
-                gradients[target, 1 + j] += sums[j, 0]
-                gradients[target, own + j * stride] -= branchings[target, j] * sums[j, 1]
-                crossed[target, j] -= sums[j, 1]
-                curved[target, j] += sums[j, 2] - sums[j, 1]
-    for target in range(targets):
-        _add_batch(slopes[target], gradients[target], hessians[target])
-        for j in range(size):
-            hessians[target, own + j * stride, 1 + j] += crossed[target, j]
-            hessians[target, own + j * stride, own + j * stride] += branchings[target, j] * curved[target, j]
-        for row in range(width):
-            for column in range(row):
-                hessians[target, column, row] = hessians[target, row, column]
-    return value + np.log(product), gradients, hessians
+        row, stop = edges[window], edges[window + 1]
+        sums[:], stamps[:] = 0, min(times[row], starts[window]) if row < stop else starts[window]
+        while row < stop and times[row] <= starts[window]:
+            add(row)
+            row += 1
+        take_stock(starts[window], -1.0)
+        while row < stop:
+            after = row + 1
+            while after < stop and times[after] == times[row]:
+                after += 1
+            if after > row + 1 and len(within):
+                classes = 0
+                for tied in range(row, after):
+                    if ranks[codes[tied]] < 0:
+                        ranks[codes[tied]], present[classes], means[classes] = classes, codes[tied], rate_of(tied)
+                        classes += 1
+                crowd = row, after, codes, loads, present[:classes], ranks, means, slopes, filled
+                value += crowded_tick(crowd, wiring, branchings, within, blocks, gradient, information, inverses)
+            else:
+                for tied in range(row, after):
+                    target, rate = codes[tied], rate_of(tied)
+                    product *= rate
+                    if not 1 / _LARGE < product < _LARGE:
+                        value, product = value + np.log(product), 1.0
+                    scales[target, filled[target]] = 1 / rate
+                    if len(inverses):
+                        inverses[tied] = 1 / rate
+                    filled[target] += 1
+                    if filled[target] == _BATCH:
+                        use_batch(target)
+            for tied in range(row, after):
+                add(tied)
+            row = after
+        take_stock(ends[window], 1.0)
+    for target in range(size):
+        use_batch(target)
+    return value + np.log(product), gradient, left
+
+
+@compiled
+def _add_batch(slopes: np.ndarray, scales: np.ndarray, gradient: np.ndarray, information: np.ndarray) -> None:
+    """Use up the slopes of the rate at a batch of events. Sums along a batch compile to vector instructions."""
+    for row in range(len(slopes)):
+        total = 0.0
+        for event in range(_BATCH):
+            slopes[row, event] *= scales[event]
+            total += slopes[row, event]
+        gradient[row] += total
+        for column in range(row + 1):
+            product = 0.0
+            for event in range(_BATCH):
+                product += slopes[row, event] * slopes[column, event]
+            information[row * len(slopes) + column] += product if column < row else product / 2
+    slopes[:] = 0

@@ -1,102 +1,128 @@
 """The events as the compiled loops read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.hawkes.weights import Power
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Window w holds the events `edges[w]:edges[w + 1]`. Those up to `starts[w]` excite, but are not counted.
+class Events(NamedTuple):
+    """Window w holds the events `edges[w]:edges[w + 1]`. Those up to `starts[w]` excite, but are not counted."""
 
-    baseline: at each event, or empty if it is constant. mean_baseline: over the observed time.
-    """
-
-    size: int
     times: np.ndarray
     codes: np.ndarray
     edges: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
     tick: float
-    baseline: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """outcomes: (events, powers), the logarithms of what weighs each event, in units of their `spreads`.
+    within_ticks: events that share a tick may have excited one another. Otherwise they came together.
+    baseline: at each event, or a single 1. mean_baseline: over the observed time.
+    """
+
+    size: int
+    events: Events
+    outcomes: np.ndarray
+    spreads: np.ndarray
+    within_ticks: bool = False
+    baseline: np.ndarray = field(default_factory=lambda: np.ones(1))
     mean_baseline: float = 1.0
 
     @classmethod
-    def of(cls, events: EventTable, classes: Classes) -> "Sample":
+    def of(cls, table: EventTable, classes: Classes, powers: Sequence[Power] = ()) -> "Sample":
         """Events of other classes are left out."""
-        codes, times, edges = classes.codes(events.frame), events.frame["time"].to_numpy(float), events.window_edges()
+        frame, codes, edges = table.frame, classes.codes(table.frame), table.window_edges()
         if codes.min(initial=0) < 0:
             known = np.flatnonzero(codes >= 0)
-            codes, times, edges = codes[known], times[known], np.searchsorted(known, edges)
-        return cls(len(classes), times.copy(), codes, edges, *spans(events, False), events.observed.tick)
+            frame, codes, edges = frame.take(known), codes[known], np.searchsorted(known, edges)
+        starts, ends = (np.array(bounds, float) for bounds in spans(table, False))
+        events = Events(np.array(frame["time"], float), codes, edges, starts, ends, float(table.observed.tick))
+        logs = np.array([power.log_bases(frame) for power in powers]).reshape(len(powers), len(frame)).T
+        spreads = np.where(np.ptp(logs, axis=0) > 0, logs.std(0), 1)
+        return cls(len(classes), events, logs / spreads, spreads)
 
     def __len__(self) -> int:
-        return len(self.times)
+        return len(self.events.times)
 
     @cached_property
     def timed(self) -> np.ndarray:
-        return self.times > np.repeat(self.starts, np.diff(self.edges))
-
-    @cached_property
-    def timed_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.timed)
-
-    @cached_property
-    def rows(self) -> list[np.ndarray]:
-        """The timed events of each class."""
-        return [np.flatnonzero((self.codes == code) & self.timed) for code in range(self.size)]
+        return self.events.times > np.repeat(self.events.starts, np.diff(self.events.edges))
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=self.size) - np.bincount(self.past.codes, minlength=self.size)
+        codes = self.events.codes
+        return np.bincount(codes, minlength=self.size) - np.bincount(codes[~self.timed], minlength=self.size)
 
     @cached_property
     def duration(self) -> float:
-        return float((self.ends - self.starts).sum())
+        return float((self.events.ends - self.events.starts).sum())
 
     @cached_property
     def mean_rates(self) -> np.ndarray:
         return np.maximum(self.counts, 1) / self.duration
 
     @cached_property
-    def past(self) -> "Sample":
-        """The events up to each window's start, in windows that close there."""
-        rows = np.flatnonzero(~self.timed)
-        edges = np.searchsorted(rows, self.edges)
-        return replace(self, times=self.times[rows], codes=self.codes[rows], edges=edges, ends=self.starts)
-
     def gaps(self) -> np.ndarray:
         """The times between consecutive events, or -1 where they are of different windows."""
-        gaps = np.diff(self.times)
-        gaps[self.edges[(self.edges > 0) & (self.edges < len(self))] - 1] = -1
+        gaps, edges = np.diff(self.events.times), self.events.edges
+        gaps[edges[(edges > 0) & (edges < len(self))] - 1] = -1
         return gaps
 
-    def tick_counts(self) -> np.ndarray:
-        """For each event, how many of its class share its time."""
-        first = np.append(True, np.diff(self.times) != 0)
-        first[self.edges[self.edges < len(self)]] = True
-        _, which, counts = np.unique(first.cumsum() * self.size + self.codes, return_inverse=True, return_counts=True)
-        return counts[which]
+    @cached_property
+    def dispersion(self) -> float:
+        """About how many events each one came with, itself included. The evidence is that many times too strong."""
+        return 1.0 if self.within_ticks else 1 + 2 * np.count_nonzero(self.gaps == 0) / len(self)
+
+    @cached_property
+    def poisson_value(self) -> float:
+        """The log-likelihood with no excitation."""
+        value = self.counts @ (np.log(self.mean_rates / self.mean_baseline) - 1)
+        return float(value + (np.log(self.baseline[self.timed]).sum() if len(self.baseline) > 1 else 0))
+
+    def loads(self, exponents: np.ndarray) -> np.ndarray:
+        """Each event's weight, of mean 1 in its class, and then its derivatives in the exponents. Or a single 1."""
+        if not len(exponents):
+            return np.ones((1, 1))
+        codes, logs = self.events.codes, self.outcomes @ exponents
+        weights = np.exp(logs - self.offsets(exponents)[codes])
+        centred = [values - self._class_means(weights * values)[codes] for values in self.outcomes.T]
+        return np.column_stack([weights, *(weights * values for values in centred)])
+
+    def offsets(self, exponents: np.ndarray) -> np.ndarray:
+        """For each class, the logarithm of the mean weight before it is made 1."""
+        logs = self.outcomes @ exponents
+        means = self._class_means(np.exp(logs - logs.max()))
+        return logs.max() + np.log(np.where(means > 0, means, 1))
+
+    def totals(self, loads: np.ndarray) -> np.ndarray:
+        """(columns of `loads`, classes): their sums over the timed events."""
+        if not self.outcomes.size:
+            return self.counts[None]
+        return np.array([np.bincount(self.events.codes, column * self.timed, self.size) for column in loads.T])
 
     def head(self, count: int) -> "Sample":
-        """The same for about the first `count` events."""
-        if count >= len(self):
+        """The same for about the first `count` events, unless that is much of it."""
+        if 2 * count >= len(self):
             return self
-        windows = int(np.searchsorted(self.edges, count))
-        end = self.times[count - 1]
-        count += int(np.searchsorted(self.times[count : self.edges[windows]], end, side="right"))
-        head = replace(
-            self,
-            times=self.times[:count],
-            codes=self.codes[:count],
-            edges=np.append(self.edges[:windows], count),
-            starts=self.starts[:windows],
-            ends=np.append(self.ends[: windows - 1], max(end, self.starts[windows - 1])),
-        )
+        times, codes, edges, starts, ends, tick = self.events
+        windows, end = int(np.searchsorted(edges, count)), times[count - 1]
+        count += int(np.searchsorted(times[count : edges[windows]], end, side="right"))
+        ends = np.append(ends[: windows - 1], max(end, starts[windows - 1]))
+        events = Events(times[:count], codes[:count], np.append(edges[:windows], count), starts[:windows], ends, tick)
+        head = replace(self, events=events, outcomes=self.outcomes[:count], baseline=self.baseline[:count])
         return head if head.duration > 0 else self
+
+    def _class_means(self, values: np.ndarray) -> np.ndarray:
+        codes = self.events.codes
+        return np.bincount(codes, values, self.size) / np.bincount(codes, minlength=self.size).clip(1)

@@ -1,204 +1,172 @@
-"""The search for the maximum likelihood, decays included.
+"""The search for the best kernels. It starts from none, and adds one exponential at a time while that pays its price.
 
-The likelihood is concave at fixed decays but has several peaks across them. So starts are compared on the first
-events, over the whole range of time scales, and only the best is refined on all.
+The likelihood is concave at fixed decays, but has several peaks across them. So a screen over the whole range of time
+scales says where the next exponential should start and, among many classes, which pairs should have a kernel.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from hawkesdl.errors import DataError
 from hawkesdl.learners.hawkes import shares
-from hawkesdl.learners.hawkes.likelihood import Likelihood
-from hawkesdl.learners.hawkes.newton import Objective, Optimum, maximise
+from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.newton import Box, maximise
+from hawkesdl.learners.hawkes.parameters import Layout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
-from hawkesdl.learners.hawkes.ticks import TickLikelihood
+from hawkesdl.learners.hawkes.screen import Screen
 
 Decay = Literal["auto", "shared", "pair"] | float
-Structure = Literal["fixed", "shared", "pair"]
 
 SLOWEST, FASTEST = 1e-11, 9e8  # decays that a history recipe can hold
 
-_PILOT_EVENTS = 20_000
-_ROUGH = 0.3  # nats of log-likelihood left to gain, when starts are compared
-_NOISE = 5.0  # nats that a search over the decays may gain on noise, beyond one for each branching
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """points: each target's parameters, as in `Likelihood`. errors: theirs, or NaN. value: the log-likelihood."""
-
-    points: np.ndarray
-    errors: np.ndarray
-    structure: Structure
-    value: float
-    converged: bool
-
-    @cached_property
-    def branchings(self) -> np.ndarray:
-        return self.points[:, 1 : 1 + len(self.points)]
-
-    @cached_property
-    def decays(self) -> np.ndarray:
-        return np.exp(self.points[:, 1 + len(self.points) :])
-
-
-@dataclass(frozen=True)
-class Layout:
-    """All parameters in one vector: each target's share and branchings, then one log decay or, if `pairs`, all."""
-
-    size: int
-    pairs: bool
-
-    def packed(self, points: np.ndarray, tie: Callable[[np.ndarray], object] = np.max) -> np.ndarray:
-        decays = points[:, 1 + self.size :]
-        return np.append(points[:, : 1 + self.size], decays if self.pairs else np.array(tie(decays)))
-
-    def unpacked(self, vector: np.ndarray) -> np.ndarray:
-        own, decays = np.split(vector, [self.size * (1 + self.size)])
-        return np.column_stack([own.reshape(self.size, -1), np.resize(decays, (self.size, self.size))])
-
-    def scales(self, of_shares: np.ndarray) -> np.ndarray:
-        return np.column_stack([of_shares, np.ones((self.size, 2 * self.size))])
+_PILOT_EVENTS, _PILOT_EVENTS_PER_CLASS = 20_000, 1000  # on which the starts of the first exponential are compared
+_ROUGH = 0.3  # nats of log-likelihood left to gain, while fits are only compared
+_STARTS = 2  # peaks of the screen that are tried
+_WORTH_A_TRIAL = 0.5  # nats in the screen, which sees a tenth or more of what a further exponential gains
+_MOST_EXPONENTIALS = 12
+_NEW_SOURCES, _SELECTIONS = 8, 6  # that a target may gain in one round of choosing pairs, and the most rounds
+_STAYING = 0.7  # of a pair's price. With all of it, pairs at the margin would come and go.
+_LARGEST_EXPONENT = 4.0  # per standard deviation. In ETAS it is about 1.
 
 
 class Search:
-    """`low` and `high` bound each target's parameters (see `Likelihood`), of which the first `own` are no decays."""
+    """It holds the range of decays that `sample` can show, and takes that sample under any baseline."""
 
     def __init__(self, sample: Sample, decay: Decay) -> None:
-        gaps = sample.gaps()
-        self.ties, gaps = np.count_nonzero(gaps == 0), gaps[gaps > 0]
+        gaps, tick = sample.gaps[sample.gaps > 0], sample.events.tick
         if not len(gaps):
             raise DataError("No two events of one window differ in time, so no decay can be fitted. Check 'time'.")
-        self.sample, self.decay, self.size, self.own = sample, decay, sample.size, 1 + sample.size
+        self.decay, self.pilot_events = decay, max(_PILOT_EVENTS, _PILOT_EVENTS_PER_CLASS * sample.size)
         self.tolerance = 1e-3 + 1e-8 * len(sample)  # far inside the 0.5 nats of one standard error
-        # No faster than the times can show, and no slower than a window can.
-        limits = [1 / (sample.ends - sample.starts).max(), 1 / gaps.min()] if isinstance(decay, str) else [decay] * 2
-        slowest, fastest = np.log(np.clip(limits, SLOWEST, min(FASTEST, 1 / sample.tick) if sample.tick else FASTEST))
-        self.low = np.tile([0] * self.own + [slowest] * self.size, (self.size, 1))
-        self.low[:, 0] = 0.5 / np.maximum(sample.counts, 1)  # half an event, so that no class is impossible
-        self.high = np.tile([np.inf] * self.own + [fastest] * self.size, (self.size, 1))
+        fastest = shares.INSTANT / tick if sample.within_ticks else 1 / gaps.min()
+        lengths = sample.events.ends - sample.events.starts
+        limits = [1 / np.average(lengths, weights=lengths), fastest]  # what a typical window and the times can show
+        self.limits = np.log(np.clip(limits if isinstance(decay, str) else [decay] * 2, SLOWEST, FASTEST))
         short, mean = np.quantile(gaps[:: 1 + len(gaps) // _PILOT_EVENTS], 0.01), gaps.mean()
-        slow, fast = np.clip(-np.log([1000 * mean, short]), slowest, fastest)
+        slow, fast, self.log_typical = np.clip(-np.log([1000 * mean, short, mean]), *self.limits)
         self.log_decays = np.linspace(slow, fast, 1 + int(np.ceil((fast - slow) / np.log(10))))
-        self.log_typical = np.clip(-np.log(mean), slowest, fastest)
 
-    def afresh(self, sample: Sample) -> Estimate:
-        """From the best of one start a decade. sample: the one searched, perhaps with a baseline."""
-        pilot, layout = Likelihood(sample.head(_PILOT_EVENTS)), Layout(self.size, False)
-        scans = [[self._at_decay(pilot, target, value) for target in range(self.size)] for value in self.log_decays]
-        starts = np.array([[optimum.point for optimum in scan] for scan in scans])  # (decays, targets, parameters)
-        best = starts[np.argmax([sum(optimum.value for optimum in scan) for scan in scans])]
-        if pilot.sample is not sample:
-            best = layout.unpacked(
-                maximise(pilot.of_shared, *map(layout.packed, (best, self.low, self.high)), _ROUGH).point
-            )
-        shared = self._jointly(Likelihood(sample).of_shared, best, False, self.low, self.high)
-        if not self._wants_pairs:
-            return shared
-        optima = [self._pair(sample, pilot, i, shared.points[i], starts[:, i]) for i in range(self.size)]
-        return self._better(shared, self._apart(optima))
+    def first(self, sample: Sample) -> Estimate:
+        """The best with one exponential."""
+        for pilot in dict.fromkeys([sample.head(self.pilot_events), sample]):
+            fits = [self.fitted(start, _ROUGH) for start in self._extended(Estimate.poisson(pilot))]
+            best = max(fits, key=lambda estimate: estimate.score)
+            if best.shows_excitation:
+                break
+        return self._selected(self.fitted(replace(best, sample=sample)))
 
-    def again(self, sample: Sample, start: Estimate) -> Estimate:
-        """From an estimate on much the same sample, and with its structure."""
-        likelihood = Likelihood(sample)
-        if start.structure != "pair":
-            return self._jointly(likelihood.of_shared, start.points, False, self.low, self.high)
-        boxes = enumerate(zip(start.points, self.low, self.high, strict=True))
-        return self._apart([maximise(partial(likelihood.of_target, i), *box, self.tolerance) for i, box in boxes])
+    def best(self, first: Estimate) -> Estimate:
+        """From the `first`: a sum of exponentials, or a decay for each pair, where `decay` allows and they pay."""
+        if self.decay == "pair":
+            pilot = self.fitted(replace(first, sample=first.sample.head(self.pilot_events)), _ROUGH)
+            return self.fitted(replace(self._apart(self._summed(pilot)), sample=first.sample))
+        if self.decay != "auto" or not first.shows_excitation:
+            return first
+        best = self._summed(first)
+        if len(best.layout.pairs) > 1:
+            best = self._if_better(self._apart(best), best) or best
+        return best if best is first else self.fitted(best)
 
-    def within_ticks(self, sample: Sample, start: Estimate) -> Estimate:
-        """By the likelihood of `ticks`: from `start` or, if that is better, from a decay of one per tick."""
-        low, high, objective = self.low.copy(), self.high.copy(), TickLikelihood(sample).of
-        if isinstance(self.decay, str):
-            high[:, self.own :] = np.log(min(shares.INSTANT / sample.tick, FASTEST))
-        else:
-            low[:, self.own :] = high[:, self.own :] = np.log(self.decay)
-        fast = np.column_stack([self._even_start(sample), np.full((self.size, self.size), -np.log(sample.tick))])
-        layout, pilot = Layout(self.size, False), TickLikelihood(sample.head(_PILOT_EVENTS))
-        box = layout.packed(low), layout.packed(high)
-        trials = [
-            maximise(pilot.of, layout.packed(points, np.median), *box, _ROUGH).point for points in (start.points, fast)
-        ]
-        best = layout.unpacked(max(trials, key=lambda point: objective(point)[0]))
-        shared = self._jointly(objective, best, False, low, high)
-        if not self._wants_pairs:
-            return shared
-        starts = [shared.points, start.points] if start.structure == "pair" else [shared.points]
-        pairs = [self._jointly(objective, points, True, low, high) for points in starts]
-        return self._better(shared, max(pairs, key=lambda estimate: estimate.value))
-
-    def shows_excitation(self, sample: Sample, estimate: Estimate, dispersion: float = 1) -> bool:
-        constant = sample.counts @ (np.log(sample.mean_rates / sample.mean_baseline) - 1)
-        if len(sample.baseline):
-            constant += np.log(sample.baseline[sample.timed]).sum()
-        return bool((estimate.value - constant) / dispersion > _NOISE + self.size**2)
-
-    def tamed(self, sample: Sample, estimate: Estimate, within_ticks: bool) -> Estimate:
-        """On noise, a very slow kernel can have any branching for nothing. So its decay is held at the mean rate."""
-        slow = (estimate.points[:, self.own :] < self.log_typical).all()
-        if estimate.structure != "shared" or not slow or self.shows_excitation(sample, estimate):
+    def tamed(self, estimate: Estimate) -> Estimate:
+        """On noise, a very slow kernel can have any branching for nothing. So no decay is then under the mean rate."""
+        if estimate.shows_excitation or estimate.box is None:
             return estimate
-        low, high = self.low.copy(), self.high.copy()
-        low[:, self.own :] = high[:, self.own :] = self.log_typical
-        objective = TickLikelihood(sample).of if within_ticks else Likelihood(sample).of_shared
-        return self._jointly(objective, estimate.points, False, low, high)
+        low, high = (estimate.layout.unpacked(bound.copy()) for bound in estimate.box[:2])
+        slow = estimate.at.log_decays < self.log_typical
+        low.log_decays[slow] = high.log_decays[slow] = self.log_typical
+        low.exponents[:] = high.exponents[:] = 0
+        return self.fitted(estimate, box=Box(low.packed(), high.packed(), estimate.layout.size))
 
-    @property
-    def _wants_pairs(self) -> bool:
-        return self.decay == "pair" or (self.decay == "auto" and self.size > 1)
-
-    def _better(self, shared: Estimate, pairs: Estimate) -> Estimate:
-        """By BIC, unless pairs were asked for."""
-        penalty = (self.size**2 - 1) * np.log(len(self.sample)) / 2
-        return pairs if self.decay == "pair" or pairs.value - shared.value > penalty else shared
-
-    def _jointly(
-        self, objective: Objective, start: np.ndarray, pairs: bool, low: np.ndarray, high: np.ndarray
+    def fitted(
+        self, start: Estimate, tolerance: float = 0, needed: float = -np.inf, box: Box | None = None
     ) -> Estimate:
-        layout = Layout(self.size, pairs)
-        optimum = maximise(objective, *map(layout.packed, (start, low, high)), self.tolerance)
-        points = layout.unpacked(optimum.point)
-        free = self._free(points, low, high)
-        errors = np.where(free, layout.unpacked(optimum.standard_errors(layout.packed(free, np.any))), np.nan)
-        structure: Structure = "pair" if pairs else "shared" if isinstance(self.decay, str) else "fixed"
-        return Estimate(points, errors, structure, optimum.value, optimum.converged)
+        """The maximum with the layout of `start`."""
+        sample, layout, box = start.sample, start.layout, box or self._box(start)
+        objective = partial(log_likelihood, sample, layout)
+        point, top, converged = maximise(objective, start.at.packed(), box, max(tolerance, self.tolerance), needed)
+        return Estimate(sample, layout, layout.unpacked(point), top.value, top.information, box, converged)
 
-    def _apart(self, optima: list[Optimum]) -> Estimate:
-        points = np.stack([optimum.point for optimum in optima])
-        free = self._free(points, self.low, self.high)
-        errors = np.stack([optimum.standard_errors(own) for optimum, own in zip(optima, free, strict=True)])
-        return Estimate(points, errors, "pair", sum(o.value for o in optima), all(o.converged for o in optima))
+    def _box(self, start: Estimate) -> Box:
+        def bound(*values: np.ndarray | float) -> np.ndarray:
+            return Parameters(*map(np.full, map(np.shape, start.at), values)).packed()
 
-    def _pair(self, sample: Sample, pilot: Likelihood, target: int, shared: np.ndarray, others: np.ndarray) -> Optimum:
-        """One target with a decay for each source: from the shared fit, unless another start is clearly better."""
-        box = self.low[target], self.high[target]
-        on_pilot, on_all = partial(pilot.of_target, target), partial(Likelihood(sample).of_target, target)
-        trials = [maximise(on_pilot, start, *box, _ROUGH) for start in (shared, *others)]
-        best = max(trials, key=lambda trial: trial.value)
-        if pilot.sample is sample:
-            return maximise(on_all, best.point, *box, self.tolerance)
-        starts = [shared, best.point] if best.value > trials[0].value + self.size else [shared]
-        return max((maximise(on_all, start, *box, self.tolerance) for start in starts), key=lambda trial: trial.value)
+        least = 0.5 / np.maximum(start.sample.counts, 1)  # half an event, so that no class is impossible
+        low = bound(least, 0.0, self.limits[0], -_LARGEST_EXPONENT)
+        return Box(low, bound(np.inf, np.inf, self.limits[1], _LARGEST_EXPONENT), start.layout.size)
 
-    def _free(self, points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """Which parameters the data settle: those inside their bounds, less the decays of kernels with no effect."""
-        free = (points > low) & (points < high)
-        free[:, self.own :] &= free[:, 1 : self.own]
-        return free
+    def _if_better(self, start: Estimate, rival: Estimate) -> Estimate | None:
+        trial = self.fitted(start, _ROUGH, (rival.score + start.price) * start.sample.dispersion)
+        return trial if trial.score > rival.score + 2 * _ROUGH else None
 
-    def _even_start(self, sample: Sample) -> np.ndarray:
-        """Shares and branchings under which half of each class's events are excited."""
-        counts = np.maximum(sample.counts, 1)
-        return np.column_stack([np.full(self.size, 0.5), np.tile(0.5 * counts[:, None] / counts.sum(), self.size)])
+    def _summed(self, best: Estimate) -> Estimate:
+        while best.layout.exponentials < _MOST_EXPONENTIALS:
+            trials = (self._if_better(start, best) for start in self._extended(best))
+            if (better := next(filter(None, trials), None)) is None:
+                break
+            best = self._selected(better, _ROUGH)
+        return best
 
-    def _at_decay(self, pilot: Likelihood, target: int, log_decay: float) -> Optimum:
-        start = np.append(self._even_start(pilot.sample)[target], [log_decay] * self.size)
-        low, high = self.low[target].copy(), self.high[target].copy()
-        low[0] = 0.5 / max(pilot.sample.counts[target], 1)
-        low[self.own :] = high[self.own :] = log_decay
-        return maximise(partial(pilot.of_target, target), start, low, high, _ROUGH)
+    def _extended(self, estimate: Estimate) -> list[Estimate]:
+        """Starts with one more exponential, the most promising first."""
+        layout, size = estimate.layout, estimate.layout.size
+        screen, starts = Screen.of(estimate, self.log_decays), []
+        prices = np.full((size**2, 1), layout.pair_price)
+        prices[layout.pairs] = 0
+        worth = np.r_[-1, (screen.gains - prices).clip(0).sum(0), -1]
+        peaks = np.flatnonzero((worth[1:-1] >= worth[:-2]) & (worth[1:-1] >= worth[2:]))
+        if layout.exponentials:
+            peaks = peaks[worth[1 + peaks] > _WORTH_A_TRIAL]
+        for k in sorted(peaks, key=lambda k: -worth[1 + k])[:_STARTS]:
+            start = _with_pairs(estimate, np.union1d(layout.pairs, _entering(screen.gains[:, k], layout)))
+            gains = screen.gains[:, k].reshape(size, size)  # a target's sources may explain the same events
+            new = screen.branchings[:, k] * (gains / gains.sum(1, keepdims=True).clip(1e-9)).ravel()
+            starts.append(_with_exponential(start, new[start.layout.pairs].clip(max=1), self.log_decays[k]))
+        if estimate.sample.within_ticks and estimate.fastest < shares.RESOLVED and isinstance(self.decay, str):
+            start = _with_pairs(estimate, np.union1d(layout.pairs, _entering(screen.gains[:, -1], layout)))
+            own = 0.01 * (start.layout.pairs % (size + 1) == 0)  # the screen cannot see children in their parent's tick
+            starts.append(_with_exponential(start, own, np.log(shares.RESOLVED / estimate.sample.events.tick)))
+        return starts
+
+    def _selected(self, estimate: Estimate, tolerance: float = 0) -> Estimate:
+        """Among many classes, pairs join that would pay their price, and leave if they no longer come near it."""
+        for _ in range(_SELECTIONS if estimate.layout.pair_price else 0):
+            screen, layout = Screen.of(estimate, estimate.at.log_decays), estimate.layout
+            staying = layout.pairs[screen.losses(layout.pairs, estimate.at.branchings) > _STAYING * layout.pair_price]
+            chosen = np.union1d(staying, _entering(screen.gains.max(1), layout))
+            if np.array_equal(chosen, layout.pairs):
+                break
+            estimate = self.fitted(_with_pairs(estimate, chosen), tolerance)
+        return estimate
+
+    def _apart(self, summed: Estimate) -> Estimate:
+        """The start at which each pair's one exponential stands for its sum."""
+        weights = summed.at.branchings + 1e-9
+        log_decays = weights @ summed.at.log_decays / weights.sum(1)
+        at = summed.at._replace(branchings=summed.at.branchings.sum(1, keepdims=True), log_decays=log_decays)
+        return Estimate(summed.sample, replace(summed.layout, exponentials=1, apart=True), at)
+
+
+def _entering(gains: np.ndarray, layout: Layout) -> np.ndarray:
+    """The pairs that should have a kernel, given what each would gain."""
+    size = layout.size
+    if not layout.pair_price:
+        return np.arange(size**2)
+    best = np.argsort(-gains.reshape(size, size))[:, :_NEW_SOURCES] + size * np.arange(size)[:, None]
+    return best[gains[best] > layout.pair_price]
+
+
+def _with_pairs(estimate: Estimate, pairs: np.ndarray) -> Estimate:
+    branchings = np.zeros((estimate.layout.size**2, estimate.layout.exponentials))
+    branchings[estimate.layout.pairs] = estimate.at.branchings
+    at = estimate.at._replace(branchings=branchings[pairs])
+    return Estimate(estimate.sample, replace(estimate.layout, pairs=pairs), at)
+
+
+def _with_exponential(start: Estimate, branchings: np.ndarray, log_decay: float) -> Estimate:
+    at, layout = start.at, start.layout
+    at = at._replace(branchings=np.c_[at.branchings, branchings], log_decays=np.append(at.log_decays, log_decay))
+    return Estimate(start.sample, replace(layout, exponentials=layout.exponentials + 1), at)

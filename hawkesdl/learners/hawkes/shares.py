@@ -12,25 +12,6 @@ RESOLVED = 5.0  # per tick. A faster kernel falls to under 1% in one tick, so th
 INSTANT = 1000.0  # per tick: all but one child in a thousand share their parent's tick
 
 
-def leaving(decays: np.ndarray) -> np.ndarray:
-    """c, the share that falls in later ticks, and its first two derivatives in log b."""
-    share = -np.expm1(-decays) / decays
-    slope = np.exp(-decays) - share
-    return np.array([share, slope, -decays * np.exp(-decays) - slope])
-
-
-def next_tick(decays: np.ndarray) -> np.ndarray:
-    """b c^2, the share that falls in the next tick, and its first two derivatives in log b."""
-    share, slope, bend = leaving(decays)
-    first = share**2 + 2 * share * slope
-    return decays * np.array([share**2, first, first + 2 * (share * slope + slope**2 + share * bend)])
-
-
-def within_tick(branchings: np.ndarray, decays: np.ndarray) -> np.ndarray:
-    """[i][j]: the children of class i that an event of class j has in its own tick."""
-    return branchings * (1 - leaving(decays)[0])
-
-
 class Shares(NamedTuple):
     """Each has two rows: its value for each decay, and its derivative in log decay.
 

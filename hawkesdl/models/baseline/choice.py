@@ -13,10 +13,10 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
-from hawkesdl.models.baseline.cells import Cells
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
+from hawkesdl.models.baseline.histogram import Cells
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
-from hawkesdl.models.baseline.tally import Tally
+from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
 
 _MOST_FACTORS = 4
@@ -34,12 +34,12 @@ class Proposal:
     """The baseline, were there no covariates and no excitation. A learner refits it beside its own parameters."""
 
     baseline: Baseline
-    tally: Tally
+    tally: BaselineTally
 
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
-    """gain: in nats. evidence: see `Shape`. repeats: both halves of the table show it; None if they cannot."""
+    """gain: in nats. evidence: see `FactorShape`. repeats: both halves of the table show it; None if they cannot."""
 
     factor: Factor
     gain: float
@@ -60,16 +60,19 @@ def propose_baseline(events: EventTable, model: ModelSettings, states: bool) -> 
     if model.baseline == "auto":
         if not (model.period or spectrum.clear.any() or shared_times or _drifts(cells)):
             return None  # the usual case, found without a fit
-        tally = Tally.of(events, states, cells.grid)
+        tally = BaselineTally.of(events, states, cells.grid)
         baseline = _search(tally, spectrum, model.period, shared_times)
         return Proposal(baseline, tally) if baseline else None
-    tally, period = Tally.of(events, states, cells.grid), model.period or (spectrum.strongest([]) if cyclic else DAY)
+    tally, period = (
+        BaselineTally.of(events, states, cells.grid),
+        model.period or (spectrum.strongest([]) if cyclic else DAY),
+    )
     if period is None:
         raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
     return Proposal(Baseline(factors=(_fit(tally, period, cyclic).factor,)), tally)
 
 
-def refit(baseline: Baseline, tally: Tally) -> Baseline:
+def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
     """Each factor's shape anew, given the others. One that `tally` does not show comes out flat."""
     factors = list(baseline.factors)
     for position, factor in enumerate(factors):
@@ -81,7 +84,7 @@ def refit(baseline: Baseline, tally: Tally) -> Baseline:
     return Baseline(factors=tuple(factors))
 
 
-def _search(tally: Tally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:
+def _search(tally: BaselineTally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:
     baseline, rest = Baseline(), tally
     while len(tally) >= _FEWEST_EVENTS and len(baseline.factors) < _MOST_FACTORS:
         factor = _next_factor(rest, spectrum, baseline, period, shared_times)
@@ -96,7 +99,7 @@ def _search(tally: Tally, spectrum: Spectrum, period: float | None, shared_times
 
 
 def _next_factor(
-    rest: Tally, spectrum: Spectrum, baseline: Baseline, given: float | None, shared_times: bool
+    rest: BaselineTally, spectrum: Spectrum, baseline: Baseline, given: float | None, shared_times: bool
 ) -> Factor | None:
     """rest: the tally under `baseline`, with its `spectrum`. given: the only period to try, if any."""
 
@@ -121,13 +124,13 @@ def _next_factor(
     return faster.factor if faster else None
 
 
-def _course(tally: Tally) -> _Fit | None:
+def _course(tally: BaselineTally) -> _Fit | None:
     fit = _fit(tally, None, False)
     simple = fit.repeats is None and fit.factor.terms <= max(_TREND_ORDERS)
     return fit if fit.evidence > _CONVINCING and (fit.repeats or simple) else None
 
 
-def _is_clock(tally: Tally, period: float) -> bool:
+def _is_clock(tally: BaselineTally, period: float) -> bool:
     """Times that fall on exactly the same phase, cycle after cycle, were rounded."""
     if tally.tick:
         return False  # the nodes are then on the clock too
@@ -135,7 +138,7 @@ def _is_clock(tally: Tally, period: float) -> bool:
     return len(np.unique(np.rint(phase_of(times, period) / (period * _PHASE_PRECISION)))) < 0.9 * len(times)
 
 
-def _explains_slow_changes(fit: _Fit, tally: Tally) -> bool:
+def _explains_slow_changes(fit: _Fit, tally: BaselineTally) -> bool:
     """A rate that wanders at every scale, as under long memory, can pass for a trend but leaves more of the same."""
     rest = tally.under(Baseline(factors=(fit.factor,)))
     slow, fast = (_pearson(*rest.cells.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS))
@@ -143,7 +146,7 @@ def _explains_slow_changes(fit: _Fit, tally: Tally) -> bool:
     return bool(slow < _MOST_WANDERING * fast and fit.gain / max(slow, fast) > price + 3 * _CONVINCING)
 
 
-def _fit(tally: Tally, period: float | None, cyclic: bool) -> _Fit:
+def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
     axis = tally.axis(period, cyclic)
     came, due = tally.events.halves(axis), tally.nodes.halves(axis)
     came *= due.sum(0) > 0

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.fft import next_fast_len, rfft
 from scipy.optimize import minimize_scalar
 
-from hawkesdl.models.baseline.cells import Axis, Cells
+from hawkesdl.models.baseline.histogram import Axis, Cells
 from hawkesdl.models.baseline.shapes import fourier, gain, series, smooth_shape
 
 DAY = 86_400.0

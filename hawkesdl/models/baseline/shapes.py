@@ -19,7 +19,7 @@ _TERMS_PER_STEP = 2  # its place and its height
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class FactorShape:
     """evidence: the nats that it gains over a constant, less the price of its terms."""
 
     values: np.ndarray
@@ -48,19 +48,19 @@ def gain(counts: np.ndarray, expected: np.ndarray, values: np.ndarray) -> float:
 
 def smooth_shape(
     counts: np.ndarray, expected: np.ndarray, dispersion: float, basis: Basis, orders: tuple[int, ...] = ORDERS
-) -> Shape:
-    shapes, best = list[Shape](), 0
+) -> FactorShape:
+    shapes, best = list[FactorShape](), 0
     for order in orders:
         design = basis(len(counts), order)
         if design.shape[1] > len(counts) or len(shapes) > best + _PATIENCE:
             break
         values, terms = series(design, counts, expected), design.shape[1] - 1
-        shapes.append(Shape(values, terms, gain(counts, expected, values) / dispersion - terms * _price(counts)))
+        shapes.append(FactorShape(values, terms, gain(counts, expected, values) / dispersion - terms * _price(counts)))
         best = int(np.argmax([shape.evidence for shape in shapes]))
     return shapes[best]
 
 
-def stepped_shape(counts: np.ndarray, expected: np.ndarray, dispersion: float, shortest: int = 1) -> Shape:
+def stepped_shape(counts: np.ndarray, expected: np.ndarray, dispersion: float, shortest: int = 1) -> FactorShape:
     """The best partition into runs of at least `shortest` bins, by dynamic programming."""
     size, price = len(counts), _price(counts) + np.log(len(counts))
     came, due = np.append(0, counts.cumsum()), np.append(0, expected.cumsum())
@@ -76,7 +76,9 @@ def stepped_shape(counts: np.ndarray, expected: np.ndarray, dispersion: float, s
         borders.insert(0, firsts[borders[0]])
     levels = (np.diff(came[borders]) + 0.5) / (np.diff(due[borders]) + 0.5)  # so that no time is impossible
     values, steps = np.repeat(levels, np.diff(borders)), len(levels) - 1
-    return Shape(values, _TERMS_PER_STEP * steps, gain(counts, expected, values) / dispersion - steps * price, True)
+    return FactorShape(
+        values, _TERMS_PER_STEP * steps, gain(counts, expected, values) / dispersion - steps * price, True
+    )
 
 
 def series(design: np.ndarray, counts: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 from hawkesdl.events.between import timed_rows
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.baseline.cells import Axis, Cells, time_in_cells
 from hawkesdl.models.baseline.factors import Baseline, phase_of
+from hawkesdl.models.baseline.histogram import Axis, Cells, time_in_cells
 
 BINS = 672  # of a factor. Quarter hours fall on their borders, both in a day and in a week.
 
@@ -32,7 +32,7 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class BaselineTally:
     """observed: nodes that stand for the observed time. nodes: weigh in proportion to the events expected there.
     grid: that of `Cells`.
     """
@@ -44,7 +44,7 @@ class Tally:
     tick: float
 
     @classmethod
-    def of(cls, events: EventTable, states: bool, grid: Axis) -> "Tally":
+    def of(cls, events: EventTable, states: bool, grid: Axis) -> "BaselineTally":
         """At a constant rate, with a node in each cell."""
         rows, (starts, ends), tick = timed_rows(events, states), spans(events, states), events.observed.tick
         times, middle = events.frame["time"].to_numpy(float)[rows], len(rows) // 2
@@ -72,7 +72,7 @@ class Tally:
         """Over the observed time."""
         return float(np.average(baseline.at(self.observed.times), weights=self.observed.weights))
 
-    def under(self, baseline: Baseline) -> "Tally":
+    def under(self, baseline: Baseline) -> "BaselineTally":
         """With the events expected under `baseline`."""
         if not baseline:
             return self

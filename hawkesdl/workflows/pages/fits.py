@@ -6,8 +6,9 @@ from functools import partial
 import pandas as pd
 
 from hawkesdl.markets import domain
-from hawkesdl.models.interface import covariates_of
+from hawkesdl.models.interface import SelfExciting, covariates_of
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, facts, grid
+from hawkesdl.reporting.excitation import MOST_KERNELS, branching_figure, kernels_figure
 from hawkesdl.reporting.fits import MOST_HEADS, importance_figure, responses_figure, training_figure
 from hawkesdl.scores.importance import RELATED, importance_table
 from hawkesdl.scores.responses import response_table
@@ -31,7 +32,7 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
     metrics, source = fitted.metrics, source_name(fitted.origin)
     title = f"Fit: {metrics['method']} {metrics['learner']}"
     summary = f"Trained on {metrics['events']:,} events{source}"
-    own = [_model(fitted), _training(fitted.curves)]
+    own = [_excitation(fitted), _model(fitted), _training(fitted.curves)]
     if data is None and states is None and fitted.truth is None and fitted.holdout is None:
         headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
         return Page(title, f"{summary}.", headlines, own, [_NOTHING_HELD_OUT, *domain.warnings(fitted.origin["facts"])])
@@ -87,6 +88,22 @@ def _model(fitted: Fit) -> Section:
     if heads := fitted.metrics.get("heads"):
         blocks.append(Folded("Each head", grid(pd.DataFrame(heads))))
     return Section("The model", blocks)
+
+
+def _excitation(fitted: Fit) -> Section:
+    model = fitted.model
+    if not isinstance(model, SelfExciting) or (ratios := model.branching_table()).empty:
+        return Section("Excitation", [])
+    kernels = model.kernel_table(MOST_KERNELS)
+    of_ratios = "How many events of the target class one event of the source class triggers directly."
+    of_kernels = "The rate that one event of the source class adds to the target class."
+    if len(ratios) > MOST_KERNELS:
+        of_kernels += f" The {MOST_KERNELS} of {len(ratios):,} kernels with the largest branching ratios."
+    pictures: list[Block] = [
+        Picture("branching", partial(branching_figure, ratios, fitted.model.classes.names), of_ratios, ratios),
+        Picture("kernels", partial(kernels_figure, kernels), of_kernels, kernels),
+    ]
+    return Section("Excitation", pictures)
 
 
 def _training(curves: pd.DataFrame) -> Section:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hawkesdl.learners.hawkes.parameters import MOST_DENSE
+
 if TYPE_CHECKING:
     from hawkesdl.learners.hawkes.model import HawkesModel
-
-MOST_DENSE = 50  # classes, up to which every pair has a kernel. Beyond, only the pairs that show an effect do.
 
 _COLUMNS = ["parameter", "target", "source", "estimate", "standard_error"]
 _LAGS = 80

@@ -1,0 +1,77 @@
+"""A point that the search has reached, and how well it does for its number of parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.newton import Box, Matrix
+from hawkesdl.learners.hawkes.parameters import Layout, Parameters
+from hawkesdl.learners.hawkes.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """value: the log-likelihood. A start has none yet. noise: times the variance that the information gives."""
+
+    sample: Sample
+    layout: Layout
+    at: Parameters
+    value: float = -np.inf
+    information: Matrix = None
+    box: Box | None = None
+    converged: bool = False
+    noise: float = 1.0
+
+    @classmethod
+    def poisson(cls, sample: Sample) -> "Estimate":
+        outcomes = len(sample.spreads)
+        at = Parameters(
+            np.full(sample.size, 1 / sample.mean_baseline), np.empty((0, 0)), np.empty(0), np.zeros(outcomes)
+        )
+        return cls(sample, Layout(sample.size, np.empty(0, np.intp), 0, outcomes), at, sample.poisson_value)
+
+    @cached_property
+    def inverses(self) -> np.ndarray:
+        """Each timed event's 1 / rate."""
+        inverses = np.zeros(len(self.sample))
+        log_likelihood(self.sample, self.layout, self.at.packed(), inverses)
+        return inverses
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """Which decays have some effect."""
+        return self.at.branchings.any(1 if self.layout.apart else 0)
+
+    @property
+    def fastest(self) -> float:
+        """The fastest decay in use, per tick."""
+        return float(np.exp(self.at.log_decays[self.used]).max(initial=0) * self.sample.events.tick)
+
+    @property
+    def free(self) -> np.ndarray:
+        """Which parameters the data settle: those inside their bounds, less the decays with no effect."""
+        assert self.box is not None
+        vector = self.at.packed()
+        free = (vector > self.box.low) & (vector < self.box.high)
+        self.layout.unpacked(free).log_decays[~self.used] = False
+        return free
+
+    @property
+    def price(self) -> float:
+        """In nats: BIC's for each decay, and AIC's for each branching, as few of many kernels may need an exponential.
+
+        To excite at all, and to be a sum, each cost one more of BIC's, so that noise hardly ever does either.
+        """
+        choices = self.used.sum() + min(self.used.sum(), 1 if self.layout.apart else 2)
+        branchings = np.count_nonzero(self.at.branchings) + self.layout.pair_price * len(self.layout.pairs)
+        return float(branchings + choices * np.log(len(self.sample)) / 2)
+
+    @property
+    def score(self) -> float:
+        return self.value / self.sample.dispersion - self.price
+
+    @property
+    def shows_excitation(self) -> bool:
+        return self.score > self.sample.poisson_value / self.sample.dispersion + 1e-6

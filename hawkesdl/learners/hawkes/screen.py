@@ -1,0 +1,108 @@
+"""What one more term would gain, for every pair of classes at each of some decays, from one pass over the events.
+
+A term with branching a multiplies the rate at each of the target's events by 1 + a u, and expects a C more events.
+Treat the values of u as n equal ones, with the same sum G and sum of squares. The term then gains n log(1 + a u) - a C,
+which at its best is n (log(G / C) - 1 + C / G).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hawkesdl.compiled import compiled
+from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.recursion import OLD, TINY
+from hawkesdl.learners.hawkes.sample import Events
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Each is (pairs, decays), for all pairs in the order of a `Layout`.
+
+    events, lifts: n and u. distinct: the share of the information on a that the background cannot stand in for.
+    gains, branchings: at the best a.
+    """
+
+    events: np.ndarray
+    lifts: np.ndarray
+    distinct: np.ndarray
+    gains: np.ndarray
+    branchings: np.ndarray
+
+    @classmethod
+    def of(cls, estimate: Estimate, log_decays: np.ndarray) -> "Screen":
+        """On a clock, it goes by the children in later ticks."""
+        sample, size, decays = estimate.sample, estimate.sample.size, np.exp(log_decays)
+        loads, (heights, _, later) = sample.loads(estimate.at.exponents), shares.of(decays, sample.events.tick)
+        backgrounds = estimate.inverses * sample.baseline  # the values of u for the background
+        moments, left = _moments(sample.events, loads, estimate.inverses, backgrounds, decays, size)
+        sums, squares, crossed = (moments[:, :, kind].transpose(0, 2, 1).reshape(size**2, -1) for kind in range(3))
+        costs = np.tile(later[0] * (sample.totals(loads)[0] - left).T / heights[0], (size, 1))
+        of_background = np.bincount(sample.events.codes, backgrounds**2, size).repeat(size)[:, None]
+        seen = (squares > 0) & (costs > 0)
+        with np.errstate(all="ignore"):
+            events, lifts = np.where(seen, sums**2 / squares, 0), np.where(seen, squares / sums * heights[0], 1)
+            distinct = np.where(seen, 1 - crossed**2 / (squares * of_background), 1).clip(0.01)
+            ratios = np.where(seen, sums / costs, 1).clip(1)
+        gains = events * (np.log(ratios) - 1 + 1 / ratios) / distinct / sample.dispersion
+        return cls(events, lifts, distinct, gains, (ratios - 1) / lifts)
+
+    def losses(self, pairs: np.ndarray, branchings: np.ndarray) -> np.ndarray:
+        """What those pairs would lose without their `branchings`, which were fitted at these decays."""
+        share = (branchings * self.lifts[pairs]).sum(1).clip(max=1 - 1e-9)
+        main = pairs, branchings.argmax(1)
+        return self.events[main] * (-np.log1p(-share) - share) * self.distinct[main]
+
+
+@compiled
+def _moments(
+    events: Events, loads: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """By target, decay, kind and source, the sums of x, x^2 and x * background, where x is a count over the rate.
+
+    And what the counts held at the windows' ends, less at their starts.
+    """
+    times, codes, edges, starts, ends, tick = events
+    moments, counts = np.zeros((size, len(decays), 3, size)), np.zeros((len(decays), size))
+    left, stamp = np.zeros_like(counts), np.zeros(1)
+
+    def advance(now: float) -> None:
+        if now - stamp[0] > tick / 2:
+            for k in range(len(decays)):
+                age = decays[k] * (now - stamp[0])
+                fading = np.exp(-age) if age < OLD else 0.0
+                for source in range(size):
+                    counts[k, source] *= fading if counts[k, source] > TINY else 0.0
+            stamp[0] = now
+
+    def add(row: int) -> None:
+        advance(times[row])
+        for k in range(len(decays)):
+            counts[k, codes[row]] += loads[row if len(loads) > 1 else 0, 0]
+
+    for window in range(len(ends)):
+        row, stop = edges[window], edges[window + 1]
+        counts[:], stamp[0] = 0, min(times[row], starts[window]) if row < stop else starts[window]
+        while row < stop and times[row] <= starts[window]:
+            add(row)
+            row += 1
+        advance(starts[window])
+        left -= counts
+        while row < stop:
+            first = row
+            advance(times[row] - tick)
+            while row < stop and times[row] == times[first]:
+                target, inverse, background = codes[row], inverses[row], backgrounds[row]
+                for k in range(len(decays)):
+                    for source in range(size):
+                        x = counts[k, source] * inverse
+                        moments[target, k, 0, source] += x
+                        moments[target, k, 1, source] += x * x
+                        moments[target, k, 2, source] += x * background
+                row += 1
+            for tied in range(first, row):
+                add(tied)
+        advance(ends[window])
+        left += counts
+    return moments, left
