@@ -7,6 +7,7 @@ ingest:
   hours: 09:05-17:25  # on the exchange's clock; a feed in UTC also needs time_zone, such as Europe/Paris
   spread_cap: 3
   merge_tolerance: 0
+  covariates: basic
 
 history:
   enabled: false

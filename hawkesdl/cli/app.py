@@ -79,8 +79,8 @@ def run(words: Sequence[str]) -> int:
 
 def _refuse_repeats(words: Sequence[str]) -> None:
     """The parser would keep the last of two inputs, and drop the other without a word."""
-    for option in ("--data", "--states"):
-        if sum(word.partition("=")[0] == option for word in words) > 1:
+    for option, taker in {"--data": "fit", "--states": "ingest"}.items():
+        if taker not in words[:1] and sum(word.partition("=")[0] == option for word in words) > 1:
             raise ConfigError(
                 f"{option} is given more than once, and takes one table or run. Join the tables into one, with a "
                 "`window` column that tells them apart."

@@ -16,7 +16,9 @@ def fit(
     method: Annotated[
         str | None, Option(metavar="M", help="one-step, two-step, ratio, likelihood or mixed. [default: two-step]")
     ] = None,
-    data: options.Data = None,
+    data: Annotated[
+        list[str] | None, Option("--data", metavar="RUN|TABLE", help="A run, or a table of events. Repeat it to pool.")
+    ] = None,
     type_covariates: options.TypeCovariates = None,
     mark_covariates: options.MarkCovariates = None,
     learner: Annotated[
@@ -25,8 +27,11 @@ def fit(
     states: options.States = None,
     history: options.History = None,
     holdout: Annotated[
-        float | None,
-        Option(metavar="FRACTION", help="Last share of events kept for evaluate. [default: 0.2; 0 on a simulation]"),
+        str | None,
+        Option(
+            metavar="SHARE|DATE",
+            help="Last share of events kept for evaluate, or their first date. [default: 0.2; 0 on a simulation]",
+        ),
     ] = None,
     intervals: Annotated[
         float | None,
@@ -40,7 +45,7 @@ def fit(
 ) -> None:
     """Fit a model to events. With no data, to the latest simulation or ingest."""
     fitted = hawkesdl.fit(
-        data,
+        data[0] if data and len(data) == 1 else data or None,
         config,
         method=method,
         learner=learner,

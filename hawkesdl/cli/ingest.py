@@ -17,6 +17,10 @@ def ingest(
         str | None,
         Option(metavar="NAME", help="lobster, databento, tardis, binance, taq or custom. [default: from the files]"),
     ] = None,
+    states: Annotated[
+        list[str] | None,
+        Option(metavar="TABLE|RUN", help="Further covariates over time, or another instrument's ingest. Repeatable."),
+    ] = None,
     overrides: Overrides = None,
     out: Out = None,
     as_json: Json = False,
@@ -24,4 +28,7 @@ def ingest(
     """Turn a vendor's trades and quotes into market orders."""
     from hawkesdl.workflows.ingest import ingest_to_run
 
-    print_run(ingest_to_run(files, config, format=format, overrides=overrides, out=out or NEXT), as_json)
+    run = ingest_to_run(
+        files, config, format=format, states=[*states] if states else None, overrides=overrides, out=out or NEXT
+    )
+    print_run(run, as_json)

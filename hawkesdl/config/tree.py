@@ -38,7 +38,9 @@ class Config(Settings):
     """Every setting. A command reads the sections that it needs."""
 
     seed: int = Field(0, ge=0, description="Root of every random stream.")
-    data: Path | None = Field(None, description="A run or an event table, relative to the config file.")
+    data: Path | tuple[Path, ...] | None = Field(
+        None, description="A run or an event table, relative to the config file. `fit` pools a list of them."
+    )
     states: Path | None = Field(None, description="A table of covariates over time, relative to the config file.")
     domain: Literal["markets"] | None = Field(
         None, description="Says that a table holds events as `ingest` writes them, for the figures that suit those."
@@ -99,6 +101,8 @@ def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     for key in _PATHS:
         if isinstance(values.get(key), str | int):
             values[key] = _beside(path, str(values[key]))
+        elif isinstance(values.get(key), list):
+            values[key] = [_beside(path, str(name)) for name in values[key]]
     if isinstance(windows := as_section(values.get("table")).get("windows"), str):
         values["table"]["windows"] = str(_beside(path, windows))
     if "extends" not in values:
@@ -115,10 +119,14 @@ def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
 def write_config(config: Config, folder: Path, *sections: str) -> None:
     """A run's resolved `config.yaml`: the sections that its command read, with every default spelt out."""
     values = {key: value for key, value in config.model_dump(include=set(sections)).items() if value is not None}
-    values |= {key: str(values[key].absolute()) for key in _PATHS if key in values}
+    values |= {key: _absolute(values[key]) for key in _PATHS if key in values}
     if "table" in values and config.table.windows is not None:
         values["table"]["windows"] = str(Path(config.table.windows).absolute())
     (folder / store.CONFIG).write_text(format_yaml(values), encoding="utf-8")
+
+
+def _absolute(paths: Path | tuple[Path, ...]) -> str | list[str]:
+    return str(paths.absolute()) if isinstance(paths, Path) else [str(path.absolute()) for path in paths]
 
 
 def config_of(run: store.Run) -> Config:

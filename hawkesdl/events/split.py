@@ -4,6 +4,7 @@ Windows that share a calendar are all cut at one instant. Other windows follow o
 """
 
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import SOURCES, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
@@ -34,6 +35,16 @@ class HeldOut:
         context = _between(events, first, stop)
         latest = np.arange(len(context) - (stop - first), len(context))
         return cls(context, latest if context.chronology is None else np.sort(context.chronology[latest]))
+
+    @classmethod
+    def after(cls, events: EventTable, cut: int) -> "HeldOut":
+        """The events from a cut on, less those that pooled windows repeat as the past of their later ones."""
+        whole = cls.between(events, cut)
+        if SOURCES not in events.facts:
+            return whole
+        context = whole.context
+        own = context.frame["time"].to_numpy() > context.windows["start"].to_numpy()[context.window_positions()]
+        return cls(context, whole.scored[own[whole.scored]])
 
     @classmethod
     def of(cls, events: EventTable, chosen: np.ndarray) -> "HeldOut":
@@ -80,14 +91,45 @@ def cut_at(events: EventTable, share: float) -> int:
     return cut + int(np.searchsorted(times[cut:window_end], times[cut - 1], side="right"))
 
 
-def training_cut(events: EventTable, holdout: float) -> int:
-    """The cut that keeps the last share `holdout` of the events aside."""
-    cut = cut_at(events, 1 - holdout)
-    if holdout and not 0 < cut < len(events):
+def training_cut(events: EventTable, holdout: float | date, may_be_at_end: bool = False) -> int:
+    """The cut that keeps aside the last share `holdout` of the events, or those from that date on."""
+    cut = _cut_on(events, holdout) if isinstance(holdout, date) else cut_at(events, 1 - holdout)
+    if holdout and not may_be_at_end and not 0 < cut < len(events):
         raise DataError(
             f"A holdout of {holdout} leaves {cut:,} of {len(events):,} events to fit and {len(events) - cut:,} to "
             "test (events at one time stay together). Change --holdout, or bring more events."
         )
+    return cut
+
+
+def window_dates(events: EventTable) -> np.ndarray | None:
+    """The day of each window, if their labels are dates."""
+    dates = pd.to_datetime(events.windows["window"].astype(str), format="%Y-%m-%d", errors="coerce")
+    return None if dates.hasnans or "window" not in events.frame else dates.to_numpy("M8[D]")
+
+
+def calendar_seconds(events: EventTable) -> np.ndarray | None:
+    """Each event's seconds since 1970, if its times are date-times or its windows are days."""
+    if "time_origin" in events.facts:
+        midnights = np.array(events.facts["time_origin"], "M8[D]")
+    elif (dates := window_dates(events)) is not None:
+        midnights = dates[events.window_positions()]
+    else:
+        return None
+    return midnights.astype("M8[s]").astype(float) + events.frame["time"].to_numpy()
+
+
+def _cut_on(events: EventTable, day: date) -> int:
+    """A window that is a day goes by its label, as a session may start on the evening before."""
+    if (dates := window_dates(events)) is not None:
+        earlier = (dates < np.datetime64(day))[events.window_positions()]
+    elif (seconds := calendar_seconds(events)) is not None:
+        earlier = seconds < np.datetime64(day, "s").astype(float)
+    else:
+        raise DataError(f"A holdout from {day} needs date-times, or windows that are dates. Give a share, such as 0.2.")
+    cut = int(earlier.sum())
+    if not earlier[events.in_order_of_time(events.frame)][:cut].all():
+        raise DataError(f"The windows do not come in order of date, so {day} does not cut them in two. Give a share.")
     return cut
 
 

@@ -11,6 +11,7 @@ from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import OUTCOME_PREFIX
 
 RESERVED = ("time", "type", "mark", "window")
+SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
 
 
 @dataclass(frozen=True, eq=False)

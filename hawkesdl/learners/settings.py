@@ -1,6 +1,7 @@
 """The `network` and `training` sections of a config. Importing them does not load torch."""
 
-from typing import Literal, Self
+from datetime import date
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -33,8 +34,8 @@ class NetworkSettings(Shape):
 
 
 class TrainingSettings(Settings):
-    holdout: float | None = Field(
-        None, ge=0, lt=1, description="Last share of events kept aside. Unset: 0.2, or 0 on a simulation."
+    holdout: Annotated[float, Field(ge=0, lt=1)] | date | None = Field(
+        None, description="Last share of events kept aside, or their first date. Unset: 0.2, or 0 on a simulation."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA where there is one.")
     merge: bool = Field(True, description="Merge nearby events into bins. False trains on the exact loss.")

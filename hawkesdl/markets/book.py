@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.feed import Tally, reasons
+from hawkesdl.markets.feed import DEPTHS, Tally, reasons
 from hawkesdl.markets.ticks import running_tick
 
 
@@ -21,6 +21,7 @@ class Book:
     ask_size: np.ndarray
     fault: pd.Categorical  # why a row cannot be used; missing where it can
     tick: np.ndarray
+    depths: tuple[np.ndarray, ...]  # behind the best bid and ask; none at level 1
 
     @classmethod
     def of(
@@ -46,7 +47,7 @@ class Book:
         rows = np.flatnonzero(wanted)
 
         def kept(values: np.ndarray, before_all: float = 0.0) -> np.ndarray:
-            return np.concatenate([[before_all], values[rows]])
+            return np.concatenate([[before_all], values if fills is None else values[rows]])
 
         fault = reasons(
             {"no earlier quote": np.arange(len(rows) + 1) == 0}
@@ -62,6 +63,7 @@ class Book:
             kept(ask_size),
             fault,
             np.r_[np.nan, tick],
+            tuple(kept(quotes[name].to_numpy()) for name in DEPTHS if name in quotes),
         )
 
     def rows_before(self, fills: pd.DataFrame) -> np.ndarray:
@@ -70,14 +72,11 @@ class Book:
     def mid(self, rows: np.ndarray) -> np.ndarray:
         return np.where(self.fault.codes[rows] < 0, (self.bid[rows] + self.ask[rows]) / 2, np.nan)
 
-    def changes(self, start: int, end: int) -> np.ndarray:
-        """The usable rows that hold for some time between `start` and `end`, and differ from the one before."""
-        rows = np.flatnonzero(self.fault.isna())
-        rows = rows[np.diff(self.time[rows], append=np.iinfo(np.int64).max) > 0]
-        first, stop = np.searchsorted(self.time[rows], [start + 1, end])
-        rows = rows[max(first - 1, 0) : stop]
+    def changes(self) -> np.ndarray:
+        """The usable rows that differ from the usable one before."""
+        rows = np.flatnonzero(self.fault.codes < 0)
         changed = np.arange(len(rows)) == 0
-        for values in (self.bid, self.bid_size, self.ask, self.ask_size):
+        for values in (self.bid, self.bid_size, self.ask, self.ask_size, *self.depths):
             held = values[rows]
             changed[1:] |= held[1:] != held[:-1]
         return rows[changed]

@@ -1,14 +1,24 @@
-"""Covariates of the book and of the orders before it. They need only the book at each order, so every feed has them."""
+"""The covariates of an ingest. The basic ones need only the book and the orders; `flow.py` has the others."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.markets.book import Book
+from hawkesdl.markets.tape import Tape
 
 RECENT_ORDERS = 20
 CAPPED_SPREAD, PAPER_SPREAD_CAP = "capped_spread", 3
 
-DEFAULT_COVARIATES = (
+PAPER_COVARIATES = ("imbalance", "last_sign", "spread")
+TIME_OF_DAY = "time_of_day"
+# Of the flow's covariates, these tell how large an order is beside its queue. The others tell only which side is keen.
+_OF_MARKS = ("relative_spread", "_direction", "_long_reach")
+_OF_BOTH = ("_growth", "_from_fill", "_depth")
+
+BASIC_COVARIATES = (
     "imbalance",
     "last_sign",
     "spread",
@@ -27,32 +37,51 @@ def capped(spread: np.ndarray, cap: int | None) -> np.ndarray:
     return np.minimum(spread, cap or PAPER_SPREAD_CAP)
 
 
-def at_orders(orders: pd.DataFrame, book: Book, spread_cap: int | None) -> dict[str, np.ndarray]:
-    """The covariates just before each order that has no fault."""
-    sound = orders["fault"].isna().to_numpy()
-    kept = orders[sound]
-    # Orders at one instant may interleave their fills, so only the earlier one's side is known to the later one.
-    earlier = np.searchsorted(kept["time"], kept["time"])
-    last_sign = np.r_[0, orders["side"]][:-1][sound]
-    return _covariates(book, kept["row"].to_numpy(), kept, earlier, last_sign, spread_cap)
+def hours_of(times: pd.Series) -> pd.Series:
+    return times / 3600
 
 
-def over_time(
-    orders: pd.DataFrame, book: Book, start: int, end: int, spread_cap: int | None
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The times when the book changes or an order comes, and the covariates from just after each."""
-    rows = book.changes(start, end)
-    kept = orders[orders["fault"].isna()]
-    times = np.concatenate([np.maximum(book.time[rows], start), orders["time"]])
-    merged = np.argsort(times, kind="stable")
-    times = times[merged]
-    quotes_so_far = np.cumsum(merged < len(rows))
-    last = np.flatnonzero((np.diff(times, append=end + 1) > 0) & (quotes_so_far > 0))
-    quotes_so_far = quotes_so_far[last]
-    orders_so_far = last + 1 - quotes_so_far
-    earlier = np.r_[0, np.cumsum(orders["fault"].isna())][orders_so_far]
-    last_sign = np.r_[0, orders["side"]][orders_so_far]
-    return times[last], _covariates(book, rows[quotes_so_far - 1], kept, earlier, last_sign, spread_cap)
+def defaults(names: Collection[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Which of the columns a fit reads for the type, and which for the mark. Each that it need not read adds noise."""
+    further = [name for name in names if name not in (*BASIC_COVARIATES, CAPPED_SPREAD)]
+    of_types = [name for name in further if not name.endswith(_OF_MARKS)]
+    of_marks = [name for name in further if name.endswith((*_OF_MARKS, *_OF_BOTH))]
+    return (*BASIC_COVARIATES, *of_types), (*BASIC_COVARIATES, *of_marks)
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """Of one day. Without a `tape`, they are the basic ones."""
+
+    orders: pd.DataFrame
+    book: Book
+    tape: Tape | None
+    spread_cap: int | None
+
+    def at_orders(self) -> dict[str, np.ndarray]:
+        """Just before each order that has no fault."""
+        kept = self.orders[self.orders["fault"].isna()]
+        times = kept["time"].to_numpy()
+        # Two orders at one instant are on opposite sides, so neither may know of the other, or of its effect.
+        return self._before(times, kept["row"].to_numpy()[np.searchsorted(times, times)])
+
+    def over_time(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The times at which any of them changes, and their values from just after each."""
+        rows = self.book.changes()
+        prints = self.orders["complete"] if self.tape is None else self.tape.changes()
+        times = np.sort(np.concatenate([[start], self.book.time[rows], prints]), kind="stable")
+        times = times[slice(*np.searchsorted(times, [start, stop]))]
+        times = times[np.diff(times, append=stop) > 0]
+        return times, self._before(times + 1, rows[np.searchsorted(self.book.time[rows], times, "right") - 1])
+
+    def _before(self, times: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        book, sound = self.book, self.orders["fault"].isna().to_numpy()
+        complete = np.searchsorted(self.orders["complete"], times)
+        earlier, last_sign = np.r_[0, np.cumsum(sound)][complete], np.r_[0, self.orders["side"]][complete]
+        values = _covariates(book, rows, self.orders[sound], earlier, last_sign, self.spread_cap)
+        for side, queue, depth in zip(("bid", "ask"), (book.bid_size, book.ask_size), book.depths, strict=False):
+            values[f"log_{side}_depth"] = np.log(queue[rows] + depth[rows])
+        return values if self.tape is None else values | self.tape.before(times)
 
 
 def _covariates(

@@ -7,25 +7,34 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import exact_step
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets import covariates
 from hawkesdl.markets.book import Book
+from hawkesdl.markets.covariates import Covariates, defaults
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.feed import Tally
 from hawkesdl.markets.orders import market_orders, regular_fills
 from hawkesdl.markets.settings import IngestSettings, span_of
+from hawkesdl.markets.tape import Tape
 
 _FAR_FROM_QUOTES = 0.2
 
 
-def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quotes: Tally) -> EventTable | None:
-    """The day's market orders, or None if it has none. Dropped rows are added to the tallies."""
+def events_of(
+    day: Day, hours: str, prints: tuple[str, ...], settings: IngestSettings, fills: Tally, quotes: Tally
+) -> EventTable | None:
+    """The day's market orders, or None if it has none. Dropped rows are added to the tallies.
+
+    prints: the kinds whose flow gives covariates.
+    """
     if day.trades is None or day.quotes is None:
         fills.count("no quote that day", 0 if day.trades is None else len(day.trades))
         quotes.count("no trade that day", 0 if day.quotes is None else len(day.quotes))
         return None
     opens, closes = (day.instant(seconds) for seconds in span_of(hours))
-    with_states = settings.states and day.every_quote
-    book = Book.of(day.quotes, settings.tick_size, quotes, None if with_states else day.trades)
+    with_states, with_flow = settings.states and day.every_quote, settings.covariates == "all"
+    by_price = settings.mark == "price_change"
+    if by_price and not day.every_quote:
+        raise DataError(f"ingest.mark=price_change needs the quotes between trades, which {day.files[0]} lacks.")
+    book = Book.of(day.quotes, settings.tick_size, quotes, None if with_states or with_flow or by_price else day.trades)
     orders = market_orders(regular_fills(day.trades, (opens, closes), settings, fills), book, settings, fills)
     _check_prices(day, orders, book)
     kept = orders[orders["fault"].isna()]
@@ -35,27 +44,30 @@ def events_of(day: Day, hours: str, settings: IngestSettings, fills: Tally, quot
     # The window is the part of the hours in which the book is known.
     start = max(opens, book.time[book.fault.isna().argmax()])
     end = min(closes, max(book.time[-1], kept["time"].iloc[-1]))
+    known = Covariates(orders, book, Tape.of(day, orders, book, prints) if with_flow else None, settings.spread_cap)
+    at_orders = known.at_orders()
     frame = {
         "time": day.seconds(kept["time"].to_numpy()),
         "type": (kept["side"].to_numpy() > 0).astype(np.int64),
         "mark": kept["mark"].to_numpy().astype(np.int64),
         "window": day.name,
-        **covariates.at_orders(orders, book, settings.spread_cap),
+        **at_orders,
         "outcome_size": kept["size"].to_numpy(),
         "outcome_price": kept["price"].to_numpy(),
     }
     states = None
     if with_states:
-        times, values = covariates.over_time(orders, book, start, end, settings.spread_cap)
+        times, values = known.over_time(start, closes)
         states = pd.DataFrame({"time": day.seconds(times), "window": day.name, **values}, copy=False)
     first, last = day.seconds(np.array([start, end]))
+    of_types, of_marks = defaults(at_orders)
     return EventTable(
         pd.DataFrame(frame, copy=False),
         pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}),
         states,
-        type_covariates=covariates.DEFAULT_COVARIATES,
-        mark_covariates=covariates.DEFAULT_COVARIATES,
-        observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)])), ordered_ties=True),
+        type_covariates=of_types,
+        mark_covariates=of_marks,
+        observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)]))),
         facts={"tick_size": float(book.tick[kept["row"].iloc[-1]]), "sides_inferred": bool(kept["inferred"].any())},
     )
 

@@ -11,19 +11,24 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import DAY_LENGTH, SECOND, Feed
 
-_ROLES = ("trades", "quotes")
+_ROLES = ("trades", "quotes", "other_trades")
 _MOST_ROWS = 2**40
 _CLOCK_SLACK = SECOND
 
 
 @dataclass(frozen=True, eq=False)
 class Day:
-    """A day's trades and quotes in order of time. Either is None if no file has any."""
+    """A day's trades and quotes in order of time. Each is None if no file has any.
+
+    A session that crosses midnight has the date on which it ends.
+    """
 
     date: pd.Timestamp
     zone: str
+    utc: bool
     trades: pd.DataFrame | None
     quotes: pd.DataFrame | None
+    other_trades: pd.DataFrame | None
     every_quote: bool
     files: tuple[str, ...]
 
@@ -33,7 +38,7 @@ class Day:
 
     def instant(self, seconds: int) -> int:
         """When the exchange's clock shows `seconds` after midnight."""
-        return _instant(self.date + pd.Timedelta(seconds=seconds), self.zone)
+        return instant(self.date + pd.Timedelta(seconds=seconds), self.zone)
 
     def seconds(self, times: np.ndarray) -> np.ndarray:
         return (times - self.instant(0)) / SECOND
@@ -45,17 +50,23 @@ class _Piece:
     role: str
     rows: pd.DataFrame
     zone: str
+    utc: bool
     every_quote: bool
 
 
-def days_of(batches: Iterable[list[Feed]], time_zone: str | None) -> Iterator[Day]:
-    """Batches come in order of date. A day is whole once a batch starts after it, as files may straddle midnight."""
+def days_of(batches: Iterable[list[Feed]], time_zone: str | None, day_ends: int) -> Iterator[Day]:
+    """Batches come in order of date. A day is whole once a batch starts after it, as files may straddle midnight.
+
+    day_ends: the second of the clock at which one day gives way to the next.
+    """
     pending: dict[pd.Timestamp, list[_Piece]] = defaultdict(list)
     finished = pd.Timestamp.min
     for batch in batches:
         dates = []
         for feed in batch:
-            for date, piece in _pieces(feed, time_zone if feed.utc and time_zone else "UTC"):
+            for date, piece in _pieces(
+                feed, time_zone if feed.utc and time_zone else "UTC", pd.Timedelta(seconds=day_ends)
+            ):
                 if date <= finished:
                     raise DataError(
                         f"{feed.name} has rows of {date:%Y-%m-%d}, well before the date in its name. Files are read in "
@@ -69,20 +80,21 @@ def days_of(batches: Iterable[list[Feed]], time_zone: str | None) -> Iterator[Da
         yield _joined(date, pending.pop(date))
 
 
-def _instant(clock: pd.Timestamp, zone: str) -> int:
+def instant(clock: pd.Timestamp, zone: str) -> int:
     return clock.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").value
 
 
-def _pieces(feed: Feed, zone: str) -> Iterator[tuple[pd.Timestamp, _Piece]]:
-    for role, rows in zip(_ROLES, (feed.trades, feed.quotes), strict=True):
-        if rows is None:
+def _pieces(feed: Feed, zone: str, day_ends: pd.Timedelta) -> Iterator[tuple[pd.Timestamp, _Piece]]:
+    for role in _ROLES:
+        if (rows := getattr(feed, role)) is None:
             continue
         rows = _in_order(rows, feed.name)
         times, first = rows["time"].to_numpy(), 0
         while first < len(rows):
-            date = pd.Timestamp(times[first], tz=zone).tz_localize(None).normalize()
-            stop = int(np.searchsorted(times, _instant(date + pd.Timedelta(DAY_LENGTH), zone)))
-            yield date, _Piece(feed.name, role, rows.iloc[first:stop], zone, feed.every_quote)
+            clock = pd.Timestamp(times[first], tz=zone).tz_localize(None)
+            date = (clock - day_ends).normalize() + pd.Timedelta(DAY_LENGTH)
+            stop = max(int(np.searchsorted(times, instant(date + day_ends, zone))), first + 1)
+            yield date, _Piece(feed.name, role, rows.iloc[first:stop], zone, feed.utc, feed.every_quote)
             first = stop
 
 
@@ -108,14 +120,15 @@ def _joined(date: pd.Timestamp, pieces: list[_Piece]) -> Day:
             f"Some times in {', '.join(files)} are in UTC and others have no zone. Say which zone those are in with "
             "ingest.columns.time_zone."
         )
-    tables = []
+    tables = {}
     for role in _ROLES:
         own = [piece for piece in pieces if piece.role == role]
-        for earlier, later in pairwise(own):
+        for earlier, later in pairwise(own if role != "other_trades" else ()):
             _refuse_overlap(date, earlier, later)
         parts = [_sequenced(piece.rows, files.index(piece.file)) for piece in own]
-        tables.append(_in_order(pd.concat(parts, ignore_index=True), ", ".join(files)) if parts else None)
-    return Day(date, pieces[0].zone, tables[0], tables[1], all(piece.every_quote for piece in pieces), files)
+        tables[role] = _in_order(pd.concat(parts, ignore_index=True), ", ".join(files)) if parts else None
+    every_quote = all(piece.every_quote for piece in pieces)
+    return Day(date, pieces[0].zone, pieces[0].utc, **tables, every_quote=every_quote, files=files)
 
 
 def _sequenced(rows: pd.DataFrame, file_number: int) -> pd.DataFrame:

@@ -4,36 +4,67 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.classes import Classes, Label
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.covariates import CAPPED_SPREAD, capped
+from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, TIME_OF_DAY, capped, hours_of
+from hawkesdl.markets.figure7 import figure_7
+from hawkesdl.markets.likeness import check_alike as check_alike
+from hawkesdl.markets.likeness import differences as differences
+from hawkesdl.markets.likeness import telling_settings
+from hawkesdl.markets.own_covariates import FurtherStates as FurtherStates
+from hawkesdl.markets.own_covariates import with_further_states as with_further_states
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.models.breakdown import Breakdown
 
 Facts = Mapping[str, Any]
 
 KIND = "market orders"
-PAPER_COVARIATES = ("imbalance", "last_sign", "spread")
-SIDES = {"0": "Sell", "1": "Buy"}
-EFFECTS = {"0": ", price unchanged", "1": ", price changed", "None": ""}
-SPREAD_GROUPS = 3
+SIDES = {0: "Sell", 1: "Buy"}
+# By `ingest.mark`: what marks 0 and 1 are called, and what an order of mark 1 does.
+MARKS = {
+    "empties_queue": ("queue remains", "queue emptied", "is large enough to empty the best queue"),
+    "price_change": ("price unchanged", "price changed", "is followed by a change of the mid-price"),
+}
+SEPARATION = 0.001  # seconds, within which an order is often a piece of the one before
 INFERRED_SIDES = "Sides were inferred. The tick rule ties a side to the last sign, which flatters its prediction."
+AT_ARRIVAL = (
+    "Covariates are read at the order's arrival, so these scores are not those of a forecast made any earlier. "
+    "An order that closely follows another is often a piece of it, and easy to predict."
+)
 
 
-def flags(*facts: Facts) -> dict[str, bool]:
+def flags(*facts: Facts) -> dict[str, Any]:
     """What a result carries in its metrics, given the facts of all the data behind it."""
+    marks = [own["settings"]["mark"] for own in facts if "mark" in own.get("settings", ())]
     return {
         "market_orders": any(own.get("kind") == KIND for own in facts),
         "sides_inferred": any(own.get("sides_inferred") for own in facts),
-    }
+    } | ({"mark": marks[0]} if marks else {})
+
+
+def pooled_facts(facts: list[Facts]) -> dict[str, Any]:
+    """Those of pooled events that do not need all the sources to agree."""
+    if facts[0].get("kind") != KIND:
+        return {}
+    return {"sides_inferred": flags(*facts)["sides_inferred"], "settings": facts[0].get("settings", {})}
 
 
 def warnings(metrics: Facts) -> list[str]:
-    return [INFERRED_SIDES] if metrics.get("sides_inferred") else []
+    found = [INFERRED_SIDES] if metrics.get("sides_inferred") else []
+    if other := metrics.get("other_settings"):
+        found.append(f"These orders were ingested otherwise than the model's: {'; '.join(other)}.")
+    return found
+
+
+def caveat(metrics: Facts) -> str:
+    return AT_ARRIVAL if metrics.get("market_orders") else ""
+
+
+def separation(metrics: Facts) -> float | None:
+    return SEPARATION if metrics.get("market_orders") else None
 
 
 def qualified(label: str, metrics: Facts) -> str:
@@ -61,23 +92,44 @@ def can_be_recut(facts: Facts) -> bool:
     return facts.get("kind") == KIND
 
 
-def class_name(side: Label, mark: Label | None) -> str:
-    return SIDES[str(side)] + EFFECTS[str(mark)]
+def instrument(facts: Facts) -> str | None:
+    return facts.get("symbol") if facts.get("kind") == KIND else None
+
+
+def takes_further_states(facts: Facts) -> bool:
+    """An ingest does, as its windows are days."""
+    return facts.get("kind") == KIND and "format" in facts
+
+
+def class_names(metrics: Facts) -> dict[tuple[int, int | None], str]:
+    """By type and mark, and by type alone. There are none for other events than market orders."""
+    if not metrics.get("market_orders"):
+        return {}
+    effects = {None: ""} | {mark: f", {_marks(metrics)[mark]}" for mark in (0, 1)}
+    return {(side, mark): name + effect for side, name in SIDES.items() for mark, effect in effects.items()}
+
+
+def _marks(metrics: Facts) -> tuple[str, str, str]:
+    return MARKS[metrics.get("mark", "empties_queue")]
 
 
 def declared(events: EventTable, settings: IngestSettings) -> EventTable:
     """A table that the user says holds market orders."""
-    labelled = all(str(side) in SIDES and str(mark) in EFFECTS for side, mark in Classes.of(events.frame).pairs)
-    if not labelled:
+    if not all(
+        str(side) in ("0", "1") and str(mark) in ("0", "1", "None") for side, mark in Classes.of(events.frame).pairs
+    ):
         raise DataError("With `domain: markets`, the type is 0 for a sell and 1 for a buy, and the mark is 0 or 1.")
-    return replace(events, facts=events.facts | {"kind": KIND, "spread_cap": settings.spread_cap})
+    stated = {"kind": KIND, "spread_cap": settings.spread_cap, "settings": telling_settings(settings)}
+    return replace(events, facts=events.facts | stated)
 
 
 def with_derived(rows: pd.DataFrame, wanted: Collection[str], facts: Facts) -> pd.DataFrame:
-    """`rows` with the column that `ingest` derives from `spread`, if it is `wanted` and they have only that."""
-    if CAPPED_SPREAD not in wanted or CAPPED_SPREAD in rows or not _numeric(rows, "spread"):
-        return rows
-    return rows.assign(**{CAPPED_SPREAD: capped(rows["spread"].to_numpy(), facts.get("spread_cap"))})
+    """`rows` with the `wanted` columns that they lack, and that `ingest` derives from their spread or their time."""
+    if CAPPED_SPREAD in wanted and CAPPED_SPREAD not in rows and _numeric(rows, "spread"):
+        rows = rows.assign(**{CAPPED_SPREAD: capped(rows["spread"].to_numpy(), facts.get("spread_cap"))})
+    if TIME_OF_DAY in wanted and TIME_OF_DAY not in rows and facts.get("kind") == KIND and _numeric(rows, "time"):
+        rows = rows.assign(**{TIME_OF_DAY: hours_of(rows["time"])})
+    return rows
 
 
 def first_history_lag(events: EventTable) -> int:
@@ -93,53 +145,8 @@ def reference_covariates(events: EventTable, chosen: Collection[str]) -> tuple[s
 
 
 def breakdowns(metrics: Facts) -> list[Breakdown]:
-    return [FIGURE_7] if metrics["market_orders"] else []
+    return [figure_7(class_names(metrics), _marks(metrics)[2])] if metrics.get("market_orders") else []
 
 
 def _numeric(rows: pd.DataFrame, name: str) -> bool:
     return name in rows and rows[name].dtype.kind in "iuf"
-
-
-def _figure_7_groups(rows: pd.DataFrame) -> pd.DataFrame:
-    if not all(_numeric(rows, name) for name in PAPER_COVARIATES):
-        return pd.DataFrame(columns=PAPER_COVARIATES)
-    table = rows[list(PAPER_COVARIATES)].dropna()
-    table = table[table["last_sign"].isin([-1, 1])].astype({"last_sign": int})
-    spread = table["spread"].to_numpy(float)
-    groups = _spread_groups(spread)
-    labels = [_spread_label(spread[groups == group]) for group in np.unique(groups)]
-    return table.assign(spread=pd.Categorical.from_codes(groups, labels))
-
-
-def _spread_groups(spread: np.ndarray) -> np.ndarray:
-    """Narrow, middle and wide spreads, as equal in number as ties allow: 1, 2 and 3 ticks where it is capped at 3."""
-    groups = np.zeros(len(spread), int)
-    for group in range(SPREAD_GROUPS - 1):
-        rest = spread[groups == group]
-        values = np.unique(rest)
-        if len(values) < 2:
-            break
-        remaining = SPREAD_GROUPS - group
-        highest = values[max(len(values) - remaining, 0)]  # leaves a value for each later group
-        groups[spread > min(np.quantile(rest, 1 / remaining, method="lower"), highest)] = group + 1
-    return groups
-
-
-def _spread_label(spreads: np.ndarray) -> str:
-    low, high = spreads.min(), spreads.max()
-    return f"{low:g} to {high:g} ticks" if low < high else f"{low:g} tick{'s' * int(low != 1)}"
-
-
-FIGURE_7 = Breakdown(
-    name="figure7_order_flow",
-    title="Market orders",
-    caption="The paper's Figure 7: the next order's class by imbalance, last sign and spread. Type 0 is a sell and "
-    "type 1 a buy. Mark 1 is an order that changes the price.",
-    along="imbalance",
-    panel="last_sign",
-    curve="spread",
-    panel_titles={-1: "after a sell", 1: "after a buy"},
-    class_name=class_name,
-    groups=_figure_7_groups,
-)
-BREAKDOWNS = {FIGURE_7.name: FIGURE_7}

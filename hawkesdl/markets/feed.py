@@ -12,8 +12,15 @@ import pandas as pd
 from hawkesdl.markets.settings import DAY, IngestSettings
 
 SECOND = 10**9
+NEW_YORK = "America/New_York"
 DAY_LENGTH = DAY * SECOND
 BOOK = ("bid", "bid_size", "ask", "ask_size")
+DEPTHS = ("bid_depth", "ask_depth")
+DEPTH_LEVELS = 5  # the deepest that every vendor of a deep book sells
+OFF_EXCHANGE = "off exchange"
+# The kinds of print: this venue's market orders and hidden fills, other exchanges' fills, and those of no exchange.
+PRINTS = ("order", "hidden", "away", "off_exchange")
+FRESH = SECOND // 10  # how long programs take to answer a print, however slow the market is
 
 Role = Literal["trades", "quotes", "both"]
 
@@ -38,8 +45,11 @@ class Feed:
         0 withheld), `hidden`, `excluded` (why the print is no market order; a category, missing for a regular one),
         `opening` (the opening auction's print).
     quotes: `time` and the columns of BOOK. An empty side has size 0; a side whose size is missing is unchanged.
+        A deep book adds DEPTHS, the size behind the best price down to DEPTH_LEVELS. Consolidated quotes have no venue.
     Both may have the categories `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill
     meets the last quote with a smaller one. Otherwise it meets the last quote with a smaller time.
+    other_trades: the regular and off-exchange prints of other venues, once one is chosen.
+    left_out: how many more rows the file has, which the user's column map rules out.
     """
 
     name: str
@@ -47,21 +57,28 @@ class Feed:
     quotes: pd.DataFrame | None = None
     utc: bool = False
     every_quote: bool = True
+    symbols_are_ids: bool = False
+    other_trades: pd.DataFrame | None = None
+    left_out: int = 0
 
     @classmethod
-    def of(cls, source: Source, rows: pd.DataFrame, utc: bool = False) -> "Feed":
+    def of(cls, source: Source, rows: pd.DataFrame, utc: bool = False, left_out: int = 0) -> "Feed":
         """The feed of a file that holds only trades, or only quotes."""
         trades, quotes = (rows, None) if source.role == "trades" else (None, rows)
-        return cls(str(source.path), trades, quotes, utc)
+        return cls(str(source.path), trades, quotes, utc, left_out=left_out)
 
 
 @dataclass(frozen=True)
 class Vendor:
+    """prints: the kinds that its files have besides orders. zone: that of its times, if they are not in UTC."""
+
     recognise: Callable[[Source, IngestSettings], Source | None]
     read: Callable[[Source, IngestSettings], Feed]
     looks_like: str
     pair: Callable[[list[Source]], list[Source]] = list
     hours: str = "00:00-24:00"
+    prints: tuple[str, ...] = ()
+    zone: str | None = None
 
 
 @dataclass
@@ -85,6 +102,11 @@ class Tally:
             "kept": self.read - self.dropped.total(),
             "dropped": dict(self.dropped.most_common()),
         }
+
+
+def deeper_levels(settings: IngestSettings) -> range:
+    """The levels to read behind the best, which is level 0."""
+    return range(1, DEPTH_LEVELS if settings.covariates == "all" else 1)
 
 
 def reasons(conditions: dict[str, np.ndarray]) -> pd.Categorical:

@@ -1,26 +1,41 @@
 """Vendor files in, market orders out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import pandas as pd
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import add_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.covariates import TIME_OF_DAY, hours_of
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import days_of
 from hawkesdl.markets.domain import KIND, first_history_lag
-from hawkesdl.markets.feed import Feed, Tally
+from hawkesdl.markets.feed import SECOND, Feed, Source, Tally
+from hawkesdl.markets.likeness import telling_settings
+from hawkesdl.markets.losses import check_losses
+from hawkesdl.markets.own_covariates import FurtherStates, with_formulas, with_further_states
 from hawkesdl.markets.selection import Selection
-from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.sources import VENDORS, batches_of, check_paired, data_files, recognised
+from hawkesdl.markets.settings import DAY, IngestSettings, span_of
+from hawkesdl.markets.sources import (
+    VENDORS,
+    batches_of,
+    check_paired,
+    data_files,
+    recognised,
+    shown,
+    without_empty_days,
+)
 from hawkesdl.progress import progress
 
 Item = TypeVar("Item")
@@ -32,69 +47,78 @@ _COMPRESSION = 5
 
 
 def ingest_files(
-    paths: Iterable[Path | str], settings: IngestSettings, history: HistorySettings
+    paths: Iterable[Path | str],
+    settings: IngestSettings,
+    history: HistorySettings,
+    states: Sequence[FurtherStates] = (),
 ) -> tuple[EventTable, dict[str, object]]:
     """The market orders of all the days, and the report of what was kept and dropped.
 
     The result is held in memory whole. To hold only a day or two at a time, write each table of
     `Ingestion(paths, settings, history).days()` as it comes.
     """
-    ingestion = Ingestion(paths, settings, history)
+    ingestion = Ingestion(paths, settings, history, states)
     days = list(ingestion.days())
-    states = [day.states for day in days]
+    own = [day.states for day in days]
     events = replace(
         days[-1],
         frame=pd.concat([day.frame for day in days], ignore_index=True),
         windows=pd.concat([day.windows for day in days], ignore_index=True),
-        states=None if any(rows is None for rows in states) else pd.concat(states, ignore_index=True),
+        states=None if any(rows is None for rows in own) else pd.concat(own, ignore_index=True),
     )
     return events, ingestion.report()
 
 
 class Ingestion:
-    """One pass over the files. `files` are those that it reads."""
+    """One pass over the files. `files` are those that it reads, or the archives that hold them."""
 
-    def __init__(self, paths: Iterable[Path | str], settings: IngestSettings, history: HistorySettings) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Path | str],
+        settings: IngestSettings,
+        history: HistorySettings,
+        states: Sequence[FurtherStates] = (),
+    ) -> None:
         self._history = history.model_copy(update={"scales": history.scales or MARKET_SCALES})
-        self._fills, self._quotes = Tally(), Tally()
+        self._fills, self._quotes, self._further = Tally(), Tally(), states
         self._selection = Selection(settings, self._fills, self._quotes)
-        files, self._skipped = data_files(paths)
-        self._format, sources = recognised(files, settings)
+        self._scratch = TemporaryDirectory(prefix="hawkesdl-")
+        given, self._skipped = data_files(paths, Path(self._scratch.name))
+        self._format, sources = recognised(list(given), settings)
         self._hours = settings.hours or VENDORS[self._format].hours
-        sources = self._selection.sources(sources)
-        if not sources:
+        chosen = self._selection.sources(sources)
+        if not chosen:
             self._selection.check_found()
-        self._batches = batches_of(sources)
-        self.files = [path for source in sources for path in (source.path, source.companion) if path]
-        self._skipped |= {str(path): "other symbol" for path in files if path not in self.files}
+        whole = without_empty_days(chosen, self._skipped)
+        self._batches, read = batches_of(whole), _files_of(whole)
+        self.files = list(dict.fromkeys(given[path] for path in read))
+        reasons = dict.fromkeys(given, "other symbol") | dict.fromkeys(_files_of(chosen), "its day has an empty file")
+        self._skipped |= {shown(path, given[path]): reason for path, reason in reasons.items() if path not in read}
         if settings.states is None:
-            small = sum(map(_text_bytes, self.files)) <= MOST_BYTES_WITH_STATES
+            small = sum(map(_text_bytes, read)) <= MOST_BYTES_WITH_STATES
             settings = settings.model_copy(update={"states": small})
         self._settings = settings
         self._with_states = True
         self._orders: dict[str, int] = {}
         self._facts: dict[str, object] = {"kind": KIND, "format": self._format, "sides_inferred": False}
+        self._facts["settings"] = telling_settings(settings)
         if settings.spread_cap:
             self._facts["spread_cap"] = settings.spread_cap
 
     def days(self) -> Iterator[EventTable]:
-        """A table a day, in order of date, all with the same columns. The last one's `facts` speak for them all."""
-        days = _ahead(self._plain_days())
-        first_two = list(islice(days, 2))
-        several = len(first_two) > 1
-        if not first_two:
-            self._selection.check_found()
-            dropped = ", ".join(f"{count:,} {reason}" for reason, count in self._fills.dropped.most_common())
-            files = ", ".join(map(str, self.files[:4])) + ", ..." * (len(self.files) > 4)
-            raise DataError(
-                f"No market order is left of the {self._fills.read:,} fills in {files} (dropped: {dropped or 'none'}). "
-                f"Check the files, and that the hours {self._hours} and ingest.time_zone suit them."
-            )
-        with progress("Building market orders", len(self._batches)) as advance:
-            while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
-                day = _with_time_of_day(day) if several else day
-                yield add_history(day, self._history, classes=CLASSES, first_lag=first_history_lag(day))
-                advance(1)
+        """One table per day, in order of date, all with the same columns. The last one's `facts` speak for them all."""
+        with self._scratch, closing(_ahead(self._plain_days())) as days:
+            first_two = list(islice(days, 2))
+            several = len(first_two) > 1
+            if not first_two:
+                self._selection.check_found()
+            with progress("Building market orders", len(self._batches)) as advance:
+                while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
+                    day = _with_time_of_day(day, listed=several)
+                    day = add_history(day, self._history, classes=CLASSES, first_lag=first_history_lag(day))
+                    yield with_formulas(reduce(with_further_states, self._further, day), self._settings.formulas)
+                    advance(1)
+        check_losses(self._fills, self.files)
 
     def report(self) -> dict[str, object]:
         """JSON, complete once `days` is exhausted. Of `fills` and `quotes`, read = kept + the sum of dropped."""
@@ -109,23 +133,46 @@ class Ingestion:
         }
 
     def _plain_days(self) -> Iterator[EventTable]:
-        settings = self._settings
-        for day in days_of(self._feeds(), settings.time_zone or settings.columns.time_zone):
-            events = events_of(day, self._hours, settings, self._fills, self._quotes)
-            if events is not None:
-                self._orders[day.name] = len(events)
-                self._with_states &= events.states is not None
-                inferred = self._facts["sides_inferred"] or events.facts["sides_inferred"]
-                chosen = {"symbol": self._selection.symbol, "venue": self._selection.venue}
-                self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred}
-                yield replace(events, facts=self._facts)
+        settings, vendor = self._settings, VENDORS[self._format]
+        zone = settings.time_zone or settings.columns.time_zone
+        opens, closes = span_of(self._hours)
+        prints = ("order", *(("away",) if settings.columns.trades.venue else vendor.prints))
+        columns: list[str] = []
+        for day in days_of(self._feeds(), zone, closes if opens < 0 else DAY):
+            events = events_of(day, self._hours, prints, settings, self._fills, self._quotes)
+            if events is None:
+                continue
+            if list(events.frame) != (columns := columns or list(events.frame)):
+                raise DataError(
+                    f"Some days have a deep book and others only its best level, as {', '.join(day.files)} shows. "
+                    "Give files of one depth, or set ingest.covariates=basic."
+                )
+            self._orders[day.name] = len(events)
+            self._with_states &= events.states is not None
+            inferred = self._facts["sides_inferred"] or events.facts["sides_inferred"]
+            chosen = {"symbol": self._selection.symbol, "venue": self._selection.venue}
+            chosen["time_zone"] = day.zone if day.utc else vendor.zone or zone
+            self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred}
+            yield replace(events, facts=self._facts)
 
     def _feeds(self) -> Iterator[list[Feed]]:
-        read = VENDORS[self._format].read
+        read, lag = VENDORS[self._format].read, self._settings.columns.quotes.lag
         for parsed in _ahead([read(source, self._settings) for source in batch] for batch in self._batches):
             feeds = self._selection.feeds(parsed)
             check_paired(feeds)
-            yield feeds
+            yield [_lagged(feed, lag) for feed in feeds]
+
+
+def _files_of(sources: list[Source]) -> list[Path]:
+    return [path for source in sources for path in (source.path, source.companion) if path]
+
+
+def _lagged(feed: Feed, lag: float) -> Feed:
+    if not lag or feed.quotes is None:
+        return feed
+    if "sequence" in feed.quotes:
+        raise ConfigError(f"{feed.name} says which book each fill met, so ingest.columns.quotes.lag cannot apply.")
+    return replace(feed, quotes=feed.quotes.assign(time=feed.quotes["time"] + round(lag * SECOND)))
 
 
 def _text_bytes(path: Path) -> int:
@@ -133,7 +180,7 @@ def _text_bytes(path: Path) -> int:
     return path.stat().st_size * (1 if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dbn") else _COMPRESSION)
 
 
-def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+def _ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     """The same items. Each is made on another thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
@@ -142,10 +189,13 @@ def _ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def _with_time_of_day(day: EventTable) -> EventTable:
-    """In hours. From one day alone, a model would learn that day's drift and apply it to later hours."""
+def _with_time_of_day(day: EventTable, listed: bool) -> EventTable:
+    """A fit reads it only if `listed`: from one day alone, it would learn that day's drift and apply it later on."""
     frame, states = (
-        None if rows is None else rows.assign(time_of_day=rows["time"] / 3600) for rows in (day.frame, day.states)
+        None if rows is None else rows.assign(**{TIME_OF_DAY: hours_of(rows["time"])})
+        for rows in (day.frame, day.states)
     )
-    names = (*(day.type_covariates or ()), "time_of_day")
-    return replace(day, frame=frame, states=states, type_covariates=names, mark_covariates=names)
+    of_types, of_marks = (
+        (*(names or ()), TIME_OF_DAY) if listed else names for names in (day.type_covariates, day.mark_covariates)
+    )
+    return replace(day, frame=frame, states=states, type_covariates=of_types, mark_covariates=of_marks)

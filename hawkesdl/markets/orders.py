@@ -29,16 +29,22 @@ def regular_fills(trades: pd.DataFrame, hours: tuple[int, int], settings: Ingest
 
 
 def market_orders(fills: pd.DataFrame, book: Book, settings: IngestSettings, tally: Tally) -> pd.DataFrame:
-    """A row an order: `time`, `side`, `size`, `price`, `mark`, the `row` of the book it met, and any `fault` of that.
+    """One row per order: `time`, `side`, `size`, `price`, `mark`, the `row` of the book that it met, and any `fault`.
 
+    `complete` is the time at which it is known to have no more fills, and `last_price` that of the last one.
     Orders with a fault are counted as dropped but stay in the result, as they are part of the others' past.
     """
     fills = fills.assign(row=book.rows_before(fills), inferred=fills["side"] == 0)
     if fills["inferred"].any():
         fills["side"] = complete_sides(fills, book.mid(fills["row"].to_numpy()))
         fills = tally.drop(fills, fills["side"] == 0, "side cannot be inferred")
+    tolerance = round(settings.merge_tolerance * SECOND)
+    fills = _in_bursts(fills, tolerance, tally)
     time, side, size, price = (fills[name].to_numpy() for name in ("time", "side", "size", "price"))
-    order, first = _merged(time, side, round(settings.merge_tolerance * SECOND))
+    order, _ = pd.factorize(fills["key"].to_numpy())  # numbered as they first appear
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(order), prepend=-1))
+    last = first.copy()
+    np.maximum.at(last, order, np.arange(len(order)))
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(order, values, len(first)).astype(float)
@@ -54,6 +60,8 @@ def market_orders(fills: pd.DataFrame, book: Book, settings: IngestSettings, tal
             "price": price[first] + total(size * (price - price[first][order])) / sizes,
             "mark": total(np.where(fills["hidden"], 0, size)) >= queue * (1 - 1e-9),  # 0.1 + 0.7 < 0.8 in floats
             "row": row,
+            "complete": fills["burst_end"].to_numpy()[first] + tolerance,
+            "last_price": price[last],
             "inferred": total(fills["inferred"].to_numpy()) > 0,
         }
     )
@@ -64,20 +72,34 @@ def market_orders(fills: pd.DataFrame, book: Book, settings: IngestSettings, tal
     orders["fault"] = reasons(conditions)
     for reason, count in orders["fault"].iloc[order].value_counts().items():
         tally.count(reason, count)
+    if settings.mark == "price_change":
+        orders["mark"] = _mid_changed(orders, time[last], book, round(settings.mark_delay * SECOND))
     return orders
 
 
-def _merged(time: np.ndarray, side: np.ndarray, tolerance: int) -> tuple[np.ndarray, np.ndarray]:
-    """The order of each fill, and the first fill of each order.
+def _in_bursts(fills: pd.DataFrame, tolerance: int, tally: Tally) -> pd.DataFrame:
+    """With the `key` of each fill's order, and the time of the last fill of its burst.
 
-    Fills with one time and side are one order. So are successive such groups on one side within the tolerance.
+    A burst is a run of fills that follow one another within the tolerance. Each side that is there at its first
+    instant has one order. The other side's later fills are no order: coming so soon would give their side away.
     """
-    instant = np.cumsum(np.diff(time, prepend=time[:1]) > 0)
-    group, _ = pd.factorize(2 * instant + (side > 0))  # numbered as they first appear
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
-    starts = np.ones(len(first), bool)
-    starts[1:] = (np.diff(time[first]) > tolerance) | (np.diff(side[first]) != 0)
-    return (np.cumsum(starts) - 1)[group], first[starts]
+    time = fills["time"].to_numpy()
+    opens = np.diff(time, prepend=time[:1] - tolerance - 1) > tolerance
+    burst = np.cumsum(opens) - 1
+    key = 2 * burst + (fills["side"].to_numpy() > 0)
+    has_order = np.zeros(2 * len(time), bool)
+    has_order[key[time == time[opens][burst]]] = True
+    fills = fills.assign(key=key, burst_end=time[np.roll(opens, -1)][burst])
+    return tally.drop(fills, ~has_order[key], "within another order")
+
+
+def _mid_changed(orders: pd.DataFrame, ends: np.ndarray, book: Book, delay: int) -> np.ndarray:
+    """By the last quote within the delay of the last fill or else by the next, but by none that a later order met."""
+    time, row = orders["time"].to_numpy(), orders["row"].to_numpy()
+    after = np.maximum(np.searchsorted(book.time, ends + delay + 1) - 1, np.searchsorted(book.time, ends))
+    next_order = np.r_[time, np.iinfo(np.int64).max][np.searchsorted(time, time + 1)]
+    too_late = np.searchsorted(book.time, np.minimum(next_order, ends + delay + _UPDATE_DELAY))
+    return ~np.isclose(book.mid(np.minimum(after, too_late - 1)), book.mid(row), rtol=1e-12, atol=0)
 
 
 def _stale(orders: pd.DataFrame, book: Book, max_age: float) -> np.ndarray:

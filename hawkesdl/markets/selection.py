@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
-from hawkesdl.markets.feed import Feed, Source, Tally
+from hawkesdl.markets.feed import OFF_EXCHANGE, Feed, Source, Tally
 from hawkesdl.markets.settings import IngestSettings
+
+LEFT_OUT = "left out by the column map"
 
 
 @dataclass
@@ -29,25 +31,41 @@ class Selection:
         return [source for source in sources if source.symbol is None or _same(source.symbol, self.symbol)]
 
     def feeds(self, feeds: list[Feed]) -> list[Feed]:
-        self.fills.read += sum(len(feed.trades) for feed in feeds if feed.trades is not None)
-        self.quotes.read += sum(len(feed.quotes) for feed in feeds if feed.quotes is not None)
-        self._see_symbols(_labels(feeds, "symbol"))
+        for feed in feeds:
+            self.fills.read += 0 if feed.trades is None else len(feed.trades)
+            self.quotes.read += 0 if feed.quotes is None else len(feed.quotes)
+            tally = self.quotes if feed.trades is None else self.fills
+            tally.read += feed.left_out
+            tally.count(LEFT_OUT, feed.left_out)
+        self._see_symbols(_labels(feeds, "symbol"), any(feed.symbols_are_ids for feed in feeds))
         feeds = [self._only(feed, "symbol", self.symbol) for feed in feeds]
         venues = _labels(feeds, "venue")
         self._seen["venue"] |= venues
         if self.venue is None and venues:
-            self.venue = _main_venue(feeds) or min(venues)
-        return [self._only(feed, "venue", self.venue) for feed in feeds]
+            self.venue = _main_venue(feeds)
+        if self.venue is None:  # the quotes are consolidated, and serve the trades of every venue
+            return feeds
+        others = [_other_trades(feed, self.venue) if self.settings.covariates == "all" else None for feed in feeds]
+        return [
+            replace(self._only(feed, "venue", self.venue), other_trades=rows)
+            for feed, rows in zip(feeds, others, strict=True)
+        ]
 
     def check_found(self) -> None:
         for column, wanted in (("symbol", self.symbol), ("venue", self.venue)):
             seen = self._seen[column]
-            if seen and not any(_same(name, wanted) for name in seen):
+            if seen and wanted and not any(_same(name, wanted) for name in seen):
                 raise DataError(f"ingest.{column} is {wanted!r}, which no file has. {suggestion(wanted, sorted(seen))}")
 
-    def _see_symbols(self, symbols: set[str]) -> None:
+    def _see_symbols(self, symbols: set[str], are_ids: bool = False) -> None:
         self._seen["symbol"] |= symbols
         names = sorted({name.upper() for name in self._seen["symbol"]})
+        if self.settings.symbol is None and len(names) > 1 and are_ids:
+            raise DataError(
+                f"The files have no symbols, only {len(names):,} instrument ids ({', '.join(names[:10])}), and an id "
+                "may stand for another instrument on the next day. Download them with their symbols (map_symbols), "
+                "or as DBN. For a single day, ingest.symbol can also be an id."
+            )
         if self.settings.symbol is None and len(names) > 1:
             raise DataError(
                 f"The files hold {len(names):,} symbols ({', '.join(names[:10])}{', ...' * (len(names) > 10)}), and a "
@@ -59,11 +77,23 @@ class Selection:
         def narrowed(rows: pd.DataFrame | None, tally: Tally) -> pd.DataFrame | None:
             if rows is None or column not in rows:
                 return rows
-            labels = rows[column].array
-            others = np.array([*(not _same(label, wanted) for label in labels.categories), True])
-            return tally.drop(rows.drop(columns=column), others.take(labels.codes), f"other {column}")
+            return tally.drop(rows.drop(columns=column), _are_others(rows[column], wanted), f"other {column}")
 
         return replace(feed, trades=narrowed(feed.trades, self.fills), quotes=narrowed(feed.quotes, self.quotes))
+
+
+def _are_others(labels: pd.Series, wanted: str | None) -> np.ndarray:
+    return np.array([*(not _same(label, wanted) for label in labels.cat.categories), True]).take(labels.array.codes)
+
+
+def _other_trades(feed: Feed, venue: str) -> pd.DataFrame | None:
+    trades = feed.trades
+    if trades is None or "venue" not in trades:
+        return None
+    others = _are_others(trades["venue"], venue)
+    if "excluded" in trades:
+        others &= (trades["excluded"].isna() | (trades["excluded"] == OFF_EXCHANGE)).to_numpy()
+    return trades.filter(["time", "price", "size", "side", "excluded"])[others]
 
 
 def _same(label: object, wanted: str | None) -> bool:

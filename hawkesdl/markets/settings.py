@@ -11,6 +11,7 @@ from hawkesdl.settings import Settings
 
 Format = Literal["lobster", "databento", "tardis", "binance", "taq", "custom"]
 Column = str | PositiveInt
+Values = tuple[str | int, ...]
 DAY = 86_400
 
 _CLOCK = r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?"
@@ -24,6 +25,8 @@ class TableMap(Settings):
     date: Column | None = Field(None, description="The date of a time of day. Unset: the date in the file's name.")
     symbol: Column | None = Field(None, description="The instrument. Unset: a column named symbol, if there is one.")
     venue: Column | None = Field(None, description="The exchange, where there are several.")
+    keep: dict[PositiveInt | str, Values] = Field({}, description="Only rows with one of a column's listed values.")
+    leave_out: dict[PositiveInt | str, Values] = Field({}, description="No rows with one of a column's listed values.")
 
 
 class TradeMap(TableMap):
@@ -40,6 +43,8 @@ class QuoteMap(TableMap):
     side: Column | None = Field(None, description="Where each row sets one side: which. Goes with price and size.")
     price: Column = Field("price", description="Where each row sets one side: its best price.")
     size: Column = Field("size", description="Where each row sets one side: its quantity.")
+    zero_price: Literal["empty", "unchanged"] = Field("empty", description="What a price of 0 says of its side.")
+    lag: float = Field(0, ge=0, le=3600, description="Seconds added to the quotes' times, where they run ahead.")
 
 
 class ColumnMap(Settings):
@@ -66,14 +71,22 @@ class ColumnMap(Settings):
 class IngestSettings(Settings):
     format: Format | None = Field(None, description="The vendor. Unset: recognised from the files.")
     merge_tolerance: float = Field(
-        0, ge=0, le=60, description="Seconds. Successive fills on one side this close together are one order."
+        0, ge=0, le=60, description="Seconds. Successive fills this close together are one order."
     )
+    mark: Literal["empties_queue", "price_change"] = Field(
+        "empties_queue", description="Mark 1: the order's size empties the best queue, or the mid-price then changed."
+    )
+    mark_delay: float = Field(0, ge=0, le=60, description="Seconds that the quotes are given to show a price_change.")
+    covariates: Literal["all", "basic"] = Field(
+        "all", description="`basic` leaves out the depth of the book, and the flow of quotes and fills."
+    )
+    formulas: dict[str, str] = Field({}, description="More covariates, such as {pressure: imbalance / spread}.")
     hidden: bool = Field(False, description="Keep hidden fills, and fills whose side the feed withholds.")
     symbol: str | None = Field(None, coerce_numbers_to_str=True, description="The instrument, among several.")
     venue: str | None = Field(
         None, coerce_numbers_to_str=True, description="The exchange, among several. Unset: the listing or most quoted."
     )
-    hours: str | None = Field(None, description="Such as 09:05-17:25. Unset: 09:30-16:00 for TAQ, else the whole day.")
+    hours: str | None = Field(None, description="Such as 09:05-17:25 or 17:00-16:00. Unset: all; TAQ 09:30-16:00.")
     time_zone: str | None = Field(
         None, description="The exchange's zone, which sets the days and hours of feeds in UTC. Unset: UTC."
     )
@@ -102,14 +115,15 @@ class IngestSettings(Settings):
 
 
 def span_of(hours: str) -> tuple[int, int]:
-    """The start and end of hours such as 09:05-17:25, in seconds on the clock."""
+    """The start and end of hours such as 09:05-17:25, in seconds on the clock. Yesterday's are negative."""
     match = re.fullmatch(rf"\s*{_CLOCK}\s*[-\u2013]\s*{_CLOCK}\s*", hours)
     if match:
         parts = [int(part or 0) for part in match.groups()]
         start, end = (hour * 3600 + minute * 60 + second for hour, minute, second in (parts[:3], parts[3:]))
-        if start < end <= DAY:
-            return start, end
-    raise ValueError("hours are a start and a later end within one day, such as 09:05-17:25")
+        if start < DAY and end <= DAY:
+            end = end or DAY
+            return start if start < end else start - DAY, end
+    raise ValueError("hours are a start and an end on the clock, such as 09:05-17:25, or 17:00-16:00 across midnight")
 
 
 def _checked_zone(zone: str | None) -> str | None:

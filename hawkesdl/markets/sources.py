@@ -6,10 +6,12 @@ from itertools import groupby
 from pathlib import Path
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.formats import opened
+from hawkesdl.markets.archives import is_archive, unpacked
 from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
-from hawkesdl.markets.settings import ColumnMap, IngestSettings
+from hawkesdl.markets.settings import ColumnMap, IngestSettings, QuoteMap
 from hawkesdl.markets.tables import day_in_name, header_of
-from hawkesdl.markets.vendors import binance, custom, databento, lobster, taq, tardis
+from hawkesdl.markets.vendors import binance, custom, databento, dbn, lobster, taq, tardis
 
 # In the order tried: a telling header says more than a word in a name.
 VENDORS: dict[str, Vendor] = {
@@ -21,37 +23,71 @@ VENDORS: dict[str, Vendor] = {
     "custom": custom.VENDOR,
 }
 
+EMPTY = "empty"
 _SAME_SESSION = 3600 * SECOND
 _NOT_DATA = re.compile(
     r"read_?me|licen[cs]e|^\.|\.(md|pdf|checksum|ya?ml)$|^(metadata|manifest|condition|symbology)\.", re.I
 )
 
 
-def data_files(paths: Iterable[Path | str]) -> tuple[list[Path], dict[str, str]]:
-    """The files to read, each once, and why the others are skipped. Given no data file, folders are opened."""
+def data_files(paths: Iterable[Path | str], scratch: Path) -> tuple[dict[Path, Path], dict[str, str]]:
+    """The files to read, each with the one given for it, and why others are skipped.
+
+    Given no data file, folders are opened. Archives are unpacked under `scratch`.
+    """
     given = [Path(path) for path in paths]
     for path in given:
         if not path.exists():
             raise DataError(f"{path} does not exist. Check the path.")
     if all(path.is_dir() or _NOT_DATA.search(path.name) for path in given):
         given = [file for path in given for file in (path.iterdir() if path.is_dir() else [path])]
-    skipped = {str(path): "not market data" for path in given if _NOT_DATA.search(path.name)}
-    skipped |= {str(path): "a folder" for path in given if path.is_dir()}
-    files = {path.resolve(): path for path in sorted(given) if str(path) not in skipped}
+    files: dict[Path, Path] = {}
+    skipped: dict[str, str] = {}
+    for number, path in enumerate({path.resolve(): path for path in sorted(given)}.values()):
+        folder = scratch / str(number) / path.name
+        for file in sorted(unpacked(path, folder)) if path.is_file() and is_archive(path) else [path]:
+            if reason := _reason_to_skip(file):
+                skipped[shown(file, path)] = reason
+            else:
+                files[file] = path
     if not files:
         raise DataError("There is no file of market data to ingest. Give the vendor's trade and quote files.")
-    return list(files.values()), skipped
+    return files, skipped
+
+
+def shown(file: Path, given: Path) -> str:
+    """What a report calls a file, which may have come in an archive."""
+    return str(given if file == given else given / file.name)
+
+
+def _reason_to_skip(path: Path) -> str | None:
+    if path.is_dir():
+        return "a folder"
+    if _NOT_DATA.search(path.name):
+        return "not market data"
+    if day_in_name(path) and not dbn.is_dbn(path):  # vendors send an empty file for a day without data
+        with opened(path) as stream:
+            return None if stream.read(1) else EMPTY
+    return None
+
+
+def without_empty_days(sources: list[Source], skipped: dict[str, str]) -> list[Source]:
+    """Less the trades of a day whose file of quotes is empty, and the quotes of one whose file of trades is."""
+    days = {day_in_name(Path(name)) for name, reason in skipped.items() if reason == EMPTY}
+    roles = {day: {source.role for source in sources if source.day == day} for day in days}
+    return [source for source in sources if roles.get(source.day) not in ({"trades"}, {"quotes"})]
 
 
 def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:
     """The one format of the files, and their sources."""
-    # Any vendor's dates may have been saved in another spelling.
-    no_map = ColumnMap(date_order=settings.columns.date_order, time_format=settings.columns.time_format)
+    # Any vendor's times may have been saved in another spelling, and any quotes may run ahead.
+    spelling = settings.columns.model_dump(include={"date_order", "time_format", "time_zone"})
+    no_map = ColumnMap(**spelling, quotes=QuoteMap(lag=settings.columns.quotes.lag))
     named = settings.format or ("custom" if settings.columns != no_map else None)
     candidates: list[str] = [named] if named else list(VENDORS)
     found: dict[str, list[Source]] = {}
     for path in files:
-        file = Source(path, () if databento.is_dbn(path) else header_of(path), day_in_name(path))
+        file = Source(path, () if dbn.is_dbn(path) else header_of(path), day_in_name(path))
         for name in candidates:
             if source := VENDORS[name].recognise(file, settings):
                 found.setdefault(name, []).append(source)

@@ -1,7 +1,7 @@
 """A vendor's table, with each column checked as it is taken."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.delimited import Delimited
 from hawkesdl.events.files import read_header, read_table
+from hawkesdl.events.formats import typed_columns
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numbers import cell_error, require_numbers
 from hawkesdl.events.times import Spelling, parse_times
@@ -36,15 +38,21 @@ def header_of(path: Path) -> tuple[str, ...]:
     return tuple(folded(name) for name in read_header(path) or ())
 
 
+def first_row(path: Path) -> Sequence[str]:
+    """The cells of a text file's first row of values. Of a typed file, its column names."""
+    with typed_columns(path) as typed:
+        return typed[0].names if typed else next(iter(Delimited.of(path, set()).layout.rows), ())
+
+
 @dataclass(frozen=True, eq=False)
-class Table:
+class VendorTable:
     path: Path
     frame: pd.DataFrame
 
     @classmethod
     def read(
         cls, path: Path, columns: Sequence[Column], optional: Sequence[str] = (), text: Sequence[Column] = ()
-    ) -> "Table":
+    ) -> "VendorTable":
         """Columns are names, or positions counted from 1. Those in `text` are never read as numbers."""
         positions = [column for column in columns if isinstance(column, int)]
         header = header_of(path) if 0 < len(positions) < len(columns) else ()
@@ -59,8 +67,8 @@ class Table:
         found = {str(column): frame[name] for column, name in wanted.items() if name in frame}
         return cls(path, pd.DataFrame(found, copy=False))
 
-    def reversed(self) -> "Table":
-        return Table(self.path, self.frame.iloc[::-1].reset_index(drop=True))
+    def reversed(self) -> "VendorTable":
+        return VendorTable(self.path, self.frame.iloc[::-1].reset_index(drop=True))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -91,7 +99,22 @@ class Table:
 
     def labels(self, column: Column) -> pd.Categorical:
         codes, values = pd.factorize(self[column])
-        return pd.Categorical.from_codes(codes, [str(value).removesuffix(".0") for value in values], validate=False)
+        decimals = ".0" if values.dtype.kind == "f" else ""  # whole numbers turn into floats beside an empty cell
+        return pd.Categorical.from_codes(codes, [str(value).removesuffix(decimals) for value in values], validate=False)
+
+    def where(self, column: Column, test: Callable[[str], bool]) -> np.ndarray:
+        """Which rows have a label that passes, in capitals. An empty cell is the label ""."""
+        labels = self.labels(column)
+        return np.array([test(label.upper()) for label in (*labels.categories, "")]).take(labels.codes)
+
+    def depths(self, deeper: Mapping[str, Sequence[Column]]) -> dict[str, np.ndarray]:
+        """For each side, the total of those of its columns of sizes that the table has."""
+        found = {side: [column for column in columns if column in self] for side, columns in deeper.items()}
+        return {
+            f"{side}_depth": np.sum([self.numbers(column, gap=0) for column in columns], axis=0, dtype=float)
+            for side, columns in found.items()
+            if columns
+        }
 
     def labels_of(self, **columns: Column | None) -> dict[str, pd.Categorical]:
         """Those of the columns that the table has, and that are not all empty, under new names."""
@@ -133,4 +156,5 @@ class Table:
         return times.nanoseconds, times.kind == "utc"
 
     def _error(self, column: Column, bad: np.ndarray, problem: str) -> DataError:
-        return cell_error(str(self.path), self[column], int(bad.argmax()), problem)
+        rows = self.frame.index  # some may have been left out
+        return cell_error(str(self.path), self[column].reindex(range(rows[-1] + 1)), rows[bad.argmax()], problem)

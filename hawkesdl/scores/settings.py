@@ -24,5 +24,8 @@ class CompareSettings(Settings):
     intensity_fits: int | None = Field(
         None, ge=1, le=100, description="Most fits of each intensity model. Unset: 1, or with one class one a fold."
     )
+    lightgbm: bool | None = Field(
+        None, description="Also rank a tuned LightGBM. Unset: if it is installed, up to 50,000 events and 8 classes."
+    )
     learners: tuple[str, ...] = Field((), description="Installed networks of your own, to rank beside the others.")
     resamples: int = Field(1000, ge=100, le=20_000, description="Block-bootstrap resamples.")

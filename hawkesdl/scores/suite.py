@@ -6,18 +6,21 @@ from typing import Any
 
 import pandas as pd
 
+from hawkesdl.events.table import SOURCES
 from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.waits import knows_waits
 from hawkesdl.scores.calibration import breakdown_table, calibration_error, calibration_table
-from hawkesdl.scores.classification import SCORES, score
+from hawkesdl.scores.classification import SCORES, event_scores, score
 from hawkesdl.scores.curves import Bounds, curve_tables
 from hawkesdl.scores.grid import Factored, grid_errors
 from hawkesdl.scores.next_event import next_event_scores
+from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.profiles import profile_table
 from hawkesdl.scores.residuals import rescaled_waits, residual_tables, residual_tests
 from hawkesdl.scores.risk import risk
+from hawkesdl.scores.subsets import against_repetition, by_source
 from hawkesdl.scores.timing import likelihood_risk, log_likelihoods
 from hawkesdl.scores.trial import Trial
 from hawkesdl.seeds import stream
@@ -30,6 +33,7 @@ class FitTrial(Trial):
     """The trial of a fit, with what the scores need to know of its training.
 
     reference: the training events' constant rates. grid: G of (4.18). period: that of the model's baseline.
+    separation: in a field where one event can be recorded as several, the seconds within which those come.
     """
 
     method: str
@@ -38,6 +42,7 @@ class FitTrial(Trial):
     period: float | None = None
     bounds: Bounds | None = None
     breakdowns: Sequence[Breakdown] = ()
+    separation: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Score:
     """for_figures: it serves a figure, so a sweep, which draws none of a single fit, skips it."""
 
     measure: Callable[[FitTrial], Findings]
-    applies: Callable[[Trial], bool]
+    applies: Callable[[FitTrial], bool]
     for_figures: bool = False
 
 
@@ -68,6 +73,16 @@ def assess(trial: FitTrial, figures: bool = True) -> Findings:
 def _classes(trial: FitTrial) -> Findings:
     scores, reference = (score(source, trial.test.rows) for source in (trial.probabilities, trial.reference))
     return Findings(scores | {"baseline": {name: reference[name] for name in SCORES}})
+
+
+def _repetition(trial: FitTrial) -> Findings:
+    assert trial.separation is not None
+    return Findings(against_repetition(trial, trial.separation))
+
+
+def _sources(trial: FitTrial) -> Findings:
+    rows = trial.test.rows
+    return Findings({"by_source": by_source(trial, event_scores(Probabilities.of(trial.reference, rows), rows))})
 
 
 def _risk(trial: FitTrial) -> Findings:
@@ -134,6 +149,8 @@ def _truth_on_a_grid(trial: Trial) -> bool:
 
 SUITE = (
     Score(_classes, lambda trial: True),
+    Score(_repetition, lambda trial: trial.separation is not None),
+    Score(_sources, lambda trial: SOURCES in trial.test.held_out.context.facts),
     Score(_risk, lambda trial: trial.test.truth is not None),
     Score(_grid_errors, _truth_on_a_grid),
     Score(_rate_profiles, _timed, for_figures=True),

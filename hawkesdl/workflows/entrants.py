@@ -13,6 +13,7 @@ from hawkesdl.events.between import measured, unknown_between
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.boosting import Boosting, is_installed
 from hawkesdl.learners.registry import find_learner, is_classifier, rival_learners
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import Model
@@ -56,6 +57,11 @@ def choose_lineup(dataset: Dataset, folds: list[Fold], config: Config, given: Ma
         problem.announce(config.model)
         dataset, covariate_sets = problem.dataset, _covariate_sets(problem)
         entrants += _ratio_entrants(problem, classes, covariate_sets, own, folds)
+        if covariate_sets and "lightgbm" not in own and _wants_boosting(dataset, classes, config):
+            boosting = Boosting(replace(problem.specification, classes=classes))
+            entrants.append(
+                Entrant("lightgbm (all)" if len(covariate_sets) > 1 else "lightgbm", dataset, boosting.fit, folds)
+            )
         config = config.changed({"model.mark_covariates": problem.specification.model.mark_covariates})
     if _wants_intensities(dataset, classes, config):
         named = covariate_sets["all"].type_covariates if covariate_sets else config.model.type_covariates
@@ -114,6 +120,17 @@ def _covariate_sets(problem: Problem) -> dict[str, ModelSettings]:
         name, count = "base", len(measured(problem.covariates, dataset.history))
         fewer = without_history(chosen, dataset.history_names)
     return {name: fewer, "all": chosen} if 0 < count < len(problem.covariates) else {"all": chosen}
+
+
+def _wants_boosting(dataset: Dataset, classes: Classes, config: Config) -> bool:
+    asked = config.compare.lightgbm
+    if asked and not is_installed():
+        raise ConfigError("compare.lightgbm needs that package: pip install lightgbm")
+    if asked is not None or not is_installed():
+        return bool(asked)
+    if not (quick := len(dataset) <= QUICK_EVENTS and len(classes) <= QUICK_CLASSES):
+        notify("Tuning LightGBM takes longer on this many events or classes; --set compare.lightgbm=true adds it.")
+    return quick
 
 
 def _wants_intensities(dataset: Dataset, classes: Classes, config: Config) -> bool:

@@ -86,6 +86,8 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         "training_events_left_out": test.left_out,
         **domain.flags(test.held_out.context.facts, fitted.origin["facts"]),
     }
+    if differences := domain.differences(test.held_out.context.facts, fitted.origin["facts"]):
+        metrics["other_settings"] = differences
     trial = FitTrial(
         fitted.model,
         test,
@@ -96,6 +98,7 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         period=fitted.metrics.get("baseline_period"),
         bounds=intervals.bounds if intervals else None,
         breakdowns=domain.breakdowns(metrics),
+        separation=domain.separation(metrics),
     )
     findings = assess(trial, figures)
     if intervals is not None:

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from threading import Thread
-from typing import Any
+from typing import Any, cast
 
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
@@ -21,15 +22,15 @@ from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.seeds import derive
-from hawkesdl.workflows import inputs
+from hawkesdl.workflows import inputs, pooling
 from hawkesdl.workflows.dataset import counts_by_name
 from hawkesdl.workflows.fitted import Fit, label_of
 from hawkesdl.workflows.memory import Memory
-from hawkesdl.workflows.specify import Problem, holdout_share, specify, with_usable_method
+from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, specify, with_usable_method
 
 
 def fit(
-    data: inputs.Data | None = None,
+    data: inputs.Data | pooling.Several | None = None,
     config: ConfigSource = None,
     *,
     method: str | None = None,
@@ -38,7 +39,7 @@ def fit(
     mark_covariates: Sequence[str] | Mapping[Any, Sequence[str]] | None = None,
     states: inputs.Table | None = None,
     history: bool | None = None,
-    holdout: float | None = None,
+    holdout: float | str | date | None = None,
     intervals: float | None = None,
     device: str | None = None,
     seed: int | None = None,
@@ -47,6 +48,7 @@ def fit(
 ) -> Fit:
     """Fit a model to a DataFrame, a table, a run or a Dataset. With `out`, save it as a run.
 
+    A list of data, or a dictionary of them by name, is pooled.
     The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
     """
     if is_classifier(learner):
@@ -74,15 +76,21 @@ def fit(
     check_free(out)
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
-    dataset = inputs.choose_data(data, settings, states, keep=out is not None, between_events=model.of_intensities)
-    share = holdout_share(dataset, settings)
-    cut = training_cut(dataset, share)
+    sources = settings.data if data is None else data
+    if isinstance(sources, list | tuple | Mapping):
+        share = DEFAULT_HOLDOUT if settings.training.holdout is None else settings.training.holdout
+        dataset, cut = pooling.pool(sources, settings, states, share, model.of_intensities)
+        named = settings.changed({"data": pooling.paths_of(sources), "simulation": None})
+    else:
+        one = cast(inputs.Data | None, data)
+        dataset = inputs.choose_data(one, settings, states, keep=out is not None, between_events=model.of_intensities)
+        share = holdout_share(dataset, settings)
+        cut, named = training_cut(dataset, share), inputs.naming_source(settings, dataset, one, states)
     problem = specify(dataset, settings, cut)
     problem.announce(settings.model)
     if settings.training.holdout is None and share:
         notify(f"Keeping the last {share:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
-    recorded = inputs.naming_source(problem.recorded(settings), dataset, data, states)
-    recorded = recorded.changed({"training.holdout": share})
+    recorded = problem.recorded(named).changed({"training.holdout": share})
     if out is None:
         return train(problem, cut, recorded)
     with new_run("fit", label_of(model), out) as draft:
@@ -99,7 +107,7 @@ def train(problem: Problem, cut: int, config: Config) -> Fit:
         check_intervals(asked, cut)
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
     memory = Memory(
-        holdout=HeldOut.between(dataset, cut) if cut < len(dataset) else None,
+        holdout=HeldOut.after(dataset, cut) if cut < len(dataset) else None,
         fingerprints=Fingerprints.of(events.frame, classes.without_marks(), measured),
         windows=events.windows,
     )
@@ -110,7 +118,7 @@ def train(problem: Problem, cut: int, config: Config) -> Fit:
         "method": asked.method,
         "learner": asked.learner_name,
         "events": cut,
-        "held_out_events": len(dataset) - cut,
+        "held_out_events": len(memory.holdout or ()),
         "duration": events.duration,
         **model.summary(),
         "seconds": time.perf_counter() - clock,

@@ -26,7 +26,7 @@ from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import counted, outline
 from hawkesdl.workflows.dataset import truth_of, truth_record
-from hawkesdl.workflows.inputs import Data, open_rows
+from hawkesdl.workflows.inputs import Data, as_model_reads, facts_of, open_rows
 from hawkesdl.workflows.memory import Memory, SavedMemory, write_memory
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
@@ -102,7 +102,8 @@ class Fit:
         `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
         """
         wanted, reading = covariates_of(self.model), self.reading
-        rows = domain.with_derived(open_rows(data, reading), wanted, self.origin["facts"])
+        domain.check_alike(facts_of(data), self.origin["facts"])
+        rows = as_model_reads(open_rows(data, reading), data, wanted, self.origin["facts"])
         lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
         if lacks_history or waits:
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")

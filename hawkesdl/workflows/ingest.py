@@ -14,17 +14,20 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import ConfigSource, load_config, write_config
+from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.ingest import Ingestion, ingest_files
+from hawkesdl.markets.own_covariates import FurtherStates
 from hawkesdl.runs.atomic import move, sha256
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.runs.store import Out, Run, open_run
+from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, counts_by_name, load_dataset
 
 Files = str | Path | Iterable[str | Path]
+States = inputs.Data | list[inputs.Data] | None
 
 
 def ingest(
@@ -32,30 +35,44 @@ def ingest(
     config: ConfigSource = None,
     *,
     format: str | None = None,
+    states: States = None,
     overrides: Overrides = None,
     out: Out | None = None,
 ) -> Dataset:
-    """Events from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run."""
+    """Events from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run.
+
+    states: tables of further covariates over time, or ingests of other instruments, to join to the orders.
+    """
     if out is not None:
-        return load_dataset(ingest_to_run(files, config, format=format, overrides=overrides, out=out))
+        return load_dataset(ingest_to_run(files, config, format=format, states=states, overrides=overrides, out=out))
     settings = load_config(config, overrides, format=format)
-    events, report = ingest_files(_paths(files), settings.ingest, settings.history)
+    events, report = ingest_files(_paths(files), settings.ingest, settings.history, _further(states, settings))
     return Dataset.of(events, report=report)
 
 
-def ingest_to_run(files: Files, config: ConfigSource, *, format: str | None, overrides: Overrides, out: Out) -> Run:
+def ingest_to_run(
+    files: Files, config: ConfigSource, *, format: str | None, states: States, overrides: Overrides, out: Out
+) -> Run:
     """As `ingest`, but each day is written as it is read, so that memory follows one day's files."""
     settings = load_config(config, overrides, format=format)
-    ingestion = Ingestion(_paths(files), settings.ingest, settings.history)
+    further = _further(states, settings)
+    ingestion = Ingestion(_paths(files), settings.ingest, settings.history, further)
     with new_run("ingest", "ingest", out) as draft, ExitStack() as stack:
         hasher = ThreadPoolExecutor(1)
         stack.callback(hasher.shutdown, wait=False, cancel_futures=True)
-        hashes = {str(path.absolute()): hasher.submit(sha256, path) for path in ingestion.files}
+        joined = [file for table in further for file in table.files]
+        hashes = {str(path.absolute()): hasher.submit(sha256, path) for path in (*ingestion.files, *joined)}
         _record_days(ingestion.days(), draft)
         draft.metrics |= {name: value for name, value in ingestion.report().items() if name not in ("kind", "orders")}
         draft.record["inputs"] = {name: digest.result() for name, digest in hashes.items()}
         write_config(settings, draft.folder, "ingest", "history")
     return open_run(draft.path)
+
+
+def _further(states: States, config: Config) -> list[FurtherStates]:
+    states = config.states if states is None else states
+    given = states if isinstance(states, list) else [] if states is None else [states]
+    return [inputs.further_states(source, config) for source in given]
 
 
 def _record_days(days: Iterable[EventTable], draft: Draft) -> None:

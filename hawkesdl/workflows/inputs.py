@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias, cast
 
 import pandas as pd
+import pyarrow as pa
 
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
@@ -14,7 +15,7 @@ from hawkesdl.events import reader
 from hawkesdl.events.formats import ArrowStream, parquet_files
 from hawkesdl.events.history import History, add_history, with_history
 from hawkesdl.events.settings import HistorySettings, ReadSettings
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import SOURCE, SOURCES, EventTable
 from hawkesdl.markets import domain
 from hawkesdl.notices import notify
 from hawkesdl.runs import store
@@ -72,8 +73,13 @@ def open_data(data: Data, config: Config, states: Table | None = None, between_e
     states = config.states if states is None else states
     source = _located(data)
     if isinstance(source, Run | EventTable):
-        _refuse_states(states)
-        return load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
+        dataset = load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
+        if states is None or not domain.takes_further_states(dataset.facts):
+            _refuse_states(states)
+            return dataset
+        further = further_states(states, config)
+        joined = {str(file.absolute()): sha256(file) for file in further.files}
+        return replace(domain.with_further_states(dataset, further), inputs=dataset.inputs | joined)
     states = Path(states).expanduser() if isinstance(states, str | Path) else states
     events = reader.read_events(source, config.table, states)
     if config.domain is not None:
@@ -81,6 +87,41 @@ def open_data(data: Data, config: Config, states: Table | None = None, between_e
     paths = [path for path in (source, states) if isinstance(path, Path)]
     files = [file for path in paths for file in (parquet_files(path) if path.is_dir() else [path])]
     return Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files})
+
+
+def further_states(data: Data, config: Config) -> domain.FurtherStates:
+    """Covariates over time to join to an ingest: a table of them, or another ingest."""
+    source = _located(data)
+    if isinstance(source, Run):
+        found = domain.FurtherStates.of_ingest(load_dataset(source), str(source.path))
+        return replace(found, files=(source.path / "states.parquet",))
+    if isinstance(source, EventTable):
+        return domain.FurtherStates.of_ingest(source, "The states")
+    if not isinstance(source, Path):
+        table = source if isinstance(source, pd.DataFrame) else pa.table(source).to_pandas()
+        return domain.FurtherStates.of_table(table, config.ingest.columns)
+    files = parquet_files(source) if source.is_dir() else [source]
+    return replace(domain.FurtherStates.of_table(source, config.ingest.columns), files=tuple(files))
+
+
+def facts_of(data: Data) -> domain.Facts:
+    """What a run or a Dataset says of its origin. A table says nothing."""
+    source = _located(data)
+    return source.record["facts"] if isinstance(source, Run) else source.facts if isinstance(source, EventTable) else {}
+
+
+def source_name(data: Data, facts: domain.Facts) -> str | None:
+    """What pooled events call these: their instrument, or else their file or run."""
+    on_disk = _located(data) if isinstance(data, str | Path | Run) else None
+    return domain.instrument(facts) or (Path(on_disk).stem if isinstance(on_disk, Path | Run) else None)
+
+
+def as_model_reads(rows: pd.DataFrame, data: Data, wanted: Collection[str], model_facts: domain.Facts) -> pd.DataFrame:
+    """Rows of `data`, with the `wanted` columns that follow from its others, or from which source it is."""
+    rows = domain.with_derived(rows, wanted, model_facts)
+    if SOURCES in model_facts and SOURCE in wanted and SOURCE not in rows:
+        return rows.assign(**{SOURCE: source_name(data, facts_of(data)) or "unnamed"})
+    return rows
 
 
 def with_derived(dataset: Dataset, wanted: Collection[str], facts: domain.Facts) -> Dataset:
@@ -151,6 +192,8 @@ def _without_history(dataset: Dataset) -> Dataset:
 def _located(data: Data) -> Path | pd.DataFrame | ArrowStream | Run | EventTable:
     if isinstance(data, pd.DataFrame | ArrowStream | EventTable):
         return data
+    if isinstance(data, list | tuple):
+        raise DataError("Only `fit` pools a list of data. Give one run or table here.")
     if not isinstance(data, str | Path | Run):
         raise DataError(
             f"Events come as a DataFrame, an Arrow table, a path or a Dataset, not as a {type(data).__name__}."
@@ -170,4 +213,4 @@ def _is_folder_of_parts(folder: Path) -> bool:
 
 def _refuse_states(states: Table | None) -> None:
     if states is not None:
-        raise DataError("--states goes with an event table. A simulation, a run or a Dataset has its own states.")
+        raise DataError("--states goes with an event table or an ingest. A simulation or a Dataset has its own states.")

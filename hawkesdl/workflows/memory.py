@@ -40,7 +40,7 @@ class SavedMemory:
     @cached_property
     def holdout(self) -> HeldOut | None:
         facts = self.run.record["holdout"]
-        return facts and HeldOut.between(load_events(self.run.verified(_HOLDOUT), facts), facts["first"])
+        return facts and HeldOut.after(load_events(self.run.verified(_HOLDOUT), facts), facts["first"])
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -69,5 +69,7 @@ def write_memory(memory: Memory | SavedMemory, folder: Path) -> dict[str, Any]:
     facts = None
     if (holdout := memory.holdout) is not None:
         (folder / _HOLDOUT).mkdir()
-        facts = write_events(holdout.context, folder / _HOLDOUT) | {"first": len(holdout.context) - len(holdout)}
+        context = holdout.context
+        first = int(holdout.scored[0]) if context.chronology is None else len(context) - len(holdout)
+        facts = write_events(context, folder / _HOLDOUT) | {"first": first}
     return {"holdout": facts, "fingerprint_columns": memory.fingerprints.columns}

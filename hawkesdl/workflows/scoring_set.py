@@ -1,10 +1,14 @@
 """Which events a fit is scored on. None of them is one that it was trained on."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.split import HeldOut
+from hawkesdl.markets import domain
 from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.scores.probabilities import same_classes
@@ -26,7 +30,12 @@ def choose_scoring_set(
     """The new events of `data`; else a fresh sample of the fit's process; else the events that it kept aside."""
     if data is not None:
         dataset = inputs.open_data(data, config, states, config.model.of_intensities)
-        dataset = inputs.with_derived(dataset, covariates_of(fitted.model), fitted.origin["facts"])
+        domain.check_alike(dataset.facts, fitted.origin["facts"])
+        read = partial(
+            inputs.as_model_reads, data=data, wanted=covariates_of(fitted.model), model_facts=fitted.origin["facts"]
+        )
+        between = None if dataset.states is None else read(dataset.states)
+        dataset = replace(dataset, frame=read(dataset.frame), states=between)
         return _new_events(fitted, inputs.with_history_of(dataset, fitted.model.history), config)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")

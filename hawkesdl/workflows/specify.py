@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from hawkesdl.config.tree import Config
@@ -71,7 +72,7 @@ class Problem:
 _SETTLED = ("method", "type_covariates", "mark_covariates", "outcomes")
 
 
-def holdout_share(dataset: Dataset, config: Config) -> float:
+def holdout_share(dataset: Dataset, config: Config) -> float | date:
     """A simulation keeps nothing aside, as a fresh sample of its process is the better test."""
     if config.training.holdout is not None:
         return config.training.holdout

@@ -126,7 +126,7 @@ def test_a_printed_config_can_be_copied(command):
         ("predict fit --data events.csv --out ./events.csv", "would be lost"),
         ("predict fit --data events.csv --out fit/holdout/events.parquet", "would be lost"),
         ("predict fit --data events.csv --out p.csv --set network.depth=2", "only `table` keys"),
-        ("fit --data events.csv --data=other.csv", "more than once"),
+        ("compare --data events.csv --data=other.csv", "more than once"),
         ("evaluate fit --data events.csv --data events.csv", "more than once"),
         ("simulate fit/config.yaml", "no `simulation`"),
         ("simulate fit/config.yaml --horizon 5", "no `simulation`"),

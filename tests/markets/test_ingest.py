@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.settings import HistorySettings
-from hawkesdl.markets.covariates import DEFAULT_COVARIATES
+from hawkesdl.markets.covariates import BASIC_COVARIATES
 from hawkesdl.markets.ingest import Ingestion
 from hawkesdl.markets.settings import IngestSettings
 
@@ -86,7 +86,8 @@ def test_nothing_from_an_order_on_reaches_its_covariates(made_up, ingest, format
 def test_states_hold_what_each_order_then_meets(made_up, ingest, tmp_path):
     flow = made_up.day_of_flow(200, seed=2)
     events, _ = ingest(made_up.write_day(flow, tmp_path, DAY, "lobster"), hours="10:00-15:00")
-    names = list(DEFAULT_COVARIATES)
+    names = [name for name in events.covariates if name not in (*events.history_names, "time_of_day")]
+    assert set(names) > set(BASIC_COVARIATES)
     met = pd.merge_asof(events.frame[["time"]], events.states, on="time", allow_exact_matches=False)
     pd.testing.assert_frame_equal(met[names], events.frame[names])
     assert events.windows.to_dict("records") == [{"window": DAY, "start": 36_000, "end": 54_000}]
@@ -106,7 +107,7 @@ def test_days_come_in_order_whatever_the_order_and_compression_of_files(made_up,
     assert report["skipped_files"] == {str(tmp_path / "ReadMe.txt"): "not market data"}
     assert (events.frame.groupby("window")["last_sign"].first() == 0).all()
     assert "time_of_day" in events.type_covariates
-    assert "time_of_day" not in ingest(paths[:2])[0].frame
+    assert "time_of_day" not in ingest(paths[:2])[0].type_covariates
 
 
 def test_the_first_days_come_before_the_last_files_are_read(made_up, tmp_path):

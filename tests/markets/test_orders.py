@@ -28,6 +28,11 @@ def test_fills_merge_by_time_and_side_and_then_within_the_tolerance(plain):
     assert exact.frame["log_last_order"][1] == exact.frame["log_last_order"][0]  # the buy was not over yet
     merged, _ = plain(trades, QUOTE, merge_tolerance=0.0005)
     assert merged.frame[["time", "outcome_size"]].to_numpy().tolist() == [[2, 2], [2, 7], [2.5, 1]]
+    merged, report = plain(
+        "2,10.01,1,buy 2.001,9.99,4,sell 2.002,10.01,2,buy 3,9.99,1,sell", QUOTE, merge_tolerance=0.001
+    )
+    assert merged.frame[["time", "outcome_size"]].to_numpy().tolist() == [[2, 3], [3, 1]]
+    assert report["fills"]["dropped"] == {"within another order": 1}
 
 
 def test_every_dropped_fill_is_counted_by_reason(plain):
@@ -79,7 +84,7 @@ def test_the_tick_is_found_and_a_stray_quote_does_not_change_it(tick):
     assert running_tick(bid, ask, bid < ask, np.arange(50, 200)) == pytest.approx(tick, rel=1e-9)
 
 
-@pytest.mark.parametrize("bad", [{"hours": "17:25-09:05"}, {"hours": "9-17"}, {"time_zone": "Paris"}])
+@pytest.mark.parametrize("bad", [{"hours": "25:00-09:05"}, {"hours": "9-17"}, {"time_zone": "Paris"}])
 def test_bad_hours_and_zones_are_refused(bad):
     with pytest.raises(ValidationError, match="such as"):
         IngestSettings(**bad)

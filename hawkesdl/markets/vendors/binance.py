@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import Feed, Source, Vendor, reasons
 from hawkesdl.markets.settings import Column, IngestSettings
-from hawkesdl.markets.tables import Table
+from hawkesdl.markets.tables import VendorTable, first_row
 
 _NAME = re.compile(r"(\w+)-(trades|aggTrades|bookTicker)-\d{4}-\d\d", re.IGNORECASE)
 # Each column's name, and its position in a file without a header.
@@ -46,11 +47,29 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     return replace(source, role="quotes" if dump == "bookticker" else "trades", symbol=named and named[1])
 
 
+def pair(sources: list[Source]) -> list[Source]:
+    """Spot and futures dumps have the same names, but are of two markets."""
+    futures = [source for source in sources if source.role == "quotes" and "transaction_time" in source.header]
+    for source in sources:
+        if futures and source.role == "trades" and _is_spot(source):
+            raise DataError(
+                f"{source.path} has spot trades, as its last column (is_best_match) shows, but {futures[0].path} is "
+                "the book of a futures contract. Download both from the same market, such as data/futures/um."
+            )
+    return sources
+
+
+def _is_spot(source: Source) -> bool:
+    """A spot trade has two flags, and a futures trade one."""
+    flags = [cell for cell in first_row(source.path) if cell.lower() in ("true", "false")]
+    return len(flags) > 1 or "is_best_match" in source.header
+
+
 def read(source: Source, settings: IngestSettings) -> Feed:
     columns = _LAYOUTS[str(_dump(source))]
     named = all(name in source.header for name, _ in columns.values())
     layout: dict[str, Column] = {key: name if named else position for key, (name, position) in columns.items()}
-    table = Table.read(source.path, list(layout.values()))
+    table = VendorTable.read(source.path, list(layout.values()))
     ids = pd.Series(table.numbers(layout.pop("id")))
     rows = {"time": table.times(layout.pop("time"))[0]}  # milliseconds, or microseconds in spot dumps since 2025
     if source.role == "trades":
@@ -69,4 +88,4 @@ def _dump(source: Source) -> str | None:
     return by_header or (named[2].lower() if named and not {"side", "symbol", "bid"} & set(header) else None)
 
 
-VENDOR = Vendor(recognise, read, "Binance's trades or aggTrades, and bookTicker")
+VENDOR = Vendor(recognise, read, "Binance's trades or aggTrades, and bookTicker", pair)

@@ -9,7 +9,7 @@ import pandas as pd
 from hawkesdl.events.layout import folded
 from hawkesdl.markets.feed import BOOK, Feed, Role, Source, Vendor
 from hawkesdl.markets.settings import Column, ColumnMap, IngestSettings, QuoteMap, TradeMap
-from hawkesdl.markets.tables import Table
+from hawkesdl.markets.tables import VendorTable
 
 _SIDE_REMEDY = "List the labels in ingest.columns.buy and ingest.columns.sell."
 
@@ -32,17 +32,29 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     columns = settings.columns
     own = columns.trades if source.role == "trades" else columns.quotes
     named = [column for column in (own.date, own.symbol, own.venue, own.side) if column]
-    table = Table.read(source.path, [*required(own), *named], ["symbol", "side"], [own.symbol or "symbol"])
+    tested = [*own.keep, *own.leave_out]
+    wanted = list(dict.fromkeys([*required(own), *named, *tested]))
+    whole = VendorTable.read(source.path, wanted, ["symbol", "side"], [own.symbol or "symbol", *tested])
+    table = _chosen_rows(whole, own)
     time, utc = table.times(own.time, own.date, columns)
     rows = {"time": time} | table.labels_of(symbol=own.symbol or "symbol", venue=own.venue)
     rows |= _trades(table, own, columns) if isinstance(own, TradeMap) else _quotes(table, own, settings)
-    return Feed.of(source, pd.DataFrame(rows, copy=False), utc)
+    return Feed.of(source, pd.DataFrame(rows, copy=False), utc, left_out=len(whole) - len(table))
 
 
 def required(own: TradeMap | QuoteMap) -> list[Column]:
     if isinstance(own, TradeMap):
         return [own.time, own.price, own.size]
     return [own.time, own.side, own.price, own.size] if own.side else [own.time, *(getattr(own, name) for name in BOOK)]
+
+
+def _chosen_rows(table: VendorTable, own: TradeMap | QuoteMap) -> VendorTable:
+    """Rows are left out before their other cells are checked, as a cancellation or an auction may lack some."""
+    kept = np.ones(len(table), bool)
+    for tests, wanted in ((own.keep, True), (own.leave_out, False)):
+        for column, values in tests.items():
+            kept &= table.where(column, {str(value).upper() for value in values}.__contains__) == wanted
+    return table if kept.all() else VendorTable(table.path, table.frame[kept])
 
 
 def _signs(columns: ColumnMap) -> dict[str, int]:
@@ -53,14 +65,14 @@ def _scaled(prices: np.ndarray, columns: ColumnMap) -> np.ndarray:
     return prices / (1 / columns.price_scale)
 
 
-def _trades(table: Table, own: TradeMap, columns: ColumnMap) -> dict[str, np.ndarray]:
+def _trades(table: VendorTable, own: TradeMap, columns: ColumnMap) -> dict[str, np.ndarray]:
     rows = {"price": _scaled(table.numbers(own.price), columns), "size": table.numbers(own.size)}
     if table.labels_of(side=own.side or "side"):
         rows["side"] = table.coded(own.side or "side", {"": 0, "unknown": 0} | _signs(columns), _SIDE_REMEDY)
     return rows
 
 
-def _quotes(table: Table, own: QuoteMap, settings: IngestSettings) -> dict[str, np.ndarray]:
+def _quotes(table: VendorTable, own: QuoteMap, settings: IngestSettings) -> dict[str, np.ndarray]:
     columns = settings.columns
     if own.side:
         is_bid = table.coded(own.side, _signs(columns), _SIDE_REMEDY) > 0
@@ -71,7 +83,8 @@ def _quotes(table: Table, own: QuoteMap, settings: IngestSettings) -> dict[str, 
     rows = dict(zip(BOOK, values, strict=True))
     for side in ("bid", "ask"):
         rows[side] = _scaled(rows[side], columns)
-        rows[f"{side}_size"] = np.where(rows[side] == 0, 0, rows[f"{side}_size"] * (settings.lot_size or 1))
+        at_zero = 0 if own.zero_price == "empty" else np.nan
+        rows[f"{side}_size"] = np.where(rows[side] == 0, at_zero, rows[f"{side}_size"] * (settings.lot_size or 1))
     return rows
 
 

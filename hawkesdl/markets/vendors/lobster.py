@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor, reasons
+from hawkesdl.markets.feed import NEW_YORK, SECOND, Feed, Source, Vendor, deeper_levels, reasons
 from hawkesdl.markets.settings import DAY, IngestSettings
-from hawkesdl.markets.tables import Table
+from hawkesdl.markets.tables import VendorTable, first_row
 
 VISIBLE, HIDDEN, CROSS, HALT = 4, 5, 6, 7
 PRICE_SCALE = 10_000
@@ -48,7 +48,10 @@ def pair(sources: list[Source]) -> list[Source]:
 
 def read(source: Source, settings: IngestSettings) -> Feed:
     assert source.companion is not None
-    messages, book = Table.read(source.path, [1, 2, 4, 5, 6]), Table.read(source.companion, [1, 2, 3, 4])
+    levels = deeper_levels(settings)[: max(len(first_row(source.companion)) // 4 - 1, 0)]
+    deeper = {"ask": [4 * level + 2 for level in levels], "bid": [4 * level + 4 for level in levels]}
+    messages = VendorTable.read(source.path, [1, 2, 4, 5, 6])
+    book = VendorTable.read(source.companion, [1, 2, 3, 4, *deeper["ask"], *deeper["bid"]])
     if len(messages) != len(book):
         raise DataError(
             f"{source.path} has {len(messages):,} rows and {source.companion} has {len(book):,}. LOBSTER's two files "
@@ -88,6 +91,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
         "bid_size": bid_size,
         "ask": ask / scale,
         "ask_size": ask_size,
+        **book.depths(deeper),
     }
     return Feed(str(source.path), pd.DataFrame(trades, copy=False), pd.DataFrame(quotes, copy=False))
 
@@ -101,4 +105,6 @@ def _check_match(source: Source, fills: np.ndarray, price: np.ndarray, bid: np.n
         )
 
 
-VENDOR = Vendor(recognise, read, "LOBSTER's *_message_* and *_orderbook_* pairs", pair)
+VENDOR = Vendor(
+    recognise, read, "LOBSTER's *_message_* and *_orderbook_* pairs", pair, prints=("hidden",), zone=NEW_YORK
+)

@@ -1,4 +1,4 @@
-"""TAQ trades and quotes of every venue, as WRDS or the R package highfrequency write them. No side is given."""
+"""TAQ trades and quotes, as NYSE, WRDS or the R package highfrequency write them. No side is given."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,34 +7,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.feed import BOOK, Feed, Source, Vendor, reasons
-from hawkesdl.markets.settings import IngestSettings
-from hawkesdl.markets.tables import Table
+from hawkesdl.errors import DataError
+from hawkesdl.markets.feed import BOOK, DAY_LENGTH, NEW_YORK, OFF_EXCHANGE, SECOND, Feed, Source, Vendor, reasons
+from hawkesdl.markets.settings import IngestSettings, span_of
+from hawkesdl.markets.tables import VendorTable
+from hawkesdl.markets.vendors.daily_taq import is_daily, read_daily
 
+HOURS = "09:30-16:00"
 ROUND_LOT = 100
 SIZES_IN_SHARES_FROM = pd.Timestamp("2025-11-03").value
-OFF_EXCHANGE = "D"
+REPORTING_FACILITY = "D"
 # Sale conditions. Regular: plain, automatic, intermarket sweep, odd lot. Auction: opening, closing, reopening, cross
 # and the official open and close.
 REGULAR, AUCTION = set(" @EFI"), set("O65XQM9")
-# Quote conditions of a closed, halted or non-firm market. The slow ones (A, B, E, F, H, U, W) are firm.
-NOT_FIRM = set("DGIJKLMNPQSVXZ")
+# Quote conditions of a closed, halted or non-firm market, or of an auction. The slow ones (A, B, E, F, H, W) are firm.
+NOT_FIRM = set("CDGIJKLMNPQSUVXZ4")
+CANCELLED = set("BC")
 
-_LABELS = ("venue", "symbol", "suffix", "condition")
+_CLEAR_MAJORITY = 4  # times as many rows: outside trading hours, a stock has a few hundredths of its day's
+_LABELS = ("venue", "symbol", "suffix", "condition", "cancel")
 _SPELLINGS = {
     "time": ("dt", "time_m", "time"),
     "date": ("date",),
-    "venue": ("ex",),
+    "venue": ("ex", "exchange"),
     "symbol": ("symbol", "sym_root"),
     "suffix": ("sym_suffix",),
-    "price": ("price",),
-    "size": ("size",),
-    "condition": ("cond", "tr_scond", "qu_cond"),
-    "correction": ("corr", "tr_corr"),
-    "bid": ("bid",),
+    "price": ("price", "trade_price"),
+    "size": ("size", "trade_volume"),
+    "condition": ("cond", "tr_scond", "qu_cond", "sale_condition", "quote_condition"),
+    "correction": ("corr", "tr_corr", "trade_correction_indicator"),
+    "cancel": ("qu_cancel", "quote_cancel_correction"),
+    "bid": ("bid", "bid_price"),
     "bid_size": ("bidsiz",),
-    "ask": ("ofr", "ask"),
-    "ask_size": ("ofrsiz", "asksiz"),
+    "ask": ("ofr", "ask", "offer_price"),
+    "ask_size": ("ofrsiz", "asksiz", "offer_size"),
+}
+# The national best quote. The venue and condition beside it are those of the one quote that changed it.
+_NATIONAL = {
+    "bid": ("best_bid", "best_bid_price"),
+    "bid_size": ("best_bidsizeshares", "best_bidsiz", "best_bid_size"),
+    "ask": ("best_ask", "best_offer_price"),
+    "ask_size": ("best_asksizeshares", "best_asksiz", "best_offer_size"),
 }
 
 
@@ -49,40 +62,75 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
 
 def read(source: Source, settings: IngestSettings) -> Feed:
     columns = _columns(source.header)
-    table = Table.read(source.path, list(columns.values()), text=[columns[name] for name in _LABELS if name in columns])
-    time, utc = table.times(columns["time"], columns.get("date"), settings.columns)
-    if utc:
-        time = pd.DatetimeIndex(time, tz="UTC").tz_convert("America/New_York").tz_localize(None).asi8
+    if is_daily(source.header):
+        table = read_daily(source.path, list(columns.values()), settings.symbol)
+    else:
+        text = [columns[name] for name in _LABELS if name in columns]
+        table = VendorTable.read(source.path, list(columns.values()), text=text)
+    time = _new_york_clock(table, columns, settings)
     rows: dict[str, Any] = {"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue"))
     if "suffix" in columns and (suffix := pd.Series(table.labels(columns["suffix"]))).notna().any():
         rows["symbol"] = pd.Categorical(pd.Series(rows["symbol"]).astype(str) + ("." + suffix.astype(str)).fillna(""))
 
     def where(name: str, test: Callable[[str], bool]) -> np.ndarray:
-        if name not in columns:
-            return np.zeros(len(table), bool)
-        labels = table.labels(columns[name])
-        return np.array([*(test(label.upper()) for label in labels.categories), False])[labels.codes]
+        return table.where(columns[name], test) if name in columns else np.zeros(len(table), bool)
 
     if source.role == "quotes":
-        firm = ~where("condition", NOT_FIRM.__contains__)
+        firm = ~where("condition", NOT_FIRM.__contains__) & ~where("cancel", CANCELLED.__contains__)
         lot = settings.lot_size or np.where(time < SIZES_IN_SHARES_FROM, np.int32(ROUND_LOT), np.int32(1))
+        lot = 1 if columns["bid_size"].endswith("shares") else lot
         for side in ("bid", "ask"):
             rows[side] = price = table.numbers(columns[side], gap=0)
             rows[f"{side}_size"] = table.numbers(columns[f"{side}_size"], gap=0) * (lot * (firm & (price > 0)))
         return Feed.of(source, pd.DataFrame(rows, copy=False))
     excluded = {
         "cancelled or corrected": where("correction", lambda code: code.lstrip("0") not in ("", "1")),
-        "off exchange": where("venue", OFF_EXCHANGE.__eq__),
         "auction": where("condition", lambda codes: bool(set(codes) & AUCTION)),
         "special sale condition": where("condition", lambda codes: bool(set(codes) - REGULAR)),
+        OFF_EXCHANGE: where("venue", REPORTING_FACILITY.__eq__),
     }
     numbers = {name: table.numbers(columns[name]) for name in ("price", "size")}
     opening = where("condition", lambda codes: "O" in codes)
     return Feed.of(source, pd.DataFrame(rows | numbers | {"excluded": reasons(excluded), "opening": opening}))
 
 
+def _new_york_clock(table: VendorTable, columns: dict[str, str], settings: IngestSettings) -> np.ndarray:
+    """highfrequency labels New York's times as UTC. So the reading that puts its rows in trading hours is taken."""
+    stated = settings.columns.time_zone
+    time, utc = table.times(
+        columns["time"], columns.get("date"), settings.columns.model_copy(update={"time_zone": None})
+    )
+    if not len(time) or not (utc or stated):
+        return time
+    instants = pd.DatetimeIndex(time).tz_localize("UTC" if utc else stated)
+    converted = instants.tz_convert(NEW_YORK).tz_localize(None).asi8
+    if not utc or columns["time"] != "dt":
+        return converted
+    if stated:
+        return time if stated == NEW_YORK else converted
+    opens, closes = span_of(settings.hours or HOURS)
+    as_shown, as_utc = (
+        (clock - opens * SECOND) % DAY_LENGTH < (closes - opens) * SECOND for clock in (time, converted)
+    )
+    for clock, inside, rival in ((time, as_shown, as_utc), (converted, as_utc, as_shown)):
+        if np.count_nonzero(inside & ~rival) > _CLEAR_MAJORITY * np.count_nonzero(rival & ~inside):
+            return clock
+    raise DataError(
+        f"{table.path} labels its times as UTC, but the R package highfrequency gives New York's times that label "
+        "too, and these fit both. Set ingest.columns.time_zone to America/New_York or to UTC."
+    )
+
+
 def _columns(header: tuple[str, ...]) -> dict[str, str]:
-    return {name: column for name, spellings in _SPELLINGS.items() for column in spellings[::-1] if column in header}
+    def found(names: dict[str, tuple[str, ...]]) -> dict[str, str]:
+        return {name: column for name, spellings in names.items() for column in spellings[::-1] if column in header}
+
+    columns, national = found(_SPELLINGS), found(_NATIONAL)
+    if len(national) == len(BOOK):
+        return {name: columns[name] for name in ("time", "date", "symbol", "suffix") if name in columns} | national
+    if not is_daily(header):  # any table may have a column of this name
+        return {name: column for name, column in columns.items() if column != "exchange"}
+    return columns | ({"bid_size": "bid_size"} if "bid_size" in header else {})
 
 
-VENDOR = Vendor(recognise, read, "TAQ's trades and quotes", hours="09:30-16:00")
+VENDOR = Vendor(recognise, read, "TAQ's trades and quotes", hours=HOURS, prints=("away", "off_exchange"), zone=NEW_YORK)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, Table, drawing, facts, grid
+from hawkesdl.scores.probabilities import class_label
 from hawkesdl.scores.suite import CALIBRATION, RATES
 from hawkesdl.wording import cell
 from hawkesdl.workflows.pages.provenance import source_name
@@ -58,7 +59,7 @@ def evaluation_page(evaluation: Result) -> Page:
         f"A model{fit}, scored on {scored_events(metrics)}.",
         _headlines(metrics),
         [
-            Section("Scores", [*_classes(metrics), Folded("Every metric", facts(metrics))]),
+            Section("Scores", [*_classes(metrics), *_subsets(metrics), Folded("Every metric", facts(metrics))]),
             Section("Calibration", _calibration(evaluation)),
             Section("When events come", _timing(evaluation)),
             Section("Against the truth", _truth(evaluation)),
@@ -117,11 +118,32 @@ def _classes(metrics: dict[str, Any]) -> list[Block]:
     return [grid(pd.DataFrame(rows, columns=["", "log loss", "baseline", "accuracy", "baseline"]), caption)]
 
 
+def _subsets(metrics: dict[str, Any]) -> list[Block]:
+    """Beside the rule that the type repeats: without the events that closely follow another, and by source."""
+    subsets = {"all": metrics} if "repeat_accuracy" in metrics else {}
+    if "separated" in metrics:
+        subsets[f"over {metrics['separation']:g} s after the last"] = metrics["separated"]
+    rows = [
+        [
+            name,
+            f"{own['events']:,}",
+            f"{own.get('log_loss') or own.get('type_log_loss', 0):.4f}",
+            *(f"{own[key]:.1%}" for key in ("type_accuracy", "repeat_accuracy")),
+        ]
+        for name, own in [*subsets.items(), *metrics.get("by_source", {}).items()]
+    ]
+    word = domain.word_for_type(metrics)
+    columns = ["", "events", "log loss", f"{word} accuracy", f"repeating the last {word}"]
+    return [grid(pd.DataFrame(rows, columns=columns), domain.caveat(metrics))] if rows else []
+
+
 def _calibration(evaluation: Result) -> list[Block]:
     caption = "On the diagonal, a class that is given a probability of 30% comes 30% of the time."
     blocks = _picture(evaluation, CALIBRATION, "frequencies.calibration_figure", "Calibration", caption=caption)
-    for name, view in domain.BREAKDOWNS.items():
-        blocks += _picture(evaluation, name, "frequencies.breakdown_figure", view.title, view, caption=view.caption)
+    for view in domain.breakdowns(evaluation.metrics):
+        blocks += _picture(
+            evaluation, view.name, "frequencies.breakdown_figure", view.title, view, caption=view.caption
+        )
     return blocks
 
 
@@ -161,9 +183,15 @@ def _truth(evaluation: Result) -> list[Block]:
     return blocks
 
 
+def _in_words(table: pd.DataFrame, metrics: dict[str, Any]) -> pd.DataFrame:
+    """With the field's own names for the classes, if it has any."""
+    names = {class_label(*pair): name for pair, name in domain.class_names(metrics).items()}
+    return table.replace({column: names for column in ("class", "curve") if column in table}) if names else table
+
+
 def _picture(evaluation: Result, name: str, function: str, title: str, *more: Any, caption: str = "") -> list[Block]:
     """The figure of the table `name`, if there is one."""
     if (table := evaluation.tables.get(name)) is None:
         return []
     title = f"{title} ({domain.qualified('{method} {learner}'.format_map(evaluation.metrics), evaluation.metrics)})"
-    return [Picture(name, drawing(function, table, title, *more), caption, table)]
+    return [Picture(name, drawing(function, _in_words(table, evaluation.metrics), title, *more), caption, table)]

@@ -46,7 +46,10 @@ def _classes(events: Dataset, classes: Classes) -> Section:
     counts = classes.counts(events.frame)
     table = pd.DataFrame({"Class": [class_label(*pair) for pair in classes.pairs]})
     if domain.title(events.facts):
-        table["Meaning"] = [domain.class_name(*pair) for pair in classes.pairs]
+        table["Meaning"] = [
+            domain.class_names(domain.flags(events.facts))[int(side), mark if mark is None else int(mark)]
+            for side, mark in classes.pairs
+        ]
     return Section("Classes", [grid(table.assign(Events=counts, Share=[f"{n / len(events):.1%}" for n in counts]))])
 
 

@@ -1,0 +1,133 @@
+"""Several event tables as one, whose covariate `source` tells them apart."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.clock import DAY
+from hawkesdl.events.observed import Observed
+from hawkesdl.events.split import HeldOut, before, window_dates
+from hawkesdl.events.table import SOURCE, SOURCES, EventTable
+from hawkesdl.notices import notify
+
+_FINE_CLOCK = 1e-6  # seconds: a finer step changes no rate
+
+
+def pooled(sources: Sequence[tuple[str, EventTable, int]]) -> tuple[EventTable, int]:
+    """From each source's name, events and cut: all the events before the cuts and then the rest, and the cut between.
+
+    A window that a cut divides is there twice. Its second part repeats the earlier events, as the past of its own.
+    """
+    names, tables = [name for name, _, _ in sources], _on_one_clock([events for _, events, _ in sources])
+    columns = _shared_columns(names, tables)
+    earlier, later = [], []
+    for name, events, (_, _, cut) in zip(names, tables, sources, strict=True):
+        events = replace(events, frame=events.frame[[*columns, *events.frame.filter(["window"])]])
+        if cut:
+            earlier.append((name, before(events, cut)))
+        if cut < len(events):
+            later.append((name, HeldOut.between(events, cut).context))
+    parts = [_labelled(*part, "") for part in _by_date(earlier)]
+    cut = sum(map(len, parts))
+    parts += [_labelled(*part, ", held out") for part in _by_date(later)]
+    windows = pd.concat([part.windows for part in parts], ignore_index=True)
+    if len(twice := windows["window"][windows["window"].duplicated()]):
+        raise DataError(f"Two of the sources hold {twice.iloc[0]}, which would count twice. Give each once.")
+    states = [part.states for part in parts if part.states is not None]
+    first, several = tables[0], len(set(names)) > 1
+
+    def listed(lists: list[tuple[str, ...] | None]) -> tuple[str, ...] | None:
+        if lists[0] is None:
+            return None
+        shared = [name for name in lists[0] if name in columns and all(own is None or name in own for own in lists)]
+        return (*shared, SOURCE) if several else tuple(shared)
+
+    facts = {key: value for key, value in first.facts.items() if all(own.facts.get(key) == value for own in tables)}
+    events = EventTable(
+        pd.concat([part.frame for part in parts], ignore_index=True),
+        windows,
+        pd.concat(states, join="inner", ignore_index=True) if len(states) == len(parts) else None,
+        first.states_sampled,
+        listed([own.type_covariates for own in tables]),
+        listed([own.mark_covariates for own in tables]),
+        facts | {SOURCES: list(dict.fromkeys(names))},
+        first.history if all(own.history == first.history for own in tables) else None,
+        _observed([own.observed for own in tables]),
+    )
+    return events, cut
+
+
+def _shared_columns(names: list[str], tables: list[EventTable]) -> list[str]:
+    every = dict.fromkeys(name for own in tables for name in own.frame if name != "window")
+    shared = [name for name in every if all(name in own.frame for own in tables)]
+    if SOURCE in every:
+        raise DataError(f"Pooling adds the column {SOURCE!r}, which the events have already. Rename theirs.")
+    for name in [name for name in every if name in shared or name == "mark"]:
+        kinds = {name in own.frame and (own.frame[name].dtype.kind in "biuf", True) for own in tables}
+        if len(kinds) > 1:
+            raise DataError(f"{', '.join(names)} must all have {name!r} as numbers, or all as labels, to be pooled.")
+    if len({own.states_sampled for own in tables}) > 1:
+        raise DataError("A simulation with covariates that move continuously can be pooled only with others like it.")
+    if any(own.history != tables[0].history for own in tables):
+        shared = [name for name in shared if not any(name in own.history_names for own in tables)]
+    if lacking := [name for name in every if name not in shared]:
+        notify(f"Left out, as the sources do not all have them alike: {', '.join(lacking)}.")
+    return shared
+
+
+def _on_one_clock(tables: list[EventTable]) -> list[EventTable]:
+    """Tables of date-times each count from their own first midnight. These count from the earliest."""
+    if not all("time_origin" in own.facts for own in tables):
+        return tables
+    origins = np.array([own.facts["time_origin"] for own in tables], "M8[D]")
+    return [
+        replace(
+            own,
+            frame=own.frame.assign(time=own.frame["time"] + shift),
+            windows=own.windows.assign(start=own.windows["start"] + shift, end=own.windows["end"] + shift),
+            states=None if own.states is None else own.states.assign(time=own.states["time"] + shift),
+            facts=own.facts | {"time_origin": str(origins.min())},
+        )
+        for own, shift in zip(tables, DAY * (origins - origins.min()).astype(float), strict=True)
+    ]
+
+
+def _by_date(parts: list[tuple[str, EventTable]]) -> list[tuple[str, EventTable]]:
+    """Where windows are days, those of all the sources in order of date, so that a learner validates on each."""
+    if any(window_dates(events) is None for _, events in parts):
+        return parts
+    days = []
+    for name, events in parts:
+        rows, states = events.window_edges(), None if events.states is None else events.window_edges(events.states)
+        for day in range(len(events.windows)):
+            own = None if events.states is None or states is None else events.states[states[day] : states[day + 1]]
+            frame = events.frame[rows[day] : rows[day + 1]]
+            days.append((name, replace(events, frame=frame, windows=events.windows[day : day + 1], states=own)))
+    return sorted(days, key=lambda day: str(day[1].windows["window"].iloc[0]))
+
+
+def _labelled(name: str, events: EventTable, suffix: str) -> EventTable:
+    def labelled(rows: pd.DataFrame) -> pd.DataFrame:
+        own = "/" + rows["window"].astype(str) if "window" in events.frame else ""
+        return rows.assign(window=name + own + suffix)
+
+    frame, states = (
+        None if rows is None else labelled(rows).assign(**{SOURCE: name}) for rows in (events.frame, events.states)
+    )
+    return replace(events, frame=frame, windows=labelled(events.windows), states=states)
+
+
+def _observed(every: list[Observed]) -> Observed:
+    ticks = [own.tick for own in every]
+    doubts = [own.doubt_about_bounds for own in every]
+    if max(ticks) > max(min(ticks), _FINE_CLOCK):
+        doubts.append(f"The sources' clocks step by {min(ticks):g} s and by {max(ticks):g} s. Fit their rates apart.")
+    return Observed(
+        tick=min(ticks),
+        ordered_ties=all(own.ordered_ties for own in every),
+        doubt_about_bounds=next(filter(None, doubts), None),
+        doubt_about_states=next(filter(None, (own.doubt_about_states for own in every)), None),
+    )

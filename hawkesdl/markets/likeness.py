@@ -1,0 +1,58 @@
+"""Whether two sets of orders were ingested alike, as a model's and those that it scores should be."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hawkesdl.errors import DataError
+from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.notices import notify
+
+# The settings that change which orders there are, or their values; and those that give a column another meaning.
+_OF_VALUES = ("merge_tolerance", "hidden", "hours", "tick_size", "lot_size", "spread_cap", "mark_delay")
+_OF_MEANING = ("mark", "formulas")
+_LAG = "columns.quotes.lag"
+
+
+def telling_settings(settings: IngestSettings) -> dict[str, Any]:
+    """Those that are not at their defaults."""
+    lag = settings.columns.quotes.lag
+    return settings.model_dump(include={*_OF_VALUES, *_OF_MEANING}, exclude_defaults=True) | (
+        {_LAG: lag} if lag else {}
+    )
+
+
+def differences(
+    facts: Mapping[str, Any], reference: Mapping[str, Any], keys: tuple[str, ...] = (*_OF_VALUES, _LAG)
+) -> list[str]:
+    """Each as `ingest.KEY is A, not B`. A table has none, as nothing is known of how it was made."""
+    if "format" not in facts or "kind" not in reference:
+        return []
+    own, other = _settings(facts), _settings(reference)
+    return [
+        f"ingest.{key} is {_shown(own[key])}, not {_shown(other[key])}"
+        for key in keys
+        if key in own and key in other and own[key] != other[key]
+    ]
+
+
+def check_alike(
+    facts: Mapping[str, Any], reference: Mapping[str, Any], name: str = "The data", other: str = "the model's orders"
+) -> None:
+    """Refuse a column that has another meaning, and remark on any other difference."""
+    subject = f"{name} was ingested otherwise than {other}"
+    formulas = tuple(f"formulas.{formula}" for formula in _settings(reference)["formulas"])
+    if fatal := differences(facts, reference, ("mark", *formulas)):
+        raise DataError(f"{subject}: {'; '.join(fatal)}. Ingest both with the same settings.")
+    if found := differences(facts, reference):
+        notify(f"{subject}: {'; '.join(found)}.")
+
+
+def _settings(facts: Mapping[str, Any]) -> dict[str, Any]:
+    if "settings" not in facts:  # all that a run of format 1 tells
+        return {"mark": IngestSettings().mark, "spread_cap": facts.get("spread_cap"), "formulas": {}}
+    settings = IngestSettings().model_dump() | {_LAG: 0} | facts["settings"]
+    return settings | {f"formulas.{name}": "".join(text.split()) for name, text in settings["formulas"].items()}
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
