@@ -14,6 +14,8 @@ ON_TICK = 0.005  # of a tick: the error that float64 leaves in Unix times with m
 _SAMPLED_GAPS = 2000
 _LEAST_GAPS = 8
 _MOST_TICKS = 10_000  # a clock on which hardly any gap is shorter is too fine to matter
+_HALFWAY = 0.42  # of a tick: rounding and jitter leave no time further from its tick, and finer times leave 16%
+_ROUNDING = 0.05  # of a tick: how far before its tick a rounded frame time can be
 
 
 def positive_gaps(times: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -30,7 +32,10 @@ def exact_step(times: np.ndarray, edges: np.ndarray) -> float:
         return 0.0
     if len(gaps) > 2 * _SAMPLED_GAPS:
         gaps = np.append(np.partition(gaps, _SAMPLED_GAPS)[:_SAMPLED_GAPS], gaps[:: len(gaps) // _SAMPLED_GAPS])
-    rounding, shortest = np.spacing(max(times.max(), -times.min())), gaps.min()
+    rounding, differences = np.spacing(max(times.max(), -times.min())), np.diff(np.sort(gaps))
+    differences = differences[differences > 1000 * rounding]
+    # Heartbeats are never one tick apart, but their few different gaps differ by one.
+    shortest = differences.min(initial=gaps.min()) if len(differences) < len(gaps) / 4 else gaps.min()
     decimals = 10.0 ** np.floor(np.log10(shortest * 1.01) - np.arange(3))
     for step in sorted([*decimals, *shortest / np.arange(1, 11)], reverse=True):
         short = gaps[gaps < step * min(_MOST_TICKS, step / rounding / 1000)]
@@ -68,14 +73,15 @@ def phases_of(ticks: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The ticks of window w are at `(k + phases[w]) * tick`, for whole k."""
+    """The ticks of window w are at `(k + phases[w]) * tick`, for whole k. Each begins `early` ticks before."""
 
     tick: float
     phases: np.ndarray
+    early: float = 0.5
 
     def move(self, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
         phases = self.phases[windows]
-        return (np.rint(times / self.tick - phases) + phases) * self.tick
+        return (np.floor(times / self.tick - phases + self.early) + phases) * self.tick
 
 
 @dataclass(frozen=True)
@@ -110,7 +116,11 @@ def correction(
         return Weekdays.since(origin)
     windows = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     # Rounded, so that a part of the table gets the same times as the whole, and round times stay round.
-    return Grid(tick, (phases_of(times / tick, windows, len(edges) - 1) * 20).round() / 20)
+    phases = (phases_of(times / tick, windows, len(edges) - 1) * 20).round() / 20
+    offsets = times / tick - phases[windows]
+    if np.mean(np.abs(offsets - np.rint(offsets)) > _HALFWAY) > 0.02:  # finer times, to be cut as a clock cuts them
+        return Grid(tick, np.zeros(len(phases)), _ROUNDING)
+    return Grid(tick, phases)
 
 
 def rows_on_clock(rows: pd.DataFrame, tick: float, origin: np.datetime64 | None) -> pd.DataFrame:

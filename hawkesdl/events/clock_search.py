@@ -20,7 +20,9 @@ _LEAST_COARSENING = 1.25  # a step closer to the written one would fit any times
 _JITTER, _CALENDAR_JITTER = 0.125, 0.05  # of a tick. From an hour up, times that gather loosely are a daily routine
 _FRAME_JITTER = 0.25  # of a tick, where the events of one tick share their stamp
 _LEAST_HEAP = 0.1  # the share of events on a coarser clock from which a model could profit
+_LEAST_NEIGHBOURS, _LEAST_TIES = 0.05, 0.01  # and it needs such shares of them to be adjacent, or tied, to see it
 _LEAD, _CALENDAR_LEAD = 2.5, 10  # of that heap over the next largest
+_BEAT, _SCHEDULE = 0.75, 0.55  # shares of events alone and at one interval. A Poisson process on a clock has up to 0.41
 _EVIDENCE = 20  # nats against chance
 _LEAST_WEEKDAYS = 40  # so many dates miss every weekend by chance once in a million tables
 
@@ -38,6 +40,10 @@ def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None
             continue
         if (step in proposed and _keep_to(stamps, step, written)) or _heap_on(stamps, step, written):
             return float(step)
+        if step in (1, 60) and _shaken_from(stamps, step):
+            return float(step)
+    if (period := _polling_period(stamps)) > 2 * written:
+        return period
     dated = written == DAY and origin is not None
     if dated and Weekdays.since(origin).hold(times) and len(np.unique(stamps.times)) >= _LEAST_WEEKDAYS:
         return BUSINESS_DAY
@@ -79,10 +85,10 @@ class _Stamps:
         pairs = [(self.times[lag:] - self.times[:-lag])[self.windows[lag:] == self.windows[:-lag]] for lag in lags]
         return np.sort(np.concatenate(pairs))
 
-    def beat(self, step: float) -> bool:
+    def beat(self, step: float, share: float = _BEAT) -> bool:
         """Whether the events come one at a time and at one interval, as a pulse or a stimulus does."""
         ticks = np.rint(self.gaps / step)
-        return _commonest(ticks[ticks > 0]) >= 0.75 * (len(ticks) + (self.counts - 1).sum())
+        return _commonest(ticks[ticks > 0]) > share * (len(ticks) + (self.counts - 1).sum())
 
 
 def _nudge(gaps: np.ndarray) -> float:
@@ -147,23 +153,47 @@ def _keep_to(stamps: _Stamps, step: float, written: float) -> bool:
     return spread <= allowed and -np.count_nonzero(apart) * np.log(2 * max(spread, rounding, 1e-9)) > _EVIDENCE
 
 
+def _shaken_from(stamps: _Stamps, step: float) -> bool:
+    """Whether random amounts were added to whole steps to break their ties, so that half of each step stays empty."""
+    ticks = stamps.times / step
+    low, high = np.quantile(ticks - np.rint(ticks), [0.002, 0.998])
+    if high - low > 0.5 or low > 0.01 or high < -0.01 or stamps.take(np.abs(ticks - np.rint(ticks)) < 1e-6).beat(step):
+        return False
+    counts = np.unique(np.rint(ticks), return_counts=True)[1]
+    pulse = stamps.beat(step) and _commonest(counts) > 0.9 * len(counts)
+    return len(counts) > _EVIDENCE and not pulse
+
+
+def _polling_period(stamps: _Stamps) -> float:
+    """The mean period of a loop that drifts as it sleeps and stamps whatever came meanwhile, or 0.
+
+    The more events share a stamp, the fewer turns of the loop are empty. Batches that come at random fail this test.
+    """
+    single_turns = stamps.gaps[stamps.gaps < 1.5 * np.quantile(stamps.gaps, 0.02)]
+    filled = 1 - stamps.counts.mean() ** -2.0  # close to the share of ticks in which a Poisson process has an event
+    if filled < 0.1 or stamps.counts.sum() - len(stamps.counts) < _EVIDENCE or len(stamps.gaps) < 3:
+        return 0.0
+    varied = _commonest(stamps.counts) < 0.9 * len(stamps.counts)
+    return float(single_turns.mean()) if varied and len(single_turns) > 0.8 * filled * len(stamps.gaps) else 0.0
+
+
 def _heap_on(stamps: _Stamps, step: float, written: float) -> bool:
-    """Whether a fair share of the stamps, or of the gaps, are exact multiples of `step`: a coarser source or period."""
+    """Whether a fair share of the stamps are exact multiples of `step`, as those from a coarser source are."""
     width = max(written / step, 1e-3 if step < HOUR else 1e-5)
     if width > _JITTER and abs(1 / width - round(1 / width)) > 1e-6:  # a tick would then cover two stamps
         return False
-    lead = _LEAD if step < HOUR else _CALENDAR_LEAD
     for anchor in {0.0, stamps.times[stamps.counts.argmax()]}:
         ticks = (stamps.times - anchor) / step
-        heap = _heap(ticks, stamps.counts, width, lead)
+        heap = _heap(ticks, stamps.counts, width, _LEAD if step < HOUR else _CALENDAR_LEAD)
         # Cues at a few set times of every trial are no clock.
-        if heap is not None and _variety(ticks[heap], stamps.counts[heap]) >= 5 and not stamps.take(heap).beat(step):
+        if heap is None or _variety(ticks[heap], stamps.counts[heap]) < 5 or stamps.take(heap).beat(step):
+            continue
+        others = stamps.counts[~heap] - 1  # chance ties a scheduled event twice as often as these
+        ties = (stamps.counts[heap] - 1 - 2 * others.sum() / max(1, len(others))).sum()
+        tied = ties >= _LEAST_TIES * stamps.counts.sum() and not stamps.take(heap).beat(step, _SCHEDULE)
+        if tied or np.mean(heap[1:] & heap[:-1]) >= _LEAST_NEIGHBOURS:
             return True
-    ticks = stamps.gaps[stamps.gaps > step / 2] / step
-    ones = np.ones(len(ticks))
-    heap = _heap(ticks, ones, width, lead)
-    # Nor is one delay that recurs.
-    return heap is not None and heap.sum() >= _LEAST_HEAP * len(stamps.gaps) and _variety(ticks[heap], ones[heap]) >= 2
+    return False
 
 
 def _heap(ticks: np.ndarray, weights: np.ndarray, width: float, lead: float) -> np.ndarray | None:

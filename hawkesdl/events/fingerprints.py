@@ -23,7 +23,7 @@ FILE = "trained_on.parquet"
 _FALSE_ALARM = 1e-4  # the chance that a table of new events has any called seen, by each kind of evidence
 _LEAST_EXCESS = 10  # single matches count where they are this many times what chance gives, so that few are wrong
 _ANCHORS = (1, 8, 64)  # lengths of the stretches that place a run. A crowded clock needs the longer ones
-_DISTINCT = 0.99
+_NEARLY_ALL = 0.99
 _SAMPLE, _STEP_SAMPLE = 1000, 30_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -55,9 +55,10 @@ class Fingerprints:
         if matches.any():
             seen = _in_runs(plain, own, matches)
         if (matches & ~seen).any():
-            seen |= _beyond_chance(matches & ~seen, plain, own)
+            rest = ~seen
+            seen[rest] = _beyond_chance(matches[rest], plain[rest], own)
             if comparable and self.columns:
-                seen |= _beyond_chance(_are_among(table, self.table) & ~seen, table, self.table)
+                seen[rest] |= _beyond_chance(_are_among(table[rest], self.table), table[rest], self.table)
             if comparable and "window" in self.columns:
                 seen |= _in_like_windows(table, self.table)
         if not seen.all():
@@ -84,14 +85,14 @@ def _in_runs(table: pd.DataFrame, training: pd.DataFrame, matches: np.ndarray) -
     for length in _ANCHORS:
         if length > min(len(table), len(training)) or not (matches & ~seen).any():
             break
-        every = pd.Series(_stretches(known, length))
-        stretches = every.drop_duplicates()
-        if len(stretches) < _DISTINCT * len(every):  # such stretches recur by chance
+        every = pd.Index(_stretches(known, length))
+        places = np.arange(len(every)) if every.is_unique else np.flatnonzero(~every.duplicated())
+        if len(places) < _NEARLY_ALL * len(every):  # such stretches recur by chance
             continue
         # A run may start at any event and, unless single events place it, be set against any training event.
         needed = np.log(len(table) * (len(training) if length > 1 else 1) / _FALSE_ALARM)
-        found = pd.Index(stretches).get_indexer(_stretches(keys, length))
-        offsets = np.where(found >= 0, stretches.index[found] - np.arange(len(found)), np.nan)
+        found = (every if every.is_unique else every[places]).get_indexer(_stretches(keys, length))
+        offsets = np.where(found >= 0, places[found] - np.arange(len(found)), np.nan)
         firsts = np.flatnonzero(np.append(True, offsets[1:] != offsets[:-1]))
         stops = np.append(firsts[1:], len(found)) + length - 1
         proven = (found[firsts] >= 0) & (evidence[stops] - evidence[firsts + 1] > needed)
@@ -113,7 +114,9 @@ def _surprises(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
         return _keys(rows.assign(time=np.where(gaps < 0, times, gaps)))  # a new window starts its clock again
 
     def others(asked: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return (pd.Series(among).value_counts().reindex(asked, fill_value=0).to_numpy() - 1).clip(0)
+        counts = pd.Series(among).value_counts()
+        recurring = counts[counts > 1] - 1
+        return recurring.reindex(asked, fill_value=0).to_numpy() if len(recurring) else np.zeros(len(asked))
 
     own, known = steps(table), steps(training)
     alike = others(own, known)
@@ -122,8 +125,17 @@ def _surprises(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
 
 
 def _beyond_chance(matches: np.ndarray, table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
-    count = np.count_nonzero(matches & (table["time"].to_numpy() != 0))  # many a table starts at 0
-    return matches & _exceeds(count, len(table) * _chance_of_a_match(training))
+    """The `matches`, if they are many times what chance gives, or are nearly all of the events that could match."""
+    from scipy.special import pdtrc
+
+    times, chance = table["time"].to_numpy(), _chance_of_a_match(training)
+    could = (times != 0) & (training["time"].min() <= times) & (times <= training["time"].max())  # many start at 0
+    count, expected = np.count_nonzero(matches & could), could.sum() * chance
+    types = pd.Series(matches[could]).groupby(table["type"].to_numpy()[could]).agg(["sum", "size"])
+    # Cues and stimuli keep to one schedule in every session, but the events of the other types are new.
+    scheduled = ((types["size"] > could.sum() / 4) & (types["sum"] < count / 16)).any()
+    nearly_all = count > _NEARLY_ALL * could.sum() and pdtrc(count - 1, expected) < _FALSE_ALARM
+    return matches & (not scheduled and (nearly_all or _exceeds(count, expected)))
 
 
 def _in_like_windows(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
@@ -189,7 +201,7 @@ def _words(column: pd.Series) -> np.ndarray:
 
 
 def _keys(table: pd.DataFrame) -> np.ndarray:
-    """One number an event, with its time to the microsecond."""
+    """One number per event, with its time to the microsecond."""
     others = (table[name].to_numpy().astype(np.uint64) for name in table if name != "time")
     return _mixed([np.rint(table["time"].to_numpy() * 1e6).view(np.uint64), *others])
 
@@ -197,6 +209,8 @@ def _keys(table: pd.DataFrame) -> np.ndarray:
 def _mixed(words: Iterable[np.ndarray]) -> np.ndarray:
     state = np.zeros(1, np.uint64)
     for word in words:
-        state = (state ^ word) * _ODD
-        state = (state ^ (state >> np.uint64(32))) * _ODD
+        state = state ^ word
+        state *= _ODD
+        state ^= state >> np.uint64(32)
+        state *= _ODD
     return state

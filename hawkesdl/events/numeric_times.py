@@ -14,7 +14,7 @@ _UNIX_RANGES = {"s": (3e8, 9.2e9), "ms": (1e11, 9.2e12), "us": (1e14, 9.2e15), "
 # 1995 to 2100, in Unix seconds. Finer counts that end outside it are as likely Windows's ticks or a machine's uptime.
 _DIGITAL_AGE = (7.9e8, 4.1e9)
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count days
-_PROBE = 64
+_PROBE = 256
 _CHANCE = 1e-4  # how rarely a count of time may fit a doubtful format by accident
 
 # By their number of digits. A leading year of 19xx or 20xx settles the first kind; the others only raise a doubt.
@@ -41,7 +41,8 @@ def format_of(values: pd.Series, place: str, section: str) -> str | None:
         steps = _steps_per_day(probe)
         if folded(values.name) == "date" or (steps and len(probe) >= 8 and (steps == 1440 or steps % 2880 == 0)):
             return SPREADSHEET
-        if 0 < steps <= 86_400:
+        frames = len(probe) >= 8 and steps % 5 == 0 and steps % 8  # 30 or 60 Hz. No clock ticks every 48 or 24 minutes
+        if 0 < steps <= 86_400 and not frames:
             raise _doubt(values, place, section, "a spreadsheet's day numbers", SPREADSHEET)
     for format in _lookalikes(probe):
         by_chance = _share_in_format(np.linspace(probe[0], probe[-1], 997), format) ** len(np.unique(probe // 1))
@@ -82,7 +83,8 @@ def unix_unit(values: pd.Series, place: str, unit: str | None, section: str) -> 
 def spreadsheet_nanoseconds(days: np.ndarray) -> np.ndarray:
     """Since 1970, or since midnight for fractions of one day. Spreadsheets keep milliseconds at most."""
     days = days - _SPREADSHEET_DAYS[0] if days.max() > 1 else days
-    unit = SECOND if _on_grid(days, 86_400) else UNITS["ms"]
+    steps = _steps_per_day(days)
+    unit = next((UNITS[name] for name in ("min", "s") if steps and DAY // UNITS[name] % steps == 0), UNITS["ms"])
     return np.rint(days * (DAY // unit)).astype(np.int64) * unit
 
 
@@ -117,13 +119,14 @@ def _steps_per_day(numbers: np.ndarray) -> int:
     Minutes give 1,440 and seconds 86,400, but seconds on a 60 Hz clock give 60.
     """
     fractions = numbers % 1
-    endless = np.abs(fractions - fractions.round(5)) > 1e-7  # a decimal clock's ticks can be whole 86,400ths too
-    for steps in (86_400, 86_400_000):
-        if endless.sum() >= 3 and _on_grid(fractions, steps):
-            return steps // int(np.gcd.reduce(np.rint(fractions * steps).astype(np.int64), initial=steps))
+    millionths = np.rint(fractions * 1e6)
+    is_decimal = np.abs(fractions * 1e6 - millionths).max() < 1e-3
+    written = np.gcd.reduce(millionths.astype(np.int64), initial=10**6) / 1e6 if is_decimal else 0
+    for steps in (1440, 86_400, 86_400_000):
+        # Rounding moves a time by up to half of the written step, and any number is that near by some chance.
+        width = written * steps if is_decimal else 0.1 * min(1, steps / 86_400)
+        ticks = np.rint(fractions * steps)
+        fits = np.abs(fractions * steps - ticks).max() < 0.501 * width
+        if fits and width < 1 and width ** len(np.unique(fractions)) < 10 * _CHANCE:
+            return steps // int(np.gcd.reduce(ticks.astype(np.int64), initial=steps))
     return 0
-
-
-def _on_grid(days: np.ndarray, steps: int) -> bool:
-    """Within what saving to six decimals does to seconds."""
-    return bool((np.abs(days * steps - np.rint(days * steps)) < 0.05).all())

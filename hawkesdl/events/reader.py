@@ -15,6 +15,7 @@ from hawkesdl.events.formats import ArrowStream, to_series
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numeric_times import SPREADSHEET, UNITS
 from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.states import on_dates_of
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
 from hawkesdl.events.times import Spelling, Times, parse_times
 from hawkesdl.events.windows import assemble
@@ -63,6 +64,8 @@ def read_events(
     if "type" not in frame:
         frame.insert(1, "type", np.zeros(len(frame), np.int8))
     state_rows = None if states is None else _read_states(states, settings, clock)
+    if state_rows is not None and clock.origin is not None:
+        state_rows = on_dates_of(frame, state_rows)
     known = [*frame, *(() if state_rows is None else state_rows)]
     if unknown := [name for name in settings.categorical if name not in known]:
         raise ConfigError(

@@ -10,6 +10,7 @@ from hawkesdl.events.observed import MATERIAL_SHARE
 
 _LEAST_RUN = 40  # chance repeats a row an even number of times in under half of the cases, and 2^-40 is never
 _LEAST_TRIPLES = 20
+_SAMPLED_BLOCKS, _BLOCK = 100, 400  # a long table is judged on so many runs of consecutive stamps
 
 
 def without_repeats(
@@ -20,24 +21,36 @@ def without_repeats(
     ties = times[1:] == times[:-1]
     if choice == "keep" or not ties.any():
         return None
-    tied = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
-    firsts = np.arange(len(frame))  # for each row, the first that is identical to it
-    codes = pd.factorize(pd.util.hash_pandas_object(frame.take(tied), index=False))[0]
-    firsts[tied] = tied[np.unique(codes, return_index=True)[1]][codes]
-    counts, repeats = np.bincount(firsts), firsts != np.arange(len(frame))
-    counts = counts[counts > 0]
     if choice == "drop":
-        copies = np.gcd.reduce(counts)  # of the whole table, whose own repeats stay
-        return pd.Series(firsts).groupby(firsts).cumcount().to_numpy() % copies == 0 if copies > 1 else ~repeats
-    if _come_in_runs(counts) or (_are_all_pairs(counts) and _tell_events_apart(frame[~repeats])):
-        example = np.array([firsts[repeats.argmax()], repeats.argmax()])
-        first, second = np.sort(example if rows is None else rows[example]) + 1
-        raise DataError(
-            f"{place}: {repeats.sum():,} of {len(frame):,} rows are repeated in every column, as row {second:,} "
-            f"repeats row {first:,}, and chance does not explain it. Use --set table.repeated_rows=drop if they are "
-            "copies, or table.repeated_rows=keep if they are separate events."
-        )
-    return None
+        firsts = pd.Series(_first_alike(frame))
+        copies = np.gcd.reduce(np.bincount(firsts))  # of the whole table, whose own repeats stay
+        earlier = firsts.groupby(firsts).cumcount().to_numpy()
+        return (earlier % copies if copies > 1 else earlier) == 0
+    stamps = np.flatnonzero(np.r_[True, ~ties])
+    blocks = np.append(stamps[::_BLOCK], len(frame))
+    sampled = np.arange(len(blocks) - 1) % (1 + len(blocks) // _SAMPLED_BLOCKS) == 0
+    if not _look_copied(frame[np.repeat(sampled, np.diff(blocks))]):
+        return None
+    firsts = _first_alike(frame)
+    repeats = np.flatnonzero(firsts != np.arange(len(frame)))
+    example = np.array([firsts[repeats[0]], repeats[0]])
+    first, second = np.sort(example if rows is None else rows[example]) + 1
+    raise DataError(
+        f"{place}: {len(repeats):,} of {len(frame):,} rows are repeated in every column, as row {second:,} repeats row "
+        f"{first:,}, and chance does not explain it. Use --set table.repeated_rows=drop if they are copies, or "
+        "table.repeated_rows=keep if they are separate events."
+    )
+
+
+def _first_alike(frame: pd.DataFrame) -> np.ndarray:
+    """For each row, the first that is identical to it."""
+    codes = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _look_copied(frame: pd.DataFrame) -> bool:
+    different, counts = np.unique(_first_alike(frame), return_counts=True)
+    return _come_in_runs(counts) or (_are_all_pairs(counts) and _tell_events_apart(frame.take(different)))
 
 
 def _come_in_runs(counts: np.ndarray) -> bool:

@@ -9,7 +9,8 @@ from hawkesdl.events.table import EventTable
 
 _LONGEST_TRIAL = 2 * DAY  # also longer than any time of day
 _LEAST_WINDOWS, _LEAST_EVENTS = 10, 5
-_SAMPLE = 60_000
+_SAMPLE, _MOST_COVARIATES = 60_000, 10
+_SAME_SERIES = 0.9  # the share of neighbours that agree. Slow series of a few unrelated windows come near by chance
 _SIGNIFICANT = 4  # standard errors
 
 
@@ -27,8 +28,12 @@ def share_a_calendar(events: EventTable, dated: bool) -> bool:
 
 
 def open_with_an_event(times: np.ndarray, edges: np.ndarray) -> bool:
-    """Whether each window counts time from its own first event, as published sets of sequences do."""
-    return not times[edges[:-1][np.diff(edges) > 0]].any()
+    """Whether each window counts time from its own first event, as published sets of sequences do.
+
+    On a crowded clock, busy windows have events at time 0 anyway, and then they have several.
+    """
+    firsts = edges[:-1][np.diff(edges) > 0]
+    return not times[firsts].any() and np.count_nonzero(times == 0) < 2 * len(firsts)
 
 
 def _start_far_apart(starts: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> bool:
@@ -39,23 +44,39 @@ def _start_far_apart(starts: np.ndarray, ends: np.ndarray, edges: np.ndarray) ->
 
 
 def _move_together(events: EventTable) -> bool:
-    """Whether the types in different windows follow the same short-lived shocks, all through the time.
+    """Whether different windows follow the same short-lived shocks, all through the time: in labels or covariates.
 
     Trials can share a response to their stimulus too, but it is smooth, or confined to a part of the trial.
     """
-    every = slice(None, None, 1 + len(events) // _SAMPLE)
-    types, windows = pd.factorize(events.frame["type"].iloc[every])[0], events.window_positions()[every]
     # Ties go in a scrambled order, as the table's own would put each window's events next to one another.
-    scrambled = np.random.default_rng(0).permutation(len(types))
-    for third in np.array_split(np.lexsort((scrambled, events.frame["time"].to_numpy()[every])), 3):
-        near, far = (_agreement(types[third], windows[third], lag) for lag in (1, 1 + len(third) // 6))
-        chance = np.sum((np.bincount(types[third]) / max(1, len(third))) ** 2)
-        if near - far <= max(_SIGNIFICANT * np.sqrt(0.5 / max(1, len(third))), far - chance):
-            return False
-    return True
+    rows = np.random.default_rng(0).permutation(np.arange(0, len(events), 1 + len(events) // _SAMPLE))
+    rows = rows[np.argsort(events.frame["time"].to_numpy()[rows], kind="stable")]
+    windows = np.searchsorted(events.window_edges(), rows, side="right")
+    numeric = [name for name in events.covariates if events.frame[name].dtype.kind in "iuf"]
+    thirds = np.array_split(np.arange(len(rows)), 3)
+    for name in [*events.frame.columns.intersection(["type", "mark"]), *numeric[:_MOST_COVARIATES]]:
+        values = events.frame[name].take(rows)
+        shared = _shared_covariate if name in numeric else _shared_labels
+        if all(len(third) > 1 and shared(values.iloc[third], windows[third]) for third in thirds):
+            return True
+    return False
 
 
-def _agreement(types: np.ndarray, windows: np.ndarray, lag: int) -> float:
-    """How often two events of different windows, `lag` apart in the order of time, have the same type."""
-    across = windows[lag:] != windows[:-lag]
-    return np.count_nonzero((types[lag:] == types[:-lag]) & across) / max(1, np.count_nonzero(across))
+def _shared_labels(labels: pd.Series, windows: np.ndarray) -> bool:
+    codes = pd.factorize(labels)[0]
+    near, far = _agreements(codes, windows)
+    chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
+    return near - far > max(_SIGNIFICANT * np.sqrt(0.5 / len(codes)), far - chance)
+
+
+def _shared_covariate(values: pd.Series, windows: np.ndarray) -> bool:
+    """Like the weather, it is the same for all at one time, and it does not merely rise with the time."""
+    high = (values > values.mean()).to_numpy()
+    near, far = _agreements(high, windows)
+    return near > _SAME_SERIES and near - far > max(_SIGNIFICANT * np.sqrt(0.5 / len(high)), high.var())
+
+
+def _agreements(codes: np.ndarray, windows: np.ndarray) -> list[float]:
+    """How often two events of different windows have the same code: neighbours in time, and events far apart."""
+    pairs = ((codes[lag:] == codes[:-lag])[windows[lag:] != windows[:-lag]] for lag in (1, 1 + len(codes) // 6))
+    return [np.count_nonzero(same) / max(1, len(same)) for same in pairs]

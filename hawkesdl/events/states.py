@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.clock import DAY
 from hawkesdl.events.decay import Past
 from hawkesdl.events.observed import MATERIAL_SHARE
 from hawkesdl.events.table import EventTable
@@ -17,6 +18,14 @@ _SAME_STAMP = "--set table.states_at_stamp=before"
 def just_earlier(times: np.ndarray, tick: float) -> np.ndarray:
     """The times of states that came before the events with the same stamp."""
     return np.nextafter(times - 2 * STATE_LAG * tick, -np.inf)
+
+
+def on_dates_of(events: pd.DataFrame, states: pd.DataFrame) -> pd.DataFrame:
+    """Where the events have only dates, a state at any hour of an event's day shares its stamp."""
+    if (events["time"].to_numpy() % DAY).any():
+        return states
+    states = states.sort_values("time", kind="stable", ignore_index=True)  # so that the day's last state holds
+    return states.assign(time=states["time"] // DAY * DAY)
 
 
 def with_states(events: EventTable, states: pd.DataFrame, place: str) -> pd.DataFrame:

@@ -62,7 +62,10 @@ class EventTable:
         rows = self.frame if rows is None else rows
         if "window" not in rows:
             return np.array([0, len(rows)])
-        sizes = rows["window"].value_counts().reindex(self.windows["window"], fill_value=0)
+        labels = rows["window"].array
+        firsts = np.flatnonzero(np.append(len(rows) > 0, np.asarray(labels[1:] != labels[:-1])))
+        sizes = pd.Series(np.diff(firsts, append=len(rows)), labels[firsts])
+        sizes = sizes.reindex(self.windows["window"], fill_value=0)
         return np.concatenate([[0], np.cumsum(sizes.to_numpy())])
 
     def window_positions(self, rows: pd.DataFrame | None = None) -> np.ndarray:

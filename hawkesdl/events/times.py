@@ -71,12 +71,22 @@ def parse_times(
     times = _as_written(values, place, spelling)
     if dates is not None and times.kind == "elapsed":
         times = _on_dates(times, values, dates, place, spelling)
+    if times.kind == "elapsed" and times.unit == 1 and windows is None:
+        _check_one_day(times.values, values, place)
     if times.kind == "local" and spelling.zone:
         instants = to_utc(times.nanoseconds, spelling.zone, windows, values, place, spelling.section)
         return replace(times, values=instants, unit=1, kind="utc")
     if times.kind == "local":
         check_no_repeated_hour(times.values, times.unit, values, place, spelling.section)
     return times
+
+
+def _check_one_day(clock: np.ndarray, values: pd.Series, place: str) -> None:
+    """Sorting the times of one night would put its morning first."""
+    falls = np.flatnonzero(clock[1:] < clock[:-1])
+    if len(falls) == 1 < len(clock) - 1 and clock[-1] < clock[0] and DAY / 2 < np.ptp(clock) < DAY:
+        problem = "seems to be past midnight. Add a `date` column or, if the times are of one day, sort the rows."
+        raise cell_error(place, values, int(falls[0]) + 1, problem)
 
 
 def _on_dates(times: Times, values: pd.Series, dates: pd.Series, place: str, spelling: Spelling) -> Times:

@@ -59,7 +59,9 @@ def infer_bounds(events: EventTable, settings: ObservationSettings) -> WindowBou
     extents = _Extents.of(events)
     if events.states is None and "state" in f"{settings.window_start}{settings.window_end}":
         raise ConfigError("table.window_start or table.window_end names a state, but there are none. Add --states.")
-    gaps = positive_gaps(events.frame["time"].to_numpy(), events.window_edges())
+    gaps = np.zeros(0)
+    if events.states is not None or len(events.windows) >= _LEAST_WINDOWS:
+        gaps = positive_gaps(events.frame["time"].to_numpy(), events.window_edges())
     silence = _LONGEST_SILENCE * gaps.max() if len(gaps) >= _LEAST_GAPS else np.inf
     early = {None: extents.firsts - extents.starts > silence, "first_event": True, "first_state": False}
     late = {None: extents.ends - extents.lasts > silence, "last_event": True}
@@ -77,27 +79,30 @@ def infer_bounds(events: EventTable, settings: ObservationSettings) -> WindowBou
         return WindowBounds(starts, ends, doubt)
     if settings.window_end == "together":
         return WindowBounds(starts, np.full(len(ends), ends.max()))
-    if settings.window_end is not None or np.count_nonzero(extents.counts > 1) < _LEAST_WINDOWS:
+    if settings.window_end is not None or np.count_nonzero(extents.counts) < _LEAST_WINDOWS:
         return WindowBounds(starts, ends)
-    return _with_evident_ends(events, extents, WindowBounds(starts, ends))
+    return _with_evident_ends(events, extents, WindowBounds(starts, ends), gaps)
 
 
-def _with_evident_ends(events: EventTable, extents: _Extents, own: WindowBounds) -> WindowBounds:
-    """Windows end together if their last events come as close to the latest time as their rates imply."""
+def _with_evident_ends(events: EventTable, extents: _Extents, own: WindowBounds, gaps: np.ndarray) -> WindowBounds:
+    """Windows end together if their last events come as close to the latest time as their gaps imply."""
     times, counts, end = events.frame["time"].to_numpy(), extents.counts, own.ends.max()
     several = counts > 1
     # After the first of n events at a constant rate, the others cut the remaining time into n equal parts on average.
-    silence = (end - own.ends)[several].sum() / (((end - extents.firsts)[several] / counts[several]).sum() or 1)
-    if silence < 1.1 + 2 / np.sqrt(several.sum()):
+    steady = ((end - extents.firsts)[several] / counts[several]).sum()
+    # Bursts leave more: a random instant tends to fall in a long gap.
+    bursty = several.sum() * (gaps @ gaps) / (2 * gaps.sum() or 1)
+    silence = (end - own.ends)[several].sum() / (max(steady, bursty) or 1)
+    stopped_by_count = np.bincount(counts).max() > 0.9 * len(counts) and several.mean() > 0.5
+    if several.any() and silence < 1.1 + (0 if stopped_by_count else 2 / np.sqrt(several.sum())):
         return WindowBounds(own.starts, np.full(len(counts), end))
 
     busy_to_the_end = np.mean(times > end - (end - own.starts.min()) / 10) > 0.04
-    lost = (end - own.ends).sum() / (end - own.starts).sum()
+    lost = (end - own.ends).sum() / ((end - own.starts).sum() or 1)
     may_end_together = busy_to_the_end and silence < _BURSTY_SILENCE and lost > MATERIAL_SHARE
     bias = np.count_nonzero((own.ends == extents.lasts) & (counts > 0)) / len(times)
-    stopped_by_count = np.bincount(counts).max() > 0.9 * len(counts)
-    stopped_at_last = stopped_by_count or open_with_an_event(times, events.window_edges())
-    if not may_end_together and (bias <= MATERIAL_SHARE or stopped_at_last):
+    harmless = bias <= MATERIAL_SHARE or open_with_an_event(times, events.window_edges())
+    if stopped_by_count or (harmless and not may_end_together):
         return own
     doubt = (
         f"The events do not show where their {len(counts):,} windows end, and the rate depends on it by about "

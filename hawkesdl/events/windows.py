@@ -39,23 +39,22 @@ def assemble(
         )
     events = _in_order(frame, states, given, place, settings)
     times, edges = events.frame["time"].to_numpy(), events.window_edges()
-    observed = Observed(
-        tick=find_tick(times, edges, origin) if settings.tick is None else settings.tick,
-        ordered_ties=bool(settings.ordered_ties),
-        shared_calendar=_shared_calendar(events, settings.shared_calendar, origin is not None),
-    )
-    events = replace(events, observed=observed)
-    clock = correction(times, edges, observed.tick, origin)
-    events = _on_clock(_joined(events, settings, place), clock)
+    tick = find_tick(times, edges, origin) if settings.tick is None else settings.tick
+    events = _joined(replace(events, observed=Observed(tick=tick)), settings, place)
+    shared = _shared_calendar(events, settings.shared_calendar, origin is not None)
+    events = _on_clock(events, correction(times, edges, tick, origin))
     if events.states is not None and settings.states_at_stamp == "before":
-        events = replace(events, states=_earlier(events.states, observed.tick))
+        events = replace(events, states=_earlier(events.states, tick))
     bounds = _bounds(events, given is not None, settings)
     events = replace(events, windows=events.windows.assign(start=bounds.starts, end=bounds.ends))
-    doubts = {
-        "doubt_about_bounds": bounds.doubt,
-        "doubt_about_states": None if settings.states_at_stamp else doubt_about_states(events),
-    }
-    return replace(events, observed=observed.model_copy(update=doubts))
+    observed = Observed(
+        tick=tick,
+        ordered_ties=bool(settings.ordered_ties),
+        shared_calendar=shared,
+        doubt_about_bounds=bounds.doubt,
+        doubt_about_states=None if settings.states_at_stamp else doubt_about_states(events),
+    )
+    return replace(events, observed=observed)
 
 
 def _in_order(

@@ -12,6 +12,7 @@ _HOUR = 3600 * SECOND
 _AUTUMN_HOURS = (1, 2, 3)
 _AUTUMN_DAYS = (*range(1025, 1108), *range(401, 408))
 _TWICE = (1.5, 2.7)  # the ratios of counts that pass for double
+_LEAST_EXCESS = 10  # times as often as in other hours
 _BUSY_HOUR = 30  # with fewer events, twice the usual number is no surprise
 
 
@@ -53,21 +54,33 @@ def check_no_repeated_hour(clock: np.ndarray, unit: int, values: pd.Series, plac
     nights = np.array([day for day in sundays if 100 * day.month + day.day in _AUTUMN_DAYS], "M8[h]").astype(np.int64)
     if not len(nights):
         return
-    falls, rises = clock[1:] < clock[:-1], clock[1:] > clock[:-1]
-    turns = np.flatnonzero(min(falls, rises, key=np.count_nonzero))
-    ordered = np.sort(clock) if falls.any() else clock
-    if 4 * len(turns) > len(clock) + 4:  # the rows are in no order, so their turns say nothing
-        turns = turns[:0]
-    restarted = set((clock[turns] // hour)[clock[turns] // hour == clock[turns + 1] // hour].tolist())
-    for suspect in np.add.outer(nights, _AUTUMN_HOURS).ravel():
-        before, within, after = np.diff(np.searchsorted(ordered, (suspect + np.arange(-1, 3)) * hour))
-        fewer, more = sorted((before, after))
-        if suspect in restarted or (fewer >= _BUSY_HOUR and _TWICE[0] * more < within < _TWICE[1] * fewer):
-            problem = (
-                "is in an hour that seems to pass twice, as it does when the clocks go back. Set "
-                f"{section}.time_zone to the clock's zone, such as Europe/Paris, or to UTC if it never changes."
-            )
-            raise cell_error(place, values, int((clock // hour == suspect).argmax()), problem)
+    hours, suspects = clock // hour, np.add.outer(nights, _AUTUMN_HOURS).ravel()
+    if len(twice := np.append(_restarted(clock, hours, suspects), _doubled(hours, suspects))):
+        problem = (
+            "is in an hour that seems to pass twice, as it does when the clocks go back. Set "
+            f"{section}.time_zone to the clock's zone, such as Europe/Paris, or to UTC if it never changes."
+        )
+        raise cell_error(place, values, int((hours == twice.min()).argmax()), problem)
+
+
+def _restarted(clock: np.ndarray, hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+    """The `suspects` in which the rows step back much further than in any other hour, as logs do a little."""
+    steps = np.diff(clock)
+    turns = np.flatnonzero(min(steps < 0, steps > 0, key=np.count_nonzero) & (hours[1:] == hours[:-1]))
+    sizes, suspect = np.abs(steps[turns]), np.isin(hours[turns], suspects)
+    in_order = 4 * min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)) <= len(clock) + 4
+    return hours[turns][suspect & in_order & (sizes > 2 * sizes[~suspect].max(initial=0))]
+
+
+def _doubled(hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+    """The `suspects` with twice the events of their neighbours, unless bursts or a nightly job do that to others."""
+    counts = np.bincount(hours - hours.min())
+    fewer, more = np.minimum(counts[:-2], counts[2:]), np.maximum(counts[:-2], counts[2:])
+    twice = (fewer >= _BUSY_HOUR) & (_TWICE[0] * more < counts[1:-1]) & (counts[1:-1] < _TWICE[1] * fewer)
+    doubled = np.flatnonzero(twice) + hours.min() + 1
+    found = np.intersect1d(doubled, suspects)
+    by_chance = (len(doubled) - len(found)) * len(suspects) / len(counts)
+    return found if len(found) > _LEAST_EXCESS * by_chance else found[:0]
 
 
 def _stretches(windows: pd.Series | None, rows: int) -> list[np.ndarray]:

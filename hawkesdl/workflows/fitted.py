@@ -11,6 +11,7 @@ from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, w
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.history import History, with_history
+from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
 from hawkesdl.learners.registry import find_learner
@@ -141,20 +142,26 @@ class Fit:
         }
 
     def _check_past(self, rows: pd.DataFrame, history: History) -> None:
-        """Rows that join a training window long after its start have a past that they do not show."""
+        """Rows that join a window long after its start have a past that they do not show."""
         if self.memory.windows is None or "time" not in rows:
             return
-        starts, reach = self.memory.windows.set_index("window")["start"], max(history.scales)
-        labels = rows["window"].astype(str) if "window" in rows else pd.Series(str(starts.index[-1]), rows.index)
-        firsts = rows["time"].groupby(labels).transform("min")
-        late = firsts > labels.map(starts.rename(str)) + reach
-        if not late.any():
-            return
+        windows, reach = self.memory.windows.set_index("window"), max(history.scales)
+        labels = rows["window"].astype(str) if "window" in rows else pd.Series(str(windows.index[-1]), rows.index)
+        firsts, starts = rows["time"].groupby(labels).transform("min"), labels.map(windows["start"].rename(str))
+        in_turn = follow_one_another(windows["start"].to_numpy(), windows["end"].to_numpy())
+        are_trials = not in_turn and not self.origin["observed"].get(
+            "shared_calendar"
+        )  # so a new one starts as they did
+        late = firsts > (starts.fillna(windows["start"].max()) if are_trials else starts) + reach
+        alone = (rows["time"] == firsts).all()
         remedy = "Put the earlier events of the window before them or, if they start afresh, give them a new `window`."
-        if late.all() and (rows["time"] == firsts).all():
+        if alone and late.all() and starts.notna().all():
             raise DataError(f"The model reads earlier events, but the past of these rows is missing. {remedy}")
-        affected = counted(int((late & (rows["time"] < firsts + reach)).sum()), "row")
-        notify(f"The model reads earlier events, but the past of the first {affected} is missing. {remedy}")
+        if late.any():
+            affected = counted(int((late & (rows["time"] < firsts + reach)).sum()), "row")
+            notify(f"The model reads earlier events, but the past of the first {affected} is missing. {remedy}")
+        elif alone and not (firsts <= starts.fillna(0)).all():
+            notify("The model reads earlier events, but these rows have no past, so each is taken to open its window.")
 
     def __repr__(self) -> str:
         covariates = {"type_covariates": self.model.type_covariates, "mark_covariates": self.model.mark_covariates}

@@ -57,6 +57,21 @@ def test_short_windows_of_unknown_lengths_leave_rates_in_doubt(random):
     assert rate_of(read_events(trials(random, random.uniform(60, 300, WINDOWS)))) == right()
 
 
+def test_windows_that_seldom_hold_two_events_are_not_cut_to_their_events(random):
+    events = read_events(trials(random, 0.05))
+    assert events.observed.doubt or events.duration > 0.02 * len(events.windows)
+
+
+def test_a_few_sequences_of_one_count_and_bursty_trials_of_one_length_raise_no_doubt(random):
+    for _ in range(20):
+        times = random.exponential(1, (10, 20)).cumsum(axis=1).ravel()
+        assert read_events(pd.DataFrame({"window": np.arange(200) // 20, "time": times})).observed.doubt is None
+    bursts = trials(random, 30)
+    bursts = bursts.loc[bursts.index.repeat(random.geometric(0.3, len(bursts)))]
+    events = read_events(bursts.assign(time=bursts["time"] - random.exponential(0.01, len(bursts))))
+    assert rate_of(events) * 0.3 == right(0.05)
+
+
 def test_a_stated_length_finds_its_starts(random):
     table = trials(random, 20, starts=40 * np.arange(WINDOWS))
     assert read_events(table, ReadSettings(window_length=20)).windows["start"].tolist()[:3] == [0, 40, 80]
@@ -113,6 +128,17 @@ def test_states_on_the_events_own_clock_ask_which_tick_is_meant(random):
         assert events.frame["x"].tolist() == at_events(events, ["x"], None)["x"].tolist() == expected
         assert rate_of(events) * 86_400 == pytest.approx(len(table) / 299, rel=0.01)
     assert read_events(table, states=states.assign(x=np.arange(300))).observed.doubt is None  # a day changes little
+
+
+def test_events_with_only_a_date_ask_about_states_from_any_hour_of_their_day(random):
+    days = pd.date_range("2020-01-01", periods=300)
+    table = pd.DataFrame({"date": days[1:].repeat(random.poisson(2, 299))})
+    states = pd.DataFrame({"time": days + pd.Timedelta(hours=12), "x": random.normal(size=300)})
+    with pytest.raises(HawkesError, match=r"table\.states_at_stamp=before"):
+        rate_of(read_events(table, states=states))
+    for stated, lag in [("before", 0), ("after", 1)]:
+        events = read_events(table, ReadSettings(states_at_stamp=stated), states)
+        assert events.frame["x"].tolist() == states.set_index(days)["x"].shift(lag)[table["date"]].tolist()
 
 
 def test_states_that_the_events_themselves_change_raise_no_doubt(random):

@@ -24,6 +24,7 @@ CLOCKS = {
     "Unix times at 30 Hz": (1 / 30, lambda t, _: (1.7e9 + np.floor(t) / 30).round(3)),
     "jittered frames": (0.04, lambda t, rng: np.floor(t) / 25 + rng.normal(0, 0.002, int(t[-1]) + 1)[t.astype(int)]),
     "jittered events": (1, lambda t, rng: np.floor(t) + rng.uniform(0, 0.01, len(t))),
+    "ties broken at random": (1, lambda t, rng: np.floor(t) + rng.uniform(0, 0.4, len(t))),
     "minutes as hours": (1 / 60, lambda t, _: (np.floor(t) / 60).round(4)),
     "strays": (5, lambda t, _: 5 * np.where(np.arange(len(t)) % 400 == 7, t, np.floor(t))),
     "nudged ties": (60, lambda t, _: nudged(60 * np.floor(t), 0.01)),
@@ -45,7 +46,40 @@ def test_the_clock_is_found_and_the_times_are_put_on_it(name, per_tick):
     assert events.observed.tick == pytest.approx(tick, rel=1e-4)
     ticks = np.diff(events.frame["time"]) / events.observed.tick
     np.testing.assert_allclose(ticks, ticks.round(), atol=ON_TICK)
-    assert np.abs(events.frame["time"] - np.sort(read_rows(table)["time"])).max() <= 0.51 * tick
+    assert (
+        np.abs(events.frame["time"] - np.sort(read_rows(table)["time"])).max()
+        < (0.51 if "source" not in name and "finer" not in name else 1) * tick
+    )
+
+
+@pytest.mark.parametrize("per_turn", [0.5, 5])
+def test_a_polling_loop_that_drifts_is_a_clock_and_batches_at_random_times_are_not(per_turn):
+    random = np.random.default_rng(0)
+    counts = random.poisson(per_turn, SIZE)
+    assert tick_of((2 + random.exponential(0.1, SIZE)).cumsum().repeat(counts)) == pytest.approx(2.1, rel=0.01)
+    assert tick_of(random.exponential(2, SIZE).cumsum().repeat(counts)) == 0
+
+
+def test_a_pulse_shows_the_clock_that_it_was_sampled_on():
+    assert tick_of(np.random.default_rng(0).normal(200, 9, SIZE).round().cumsum() / 256) == 1 / 256
+
+
+def test_scheduled_jobs_and_retries_leave_a_log_its_own_clock():
+    random = np.random.default_rng(0)
+    times = random.exponential(10, SIZE).cumsum()
+    minutes = np.arange(0, times[-1], 60)
+    for jobs in (minutes, minutes[random.random(len(minutes)) < 0.7], np.append(minutes, minutes[::5])):
+        assert tick_of(np.floor(np.append(times, jobs))) == 1
+    retries = [3 * times[random.random(SIZE) < share] + delay for share, delay in [(1, 0), (0.4, 1), (0.2, 3)]]
+    assert tick_of(np.concatenate(retries).round(3)) == 0.001
+
+
+def test_finer_times_go_to_the_tick_that_they_are_in_whatever_part_is_read():
+    times = np.random.default_rng(0).exponential(1, SIZE).cumsum()
+    times = times[times % 10 < 9.5]
+    for part in (times, times[1000:1500]):
+        events = read_events(pd.DataFrame({"time": part}), ReadSettings(tick=10))
+        assert events.frame["time"].tolist() == (part // 10 * 10).tolist()
 
 
 def test_each_window_may_have_its_own_offset():

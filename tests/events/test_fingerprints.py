@@ -101,6 +101,27 @@ def test_users_on_a_crowded_clock_are_known_by_how_their_windows_start():
     assert (Fingerprints.of(users[early], TYPES, ()).seen(users, TYPES) == early).all()
 
 
+def test_an_export_that_overlaps_the_end_of_the_training_days_is_known():
+    random = np.random.default_rng(0)
+    columns = {"window": random.integers(0, 200, 3000), "time": random.integers(0, 100, 3000) * 1.0}
+    users = pd.DataFrame(columns | {"type": random.integers(0, 2, 3000)}).sort_values(["window", "time"])
+    later = users[users["time"] >= 50]
+    assert (Fingerprints.of(users[users["time"] < 75], TYPES, ()).seen(later, TYPES) == (later["time"] < 75)).all()
+
+
+@pytest.mark.parametrize(("windows", "cues"), [(1, np.arange(0, 1000, 5)), (100, [2]), (100, [0, 2, 5])])
+def test_cues_at_the_same_times_in_a_new_session_are_new(windows, cues):
+    def session(seed):
+        random = np.random.default_rng(seed)
+        spikes = {"window": random.integers(0, windows, 1500), "time": random.uniform(0, 1000 / windows, 1500)}
+        stimuli = {"window": np.arange(windows).repeat(len(cues)), "time": np.tile(cues, windows), "type": 1}
+        return pd.concat([pd.DataFrame(spikes).assign(type=0), pd.DataFrame(stimuli)]).sort_values(["window", "time"])
+
+    prints = Fingerprints.of(session(0), TYPES, ())
+    assert not prints.seen(session(1), TYPES).any()
+    assert prints.seen(session(0), TYPES).all()
+
+
 def test_long_runs_of_one_type_on_row_numbers_are_no_evidence():
     def sticky(seed):
         switches = np.random.default_rng(seed).random(3000) < 0.01

@@ -31,6 +31,12 @@ def test_copied_rows_stop_the_reading_until_they_are_kept_or_dropped(table, copi
     assert dropped.value_counts().to_dict() == table.value_counts().to_dict()
 
 
+def test_a_copied_stretch_of_a_long_table_is_found():
+    table = pd.DataFrame({"time": np.random.default_rng(0).exponential(1, 200_000).cumsum()})
+    with pytest.raises(DataError, match="15,000 of 215,000 rows"):
+        read_events(pd.concat([table, table[120_000:135_000]]))
+
+
 def test_the_message_gives_the_rows_of_the_file():
     with pytest.raises(DataError, match=r"2,000 of 4,000 rows.*row 2,001 repeats row 1,"):
         read_events(pd.concat([FINE, FINE]))

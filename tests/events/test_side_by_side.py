@@ -19,8 +19,15 @@ SHARED = {
     "weeks in seconds": TRIALS.assign(time=TIMES * 86_400),
     "sessions that start far apart": TRIALS.assign(time=TIMES + 3 * WINDOWS),
     "daily shocks, in days": with_odds(2 * RANDOM.normal(size=60)[TIMES.astype(int)]),
+    "shocks to the marks": TRIALS.assign(mark=(2 * RANDOM.normal(size=60)[TIMES.astype(int)] > DRAWS[::-1]) * 1),
+    "the same weather": TRIALS.assign(wind=RANDOM.normal(size=60)[TIMES.astype(int)]),
+    "all busy on day 0": with_odds(2 * RANDOM.normal(size=60)[TIMES.astype(int)]).assign(
+        time=TIMES // 1, window=WINDOWS % 10
+    ),
 }
 SEPARATE = {
+    "the time as a covariate": TRIALS.assign(since_cue=TIMES // 3),
+    "a level for each window": TRIALS.assign(dose=RANDOM.normal(size=200)[WINDOWS]),
     "trials": TRIALS,
     "a smooth response": with_odds(3 * np.sin(TIMES / 10)),
     "a brief response": with_odds(4 * (np.abs(TIMES - 10) < 2) - 2),

@@ -166,7 +166,33 @@ def test_ordinary_seconds_raise_no_doubt(scale):
             assert parsed(values).seconds(None).tolist() == values.tolist()
 
 
-@pytest.mark.parametrize("rate", [24, 30, 60, 120, 300])
+@pytest.mark.parametrize(("step", "decimals"), [("s", 5), ("s", 6), ("min", 4), ("min", 5)])
+def test_spreadsheet_days_are_known_from_the_values_that_their_few_decimals_skip(step, decimals):
+    random = np.random.default_rng(0)
+    stamps = (pd.Timestamp("2024-01-31") + pd.to_timedelta(random.uniform(0, 90, 300), unit="D")).floor(step)
+    days = ((stamps - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).to_numpy().round(decimals)
+    assert (parsed(days).nanoseconds == stamps.as_unit("ns").asi8).all()
+    seconds = random.uniform(45_000, 45_090, 300)
+    for values in (seconds, np.floor(seconds * 4000) / 4000, np.floor(seconds * 60) / 60, np.floor(seconds * 30) / 30):
+        assert parsed(values.round(decimals)).kind == "elapsed"
+
+
+def test_times_of_day_that_pass_midnight_are_not_sorted_into_one_day():
+    with pytest.raises(HawkesError, match=r"row 3.*past midnight"):
+        parsed(["22:10:00", "23:59:30", "00:00:10", "01:15:00"])
+    assert parsed(["13:00:00", "15:59:30", "09:30:10", "11:15:00"]).kind == "elapsed"
+
+
+def test_a_busy_autumn_night_with_no_change_of_the_clocks_is_read():
+    random = np.random.default_rng(0)
+    seconds = np.sort(random.uniform(0, 20 * 86_400, 50_000))
+    late = seconds + random.exponential(10, len(seconds))
+    nightly_job = np.sort(np.append(seconds, seconds[seconds // 3600 % 24 == 2] + 0.5))
+    for values in (late, nightly_job):
+        assert parsed(pd.Timestamp("2024-10-20") + pd.to_timedelta(values, unit="s")).kind == "local"
+
+
+@pytest.mark.parametrize("rate", [24, 48, 120])
 def test_frame_times_and_spreadsheet_days_are_not_confused(rate):
     values = 45_000 + np.arange(0, 3000, 7) / rate
     with pytest.raises(HawkesError, match=r"time_format to 'spreadsheet'.*time_unit"):

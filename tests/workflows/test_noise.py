@@ -124,6 +124,15 @@ def test_later_tables_are_put_on_the_clock_of_the_training_events(tmp_path):
     pd.testing.assert_frame_equal(fitted.predict(table), expected, atol=1e-5)
 
 
+def test_rows_of_a_new_window_are_said_to_lack_their_past(capsys):
+    table = noise(np.random.default_rng(0), "sequences", "continuous", 2)
+    fitted, held_out = hawkesdl.fit(table, learner="linear", history=True), table.tail(50)
+    for rows, lacking in [(held_out, False), (held_out.tail(5), True), (held_out.iloc[[3]], True)]:
+        capsys.readouterr()
+        fitted.predict(rows)
+        assert ("reads earlier events" in capsys.readouterr().err) == lacking
+
+
 def test_a_doubt_about_rates_stops_only_fits_and_scores_of_rates(capsys):
     random = np.random.default_rng(0)
     table = noise(random, "trials", "continuous", 0.3)
