@@ -15,7 +15,7 @@ _SAMPLED_GAPS = 2000
 _LEAST_GAPS = 8
 _MOST_TICKS = 10_000  # a clock on which hardly any gap is shorter is too fine to matter
 _HALFWAY = 0.42  # of a tick: rounding and jitter leave no time further from its tick, and finer times leave 16%
-_ROUNDING = 0.05  # of a tick: how far before its tick a rounded frame time can be
+_FLOAT_ERROR = 1e-4  # of a tick
 
 
 def positive_gaps(times: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -118,8 +118,9 @@ def correction(
     # Rounded, so that a part of the table gets the same times as the whole, and round times stay round.
     phases = (phases_of(times / tick, windows, len(edges) - 1) * 20).round() / 20
     offsets = times / tick - phases[windows]
-    if np.mean(np.abs(offsets - np.rint(offsets)) > _HALFWAY) > 0.02:  # finer times, to be cut as a clock cuts them
-        return Grid(tick, np.zeros(len(phases)), _ROUNDING)
+    if np.mean(np.abs(offsets - np.rint(offsets)) > _HALFWAY) > 0.02:
+        # Finer times go to the tick that they are in, unless decimals cannot write it and its own times may fall short.
+        return Grid(tick, np.zeros(len(phases)), _FLOAT_ERROR if round(tick, 6) == tick else 0.5)
     return Grid(tick, phases)
 
 

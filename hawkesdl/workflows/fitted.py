@@ -160,7 +160,7 @@ class Fit:
         if late.any():
             affected = counted(int((late & (rows["time"] < firsts + reach)).sum()), "row")
             notify(f"The model reads earlier events, but the past of the first {affected} is missing. {remedy}")
-        elif alone and not (firsts <= starts.fillna(0)).all():
+        elif alone and len(windows) > 1 and not (firsts <= starts.fillna(0)).all():
             notify("The model reads earlier events, but these rows have no past, so each is taken to open its window.")
 
     def __repr__(self) -> str:

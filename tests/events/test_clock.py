@@ -76,7 +76,7 @@ def test_scheduled_jobs_and_retries_leave_a_log_its_own_clock():
 
 def test_finer_times_go_to_the_tick_that_they_are_in_whatever_part_is_read():
     times = np.random.default_rng(0).exponential(1, SIZE).cumsum()
-    times = times[times % 10 < 9.5]
+    times = times[times % 10 < 9.99]
     for part in (times, times[1000:1500]):
         events = read_events(pd.DataFrame({"time": part}), ReadSettings(tick=10))
         assert events.frame["time"].tolist() == (part // 10 * 10).tolist()
