@@ -159,9 +159,10 @@ def _shaken_from(stamps: _Stamps, step: float) -> bool:
     low, high = np.quantile(ticks - np.rint(ticks), [0.002, 0.998])
     if high - low > 0.5 or low > 0.01 or high < -0.01 or stamps.take(np.abs(ticks - np.rint(ticks)) < 1e-6).beat(step):
         return False
-    counts = np.unique(np.rint(ticks), return_counts=True)[1]
+    filled, counts = np.unique(np.rint(ticks), return_counts=True)
     pulse = stamps.beat(step) and _commonest(counts) > 0.9 * len(counts)
-    return len(counts) > _EVIDENCE and not pulse
+    trials = counts.mean() > 2 and not (np.diff(filled) == 1).any()  # a busy clock fills neighbouring ticks
+    return len(counts) > _EVIDENCE and not pulse and not trials
 
 
 def _polling_period(stamps: _Stamps) -> float:

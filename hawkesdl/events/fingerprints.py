@@ -1,10 +1,9 @@
 """Which events a model was trained on, so that none of them is ever scored as held out.
 
-An event counts as seen only on evidence that chance cannot supply. There are four kinds:
+An event counts as seen only on evidence that chance cannot supply. There are three kinds:
 
 - a run of events equals a run of training events, and is too long or too irregular to do so by luck;
-- single events match far more often than the clock and the covariates would let them by luck;
-- many windows start with the very events of the training window that has their label, and of no other;
+- single events match far more often than luck would let them on this clock, or nearly all match that could;
 - the gaps of a shifted or rounded copy line up with the training events' (`alignment.py`).
 """
 
@@ -59,8 +58,6 @@ class Fingerprints:
             seen[rest] = _beyond_chance(matches[rest], plain[rest], own)
             if comparable and self.columns:
                 seen[rest] |= _beyond_chance(_are_among(table[rest], self.table), table[rest], self.table)
-            if comparable and "window" in self.columns:
-                seen |= _in_like_windows(table, self.table)
         if not seen.all():
             seen |= copied(*(rows[name].to_numpy() for rows in (plain, own) for name in ("time", "type")), between)
         return seen
@@ -134,29 +131,11 @@ def _beyond_chance(matches: np.ndarray, table: pd.DataFrame, training: pd.DataFr
     types = pd.Series(matches[could]).groupby(table["type"].to_numpy()[could]).agg(["sum", "size"])
     # Cues and stimuli keep to one schedule in every session, but the events of the other types are new.
     scheduled = ((types["size"] > could.sum() / 4) & (types["sum"] < count / 16)).any()
-    nearly_all = count > _NEARLY_ALL * could.sum() and pdtrc(count - 1, expected) < _FALSE_ALARM
-    return matches & (not scheduled and (nearly_all or _exceeds(count, expected)))
-
-
-def _in_like_windows(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
-    """The training windows that open a window of their own label. By chance, any label would do as well."""
-
-    def pasts(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = rows.iloc[_ties_by_type(rows)]
-        keys = pd.Series(_keys(rows[["time", "type"]]), rows.index)
-        return rows.assign(past=keys.groupby(rows["hash"]).cumsum()).sort_index()
-
-    own, known = pasts(table), pasts(training)
-    whole = known.iloc[_ties_by_type(known)].drop_duplicates("hash", keep="last")
-    matches = _are_among(own, known) & own["hash"].isin(own["hash"][_are_among(own, whole)]).to_numpy()
-    rare = known["past"].value_counts().reindex(own["past"], fill_value=0).to_numpy() <= 1
-    return matches & _exceeds(np.count_nonzero(matches & rare), np.count_nonzero(rare) / known["hash"].nunique())
-
-
-def _exceeds(count: int, expected: float) -> bool:
-    from scipy.special import pdtrc
-
-    return bool(count > _LEAST_EXCESS * expected and pdtrc(count - 1, expected) < _FALSE_ALARM)
+    if "hash" in table:  # the events of new windows could not
+        could &= table["hash"].isin(training["hash"]).to_numpy()
+    many = count > _LEAST_EXCESS * expected and pdtrc(count - 1, expected) < _FALSE_ALARM
+    nearly_all = count > _NEARLY_ALL * could.sum() and pdtrc(count - 1, could.sum() * chance) < _FALSE_ALARM
+    return matches & (not scheduled and (many or nearly_all))
 
 
 def _chance_of_a_match(training: pd.DataFrame) -> float:

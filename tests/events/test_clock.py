@@ -60,6 +60,10 @@ def test_a_polling_loop_that_drifts_is_a_clock_and_batches_at_random_times_are_n
     assert tick_of(random.exponential(2, SIZE).cumsum().repeat(counts)) == 0
 
 
+def test_ties_nudged_apart_in_every_tick_of_a_busy_clock_are_put_back():
+    assert tick_of(nudged(np.sort(np.random.default_rng(0).integers(0, SIZE // 8, SIZE)), 0.01)) == 1
+
+
 def test_a_pulse_shows_the_clock_that_it_was_sampled_on():
     assert tick_of(np.random.default_rng(0).normal(200, 9, SIZE).round().cumsum() / 256) == 1 / 256
 
@@ -120,6 +124,7 @@ def test_behaviour_that_gathers_events_at_one_phase_is_no_clock():
         "office hours": days + 3600 * random.uniform(9, 17, SIZE),
         "sparse office hours": np.floor(5 * times) * DAY + 3600 * random.uniform(9, 12, SIZE),
         "daily sessions": days + random.uniform(0, 600, SIZE),
+        "brief trials on one clock": 3 * np.floor(times / 10) + random.uniform(0, 0.3, SIZE),
         "a pulse": random.normal(0.8, 0.02, SIZE).cumsum(),
         "a stimulus each second": np.append(times, np.arange(SIZE)),
         "an echo": np.append(times, times + 0.25),

@@ -101,6 +101,12 @@ def test_users_on_a_crowded_clock_are_known_by_how_their_windows_start():
     assert (Fingerprints.of(users[early], TYPES, ()).seen(users, TYPES) == early).all()
 
 
+def test_short_trials_on_a_crowded_clock_are_known_among_trials_with_new_labels():
+    table = trials(0, 400, 5, 12)
+    early = table["window"] < 300
+    assert (Fingerprints.of(table[early], TYPES, ()).seen(table, TYPES) == early).all()
+
+
 def test_an_export_that_overlaps_the_end_of_the_training_days_is_known():
     random = np.random.default_rng(0)
     columns = {"window": random.integers(0, 200, 3000), "time": random.integers(0, 100, 3000) * 1.0}
