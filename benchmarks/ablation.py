@@ -29,13 +29,11 @@ MECHANISMS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "own-shapes": (None, {"tails.most_parameters": 0}),
     "ramps": (None, {"ramps.least_bins": math.inf}),
     "point-masses": ("binned", {"ramps.mass_inputs": 0}),
-    "ensembles": (None, {"binned.members": 1, "binned.light_members": 1, "blend.members": 1, "blend.few_members": 1}),
     "gauss-newton": ("binned", {"binned.newton.most_parameters": 0}),
     "heavy-tailed-prior": ("binned", {"binned.newton.prior.freedom": 1e9}),
     "overdispersion": ("binned", {"binned.dispersion.least": math.inf}),
     "growing": ("binned", {"binned.newton.saturated": math.inf}),
-    "narrow-members": ("binned", {"binned.narrow": 1}),
-    "shortcut": ("binned", {"binned.shortcut": False}),
+    "narrow-members": ("binned", {"binned.narrow_share": 0}),
     "weighing-by-scores": ("binned", {"binned.temperature": math.inf}),
     "linear-in-binned": ("binned", {"binned.linear": False}),
     "soap": ("blend", {"blend.descent.soap.widest_rotated": 0}),
@@ -66,7 +64,8 @@ def simulated(seed: int) -> list[Sample]:
         covariates = {"type_covariates": case.type_covariates, "mark_covariates": case.mark_covariates}
         options = {"method": method, "holdout": 0, **covariates}
         samples.append(Sample(name, seed, case.draw(seed, case.events)[0], options, *case.draw(1000 + seed, 40_000)))
-    return samples
+    timed, later = hawkesdl.simulate(horizon=8000, seed=seed), HEADLINE["paper"][0].draw(1000 + seed, 40_000)
+    return [*samples, Sample("paper-likelihood", seed, timed, {"method": "likelihood"}, *later)]
 
 
 def real(pattern: Path, seeds: int) -> list[Sample]:
@@ -95,17 +94,18 @@ def measure(sample: Sample, values: dict[str, Any]) -> tuple[float, float, set[s
         start = time.process_time()
         fitted = hawkesdl.fit(sample.events, seed=sample.seed, **sample.options)
         seconds = time.process_time() - start
-    millinats = 1000 * rel_entr(sample.truth, fitted.predict(sample.later).to_numpy()).sum(1).mean()
+    millinats = 1000 * rel_entr(sample.truth, fitted.predict(sample.later).filter(regex="^p_").to_numpy()).sum(1).mean()
     return millinats, seconds, {head["plan"] for head in fitted.metrics["heads"]}
 
 
 def summary(rows: pd.DataFrame) -> str:
     means = rows.groupby(["real", "case"]).mean(numeric_only=True)
+    slower = means["seconds"] / means["usual_seconds"]
     ratios = (means["millinats"] / means["usual_millinats"])[False]
     cells = [f"{np.exp(np.log(ratios).mean()):.2f}", f"{ratios.max():.2f} ({ratios.idxmax()})", f"{ratios.min():.2f}"]
     losses = (rows["millinats"] - rows["usual_millinats"])[rows["real"]]
-    time_ratio = rows["seconds"].sum() / rows["usual_seconds"].sum()
-    return " | ".join([*cells, f"{losses.mean():+.1f}" if len(losses) else "", f"{time_ratio:.2f}"])
+    cells += [f"{losses.mean():+.1f}" if len(losses) else "", f"{slower.min():.1f} to {slower.max():.1f}"]
+    return " | ".join(cells)
 
 
 def main() -> None:

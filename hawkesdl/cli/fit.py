@@ -33,6 +33,9 @@ def fit(
             help="Last share of events kept for evaluate, or their first date. [default: 0.2; 0 on a simulation]",
         ),
     ] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="FIT", help="Go on from an earlier fit, with its settings.")
+    ] = None,
     intervals: Annotated[
         float | None,
         Option(metavar="LEVEL", help="Also give intervals for the probabilities, such as 0.9. Refits 16 times."),
@@ -54,6 +57,7 @@ def fit(
         states=states,
         history=history,
         holdout=holdout,
+        start=start,
         intervals=intervals,
         device=device,
         seed=seed,

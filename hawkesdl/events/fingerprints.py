@@ -42,6 +42,12 @@ class Fingerprints:
         columns = (*varied, "window") if "window" in events else tuple(varied)
         return cls(_table(events, types, columns), columns)
 
+    def followed_by(self, events: pd.DataFrame, types: Classes) -> "Fingerprints":
+        """Those of a model that went on to train on `events`."""
+        columns = self.columns if set(self.columns) <= set(events) else ()
+        later = _table(events, types, columns)[~self.seen(events, types)]
+        return Fingerprints(pd.concat([self.table[later.columns], later], ignore_index=True), columns)
+
     def seen(self, events: pd.DataFrame, types: Classes, between: bool = False) -> np.ndarray:
         """Whether each event was trained on.
 

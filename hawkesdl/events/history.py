@@ -19,17 +19,21 @@ from hawkesdl.events.table import EventTable
 MAX_COLUMNS = 2000
 _MOST_CLASSES_COUNTED = 16
 _MOST_CHOSEN_SCALES = 8
+_MANY_TYPES, _COUNTS_OF_MANY = 50, 500  # each type adds columns, and a fit takes time in proportion
 
 
 def plan_history(training: EventTable, settings: HistorySettings, classes: Classes | None, first_lag: int) -> History:
     """Settle what `settings` leave open, from events that are not held out."""
     classes = classes or Classes.of(training.frame)
     by = settings.by or ("class" if len(classes) <= _MOST_CLASSES_COUNTED else "type")
-    recent = settings.recent if settings.recent is not None else 3 if len(classes.types) == 2 else 1
+    types = len(classes.types)
+    recent = settings.recent if settings.recent is not None else 3 if types == 2 else int(types <= _MANY_TYPES)
+    # Each of many types is rare, so the longer scales are those that see it.
+    scales = settings.scales or _scales_of(training)[-max(2, _COUNTS_OF_MANY // types) :]
     history = History(
         types=classes.types,
         marks=classes.marks if by == "class" else None,
-        scales=tuple(sorted(set(settings.scales or _scales_of(training)))),
+        scales=tuple(sorted(set(scales))),
         gap=settings.gap,
         lags=tuple(range(first_lag, recent + 1)),
         weights=settings.weights,

@@ -36,7 +36,10 @@ class HistorySettings(Settings):
     by: Literal["class", "type"] | None = Field(None, description="What is counted. Unset: class, up to 16 classes.")
     gap: bool = Field(True, description="Add the log time since the last event.")
     recent: int | None = Field(
-        None, ge=0, le=32, description="How many of the latest events' types to add. Unset: 3 for two types, else 1."
+        None,
+        ge=0,
+        le=32,
+        description="How many of the latest events' types to add. Unset: 3 for two types, 1 up to 50.",
     )
     weights: dict[str, Weighting] = Field(
         {}, description="Also count events weighted by these `outcome_*` columns: by value, log(1 + value) or exp."

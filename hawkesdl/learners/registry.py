@@ -23,6 +23,7 @@ class Learner:
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
     learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
+    resumes: it can go on from the `start` of a specification.
     """
 
     module: str
@@ -30,6 +31,7 @@ class Learner:
     reads_covariates: bool = True
     quick: bool = False
     learns_history: bool = False
+    resumes: bool = False
 
     def fit(self, events: EventTable, specification: Specification) -> FittedModel:
         """Train on all of `events`."""
@@ -44,7 +46,7 @@ class Learner:
 
 
 LEARNERS = {
-    "network": Learner("hawkesdl.learners.network.learner"),
+    "network": Learner("hawkesdl.learners.network.learner", resumes=True),
     "linear": Learner("hawkesdl.learners.linear", quick=True),
     "recurrent": Learner("hawkesdl.learners.recurrent.learner", learns_history=True),
     "hawkes": Learner("hawkesdl.learners.hawkes.learner", methods=("likelihood",), reads_covariates=False, quick=True),

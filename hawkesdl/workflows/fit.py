@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from threading import Thread
 from typing import Any, cast
 
@@ -25,7 +26,9 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs, pooling
 from hawkesdl.workflows.dataset import counts_by_name
 from hawkesdl.workflows.fitted import Fit, label_of
+from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.memory import Memory
+from hawkesdl.workflows.resume import can_resume, config_after, resumed
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, specify, with_usable_method
 
 
@@ -40,6 +43,7 @@ def fit(
     states: inputs.Table | None = None,
     history: bool | None = None,
     holdout: float | str | date | None = None,
+    start: Fit | str | Path | store.Run | None = None,
     intervals: float | None = None,
     device: str | None = None,
     seed: int | None = None,
@@ -50,13 +54,15 @@ def fit(
 
     A list of data, or a dictionary of them by name, is pooled.
     The keywords are the flags of `hawkesdl fit`. They win over `overrides`, which win over `config`.
+    `start` is `--from`: an earlier fit to go on from.
     """
     if is_classifier(learner):
         raise ConfigError(
             "A classifier cannot be saved as a fit. Rank it with compare(data, models={name: classifier})."
         )
+    earlier = None if start is None else choose_fit(start, device)
     settings = load_config(
-        config,
+        config if earlier is None else config_after(earlier, config),
         overrides,
         method=method,
         learner=learner,
@@ -73,6 +79,8 @@ def fit(
         raise ConfigError(
             f"--learner {model.learner_name} is fitted by --method {model.method}, not {method}. Leave out --method."
         )
+    if earlier is not None and not can_resume(earlier, settings):
+        earlier = None
     check_free(out)
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
@@ -86,29 +94,36 @@ def fit(
         dataset = inputs.choose_data(one, settings, states, keep=out is not None, between_events=model.of_intensities)
         share = holdout_share(dataset, settings)
         cut, named = training_cut(dataset, share), inputs.naming_source(settings, dataset, one, states)
-    problem = specify(dataset, settings, cut)
+    if earlier is None:
+        problem = specify(dataset, settings, cut)
+    else:
+        problem, cut = resumed(earlier, dataset, settings, cut)
     problem.announce(settings.model)
     if settings.training.holdout is None and share:
         notify(f"Keeping the last {share:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
     recorded = problem.recorded(named).changed({"training.holdout": share})
     if out is None:
-        return train(problem, cut, recorded)
+        return train(problem, cut, recorded, earlier)
     with new_run("fit", label_of(model), out) as draft:
-        fitted = train(problem, cut, recorded)
+        fitted = train(problem, cut, recorded, earlier)
         fitted.record(draft)
     return replace(fitted, run=store.open_run(draft.path))
 
 
-def train(problem: Problem, cut: int, config: Config) -> Fit:
+def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None) -> Fit:
     """Fit the events before `cut`, and keep the rest aside. This prints and writes nothing."""
     dataset, learner, specification = problem.dataset, problem.learner, problem.specification
     events, classes, asked = before(dataset, cut), specification.classes, specification.model
     if config.intervals.level is not None:
         check_intervals(asked, cut)
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
+    if earlier is None:
+        fingerprints = Fingerprints.of(events.frame, classes.without_marks(), measured)
+    else:
+        fingerprints = earlier.memory.fingerprints.followed_by(events.frame, classes.without_marks())
     memory = Memory(
         holdout=HeldOut.after(dataset, cut) if cut < len(dataset) else None,
-        fingerprints=Fingerprints.of(events.frame, classes.without_marks(), measured),
+        fingerprints=fingerprints,
         windows=events.windows,
     )
     learner.imported()  # no part of the fit's time
@@ -123,6 +138,8 @@ def train(problem: Problem, cut: int, config: Config) -> Fit:
         **model.summary(),
         "seconds": time.perf_counter() - clock,
     }
+    if earlier is not None:
+        metrics["started_from"] = str(earlier.run.path) if earlier.run else "a fit in memory"
     if config.intervals.level is not None:
 
         def refit(half: EventTable, seed: int) -> FittedModel:

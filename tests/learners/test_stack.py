@@ -29,7 +29,7 @@ def test_the_papers_shape_is_the_papers_network():
 
 
 @pytest.mark.parametrize("activation", get_args(Activation))
-@pytest.mark.parametrize("options", [{}, {"shortcut": True}, {"linear_last": True}])
+@pytest.mark.parametrize("options", [{}, {"linear_last": True}])
 def test_written_derivatives_agree_with_finite_differences(activation, options):
     shape = Architecture(inputs=2, hidden=(4, 3), outputs=2, activation=activation, **options)
     stack, inputs, slope = Stack(shape, random(2, shape.parameters)), random(1, 2, 5), random(2, 2, 5)

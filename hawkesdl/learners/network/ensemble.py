@@ -33,6 +33,11 @@ class Ensemble:
         outputs = sum(parts[1:], parts[0]).double().clamp_(-limit, limit)
         return contrast.log_rates(outputs, self.head.intensity)[0].cpu().numpy()
 
+    def weights_for(self, architecture: Architecture, members: range) -> Tensor | None:
+        """Its members of this shape, in turn, as a start for the same number of new ones."""
+        stack = next((stack for stack in self.stacks if stack.architecture == architecture), None)
+        return None if stack is None else stack.weights[[member % len(stack) for member in members]]
+
     def as_module(self) -> HeadModule:
         members = [DenseModule(stack, member) for stack in self.stacks for member in range(len(stack))]
         return HeadModule(members, torch.cat(self.shares), torch.zeros(self.head.outputs), self.ramps).float()

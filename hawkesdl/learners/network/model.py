@@ -18,6 +18,7 @@ from hawkesdl.events.history import History, with_history
 from hawkesdl.learners.network.modules import HeadModule, ModelModule
 from hawkesdl.learners.network.scaling import Scaling, encode
 from hawkesdl.learners.network.workers import choose_device, workers
+from hawkesdl.learners.specification import Specification
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
@@ -127,6 +128,11 @@ class NetworkModel:
         self.curves.to_parquet(folder / _CURVES, index=False)
         if self.coefficients is not None:
             self.coefficients.to_parquet(folder / _COEFFICIENTS, index=False)
+
+    @staticmethod
+    def started_from(specification: Specification) -> "NetworkModel | None":
+        start = specification.start
+        return start.model if start and isinstance(start.model, NetworkModel) else None
 
     @staticmethod
     def load(folder: Path, device: str, restore: Restore) -> "NetworkModel":

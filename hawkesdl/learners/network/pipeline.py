@@ -5,7 +5,6 @@ The learners differ only in `train`, which turns each head's data into a functio
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -42,7 +41,13 @@ def fit_heads(
         )
     names = list(dict.fromkeys(name for head in heads for name in head.covariates))
     history = None if events.history is None or set(names).isdisjoint(events.history.names) else events.history
-    scale = partial(learn_scaling, recipe=recipe.scaling, linear=linear)
+    kept = (
+        {} if (earlier := NetworkModel.started_from(specification)) is None else {s.name: s for s in earlier.scalings}
+    )
+
+    def scale(column: pd.Series) -> Scaling:
+        return kept.get(str(column.name)) or learn_scaling(column, recipe.scaling, linear)
+
     codes = classes.codes(events.frame)
     # Folds, blocks and standard errors are cut along the rows, so ratio heads get them in the order of time.
     in_time = slice(None) if events.chronology is None else events.chronology
@@ -75,7 +80,8 @@ def fit_heads(
         else:
             frame = events.frame[names].iloc[in_time]
             scalings = team.map(lambda name: scale(frame[name]), names)
-            scalings = team.run(lambda: with_own_shapes(scalings, frame, codes[in_time], recipe))
+            if not kept:
+                scalings = team.run(lambda: with_own_shapes(scalings, frame, codes[in_time], recipe))
             trained, factor = train(ratio_data(heads, scalings, frame), team), None
             kind, type_covariates = NetworkModel, model.type_covariates or ()
     report = _report(trained)

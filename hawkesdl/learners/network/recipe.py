@@ -167,14 +167,24 @@ class DescentRecipe:
 
 
 @dataclass(frozen=True)
+class ResumingRecipe:
+    rate: float = 1 / 3  # of the usual one: enough to follow a change, and too little to forget
+    patience: int = 20  # there is no plateau to cross, and nothing new to prune
+
+    def applied_to(self, usual: DescentRecipe) -> DescentRecipe:
+        rate, steps = self.rate * usual.rate, self.patience
+        return replace(usual, rate=rate, patience=steps, least_pruning_steps=steps, warm_up=steps // 2)
+
+
+@dataclass(frozen=True)
 class BinnedRecipe:
     newton: NewtonRecipe = NewtonRecipe()
     dispersion: DispersionRecipe = DispersionRecipe()
     budgets: tuple[int, ...] = (500, 2500, 8000)  # bins for 1, 2 and more inputs, at which a step takes milliseconds
     first_layer: tuple[int, int] = (6, 14)  # least and most units: small, as the network grows if it must
     second_layer: tuple[int, int] = (5, 16)
-    shortcut: bool = True  # a linear trend then needs no hidden unit
-    narrow: float = 0.7  # the width of half of the members. Where the truth is plain, they are the closer ones
+    narrow_share: float = 0.5  # of the members, which never grow. Where the truth is plain, they are the closer ones
+    narrow: float = 0.7  # their width
     light_work: float = 1e6  # rows x parameters below which members are cheap, and stacking them saves time
     light_members: int = 6
     members: int = 4
@@ -188,13 +198,14 @@ class BinnedRecipe:
 class BlendRecipe:
     # Small first weights keep the units near linear at first. Pruning is strong, as most covariates are useless.
     descent: DescentRecipe = DescentRecipe(0.03, 1024, 150, decay=1, pruning=64, start=StartRecipe(first_layer=0.5))
-    # Slow enough that stopping early shrinks the coefficients.
-    linear_descent: DescentRecipe = DescentRecipe(0.003, 1024, 60, decay=1)
+    # Stopping early shrinks the coefficients.
+    linear_descent: DescentRecipe = DescentRecipe(0.01, 1024, 60, decay=1)
     width: tuple[int, int] = (32, 128)  # least and most; between them, two units per output
     members: int = 4
     stacked: int = 2  # so that two cores share a head
     few_events: int = 30_000  # up to here, there is a member for each of 5 folds, so that every event validates
-    few_members: int = 5
+    few_folds: int = 5
+    most_parameters: int = 150_000  # in all members, as a step costs in proportion. One is always trained
     few_batch_rows: int = 256  # larger batches would overfit within a few steps
     most_linear_values: float = 2e7  # on more data, the networks have nothing to gain from a linear fit
     shares: int = 9  # tried for the linear fit, from none to all; finer steps would fit the noise
@@ -204,8 +215,14 @@ class BlendRecipe:
 @dataclass(frozen=True)
 class ShapedRecipe:
     # The decay is strong because the paper's networks have far more weights than the data determine.
+    # With no rotations SOAP is Adam, which does as well on these networks, and can serve every width alike.
     descent: DescentRecipe = DescentRecipe(
-        0.01, 1024, 60, decay=10, start=StartRecipe(inner_biases=0.1, near_identity=0.3)
+        0.01,
+        1024,
+        60,
+        decay=10,
+        start=StartRecipe(inner_biases=0.1, near_identity=0.3),
+        soap=SoapRecipe(widest_rotated=0),
     )
     depth: int = 8  # with the width, the paper's
     width: int = 64
@@ -233,6 +250,7 @@ class Recipe:
     blend: BlendRecipe = BlendRecipe()
     shaped: ShapedRecipe = ShapedRecipe()
     own_network: OwnNetworkRecipe = OwnNetworkRecipe()
+    resuming: ResumingRecipe = ResumingRecipe()
     least_share: float = 0.005  # a member with less would cost time in every prediction, and change none
 
 

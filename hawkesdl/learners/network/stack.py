@@ -39,7 +39,7 @@ def float32_within(bound: float) -> float:
 class Architecture(Settings):
     """linear_last: no activation follows the last hidden layer, as in the paper.
 
-    shortcut: the output layer also reads the inputs, so that a linear truth needs no hidden unit.
+    shortcut: the output layer also reads the inputs. Only runs of format 1 have one, and they are not trained further.
     max_output: the outputs are clipped to this size.
     """
 
@@ -155,10 +155,9 @@ class Stack:
         for depth in reversed(range(len(self._parts))):
             yield depth, slope
             if depth:
-                units = self.architecture.hidden[depth - 1]
-                slope = self._parts[depth][0][:, :, :units].mT @ slope
+                slope = self._parts[depth][0].mT @ slope
                 if depth <= self._activated:
-                    slope = self._deactivate(slope, trace.written[depth - 1], trace.read[depth][:, :units])
+                    slope = self._deactivate(slope, trace.written[depth - 1], trace.read[depth])
 
     def gradient(self, trace: Trace, slope: Tensor, out: "Stack") -> None:
         """Write the derivative of sum(slope * outputs) in the weights into those of `out`."""

@@ -23,10 +23,13 @@ def fit_by_descent(
     folds: Folds,
     recipe: DescentRecipe,
     network: NetworkSettings,
+    start: Tensor | None,
     generator: torch.Generator,
     advance: Advance,
 ) -> TrainedStack:
     stack = Stack.initial(architecture, len(folds), folds.table.constant_outputs, recipe.start, generator)
+    if start is not None:
+        stack.weights.copy_(start)
     bounds = Bounds(stack, network, recipe)
     trainee = _StackTrainee(stack, bounds, folds.events, recipe)
     futile_above = math.inf

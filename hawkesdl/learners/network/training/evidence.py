@@ -17,7 +17,7 @@ from hawkesdl.learners.network.stack import Stack, as_layers
 
 
 class Prior:
-    """Groups: each input's weights into hidden units, the shortcut, and each layer's other weights and biases."""
+    """Groups: each input's weights into hidden units, and each layer's other weights and biases."""
 
     def __init__(self, stack: Stack, recipe: PriorRecipe) -> None:
         self._recipe = recipe
@@ -27,15 +27,13 @@ class Prior:
         for depth, layer in enumerate(layers):
             layer[...] = inputs + 2 * depth
             layer[:, :, -1] += 1
-        if architecture.shortcut:
-            layers[-1][:, :, architecture.hidden[-1] : -1] = inputs
         if architecture.hidden:
             layers[0][:, :, :-1] = torch.arange(inputs)
         self._groups = groups[0].to(weights.device)
         self._membership = torch.nn.functional.one_hot(self._groups).to(weights)
         self._heavy_tailed = (self._groups != inputs + 1) & (self._groups != self._groups[-1])
         self._shared = weights.new_ones(len(weights), self._membership.shape[1])
-        self._shared[:, [inputs, -2]] = recipe.output_precision  # the shortcut and the output layer
+        self._shared[:, -2] = recipe.output_precision
         self._shared[:, -1] = recipe.bias_precision
         self._own, self.determined = torch.ones_like(weights), torch.zeros_like(weights)
 

@@ -8,25 +8,34 @@ from torch import Tensor
 
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
-from hawkesdl.models.rows import Rows
+from hawkesdl.models.rows import Rows, folds_at
 
 _MOST_VALIDATION_ROWS = 200_000  # more would cost time, and not move the stop
+_LEAST_NEW_ROWS = 200  # fewer cannot tell when to stop
 _MOST_DRAWN_VALUES = 2**20  # batches are drawn several at a time
 
 
 class RowTable:
     """A head's rows on the device, stored row by row so that drawing one touches one place in memory."""
 
-    def __init__(self, pieces: Iterable[Rows], length: int, device: torch.device, folds: int) -> None:
-        """`pieces` hold `length` rows in all. They are copied one at a time, to spare memory."""
-        self.fold, self.folds, self.events, start = np.empty(length, np.int8), folds, np.zeros(folds), 0
+    def __init__(self, pieces: Iterable[Rows], length: int, device: torch.device, folds: int, seen: float = 0) -> None:
+        """`pieces` hold `length` rows in all. They are copied one at a time, to spare memory.
+
+        seen: the share of them, the first, that an earlier model was trained on. Those cannot judge its successor.
+        """
+        self.fold, self.folds, start = np.empty(length, np.int8), folds, 0
         for rows in pieces:
             values, own = torch.from_numpy(rows.stacked()).T, slice(start, start + len(rows))
             if not start:
                 self.values = torch.empty(length, values.shape[1], device=device)
             self.values[own], self.fold[own], start = values, rows.fold % folds, own.stop
-            self.events += np.bincount(self.fold[own], rows.counts.sum(0), folds)
         self._inputs, self._columns = len(rows.inputs), len(rows.counts)
+        first = round(seen * length)
+        if first and length - first >= _LEAST_NEW_ROWS:
+            self.fold[:first] = folds  # that of no member
+            self.fold[first:] = folds_at(np.arange(length - first) / (length - first)) % folds
+        counts = self.values[:, self._inputs : self._inputs + self._columns].sum(1)
+        self.events = np.bincount(self.fold, counts.cpu().numpy(), folds)
         self.constant_outputs = contrast.constant_outputs(self._batch(self.values.sum(0)[None, None]))
 
     def __len__(self) -> int:

@@ -9,7 +9,9 @@ import torch
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.learners.network.bins import as_good_as_discrete, dispersion, finest_width, pooled, width_within
+from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import HeadData
+from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
 from hawkesdl.learners.network.recipe import DescentRecipe, Recipe
 from hawkesdl.learners.network.stack import Architecture
@@ -63,11 +65,12 @@ class Planner:
             )
         inputs = len(data.encoded)
         sample, labels = data.sample(int(np.clip(recipe.ramps.work / max(1, inputs) ** 2, *recipe.ramps.sample)))
-        ramps = find_ramps(sample, labels, recipe.ramps)
+        earlier = self._earlier(data)
+        ramps = find_ramps(sample, labels, recipe.ramps) if earlier is None else earlier.ramps
         sample = with_ramps(sample, ramps)
         if network.shaped or training.plan == "shaped":
             return self._shaped(data, network, ramps, sample)
-        if training.plan == "blend" or training.asks_for_descent:
+        if training.plan == "blend" or training.asks_for_descent or earlier is not None:
             return self._blend(data, network, ramps)
 
         shape, most = self._small_network(data, network, ramps), recipe.binned.newton.most_parameters
@@ -86,6 +89,14 @@ class Planner:
             return self._binned(data, network, ramps, shape, width)
         return self._blend(data, network, ramps)
 
+    def _earlier(self, data: HeadData) -> Ensemble | None:
+        """The head to go on from, if descent found it. Binned heads are quick to fit afresh."""
+        if (model := NetworkModel.started_from(self.specification)) is None:
+            return None
+        plans = {facts["head"]: facts["plan"] for facts in model.report["heads"]}
+        function = next(own for own in model.functions if own.head.name == data.head.name)
+        return function if isinstance(function, Ensemble) and plans[data.head.name] in ("blend", "shaped") else None
+
     def _small_network(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> Architecture:
         recipe, inputs, outputs = self.recipe.binned, len(data.encoded), data.head.outputs
         first = min(recipe.first_layer[0] + inputs + outputs // 2, recipe.first_layer[1])
@@ -95,7 +106,6 @@ class Planner:
             hidden=(first, second) if inputs else (),
             outputs=outputs,
             activation=network.activation or "tanh",
-            shortcut=recipe.shortcut and inputs > 0,
         )
 
     def _binned(
@@ -116,7 +126,8 @@ class Planner:
             return [Job(partial(optimiser, own, len(g), batch, recipe.newton), len(g) * cost) for g in groups]
 
         narrow = shape.widened(recipe.narrow, inputs=inputs)  # these read no ramps
-        jobs = jobs_of(fit_growing, shape, members - members // 2) + jobs_of(fit_by_evidence, narrow, members // 2)
+        plain = int(members * recipe.narrow_share)
+        jobs = jobs_of(fit_growing, shape, members - plain) + jobs_of(fit_by_evidence, narrow, plain)
         if not (recipe.linear and shape.hidden):
             return TrainingPlan("binned", ramps, len(rows), jobs)
         jobs += jobs_of(fit_by_evidence, Architecture(inputs=inputs, hidden=(), outputs=shape.outputs), 1)
@@ -124,25 +135,32 @@ class Planner:
 
     def _blend(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> TrainingPlan:
         recipe, rows, outputs = self.recipe.blend, len(data), data.head.outputs
-        if data.events <= recipe.few_events:
-            folds = usual = stacked = recipe.few_members
-        else:
-            folds, usual, stacked = FOLDS, recipe.members, recipe.stacked
-        members, table = network.ensemble or usual, RowTable(data.pieces(ramps), rows, self.device, folds)
         linear = Architecture(inputs=len(data.encoded) + len(ramps), hidden=(), outputs=outputs)
         width = int(np.clip(2 * outputs, *recipe.width))
         shape = Architecture(
             inputs=linear.inputs, hidden=(width, width), outputs=outputs, activation=network.activation or "tanh"
         )
-        descent = recipe.descent
-        if rows <= recipe.few_events:
-            descent = replace(descent, batch_rows=recipe.few_batch_rows)
-        descent = descent.with_settings(self.specification.training)
-        jobs = _descents(shape, table, descent, network, _groups(members, stacked))
-        if table.values.numel() > recipe.most_linear_values:
+        if data.events <= recipe.few_events:
+            folds = usual = stacked = recipe.few_folds
+        else:
+            folds, usual, stacked = FOLDS, recipe.members, recipe.stacked
+        members = network.ensemble or int(np.clip(recipe.most_parameters // shape.parameters, 1, usual))
+        earlier, start = self._earlier(data), self.specification.start
+        table = RowTable(data.pieces(ramps), rows, self.device, folds, start.seen if start and earlier else 0)
+        descent = (
+            replace(recipe.descent, batch_rows=recipe.few_batch_rows) if rows <= recipe.few_events else recipe.descent
+        )
+        descent = self._adjusted(descent, earlier).with_settings(self.specification.training)
+        jobs = _descents(shape, table, descent, network, _groups(members, stacked), earlier)
+        needless = earlier is not None and earlier.weights_for(linear, range(1)) is None
+        if needless or table.values.numel() > recipe.most_linear_values:
             return TrainingPlan("blend", ramps, rows, jobs)
-        straight = replace(recipe.linear_descent, batch_rows=descent.batch_rows)
-        jobs += _descents(linear, table, straight, network, [range(members)])
+        straight = replace(
+            self._adjusted(recipe.linear_descent, earlier),
+            batch_rows=descent.batch_rows,
+            rate=recipe.linear_descent.rate,
+        )
+        jobs += _descents(linear, table, straight, network, [range(members)], earlier)
         share = partial(linear_share_by_validation, recipe, table.validation(range(members)))
         return TrainingPlan("blend", ramps, rows, jobs, share)
 
@@ -172,15 +190,25 @@ class Planner:
         rows = data.rows() if width is None else pooled(data.rows(ramps, width), width, members)
         table = RowTable([replace(rows, inputs=rows.inputs[:inputs])], len(rows), self.device, FOLDS)
         groups = _groups(members, recipe.members if shape.hidden[0] <= recipe.widest_stacked else 1)
-        jobs = _descents(shape, table, recipe.descent.with_settings(training), network, groups)
-        return TrainingPlan("shaped", (), len(rows), jobs)
+        earlier = self._earlier(data)
+        descent = self._adjusted(recipe.descent, earlier).with_settings(training)
+        return TrainingPlan("shaped", (), len(rows), _descents(shape, table, descent, network, groups, earlier))
+
+    def _adjusted(self, usual: DescentRecipe, earlier: Ensemble | None) -> DescentRecipe:
+        return usual if earlier is None else self.recipe.resuming.applied_to(usual)
 
 
 def _descents(
-    shape: Architecture, table: RowTable, recipe: DescentRecipe, network: NetworkSettings, groups: list[range]
+    shape: Architecture,
+    table: RowTable,
+    recipe: DescentRecipe,
+    network: NetworkSettings,
+    groups: list[range],
+    earlier: Ensemble | None,
 ) -> list[Job]:
     def run(group: range, generator: torch.Generator, advance: Advance) -> TrainedStack:
-        return fit_by_descent(shape, Folds(table, group), recipe, network, generator, advance)
+        start = None if earlier is None else earlier.weights_for(shape, group)
+        return fit_by_descent(shape, Folds(table, group), recipe, network, start, generator, advance)
 
     cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (_ROUGH_STEPS + len(table) ** 0.5)
     return [Job(partial(run, group), len(group) * cost) for group in groups]

@@ -1,0 +1,63 @@
+"""`fit --from`: go on from an earlier fit, with its settings, its classes and its history covariates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hawkesdl.config.tree import Config, ConfigSource
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.history import with_history
+from hawkesdl.events.split import cut_at
+from hawkesdl.learners.registry import find_learner
+from hawkesdl.learners.specification import Start
+from hawkesdl.models.interface import covariates_of
+from hawkesdl.notices import notify
+from hawkesdl.workflows import inputs
+from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.specify import Problem, specify
+
+_FIXED_SECTIONS = ("model", "network", "history")
+
+
+def config_after(earlier: Fit, given: ConfigSource) -> Config:
+    """The earlier fit's settings, less its events."""
+    if given is not None:
+        raise ConfigError("--from takes the settings of the earlier fit. Leave out the config, and use --set.")
+    cleared = dict.fromkeys(("data", "states", "simulation", "intervals.level"))
+    if not isinstance(earlier.config.training.holdout, float):  # a date is no use for later events
+        cleared["training.holdout"] = None
+    return earlier.config.changed(cleared | {"table": earlier.reading.model_dump()})
+
+
+def can_resume(earlier: Fit, config: Config) -> bool:
+    for section in _FIXED_SECTIONS:
+        before, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
+        if changed := [key for key in before if before[key] != now[key]]:
+            raise ConfigError(f"--from keeps the earlier fit's {section}.{changed[0]}. To change it, leave out --from.")
+    if not find_learner(config.model.learner).resumes:
+        notify(f"The {config.model.learner_name} learner cannot start from a model, so only its settings are kept.")
+        return False
+    if config.intervals.level is not None:
+        raise ConfigError("Intervals cannot allow for the error of the earlier fit. Leave out --from or --intervals.")
+    return True
+
+
+def resumed(earlier: Fit, dataset: Dataset, config: Config, cut: int) -> tuple[Problem, int]:
+    """The problem, and a cut after every event that the earlier fit was trained on."""
+    model = earlier.model
+    if len(unknown := np.flatnonzero(model.classes.codes(dataset.frame) < 0)):
+        labels = dataset.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
+        raise DataError(f"The earlier fit has no class {'_'.join(map(str, labels))!r}. Leave out --from.")
+    dataset = inputs.with_derived(dataset, covariates_of(model), earlier.origin["facts"])
+    if model.history is not None:
+        dataset = inputs.with_history_of(dataset, model.history)
+        dataset = replace(dataset, frame=with_history(dataset.frame, model.history), history=model.history)
+    seen = np.flatnonzero(earlier.trained_on(dataset.frame)[dataset.in_order_of_time(dataset.frame)])
+    known = cut_at(dataset, (seen[-1] + 1) / len(dataset)) if len(seen) else 0
+    if known > cut:
+        notify(f"The earlier fit was trained on {known - cut:,} of the events to keep aside, so they are fitted too.")
+        cut = known
+    problem = specify(dataset, config.changed({"history": {}}), cut)
+    specification = replace(problem.specification, classes=model.classes, start=Start(model, known / cut))
+    return replace(problem, specification=specification), cut

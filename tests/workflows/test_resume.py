@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, rel_entr
+
+import hawkesdl
+from hawkesdl.cli.app import run
+from hawkesdl.errors import ConfigError, DataError
+
+QUICK = {"network.ensemble": 2}
+
+
+def log_odds(frame, shift=0):
+    return 2 * np.sin(2 * frame["x0"]) + frame["x1"] * frame["x2"] + shift * frame["x3"]
+
+
+def day(number, count=4000, shift=0):
+    rng = np.random.default_rng(number)
+    frame = pd.DataFrame(rng.normal(size=(count, 5))).add_prefix("x")
+    times = 10_000 * number + rng.exponential(size=count).cumsum()
+    return frame.assign(time=times, type=1 * (rng.logistic(size=count) < log_odds(frame, shift)))
+
+
+def millinats(fitted, shift=0):
+    truth = expit(log_odds(day(9), shift))
+    return 1000 * rel_entr(np.c_[1 - truth, truth], fitted.predict(day(9)).to_numpy()).sum(1).mean()
+
+
+@pytest.fixture(scope="module")
+def yesterday():
+    return hawkesdl.fit(day(0), holdout=0, overrides=QUICK)
+
+
+def test_it_keeps_what_was_learned_in_a_third_of_the_steps(yesterday):
+    fresh, resumed = hawkesdl.fit(day(1, 1000), holdout=0, overrides=QUICK), hawkesdl.fit(day(1, 1000), start=yesterday)
+    assert millinats(resumed) < millinats(fresh) / 1.5
+    assert resumed.metrics["steps"] < fresh.metrics["steps"] / 3
+
+
+def test_it_learns_an_effect_that_is_new_and_leaves_the_earlier_fit_alone(yesterday):
+    before = millinats(yesterday, shift=1)
+    assert millinats(hawkesdl.fit(day(1, shift=1), start=yesterday), shift=1) < before / 3
+    assert millinats(yesterday, shift=1) == before
+
+
+def test_no_event_that_either_fit_saw_is_scored(yesterday, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yesterday.save("first")
+    pd.concat([day(0)[2000:], day(1, 500)]).to_parquet("second.parquet")
+    pd.concat([day(0), day(1, 500), day(2, 300)]).to_parquet("all.parquet")
+    assert run(["fit", "--data", "second.parquet", "--from", "first", "--holdout", "0.5", "--out", "second"]) == 0
+    assert hawkesdl.load("second").metrics["held_out_events"] == 500
+    assert hawkesdl.evaluate("second", "all.parquet").metrics["training_events_left_out"] == 4000
+    third = hawkesdl.fit(day(1, 500), start="second", holdout=0)
+    assert third.trained_on(pd.read_parquet("all.parquet")).tolist() == [True] * 4500 + [False] * 300
+
+
+@pytest.mark.parametrize("method", ["two-step", "likelihood"])
+def test_history_keeps_its_time_scales(method):
+    first, second = (day(number, 300)[["time", "type"]] for number in (0, 1))
+    earlier = hawkesdl.fit(first, method=method, history=True, overrides={"network.ensemble": 1})
+    assert hawkesdl.fit(second.assign(time=100 * second["time"]), start=earlier).model.history == earlier.model.history
+
+
+def test_a_learner_that_cannot_resume_says_so_and_fits_afresh(capsys):
+    earlier = hawkesdl.fit(day(0), learner="linear")
+    again = hawkesdl.fit(day(1), start=earlier)
+    assert "cannot start from a model" in capsys.readouterr().err
+    assert again.coefficients.equals(hawkesdl.fit(day(1), learner="linear").coefficients)
+    assert not again.trained_on(day(0)).any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"method": "ratio"}, "model.method"), ({"intervals": 0.9}, "Intervals"), ({"config": "paper"}, "Leave out the")],
+)
+def test_what_would_make_it_another_model_is_refused(yesterday, options, message):
+    with pytest.raises(ConfigError, match=message):
+        hawkesdl.fit(day(1), start=yesterday, **options)
+
+
+def test_a_new_class_is_refused(yesterday):
+    with pytest.raises(DataError, match="no class '2'"):
+        hawkesdl.fit(day(1).replace({"type": {1: 2}}), start=yesterday)
