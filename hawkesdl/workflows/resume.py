@@ -10,6 +10,7 @@ from hawkesdl.events.history import with_history
 from hawkesdl.events.split import cut_at
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.specification import Start
+from hawkesdl.markets import domain
 from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.workflows import inputs
@@ -46,6 +47,7 @@ def can_resume(earlier: Fit, config: Config) -> bool:
 def resumed(earlier: Fit, dataset: Dataset, config: Config, cut: int) -> tuple[Problem, int]:
     """The problem, and a cut after every event that the earlier fit was trained on."""
     model = earlier.model
+    domain.check_alike(dataset.facts, earlier.origin["facts"])
     if len(unknown := np.flatnonzero(model.classes.codes(dataset.frame) < 0)):
         labels = dataset.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
         raise DataError(f"The earlier fit has no class {'_'.join(map(str, labels))!r}. Leave out --from.")
