@@ -44,8 +44,8 @@ def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None
             return float(step)
     if (period := _polling_period(stamps)) > 2 * written:
         return period
-    dated = written == DAY and origin is not None
-    if dated and Weekdays.since(origin).hold(times) and len(np.unique(stamps.times)) >= _LEAST_WEEKDAYS:
+    many_days = written == DAY and len(np.unique(stamps.times)) >= _LEAST_WEEKDAYS
+    if many_days and origin is not None and Weekdays.since(origin).hold(times):
         return BUSINESS_DAY
     return written
 
@@ -145,7 +145,7 @@ def _keep_to(stamps: _Stamps, step: float, written: float) -> bool:
     spread, rounding = np.quantile(np.abs(ticks - np.rint(ticks)), 0.95), written / step / 2
     # Jitter leaves few stamps per tick, where opening hours or a session leave many.
     jitter = _CALENDAR_JITTER if written < DAY and step >= HOUR else _JITTER
-    allowed = jitter * np.count_nonzero(apart) / len(apart)
+    allowed = float(jitter * np.count_nonzero(apart) / len(apart))
     shared = np.count_nonzero((np.diff(np.rint(ticks)) == 0) & (np.diff(stamps.blocks) == 0))
     if shared <= 2 + 0.03 * np.count_nonzero(apart == 1):  # rounding leaves one stamp per tick
         tied = np.count_nonzero(stamps.counts > 1) > _EVIDENCE  # as events that were stamped with one frame's time are

@@ -65,7 +65,8 @@ class Fingerprints:
             if comparable and self.columns:
                 seen[rest] |= _beyond_chance(_are_among(table[rest], self.table), table[rest], self.table)
         if not seen.all():
-            seen |= copied(*(rows[name].to_numpy() for rows in (plain, own) for name in ("time", "type")), between)
+            times, codes, own_times, own_codes = (rows[name].to_numpy() for rows in (plain, own) for name in rows)
+            seen |= copied(times, codes, own_times, own_codes, between)
         return seen
 
     def save(self, folder: Path) -> None:

@@ -33,7 +33,7 @@ def open_with_an_event(times: np.ndarray, edges: np.ndarray) -> bool:
     On a crowded clock, busy windows have events at time 0 anyway, and then they have several.
     """
     firsts = edges[:-1][np.diff(edges) > 0]
-    return not times[firsts].any() and np.count_nonzero(times == 0) < 2 * len(firsts)
+    return not times[firsts].any() and bool(np.count_nonzero(times == 0) < 2 * len(firsts))
 
 
 def _start_far_apart(starts: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> bool:
