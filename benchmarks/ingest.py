@@ -24,6 +24,7 @@ def rows_of(format: str, folder: Path, days: int, orders: int, fit: bool) -> lis
     commands = {
         "pandas.read_csv": ("-c", READ_CSV, *files),
         "ingest": ingest,
+        "ingest --set ingest.covariates=basic": (*ingest, "--set", "ingest.covariates=basic"),
         "ingest --config lob-paper": (*ingest, "--config", "lob-paper"),
     }
     if fit:

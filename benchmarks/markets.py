@@ -1,6 +1,8 @@
 """Held-out log loss of the default fit and its peers on real orders: the first 70% train, the rest are scored.
 
-python benchmarks/markets.py 'data/AMZN_*' 'data/BTCUSDT-*'     one pattern of vendor files an instrument
+python benchmarks/markets.py 'data/AMZN_*' 'data/BTCUSDT-*'     one pattern of vendor files per instrument
+
+In brackets is the loss on the orders that come over 1 ms after the last.
 """
 
 import sys
@@ -11,20 +13,22 @@ from peers import fit_peer
 
 import hawkesdl
 from hawkesdl.events.split import training_cut
+from hawkesdl.scores.leaderboard import separated
 
-print("| Instrument | Orders | hawkesdl | LightGBM | Logistic regression |\n|---|--:|--:|--:|--:|")
+print("| Instrument | Orders | hawkesdl | Basic covariates | LightGBM, tuned | Logistic regression |")
+print("|---|--:|--:|--:|--:|--:|")
 for pattern in map(Path, sys.argv[1:]):
-    orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)))
-    cut, names = training_cut(orders, 0.3), list(orders.type_covariates)
-    early, late = orders.frame[:cut], orders.frame[cut:]
+    files = sorted(pattern.parent.glob(pattern.name))
+    orders, basic = (hawkesdl.ingest(files, overrides={"ingest.covariates": kind}) for kind in ("all", "basic"))
+    cut, names = training_cut(orders, 0.3), (list(orders.type_covariates), list(orders.mark_covariates))
+    early, late, apart = orders.frame[:cut], orders.frame[cut:], separated(orders, 0.001)[cut:]
     happened = np.arange(len(late)), (2 * late["type"] + late["mark"]).to_numpy()
-    rivals = [[hawkesdl.fit(orders, holdout=0.3).predict(late).to_numpy()]]
+    rivals = [[hawkesdl.fit(own, holdout=0.3).predict(own.frame[cut:]).to_numpy()] for own in (orders, basic)]
     # Each peer is shown at the better of the two methods.
     rivals += [
-        [fit_peer(peer, method, early, names, names)(late) for method in ("one-step", "two-step")]
-        for peer in ("boosted", "linear")
+        [fit_peer(peer, method, early, *names)(late) for method in ("one-step", "two-step")]
+        for peer in ("tuned", "linear")
     ]
-    losses = [min(-np.log(probabilities[happened]).mean() for probabilities in rival) for rival in rivals]
-    print(
-        f"| {orders.facts['symbol']} | {len(orders):,} | {' | '.join(f'{loss:.3f}' for loss in losses)} |", flush=True
-    )
+    losses = [min((-np.log(probabilities[happened]) for probabilities in rival), key=np.mean) for rival in rivals]
+    cells = " | ".join(f"{loss.mean():.3f} ({loss[apart].mean():.3f})" for loss in losses)
+    print(f"| {orders.facts['symbol']} | {len(orders):,} | {cells} |", flush=True)

@@ -52,6 +52,13 @@ def boosted(inputs: np.ndarray, labels: np.ndarray) -> Predict:
     return lightgbm.train(options, train, valid_sets=[check]).predict
 
 
+def tuned(inputs: np.ndarray, labels: np.ndarray) -> Predict:
+    """LightGBM at the best of three regularised settings on the last fifth, refitted on all rows, as in `compare`."""
+    from hawkesdl.learners.boosting import TunedBooster
+
+    return TunedBooster().fit(inputs, labels).predict_proba
+
+
 def linear(inputs: np.ndarray, labels: np.ndarray) -> Predict:
     from sklearn.linear_model import LogisticRegression
 
@@ -95,7 +102,7 @@ def spline(inputs: np.ndarray, labels: np.ndarray) -> Predict:
     return lambda query: shares(design(query))
 
 
-PEERS = {peer.__name__: peer for peer in (plain, boosted, linear, spline)}
+PEERS = {peer.__name__: peer for peer in (plain, boosted, tuned, linear, spline)}
 
 
 def fit_peer(

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import mode
 
 BLANK = ' \t,;|"\x1a'  # all that a row without values holds
@@ -69,6 +70,7 @@ def _top_line(lines: dict[int, list[str]], expected: Collection[str]) -> tuple[i
     return next(at for at in lines if 2 * sum(numeric[at]) >= sum(usual)), False
 
 
+@lru_cache(maxsize=64)  # a file's first lines are looked at several times, and the sniffer is slow
 def _separator(line: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)

@@ -1,6 +1,7 @@
 """The covariates of an ingest. The basic ones need only the book and the orders; `flow.py` has the others."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,13 +76,20 @@ class Covariates:
         return times, self._before(times + 1, rows[np.searchsorted(self.book.time[rows], times, "right") - 1])
 
     def _before(self, times: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        if self.tape is None:
+            return self._of_book(times, rows)
+        with ThreadPoolExecutor(1) as pool:  # the compiled loop leaves the interpreter free
+            of_flow = pool.submit(self.tape.before, times)
+            return self._of_book(times, rows) | of_flow.result()
+
+    def _of_book(self, times: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
         book, sound = self.book, self.orders["fault"].isna().to_numpy()
         complete = np.searchsorted(self.orders["complete"], times)
         earlier, last_sign = np.r_[0, np.cumsum(sound)][complete], np.r_[0, self.orders["side"]][complete]
         values = _covariates(book, rows, self.orders[sound], earlier, last_sign, self.spread_cap)
         for side, queue, depth in zip(("bid", "ask"), (book.bid_size, book.ask_size), book.depths, strict=False):
             values[f"log_{side}_depth"] = np.log(queue[rows] + depth[rows])
-        return values if self.tape is None else values | self.tape.before(times)
+        return values
 
 
 def _covariates(

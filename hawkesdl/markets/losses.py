@@ -8,7 +8,8 @@ from hawkesdl.markets.selection import LEFT_OUT
 from hawkesdl.notices import notify
 
 _REFUSED, _REMARKED = 0.01, 0.25  # shares of the fills that are kept
-_ASKED_FOR = ("other symbol", "other venue", "outside trading hours", LEFT_OUT)
+_SELECTED = ("other symbol", "other venue", LEFT_OUT)
+_ASKED_FOR = (*_SELECTED, "outside trading hours")
 _BOOK = "Check ingest.venue and the quotes' columns. If a price of 0 means no change, set "
 _REMEDIES = {
     "other symbol": "Check ingest.symbol.",
@@ -38,9 +39,9 @@ def check_losses(fills: Tally, files: list[Path]) -> None:
         return
     names = ", ".join(map(str, files[:4])) + (", ..." if len(files) > 4 else "")
     message = f"{f'Only {kept:,}' if kept else 'None'} of the {fills.read:,} fills in {names} became market orders."
-    # Other symbols may well be most of a file, so a reason that the user chose is blamed only for want of another.
-    chosen = [(reason, count) for reason, count in fills.dropped.most_common() if reason != "other symbol"]
-    for reason, count in (unasked if kept else chosen)[:1]:
+    # Other symbols and venues may well be most of a file, so they are blamed only for want of another reason.
+    own = [(reason, count) for reason, count in fills.dropped.most_common() if reason not in _SELECTED]
+    for reason, count in (unasked if kept else own or fills.dropped.most_common())[:1]:
         message += f" The largest loss is {count:,} {reason}. {_REMEDIES.get(reason, 'Check the files.')}"
     if kept <= _REFUSED * wanted:
         raise DataError(message)

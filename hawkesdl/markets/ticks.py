@@ -30,11 +30,13 @@ def _first_prices(bid: np.ndarray, ask: np.ndarray, usable: np.ndarray) -> pd.Se
     """The first distinct prices, each labelled with the row where it first stands."""
     first_rows: dict[float, int] = {}
     for start in range(0, len(bid), _CHUNK):
-        rows = start + np.flatnonzero(usable[start : start + _CHUNK])
-        for prices in (bid[rows], ask[rows]):
-            moved = np.flatnonzero(np.diff(prices, prepend=np.nan) != 0)
-            fresh = moved[~pd.Index(prices[moved].view(np.int64)).duplicated()]  # integers hash faster
-            for price, row in zip(prices[fresh].tolist(), rows[fresh].tolist(), strict=True):
+        chunk = slice(start, start + _CHUNK)
+        for side in (bid, ask):
+            prices = np.where(usable[chunk], side[chunk], np.nan)
+            moved = np.flatnonzero(np.r_[True, prices[1:] != prices[:-1]] & usable[chunk])
+            codes, distinct = pd.factorize(prices[moved].view(np.int64), size_hint=_MOST_PRICES)  # integers hash faster
+            rows = start + moved[np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))]
+            for price, row in zip(distinct.view(float).tolist(), rows.tolist(), strict=True):
                 first_rows[price] = min(row, first_rows.get(price, row))
         if len(first_rows) >= _MOST_PRICES:
             break

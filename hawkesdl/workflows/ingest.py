@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -23,11 +23,13 @@ from hawkesdl.markets.own_covariates import FurtherStates
 from hawkesdl.runs.atomic import move, sha256
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.runs.store import Out, Run, open_run
-from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, counts_by_name, load_dataset
 
+if TYPE_CHECKING:
+    from hawkesdl.workflows.inputs import Data
+
 Files = str | Path | Iterable[str | Path]
-States = inputs.Data | list[inputs.Data] | None
+States: TypeAlias = "Data | list[Data] | None"
 
 
 def ingest(
@@ -71,8 +73,11 @@ def ingest_to_run(
 
 def _further(states: States, config: Config) -> list[FurtherStates]:
     states = config.states if states is None else states
-    given = states if isinstance(states, list) else [] if states is None else [states]
-    return [inputs.further_states(source, config) for source in given]
+    if states is None:
+        return []
+    from hawkesdl.workflows.inputs import further_states  # with the reader of event tables, which few ingests need
+
+    return [further_states(source, config) for source in (states if isinstance(states, list) else [states])]
 
 
 def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
@@ -106,12 +111,20 @@ class _GrowingTable(ExitStack):
         self._writer: Any = None
 
     def append(self, rows: pd.DataFrame) -> None:
-        table = pa.Table.from_pandas(rows, self._writer and self._writer.schema, preserve_index=False)
+        # Floats keep their NaNs, which spares looking for them, and a mask of them in the file.
+        floats = {name for name in rows if rows[name].dtype.kind == "f"}
+        table = pa.table({name: rows[name].to_numpy() if name in floats else rows[name] for name in rows})
         if self._writer is None:
-            labels = [name for name in rows if rows[name].dtype.kind != "f"]
-            options = {"use_dictionary": labels, "compression": None, "write_statistics": False}
-            self._writer = self.enter_context(ParquetWriter(self.path, table.schema, **options))
-        self._writer.write_table(table)
+            schema = pa.schema(column.with_nullable(column.name not in floats) for column in table.schema)
+            labels = [name for name in rows if name not in floats]
+            options = {
+                "use_dictionary": labels,
+                "compression": None,
+                "write_statistics": False,
+                "write_batch_size": 1 << 16,
+            }
+            self._writer = self.enter_context(ParquetWriter(self.path, schema, **options))
+        self._writer.write_table(pa.table(table.columns, schema=self._writer.schema))
 
 
 def _paths(files: Files) -> list[Path]:

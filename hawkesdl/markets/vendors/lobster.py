@@ -48,7 +48,8 @@ def pair(sources: list[Source]) -> list[Source]:
 
 def read(source: Source, settings: IngestSettings) -> Feed:
     assert source.companion is not None
-    levels = deeper_levels(settings)[: max(len(first_row(source.companion)) // 4 - 1, 0)]
+    if levels := deeper_levels(settings):
+        levels = levels[: max(len(first_row(source.companion)) // 4 - 1, 0)]
     deeper = {"ask": [4 * level + 2 for level in levels], "bid": [4 * level + 4 for level in levels]}
     messages = VendorTable.read(source.path, [1, 2, 4, 5, 6])
     book = VendorTable.read(source.companion, [1, 2, 3, 4, *deeper["ask"], *deeper["bid"]])

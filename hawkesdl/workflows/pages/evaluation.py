@@ -133,8 +133,9 @@ def _subsets(metrics: dict[str, Any]) -> list[Block]:
         for name, own in [*subsets.items(), *metrics.get("by_source", {}).items()]
     ]
     word = domain.word_for_type(metrics)
-    columns = ["", "events", "log loss", f"{word} accuracy", f"repeating the last {word}"]
-    return [grid(pd.DataFrame(rows, columns=columns), domain.caveat(metrics))] if rows else []
+    columns = ["", "events", "log loss", f"{word} accuracy", "repeat"]
+    caption = f"repeat is the accuracy of naming the last {word} again. {domain.caveat(metrics)}".strip()
+    return [grid(pd.DataFrame(rows, columns=columns), caption)] if rows else []
 
 
 def _calibration(evaluation: Result) -> list[Block]:

@@ -1,0 +1,82 @@
+"""Nothing that a model reads may tell of the order itself, or of anything later."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss
+
+FORMATS = ["lobster", "databento", "tardis", "binance", "taq", "custom"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@settings(max_examples=4)
+@given(
+    seed=st.integers(0, 99),
+    row=st.integers(30, 110),
+    tolerance=st.sampled_from([0.3, 0, 0.05, 0.001]),
+    mark=st.sampled_from(["empties_queue", "price_change"]),
+)
+def test_nothing_after_an_instant_changes_a_covariate_or_a_state_before_it(
+    made_up, ingest, format, seed, row, tolerance, mark
+):
+    flow, other = (made_up.day_of_flow(40, own, quotes_per_order=2) for own in (seed, seed + 100))
+    for rows in (flow, other):  # crowded, so that the tolerance merges
+        rows["time"] = made_up.OPEN + 1 + (rows["time"] - made_up.OPEN) // 3000
+    instant = flow["time"][row]
+    altered = pd.concat([flow[flow["time"] <= instant], other[other["time"] > instant]], ignore_index=True)
+
+    def earlier(rows):
+        with tempfile.TemporaryDirectory() as folder:
+            paths = made_up.write_day(rows, Path(folder), "2017-01-02", format)
+            events, _ = ingest(paths, merge_tolerance=tolerance, mark=mark)
+        tables = events.frame[["time", "type", *events.covariates]], events.states
+        return [table[table["time"] <= instant / 1000] for table in tables]
+
+    for found, expected in zip(earlier(altered), earlier(flow), strict=True):
+        assert len(expected)
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("tolerance", [0, 0.001, 0.01])
+def test_sides_drawn_by_a_coin_cannot_be_predicted(plain, tolerance):
+    rng = np.random.default_rng(0)
+    times = 2 + rng.choice([0, 0.001, 0.005, 0.1], 4000).cumsum()
+    buys = rng.random(len(times)) < 0.5
+    trades = " ".join(
+        f"{t:.3f},{10.01 if b else 10},1,{'buy' if b else 'sell'}" for t, b in zip(times, buys, strict=True)
+    )
+    events, _ = plain(trades, "1,10,500,10.01,500", merge_tolerance=tolerance)
+    inputs, sides, half = events.frame[list(events.type_covariates)], events.frame["type"], len(events) // 2
+    # What an order that knew of the fill before it would have read.
+    leaky = pd.DataFrame({"gap": events.frame["time"].diff(), "last": sides.shift()})
+
+    def loss(columns):
+        trees = HistGradientBoostingClassifier(max_iter=8, max_depth=3, learning_rate=0.2, max_bins=16, random_state=0)
+        return log_loss(sides[half:], trees.fit(columns[:half], sides[:half]).predict_proba(columns[half:]))
+
+    assert loss(inputs) > np.log(2) - 0.005
+    assert loss(leaky) < np.log(2) - 0.03
+
+
+@pytest.mark.parametrize("tolerance", [0, 30])
+def test_the_states_are_what_each_order_meets_with_any_tolerance(made_up, ingest, tmp_path, tolerance):
+    events, _ = ingest(made_up.write_days(tmp_path, "taq", 1, 300), merge_tolerance=tolerance)
+    names = [name for name in events.type_covariates + events.mark_covariates if name not in events.history_names]
+    met = pd.merge_asof(events.frame[["time"]], events.states, on="time", allow_exact_matches=False)
+    pd.testing.assert_frame_equal(met[names], events.frame[names])
+
+
+def test_the_mark_can_be_the_observed_change_of_price(plain):
+    trades = "2,10.01,1,buy 4,10.02,9,buy 6,10.02,1,buy 6.2,10.02,1,buy"
+    quotes = "1,10,5,10.01,5 2.001,10,5,10.02,5 4,10,5,10.02,7 4.01,10.01,5,10.02,7 6.3,10.01,5,10.03,5"
+    marks = [
+        plain(trades, quotes, **own)[0].frame["mark"].tolist()
+        for own in ({}, {"mark": "price_change"}, {"mark": "price_change", "mark_delay": 0.05})
+    ]
+    assert marks == [[0, 1, 0, 0], [1, 0, 0, 1], [1, 1, 0, 1]]

@@ -1,0 +1,90 @@
+"""A desk's routine: several instruments, holding out by date, and tomorrow's file."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+from hawkesdl.cli.app import run
+from hawkesdl.errors import DataError
+from hawkesdl.learners.boosting import TunedBooster
+
+FEW = {"learner": "linear", "type_covariates": ["imbalance", "time_of_day"], "mark_covariates": ["spread"]}
+
+
+@pytest.fixture(scope="module")
+def files(made_up, tmp_path_factory):
+    return made_up.write_days(tmp_path_factory.mktemp("days"), "lobster", 3, 200)
+
+
+def table(share, start, seed, size=2000):
+    rng = np.random.default_rng(seed)
+    times = pd.Timestamp(start) + pd.to_timedelta(rng.exponential(100, size).cumsum().round(6), "s")
+    return pd.DataFrame({"time": times, "type": (rng.random(size) < share).astype(int), "x": rng.normal(size=size)})
+
+
+def test_a_date_holds_out_whole_days(files):
+    orders = hawkesdl.ingest(files)
+    fitted = hawkesdl.fit(orders, holdout="2017-01-04", **FEW)
+    assert fitted.holdout.events.frame["window"].tolist() == ["2017-01-04"] * 200
+    events = table(0.5, "2024-05-06", 0)
+    later = (events["time"] >= "2024-05-08").sum()
+    assert len(hawkesdl.fit(events, learner="linear", holdout="2024-05-08").holdout) == later
+    with pytest.raises(DataError, match="600 of 600 events to fit"):
+        hawkesdl.fit(orders, holdout="2017-02-01", **FEW)
+    with pytest.raises(DataError, match="needs date-times"):
+        hawkesdl.fit(events.assign(time=np.arange(2000.0)), holdout="2024-05-08")
+
+
+def test_tomorrows_file_is_scored_beside_the_last_sign_and_other_settings_are_named(files, capsys):
+    fitted, tomorrow = hawkesdl.fit(hawkesdl.ingest(files[:4]), holdout=0, **FEW), hawkesdl.ingest(files[4:])
+    metrics, frame = hawkesdl.evaluate(fitted, tomorrow).metrics, tomorrow.frame
+    assert metrics["repeat_accuracy"] == (frame["last_sign"] == 2 * frame["type"] - 1).mean()
+    assert metrics["separated"]["events"] == 200 - (frame["time"].diff() < 0.0011).sum()
+    assert fitted.predict(frame.drop(columns="time_of_day")).equals(fitted.predict(tomorrow))
+    assert "otherwise" not in capsys.readouterr().err
+    merged = hawkesdl.evaluate(fitted, hawkesdl.ingest(files[4:], overrides=["ingest.merge_tolerance=0.01"]))
+    assert merged.metrics["other_settings"] == ["ingest.merge_tolerance is 0.01, not 0"]
+    assert "ingest.merge_tolerance is 0.01" in capsys.readouterr().err
+    with pytest.raises(DataError, match=r"ingest\.mark is price_change"):
+        fitted.predict(hawkesdl.ingest(files[4:], overrides=["ingest.mark=price_change"]))
+
+
+@pytest.mark.parametrize("start", ["2024-05-06 03:00", "2025-01-01"])
+def test_pooled_sources_keep_their_own_shares_and_are_each_scored(tmp_path, monkeypatch, start):
+    monkeypatch.chdir(tmp_path)
+    sources = {"calm": table(0.2, "2024-05-06", 1), "keen": table(0.9, start, 2)}
+    for name, events in sources.items():
+        events.to_parquet(f"{name}.parquet")
+    assert run(["fit", "--data", "calm.parquet", "--data", "keen.parquet", "--learner", "linear", "--out", "fit"]) == 0
+    fitted = hawkesdl.load("fit")
+    scores = hawkesdl.evaluate(fitted).metrics["by_source"]
+    assert sum(own["events"] for own in scores.values()) == 800 == 4000 - fitted.metrics["events"]
+    for name, share in (("calm", 0.2), ("keen", 0.9)):
+        later = sources[name]["type"][-scores[name]["events"] :]
+        assert scores[name]["log_loss"] == pytest.approx(-np.log(np.where(later, share, 1 - share)).mean(), abs=0.01)
+        assert fitted.predict(f"{name}.parquet")["p_1"].mean() == pytest.approx(share, abs=0.03)
+    if start < "2025":  # on the same days, nothing is trained on that is later than what is scored
+        cuts = [sources[name]["time"].iloc[[-own["events"] - 1, -own["events"]]] for name, own in scores.items()]
+        assert max(cut.iloc[0] for cut in cuts) < min(cut.iloc[1] for cut in cuts)
+    assert hawkesdl.evaluate(fitted, "keen.parquet").metrics["events"] == scores["keen"]["events"]
+    assert hawkesdl.fit(config="fit/config.yaml").metrics["events"] == 3200
+
+
+def test_ingests_of_one_symbol_are_one_source_and_no_day_counts_twice(files):
+    earlier, later = hawkesdl.ingest(files[:4]), hawkesdl.ingest(files[4:])
+    fitted = hawkesdl.fit([later, earlier], **FEW)
+    assert set(fitted.holdout.events.frame["window"]) == {"MADEUP/2017-01-04, held out"}
+    assert len(fitted.holdout) == 120
+    with pytest.raises(DataError, match="count twice"):
+        hawkesdl.fit([earlier, earlier], **FEW)
+
+
+def test_the_tuned_booster_learns_an_interaction_and_nothing_from_noise():
+    pytest.importorskip("lightgbm")
+    rng = np.random.default_rng(0)
+    inputs, luck = rng.normal(size=(3000, 2)), rng.random(3000)
+    for chance, least in ((np.where(inputs.prod(axis=1) > 0, 0.9, 0.1), 0.325), (0.5, np.log(2))):
+        labels = (luck < chance).astype(int)
+        fitted = TunedBooster().fit(inputs[:2000], labels[:2000]).predict_proba(inputs[2000:])
+        assert -np.log(fitted[np.arange(1000), labels[2000:]]).mean() == pytest.approx(least, abs=0.05)
