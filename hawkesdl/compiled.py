@@ -1,18 +1,44 @@
 """Loops that numba compiles. Only the modules that have such a loop import this, as numba is slow to load."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from numba import njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaNs keep their meaning.
-_jit = partial(njit, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy", nogil=True)
+_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, and keep the machine code on disk if there is anywhere to write it."""
+    # numba renews that code only when the function's own file changes, so its name tells of its parts' files.
+    if files := _files_of_parts(function, set()):
+        function.__qualname__ += f"-{max(Path(file).stat().st_mtime_ns for file in files)}"
     try:
-        return _jit(cache=True)(function)
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # both the package and the home directory are read-only
-        return _jit()(function)
+        return njit(nogil=True, **_OPTIONS)(function)
+
+
+def part(function: Function, inlined: bool = False) -> Function:
+    """A piece of compiled loops, which they may also pass to one another. It makes and returns no arrays."""
+    function.is_part = True  # type: ignore[attr-defined]
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inlined}
+    return register_jitable(**options, **_OPTIONS)(function)
+
+
+def small_part(function: Function) -> Function:
+    """A part whose call would cost more than its work. It is copied into each caller, which takes longer to compile."""
+    return part(function, inlined=True)
+
+
+def _files_of_parts(function: Callable[..., Any], found: set[str]) -> set[str]:
+    for value in function.__globals__.values():
+        if getattr(value, "is_part", None) is True and value.__code__.co_filename not in found:
+            found.add(value.__code__.co_filename)
+            _files_of_parts(value, found)
+    return found

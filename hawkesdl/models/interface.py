@@ -8,6 +8,7 @@ import pandas as pd
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
+from hawkesdl.models.forward.interface import Stepper
 
 
 class Model(Protocol):
@@ -68,6 +69,9 @@ class FittedModel(Model, Protocol):
         """JSON facts about the training, which join the fit's metrics."""
 
     def save(self, folder: Path) -> None: ...
+
+    def stepper(self) -> Stepper:
+        """The same model, one event at a time."""
 
 
 def covariates_of(model: Model) -> tuple[str, ...]:

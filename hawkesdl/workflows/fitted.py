@@ -16,6 +16,7 @@ from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.markets import domain
+from hawkesdl.models.forward.stream import Stream
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
 from hawkesdl.models.predictions import predictions, wait_predictions
@@ -23,6 +24,7 @@ from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.settings import LearnerChoice, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.runs import store
+from hawkesdl.runs.atomic import format_json
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import counted, outline
@@ -118,6 +120,11 @@ class Fit:
         if self.intervals is not None:
             table = table.join(self.intervals.predict(rows))
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
+
+    def stream(self) -> Stream:
+        """The model for one window of a live feed, with no past yet."""
+        facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], self.metrics["seconds"]
+        return Stream(self.model.stepper(), self.model.classes, format_json(facts))
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""

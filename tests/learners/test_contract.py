@@ -83,6 +83,15 @@ def test_it_is_scored_on_what_it_predicts_and_beats_the_frequencies(fitted):
     assert ("log_likelihood" in metrics) == fitted.config.model.of_intensities
 
 
+def test_one_event_at_a_time_it_gives_what_it_gives_for_a_table(fitted):
+    stream, expected = fitted.stream(), fitted.predict(FRAME)
+    streamed = []
+    for event in FRAME.to_dict("records"):
+        streamed.append(stream.predict(event["time"], event))
+        stream.update(event["time"], event["type"], event["mark"])
+    np.testing.assert_allclose(streamed, expected[list(stream.columns)], atol=1e-5)
+
+
 def reads_ahead(fitted, row=450):
     before, after = (fitted.predict(frame)[: row + 1] for frame in (FRAME, altered(row)))
     return not np.allclose(before, after, rtol=1e-5, atol=0)

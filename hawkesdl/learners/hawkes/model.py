@@ -21,6 +21,7 @@ from hawkesdl.learners.hawkes.kernels import Kernel
 from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.settings import Settings
 from hawkesdl.wording import counted
 
@@ -151,6 +152,11 @@ class HawkesModel(Settings):
             "The branching then rests on how many events share a tick. Finer times would show the decay."
         ]
 
+    def stepper(self) -> Stepper:
+        from hawkesdl.learners.hawkes.per_event import HawkesStepper  # numba is slow to load
+
+        return HawkesStepper(self)
+
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
         self.coefficients.to_parquet(folder / "coefficients.parquet", index=False)
@@ -200,10 +206,14 @@ class HawkesModel(Settings):
         names, places, split = self.history.names, self.history.places, shares.of(terms.decays, self.tick)
         for target, source, branching, decay, height in zip(*terms, split.height[0], strict=True):
             rates[target] += branching * height * states[names[places[source, decay]]].to_numpy(float)
-        if not self.tick:
-            return rates
-        # Each of those events sets off children within its tick, and they their own.
-        return np.linalg.inv(np.eye(len(rates)) - self._matrix(terms.branchings * split.within[0])) @ rates
+        return self.cascade @ rates if self.tick else rates
+
+    @property
+    def cascade(self) -> np.ndarray:
+        """[i, j]: on a clock, an event of class j with the children of class i that it has in its tick, and theirs."""
+        terms = self.terms
+        within = self._matrix(terms.branchings * shares.of(terms.decays, self.tick).within[0])
+        return np.linalg.inv(np.eye(len(within)) - within)
 
     def _matrix(self, of_terms: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(self.classes),) * 2)

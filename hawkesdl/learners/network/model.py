@@ -15,11 +15,13 @@ from torch import Tensor
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History, with_history
+from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.modules import HeadModule, ModelModule
 from hawkesdl.learners.network.scaling import Scaling, encode
 from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.heads import Head
 
 _PIECE = 32_768  # rows that one thread predicts at a time
@@ -101,6 +103,14 @@ class NetworkModel:
         """A trainable copy on the CPU, from `inputs` to the log-probabilities of the classes."""
         heads = {function.head: function.as_module() for function in self.functions}
         return ModelModule(heads, self.scalings).cpu().eval()
+
+    def stepper(self) -> Stepper:
+        from hawkesdl.learners.network import per_event, per_event_own  # numba is slow to load
+
+        ensembles = [function for function in self.functions if isinstance(function, Ensemble)]
+        if len(ensembles) < len(self.functions):
+            return per_event_own.OwnStepper(self)
+        return per_event.NetworkStepper(self, ensembles)
 
     def summary(self) -> dict[str, Any]:
         return self.report

@@ -73,6 +73,15 @@ class CategoryScaling(Settings):
         names = [f"{self.name} is missing" if level is None else f"{self.name}={level}" for level in self.levels]
         return names[self.first :]
 
+    @property
+    def table(self) -> np.ndarray:
+        """The inputs of each level and, last, of an unknown one."""
+        table = np.eye(len(self.levels), len(self.levels) + 1, dtype=np.float32)
+        table[:, -1] = self.shares
+        if not self.first:
+            table -= table[:, -1:].copy()
+        return table[self.first :]
+
     def encode(self, column: pd.Series) -> np.ndarray:
         codes, found = _factorize(column)
         positions = {level: position for position, level in enumerate(self.levels)}
@@ -81,11 +90,7 @@ class CategoryScaling(Settings):
                 f"Column {self.name!r} holds {unknown[0]!r}, which no training event had: "
                 f"it counts as the average category ({len(unknown)} such values in all)."
             )
-        table = np.eye(len(self.levels), len(self.levels) + 1, dtype=np.float32)
-        table[:, -1] = self.shares
-        if not self.first:
-            table -= table[:, -1:].copy()
-        return table[self.first :, [positions.get(level, -1) for level in found]][:, codes]
+        return self.table[:, [positions.get(level, -1) for level in found]][:, codes]
 
 
 Scaling = NumericScaling | CategoryScaling

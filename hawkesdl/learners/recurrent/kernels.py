@@ -16,8 +16,8 @@ from hawkesdl.learners.recurrent.recipe import KernelRecipe
 
 WAIT_FEATURES = 3
 
-_INSTANT = 1e-8  # of an age: a length over which float64 still gives eight digits of a mean
-_LONG_WAIT = 8  # mean waits
+INSTANT = 1e-8  # of an age: a length over which float64 still gives eight digits of a mean
+LONG_WAIT = 8  # mean waits
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +77,12 @@ class Kernels:
         shortest, longest = self.knots[1] / 4, self.knots[-1] * 4
         logs, log_knots = np.log(waits.clip(shortest, longest)), np.log([shortest, *self.knots[1:], longest])
         places = np.interp(logs, log_knots, np.linspace(-2, 2, len(log_knots)))
-        sizes = np.minimum(waits / self.mean_wait, _LONG_WAIT) - 1
+        sizes = np.minimum(waits / self.mean_wait, LONG_WAIT) - 1
         return np.column_stack([(logs - log_knots.mean()) / log_knots.std(), places, sizes]).astype(np.float32)
 
     def _bounds(self, ages: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        highs = np.maximum(ages, _INSTANT * self.knots[1])
-        return (highs - np.maximum(lengths, _INSTANT * highs)).clip(0), highs
+        highs = np.maximum(ages, INSTANT * self.knots[1])
+        return (highs - np.maximum(lengths, INSTANT * highs)).clip(0), highs
 
 
 def _knots(waits: np.ndarray, tick: float, recipe: KernelRecipe) -> np.ndarray:

@@ -21,6 +21,7 @@ from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.heads import Head
 
 _DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curves.parquet"
@@ -100,6 +101,11 @@ class RecurrentModel:
         with workers(self.threads) as team:
             answers = team.map(answer, parts(len(states)))
         return np.concatenate(answers, dtype=float)
+
+    def stepper(self) -> Stepper:
+        from hawkesdl.learners.recurrent.per_event import RecurrentStepper  # numba is slow to load
+
+        return RecurrentStepper(self)
 
     def summary(self) -> dict[str, Any]:
         return self.description.report

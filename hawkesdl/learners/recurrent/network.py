@@ -16,7 +16,7 @@ from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 Encoder = Callable[[int, int], nn.Module]
 State = Any  # a tensor or a tuple of them, each with the sequences on its second axis
 
-_LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
+LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Member(nn.Module):
     def multipliers(self, summaries: Tensor, covariates: Tensor) -> Tensor:
         """(rows, bases)"""
         assert self.rate is not None
-        return self.rate(_joined(self.architecture.first, covariates, summaries)).clamp(max=_LARGEST_LOG).exp()
+        return self.rate(_joined(self.architecture.first, covariates, summaries)).clamp(max=LARGEST_LOG).exp()
 
     def shifts(self, summaries: Tensor, waits: Tensor, covariates: Tensor, marks: bool = True) -> list[Tensor]:
         """Of the logits of the first softmax and then, if there are any, of the marks, as (rows, classes)."""

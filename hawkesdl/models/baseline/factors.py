@@ -17,15 +17,18 @@ class Factor(Settings):
     stepped: bool = Field(False, description="It takes the nearest phase's value, not the line between two.")
     after: float | None = Field(None, description="Its value after the last phase, if not the last value.")
 
+    @property
+    def padded(self) -> np.ndarray:
+        """The values, with the one before the first phase and the one after the last."""
+        if self.cyclic:
+            return np.array([self.values[-1], *self.values, self.values[0]])
+        return np.array([self.values[0], *self.values, self.values[-1] if self.after is None else self.after])
+
     def at(self, times: np.ndarray) -> np.ndarray:
-        values, size = np.array(self.values), len(self.values)
+        padded, size = self.padded, len(self.values)
         if self.period is not None:
             times = phase_of(times, self.period)
         places = (times - self.phases[0]) * ((size - 1) / (self.phases[-1] - self.phases[0]))
-        if self.cyclic:
-            padded = np.r_[values[-1], values, values[0]]
-        else:
-            padded = np.r_[values[0], values, values[-1] if self.after is None else self.after]
         places = np.clip(places + 1, 0, size + 1)
         if self.stepped:
             return padded[np.rint(places).astype(np.intp)]

@@ -1,0 +1,244 @@
+"""A model of heads, one event at a time: a Stepper.
+
+Between events each history covariate moves one way, and so does its scaled input. The inputs over a stretch of time
+therefore lie between their values at its two ends, and interval arithmetic through the layers bounds the intensity.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hawkesdl.compiled import compiled, part, small_part
+from hawkesdl.learners.network.ensemble import Ensemble
+from hawkesdl.learners.network.model import NetworkModel
+from hawkesdl.learners.network.per_event_heads import (
+    COLUMNS,
+    FIRST_LAYER,
+    FIRST_RAMP,
+    FIRST_UNIT,
+    INPUTS,
+    LAST_LAYER,
+    OUTPUT,
+    RAMPS,
+    Heads,
+)
+from hawkesdl.learners.network.per_event_history import Counting, read_history, update_history
+from hawkesdl.learners.network.per_event_layers import run, run_ranges, tanh
+from hawkesdl.learners.network.per_event_scaling import Lines, column_of, scale
+from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.forward.interface import Events, Paths, Reads
+from hawkesdl.models.forward.thinning import Factors, Log, blank_states, drawn, normalise, past_at, thin
+from hawkesdl.models.forward.weighing import weighing_column
+
+_AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
+_FIRST_LENGTH, _LENGTH, _STEADY, _TICK = range(4)
+
+
+class _Model(NamedTuple):
+    """Its columns are the `remembered` history covariates and then the others. moving: the first head reads history."""
+
+    counting: Counting
+    lines: Lines
+    heads: Heads
+    remembered: int
+    columns: int
+    timed: bool
+    moving: bool
+
+
+class _Work(NamedTuple):
+    """inputs: at the time last read, and at the two ends of a stretch. notes: lengths of stretches, and so on."""
+
+    columns: np.ndarray
+    inputs: np.ndarray
+    units: np.ndarray
+    notes: np.ndarray
+
+
+def reads_of(model: NetworkModel) -> Reads:
+    history = model.history
+    computed = history.names if history else ()
+    return Reads(
+        history.classes if history and history.marks and not model.classes.marks else model.classes,
+        tuple(column_of(scaling) for scaling in model.scalings if scaling.name not in computed),
+        tuple(weighing_column(*entry) for entry in history.weights.items()) if history else (),
+    )
+
+
+class NetworkStepper:
+    def __init__(self, model: NetworkModel, ensembles: list[Ensemble]) -> None:
+        self.reads, first = reads_of(model), ensembles[0].head
+        computed = model.history.names if model.history else ()
+        columns = (*map(Column, computed), *self.reads.covariates)
+        parts = Counting.of(model.history, self.reads), Lines.of(model.scalings, columns, len(computed))
+        moving = not set(computed).isdisjoint(first.covariates)
+        heads = Heads.of(ensembles, model.scalings)
+        self._model = _Model(*parts, heads, len(computed), len(columns), first.intensity, moving)
+        self._factors = Factors.of(model.factor)
+
+    def start(self, paths: int) -> np.ndarray:
+        return blank_states(paths, self._model.counting.no_past())
+
+    def update(self, states: np.ndarray, events: Events) -> None:
+        update_all(self._model.counting, states, events)
+
+    def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+        return _read(self._model, state, time, covariates, shares)
+
+    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
+        return drawn(_draw, (self._model, self._factors), paths, rng)
+
+
+@part
+def _inputs_at(model: _Model, work: _Work, past: np.ndarray, time: float, inputs: np.ndarray) -> None:
+    scale(model.lines, work.columns, inputs, 0, read_history(model.counting, past, time, work.columns))
+
+
+@small_part
+def _ramp(ramp: np.ndarray, value: np.float32) -> float:
+    distance = (value - ramp[1]) / ramp[2]
+    return 2 * math.exp(-min(distance * distance, 36)) if ramp[3] else tanh(distance)
+
+
+@part
+def _run_head(heads: Heads, head: int, inputs: np.ndarray, units: np.ndarray) -> None:
+    place = heads.places[head]
+    own, sources = units[place[FIRST_UNIT] :], heads.sources[place[FIRST_UNIT] :]
+    for index in range(place[INPUTS]):
+        own[index] = inputs[sources[index]]
+    for index in range(place[RAMPS]):
+        ramp = heads.ramps[place[FIRST_RAMP] + index]
+        own[place[INPUTS] + index] = _ramp(ramp, own[int(ramp[0])])
+    run(heads.layers, place[FIRST_LAYER], place[LAST_LAYER], units)
+
+
+@part
+def _bound(heads: Heads, early: np.ndarray, late: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> float:
+    """Of the first head's total intensity, for all inputs between `early` and `late`."""
+    place = heads.places[0]
+    for index in range(place[INPUTS]):
+        one, other = early[heads.sources[index]], late[heads.sources[index]]
+        centres[index], radii[index] = (one + other) / 2, abs(one - other) / 2
+    for index in range(place[RAMPS]):
+        ramp = heads.ramps[index]
+        start, end = early[heads.sources[int(ramp[0])]], late[heads.sources[int(ramp[0])]]
+        one, other = _ramp(ramp, start), _ramp(ramp, end)
+        if ramp[3] and (start < ramp[1]) != (end < ramp[1]):
+            one, other = min(one, other), 2.0
+        centres[place[INPUTS] + index], radii[place[INPUTS] + index] = (one + other) / 2, abs(one - other) / 2
+    run_ranges(heads.layers, 0, place[LAST_LAYER], centres, radii)
+    bound = 0.0
+    for unit in range(place[OUTPUT], place[OUTPUT] + place[COLUMNS]):
+        bound += math.exp(np.float64(centres[unit] + radii[unit]))
+    return bound
+
+
+@part
+def _prepare(model: _Model, work: _Work, past: np.ndarray, covariates: np.ndarray, time: float) -> None:
+    for index in range(len(covariates)):
+        work.columns[model.remembered + index] = covariates[index]
+    read_history(model.counting, past, time, work.columns)
+    scale(model.lines, work.columns, work.inputs[0], 0, model.columns)
+    for index in range(work.inputs.shape[1]):
+        work.inputs[1, index] = work.inputs[2, index] = work.inputs[0, index]
+    work.notes[_STEADY] = 0
+
+
+@part
+def _intensity(model: _Model, work: _Work) -> float:
+    _run_head(model.heads, 0, work.inputs[0], work.units[0])
+    place, total = model.heads.places[0], 0.0
+    for unit in range(place[OUTPUT], place[OUTPUT] + place[COLUMNS] * model.timed):
+        total += math.exp(np.float64(work.units[0, unit]))
+    return total if model.timed else 1.0
+
+
+@part
+def _ceiling(model: _Model, work: _Work, past: np.ndarray, start: float, end: float) -> tuple[float, float]:
+    """Stretches are as long as keeps their candidates few. The first after an event starts from what served before."""
+    notes, early, late = work.notes, work.inputs[1], work.inputs[2]
+    if not model.moving:
+        notes[_STEADY] = _intensity(model, work)
+        return notes[_STEADY], end
+    tick = notes[_TICK]
+    which = _FIRST_LENGTH if start - past[0] <= 1.5 * tick else _LENGTH
+    while True:
+        stop = min(end, start + (tick * np.floor(max(notes[which] / tick - 1, 0.0)) if tick else notes[which]))
+        _inputs_at(model, work, past, stop, late)
+        bound = _bound(model.heads, early if stop > start else late, late, work.units[0], work.units[1])
+        candidates = bound * (stop - start + tick)
+        if stop < end or candidates > _AIM:
+            length = (stop - start + tick) * min(max((_AIM / candidates) ** 0.4, 0.125), 4.0)
+            notes[which] = max(length, 2 * tick if candidates < _AIM else 0.0, 1e-15 * abs(start), 1e-300)
+        if stop == start or not candidates > _TOO_LOOSE or stop - start <= 2e-15 * abs(start):
+            break
+    if which == _FIRST_LENGTH:
+        notes[_LENGTH] = 2 * notes[which]
+    for index in range(len(early)):
+        early[index] = late[index]
+    return bound, stop
+
+
+@part
+def _total(model: _Model, work: _Work, past: np.ndarray, time: float) -> float:
+    _inputs_at(model, work, past, time, work.inputs[0])
+    return work.notes[_STEADY] or _intensity(model, work)
+
+
+@part
+def _split(model: _Model, work: _Work, past: np.ndarray, time: float, shares: np.ndarray) -> None:
+    heads, units = model.heads, work.units[0]
+    shares[:] = 1
+    for head in range(len(heads.places)):
+        if head:
+            _run_head(heads, head, work.inputs[0], units)
+        size, reference = heads.places[head, COLUMNS], int(head > 0 or not model.timed)
+        first, top, total = heads.places[head, OUTPUT] - reference, 0.0 if reference else -np.inf, 0.0
+        for column in range(reference, size):
+            top = max(top, units[first + column])
+        sizes = work.units[1]
+        for column in range(size):
+            sizes[column] = math.exp((units[first + column] if column >= reference else 0.0) - top)
+            total += sizes[column]
+        for code in range(len(shares)):
+            if heads.columns[head, code] >= 0:
+                shares[code] *= sizes[heads.columns[head, code]] / total
+
+
+@part
+def _update(
+    model: _Model, work: _Work, state: np.ndarray, time: float, code: int, covariates: np.ndarray, outcomes: np.ndarray
+) -> None:
+    update_history(model.counting, state, time, code, outcomes)
+
+
+@compiled
+def update_all(counting: Counting, states: np.ndarray, events: Events) -> None:
+    for row in range(len(events.times)):
+        update_history(counting, states[events.paths[row]], events.times[row], events.codes[row], events.outcomes[row])
+
+
+@compiled
+def _new_work(model: _Model) -> _Work:
+    inputs = np.empty((3, len(model.lines.places)), np.float32)
+    return _Work(np.empty(model.columns), inputs, np.empty((2, model.heads.layers.units + 1), np.float32), np.empty(4))
+
+
+@compiled
+def _read(model: _Model, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+    work, past = _new_work(model), state[past_at(state, time, model.counting.strict) :]
+    _prepare(model, work, past, covariates, time)
+    intensity = _intensity(model, work)
+    _split(model, work, past, time, shares)
+    normalise(shares)
+    return intensity
+
+
+@compiled
+def _draw(both: tuple[_Model, Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    model, factors = both
+    work, shares = _new_work(model), np.empty(model.heads.columns.shape[1])
+    work.notes[_FIRST_LENGTH] = work.notes[_LENGTH] = 1e3 * model.counting.least_gap
+    work.notes[_TICK] = paths.clock.tick
+    return thin(_prepare, _ceiling, _total, _split, _update, model, work, factors, paths, log, rng, shares)

@@ -1,0 +1,220 @@
+"""A recurrent model, one event at a time: a Stepper.
+
+Between events the rate is a fixed sum of a broken line, decays and steps, so its highest value is read off directly.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hawkesdl.compiled import compiled, part
+from hawkesdl.learners.network.per_event_layers import run
+from hawkesdl.learners.network.per_event_scaling import column_of, scale
+from hawkesdl.learners.recurrent import per_event_form as at
+from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
+from hawkesdl.learners.recurrent.model import RecurrentModel
+from hawkesdl.learners.recurrent.network import LARGEST_LOG
+from hawkesdl.learners.recurrent.per_event_form import Form
+from hawkesdl.learners.recurrent.per_event_kernels import (
+    age_at,
+    decay,
+    delayed,
+    hats,
+    line_at,
+    most_delayed,
+    segment_of,
+    span_of,
+)
+from hawkesdl.learners.recurrent.per_event_steps import Work, describe, encode_step, update
+from hawkesdl.models.forward.interface import Events, Paths, Reads
+from hawkesdl.models.forward.thinning import Factors, Log, blank_states, drawn, normalise, past_at, thin
+
+_CANDIDATES = 2  # in a stretch, since a bound costs about as much as one
+
+
+class RecurrentStepper:
+    def __init__(self, model: RecurrentModel) -> None:
+        own, reading = model.description, model.description.linear.reading
+        covariates = {scaling.name: column_of(scaling) for scaling in own.scalings}
+        outcomes = [replace(column_of(s), optional=True) for s in reading.scalings if s.name not in covariates]
+        self.reads = Reads(reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
+        self._form, self._factors = Form.of(model, self.reads), Factors.of(own.baseline)
+
+    def start(self, paths: int) -> np.ndarray:
+        past = np.zeros(self._form.places.size)
+        past[[at.TIME, at.CODE, at.PENDING]] = -np.inf, -1, 1
+        return blank_states(paths, past)
+
+    def update(self, states: np.ndarray, events: Events) -> None:
+        _update_all(self._form, states, events)
+
+    def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+        return _read(self._form, state, time, covariates, shares)
+
+    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
+        return drawn(_draw, (self._form, self._factors), paths, rng)
+
+
+@part
+def _prepare(form: Form, work: Work, past: np.ndarray, covariates: np.ndarray, time: float) -> None:
+    """Give the readouts their inputs, and weigh the bases. A decay's weight takes in its height."""
+    encode_step(form, work, past)
+    networks, linears, weights, width = form.networks, form.linears, work.weights, form.networks.width
+    scale(form.lines, covariates, work.singles, 0, len(covariates))
+    for basis in range(len(weights)):
+        weights[basis] = (1 - networks.rate_trust) * linears.weights[0, basis]
+    for member in range(len(networks.places)):
+        place, memory = networks.places[member], past[form.places.members + 3 * width * member :]
+        summary = work.units[place[at.SUMMARY_UNIT] :]
+        for index in range(2 * width):
+            summary[index] = memory[index]
+        summary[2 * width : 2 * width + WAIT_FEATURES] = 0
+        for index in range(len(form.lines.places)):
+            summary[2 * width + WAIT_FEATURES + index] = work.singles[index]
+        if networks.rate_trust and len(weights):
+            run(networks.layers, place[at.RATE], place[at.CLASSES], work.units)
+            logs, share = (
+                work.units[networks.layers.shapes[place[at.CLASSES] - 1, 2] :],
+                networks.rate_trust / len(networks.places),
+            )
+            for basis in range(len(weights)):
+                weights[basis] += (
+                    share * linears.weights[1, basis] * math.exp(min(logs[basis], np.float32(LARGEST_LOG)))
+                )
+    scales = len(linears.caps)
+    for own in range(scales):
+        height = 0.0
+        for source in range(form.steps.sources):
+            height += past[form.places.counts + source * scales + own] * linears.mix[source, own]
+        weights[len(form.times.knots) + own] *= min(height, linears.caps[own])
+
+
+@part
+def _delayed_weight(form: Form, latest: np.ndarray) -> float:
+    """Of one of the latest steps, in the delay kernel's basis."""
+    total = 0.0
+    for source in range(form.steps.sources):
+        total += latest[1 + source] * form.linears.mix[source, len(form.times.scales)]
+    return total
+
+
+@part
+def _ceiling(form: Form, work: Work, past: np.ndarray, start: float, end: float) -> tuple[float, float]:
+    times, weights, knots = form.times, work.weights, form.times.knots
+    age = age_at(times, past, start)
+    low, fading = span_of(times, age)[0], 0.0
+    for own in range(len(times.scales)):
+        fading += weights[len(knots) + own] * decay(times.scales[own], low, low)
+    knot = segment_of(knots, low)
+    top, reach = line_at(knots, weights, knot, low), np.inf
+    for later in range(knot + 1, len(knots)):
+        top = max(top, weights[later])
+        if knots[later] > age and (knots[later] - age) * (top + fading) > _CANDIDATES:
+            reach = knots[later] - age
+            break
+    bound, stop = top + fading, min(end, start + min(reach, _CANDIDATES / (top + fading)))
+    for step in range(min(times.depth, int(past[at.DEPTH]))):
+        latest = past[form.places.latest + step * (1 + form.steps.sources) :]
+        most = most_delayed(times, start - latest[0] - times.tick, stop - latest[0] + times.tick)
+        bound += weights[len(weights) - 1] * most * _delayed_weight(form, latest)
+    return bound, stop
+
+
+@part
+def _total(form: Form, work: Work, past: np.ndarray, time: float) -> float:
+    times, weights = form.times, work.weights
+    if not len(weights):
+        return 1.0
+    low, high = span_of(times, age_at(times, past, time))
+    total = hats(times.knots, weights, low, high)
+    for own in range(len(times.scales)):
+        total += weights[len(times.knots) + own] * decay(times.scales[own], low, high)
+    for step in range(min(times.depth, int(past[at.DEPTH]))):
+        latest = past[form.places.latest + step * (1 + form.steps.sources) :]
+        if time - latest[0] - times.tick < times.delays[len(times.delays) - 1]:
+            total += weights[len(weights) - 1] * delayed(times, time - latest[0]) * _delayed_weight(form, latest)
+    return total
+
+
+@part
+def _linear_shares(form: Form, counts: np.ndarray, past: np.ndarray, time: float, shares: np.ndarray) -> None:
+    times, linears, sources, scales = form.times, form.linears, form.steps.sources, len(form.times.scales)
+    low, high = span_of(times, age_at(times, past, time))
+    counts[: sources * (scales + 1)] = 0
+    for own in range(scales):
+        kept = decay(times.scales[own], low, high)
+        for source in range(sources):
+            counts[source * (scales + 1) + own] = kept * past[form.places.counts + source * scales + own]
+    for step in range(min(times.depth, int(past[at.DEPTH]))):
+        latest = past[form.places.latest + step * (1 + sources) :]
+        height = delayed(times, time - latest[0])
+        for source in range(sources):
+            counts[source * (scales + 1) + scales] += height * latest[1 + source]
+    memories = linears.memories.shape[1]
+    for code in range(len(shares)):
+        habit, excited, effects = 0.0, 0.0, linears.effects[code]
+        for own in range(memories):
+            habit += linears.memories[1, own] * past[form.places.recent + code * memories + own]
+        for index in range(len(effects)):
+            excited += effects[index] * counts[index]
+        shares[code] = linears.classes[0, code] + linears.classes[1, code] * habit + excited
+
+
+@part
+def _split(form: Form, work: Work, past: np.ndarray, time: float, shares: np.ndarray) -> None:
+    networks, groups, size = form.networks, form.linears.groups, len(shares)
+    if size == 1:
+        shares[0] = 1
+        return
+    _linear_shares(form, work.doubles, past, time, shares)
+    if not networks.class_trust:
+        return
+    work.doubles[: 4 * size] = 0
+    shifts, before, after = work.doubles, work.doubles[2 * size :], work.doubles[3 * size :]
+    for member in range(len(networks.places)):
+        place = networks.places[member]
+        describe(form.times, age_at(form.times, past, time), work.units[place[at.SUMMARY_UNIT] + 2 * networks.width :])
+        run(networks.layers, place[at.CLASSES], place[at.END], work.units)
+        for layer in range(place[at.CLASSES], place[at.END]):
+            shape, first = networks.layers.shapes[layer], networks.shifted[layer]
+            for unit in range(shape[3] if first >= 0 else 0):
+                shifts[first + unit] += work.units[shape[2] + unit] * networks.class_trust / len(networks.places)
+    for code in range(size):  # a mark's shift moves shares within its group alone
+        before[groups[code]] += shares[code]
+        shares[code] *= math.exp(shifts[size + code])
+        after[groups[code]] += shares[code]
+    for code in range(size):
+        shares[code] *= math.exp(shifts[groups[code]]) * before[groups[code]] / after[groups[code]]
+
+
+@compiled
+def _new_work(form: Form) -> Work:
+    singles = form.steps.standards.shape[1] + len(form.steps.lines.places) + len(form.lines.places)
+    doubles = max(form.linears.effects.shape[1], 4 * len(form.linears.groups), form.places.size, form.steps.columns)
+    units, weights = np.empty(form.networks.layers.units, np.float32), np.empty(form.linears.weights.shape[1])
+    return Work(units, weights, np.empty(singles, np.float32), np.empty(doubles))
+
+
+@compiled
+def _update_all(form: Form, states: np.ndarray, events: Events) -> None:
+    work = _new_work(form)
+    for row in range(len(events.times)):
+        state, time = states[events.paths[row]], events.times[row]
+        update(form, work, state, time, events.codes[row], events.covariates[row], events.outcomes[row])
+
+
+@compiled
+def _read(form: Form, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+    work, past = _new_work(form), state[past_at(state, time, form.strict) :]
+    _prepare(form, work, past, covariates, time)
+    _split(form, work, past, time, shares)
+    normalise(shares)
+    return _total(form, work, past, time)
+
+
+@compiled
+def _draw(both: tuple[Form, Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    form, factors = both
+    work, shares = _new_work(form), np.empty(len(form.linears.groups))
+    return thin(_prepare, _ceiling, _total, _split, update, form, work, factors, paths, log, rng, shares)

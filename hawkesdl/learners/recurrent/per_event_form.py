@@ -1,0 +1,202 @@
+"""A recurrent model as arrays that compiled loops read, and where each part of its past lies in a state."""
+
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from hawkesdl.errors import ConfigError
+from hawkesdl.learners.network.per_event_layers import Layers, Layout
+from hawkesdl.learners.network.per_event_scaling import Lines
+from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES, Kernels
+from hawkesdl.learners.recurrent.model import RecurrentModel
+from hawkesdl.learners.recurrent.network import Choice, Member
+from hawkesdl.models.forward.interface import Reads
+from hawkesdl.models.forward.thinning import Factors
+
+# The first places of a past, about its latest step. PENDING: the encoders have not read that step yet.
+TIME, WAIT, SIZE, CODE, DEPTH, FIRST_TIME, PENDING, JUMPS = range(8)
+# The columns of `Networks.places`: units that are written from outside, and each network's first layer.
+STEP_UNIT, SUMMARY_UNIT, ENCODER, RATE, CLASSES, END = range(6)
+
+
+class Places(NamedTuple):
+    """Where the rest of a past begins. latest: the time and jumps of the steps that the delay kernel reads."""
+
+    values: int
+    counts: int
+    recent: int
+    latest: int
+    members: int
+    size: int
+
+
+class Times(NamedTuple):
+    """`Kernels`. logs: of the knots, as `Kernels.describe` extends them, with their mean and spread."""
+
+    tick: float
+    mean_wait: float
+    scales: np.ndarray
+    knots: np.ndarray
+    delays: np.ndarray
+    areas: np.ndarray
+    depth: int
+    logs: np.ndarray
+    log_mean: float
+    log_spread: float
+
+    @classmethod
+    def of(cls, own: Kernels) -> "Times":
+        logs = np.log([own.knots[1] / 4, *own.knots[1:], own.knots[-1] * 4])
+        scales, knots, delays, areas = (np.array(a, float) for a in (own.scales, own.knots, own.delays, own.areas))
+        return cls(
+            float(own.tick), own.mean_wait, scales, knots, delays, areas, own.depth, logs, logs.mean(), logs.std()
+        )
+
+
+class Networks(NamedTuple):
+    """places: a row for each member. embeddings: (members, classes + 1, width).
+
+    shifted: for each layer that ends a readout of classes, where its first shift goes: the groups', then the classes'.
+    """
+
+    layers: Layers
+    places: np.ndarray
+    embeddings: np.ndarray
+    shifted: np.ndarray
+    width: int
+    rate_trust: float
+    class_trust: float
+
+    @classmethod
+    def of(cls, model: RecurrentModel) -> "Networks":
+        network, layout = model.network, Layout()
+        shape, covariates = network.architecture, sum(len(own.inputs) for own in model.description.scalings)
+        embeddings = np.zeros((len(network.members), shape.embedded + 1, shape.width), np.float32)
+        places, shifted = [], dict[int, int]()
+        for member, table in zip(network.members, embeddings, strict=True):
+            assert isinstance(member, Member)
+            places.append(_add_member(layout, member, covariates, shifted))
+            if member.embedding is not None:
+                table[:] = _array(member.embedding.weight)
+        targets = np.array([shifted.get(layer, -1) for layer in range(len(layout))], np.intp)
+        trust = network.trust.tolist() if places else [0.0, 0.0]
+        return cls(layout.layers(), np.array(places, np.intp).reshape(-1, 6), embeddings, targets, shape.width, *trust)
+
+
+class Reader(NamedTuple):
+    """`Reading`. codes: for each code of `Reads`, its class as read, its source and its class as predicted, or -1."""
+
+    codes: np.ndarray
+    lines: Lines
+    weighing: np.ndarray
+    standards: np.ndarray
+    baseline: Factors
+    class_sources: int
+    sources: int
+    settled: int
+    columns: int
+
+
+class Linears(NamedTuple):
+    """weights: of the bases, as the linear model's and those that the members multiply.
+
+    classes: their backgrounds and loyalties. memories: what is kept of each over a step, and its recurrence.
+    """
+
+    mix: np.ndarray
+    caps: np.ndarray
+    weights: np.ndarray
+    classes: np.ndarray
+    effects: np.ndarray
+    memories: np.ndarray
+    groups: np.ndarray
+
+
+class Form(NamedTuple):
+    """lines: of the covariates that the readouts take."""
+
+    places: Places
+    times: Times
+    steps: Reader
+    linears: Linears
+    networks: Networks
+    lines: Lines
+    strict: bool
+
+    @classmethod
+    def of(cls, model: RecurrentModel, reads: Reads) -> "Form":
+        own, network = model.description, model.network
+        reading, rate, shares = own.linear.reading, own.linear.rate, own.linear.shares
+        codes, sources = reads.codes_among(reading.classes), reading.class_sources + len(reading.weighing)
+        steps = Reader(
+            np.column_stack([codes, np.append(reading.sources, -1)[codes], reads.codes_among(model.classes)]),
+            Lines.of(reading.scalings, (*reads.outcomes, *reads.covariates)),
+            np.array(reading.weighing, np.intp),
+            np.array([reading.centres, 1 / reading.spreads], float),
+            Factors.of(reading.baseline),
+            reading.class_sources,
+            sources,
+            reading.settled,
+            len(reading.scalings),
+        )
+        times, networks = Times.of(reading.kernels), Networks.of(model)
+        remembered = slice(None if shares.recurrence.any() else 0)
+        linears = Linears(
+            np.zeros((0, 0)) if rate is None else np.array(rate.mix, float, order="C"),
+            np.zeros(0) if rate is None else np.array(rate.caps, float),
+            np.array([_array(network.linear), _array(network.start)], float),
+            np.array([shares.backgrounds, shares.loyalties], float),
+            np.array(shares.effects.T, float, order="C"),
+            np.array([np.exp(-1 / shares.memories[remembered]), shares.recurrence[remembered]], float),
+            np.array(network.architecture.groups, np.intp),
+        )
+        sizes = [
+            JUMPS + sources,
+            len(steps.lines.places),
+            sources * len(times.scales),
+            len(model.classes) * linears.memories.shape[1],
+            times.depth * (1 + sources),
+            len(networks.places) * 3 * networks.width,  # its output, what it read, and its cell
+        ]
+        places = Places(*np.cumsum(sizes).tolist())
+        return cls(places, times, steps, linears, networks, Lines.of(own.scalings, reads.covariates), own.strict)
+
+
+def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[int, int]) -> list[int]:
+    lstm, shape = member.encoder, member.architecture
+    if type(lstm) is not nn.LSTM or lstm.num_layers != 1 or not lstm.bias:
+        raise ConfigError(
+            "A recurrent fit with an encoder of your own cannot run one event at a time, as forecasts, simulations and "
+            "streams do. Fit with --learner recurrent, whose encoder is an LSTM."
+        )
+    step, encoder = layout.reserve(shape.inputs), len(layout)
+    read = layout.add(step, _array(member.read.weight), _array(member.read.bias))
+    both = range(read.start, layout.reserve(shape.width).stop)  # what it reads, and its last output
+    matrices, biases = [_array(lstm.weight_ih_l0), _array(lstm.weight_hh_l0)], lstm.bias_ih_l0 + lstm.bias_hh_l0
+    layout.add(both, np.hstack(matrices), _array(biases))
+    summary, waits = layout.reserve(2 * shape.width + WAIT_FEATURES + covariates), 2 * shape.width + WAIT_FEATURES
+
+    def add(readout: nn.Module, choice: Choice, known: int) -> None:
+        first, *later = (layer for layer in readout.children() if isinstance(layer, nn.Linear))
+        matrix = np.zeros((first.out_features, len(summary)))
+        matrix[:, [*range(known), *(waits + position for position in choice.covariates)]] = _array(first.weight)
+        units = layout.add(summary, matrix, _array(first.bias), "silu")
+        for layer in later:
+            units = layout.add(units, _array(layer.weight), _array(layer.bias), None if layer is later[-1] else "silu")
+
+    rate = len(layout)
+    if member.rate is not None:
+        add(member.rate, shape.first, 2 * shape.width)
+    classes = len(layout)
+    if member.first is not None:
+        add(member.first, shape.first, waits)
+        shifted[len(layout) - 1] = 0
+    for choice, readout in zip(shape.marks, member.marks, strict=True):
+        add(readout, choice, waits)
+        shifted[len(layout) - 1] = len(shape.groups) + choice.classes[0]
+    return [step.start, summary.start, encoder, rate, classes, len(layout)]
+
+
+def _array(values: object) -> np.ndarray:
+    return values.detach().cpu().numpy()  # type: ignore[attr-defined]

@@ -1,0 +1,158 @@
+"""How covariates move, learned from the training states: a path follows a stretch of them that began as it stands now.
+
+That keeps their joint law, their pace and their memory, whether they are numbers or categories. Where events move the
+covariates, as an order moves a queue, a stretch ends at its next training event. A drawn event then leads to the state
+after a training event of its class that met a similar state.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.decay import Past
+from hawkesdl.events.quadrature import state_changes
+from hawkesdl.events.states import STATE_LAG
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.forward.columns import as_floats
+from hawkesdl.models.forward.interface import Course, Events, Present, Reads
+from hawkesdl.models.forward.likeness import Cells
+
+_LEAST_CHOICES = 4  # stretches to choose among, so that no path is bound to one
+_SIMILAR_EVENTS = 8  # fewer would repeat a few events' aftermath, and more would forget the state that they met
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The training states. Row r holds from `starts[r]` to `ends[r]`, and its stretch ends before the row `stops[r]`.
+
+    after: the row that follows each of `events`, if they move the covariates. Otherwise there are none of either.
+    """
+
+    values: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    stops: np.ndarray
+    events: Events
+    after: np.ndarray
+
+    @classmethod
+    def of(cls, training: EventTable, reads: Reads) -> "Record":
+        events, windows, edges = reads.events(training.frame), training.window_positions(), training.window_edges()
+        between = [training.states is not None and column.name in training.states for column in reads.covariates]
+        changes, rows = state_changes(training) if any(between) else (events.times[:0], 0 * edges)
+        owners, bounds = (
+            np.arange(len(edges) - 1).repeat(np.diff(rows)),
+            training.windows[["start", "end"]].to_numpy(float),
+        )
+        moved = not all(between) or _moved_by_events(training, changes, rows)
+        keys = [owners + 1j * changes, windows + 1j * events.times] if moved else [owners + 1j * changes]
+        cuts = np.unique(np.concatenate(keys))
+        cuts = cuts[cuts.imag < bounds[cuts.real.astype(np.intp), 1]]
+        if len(cuts) < _LEAST_CHOICES:
+            raise DataError(
+                "The training states are too few to show how the covariates move. Give their future with --states."
+            )
+        owners, starts = cuts.real.astype(np.intp), cuts.imag.copy()
+        last = np.append(np.diff(owners) != 0, True)
+        ends, later = np.where(last, bounds[owners, 1], np.roll(starts, -1)), np.nextafter(starts, np.inf)
+        # A covariate that is known only at events has, until the next one, the value that it will have there.
+        following = Past.at_times(events.times, edges, later, owners).stop
+        values = events.covariates[np.minimum(following, edges[owners + 1] - 1)]
+        if any(between):
+            state = Past.at_times(changes, rows, later, owners)
+            known = [column for column, own in zip(reads.covariates, between, strict=True) if own]
+            values[:, between] = as_floats(known, training.states)[np.maximum(state.stop - 1, state.first)]
+        after = np.searchsorted(cuts, windows + 1j * events.times).clip(max=len(cuts) - 1)
+        inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
+        last[after[inner] - 1] = True
+        stops = np.flatnonzero(last)[np.cumsum(last) - last] + 1
+        return cls(values, starts, ends, stops, events.take(inner), after[inner])
+
+
+def _moved_by_events(training: EventTable, changes: np.ndarray, rows: np.ndarray) -> bool:
+    """Most events have a state with their own stamp, and most other ticks have none."""
+    times, tick = training.frame["time"].to_numpy(), training.observed.tick
+    around = times - STATE_LAG * tick, np.nextafter(times + STATE_LAG * tick, np.inf)
+    earlier, own = (Past.at_times(changes, rows, at, training.window_positions()).stop for at in around)
+    return bool(np.mean(own > earlier) > 0.5 > len(changes) * tick / training.duration)
+
+
+class Analogues:
+    """A Law."""
+
+    def __init__(self, training: EventTable, reads: Reads) -> None:
+        self.record = record = Record.of(training, reads)
+        self.cells = Cells(record.values, [bool(column.levels) for column in reads.covariates])
+        self.holds = record.ends - record.starts
+        self._typical = float(self.holds.mean())
+        keys = self._keys(self.cells.of_rows, self.holds)
+        self._order = np.argsort(keys, kind="stable")
+        self._sorted = keys[self._order]
+        self._edges = np.searchsorted(self._sorted, np.arange(len(self.cells) + 1))
+        self.similar = np.empty((0, len(self.cells), _SIMILAR_EVENTS), np.intp)
+        if len(record.after):
+            self.similar = np.array([self._similar_events(code) for code in range(len(reads.classes))])
+
+    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Following":
+        return Following(self, present, paths, rng)
+
+    def match(self, cells: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Rows in these cells that lasted longer than values have `held`, and for how much longer."""
+        stops = self._edges[cells + 1]
+        firsts = np.searchsorted(self._sorted, self._keys(cells, held), side="right")
+        firsts = np.maximum(np.minimum(firsts, stops - _LEAST_CHOICES), self._edges[cells])
+        rows = self._order[firsts + (rng.random(len(cells)) * (stops - firsts)).astype(np.intp)]
+        holds = self.holds[rows]
+        return rows, np.where(holds > held, holds - held, holds)
+
+    def _keys(self, cells: np.ndarray, holds: np.ndarray) -> np.ndarray:
+        """They sort by cell, and then by how long a row held."""
+        return cells + 0.99 * holds / (holds + self._typical)
+
+    def _similar_events(self, code: int) -> np.ndarray:
+        own = np.flatnonzero(self.record.events.codes == code)
+        own = own if len(own) else np.arange(len(self.record.after))
+        return own[self.cells.nearest_rows(self.record.after[own] - 1, _SIMILAR_EVENTS)]
+
+
+class Following:
+    """Surroundings. A path that has just been matched keeps its own values until the matched row ends."""
+
+    def __init__(self, law: Analogues, present: Present, paths: int, rng: np.random.Generator) -> None:
+        self.law, self.rng, record = law, rng, law.record
+        self.reacts = bool(len(record.after))
+        own = record.values[:1] if present.values is None else present.values[None]
+        self.cells = np.append(law.cells.of_rows, law.cells.of(own))
+        rows, shifts = np.full(paths, len(record.ends)), np.full(paths, float(present.time))
+        self.course = Course(np.vstack([record.values, own]), np.append(record.ends, 0), rows, rows + 1, shifts)
+        self.matched, self.since = np.full(paths, -1), np.full(paths, float(present.since))
+        if present.values is None:
+            chosen = rng.choice(len(law.holds), paths, p=law.holds / law.holds.sum())
+            self._follow(np.arange(paths), chosen, shifts)
+        else:
+            self._match(np.arange(paths), shifts.copy())
+
+    def renew(self, paths: np.ndarray) -> None:
+        times, matched = self.course.end_of(paths), self.matched[paths]
+        followed = paths[matched < 0]
+        self.since[followed] = times[matched < 0] - self.law.holds[self.course.rows[followed]]
+        goes_on = (matched >= 0) & (matched + 1 < self.law.record.stops[matched])
+        self._follow(paths[goes_on], matched[goes_on] + 1, times[goes_on])
+        self._match(paths[~goes_on], times[~goes_on])
+
+    def react(self, events: Events) -> np.ndarray:
+        choices = self.rng.integers(_SIMILAR_EVENTS, size=len(events.paths))
+        chosen = self.law.similar[events.codes, self.cells[self.course.rows[events.paths]], choices]
+        self._follow(events.paths, self.law.record.after[chosen], events.times)
+        return self.law.record.events.outcomes[chosen]
+
+    def _follow(self, paths: np.ndarray, rows: np.ndarray, times: np.ndarray) -> None:
+        course, record = self.course, self.law.record
+        course.rows[paths], course.stops[paths] = rows, record.stops[rows]
+        course.shifts[paths], self.matched[paths] = times - record.starts[rows], -1
+
+    def _match(self, paths: np.ndarray, times: np.ndarray) -> None:
+        course, rows = self.course, self.course.rows[paths]
+        self.matched[paths], left = self.law.match(self.cells[rows], (times - self.since[paths]).clip(0), self.rng)
+        course.stops[paths], course.shifts[paths] = rows + 1, times + left - course.ends[rows]
