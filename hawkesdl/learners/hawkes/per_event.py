@@ -30,7 +30,7 @@ _CANDIDATES = 3  # under one bound, before it is lowered to follow the decay
 
 
 class _Model(NamedTuple):
-    """Source j has the counts `edges[j]:edges[j + 1]`. Count c fades at `decays[fading[c]]`, and adds `heights[c]` in all.
+    """Source j has the counts `edges[j]:edges[j + 1]`. Count c fades at `decays[fading[c]]`, and adds `heights[c]`.
 
     links: (terms, 2), of a count and the class that it excites by `sizes`.
     powers: (outcomes, 3), of the weighting, the floor and the exponent.

@@ -1,4 +1,4 @@
-"""Scalings for one row at a time. Every input is a broken line of one column, and a category's passes through its codes."""
+"""Scalings for one row at a time. Each input is a broken line of one column, even of a category's codes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

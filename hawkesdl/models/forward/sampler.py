@@ -98,7 +98,7 @@ class Sampler:
             return
         elapsed = self.paths.now[worst] - self.start
         raise SimulationError(
-            f"The model explodes: a path from {self.start:.10g} s drew {self.counts[worst]:,} events in {elapsed:.4g} s, "
-            f"where the training rate gives {self.rate * elapsed:.4g}. Its events set off more than one event each. "
-            "Shorten the horizon, or fit a longer record or another learner."
+            f"The model explodes: a path from {self.start:.10g} s drew {self.counts[worst]:,} events in "
+            f"{elapsed:.4g} s, where the training rate gives {self.rate * elapsed:.4g}. Its events set off more than "
+            "one event each. Shorten the horizon, or fit a longer record or another learner."
         )

@@ -18,7 +18,7 @@ Values = Mapping[str, Any] | Sequence[Any] | np.ndarray | None
 class Stream:
     """What `Fit.stream` returns. An event costs the same however many came before. Use it from one thread at a time.
 
-    covariates: those that `predict` takes, in order. outcomes: those that `update` takes. columns: what `predict` gives.
+    covariates: those that `predict` takes, in order. columns: what it gives. outcomes: those that `update` takes.
     """
 
     def __init__(self, stepper: Stepper, classes: Classes, identity: str) -> None:
@@ -57,7 +57,7 @@ class Stream:
             self._set_covariates(covariates)
         elif self._reads.remembers_covariates and time != self._predicted_at:
             raise DataError(
-                "This model remembers each event's covariates. Call predict at the same time first, or give `covariates`."
+                "This model remembers each event's covariates. Give them, or first call predict at the same time."
             )
         event.times[0], event.codes[0] = time, code
         self._stepper.update(self._states, event)

@@ -1,13 +1,13 @@
 """The one compiled loop that draws events, by thinning (Ogata, 1981). A learner gives it five parts:
 
     prepare(model, work, past, covariates, time)            called whenever the past or the covariates have changed
-    ceiling(model, work, past, start, end) -> bound, stop   bounds the total intensity from `start` to some `stop` <= end
+    ceiling(model, work, past, start, end) -> bound, stop   bounds the total intensity from `start` to a `stop` <= end
     total(model, work, past, time) -> intensity
     split(model, work, past, time, shares)                  after `total`: sizes in proportion to each class's chance
     update(model, work, state, time, code, covariates, outcomes)
 
 On a clock, each tick has a Poisson count at the intensity of its stamp, given the earlier ticks.
-A state has two halves: the past before the latest time with an event, and the whole past. Each starts with its last time.
+A state has two halves: the past before the latest event's time, and the whole past. Each starts with its last time.
 """
 
 import math
