@@ -6,7 +6,7 @@ from torch import Tensor
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.learners.network.own_function import seeded
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, State
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, Role, State
 
 _BLOCK = 32_768  # steps that are encoded at a time
 _CONTRACT = (
@@ -16,12 +16,12 @@ _CONTRACT = (
 )
 
 
-def build_member(architecture: Architecture, encoder: Encoder, seed: int, device: torch.device) -> Member:
+def build_member(architecture: Architecture, role: Role, encoder: Encoder, device: torch.device) -> Member:
     """With an encoder that gives the same in two calls as in one, and so reads no later step or other window."""
-    with seeded(seed, device), torch.no_grad():
+    with seeded(role.seed, device), torch.no_grad():
         values = torch.randn(6, 3, architecture.width).to(device)
         try:
-            member = Member(architecture, encoder).to(device).eval()
+            member = Member(architecture, role, encoder).to(device).eval()
             whole = member.encoder(values, None)[0]
             first, state = member.encoder(values[:2, :2], zero_state(member, 2))
             second, state = member.encoder(values[2:, :2], state)

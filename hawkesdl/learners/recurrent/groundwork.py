@@ -56,7 +56,6 @@ class Groundwork:
     scalings: list[Scaling]
     linear: Linear
     tables: Tables
-    exposure: Exposure | None
 
     @classmethod
     def of(cls, task: Task, baseline: Baseline) -> "Groundwork":
@@ -67,7 +66,9 @@ class Groundwork:
         past = Past.at_events(events.frame["time"].to_numpy(), events.window_edges(), task.strict)
         steps = Steps.of(reading, past, task.read.codes(events.frame), reading.values(events.frame), task.strict)
         reading = replace(reading, **steps.standards(reading, rng))
-        frame, exposure, rate, pieces = events.frame, None, None, None
+        frame, rate, pieces = events.frame, None, None
+        counts = task.classes.counts(frame) + 0.5
+        starts = {"frequencies": np.log(counts / counts.sum()), "weights": np.zeros(0)}
         if task.timed:
             between = list(task.heads[0].covariates)
             frame = at_events(events, between, None)
@@ -77,23 +78,24 @@ class Groundwork:
             rate, kernels = fit_linear_rate(steps, exposure, factors, reading, recipe.linear, rng)
             reading = replace(reading, kernels=kernels)
             pieces = _piece_rows(task, steps, exposure, factors, rate, kernels, scalings)
+            starts |= _starting_weights(pieces, rate.weights, len(kernels.knots), recipe.linear.floor)
         shares, rows = _shares(task, steps, past, reading, covariate_inputs(scalings, frame, task.heads), rng)
         numbers = np.arange(len(steps))
         inputs = tabulated(len(steps), lambda part: steps.inputs(reading, numbers[part]), torch.float16, task.device)
         codes = torch.from_numpy(steps.codes).long().to(task.device)
-        tables = Tables(Chunks.of(steps.edges, recipe.network), inputs, codes, pieces, rows)
-        return cls(scalings, Linear(task.classes, reading, rate, shares), tables, exposure)
+        tables = Tables(Chunks.of(steps.edges, recipe.ensemble.longest_chunk), inputs, codes, pieces, rows, starts)
+        return cls(scalings, Linear(task.classes, reading, rate, shares), tables)
 
-    def starting_weights(self, floor: float) -> np.ndarray:
-        """Of the bases: the linear ones, and a `floor` under the hats and under the rest, so that each can grow."""
-        assert self.tables.pieces is not None and self.linear.rate is not None
-        columns, hats = self.tables.pieces.columns, len(self.linear.reading.kernels.knots)
-        arrivals, each = columns["arrivals"], list(parts(len(columns["arrivals"])))
-        came = sum(arrivals[part] @ columns["values"][part].float() for part in each).cpu().numpy()
-        exposed = sum(columns["integrals"][part].double().sum(0) for part in each).cpu().numpy()
-        shares = np.append(came[:hats] + 1, np.full(len(came) - hats, came[:hats].sum() / (len(came) - hats)))
-        spread = np.divide(shares / 2, exposed, out=np.zeros(len(came)), where=exposed > 0)
-        return (1 - floor) * self.linear.rate.weights + floor * spread
+
+def _starting_weights(pieces: LossRows, linear: np.ndarray, hats: int, floor: float) -> dict[str, np.ndarray]:
+    """Plain ones give the hazard of the wait. The linear ones get a `floor`, so that each can grow."""
+    arrivals, values, integrals = (pieces.columns[name] for name in ("arrivals", "values", "integrals"))
+    came = sum(arrivals[part] @ values[part].float() for part in parts(len(values))).cpu().numpy()
+    exposed = sum(integrals[part].double().sum(0) for part in parts(len(values))).cpu().numpy()
+    shares = np.append(came[:hats] + 1, np.full(len(came) - hats, came[:hats].sum() / (len(came) - hats)))
+    spread = np.divide(shares, exposed, out=np.zeros(len(came)), where=exposed > 0)
+    plain = np.where(spread[:hats] > 0, spread[:hats], spread[:hats].max())
+    return {"weights": linear, "plain": plain, "linear": (1 - floor) * linear + floor * spread / 2}
 
 
 def _reading(task: Task, covariates: list[Scaling], baseline: Baseline) -> Reading:
@@ -143,6 +145,9 @@ def _piece_rows(
         "integrals": lambda part: rate.bases(steps, pieces[part], kernels) * seconds[part],
     }
     columns = {name: tabulated(len(pieces), own, torch.bfloat16, task.device) for name, own in functions.items()}
+    weights = torch.tensor(rate.weights, dtype=torch.float32, device=task.device)
+    for name, bases in {"linear_rates": columns["values"], "linear_expected": columns["integrals"]}.items():
+        columns[name] = torch.cat([bases[part].float() @ weights for part in parts(len(bases))])
     columns["covariates"] = torch.tensor(covariates, dtype=torch.float16, device=task.device).contiguous()
     columns["arrivals"] = torch.tensor(exposure.arrivals, dtype=torch.float32, device=task.device)
     return LossRows(pieces.steps, columns)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
 from hawkesdl.errors import DataError
@@ -15,22 +14,19 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.timeline import check_no_fixed_delay
 from hawkesdl.learners.network.workers import Workers, choose_device, workers
-from hawkesdl.learners.recurrent.encoders import build_member
+from hawkesdl.learners.recurrent.ensemble import train_ensemble
 from hawkesdl.learners.recurrent.groundwork import Groundwork, Task
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, RecurrentNetwork
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
-from hawkesdl.learners.recurrent.training import Trained, train_member, trust_in
+from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head, classes_for, heads_for
-from hawkesdl.models.rows import FOLDS
 from hawkesdl.models.settings import ModelSettings
-from hawkesdl.progress import Advance
-from hawkesdl.seeds import derive, stream
 
 
 def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIPE) -> RecurrentModel:
@@ -68,42 +64,24 @@ def _encoder(model: ModelSettings) -> Encoder:
 
 
 def _fit_under(baseline: Baseline, task: Task, specification: Specification, team: Workers) -> RecurrentModel:
-    recipe, groundwork = task.recipe.network, team.run(lambda: Groundwork.of(task, baseline))
-    architecture, tables, linear = _architecture(task, groundwork), groundwork.tables, groundwork.linear
-    few = len(task.events) < recipe.few_events
-    count = specification.network.ensemble or recipe.members * (2 if few else 1)
-    # Few events are noisy judges, so twice the share of them is held out.
-    folds = tables.chunks.folds % (FOLDS // 2 if few else FOLDS)
-    masks = [folds == 2 * member % (folds.max() + 1) for member in range(count)]
-    masks = [mask for mask in masks if len(task.events) >= recipe.least_events and 0 < mask.sum() < len(mask)]
-    seeds = [derive(task.seed, "training", "member", member) for member in range(len(masks))]
-    members = [build_member(architecture, _encoder(specification.model), seed, task.device) for seed in seeds]
-    network = RecurrentNetwork(architecture, members).to(task.device)
-    if linear.rate is not None:
-        network.linear.copy_(torch.from_numpy(linear.rate.weights))
-        network.start.copy_(torch.from_numpy(groundwork.starting_weights(task.recipe.linear.floor)))
-
-    def train(member: int, advance: Advance) -> Trained:
-        rng = stream(seeds[member], "training")
-        return train_member(members[member], network, tables, masks[member], recipe, rng, advance)
-
-    trained = team.map_with_progress(train, range(len(members)), [1] * len(members))
-    if trained:
-        network.trust.copy_(torch.from_numpy(trust_in(trained, recipe)))
-    if not network.trust.any():
-        network.members, seeds = nn.ModuleList(), []
+    groundwork = team.run(lambda: Groundwork.of(task, baseline))
+    architecture, encoder = _architecture(task, groundwork), _encoder(specification.model)
+    network, trained = train_ensemble(
+        architecture, encoder, groundwork.tables, specification.network.ensemble, task.seed, task.recipe.ensemble, team
+    )
     report = _report(network, trained, groundwork) | baseline.summary()
-    points = [("recurrent", *point) for own in trained[:1] for point in own.curve]
+    points = [("recurrent", *point) for own in trained[-1:] for point in own.curve]
     curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
+    roles = [own.member.role for own in trained if own.member in network.members]
     description = Description(
-        task.heads, groundwork.scalings, linear, architecture, seeds, task.strict, baseline, report
+        task.heads, groundwork.scalings, groundwork.linear, architecture, roles, task.strict, baseline, report
     )
     return RecurrentModel.of(description, network, curves, specification.training.threads)
 
 
 def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
     first, *of_marks = task.heads
-    linear, recipe = groundwork.linear, task.recipe.network
+    linear, recipe = groundwork.linear, task.recipe.ensemble
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:
         classes = [code for code, column in enumerate(head.columns) if column >= 0]
@@ -112,8 +90,10 @@ def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
         width=recipe.width,
         hidden=recipe.hidden,
         inputs=groundwork.tables.inputs.shape[1],
+        counts=linear.reading.counts,
         embedded=len(task.read) if len(task.read) > linear.reading.class_sources else 0,
         bases=0 if linear.rate is None else len(linear.rate.weights),
+        hats=len(linear.reading.kernels.knots),
         groups=first.columns,
         first=Choice(_positions(first, groundwork.scalings)),
         marks=tuple(Choice(covariates, tuple(classes)) for covariates, classes in marked.items()),
@@ -126,7 +106,7 @@ def _positions(head: Head, scalings: list[Scaling]) -> tuple[int, ...]:
 
 
 def _report(network: RecurrentNetwork, trained: list[Trained], groundwork: Groundwork) -> dict[str, Any]:
-    linear, (of_rate, of_classes) = groundwork.linear, np.round(network.trust.tolist(), 3).tolist()
+    linear, (of_rate, of_classes) = groundwork.linear, np.round(network.trust.sum(0).tolist(), 3).tolist()
     report = {
         "parameters": sum(own.numel() for own in network.parameters()),
         "ensemble": len(network.members),

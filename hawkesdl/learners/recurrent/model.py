@@ -19,7 +19,7 @@ from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork, Role
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.heads import Head
@@ -31,7 +31,7 @@ _DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curv
 class Description:
     """All of a model but its weights.
 
-    heads: the first gives the type, or the class. scalings: of their covariates. seeds: that built the members.
+    heads: the first gives the type, or the class. scalings: of their covariates. roles: of the members.
     strict: tied events make one step, and do not see one another. report: JSON facts about the training.
     """
 
@@ -39,7 +39,7 @@ class Description:
     scalings: list[Scaling]
     linear: Linear
     architecture: Architecture
-    seeds: list[int]
+    roles: list[Role]
     strict: bool
     baseline: Baseline
     report: dict[str, Any]
@@ -128,7 +128,7 @@ class RecurrentModel:
     def load(folder: Path, device: str, encoder: Encoder) -> "RecurrentModel":
         saved = TypeAdapter(Description).validate_python(json.loads((folder / _DESCRIPTION).read_text()))
         place = choose_device(device)
-        members = [build_member(saved.architecture, encoder, seed, place) for seed in saved.seeds]
+        members = [build_member(saved.architecture, role, encoder, place) for role in saved.roles]
         network = RecurrentNetwork(saved.architecture, members).to(place)
         try:
             network.load_state_dict(load_file(folder / _WEIGHTS))

@@ -1,4 +1,4 @@
-"""The networks, as plain modules. They correct the linear models, and start by changing next to nothing.
+"""The networks, as plain modules. A model is a mixture of its members and of the linear models.
 
 An encoder is any module that is built and called as `torch.nn.LSTM` is: `encoder(inputs, width)`, and then
 `outputs, state = module(values, state)` on values of (steps, sequences, inputs).
@@ -6,15 +6,18 @@ An encoder is any module that is built and called as `torch.nn.LSTM` is: `encode
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 
 Encoder = Callable[[int, int], nn.Module]
 State = Any  # a tensor or a tuple of them, each with the sequences on its second axis
+# What a readout corrects: the linear model, or one that ignores all events but the latest. None: there is no readout.
+Footing = Literal["linear", "plain"] | None
 
 LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
 
@@ -29,19 +32,31 @@ class Choice:
 
 @dataclass(frozen=True)
 class Architecture:
-    """inputs: of a step. embedded: how many classes have an embedding. bases: of the rate; 0 in a ratio model.
+    """inputs: of a step. The last `counts` of them are decayed counts. embedded: the classes that have an embedding.
 
+    bases: of the rate, of which the first are the `hats`; 0 in a ratio model.
     groups: each class's column in the `first` softmax, which is its type, or itself in a joint fit.
     """
 
     width: int
     hidden: int
     inputs: int
+    counts: int
     embedded: int
     bases: int
+    hats: int
     groups: tuple[int, ...]
     first: Choice
     marks: tuple[Choice, ...]
+
+
+@dataclass(frozen=True)
+class Role:
+    """Where the linear models are wrong in kind, undoing them and ignoring the counts costs more than starting anew."""
+
+    rate: Footing
+    classes: Footing
+    seed: int
 
 
 class Readout(nn.Sequential):
@@ -53,12 +68,20 @@ class Readout(nn.Sequential):
 
 
 class Member(nn.Module):
-    """An encoder, and what is read from its state: a multiplier for each basis, and a shift for each class."""
+    """An encoder, and what is read from its state.
 
-    def __init__(self, architecture: Architecture, encoder: Encoder) -> None:
+    start: the weights of the bases that it multiplies. frequencies: the log shares that a plain member shifts.
+    """
+
+    start: Tensor
+    frequencies: Tensor
+    groups: Tensor
+
+    def __init__(self, architecture: Architecture, role: Role, encoder: Encoder) -> None:
         super().__init__()
-        self.architecture = shape = architecture
-        self.read = nn.Linear(shape.inputs, shape.width)
+        self.architecture, self.role, shape = architecture, role, architecture
+        counted = "linear" in (role.rate, role.classes)
+        self.read = nn.Linear(shape.inputs if counted else shape.inputs - shape.counts, shape.width)
         self.embedding = nn.Embedding(shape.embedded + 1, shape.width) if shape.embedded else None
         if self.embedding is not None:
             nn.init.normal_(self.embedding.weight, std=0.1)
@@ -67,90 +90,89 @@ class Member(nn.Module):
         def readout(choice: Choice, extra: int, outputs: int) -> Readout:
             return Readout(2 * shape.width + extra + len(choice.covariates), shape.hidden, outputs)
 
-        columns = max(shape.groups) + 1
-        self.rate = readout(shape.first, 0, shape.bases) if shape.bases else None
-        self.first = readout(shape.first, WAIT_FEATURES, columns) if columns > 1 else None
-        self.marks = nn.ModuleList(readout(choice, WAIT_FEATURES, len(choice.classes)) for choice in shape.marks)
+        bases, columns = {"linear": shape.bases, "plain": shape.hats, None: 0}[role.rate], max(shape.groups) + 1
+        marks = shape.marks if role.classes else ()
+        self.rate = readout(shape.first, 0, bases) if role.rate else None
+        self.first = readout(shape.first, WAIT_FEATURES, columns) if role.classes and columns > 1 else None
+        self.marks = nn.ModuleList(readout(choice, WAIT_FEATURES, len(choice.classes)) for choice in marks)
+        self.register_buffer("start", torch.zeros(bases))
+        self.register_buffer("frequencies", torch.zeros(len(shape.groups)))
+        self.register_buffer("groups", torch.tensor(shape.groups), persistent=False)
 
     def forward(self, inputs: Tensor, codes: Tensor, state: State) -> tuple[Tensor, State]:
         """From (steps, sequences, inputs) to the summary of the past after each: (steps, sequences, 2 * width)."""
-        values = self.read(inputs)
+        values = self.read(inputs[..., : self.read.in_features])
         if self.embedding is not None:
             values = values + self.embedding(codes + 1)
-        values = values.tanh()
         outputs, state = self.encoder(values, state)
-        return torch.cat([outputs, values], 2), state
-
-    def multipliers(self, summaries: Tensor, covariates: Tensor) -> Tensor:
-        """(rows, bases)"""
-        assert self.rate is not None
-        return self.rate(_joined(self.architecture.first, covariates, summaries)).clamp(max=LARGEST_LOG).exp()
-
-    def shifts(self, summaries: Tensor, waits: Tensor, covariates: Tensor, marks: bool = True) -> list[Tensor]:
-        """Of the logits of the first softmax and then, if there are any, of the marks, as (rows, classes)."""
-        shape, rows = self.architecture, len(summaries)
-        if self.first is None:
-            shifts = [summaries.new_zeros(rows, 1)]
-        else:
-            shifts = [self.first(_joined(shape.first, covariates, summaries, waits))]
-        if marks and shape.marks:
-            shifts.append(summaries.new_zeros(rows, len(shape.groups)))
-            for choice, readout in zip(shape.marks, self.marks, strict=True):
-                shifts[1][:, choice.classes] = readout(_joined(choice, covariates, summaries, waits))
-        return shifts
-
-
-class RecurrentNetwork(nn.Module):
-    """The members together.
-
-    linear: the linear rate's weights. start: those that the members multiply.
-    trust: how much of their correction is applied, to the rate and to the classes. It is set on held-out events.
-    """
-
-    linear: Tensor
-    start: Tensor
-    trust: Tensor
-    groups: Tensor
-
-    def __init__(self, architecture: Architecture, members: list[Member]) -> None:
-        super().__init__()
-        self.architecture, self.members = architecture, nn.ModuleList(members)
-        self.register_buffer("linear", torch.zeros(architecture.bases))
-        self.register_buffer("start", torch.zeros(architecture.bases))
-        self.register_buffer("trust", torch.zeros(2))
-        self.register_buffer("groups", torch.tensor(architecture.groups), persistent=False)
+        return torch.cat([outputs, values.tanh()], 2), state
 
     def weights(self, summaries: Tensor, covariates: Tensor) -> Tensor:
-        """Of the bases, as (rows, bases). summaries: (rows, members, 2 * width)."""
-        if not (self.members and self.trust[0]):
-            return self.linear.expand(len(summaries), -1)
-        each = [member.multipliers(own, covariates) for member, own in self._paired(summaries)]
-        return torch.lerp(self.linear, self.start * torch.stack(each).mean(0), self.trust[0])
+        """Of its bases, which are the first ones, as (rows, bases)."""
+        assert self.rate is not None
+        logs = self.rate(_joined(self.architecture.first, covariates, summaries))
+        return self.start * logs.clamp(max=LARGEST_LOG).exp()
 
     def log_probabilities(
         self, summaries: Tensor, waits: Tensor, covariates: Tensor, linear: Tensor, marks: bool = True
     ) -> Tensor:
-        """(rows, classes), from the `linear` log shares. Without `marks`, only the sums over types are right."""
-        if not (self.members and self.trust[1]):
-            return linear
-        each = [member.shifts(own, waits, covariates, marks) for member, own in self._paired(summaries)]
-        return self.shifted(linear, [self.trust[1] * torch.stack(own).mean(0) for own in zip(*each, strict=True)])
-
-    def shifted(self, linear: Tensor, shifts: list[Tensor]) -> Tensor:
-        """The first softmax, times that of the marks within each of its columns."""
-        if shifts[0].shape == linear.shape:
-            return (linear + shifts[0]).log_softmax(1)
-        totals = self._log_sums(linear)
-        within = linear - totals[:, self.groups] + sum(shifts[1:])
-        return ((totals + shifts[0]).log_softmax(1) - self._log_sums(within))[:, self.groups] + within
+        """(rows, classes), given the `linear` log shares. Without `marks`, only the sums over types are right."""
+        shape = self.architecture
+        logs = linear if self.role.classes == "linear" else self.frequencies.expand_as(linear)
+        shifts = 0 if self.first is None else self.first(_joined(shape.first, covariates, summaries, waits))
+        if not self.marks:
+            return (logs + shifts).log_softmax(1)
+        totals = self._log_sums(logs)
+        within = logs - totals[:, self.groups]
+        for choice, readout in zip(shape.marks, self.marks, strict=True) if marks else ():
+            within[:, choice.classes] += readout(_joined(choice, covariates, summaries, waits))
+        return ((totals + shifts).log_softmax(1) - self._log_sums(within))[:, self.groups] + within
 
     def _log_sums(self, logs: Tensor) -> Tensor:
         sums = logs.new_zeros(len(logs), max(self.architecture.groups) + 1)
         return sums.index_add(1, self.groups, logs.exp()).log()
 
-    def _paired(self, summaries: Tensor) -> list[tuple[Any, Tensor]]:
-        return list(zip(self.members, summaries.unbind(1), strict=True))
+
+class RecurrentNetwork(nn.Module):
+    """linear: the linear rate's weights.
+
+    trust: (members, 2), each one's share in the rate and in the classes. The linear models have the rest.
+    """
+
+    linear: Tensor
+    trust: Tensor
+
+    def __init__(self, architecture: Architecture, members: list[Member]) -> None:
+        super().__init__()
+        self.architecture, self.members = architecture, nn.ModuleList(members)
+        self.register_buffer("linear", torch.zeros(architecture.bases))
+        self.register_buffer("trust", torch.zeros(len(members), 2))
+
+    def weights(self, summaries: Tensor, covariates: Tensor) -> Tensor:
+        """Of the bases, as (rows, bases). summaries: (rows, members, 2 * width)."""
+        weights = (self._rest(0) * self.linear).expand(len(summaries), -1)
+        for member, own, trust in self._trusted(summaries, 0):
+            weights = weights + trust * pad(member.weights(own, covariates), (0, len(self.linear) - len(member.start)))
+        return weights
+
+    def log_probabilities(
+        self, summaries: Tensor, waits: Tensor, covariates: Tensor, linear: Tensor, marks: bool = True
+    ) -> Tensor:
+        probabilities = self._rest(1) * linear.exp()
+        for member, own, trust in self._trusted(summaries, 1):
+            probabilities = (
+                probabilities + trust * member.log_probabilities(own, waits, covariates, linear, marks).exp()
+            )
+        return probabilities.log()
+
+    def _rest(self, part: int) -> Tensor:
+        return 1 - self.trust[:, part].sum()
+
+    def _trusted(self, summaries: Tensor, part: int) -> list[tuple[Any, Tensor, float]]:
+        each = zip(self.members, summaries.unbind(1), self.trust[:, part].tolist(), strict=True)
+        return [(member, own, trust) for member, own, trust in each if trust]
 
 
 def _joined(choice: Choice, covariates: Tensor, *others: Tensor) -> Tensor:
-    return torch.cat([*others, covariates[:, choice.covariates]] if choice.covariates else others, 1)
+    columns = [*others, covariates[:, choice.covariates]] if choice.covariates else others
+    return torch.cat(columns, 1) if len(columns) > 1 else columns[0]

@@ -39,31 +39,53 @@ class LinearRecipe:
 
 
 @dataclass(frozen=True)
-class NetworkRecipe:
-    width: int = 32  # of the encoder. Twice as wide gained nothing in the same time
-    hidden: int = 64
-    members: int = 2  # one per core of a small machine...
-    few_events: int = 20_000  # ...and twice as many below this, where they are quick and their noise is what counts
-    least_events: int = 150  # fewer leave nothing to validate on
-    longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
-    run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
-    batch: tuple[int, int] = (128, 1024)  # steps; the fewest and the most
-    batches: int = 50  # per epoch, between those bounds
-    rate: float = 0.005
-    decay: float = 0.1  # per unit of the rate, as in AdamW
+class DescentRecipe:
+    """A step is an event, or a tie. An update is one move of the weights."""
+
+    rate: float = 0.02  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
-    updates: int = 1200  # the most on 100,000 events, growing as their square root
-    checks: int = 2  # per epoch
-    patience: int = 5  # checks without a gain
+    precision: float = 1  # of the prior of each weight
+    pruning: float = 1.5  # what an input of a layer pays for each factor e in the size of its weights...
+    pruning_onset: float = 0.33  # ...from this share of the updates on...
+    pruned_size: float = 1e-3  # ...down to this mean square
+    longest_gradient: float = 2  # per step; only a freak batch gives more
+    batch: int = 1024  # with the next, on 100,000 steps
+    updates: int = 600
+    batch_growth: float = 0.4  # powers of the number of steps, so that fewer passes are made over more events
+    update_growth: float = 0.3
+    run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
+    checks: int = 8
+    patience: int = 3  # checks without a gain
+    slack: float = 2
+    soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
+
+    def batch_for(self, steps: int) -> float:
+        return self.batch * (steps / 100_000) ** self.batch_growth
+
+    def updates_for(self, steps: int, effort: float) -> int:
+        return round(effort * self.updates * (steps / 100_000) ** self.update_growth)
+
+
+@dataclass(frozen=True)
+class EnsembleRecipe:
+    width: int = 24  # of the encoder
+    hidden: int = 48
+    longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
+    least_steps: int = 150  # fewer leave nothing to validate on
+    few_steps: int = 20_000
+    pilot_effort: float = 0.6
+    further: int = 2
+    promise: float = 0.5
+    near: float = 3
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
-    soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40, averaging=5))
+    descent: DescentRecipe = DescentRecipe()
 
 
 @dataclass(frozen=True)
 class Recipe:
     kernels: KernelRecipe = KernelRecipe()
     linear: LinearRecipe = LinearRecipe()
-    network: NetworkRecipe = NetworkRecipe()
+    ensemble: EnsembleRecipe = EnsembleRecipe()
     pieces_per_event: int = 3  # changes of state beyond this many are sampled...
     least_pieces: int = 40_000  # ...unless they are few anyway
     baseline_change: float = 0.05  # root mean square, that is worth training again

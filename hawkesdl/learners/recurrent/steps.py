@@ -43,6 +43,11 @@ class Reading:
     def class_sources(self) -> int:
         return int(self.sources.max()) + 1
 
+    @property
+    def counts(self) -> int:
+        """How many of the encoder's inputs are counts: of each source and of all, at every other scale."""
+        return (self.class_sources + len(self.weighing) + 1) * len(self.kernels.scales[::-2])
+
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         """(events, inputs). A column that the rows lack counts as missing."""
         columns = frame.reindex(columns=[scaling.name for scaling in self.scalings])
@@ -172,14 +177,14 @@ class Steps:
             waits,
             self.jumps[steps, : reading.class_sources] / sizes.clip(1)[:, None],
             self.values[steps],
-            np.log1p(counts).reshape(len(steps), -1),
-            np.log1p(counts[:, : reading.class_sources].sum(1)),
             depths == 0,
             depths == 1,
             np.log(sizes.clip(1)),
             np.log1p(np.minimum(depths, reading.settled)),
             np.log1p(np.minimum(elapsed, reading.settled)),
             np.log(reading.baseline.at(times).clip(1e-3)) * (depths > 0),
+            np.log1p(counts).reshape(len(steps), -1),
+            np.log1p(counts[:, : reading.class_sources].sum(1)),
         ]
         return ((np.column_stack(columns) - reading.centres) / reading.spreads).astype(np.float32)
 

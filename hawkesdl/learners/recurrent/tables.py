@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.recurrent.arrays import parts
-from hawkesdl.learners.recurrent.recipe import NetworkRecipe
+from hawkesdl.learners.recurrent.network import Member
 from hawkesdl.models.rows import folds_at
 
 
@@ -37,9 +37,9 @@ class Chunks:
     folds: np.ndarray
 
     @classmethod
-    def of(cls, edges: np.ndarray, recipe: NetworkRecipe) -> "Chunks":
+    def of(cls, edges: np.ndarray, longest: int) -> "Chunks":
         sizes = np.diff(edges)
-        longest = int(np.clip(edges[-1] // 100, 8, recipe.longest_chunk))
+        longest = int(np.clip(edges[-1] // 100, 8, longest))
         # Padding wastes time, and a short chunk cuts the gradient off, which counts as a few steps more.
         length = min(range(2, longest + 1), key=lambda length: np.ceil(sizes / length).sum() * (length + 8))
         counts = -(-sizes // length)
@@ -60,6 +60,11 @@ class LossRows:
     steps: np.ndarray
     columns: dict[str, Tensor]
 
+    def narrowed(self, bases: int) -> "LossRows":
+        """With only the first `bases`."""
+        narrow = {name: self.columns[name][:, :bases] for name in ("values", "integrals")}
+        return LossRows(self.steps, self.columns | narrow)
+
     def within(self, starts: np.ndarray, stops: np.ndarray, summaries: Tensor) -> dict[str, Tensor]:
         """The rows of some chunks, each with the summary of its past, out of (steps, chunks, values)."""
         lows, highs = np.searchsorted(self.steps, starts), np.searchsorted(self.steps, stops)
@@ -77,8 +82,10 @@ class LossRows:
 class Tables:
     """inputs, codes: of each step.
 
-    pieces: `covariates`, `arrivals`, and the bases' `values` at the end of each and `integrals` over it.
+    pieces: `covariates`, `arrivals`, and the bases' `values` at the end of each and `integrals` over it. Also
+        what the linear model makes of those two: `linear_rates` and `linear_expected`.
     events: `covariates`, `waits`, `linear` log shares and `codes`.
+    starts: the linear rate's `weights`, those that members start from on each footing, and the log `frequencies`.
     """
 
     chunks: Chunks
@@ -86,3 +93,10 @@ class Tables:
     codes: Tensor
     pieces: LossRows | None
     events: LossRows | None
+    starts: dict[str, np.ndarray]
+
+    def started(self, member: Member) -> Member:
+        member.frequencies.copy_(torch.from_numpy(self.starts["frequencies"]))
+        if member.role.rate:
+            member.start.copy_(torch.from_numpy(self.starts[member.role.rate]))
+        return member

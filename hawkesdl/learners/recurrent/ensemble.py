@@ -1,0 +1,78 @@
+"""Which members a model has, and how far each is trusted.
+
+Two pilots train first, one on each footing. For the rate and for the classes, the further members take whichever
+footing did better on the same held-out events. Where neither beats the linear model, it stands alone.
+"""
+
+import numpy as np
+import torch
+
+from hawkesdl.learners.network.workers import Workers
+from hawkesdl.learners.recurrent.encoders import build_member
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, Footing, RecurrentNetwork, Role
+from hawkesdl.learners.recurrent.recipe import EnsembleRecipe
+from hawkesdl.learners.recurrent.tables import Tables
+from hawkesdl.learners.recurrent.training import TRUSTS, Trained, train_member
+from hawkesdl.models.rows import FOLDS
+from hawkesdl.progress import Advance
+from hawkesdl.seeds import derive
+
+_FOOTINGS: tuple[Footing, ...] = ("linear", "plain")
+
+
+def train_ensemble(
+    architecture: Architecture,
+    encoder: Encoder,
+    tables: Tables,
+    further: int | None,
+    seed: int,
+    recipe: EnsembleRecipe,
+    team: Workers,
+) -> tuple[RecurrentNetwork, list[Trained]]:
+    """The network, and every member that was trained. further: how many follow the pilots, if not the usual."""
+    steps, device = len(tables.codes), tables.codes.device
+    # Few events are noisy judges, so twice the share of them is held out.
+    folds = tables.chunks.folds % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
+    present = np.unique(folds)
+
+    def train(jobs: list[tuple[Footing, Footing, int]], effort: float) -> list[Trained]:
+        roles = [Role(*job[:2], derive(seed, "training", "member", *map(str, job))) for job in jobs]
+        members = [tables.started(build_member(architecture, role, encoder, device)) for role in roles]
+
+        def run(number: int, advance: Advance) -> Trained:
+            held = folds == present[jobs[number][2] % len(present)]
+            return train_member(members[number], tables, held, effort, recipe.descent, advance)
+
+        return team.map_with_progress(run, range(len(jobs)), [1] * len(jobs))
+
+    trained, trust = [], np.zeros((0, 2))
+    if steps >= recipe.least_steps and len(present) > 1:
+        trained = train([(tables.pieces and own, tables.events and own, 0) for own in _FOOTINGS], recipe.pilot_effort)
+        of_rate, of_classes = footings = [_promising(trained, part, recipe) for part in range(2)]
+        if footings != [[None], [None]]:
+            numbers = range(1, 1 + (further or recipe.further))
+            trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], 1)
+        trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
+    kept = trust.any(1)
+    network = RecurrentNetwork(architecture, [own.member for own, keep in zip(trained, kept, strict=True) if keep])
+    network.trust.copy_(torch.from_numpy(trust[kept]))
+    network.linear.copy_(torch.from_numpy(tables.starts["weights"]))
+    return network.to(device), trained
+
+
+def _promising(pilots: list[Trained], part: int, recipe: EnsembleRecipe) -> list[Footing]:
+    """The footings that gain, and gain about as much as the better one."""
+    gains = np.array([own.gains[part].max() for own in pilots])
+    good = (gains > recipe.promise) & (gains > gains.max() - recipe.near)
+    return [footing for footing, kept in zip(_FOOTINGS, good, strict=True) if kept] or [None]
+
+
+def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:
+    """Each member's share. The pilots won their place on their own held-out events, so the others must confirm it."""
+    roles = [(own.member.role.rate, own.member.role.classes)[part] for own in trained]
+    efforts = np.where(np.arange(len(trained)) < len(_FOOTINGS), recipe.pilot_effort, 1)
+    shares = efforts * [role is not None and role in footings for role in roles]
+    gains = sum((own.gains[part] for own, share in zip(trained, shares, strict=True) if share), np.zeros(len(TRUSTS)))
+    if gains.max() <= recipe.worth * np.count_nonzero(shares):
+        return np.zeros(len(trained))
+    return TRUSTS[gains.argmax()] * shares / shares.sum()
