@@ -28,10 +28,9 @@ class Batch:
         return cls(inputs, counts, exposure)
 
     @classmethod
-    def unstacked(cls, values: Tensor, inputs: int, columns: int) -> "Batch":
-        """From (members, values, rows), with the values in the order of `Rows.stacked`."""
-        last = inputs + columns
-        return cls(values[:, :inputs], values[:, inputs:last], values[:, last:] if values.shape[1] > last else None)
+    def of_outcomes(cls, inputs: Tensor, outcomes: Tensor, columns: int) -> "Batch":
+        """`outcomes` are (members, values, rows), in the order of `Rows.outcomes`."""
+        return cls(inputs, outcomes[:, :columns], outcomes[:, columns:] if outcomes.shape[1] > columns else None)
 
     def __len__(self) -> int:
         return self.counts.shape[2]

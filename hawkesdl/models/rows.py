@@ -20,9 +20,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.fold)
 
-    def stacked(self) -> np.ndarray:
-        """Inputs, counts and any exposure, as (values, rows)."""
-        return np.vstack([self.inputs, self.counts, *([] if self.exposure is None else [self.exposure])])
+    def outcomes(self) -> np.ndarray:
+        """The counts, and then any exposure, as (values, rows)."""
+        return self.counts if self.exposure is None else np.vstack([self.counts, self.exposure])
 
     def added_up(self, groups: np.ndarray, size: int) -> "Rows":
         """One row for each of `size` groups, at its centroid. A group lies within one fold."""

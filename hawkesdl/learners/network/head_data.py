@@ -12,7 +12,7 @@ from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at
 
 NODE = -1  # the code of a row that stands for time at risk
-_PIECE_ROWS, _PIECE_VALUES = 500_000, 2**23
+_PIECE_ROWS, _PIECE_VALUES = 500_000, 2**22
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class HeadData:
             inputs, counts = np.zeros((len(self.encoded) + len(ramps), FOLDS)), np.full((labels, FOLDS), 1 / FOLDS)
             yield Rows(inputs.astype(np.float32), counts.astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))
             return
-        size = min(_PIECE_ROWS, _PIECE_VALUES // (len(self.encoded) + labels))
+        size = min(_PIECE_ROWS, _PIECE_VALUES // (len(self.encoded) + len(ramps) + labels))
         for start in range(0, len(self.codes), size):
             positions, inputs, columns = self._select(slice(start, start + size))
             counts = (columns == np.arange(labels, dtype=np.int16)[:, None]).astype(np.float32)

@@ -198,8 +198,8 @@ class BinnedRecipe:
 class BlendRecipe:
     # Small first weights keep the units near linear at first. Pruning is strong, as most covariates are useless.
     descent: DescentRecipe = DescentRecipe(0.03, 1024, 150, decay=1, pruning=64, start=StartRecipe(first_layer=0.5))
-    # Stopping early shrinks the coefficients.
-    linear_descent: DescentRecipe = DescentRecipe(0.01, 1024, 60, decay=1)
+    # The decay is the ridge that suited real orders. Stopping early shrinks the coefficients further.
+    linear_descent: DescentRecipe = DescentRecipe(0.005, 1024, 60, decay=20)
     width: tuple[int, int] = (32, 128)  # least and most; between them, two units per output
     members: int = 4
     stacked: int = 2  # so that two cores share a head

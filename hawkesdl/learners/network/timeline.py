@@ -17,6 +17,8 @@ from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.seeds import stream
 
+# Strata per event under history. Few events can afford more, and among many the nodes' noise no longer matters.
+_EVENTS, _STRATA = (20_000, 40_000, 250_000, 600_000), (2, 1, 1, 0.25)
 # Of the last node's weight. With none, the rate could rise without limit at an event that no node resembles.
 _EVENT_EXPOSURE = 1e-6
 
@@ -39,7 +41,7 @@ class Timeline:
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
         proposal = propose_baseline(events, model, states)
         if history is not None:
-            rule = Rule(float(np.clip(40_000 / len(events), 1, 2)), len(events))
+            rule = Rule(float(np.interp(len(events), _EVENTS, _STRATA)), len(events))
         else:  # the states are constant on each piece, so only a baseline needs more than one node there
             strata = 0.1 if proposal is None else max(1, 100_000 / len(events))
             rule = Rule(strata, max(500_000, 4 * len(events)))

@@ -10,7 +10,8 @@ from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows, folds_at
 
-_MOST_VALIDATION_ROWS = 200_000  # more would cost time, and not move the stop
+_MOST_VALIDATION_ROWS, _MOST_VALIDATION_VALUES = 200_000, 2**22  # more would cost time, and not move the stop
+_MOST_EXACT_INPUTS = 2**26  # more are kept as float16, whose rounding is a thousandth of their spread
 _LEAST_NEW_ROWS = 200  # fewer cannot tell when to stop
 _MOST_DRAWN_VALUES = 2**20  # batches are drawn several at a time
 
@@ -25,25 +26,28 @@ class RowTable:
         """
         self.fold, self.folds, start = np.empty(length, np.int8), folds, 0
         for rows in pieces:
-            values, own = torch.from_numpy(rows.stacked()).T, slice(start, start + len(rows))
+            inputs, outcomes = torch.from_numpy(rows.inputs).T, torch.from_numpy(rows.outcomes()).T
             if not start:
-                self.values = torch.empty(length, values.shape[1], device=device)
-            self.values[own], self.fold[own], start = values, rows.fold % folds, own.stop
-        self._inputs, self._columns = len(rows.inputs), len(rows.counts)
+                dtype = torch.float32 if length * len(rows.inputs) <= _MOST_EXACT_INPUTS else torch.float16
+                self._inputs = torch.empty(length, inputs.shape[1], dtype=dtype, device=device)
+                self._outcomes, self._columns = torch.empty(length, outcomes.shape[1], device=device), len(rows.counts)
+            own, start = slice(start, start + len(rows)), start + len(rows)
+            self._inputs[own], self._outcomes[own], self.fold[own] = inputs, outcomes, rows.fold % folds
+        self.width = self._inputs.shape[1] + self._outcomes.shape[1]
         first = round(seen * length)
         if first and length - first >= _LEAST_NEW_ROWS:
             self.fold[:first] = folds  # that of no member
             self.fold[first:] = folds_at(np.arange(length - first) / (length - first)) % folds
-        counts = self.values[:, self._inputs : self._inputs + self._columns].sum(1)
-        self.events = np.bincount(self.fold, counts.cpu().numpy(), folds)
-        self.constant_outputs = contrast.constant_outputs(self._batch(self.values.sum(0)[None, None]))
+        self.events = np.bincount(self.fold, self._outcomes[:, : self._columns].sum(1).cpu().numpy(), folds)
+        totals = self._outcomes.sum(0)[None, :, None]
+        self.constant_outputs = contrast.constant_outputs(Batch.of_outcomes(totals[:, :0], totals, self._columns))
 
     def __len__(self) -> int:
         return len(self.fold)
 
     def validation(self, members: range) -> Batch:
         indices = [np.flatnonzero(self.fold == member % self.folds) for member in members]
-        kept = min(1, _MOST_VALIDATION_ROWS / max(1, *map(len, indices)))
+        kept = min(1, min(_MOST_VALIDATION_ROWS, _MOST_VALIDATION_VALUES / self.width) / max(1, *map(len, indices)))
         rng = np.random.default_rng(0)  # not every nth row, which could fall in step with the events' quadrature
         return self.padded([torch.from_numpy(index[rng.random(len(index)) < kept]) for index in indices])
 
@@ -51,14 +55,15 @@ class RowTable:
         """Each member's rows, filled up to one length with rows that count for nothing."""
         index = torch.nn.utils.rnn.pad_sequence(indices, batch_first=True)
         present = torch.arange(index.shape[1]) < torch.tensor([len(own) for own in indices])[:, None]
-        return self.take(index).weighted(present[:, None].to(self.values))
+        return self.take(index).weighted(present[:, None].to(self._outcomes))
 
     def take(self, index: Tensor) -> Batch:
-        rows = self.values.index_select(0, index.flatten().to(self.values.device))
-        return self._batch(rows.view(*index.shape, self.values.shape[1]))
-
-    def _batch(self, rows: Tensor) -> Batch:
-        return Batch.unstacked(rows.mT.contiguous(), self._inputs, self._columns)
+        flat = index.flatten().to(self._inputs.device)
+        inputs, outcomes = (
+            part.index_select(0, flat).view(*index.shape, part.shape[1]).mT.contiguous().float()
+            for part in (self._inputs, self._outcomes)
+        )
+        return Batch.of_outcomes(inputs, outcomes, self._columns)
 
 
 class Folds:
@@ -67,7 +72,7 @@ class Folds:
         self.table, self.validation = table, table.validation(members)
         self._training = [torch.from_numpy(np.flatnonzero(table.fold != fold).astype(np.int32)) for fold in held_out]
         events = (table.events.sum() - table.events[held_out]).clip(1)
-        self.events = torch.tensor(events).to(table.values)[:, None, None]
+        self.events = torch.tensor(events).to(table.constant_outputs)[:, None, None]
         self.held_out_events = max(1.0, self.validation.counts.sum().item())
 
     def __len__(self) -> int:
@@ -80,7 +85,7 @@ class Folds:
             while True:
                 yield whole
         weights = torch.tensor([len(index) / size for index in self._training]).to(self.events)[:, None, None]
-        draws = size * max(1, _MOST_DRAWN_VALUES // (size * len(self) * self.table.values.shape[1]))
+        draws = size * max(1, _MOST_DRAWN_VALUES // (size * len(self) * self.table.width))
         streams = [_shuffled(index, draws, generator) for index in self._training]
         while True:
             drawn = self.table.take(torch.stack([next(stream) for stream in streams])).weighted(weights / self.events)

@@ -67,9 +67,8 @@ class Planner:
         sample, labels = data.sample(int(np.clip(recipe.ramps.work / max(1, inputs) ** 2, *recipe.ramps.sample)))
         earlier = self._earlier(data)
         ramps = find_ramps(sample, labels, recipe.ramps) if earlier is None else earlier.ramps
-        sample = with_ramps(sample, ramps)
         if network.shaped or training.plan == "shaped":
-            return self._shaped(data, network, ramps, sample)
+            return self._shaped(data, network, ramps, with_ramps(sample, ramps))
         if training.plan == "blend" or training.asks_for_descent or earlier is not None:
             return self._blend(data, network, ramps)
 
@@ -81,7 +80,7 @@ class Planner:
             )
         if shape.parameters > most:
             return self._blend(data, network, ramps)
-        bins = recipe.bins
+        bins, sample = recipe.bins, with_ramps(sample, ramps)
         width = width_within(recipe.binned.budgets, sample, inputs, data.events, bins)
         if training.plan == "binned":
             return self._binned(data, network, ramps, shape, width or bins.widths[-1])
@@ -153,7 +152,7 @@ class Planner:
         descent = self._adjusted(descent, earlier).with_settings(self.specification.training)
         jobs = _descents(shape, table, descent, network, _groups(members, stacked), earlier)
         needless = earlier is not None and earlier.weights_for(linear, range(1)) is None
-        if needless or table.values.numel() > recipe.most_linear_values:
+        if needless or rows * table.width > recipe.most_linear_values:
             return TrainingPlan("blend", ramps, rows, jobs)
         straight = replace(
             self._adjusted(recipe.linear_descent, earlier),
