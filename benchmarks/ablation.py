@@ -29,6 +29,7 @@ MECHANISMS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "own-shapes": (None, {"tails.most_parameters": 0}),
     "ramps": (None, {"ramps.least_bins": math.inf}),
     "point-masses": ("binned", {"ramps.mass_inputs": 0}),
+    "ensembles": (None, {"binned.members": 1, "binned.light_members": 1, "blend.most_parameters": 0}),
     "gauss-newton": ("binned", {"binned.newton.most_parameters": 0}),
     "heavy-tailed-prior": ("binned", {"binned.newton.prior.freedom": 1e9}),
     "overdispersion": ("binned", {"binned.dispersion.least": math.inf}),
