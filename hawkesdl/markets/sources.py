@@ -75,7 +75,11 @@ def without_empty_days(sources: list[Source], skipped: dict[str, str]) -> list[S
     """Less the trades of a day whose file of quotes is empty, and the quotes of one whose file of trades is."""
     days = {day_in_name(Path(name)) for name, reason in skipped.items() if reason == EMPTY}
     roles = {day: {source.role for source in sources if source.day == day} for day in days}
-    return [source for source in sources if roles.get(source.day) not in ({"trades"}, {"quotes"})]
+    whole = [source for source in sources if roles.get(source.day) not in ({"trades"}, {"quotes"})]
+    if not whole:
+        empty = ", ".join([name for name, reason in skipped.items() if reason == EMPTY][:5])
+        raise DataError(f"No day has both trades and quotes, as these files are empty: {empty}. Download them again.")
+    return whole
 
 
 def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:

@@ -184,6 +184,9 @@ def test_daily_taq_is_read_for_one_symbol(write, ingest):
         ingest(paths)
     with pytest.raises(DataError, match="'IBM', which no file has"):
         ingest(paths, symbol="IBM")
+    copy = paths[0].with_suffix(".parquet")
+    pd.read_csv(paths[0], sep="|")[:-1].astype({"Time": int}).to_parquet(copy)
+    pd.testing.assert_frame_equal(ingest([copy, paths[1]], symbol="BF.B")[0].frame, events.frame)
 
 
 def test_a_column_map_leaves_out_rows_keeps_sides_and_lags_quotes(write, ingest):

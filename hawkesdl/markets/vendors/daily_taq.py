@@ -1,5 +1,6 @@
 """NYSE's Daily TAQ files. Each holds every symbol of a day, so the others are passed over as it is read."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,50 +10,59 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hawkesdl.events.delimited import Delimited
-from hawkesdl.events.formats import opened
-from hawkesdl.events.layout import folded
+from hawkesdl.events.files import read_table
+from hawkesdl.events.formats import opened, typed_columns
+from hawkesdl.events.layout import BLANK, folded
 from hawkesdl.events.numbers import parse_numbers
 from hawkesdl.markets.feed import SECOND
 from hawkesdl.markets.tables import VendorTable
 
 TRAILER = "END"
+_TELLING_COLUMNS = {"trade_volume", "offer_price", "best_offer_price"}
 _BLOCK_BYTES = 1 << 24
 
 
 def is_daily(header: tuple[str, ...]) -> bool:
-    return {"time", "symbol"} <= set(header) and not {"trade_volume", "offer_price", "best_offer_price"}.isdisjoint(
-        header
-    )
+    return {"time", "symbol"} <= set(header) and not _TELLING_COLUMNS.isdisjoint(header)
 
 
 def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTable:
     """The rows of `symbol`, as text but for `time`. Without one, it stops once it has seen that there are several."""
-    layout = Delimited.of(path, set(columns)).layout
-    read = pyarrow.csv.ReadOptions(
-        column_names=list(map(folded, layout.header or ())), skip_rows=layout.skipped_lines, block_size=_BLOCK_BYTES
-    )
-    parse = pyarrow.csv.ParseOptions(
-        delimiter=layout.separator, invalid_row_handler=lambda row: "skip" if row.text.startswith(TRAILER) else "error"
-    )
-    convert = pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string()))
-    parts, seen = [], set()
-    with opened(path) as stream:
-        batches = pyarrow.csv.open_csv(stream, read, parse, convert)
-        stranger = batches.schema.empty_table()
-        for batch in batches:
-            batch = batch.filter(pc.invert(pc.is_in(batch["time"], pa.array([TRAILER, ""]))))
-            if symbol is None:
-                parts.append(batch)
-                if len(seen := seen | set(batch["symbol"].unique().to_pylist())) > 1:
-                    break
-            else:
-                stranger = pa.table(batch[:1]) if len(batch) else stranger
-                parts.append(batch.filter(pc.equal(batch["symbol"], symbol.upper().replace(".", " "))))
-    rows = pa.Table.from_batches(parts, batches.schema)
+    empty = pa.schema([(name, pa.string()) for name in columns]).empty_table()
+    parts, stranger, seen = [empty], empty, set[str]()
+    for block in _blocks(path, empty.schema):
+        rows = block.filter(pc.invert(pc.is_in(block["time"], pa.array([TRAILER, ""]))))
+        if symbol is None:
+            parts.append(rows)
+            if len(seen := seen | set(rows["symbol"].unique().to_pylist())) > 1:
+                break
+        else:
+            stranger = rows[:1] if len(rows) else stranger
+            parts.append(rows.filter(pc.equal(rows["symbol"], symbol.upper().replace(".", " "))))
+    rows = pa.concat_tables(parts)
     frame = (rows if len(rows) else stranger).to_pandas()  # one row of another symbol lets the error name this one
     frame = frame.apply(lambda column: column.str.strip().replace("", None))
     table = VendorTable(path, frame.assign(symbol=frame["symbol"].str.replace(" ", ".")))
     return VendorTable(path, table.frame.assign(time=_since_midnight(table))) if len(table) else table
+
+
+def _blocks(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+    with typed_columns(path) as typed:
+        is_text = typed is None
+    if not is_text:  # a copy in Parquet, say
+        yield pa.table(read_table(path, schema.names)).cast(schema)
+        return
+    layout = Delimited.of(path, set(schema.names)).layout
+    names = list(map(folded, layout.header or ()))
+    read = pyarrow.csv.ReadOptions(column_names=names, skip_rows=layout.skipped_lines, block_size=_BLOCK_BYTES)
+    parse = pyarrow.csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=_judge)
+    convert = pyarrow.csv.ConvertOptions(include_columns=schema.names, column_types=schema)
+    with opened(path) as stream:
+        yield from map(pa.table, pyarrow.csv.open_csv(stream, read, parse, convert))
+
+
+def _judge(row: pyarrow.csv.InvalidRow) -> str:
+    return "skip" if row.text.startswith(TRAILER) or not row.text.strip(BLANK) else "error"
 
 
 def _since_midnight(table: VendorTable) -> pd.Series:
