@@ -22,12 +22,14 @@ def branching_figure(table: pd.DataFrame, names: Sequence[str]) -> Figure:
     estimates, reaches = table["estimate"].to_numpy(), _Z * table["standard_error"].to_numpy()
     clear, matrix = ~(estimates < reaches), np.zeros((size, size))
     matrix[rows, columns] = estimates * clear
-    note = ("With 95% intervals. " if written else "") + "A cell is white if its 95% interval includes 0."
+    note = ("With 95% intervals. " if written else "") + "A cell has no colour if its 95% interval includes 0."
     side = float(np.clip(0.6 * size, 2, 5.5))
     figure = titled("Branching ratios", note, max(side + 2, 4.5), side + 1.2)
     axes = figure.add_subplot(xlabel="Source", ylabel="Target")
     image = axes.imshow(matrix, cmap="Blues", vmin=0, vmax=estimates.max(), interpolation="none")
     figure.colorbar(image, aspect=25)
+    if size > _MOST_NAMED:  # a cell alone would be too small to see
+        axes.scatter(columns[clear], rows[clear], 5, estimates[clear], marker="s", cmap="Blues", norm=image.norm, lw=0)
     if written:
         for row, column, estimate, reach in zip(rows, columns, estimates, reaches, strict=True):
             text = f"{estimate:.3f}" + (f"\n±{reach:.3f}" if np.isfinite(reach) else "")
@@ -56,7 +58,7 @@ def kernels_figure(table: pd.DataFrame) -> Figure:
         values, errors = (np.log(10) * lags * points[name].to_numpy() for name in ("estimate", "standard_error"))
         axes.plot(lags, values, color=COLOURS[0])
         axes.fill_between(lags, values - _Z * errors, values + _Z * errors, color=COLOURS[0], alpha=0.25, linewidth=0)
-        axes.set(xscale="log", xlim=(lags[0], lags[-1]), ylim=(0, 1.25 * highest))
+        axes.set(xscale="log", xlim=(lags[0], lags[-1]), ylim=(0, 1.4 * highest))
         plain_log_ticks(axes.xaxis)
-        axes.locator_params(axis="x", numticks=4 if len(kernels) > 4 else 8)
+        axes.locator_params(axis="x", subs=(1,), numticks=4 if len(kernels) > 4 else 8)
     return figure

@@ -24,6 +24,7 @@ Decay = Literal["auto", "shared", "pair"] | float
 SLOWEST, FASTEST = 1e-11, 9e8  # decays that a history recipe can hold
 
 _PILOT_EVENTS, _PILOT_EVENTS_PER_CLASS = 20_000, 1000  # on which the starts of the first exponential are compared
+_HEAD = 8  # times fewer events
 _ROUGH = 0.3  # nats of log-likelihood left to gain, while fits are only compared
 _STARTS = 2  # peaks of the screen that are tried
 _WORTH_A_TRIAL = 0.5  # nats in the screen, which sees a tenth or more of what a further exponential gains
@@ -103,6 +104,11 @@ class Search:
         return trial if trial.score > rival.score + 2 * _ROUGH else None
 
     def _summed(self, best: Estimate) -> Estimate:
+        """A long sample starts from the sum that its head shows, which spares most passes over the whole."""
+        if len(best.sample) > _HEAD * self.pilot_events:
+            on_head = self.fitted(replace(best, sample=best.sample.head(len(best.sample) // _HEAD)), _ROUGH)
+            if on_head.sample is not best.sample and (summed := self._summed(on_head)) is not on_head:
+                best = self._selected(self._if_better(replace(summed, sample=best.sample), best) or best, _ROUGH)
         while best.layout.exponentials < _MOST_EXPONENTIALS:
             trials = (self._if_better(start, best) for start in self._extended(best))
             if (better := next(filter(None, trials), None)) is None:
