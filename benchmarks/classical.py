@@ -93,7 +93,7 @@ def main() -> None:
             "hawkesdl": lambda: fit_hawkes(events, decay="shared").training_log_likelihood,
             "hawkes-rs": lambda: -hawkes_rs.fit(streams, horizon).negative_log_likelihood,
         },
-        "Fit, a decay a pair": {
+        "Fit, one decay per pair": {
             "hawkesdl": lambda: fit_hawkes(events, decay="pair").training_log_likelihood,
             "intensify": lambda: intensify_fit(streams, horizon, True),
         },
@@ -103,7 +103,7 @@ def main() -> None:
     table("Log-likelihood", fits, options.repeats)
 
     model = fit_hawkes(events, decay=DECAY)
-    fitted = np.array(model.backgrounds), np.array(model.branchings)
+    fitted = np.array(model.backgrounds), model.branchings
     loss = ModelHawkesExpKernLogLik(DECAY).fit(streams, horizon).loss(np.append(*fitted))
     likelihoods = {
         "hawkesdl": model.training_log_likelihood,

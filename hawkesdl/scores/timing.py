@@ -23,6 +23,7 @@ from hawkesdl.scores.probabilities import Probabilities, at_codes
 from hawkesdl.scores.risk import BATCHES, estimate
 
 _STRATA = 200_000  # in all, where the events are few
+_FEW_TYPES = 25  # with more, there are fewer strata, as each node holds every type's rate
 _PIECE = 500_000
 
 
@@ -43,7 +44,8 @@ class Span:
         states = any(measured(model.type_covariates, model.history) for model in models)
         histories = [model.history for model in models if model.history is not None]
         fastest = min(histories, key=lambda history: min(history.scales), default=None)
-        rule = Rule(float(np.clip(_STRATA / len(held_out), 2 if histories else 1, 30)), 2_000_000, paired=True)
+        strata = _STRATA * _FEW_TYPES / max([_FEW_TYPES, *(len(model.classes.types) for model in models)])
+        rule = Rule(float(np.clip(strata / len(held_out), 2 if histories else 1, 30)), 2_000_000, paired=True)
         starts, ends = spans(events, states)
         nodes = place_nodes(events, rule, rng, fastest, states)
         return cls(held_out, timed_rows(events, states), nodes, float((ends - starts).sum()))

@@ -4,7 +4,6 @@ On a clock it is that of the counts in each tick, on the same scale.
 """
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.newton import Expansion, Matrix
@@ -71,6 +70,8 @@ def _blocks(layout: Layout, within: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
 def _symmetric(half: np.ndarray, rows: np.ndarray, columns: np.ndarray, size: int) -> Matrix:
     if size > _LARGEST_DENSE:
+        from scipy.sparse import csc_array
+
         matrix = csc_array((half, (rows, columns)), (size, size))
     else:
         matrix = np.bincount(rows * size + columns, half, size**2).reshape(size, size)

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
-from scipy.sparse import diags_array
-from scipy.sparse.linalg import splu
 
 Matrix = Any  # a NumPy array, or a sparse one
 Solver = Callable[[np.ndarray], np.ndarray]
@@ -70,6 +68,9 @@ def solver(information: Matrix, free: np.ndarray, damping: float = _LEAST_DAMPIN
     if isinstance(own, np.ndarray):
         factor, failed = dpotrf(own + np.diag(ridge))
     else:
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import splu
+
         factor = splu((own + diags_array(ridge)).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
         failed = factor.U.diagonal().min(initial=1) <= 0
 

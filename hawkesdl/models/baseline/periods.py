@@ -6,8 +6,6 @@ Excitation raises the spectrum smoothly, so a line is judged against its neighbo
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import next_fast_len, rfft
-from scipy.optimize import minimize_scalar
 
 from hawkesdl.models.baseline.histogram import Axis, Cells
 from hawkesdl.models.baseline.shapes import fourier, gain, series, smooth_shape
@@ -36,8 +34,9 @@ class Spectrum:
     @classmethod
     def of(cls, cells: Cells) -> "Spectrum":
         counts, expected = cells.counts, cells.expected
-        padded = 2 * next_fast_len(len(counts), real=True)  # or a line between two frequencies would be weakened
-        power = np.abs(rfft((counts - expected).astype(np.float32), padded)) ** 2
+        unit = 2 ** max(0, len(counts).bit_length() - 4)  # a transform is fast at small multiples of it
+        padded = 2 * unit * -(-len(counts) // unit)  # or a line between two frequencies would be weakened
+        power = np.abs(np.fft.rfft((counts - expected).astype(np.float32), padded)) ** 2
         noise = _medians(power, _BAND)
         noise[: 2 * _BAND] = _medians(power[: 2 * _BAND], _LOW_BAND)
         noise = np.maximum(noise / np.float32(np.log(2)), np.float32(counts.sum()))
@@ -62,6 +61,8 @@ class Spectrum:
 
     def _refined(self, line: int, known: list[float]) -> float:
         """The period near a line that fits best, or a round one that fits as well: it will not drift out of phase."""
+        from scipy.optimize import minimize_scalar  # slow to load, and most tables have no line
+
         length, step, counts, expected = self.cells.length, self.cycles[1], self.cells.counts, self.cells.expected
         times = self.cells.grid.centres - self.cells.grid.low
         centre, dispersion = self.cycles[line], float(self.noise[line] / counts.sum())

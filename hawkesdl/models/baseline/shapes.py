@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
 
 Basis = Callable[[int, int], np.ndarray]  # from the number of bins and an order to (bins, terms)
 
@@ -43,7 +42,7 @@ def polynomials(size: int, order: int) -> np.ndarray:
 
 def gain(counts: np.ndarray, expected: np.ndarray, values: np.ndarray) -> float:
     """The log-likelihood of a shape over that of a constant, each at its best level."""
-    return float(xlogy(counts, values).sum() - xlogy(counts.sum(), expected @ values / expected.sum()))
+    return float(counts @ np.log(values) - counts.sum() * np.log(expected @ values / expected.sum()))
 
 
 def smooth_shape(

@@ -22,6 +22,7 @@ from hawkesdl.workflows.pages.provenance import source_name
 from hawkesdl.workflows.scoring_set import choose_scoring_set, given_events
 
 _MOST_CURVE_PANELS, _LEAST_EVENTS = 6, 50
+_MOST_EXPLAINED = 20_000  # covariates times classes. Shuffling more would take minutes.
 _NOTHING_HELD_OUT = (
     "The model was trained on all of its events, so this page has no scores, calibration, importance or curves. "
     "Fit again with --holdout 0.2, or give report other events with --data."
@@ -52,6 +53,8 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
 
 def _explanations(fitted: Fit, test: ScoringSet, seed: int) -> list[Section]:
     model, intervals = fitted.model, fitted.intervals
+    if len(covariates_of(model)) * len(model.classes) > _MOST_EXPLAINED:
+        return []
     rows = test.rows_for(model)
     rows = rows.iloc[test.held_out.context.in_order_of_time(rows)]
     if len(model.classes) < 2 or len(rows) < _LEAST_EVENTS or not set() < set(covariates_of(model)) <= set(rows):
