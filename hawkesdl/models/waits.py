@@ -22,7 +22,7 @@ QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 _GROWTH = 1.2  # of the ages: a smooth rate then gives quantiles within 1%
 _AGES, _AGES_AT_ONCE = 288, 24  # 22 decades, of which most events need a few
 _NEGLIGIBLE = 9  # the integrated rate beyond which one wait in 8,000 lasts
-_QUERIES_AT_ONCE = 500_000
+_QUERIES_AT_ONCE, _RATES_AT_ONCE = 500_000, 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,8 @@ def next_event(model: IntensityModel, events: EventTable, rows: np.ndarray) -> N
     times, windows = events.frame["time"].to_numpy(), events.window_positions()[rows]
     seen = Past.at_times(times, events.window_edges(), np.nextafter(times[rows], np.inf), windows).stop
     origins = Nodes(times[rows], np.ones(len(rows)), windows, seen, seen)
-    size = max(_QUERIES_AT_ONCE, len(events)) // _AGES_AT_ONCE  # each piece goes over the whole history
+    queries = min(_QUERIES_AT_ONCE, _RATES_AT_ONCE // len(model.classes))
+    size = max(queries, len(events)) // _AGES_AT_ONCE  # each piece goes over the whole history
     parts = [_after(model, events, origins.take(slice(start, start + size))) for start in range(0, len(rows), size)]
     return NextEvent(*map(np.concatenate, zip(*parts, strict=True)))
 

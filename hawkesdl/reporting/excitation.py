@@ -29,13 +29,13 @@ def branching_figure(table: pd.DataFrame, names: Sequence[str]) -> Figure:
     image = axes.imshow(matrix, cmap="Blues", vmin=0, vmax=estimates.max(), interpolation="none")
     figure.colorbar(image, aspect=25)
     if size > _MOST_NAMED:  # a cell alone would be too small to see
-        axes.scatter(columns[clear], rows[clear], 5, estimates[clear], marker="s", cmap="Blues", norm=image.norm, lw=0)
+        axes.scatter(columns[clear], rows[clear], 5, image.to_rgba(estimates[clear]), marker="s", linewidths=0)
     if written:
         for row, column, estimate, reach in zip(rows, columns, estimates, reaches, strict=True):
             text = f"{estimate:.3f}" + (f"\n±{reach:.3f}" if np.isfinite(reach) else "")
             colour = "white" if matrix[row, column] > 0.6 * estimates.max() else "black"
             axes.text(column, row, text, ha="center", va="center", size=7, color=colour)
-    places = np.arange(0, size, -(-size // _MOST_NAMED))
+    places = range(0, size, -(-size // _MOST_NAMED))
     labels = [names[place][:_LONGEST_NAME] for place in places]
     axes.set_xticks(places, labels, rotation=0 if written and max(map(len, labels)) < 8 else 90)
     axes.set_yticks(places, labels)

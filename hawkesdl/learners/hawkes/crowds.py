@@ -35,9 +35,9 @@ def crowded_tick(
     """
     row, after, codes, loads, present, ranks, rates, batches, filled = crowd
     first_terms, term_sources, term_decays, _, decay_slots, first_slots = wiring[:6]
-    size, outcomes, widest = len(present), loads.shape[1] - 1, 0
+    size, outcomes, widest = len(present), loads.shape[1] - 1, np.intp(0)
     for target in present:
-        widest = max(widest, np.intp(first_slots[target + 1] - first_slots[target]))
+        widest = np.maximum(widest, np.intp(first_slots[target + 1] - first_slots[target]))
     totals, matrix = np.zeros((size, 2 + outcomes)), np.zeros((size, size))  # totals: of the loads, and then n
     slopes, factors = np.zeros((size + 2, widest)), np.ones(size)  # slopes: of each r, and two rows to work in
     for tied in range(row, after):
@@ -45,7 +45,7 @@ def crowded_tick(
         for kind in range(1 + outcomes):
             totals[ranks[codes[tied]], kind] += loads[tied if outcomes else 0, kind]
 
-    def width(k: int) -> int:
+    def width(k: int) -> np.intp:
         return np.intp(first_slots[present[k] + 1] - first_slots[present[k]])
 
     def add_slopes_of_u(k: int, out: int) -> None:

@@ -42,7 +42,7 @@ class Estimate:
     @cached_property
     def used(self) -> np.ndarray:
         """Which decays have some effect."""
-        return self.at.branchings.any(1 if self.layout.apart else 0)
+        return self.at.branchings.sum(1 if self.layout.apart else 0) > 0
 
     @property
     def fastest(self) -> float:

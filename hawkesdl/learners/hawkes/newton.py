@@ -37,10 +37,10 @@ def maximise(
     objective: Callable[[np.ndarray], Expansion], start: np.ndarray, box: Box, tolerance: float, needed: float = -np.inf
 ) -> tuple[np.ndarray, Expansion, bool]:
     """Until a step promises less than `tolerance`, or the value `needed` is out of reach. False if neither came."""
-    point, damping = start.clip(box.low, box.high), _LEAST_DAMPING
+    point, damping, reach = start.clip(box.low, box.high), _LEAST_DAMPING, _REACH
     here = objective(point)
     for _ in range(_STEPS):
-        low, high = np.maximum(box.low, point - _REACH), np.minimum(box.high, point + _REACH)
+        low, high = np.maximum(box.low, point - reach), np.minimum(box.high, point + reach)
         low[: box.positive] = np.maximum(low, point / _SHRINKING)[: box.positive]
         step = _step(here, damping, low - point, high - point)
         promised = -np.inf if step is None else here.gradient @ step - step @ (here.information @ step) / 2
@@ -53,8 +53,9 @@ def maximise(
             if gain > 0:
                 point, here = trial, there
             if gain > promised / 4:
-                damping = max(damping / 10, _LEAST_DAMPING)
+                damping, reach = max(damping / 10, _LEAST_DAMPING), min(2 * reach, _REACH)
                 continue
+            reach = np.abs(step).max() / 2  # the decay of a weak kernel overshoots, and damping hardly holds it
         damping = max(damping * 10, _SOME_DAMPING)
         if damping > _MOST_DAMPING:
             break

@@ -64,7 +64,8 @@ class Search:
         """From the `first`: a sum of exponentials, or a decay for each pair, where `decay` allows and they pay."""
         if self.decay == "pair":
             pilot = self.fitted(replace(first, sample=first.sample.head(self.pilot_events)), _ROUGH)
-            return self.fitted(replace(self._apart(self._summed(pilot)), sample=first.sample))
+            summed = self._summed(pilot)
+            return self.fitted(self._apart(first if summed is pilot else replace(summed, sample=first.sample)))
         if self.decay != "auto" or not first.shows_excitation:
             return first
         best = self._summed(first)

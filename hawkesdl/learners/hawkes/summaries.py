@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _COLUMNS = ["parameter", "target", "source", "estimate", "standard_error"]
 _LAGS = 80
 
-Row = tuple[str, str | None, str | None, float, Any]
+Row = tuple[Any, ...]  # of _COLUMNS
 
 
 def coefficients(model: "HawkesModel") -> pd.DataFrame:
