@@ -16,6 +16,7 @@ import hawkes.multivariate as hawkes_rs
 import intensify
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 from tick.hawkes import ModelHawkesExpKernLogLik, SimuHawkesExpKernels
 from timing import timed
 
@@ -54,7 +55,8 @@ def tick_fit(streams: list[np.ndarray], horizon: float) -> float:
     """Its model class under L-BFGS-B, as its own learner fails on the likelihood. It cannot fit a decay."""
     model = ModelHawkesExpKernLogLik(DECAY, n_threads=0).fit(streams, horizon)
     start = np.array([0.5] * SIZE + [0.1] * SIZE**2)
-    best = minimize(model.loss, start, jac=model.grad, method="L-BFGS-B", bounds=[(1e-10, None)] * len(start))
+    with threadpool_limits(1):  # idle BLAS threads would spin, and slow tick's own
+        best = minimize(model.loss, start, jac=model.grad, method="L-BFGS-B", bounds=[(1e-10, None)] * len(start))
     return tick_likelihood(streams, horizon, best.fun)
 
 

@@ -42,7 +42,7 @@ class Search:
         if not len(gaps):
             raise DataError("No two events of one window differ in time, so no decay can be fitted. Check 'time'.")
         self.decay, self.pilot_events = decay, max(_PILOT_EVENTS, _PILOT_EVENTS_PER_CLASS * sample.size)
-        self.tolerance = 1e-3 + 1e-8 * len(sample)  # far inside the 0.5 nats of one standard error
+        self.tolerance = min(1e-3 + 5e-8 * len(sample), 0.05)  # far inside the 0.5 nats of one standard error
         fastest = shares.INSTANT / tick if sample.within_ticks else 1 / gaps.min()
         lengths = sample.events.ends - sample.events.starts
         limits = [1 / np.average(lengths, weights=lengths), fastest]  # what a typical window and the times can show
@@ -58,6 +58,8 @@ class Search:
             best = max(fits, key=lambda estimate: estimate.score)
             if best.shows_excitation:
                 break
+        if len(sample) > _HEAD * len(pilot):  # a closer start spares a pass over the whole
+            best = self.fitted(replace(best, sample=sample.head(len(sample) // _HEAD)), _ROUGH)
         return self._selected(self.fitted(replace(best, sample=sample)))
 
     def best(self, first: Estimate) -> Estimate:
