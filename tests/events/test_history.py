@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import hawkesdl
 from hawkesdl.errors import HawkesError
 from hawkesdl.events.decay import Past, decayed_counts
 from hawkesdl.events.history import History, add_history, with_history
@@ -121,3 +122,10 @@ def test_adding_history_again_replaces_it():
 def test_bad_recipes_are_refused(types, settings, message):
     with pytest.raises(HawkesError, match=message):
         add_history(read_events(poisson(1, types).assign(outcome_size=-1)), HistorySettings(**settings))
+
+
+def test_500_types_get_two_scales_each_and_no_recent_types():
+    frame = pd.DataFrame(
+        {"time": np.random.default_rng(0).exponential(size=1000).cumsum(), "type": np.arange(1000) % 500}
+    )
+    assert len(hawkesdl.read_events(frame, history=True).history.names) == 2 * 500 + 1

@@ -13,6 +13,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network import learner
 from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.learners.network.training import folds
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.learners.specification import Specification
@@ -183,6 +184,16 @@ def test_a_linear_fit_of_many_types_reaches_the_same_optimum():
     weights = np.c_[reference.coef_, reference.intercept_]
     np.testing.assert_allclose(model.coefficients["estimate"], (weights[1:] - weights[0]).ravel(), atol=1e-3)
     assert model.summary()["stopped"] == "converged"
+
+
+def test_a_table_that_is_kept_as_float16_gives_as_close_a_fit(monkeypatch):
+    def log_odds(x):
+        return np.sin(2 * x[0]) + x[1] * x[2]
+
+    frame, _ = binary(3000, 4, log_odds)
+    exact = millinats(fit(frame, {"ensemble": 1}), 4, log_odds)
+    monkeypatch.setattr(folds, "_MOST_EXACT_INPUTS", 0)
+    assert exact != millinats(fit(frame, {"ensemble": 1}), 4, log_odds) < 1.1 * exact
 
 
 def test_standard_errors_follow_the_information_and_ignore_echoes():

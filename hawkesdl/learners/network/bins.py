@@ -36,7 +36,7 @@ def finest_width(inputs: np.ndarray, widths: Sequence[float], most_bins: int, re
 def as_good_as_discrete(sample: np.ndarray, recipe: BinRecipe) -> bool:
     """Whether the inputs keep coming back to the same values. Events in a row that share them are one visit."""
     keys = bin_keys(sample, recipe.widths[0])
-    return len(pd.unique(keys)) * recipe.discrete_visits <= 1 + np.count_nonzero(np.diff(keys))
+    return len(pd.unique(keys)) * recipe.discrete_visits <= 1 + int(np.count_nonzero(np.diff(keys)))
 
 
 def width_within(

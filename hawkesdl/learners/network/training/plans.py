@@ -16,37 +16,15 @@ from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
 from hawkesdl.learners.network.recipe import DescentRecipe, Recipe
 from hawkesdl.learners.network.stack import Architecture
 from hawkesdl.learners.network.training.course import TrainedStack
-from hawkesdl.learners.network.training.descent import fit_by_descent
-from hawkesdl.learners.network.training.folds import Folds, RowTable
+from hawkesdl.learners.network.training.folds import RowTable
 from hawkesdl.learners.network.training.gauss_newton import fit_by_evidence, fit_growing
+from hawkesdl.learners.network.training.jobs import ROUGH_STEPS, Job, TrainingPlan, descent_jobs, in_groups
 from hawkesdl.learners.network.training.weighing import linear_share_by_scores, linear_share_by_validation
 from hawkesdl.learners.settings import NetworkSettings
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import FOLDS
-from hawkesdl.progress import Advance
 from hawkesdl.seeds import stream
-
-_ROUGH_STEPS = 200  # a job's cost only orders the jobs and paces the progress bar
-
-
-@dataclass(frozen=True)
-class Job:
-    """`run` takes a random generator and a function that hears of the share of the work just done."""
-
-    run: Callable[[torch.Generator, Advance], TrainedStack]
-    cost: float
-
-
-@dataclass(frozen=True)
-class TrainingPlan:
-    """linear_share: from the networks and the linear fit, which is then the last job, to the latter's share."""
-
-    name: str
-    ramps: tuple[Ramp, ...]
-    rows: int
-    jobs: list[Job]
-    linear_share: Callable[[list[TrainedStack], TrainedStack], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,8 +98,8 @@ class Planner:
         members = network.ensemble or (recipe.light_members if light else recipe.members)
 
         def jobs_of(optimiser: Callable[..., TrainedStack], own: Architecture, count: int) -> list[Job]:
-            cost = _ROUGH_STEPS * len(rows) * own.parameters
-            groups = _groups(count, recipe.stacked if light else 1)
+            cost = ROUGH_STEPS * len(rows) * own.parameters
+            groups = in_groups(count, recipe.stacked if light else 1)
             return [Job(partial(optimiser, own, len(g), batch, recipe.newton), len(g) * cost) for g in groups]
 
         narrow = shape.widened(recipe.narrow, inputs=inputs)  # these read no ramps
@@ -146,20 +124,17 @@ class Planner:
         members = network.ensemble or int(np.clip(recipe.most_parameters // shape.parameters, 1, usual))
         earlier, start = self._earlier(data), self.specification.start
         table = RowTable(data.pieces(ramps), rows, self.device, folds, start.seen if start and earlier else 0)
-        descent = (
-            replace(recipe.descent, batch_rows=recipe.few_batch_rows) if rows <= recipe.few_events else recipe.descent
-        )
+        descent = recipe.descent
+        if rows <= recipe.few_events:
+            descent = replace(descent, batch_rows=recipe.few_batch_rows)
         descent = self._adjusted(descent, earlier).with_settings(self.specification.training)
-        jobs = _descents(shape, table, descent, network, _groups(members, stacked), earlier)
+        jobs = descent_jobs(shape, table, descent, network, in_groups(members, stacked), earlier)
         needless = earlier is not None and earlier.weights_for(linear, range(1)) is None
         if needless or rows * table.width > recipe.most_linear_values:
             return TrainingPlan("blend", ramps, rows, jobs)
-        straight = replace(
-            self._adjusted(recipe.linear_descent, earlier),
-            batch_rows=descent.batch_rows,
-            rate=recipe.linear_descent.rate,
-        )
-        jobs += _descents(linear, table, straight, network, [range(members)], earlier)
+        slow = recipe.linear_descent
+        straight = replace(self._adjusted(slow, earlier), batch_rows=descent.batch_rows, rate=slow.rate)
+        jobs += descent_jobs(linear, table, straight, network, [range(members)], earlier)
         share = partial(linear_share_by_validation, recipe, table.validation(range(members)))
         return TrainingPlan("blend", ramps, rows, jobs, share)
 
@@ -188,31 +163,10 @@ class Planner:
         # The ramps split the bins at jumps, but are no inputs of the paper's network.
         rows = data.rows() if width is None else pooled(data.rows(ramps, width), width, members)
         table = RowTable([replace(rows, inputs=rows.inputs[:inputs])], len(rows), self.device, FOLDS)
-        groups = _groups(members, recipe.members if shape.hidden[0] <= recipe.widest_stacked else 1)
+        groups = in_groups(members, recipe.members if shape.hidden[0] <= recipe.widest_stacked else 1)
         earlier = self._earlier(data)
         descent = self._adjusted(recipe.descent, earlier).with_settings(training)
-        return TrainingPlan("shaped", (), len(rows), _descents(shape, table, descent, network, groups, earlier))
+        return TrainingPlan("shaped", (), len(rows), descent_jobs(shape, table, descent, network, groups, earlier))
 
     def _adjusted(self, usual: DescentRecipe, earlier: Ensemble | None) -> DescentRecipe:
         return usual if earlier is None else self.recipe.resuming.applied_to(usual)
-
-
-def _descents(
-    shape: Architecture,
-    table: RowTable,
-    recipe: DescentRecipe,
-    network: NetworkSettings,
-    groups: list[range],
-    earlier: Ensemble | None,
-) -> list[Job]:
-    def run(group: range, generator: torch.Generator, advance: Advance) -> TrainedStack:
-        start = None if earlier is None else earlier.weights_for(shape, group)
-        return fit_by_descent(shape, Folds(table, group), recipe, network, start, generator, advance)
-
-    cost = 4 * shape.parameters * min(len(table), recipe.batch_rows) * (_ROUGH_STEPS + len(table) ** 0.5)
-    return [Job(partial(run, group), len(group) * cost) for group in groups]
-
-
-def _groups(members: int, size: int) -> list[range]:
-    """Members that train as one stack. The split is fixed, so that the model does not depend on the cores."""
-    return [range(first, min(first + size, members)) for first in range(0, members, size)]
