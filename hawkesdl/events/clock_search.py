@@ -29,7 +29,7 @@ _LEAST_WEEKDAYS = 40  # so many dates miss every weekend by chance once in a mil
 
 def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None) -> float:
     """The step of the coarsest clock that the events were read from, or 0."""
-    written, stamps = exact_step(times, edges), _Stamps.sample(times, edges)
+    written, stamps = exact_step(times, edges), _Stamps.sample(_before_joint_nudges(times, edges), edges)
     if not len(stamps.gaps):
         return written
     proposed = {*_CALENDAR_STEPS, *(_refined(stamps, *peak) for peak in _peaks(stamps, written))}
@@ -100,6 +100,16 @@ def _nudge(gaps: np.ndarray) -> float:
     lengths = np.diff(firsts)
     short = 2 * limit * lengths.mean() < np.median(gaps[firsts])
     return float(limit) if short and _commonest(lengths) < len(lengths) / 2 else 0.0
+
+
+def _before_joint_nudges(times: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Where the ties of all windows together were moved apart, as a unique index demands, each tie's first time."""
+    if len(edges) <= 2 or not (np.diff(times) < 0).any():
+        return times
+    pooled = np.sort(times)
+    gaps = np.diff(pooled, prepend=-np.inf)
+    firsts = pooled[gaps > nudge] if (nudge := _nudge(gaps)) else None
+    return times if firsts is None else firsts[np.searchsorted(firsts, times, side="right") - 1]
 
 
 def _peaks(stamps: _Stamps, written: float) -> list[tuple[float, float]]:

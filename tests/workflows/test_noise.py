@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import hawkesdl
@@ -70,9 +70,8 @@ def gain_of(table, learner, method, **overrides):
     per_tick=st.sampled_from([0.3, 2]),
     seed=st.integers(0, 99),
 )
+@example(clock="nudged", order="as drawn", shape="trials", per_tick=2, seed=0)
 def test_no_model_gains_on_noise(learner, method, clock, order, shape, per_tick, seed):
-    # Nudges that run across 75 trials spread over a sixth of each tick, which the reader takes for a cycle in the rate.
-    assume((clock, shape, per_tick) != ("nudged", "trials", 2))
     table = TIE_ORDERS[order](noise(np.random.default_rng(seed), shape, clock, per_tick))
     # By Markov's inequality, chance gives the 300 held-out events over 9 nats once in 8,000 tables.
     assert gain_of(table, learner, method) < 0.03
