@@ -41,6 +41,7 @@ class Observed(Settings):
     tick: float = Field(0, description="The clock's step in seconds, or 0. An event at t came in (t - tick, t].")
     ordered_ties: bool = Field(False, description="Events at one time are in the order in which they came.")
     shared_calendar: bool = Field(False, description="The windows run side by side, on one clock.")
+    stopped_by_events: bool = Field(False, description="The recording of each window stopped with its last event.")
     doubt_about_bounds: str | None = Field(None, description="What the data leave open, and the setting that decides.")
     doubt_about_states: str | None = Field(None, description="The same, for which state holds at an event's stamp.")
 

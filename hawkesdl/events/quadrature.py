@@ -81,21 +81,26 @@ def place_nodes(
     return Nodes(at, weights, windows, seen, _state_rows(changes, at - STATE_LAG * tick, windows))
 
 
-def whole_pieces(events: EventTable, states: bool, longest: float | None = None) -> Nodes:
+def whole_pieces(events: EventTable, states: bool, longest: float | None = None) -> tuple[Nodes, np.ndarray]:
     """A node at the end of each stretch in which no event comes and no state changes, weighing its length.
 
     They serve a model that integrates over each stretch itself. longest: about the most seconds in one.
+    Also the share of each that was observed, which is less than 1 for a last tick that an event cut short.
     """
-    (starts, ends), tick = spans(events, states), events.observed.tick
+    (starts, stops), tick = spans(events, states), events.observed.tick
+    ends = events.windows["end"].to_numpy(float)
     changes = state_changes(events) if states else None
     times, owners = _cuts(events, Rule(0, len(changes[0]) if changes else 0), True, changes)
     if longest is not None:
         window, number = _spread(((ends - starts) // longest).astype(np.intp))
         times = np.append(times, _tick_before(events, starts[window] + longest * (number + 1), window))
         owners = np.append(owners, window)
-    lows, highs, windows = _pieces(starts, ends, (times, owners))
+    cut_short = np.flatnonzero(stops < ends)
+    cuts = np.append(times, ends[cut_short] - tick), np.append(owners, cut_short)
+    lows, highs, windows = _pieces(starts, ends, cuts)
     seen = Past.at_times(events.frame["time"].to_numpy(), events.window_edges(), highs, windows).stop
-    return Nodes(highs, highs - lows, windows, seen, _state_rows(changes, highs - STATE_LAG * tick, windows))
+    nodes = Nodes(highs, highs - lows, windows, seen, _state_rows(changes, highs - STATE_LAG * tick, windows))
+    return nodes, (np.minimum(highs, stops[windows]) - lows) / (highs - lows)
 
 
 def _state_rows(changes: tuple[np.ndarray, np.ndarray] | None, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -107,7 +112,7 @@ def _state_rows(changes: tuple[np.ndarray, np.ndarray] | None, times: np.ndarray
 
 def spans(events: EventTable, states: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each window is observed over (start, end]: with `states`, only once they are known."""
-    starts, ends = (np.array(events.windows[name], float) for name in ("start", "end"))
+    starts, ends = np.array(events.windows["start"], float), events.observed_ends.copy()
     if states:
         changes, rows = state_changes(events)
         known_from = np.where(np.diff(rows) > 0, np.append(changes, np.inf)[rows[:-1]], np.inf)

@@ -55,7 +55,17 @@ class EventTable:
     @property
     def duration(self) -> float:
         """Observed time, over all windows."""
-        return float((self.windows["end"] - self.windows["start"]).sum())
+        return float((self.observed_ends - self.windows["start"].to_numpy(float)).sum())
+
+    @cached_property
+    def observed_ends(self) -> np.ndarray:
+        """A recording that stopped with an event saw only part of its last tick: about m / (m + 1), for m events."""
+        starts, ends = (self.windows[name].to_numpy(float) for name in ("start", "end"))
+        if not (self.observed.stopped_by_events and self.observed.tick):
+            return ends
+        windows = self.window_positions()
+        last_events = np.bincount(windows, self.frame["time"].to_numpy() == ends[windows], len(ends))
+        return np.maximum(starts, ends - self.observed.tick * (last_events > 0) / (last_events + 1))
 
     def window_edges(self, rows: pd.DataFrame | None = None) -> np.ndarray:
         """Window w holds rows `edges[w]:edges[w + 1]` of the events, or of `rows` in the same order."""

@@ -112,6 +112,16 @@ def _with_evident_ends(events: EventTable, extents: _Extents, own: WindowBounds,
     return WindowBounds(own.starts, own.ends, doubt)
 
 
+def stopped_by_events(events: EventTable) -> bool:
+    """Whether many windows end, each in its own time, at their last event."""
+    extents = _Extents.of(events)
+    return (
+        len(np.unique(extents.ends)) > 1
+        and len(extents.ends) >= _LEAST_WINDOWS
+        and (extents.ends == extents.lasts).all()
+    )
+
+
 def bounds_of_length(events: EventTable, length: float, settings: ObservationSettings) -> WindowBounds:
     """Windows of one stated `length`. They start at 0, at multiples of it, or where `settings` say."""
     extents = _Extents.of(events)

@@ -20,6 +20,7 @@ from hawkesdl.events.window_bounds import (
     bounds_of_length,
     in_whole_ticks,
     infer_bounds,
+    stopped_by_events,
 )
 from hawkesdl.notices import notify
 
@@ -51,6 +52,7 @@ def assemble(
         tick=tick,
         ordered_ties=bool(settings.ordered_ties),
         shared_calendar=shared,
+        stopped_by_events=given is None and stopped_by_events(events),
         doubt_about_bounds=bounds.doubt,
         doubt_about_states=None if settings.states_at_stamp else doubt_about_states(events),
     )

@@ -168,3 +168,12 @@ def test_users_on_one_calendar_are_held_out_by_time_in_every_workflow(method, tm
     for other in (hawkesdl.evaluate(tmp_path / "fit"), hawkesdl.evaluate(fitted, table)):
         assert other.metrics["events"] == in_memory["events"]
         assert other.metrics[score] == pytest.approx(in_memory[score])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_sequences_of_fixed_length_on_a_clock_give_their_rate(learner):
+    times = np.floor(np.random.default_rng(0).exponential(1 / 0.4, (2500, 3)).cumsum(1))
+    table = pd.DataFrame({"window": np.arange(2500).repeat(3), "time": times.ravel()})
+    fitted = hawkesdl.fit(table, learner=learner, method="likelihood", holdout=0, overrides=QUICK)
+    later = table["time"] > table.groupby("window")["time"].transform("min")
+    assert fitted.predict(table)["rate_0"][later].mean() == pytest.approx(0.4, rel=0.05)  # whole last ticks give 0.36

@@ -45,7 +45,9 @@ class Exposure:
         if not len(timed):
             raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
         most = max(recipe.least_pieces, recipe.pieces_per_event * len(events))
-        nodes = whole_pieces(events, bool(names), events.duration / max(len(events), most / 4) if varying else None)
+        nodes, shares = whole_pieces(
+            events, bool(names), events.duration / max(len(events), most / 4) if varying else None
+        )
         past = Past(times, edges, nodes.times, edges[nodes.windows], nodes.seen)
         pieces = steps.moments(past, kernels, nodes.weights)
         # An event ends the last piece that does not see it.
@@ -58,7 +60,7 @@ class Exposure:
         kept = np.flatnonzero(rng.random(len(nodes)) < chances)
         covariates = at_nodes(events, nodes.take(kept), names, None)
         middles = (nodes.times - nodes.weights / 2)[kept]
-        exposure = cls(pieces[kept], middles, 1 / chances[kept], arrivals[kept], covariates)
+        exposure = cls(pieces[kept], middles, (shares / chances)[kept], arrivals[kept], covariates)
         if not (names and events.states_sampled):
             return exposure
         return exposure._with_events_apart(np.searchsorted(kept, ending), at_events[names].iloc[timed])
