@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from hawkesdl.workflows.evaluate import evaluate as evaluate
     from hawkesdl.workflows.fit import fit as fit
     from hawkesdl.workflows.fitted import Fit as Fit
+    from hawkesdl.workflows.forecast.forecasting import forecast as forecast
+    from hawkesdl.workflows.forecast.rates import rates as rates
     from hawkesdl.workflows.ingest import ingest as ingest
     from hawkesdl.workflows.inputs import read_events as read_events
     from hawkesdl.workflows.load import load as load
@@ -30,9 +32,11 @@ _HOMES = {
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "fit": "workflows.fit",
+    "forecast": "workflows.forecast.forecasting",
     "ingest": "workflows.ingest",
     "load": "workflows.load",
     "load_config": "config.tree",
+    "rates": "workflows.forecast.rates",
     "read_events": "workflows.inputs",
     "report": "workflows.report",
     "simulate": "workflows.simulate",

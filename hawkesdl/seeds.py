@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-Purpose = Literal["data", "training", "evaluation", "replicate", "bootstrap"]
+Purpose = Literal["data", "training", "evaluation", "replicate", "bootstrap", "forecast"]
 
 
 def derive(seed: int, purpose: Purpose, *keys: int | str) -> int:

@@ -12,12 +12,16 @@ from hawkesdl.runs.store import NEXT
 
 def simulate(
     config: ConfigName = None,
+    fit: Annotated[str | None, Option("--from", metavar="FIT", help="Draw from this fitted model of time.")] = None,
     horizon: Annotated[float | None, Option(metavar="T", help="Length of each window.")] = None,
+    windows: Annotated[int | None, Option(metavar="N", help="Independent windows. [default: 1]")] = None,
     overrides: Overrides = None,
     seed: Seed = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Simulate a marked point process. With no CONFIG, the paper's example."""
-    events = hawkesdl.simulate(config, horizon=horizon, seed=seed, overrides=overrides, out=out or NEXT)
+    """Simulate a marked point process, or a fitted model. With no CONFIG, the paper's example."""
+    events = hawkesdl.simulate(
+        config, fit=fit, horizon=horizon, windows=windows, seed=seed, overrides=overrides, out=out or NEXT
+    )
     print_run(events.run, as_json)

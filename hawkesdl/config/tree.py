@@ -22,6 +22,7 @@ from hawkesdl.errors import ConfigError
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.models.forward.settings import ForecastSettings
 from hawkesdl.models.settings import IntervalSettings, ModelSettings
 from hawkesdl.runs import store
 from hawkesdl.scores.settings import CompareSettings, EvaluationSettings
@@ -56,6 +57,7 @@ class Config(Settings):
     training: TrainingSettings = Field(default_factory=TrainingSettings, description="How a fit is trained.")
     intervals: IntervalSettings = Field(default_factory=IntervalSettings, description="A fit's uncertainty.")
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings, description="How a fit is scored.")
+    forecast: ForecastSettings = Field(default_factory=ForecastSettings, description="What a forecast gives.")
     compare: CompareSettings = Field(default_factory=CompareSettings, description="How models are compared.")
     sweep: SweepSettings = Field(default_factory=SweepSettings, description="Which fits a sweep makes, and where.")
 

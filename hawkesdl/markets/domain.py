@@ -101,6 +101,11 @@ def takes_further_states(facts: Facts) -> bool:
     return facts.get("kind") == KIND and "format" in facts
 
 
+def signed_sums(facts: Facts, types: Collection[object]) -> dict[str, list[int]]:
+    """What a forecast gives beside the counts, as a weight for each type."""
+    return {"signed flow": [1 if str(side) == "1" else -1 for side in types]} if facts.get("kind") == KIND else {}
+
+
 def class_names(metrics: Facts) -> dict[tuple[int, int | None], str]:
     """By type and mark, and by type alone. There are none for other events than market orders."""
     if not metrics.get("market_orders"):

@@ -8,7 +8,7 @@ from hawkesdl.runs import store
 
 # Whichever of these a run's metrics hold, in this order, are its headline.
 _SCORES = ("log_loss", "accuracy", "log_likelihood_per_event", "risk", "l2_error")
-HEADLINE = ("method", "learner", "best", "fits", "events", "parameters", *_SCORES)
+HEADLINE = ("method", "learner", "best", "fits", "origins", "events", "parameters", *_SCORES)
 
 
 def list_runs() -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.runs.store import Run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import counted
+from hawkesdl.workflows.source_fit import SourceFit
 
 KINDS = ("simulate", "ingest")
 
@@ -21,12 +22,14 @@ class Dataset(EventTable):
     run: the run that holds them, if one does.
     inputs: the SHA-256 of each file that they were read from.
     report: for an ingest, the rows that were kept and dropped, by reason.
+    drawn_from: the fitted model that drew the events, if one did.
     """
 
     truth: SimulationSettings | None = None
     run: Run | None = None
     inputs: dict[str, str] = field(default_factory=dict)
     report: dict[str, Any] | None = None
+    drawn_from: SourceFit | None = None
 
     @classmethod
     def of(cls, events: EventTable, **origin: Any) -> "Dataset":
@@ -44,7 +47,8 @@ def counts_by_name(events: EventTable, classes: Classes) -> dict[str, int]:
 def load_dataset(run: Run, states: bool = True) -> Dataset:
     events = load_events(run.verified(skip=() if states else ("states.parquet",)), run.record, states)
     report = run.metrics if run.kind == "ingest" else None
-    return Dataset.of(events, truth=truth_of(run), run=run, inputs=inputs_of(run), report=report)
+    origin = {"run": run, "inputs": inputs_of(run), "report": report, "drawn_from": SourceFit.of(run)}
+    return Dataset.of(events, truth=truth_of(run), **origin)
 
 
 def truth_record(truth: SimulationSettings | None) -> dict[str, Any] | None:
@@ -60,4 +64,6 @@ def truth_of(run: Run) -> SimulationSettings | None:
 
 def inputs_of(run: Run) -> dict[str, str]:
     files = run.record["files"].items()
-    return {str(run.path / name): entry["sha256"] for name, entry in files if name.endswith(".parquet")}
+    return {
+        str(run.path / name): entry["sha256"] for name, entry in files if name.endswith(".parquet") and "/" not in name
+    }

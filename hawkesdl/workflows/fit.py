@@ -13,6 +13,7 @@ from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.between import timed_rows
 from hawkesdl.events.fingerprints import Fingerprints
+from hawkesdl.events.latest import latest
 from hawkesdl.events.split import HeldOut, before, training_cut
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner, is_classifier
@@ -125,6 +126,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         holdout=HeldOut.after(dataset, cut) if cut < len(dataset) else None,
         fingerprints=fingerprints,
         windows=events.windows,
+        training=latest(events, problem.covariates) if asked.of_intensities else None,
     )
     learner.imported()  # no part of the fit's time
     clock = time.perf_counter()
@@ -158,4 +160,4 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         "class_counts": counts_by_name(events, classes),
         "timed_share": len(timed_rows(events, False)) / cut,
     }
-    return Fit(model, config, metrics, origin, dataset.truth, memory)
+    return Fit(model, config, metrics, origin, dataset.truth, memory, drawn_from=dataset.drawn_from)

@@ -31,6 +31,7 @@ from hawkesdl.wording import counted, outline
 from hawkesdl.workflows.dataset import truth_of, truth_record
 from hawkesdl.workflows.inputs import Data, as_model_reads, facts_of, open_rows
 from hawkesdl.workflows.memory import Memory, SavedMemory, write_memory
+from hawkesdl.workflows.source_fit import SourceFit
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 _ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
@@ -48,6 +49,7 @@ class Fit:
         training events, and the `timed_share` of them that did not merely open a window.
     truth: the process that drew the events, if they were simulated.
     run: where the fit is saved, if it is.
+    drawn_from: the fitted model that drew the events, if one did.
     """
 
     model: FittedModel
@@ -57,6 +59,7 @@ class Fit:
     truth: SimulationSettings | None
     memory: Memory | SavedMemory
     run: store.Run | None = None
+    drawn_from: SourceFit | None = None
 
     @property
     def intervals(self) -> Intervals | None:
@@ -141,6 +144,8 @@ class Fit:
         self.model.save(draft.folder)
         write_config(self.config, draft.folder, *FIT_SECTIONS, "evaluation", "intervals")
         draft.metrics = self.metrics
+        if self.drawn_from is not None:
+            draft.record |= self.drawn_from.save(draft.folder)
         draft.record |= self.origin | write_memory(self.memory, draft.folder)
         draft.record |= {
             "type_covariates": self.config.model.type_covariates,
@@ -199,4 +204,5 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
     origin |= {key: run.record.get(key, default) for key, default in _ORIGIN_SINCE_FORMAT_2.items()}
     load_model = partial(find_learner(config.model.learner).load, model=config.model, device=config.training.device)
     model = load_model(run.verified())
-    return Fit(model, config, run.metrics, origin, truth_of(run), SavedMemory(run, model, load_model), run)
+    memory = SavedMemory(run, model, load_model)
+    return Fit(model, config, run.metrics, origin, truth_of(run), memory, run, SourceFit.of(run))

@@ -23,6 +23,7 @@ from hawkesdl.workflows.compare import Comparison
 from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
 from hawkesdl.workflows.evaluate import Evaluation
 from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.forecast.forecasting import Forecast
 from hawkesdl.workflows.load import load
 from hawkesdl.workflows.pages.events import events_page
 from hawkesdl.workflows.pages.fits import fit_page
@@ -32,9 +33,10 @@ from hawkesdl.workflows.sweep.findings import Sweep
 
 FILE = "report.html"
 
-Subject = Dataset | Fit | Evaluation | Comparison | Sweep
+Subject = Dataset | Fit | Evaluation | Forecast | Comparison | Sweep
 
-_REPORTED = (*KINDS, "fit", "evaluate", "compare", "sweep")
+_RESULTS = {"evaluate": Evaluation, "forecast": Forecast, "compare": Comparison}
+_REPORTED = (*KINDS, "fit", "evaluate", "forecast", "compare", "sweep")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -108,11 +110,11 @@ def _choose(named: str | Path | store.Run | None) -> store.Run:
 def _open(run: store.Run, device: str | None) -> Any:
     if run.kind in KINDS:
         return load_dataset(run, states=False)
-    if run.kind not in ("evaluate", "compare"):
+    if run.kind not in _RESULTS:
         return load(run, device=device)
     files = [name for name in run.record["files"] if name.endswith(".parquet")]
     tables = {name.removesuffix(".parquet"): pd.read_parquet(run.file(name)) for name in files}
-    return (Evaluation if run.kind == "evaluate" else Comparison)(run.metrics, tables, run)
+    return _RESULTS[run.kind](run.metrics, tables, run)
 
 
 def _page(subject: Subject, data: inputs.Data | None, states: inputs.Table | None, seed: int) -> Page:

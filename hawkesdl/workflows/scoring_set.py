@@ -9,7 +9,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.split import HeldOut
 from hawkesdl.markets import domain
-from hawkesdl.models.interface import covariates_of
+from hawkesdl.models.interface import IntensityModel, covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.scores.probabilities import same_classes
 from hawkesdl.scores.trial import ScoringSet
@@ -20,6 +20,7 @@ from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.source_fit import SourceFit
 
 _REMEDY = "Fit again with --holdout 0.2, or pass other events with --data."
 
@@ -43,7 +44,7 @@ def choose_scoring_set(
         return fresh_sample(fitted.truth, config)
     if fitted.holdout is None:
         raise DataError(f"The fit was trained on all of its events (holdout 0), so none is left to score. {_REMEDY}")
-    return ScoringSet(fitted.holdout)
+    return _against_source(ScoringSet(fitted.holdout), fitted.drawn_from, fitted)
 
 
 def fresh_sample(truth: SimulationSettings, config: Config) -> ScoringSet:
@@ -62,6 +63,16 @@ def given_events(test: ScoringSet) -> Dataset:
     return Dataset.of(context) if test.source == "data" else Dataset.of(context, run=None, inputs={})
 
 
+def _against_source(test: ScoringSet, source: SourceFit | None, fitted: Fit) -> ScoringSet:
+    """With the fitted model that drew the events as their truth, if one did."""
+    truth = source.model if source is not None and test.held_out.timed else None
+    if not isinstance(truth, IntensityModel) or not same_classes(truth.classes, fitted.model.classes):
+        return test
+    frame = test.held_out.context.frame
+    labelled = [name for name in covariates_of(truth) if name in frame and frame[name].dtype.kind not in "iufb"]
+    return replace(test, truth=truth, discrete_states={name: tuple(frame[name].dropna().unique()) for name in labelled})
+
+
 def _new_events(fitted: Fit, dataset: Dataset, config: Config) -> ScoringSet:
     seen = fitted.trained_on(dataset.frame)
     left_out = int(seen.sum())
@@ -77,5 +88,5 @@ def _new_events(fitted: Fit, dataset: Dataset, config: Config) -> ScoringSet:
     held_out = HeldOut.of(dataset, ~seen)
     truth = Process(dataset.truth) if dataset.truth is not None and held_out.timed else None
     if truth is None or not same_classes(truth.classes, fitted.model.classes):
-        return ScoringSet(held_out, "data", left_out)
+        return _against_source(ScoringSet(held_out, "data", left_out), dataset.drawn_from, fitted)
     return ScoringSet(held_out, "data", left_out, truth, truth.discrete_states)

@@ -1,30 +1,40 @@
-"""`simulate`: a config's process to events."""
+"""`simulate`: a config's process, or a fitted model, to events."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import ConfigSource, load_config, write_config
+from hawkesdl.config.overrides import Overrides, parse_overrides
+from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import write_events
 from hawkesdl.runs import store
-from hawkesdl.runs.recording import new_run
+from hawkesdl.runs.recording import Draft, check_free, new_run
 from hawkesdl.runs.store import Out, open_run
 from hawkesdl.seeds import derive
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
 from hawkesdl.workflows.dataset import Dataset, counts_by_name, inputs_of, truth_of, truth_record
 
+if TYPE_CHECKING:
+    from hawkesdl.workflows.fitted import Fit
+
 
 def simulate(
     config: ConfigSource = None,
     *,
+    fit: "Fit | str | Path | store.Run | None" = None,
     horizon: float | None = None,
+    windows: int | None = None,
     seed: int | None = None,
     overrides: Overrides = None,
     out: Out | None = None,
 ) -> Dataset:
-    """Simulate the process that `config` describes; by default, the paper's example. With `out`, save it as a run."""
-    settings = load_config(_with_process(config), overrides, horizon=horizon, seed=seed)
+    """Simulate the process of `config`, by default the paper's example, or a `fit`. With `out`, save it as a run."""
+    if fit is not None:
+        return _from_fit(fit, config, horizon, 1 if windows is None else windows, seed, overrides, out)
+    settings = load_config(_with_process(config), overrides, horizon=horizon, windows=windows, seed=seed)
     if settings.simulation is None:
         settings = settings.changed({"simulation": {}})
     assert settings.simulation is not None
@@ -32,20 +42,54 @@ def simulate(
     if out is None:
         return Dataset.of(sample(process, seed), truth=settings.simulation)
     with new_run("simulate", "simulate", out) as draft:
-        events = sample(process, seed)
-        write_config(settings, draft.folder, "seed", "simulation")
-        draft.record |= write_events(events, draft.folder)
-        draft.record |= {"truth": truth_record(settings.simulation), "seeds": {"root": settings.seed, "data": seed}}
-        draft.metrics = {
-            "events": len(events),
-            "windows": len(events.windows),
-            "duration": events.duration,
-            "covariates": events.covariates,
-            "classes": counts_by_name(events, process.classes),
-            "seed": settings.seed,
-        }
+        events = Dataset.of(sample(process, seed), truth=settings.simulation)
+        _record(draft, events, process.classes, settings, seed)
+    return _saved(events, draft)
+
+
+def _from_fit(
+    fit: "Fit | str | Path | store.Run",
+    config: ConfigSource,
+    horizon: float | None,
+    windows: int,
+    seed: int | None,
+    overrides: Overrides,
+    out: Out | None,
+) -> Dataset:
+    from hawkesdl.workflows.simulate_fit import from_fit
+
+    if config is not None or parse_overrides(overrides):
+        raise ConfigError("--from draws from the fit alone, so it takes no CONFIG and no --set. Leave them out.")
+    settings = load_config(seed=seed)
+    seed = derive(settings.seed, "data", "from a fit")
+    if out is None:
+        return from_fit(fit, seed, horizon, windows)[0]
+    check_free(out)
+    events, fitted = from_fit(fit, seed, horizon, windows)
+    assert events.drawn_from is not None
+    with new_run("simulate", "simulate", out) as draft:
+        _record(draft, events, fitted.model.classes, settings, seed)
+        draft.record |= events.drawn_from.save(draft.folder) | {"parent": fitted.run and str(fitted.run.path)}
+    return _saved(events, draft)
+
+
+def _record(draft: Draft, events: Dataset, classes: Classes, settings: Config, seed: int) -> None:
+    write_config(settings, draft.folder, "seed", "simulation")
+    draft.record |= write_events(events, draft.folder)
+    draft.record |= {"truth": truth_record(events.truth), "seeds": {"root": settings.seed, "data": seed}}
+    draft.metrics = {
+        "events": len(events),
+        "windows": len(events.windows),
+        "duration": events.duration,
+        "covariates": events.covariates,
+        "classes": counts_by_name(events, classes),
+        "seed": settings.seed,
+    }
+
+
+def _saved(events: Dataset, draft: Draft) -> Dataset:
     run = open_run(draft.path)
-    return Dataset.of(events, truth=settings.simulation, run=run, inputs=inputs_of(run))
+    return replace(events, run=run, inputs=inputs_of(run))
 
 
 def _with_process(config: ConfigSource) -> ConfigSource:

@@ -83,8 +83,8 @@ class HawkesStepper:
         return _read(self._model, self._tick, self._left, self._cascade, state, time, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        events, (tick, anchor) = drawn(_draw, self._model, paths._replace(clock=Clock()), rng), paths.clock
-        return events._replace(times=anchor + tick * np.ceil((events.times - anchor) / tick)) if tick else events
+        events = drawn(_draw, self._model, paths._replace(clock=Clock()), rng)
+        return events._replace(times=paths.clock.ceil(events.times))
 
 
 @small_part

@@ -53,6 +53,12 @@ class Reads:
         pairs = [*self.classes.pairs, *self.classes.without_marks().pairs, (None, None)]
         return other.codes(pd.DataFrame(pairs, columns=["type", "mark"], dtype=object)).astype(np.intp)
 
+    def labels(self, codes: np.ndarray) -> dict[str, pd.Series]:
+        """The `type`, and any `mark`, of events of these classes."""
+        names = ["type", "mark"] if self.classes.marks else ["type"]
+        table = pd.DataFrame(self.classes.pairs, columns=["type", "mark"])
+        return {name: table[name].array.take(codes) for name in names}
+
     def events(self, frame: pd.DataFrame) -> Events:
         """The rows of `frame`, as the events of path 0."""
         frame = frame.assign(**{own.name: np.nan for own in self.outcomes if own.optional and own.name not in frame})
@@ -78,6 +84,10 @@ class Clock(NamedTuple):
         if not self.tick:
             return np.asarray(times, float)
         return self.anchor + self.tick * np.floor((np.asarray(times) - self.anchor) / self.tick + STATE_LAG)
+
+    def ceil(self, times: np.ndarray) -> np.ndarray:
+        """The stamp that an event at each time gets."""
+        return self.anchor + self.tick * np.ceil((times - self.anchor) / self.tick - 1e-9) if self.tick else times
 
 
 class Course(NamedTuple):

@@ -7,10 +7,11 @@ import pandas as pd
 from hawkesdl.config.yaml_text import format_yaml
 from hawkesdl.events.classes import Classes
 from hawkesdl.markets import domain
-from hawkesdl.reporting.blocks import Block, Code, Headline, Page, Picture, Section, facts, grid
+from hawkesdl.reporting.blocks import Block, Code, Headline, Page, Picture, Section, drawing, facts, grid
 from hawkesdl.reporting.description import activity_figure, histograms_figure, waits_figure
 from hawkesdl.scores.description import activity_table, histogram_table, waits_table
 from hawkesdl.scores.probabilities import class_label
+from hawkesdl.scores.realism import SHARES, side_by_side
 from hawkesdl.wording import cell, counted
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.pages.provenance import source_name
@@ -22,6 +23,7 @@ def events_page(events: Dataset) -> Page:
     record = events.run.record if events.run else {}
     size = f"{counted(len(events), 'event')} in {counted(len(events.windows), 'window')}"
     title, summary, origin = "Events", f"{size}.", []
+    first = list[Section]()
     if events.report is not None:
         title = domain.title(events.facts) or title
         summary = f"{size}{source_name(record)}."
@@ -31,6 +33,9 @@ def events_page(events: Dataset) -> Page:
         title, summary = "Simulation", f"{size}, drawn exactly from a known process."
         process = events.truth.model_dump(mode="json", exclude_defaults=True)
         origin = [Section("The process", [Code(format_yaml(process))])]
+    elif events.drawn_from is not None:
+        title, summary = "Simulation", f"{size}, drawn from a fitted model{source_name(record)}."
+        first = _realism(events, events.drawn_from.traits())
     classes = Classes.of(events.frame)
     headlines = [
         Headline("Events", f"{len(events):,}", f"of {counted(len(classes.types), 'type')}"),
@@ -39,7 +44,19 @@ def events_page(events: Dataset) -> Page:
         Headline("Covariates", f"{len(events.covariates):,}"),
     ]
     described = [_classes(events, classes), _timing(events), _covariates(events)] if len(events) else []
-    return Page(title, summary, headlines, described + origin, domain.warnings(events.facts))
+    return Page(title, summary, headlines, first + described + origin, domain.warnings(events.facts))
+
+
+def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
+    if training is None or not len(events):
+        return []
+    table = side_by_side(training, events)
+    shares = table.loc[table["trait"] == SHARES, ["label", "training", "simulated"]].fillna(0)
+    caption = "A Poisson process has a variance equal to its mean, and no autocorrelation."
+    blocks: list[Block] = [grid(shares.set_axis(["Type", "Share in training", "Share in simulation"], axis=1))]
+    if len(shares) < len(table):
+        blocks.insert(0, Picture("realism", drawing("forecasts.realism_figure", table), caption, table))
+    return [Section("Does it look real?", blocks)]
 
 
 def _classes(events: Dataset, classes: Classes) -> Section:

@@ -1,0 +1,49 @@
+"""`hawkesdl forecast`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import hawkesdl
+from hawkesdl.cli import options
+from hawkesdl.cli.printing import print_result
+from hawkesdl.runs.store import NEXT
+
+
+def forecast(
+    horizon: Annotated[str, Option(metavar="H[,H...]", help="How far ahead to count events, in seconds.")],
+    run: Annotated[
+        str | None, Argument(metavar="[FIT]", help="A fit of a model of time. [default: the latest]")
+    ] = None,
+    data: Annotated[
+        str | None, Option(metavar="RUN|TABLE", help="The events so far. [default: those of the fit]")
+    ] = None,
+    at: Annotated[str | None, Option(metavar="T[,T...]", help="The origins. [default: the end of each window]")] = None,
+    every: Annotated[
+        float | None, Option(metavar="SECONDS", help="Backtest, from origins this far apart in the untrained events.")
+    ] = None,
+    paths: Annotated[int | None, Option(metavar="N", help="Paths drawn from each origin. [default: 1000]")] = None,
+    keep_paths: Annotated[bool | None, Option("--keep-paths", help="Also write the events of every path.")] = None,
+    states: Annotated[
+        str | None, Option(metavar="TABLE", help="Covariates over time. Rows after the origin give their future.")
+    ] = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Forecast how many events of each type will come, or backtest such forecasts."""
+    result = hawkesdl.forecast(
+        run,
+        data,
+        horizon=horizon,
+        at=at,
+        every=every,
+        paths=paths,
+        keep_paths=keep_paths,
+        states=states,
+        seed=seed,
+        overrides=overrides,
+        out=out or NEXT,
+    )
+    print_result(result, as_json, () if every else ("forecast",))

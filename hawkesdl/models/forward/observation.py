@@ -1,0 +1,79 @@
+"""One window's observed past, read up to an origin and never beyond it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.classes import Label
+from hawkesdl.events.states import STATE_LAG
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.forward.columns import as_floats
+from hawkesdl.models.forward.interface import Clock, Events, Present, Reads, Stepper
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """changes, values: the window's states. between: which covariates they hold. The others are known at events."""
+
+    window: Label
+    start: float
+    end: float
+    tick: float
+    events: Events
+    changes: np.ndarray
+    values: np.ndarray
+    between: np.ndarray
+    sampled: bool
+
+    @classmethod
+    def each_of(cls, table: EventTable, reads: Reads, tick: float) -> Iterator["Observation"]:
+        events, edges = reads.events(table.frame), table.window_edges()
+        states = pd.DataFrame({"time": np.empty(0)}) if table.states is None else table.states
+        between = np.array([column.name in states for column in reads.covariates], bool)
+        values = as_floats([column for column in reads.covariates if column.name in states], states)
+        changes, rows = (
+            states["time"].to_numpy(float),
+            0 * edges if table.states is None else table.window_edges(states),
+        )
+        for index, (label, start, end) in enumerate(table.windows[["window", "start", "end"]].itertuples(index=False)):
+            own, held = events.take(slice(*edges[index : index + 2])), slice(*rows[index : index + 2])
+            yield cls(label, start, end, tick, own, changes[held], values[held], between, table.states_sampled)
+
+    @property
+    def first_time(self) -> float:
+        """Events before the start are the past of a held-out stretch."""
+        return float(self.events.times[:1].min(initial=self.start))
+
+    def without_columns(self) -> "Observation":
+        """As a model that reads no covariates and no outcomes takes it."""
+        none = np.empty((len(self.events.times), 0))
+        return replace(self, events=self.events._replace(covariates=none, outcomes=none), between=self.between[:0])
+
+    def seen(self, times: np.ndarray | float) -> np.ndarray:
+        """How many events have come by each time."""
+        return np.searchsorted(self.events.times, np.add(times, STATE_LAG * self.tick), side="right")
+
+    def clock(self, time: float) -> Clock:
+        return Clock.near(self.tick, self.events.times[0] if self.seen(time) else self.start)
+
+    def present(self, time: float) -> Present:
+        event, state = int(self.seen(time)) - 1, int(np.searchsorted(self.changes, time, side="right")) - 1
+        if not len(self.between) or max(event, state) < 0:
+            return Present(time, time, None)
+        values, since = np.full(len(self.between), np.nan), -np.inf
+        if event >= 0:
+            values, since = self.events.covariates[event].copy(), self.events.times[event]
+        if state >= 0 and self.between.any() and not (self.sampled and since > self.changes[state]):
+            values[self.between], since = self.values[state], self.changes[state]
+        return Present(time, min(float(since), time), values) if since > -np.inf else Present(time, time, None)
+
+    def replayed(self, stepper: Stepper, times: np.ndarray) -> Iterator[np.ndarray]:
+        """The model's state at each of these sorted times. It is one array, which goes on changing."""
+        states, done = stepper.start(1), 0
+        for seen in self.seen(times):
+            if seen > done:
+                stepper.update(states, self.events.take(slice(done, seen)))
+            done = seen
+            yield states[0]

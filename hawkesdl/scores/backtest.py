@@ -1,0 +1,98 @@
+"""Forecasts of counts, from their paths, and their scores against what came.
+
+log loss   of the chance of at least one event
+CRPS       E|X - y| - E|X - X'| / 2, for counts X and X' of two paths and the observed count y
+PIT        the rank of y among the paths, with ties broken at random. It is uniform if the forecast is calibrated
+"""
+
+import numpy as np
+import pandas as pd
+
+SUMMARY = ("expected", "variance", "probability", "q05", "q50", "q95")
+SCORES = ("log_loss", "crps", "coverage", "mean_ratio")
+
+_LEVELS = np.array([0.05, 0.5, 0.95])
+_BLOCKS, _HORIZONS_PER_BLOCK = 30, 5  # blocks that long share few events with their neighbours
+_PIT_BINS, _CHANCE_BINS = 10, 8
+
+
+def summarise(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """From (series, paths) to (series, 8): the `SUMMARY`, and the CRPS and PIT of `observed`.
+
+    A chance is never quite 0 or 1: where all paths agree, half a path is taken to differ.
+    """
+    counts, paths = np.sort(counts, axis=1), counts.shape[1]
+    chances, means = (counts > 0).mean(1).clip(0.5 / paths, 1 - 0.5 / paths), counts.mean(1)
+    misses = counts - observed[:, None]
+    crps = np.abs(misses).mean(1) - counts @ (2.0 * np.arange(paths) + 1 - paths) / (paths * (paths - 1))
+    pit = ((misses < 0).sum(1) + uniforms * (1 + (misses == 0).sum(1))) / (paths + 1)
+    quantiles = counts[:, np.ceil(_LEVELS * paths).astype(np.intp) - 1]
+    expected = np.where(counts.any(1), means, chances)
+    return np.column_stack(
+        [expected, counts.var(1, ddof=1), chances, quantiles, crps, np.where(crps == crps, pit, crps)]
+    )
+
+
+def poisson_counts(means: np.ndarray, paths: int) -> np.ndarray:
+    """Evenly spaced quantiles, which stand for paths with no noise, as (means, paths)."""
+    from scipy.special import pdtrik
+
+    return np.ceil(pdtrik((np.arange(paths) + 0.5) / paths, means[:, None])).clip(0)
+
+
+def score_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each horizon, model and score, with 95% intervals. The `excess` is over the first model's score.
+
+    The tables have the same rows. Forecasts overlap, so the intervals come from the spread between long blocks of them.
+    """
+    from scipy.special import stdtrit
+
+    first, rows = next(iter(forecasts.values())), []
+    for horizon, own in first[first["observed"].notna()].groupby("horizon"):
+        blocks = _blocks(own, horizon)
+        size = blocks.max() + 1
+        reach = stdtrit(size - 1, 0.975) * np.sqrt(size / (size - 1)) if size > 1 else np.nan
+        reference: dict[str, tuple[float, np.ndarray]] = {}
+        for model, table in forecasts.items():
+            for score, (values, weights) in _terms(table.loc[own.index]).items():
+                total = weights.sum() or np.nan
+                value = values.sum() / total
+                errors = np.bincount(blocks, values - value * weights) / total
+                best, its_errors = reference.setdefault(score, (value, errors))
+                widths = reach * np.linalg.norm(errors), reach * np.linalg.norm(errors - its_errors)
+                rows.append((horizon, model, score, value, widths[0], value - best, widths[1], len(own)))
+    columns = ["horizon", "model", "score", "value", "margin", "excess", "excess_margin", "forecasts"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def calibration_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """For each model and horizon: the share of the PITs in each tenth, and how often an event came at each chance."""
+    parts = []
+    for model, table in forecasts.items():
+        for horizon, own in table[table["observed"].notna()].groupby("horizon"):
+            shares = np.histogram(own["pit"], _PIT_BINS, (0, 1))[0] / len(own)
+            ranks = pd.DataFrame({"view": "pit", "at": (np.arange(_PIT_BINS) + 0.5) / _PIT_BINS, "share": shares})
+            groups = np.ceil(own["probability"].rank(pct=True) * _CHANCE_BINS)
+            chances = pd.DataFrame({"at": own["probability"], "share": own["observed"] > 0}).groupby(groups).mean()
+            parts.append(pd.concat([ranks, chances.assign(view="chance")]).assign(model=model, horizon=horizon))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _terms(table: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each score is a ratio of two sums."""
+    observed, chances, ones = table["observed"].to_numpy(), table["probability"].to_numpy(), np.ones(len(table))
+    return {
+        "log_loss": (-np.log(np.where(observed > 0, chances, 1 - chances)), ones),
+        "crps": (table["crps"].to_numpy(), ones),
+        "coverage": (table["pit"].between(0.05, 0.95).to_numpy(float), ones),
+        "mean_ratio": (table["expected"].to_numpy(), observed),
+    }
+
+
+def _blocks(table: pd.DataFrame, horizon: float) -> np.ndarray:
+    """Each row's block of time, with the windows laid end to end and a horizon apart."""
+    steps = np.diff(table["origin"].to_numpy(), prepend=table["origin"].iloc[0])
+    steps[table["window"].ne(table["window"].shift()).to_numpy()] = _HORIZONS_PER_BLOCK * horizon
+    elapsed = steps.cumsum() - steps[0]
+    size = int(np.clip(elapsed[-1] / (_HORIZONS_PER_BLOCK * horizon), 1, _BLOCKS))
+    return np.unique(np.minimum(elapsed * size // (elapsed[-1] or 1), size - 1), return_inverse=True)[1]

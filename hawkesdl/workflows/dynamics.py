@@ -1,0 +1,91 @@
+"""All that runs a fit forward: its stepper, the law of its covariates, and outcomes to draw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.forward.analogues import Analogues
+from hawkesdl.models.forward.given import held
+from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
+from hawkesdl.models.forward.sampler import Changes, Sampler
+from hawkesdl.models.interface import IntensityModel
+from hawkesdl.simulation.settings import SimulationSettings
+from hawkesdl.workflows.fitted import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """training: the events that outcomes and the covariates' law are learned from, unless the `truth` gives that law.
+
+    rate: of those events, per second.
+    """
+
+    stepper: Stepper
+    training: EventTable | None
+    truth: SimulationSettings | None
+    rate: float
+    tick: float
+
+    @classmethod
+    def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
+        """stand_in: for the training events, which a run of format 1 does not keep."""
+        check_knows_time(fitted)
+        training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
+        tick = float(fitted.origin["observed"].get("tick", 0))
+        return cls(fitted.model.stepper(), stand_in if training is None else training, fitted.truth, rate, tick)
+
+    @property
+    def law_name(self) -> str | None:
+        if not (covariates := self.stepper.reads.covariates):
+            return None
+        known = self.truth is not None and all(column.name in self.truth.covariates for column in covariates)
+        return "known law" if known else "learned law"
+
+    @cached_property
+    def law(self) -> Law:
+        if self.law_name is None:
+            return held
+        if self.truth is None or self.law_name == "learned law":
+            return Analogues(self._learned_from("how its covariates move"), self.stepper.reads)
+        from hawkesdl.simulation.known_law import KnownLaw
+
+        return KnownLaw(self.truth, self.stepper.reads.covariates)
+
+    @cached_property
+    def pool(self) -> Pool:
+        reads = self.stepper.reads
+        if not reads.outcomes:
+            return Pool(np.zeros((1, 0)), np.zeros(len(reads.classes) + 1, np.intp))
+        return Pool.of(reads.events(self._learned_from("its outcomes").frame), len(reads.classes))
+
+    def sampler(
+        self,
+        law: Law,
+        state: np.ndarray,
+        present: Present,
+        clock: Clock,
+        paths: int,
+        rng: np.random.Generator,
+        changes: list[Changes] | None = None,
+    ) -> Sampler:
+        """So many paths that all go on from `state`."""
+        states, surroundings = np.tile(state, (paths, 1)), law(present, paths, rng)
+        return Sampler(self.stepper, states, present.time, surroundings, self.pool, clock, self.rate, rng, changes)
+
+    def _learned_from(self, what: str) -> EventTable:
+        if self.training is None or not len(self.training):
+            raise DataError(f"This fit keeps no training events, from which to learn {what}. Fit it again.")
+        return self.training
+
+
+def check_knows_time(fitted: Fit) -> None:
+    if isinstance(fitted.model, IntensityModel):
+        return
+    data = f" --data {fitted.config.data}" if fitted.config.data and not isinstance(fitted.config.data, tuple) else ""
+    raise ConfigError(
+        f"This is a ratio model ({fitted.metrics['method']}): it says which event comes next, but not when. Fit a "
+        f"model of time with: hawkesdl fit{data} --method {'mixed' if fitted.model.classes.marks else 'likelihood'}"
+    )

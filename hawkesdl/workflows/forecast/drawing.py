@@ -1,0 +1,88 @@
+"""Draw the paths from each origin, and count their events. Only a few origins' paths are in memory at a time."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from hawkesdl.cores import usable_cores
+from hawkesdl.events.states import STATE_LAG
+from hawkesdl.models.forward.interface import Events
+from hawkesdl.models.forward.observation import Observation
+from hawkesdl.seeds import stream
+from hawkesdl.workflows.dynamics import Dynamics
+from hawkesdl.workflows.forecast.origins import Origins
+
+_BATCH = 1000  # paths that advance together, with a random stream of their own
+_BATCHES_PER_CORE = 8  # in hand at a time
+
+
+class Drawn(NamedTuple):
+    """counts: (paths, horizons, types), up to each horizon. waits, types: (paths, next events); inf and -1 for none."""
+
+    counts: np.ndarray
+    waits: np.ndarray
+    types: np.ndarray
+    events: Events | None
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """horizons: sorted. ranks: how many of each path's first events to note. keep: all of its events too."""
+
+    dynamics: Dynamics
+    horizons: np.ndarray
+    paths: int
+    seed: int
+    ranks: int = 0
+    keep: bool = False
+
+    def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
+        """An origin's draws depend on nothing but its past, its time and the seed."""
+        firsts, cores = range(0, self.paths, _BATCH), usable_cores()
+        origins = (
+            (own, float(time), state.copy())
+            for own in windows
+            for time, state in zip(own.times, own.past.replayed(self.dynamics.stepper, own.times), strict=True)
+        )
+        if any(own.path is None for own in windows):
+            _ = self.dynamics.law  # once, and not in each thread
+        with ThreadPoolExecutor(cores) as pool:
+            while some := list(islice(origins, max(1, cores * _BATCHES_PER_CORE // len(firsts)))):
+                batches = pool.map(lambda job: self._batch(*job), [(*own, first) for own in some for first in firsts])
+                for own, time, _ in some:
+                    counts, waits, types, events = zip(*islice(batches, len(firsts)), strict=True)
+                    kept = Events.joined(list(events)) if self.keep else None
+                    yield own.past, time, Drawn(*map(np.concatenate, (counts, waits, types)), kept)  # type: ignore[call-arg]
+
+    def _batch(self, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
+        dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)
+        rng, classes = (
+            stream(self.seed, "forecast", str(past.window), repr(origin), first),
+            dynamics.stepper.reads.classes,
+        )
+        sampler = dynamics.sampler(
+            own.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
+        )
+        limits, shape = (
+            origin + self.horizons[:-1] + STATE_LAG * past.tick,
+            (paths, len(self.horizons), len(classes.types)),
+        )
+        counts, kept = np.zeros(np.prod(shape), np.intp), [past.events.take(slice(0))]
+        waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
+        for events in sampler.advance(origin + self.horizons[-1]):
+            types = classes.type_index[events.codes]
+            places = (events.paths * shape[1] + np.searchsorted(limits, events.times)) * shape[2] + types
+            counts += np.bincount(places, minlength=len(counts))
+            if self.ranks:  # a batch holds each path's events together
+                ranks = sampler.counts[events.paths] + np.arange(len(types))
+                ranks -= np.bincount(events.paths).cumsum()[events.paths]
+                early = np.flatnonzero(ranks < self.ranks)
+                waits[events.paths[early], ranks[early]] = events.times[early] - origin
+                first_types[events.paths[early], ranks[early]] = types[early]
+            if self.keep:
+                kept.append(events._replace(paths=events.paths + first))
+        return Drawn(counts.reshape(shape).cumsum(1), waits, first_types, Events.joined(kept) if self.keep else None)

@@ -1,0 +1,187 @@
+"""`forecast`: choose the origins, draw the paths, and in a backtest score them beside simpler models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.config.overrides import Overrides, parse_overrides
+from hawkesdl.config.tree import Config, load_config, write_config
+from hawkesdl.errors import ConfigError, HawkesError
+from hawkesdl.events.latest import latest
+from hawkesdl.events.split import before
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.registry import find_learner
+from hawkesdl.markets import domain
+from hawkesdl.models.interface import IntensityModel, covariates_of
+from hawkesdl.models.settings import ModelSettings
+from hawkesdl.notices import notify
+from hawkesdl.reporting.blocks import Page
+from hawkesdl.runs import store
+from hawkesdl.runs.recording import check_free, new_run
+from hawkesdl.scores.backtest import calibration_table, score_table
+from hawkesdl.workflows import inputs
+from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.dynamics import Dynamics, check_knows_time
+from hawkesdl.workflows.evaluate import scoring_config
+from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.forecast.drawing import Drawing
+from hawkesdl.workflows.forecast.origins import Origins, backtest_table, choose_origins, observations, observed_tables
+from hawkesdl.workflows.forecast.tables import ALL, Counts, constant_forecast, forecast_tables
+from hawkesdl.workflows.forecast.views import fan_table, recent_rates, shown_origin
+from hawkesdl.workflows.load import choose_fit
+from hawkesdl.workflows.pages.forecasts import forecast_page
+from hawkesdl.workflows.results import Result
+from hawkesdl.workflows.specify import specification_of
+
+MAX_DRAWN, MAX_KEPT = 1e10, 5e7  # events, at the training rate
+
+_SECTIONS = ("seed", "data", "states", "table", "evaluation", "forecast")
+_HAWKES = ModelSettings(learner="hawkes", method="likelihood", type_covariates=(), mark_covariates=())
+
+Times = Sequence[float] | np.ndarray | float | str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Result):
+    """What `forecast` returns."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each window, origin, horizon and type."""
+        return self.tables["forecast"]
+
+    def describe(self) -> Page:
+        return forecast_page(self)
+
+
+def forecast(
+    fit: Fit | str | Path | store.Run | None = None,
+    data: inputs.Data | None = None,
+    *,
+    horizon: Times | None = None,
+    at: Times | None = None,
+    every: float | None = None,
+    paths: int | None = None,
+    keep_paths: bool | None = None,
+    states: inputs.Table | None = None,
+    seed: int | None = None,
+    overrides: Overrides = None,
+    out: store.Out | None = None,
+) -> Forecast:
+    """Forecast the counts over each `horizon` after the events of `data`, or after the fit's own. With `out`, save it.
+
+    The keywords are the flags of `hawkesdl forecast`.
+    """
+    check_free(out)
+    fitted = choose_fit(fit)
+    check_knows_time(fitted)
+    flags = {"horizons": horizon, "at": at, "every": every, "paths": paths, "keep_paths": keep_paths, "seed": seed}
+    config = _settings(fitted, overrides, flags)
+    settings, data = config.forecast, config.data if data is None else data
+    states = config.states if states is None else states
+    sources = (
+        [backtest_table(fitted, config, data, states)]
+        if settings.every
+        else observed_tables(fitted, config, data, states)
+    )
+    dynamics = Dynamics.of(fitted, None if fitted.memory.training else _stand_in(fitted, sources[-1], config))
+    windows = choose_origins(fitted, config, observations(sources, dynamics), dynamics, states)
+    result = _forecast(fitted, config, dynamics, windows)
+    if out is None:
+        return result
+    events = Dataset.of(sources[-1]) if data is not None else Dataset.of(sources[-1], run=None, inputs={})
+    with new_run("forecast", "forecast", out) as draft:
+        result.record(draft, settings.figures)
+        write_config(inputs.naming_source(config, events, data, states), draft.folder, *_SECTIONS)
+        parent = fitted.run and str(fitted.run.path)
+        draft.record |= {
+            "seeds": {"root": config.seed},
+            "parent": parent,
+            "inputs": events.inputs,
+            "facts": events.facts,
+        }
+    return replace(result, run=store.open_run(draft.path))
+
+
+def _settings(fitted: Fit, overrides: Overrides, flags: dict[str, Any]) -> Config:
+    changes = parse_overrides(overrides)
+    if unread := [key for key in changes if key.partition(".")[0] not in _SECTIONS]:
+        raise ConfigError(f"--set {unread[0]} would change nothing: forecast reads only {', '.join(_SECTIONS)}.")
+    config = load_config(scoring_config(fitted), changes, **flags)
+    if not config.forecast.horizons:
+        raise ConfigError("Say how far ahead to forecast, in seconds: --horizon 60, or --horizon 1,10,60.")
+    if config.forecast.at and config.forecast.every:
+        raise ConfigError("--at names the origins, and --every steps through them. Give one of the two.")
+    return config
+
+
+def _stand_in(fitted: Fit, table: EventTable, config: Config) -> EventTable:
+    """For a fit that keeps no training events: those of the first window, up to its first origin."""
+    settings, first = config.forecast, table.windows.iloc[0]
+    origin = first["start"] if settings.every else min(settings.at, default=first["end"])
+    cut = int(np.searchsorted(table.frame["time"].to_numpy()[: table.window_edges()[1]], origin, side="right"))
+    table = replace(
+        table, windows=table.windows.assign(start=table.windows["start"].clip(upper=table.frame["time"].min()))
+    )
+    return latest(before(table, cut), covariates_of(fitted.model)) if cut else replace(table, frame=table.frame[:0])
+
+
+def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Origins]) -> Forecast:
+    settings, types = config.forecast, fitted.model.classes.types
+    horizons, origins = np.unique(settings.horizons), sum(len(own.times) for own in windows)
+    limit = MAX_KEPT if settings.keep_paths else MAX_DRAWN
+    if (size := origins * settings.paths * (1 + dynamics.rate * horizons[-1])) > limit:
+        raise ConfigError(
+            f"This would draw {size:.3g} events or so; the limit is {limit:.3g}. Ask for fewer origins or --paths, "
+            "or a shorter --horizon."
+        )
+    sums = {ALL: np.ones(len(types))} | domain.signed_sums(fitted.origin["facts"], types)
+    drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
+    tables = forecast_tables(drawing, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
+    shown = shown_origin(windows, horizons[-1])
+    tables["fan"] = fan_table(drawing, shown)
+    tables["rates"] = recent_rates(cast(IntensityModel, fitted.model), dynamics, shown)
+    stated = "held still" if settings.covariates == "held" else "given path"
+    metrics: dict[str, Any] = {
+        "method": fitted.metrics["method"],
+        "learner": fitted.metrics["learner"],
+        "origins": origins,
+        "horizons": horizons.tolist(),
+        "paths": settings.paths,
+        "covariates": dynamics.law_name if shown.path is None else stated,
+        "shown_window": str(shown.past.window),
+        "shown_origin": float(shown.times[0]),
+        "time_origin": fitted.origin["facts"].get("time_origin"),
+        **domain.flags(fitted.origin["facts"]),
+    }
+    if settings.every and tables["forecast"]["observed"].notna().any():
+        forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows)
+        tables |= {"backtest": score_table(forecasts), "calibration": calibration_table(forecasts)}
+        metrics["backtest"] = tables["backtest"].to_dict("records")
+    elif settings.every:
+        notify("No forecast is scored, since the shortest horizon is longer than the untrained events last.")
+    return Forecast(metrics, tables)
+
+
+def _rivals(fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins]) -> dict[str, pd.DataFrame]:
+    """A constant rate and a Hawkes process, both of the training events."""
+    dynamics, classes = drawing.dynamics, fitted.model.classes
+    counts = Counts(dynamics.stepper.reads, drawing.horizons, {}, config.seed)
+    rates = np.bincount(classes.type_index, fitted.constant_rates.rates)
+    rivals = {"constant": constant_forecast(rates, windows, counts, drawing.paths)}
+    if not (config.forecast.rivals and dynamics.training) or fitted.config.model.learner == _HAWKES.learner:
+        return rivals
+    try:
+        specification = replace(specification_of(classes, _HAWKES, config), weights={})
+        rival = replace(dynamics, stepper=find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper())
+        bare = [Origins(own.past.without_columns(), own.times) for own in windows]
+        rivals["hawkes"] = forecast_tables(replace(drawing, dynamics=rival, ranks=0, keep=False), bare, counts)[
+            "forecast"
+        ]
+    except HawkesError as error:
+        notify(f"The Hawkes process is left out of the backtest. {error}")
+    return rivals

@@ -1,0 +1,109 @@
+"""The page of a forecast."""
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.markets import domain
+from hawkesdl.reporting.blocks import Block, Headline, Page, Picture, Section, drawing, grid
+from hawkesdl.scores.backtest import SCORES
+from hawkesdl.wording import cell, counted
+from hawkesdl.workflows.results import Result
+
+_MOST_ROWS = 40
+_NAMES = {
+    "horizon": "Horizon (s)",
+    "type": "Type",
+    "expected": "Expected",
+    "probability": "Chance above 0",
+    "q05": "5%",
+    "q50": "Median",
+    "q95": "95%",
+    "observed": "Observed",
+}
+_SCORE_NAMES = dict(zip(SCORES, ("Log loss", "CRPS", "Inside 90%", "Expected / observed"), strict=True))
+_FUTURES = {
+    "given path": "The covariates follow the path that was given.",
+    "known law": "The covariates move by the law of the simulation.",
+    "learned law": "The covariates move as they did in the training states.",
+    "held still": "The covariates are held still, which biases long horizons.",
+}
+
+
+def forecast_page(result: Result) -> Page:
+    metrics, tables = result.metrics, result.tables
+    summary = f"{counted(metrics['paths'], 'path')} from {counted(metrics['origins'], 'origin')}."
+    summary = f"{summary} {_FUTURES.get(metrics['covariates'], '')}".strip()
+    shown = {name: _at_shown(tables[name], metrics) for name in ("forecast", "totals", "next_events")}
+    total = shown["totals"].groupby("series", sort=False).tail(1).iloc[0]
+    headlines = [
+        Headline("Expected events", cell(float(total["expected"])), f"within {cell(float(total['horizon']))} s"),
+        Headline("90% interval", f"{total['q05']:,} to {total['q95']:,}", "events of all types"),
+        Headline("Median wait", _wait(shown["next_events"]["wait_q50"].iloc[0]), "for the next event"),
+    ]
+    caption = "Each rate is computed from the events before its time. The marks below are the events."
+    rates = Picture("rates", drawing("forecasts.rates_figure", tables["rates"]), caption, tables["rates"])
+    sections = [_ahead(shown, tables["fan"], metrics), Section("Rates before the origin", [rates])]
+    if "backtest" in tables:
+        sections.insert(0, _backtest(tables))
+    return Page(
+        "Backtest" if "backtest" in tables else "Forecast", summary, headlines, sections, domain.warnings(metrics)
+    )
+
+
+def _at_shown(table: pd.DataFrame, metrics: dict) -> pd.DataFrame:
+    table = table[table["origin"] == metrics["shown_origin"]]
+    return table[table["window"].astype(str) == metrics["shown_window"]]
+
+
+def _ahead(shown: dict[str, pd.DataFrame], fan: pd.DataFrame, metrics: dict) -> Section:
+    place = f"From {metrics['shown_origin']:.10g} s"
+    if metrics["time_origin"]:
+        place += f" ({pd.Timestamp(metrics['time_origin']) + pd.Timedelta(seconds=round(metrics['shown_origin']))})"
+    if metrics["origins"] > 1:
+        place += f" in the window {metrics['shown_window']}; forecast.parquet has every origin"
+    parts = [shown["forecast"]] + [shown["totals"].rename(columns={"series": "type"})] * (
+        shown["forecast"]["type"].nunique() > 1
+    )
+    table = pd.concat(parts).sort_values("horizon", kind="stable")[list(_NAMES)].dropna(axis=1, how="all")
+    if len(table) > _MOST_ROWS:
+        table = table[table["type"].isin(shown["totals"]["series"])] if len(parts) > 1 else table
+    first = shown["next_events"].iloc[0]
+    waits = ", ".join(_wait(first[f"wait_q{level}"]) for level in ("05", "50", "95"))
+    caption = "The count since the origin: observed, and the central 50% and 90% of the paths."
+    blocks: list[Block] = [
+        f"{place}:",
+        grid(table.rename(columns=_NAMES)),
+        f"The wait for the next event has these 5%, 50% and 95% quantiles: {waits}.",
+        Picture("fan", drawing("forecasts.fan_figure", fan), caption, fan),
+    ]
+    return Section("What comes next", blocks)
+
+
+def _wait(seconds: float) -> str:
+    return f"{cell(float(seconds))} s" if np.isfinite(seconds) else "beyond the horizon"
+
+
+def _backtest(tables: dict[str, pd.DataFrame]) -> Section:
+    scores, calibration = tables["backtest"], tables["calibration"]
+    of_rival = (scores["model"] != "model") & scores["score"].isin(["log_loss", "crps"])
+    values, margins = (
+        scores["value"].mask(of_rival, scores["excess"]),
+        scores["margin"].mask(of_rival, scores["excess_margin"]),
+    )
+    texts = [
+        (f"{value:+.4g}" if rival else cell(value)) + ("" if np.isnan(margin) else f" ± {margin:.2g}")
+        for value, margin, rival in zip(values, margins, of_rival, strict=True)
+    ]
+    table = scores.assign(text=texts).groupby(["horizon", "model"], sort=False)["text"].agg(list)
+    rows = pd.DataFrame(
+        [(*key, *own) for key, own in table.items()], columns=["Horizon (s)", "Model", *_SCORE_NAMES.values()]
+    )
+    note = (
+        "Means over origins and types, with 95% intervals from blocks of time. The log loss is that of the chance of "
+        "at least one event. A rival's log loss and CRPS are its excess over the model's, so a positive one is worse."
+    )
+    caption = (
+        "Above: the ranks of the observed counts among the paths, flat if calibrated. Below: chances against outcomes."
+    )
+    picture = Picture("calibration", drawing("forecasts.calibration_figure", calibration), caption, calibration)
+    return Section("How the forecasts did", [grid(rows, note), picture])
