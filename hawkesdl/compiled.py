@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from numba import njit
+from numba import njit, types
+from numba.experimental import structref
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaNs keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
@@ -42,3 +44,22 @@ def _files_of_parts(function: Callable[..., Any], found: set[str]) -> set[str]:
             found.add(value.__code__.co_filename)
             _files_of_parts(value, found)
     return found
+
+
+class Held(structref.StructRefProxy, Generic[Value]):
+    """A tuple of arrays that a loop takes as one pointer, and reads as `.value`, lest each call unpack them all."""
+
+    value: Value
+
+
+@structref.register
+class _HeldType(types.StructRef):
+    pass
+
+
+structref.define_proxy(Held, _HeldType, ["value"])
+
+
+@compiled
+def hold(value: Value) -> Held[Value]:
+    return Held(value)

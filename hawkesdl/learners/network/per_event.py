@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawkesdl.compiled import compiled, part, small_part
+from hawkesdl.compiled import Held, compiled, hold, part, small_part
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.per_event_heads import (
@@ -75,19 +75,20 @@ class NetworkStepper:
         moving = not set(computed).isdisjoint(first.covariates)
         heads = Heads.of(ensembles, model.scalings)
         self._model = _Model(*parts, heads, len(computed), len(columns), first.intensity, moving)
-        self._factors = Factors.of(model.factor)
+        self._held, self._factors = hold(self._model), Factors.of(model.factor)
+        self._counting = hold(self._model.counting)
 
     def start(self, paths: int) -> np.ndarray:
         return blank_states(paths, self._model.counting.no_past())
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        update_all(self._model.counting, states, events)
+        update_all(self._counting, states, events)
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return _read(self._model, state, time, covariates, shares)
+        return _read(self._held, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, (self._model, self._factors), paths, rng)
+        return drawn(_draw, (self._held, self._factors), paths, rng)
 
 
 @part
@@ -214,7 +215,8 @@ def _update(
 
 
 @compiled
-def update_all(counting: Counting, states: np.ndarray, events: Events) -> None:
+def update_all(held: Held[Counting], states: np.ndarray, events: Events) -> None:
+    counting = held.value
     for row in range(len(events.times)):
         update_history(counting, states[events.paths[row]], events.times[row], events.codes[row], events.outcomes[row])
 
@@ -226,7 +228,8 @@ def _new_work(model: _Model) -> _Work:
 
 
 @compiled
-def _read(model: _Model, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+def _read(held: Held[_Model], state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+    model = held.value
     work, past = _new_work(model), state[past_at(state, time, model.counting.strict) :]
     _prepare(model, work, past, covariates, time)
     intensity = _intensity(model, work)
@@ -236,8 +239,8 @@ def _read(model: _Model, state: np.ndarray, time: float, covariates: np.ndarray,
 
 
 @compiled
-def _draw(both: tuple[_Model, Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
-    model, factors = both
+def _draw(both: tuple[Held[_Model], Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    model, factors = both[0].value, both[1]
     work, shares = _new_work(model), np.empty(model.heads.columns.shape[1])
     work.notes[_FIRST_LENGTH] = work.notes[_LENGTH] = 1e3 * model.counting.least_gap
     work.notes[_TICK] = paths.clock.tick

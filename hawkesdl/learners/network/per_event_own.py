@@ -6,7 +6,7 @@ value is raised by the largest change between two probes and doubled. Every cand
 
 import numpy as np
 
-from hawkesdl.compiled import compiled, part
+from hawkesdl.compiled import compiled, hold, part
 from hawkesdl.errors import SimulationError
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.per_event import reads_of, update_all
@@ -28,6 +28,7 @@ class OwnStepper:
         self._lines = Lines.of(
             model.scalings, (*map(Column, self._computed), *self.reads.covariates), len(self._computed)
         )
+        self._held = hold(self._counting)
         owners = [scaling.name for scaling in model.scalings for _ in scaling.inputs]
         self._positions = [
             [position for name in function.head.covariates for position, owner in enumerate(owners) if owner == name]
@@ -38,7 +39,7 @@ class OwnStepper:
         return blank_states(paths, self._counting.no_past())
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        update_all(self._counting, states, events)
+        update_all(self._held, states, events)
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
         rates = self._rates(self._inputs(state[None], np.zeros(1, np.intp), np.array([time]), covariates[None]))[:, 0]

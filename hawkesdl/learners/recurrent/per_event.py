@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from hawkesdl.compiled import compiled, part
+from hawkesdl.compiled import Held, compiled, hold, part
 from hawkesdl.learners.network.per_event_layers import run
 from hawkesdl.learners.network.per_event_scaling import column_of, scale
 from hawkesdl.learners.recurrent import per_event_form as at
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 from hawkesdl.learners.recurrent.model import RecurrentModel
 from hawkesdl.learners.recurrent.network import LARGEST_LOG
-from hawkesdl.learners.recurrent.per_event_form import Form
+from hawkesdl.learners.recurrent.per_event_form import Form, Networks
 from hawkesdl.learners.recurrent.per_event_kernels import (
     age_at,
     decay,
@@ -40,6 +40,7 @@ class RecurrentStepper:
         outcomes = [replace(column_of(s), optional=True) for s in reading.scalings if s.name not in covariates]
         self.reads = Reads(reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
         self._form, self._factors = Form.of(model, self.reads), Factors.of(own.baseline)
+        self._held = hold(self._form)
 
     def start(self, paths: int) -> np.ndarray:
         past = np.zeros(self._form.places.size)
@@ -47,13 +48,13 @@ class RecurrentStepper:
         return blank_states(paths, past)
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        _update_all(self._form, states, events)
+        _update_all(self._held, states, events)
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return _read(self._form, state, time, covariates, shares)
+        return _read(self._held, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, (self._form, self._factors), paths, rng)
+        return drawn(_draw, (self._held, self._factors), paths, rng)
 
 
 @part
@@ -63,7 +64,7 @@ def _prepare(form: Form, work: Work, past: np.ndarray, covariates: np.ndarray, t
     networks, linears, weights, width = form.networks, form.linears, work.weights, form.networks.width
     scale(form.lines, covariates, work.singles, 0, len(covariates))
     for basis in range(len(weights)):
-        weights[basis] = (1 - networks.rate_trust) * linears.weights[0, basis]
+        weights[basis] = linears.weights[basis]
     for member in range(len(networks.places)):
         place, memory = networks.places[member], past[form.places.members + 3 * width * member :]
         summary = work.units[place[at.SUMMARY_UNIT] :]
@@ -72,16 +73,12 @@ def _prepare(form: Form, work: Work, past: np.ndarray, covariates: np.ndarray, t
         summary[2 * width : 2 * width + WAIT_FEATURES] = 0
         for index in range(len(form.lines.places)):
             summary[2 * width + WAIT_FEATURES + index] = work.singles[index]
-        if networks.rate_trust and len(weights):
+        if networks.trust[member, 0] and place[at.RATE] < place[at.CLASSES]:
             run(networks.layers, place[at.RATE], place[at.CLASSES], work.units)
-            logs, share = (
-                work.units[networks.layers.shapes[place[at.CLASSES] - 1, 2] :],
-                networks.rate_trust / len(networks.places),
-            )
-            for basis in range(len(weights)):
-                weights[basis] += (
-                    share * linears.weights[1, basis] * math.exp(min(logs[basis], np.float32(LARGEST_LOG)))
-                )
+            shape, starts = networks.layers.shapes[place[at.CLASSES] - 1], networks.starts[member]
+            logs = work.units[shape[2] :]
+            for basis in range(shape[3]):
+                weights[basis] += starts[basis] * math.exp(min(logs[basis], np.float32(LARGEST_LOG)))
     scales = len(linears.caps)
     for own in range(scales):
         height = 0.0
@@ -162,42 +159,55 @@ def _linear_shares(form: Form, counts: np.ndarray, past: np.ndarray, time: float
 
 
 @part
+def _add_member(networks: Networks, member: int, groups: np.ndarray, work: Work, shares: np.ndarray) -> None:
+    """Its part of the mixture. `work.doubles` starts with the linear shares."""
+    size, place, room = len(shares), networks.places[member], work.doubles
+    room[size : 6 * size] = 0
+    own, shifts, before, after = room[size : 2 * size], room[2 * size :], room[4 * size :], room[5 * size :]
+    run(networks.layers, place[at.CLASSES], place[at.END], work.units)
+    for layer in range(place[at.CLASSES], place[at.END]):
+        shape, first = networks.layers.shapes[layer], networks.shifted[layer]
+        for unit in range(shape[3] if first >= 0 else 0):
+            shifts[first + unit] = work.units[shape[2] + unit]
+    for code in range(size):  # a mark's shift moves shares within its group alone
+        footing = networks.plain[member, code] if networks.plain[member, code] else room[code]
+        own[code] = footing * math.exp(shifts[size + code])
+        before[groups[code]] += footing
+        after[groups[code]] += own[code]
+    for code in range(size):
+        own[code] *= math.exp(shifts[groups[code]]) * before[groups[code]] / after[groups[code]]
+    normalise(own)
+    for code in range(size):
+        shares[code] += networks.trust[member, 1] * (own[code] - room[code])
+
+
+@part
 def _split(form: Form, work: Work, past: np.ndarray, time: float, shares: np.ndarray) -> None:
-    networks, groups, size = form.networks, form.linears.groups, len(shares)
-    if size == 1:
+    if len(shares) == 1:
         shares[0] = 1
         return
     _linear_shares(form, work.doubles, past, time, shares)
-    if not networks.class_trust:
-        return
-    work.doubles[: 4 * size] = 0
-    shifts, before, after = work.doubles, work.doubles[2 * size :], work.doubles[3 * size :]
+    normalise(shares)
+    for code in range(len(shares)):
+        work.doubles[code] = shares[code]
+    networks, age = form.networks, age_at(form.times, past, time)
     for member in range(len(networks.places)):
-        place = networks.places[member]
-        describe(form.times, age_at(form.times, past, time), work.units[place[at.SUMMARY_UNIT] + 2 * networks.width :])
-        run(networks.layers, place[at.CLASSES], place[at.END], work.units)
-        for layer in range(place[at.CLASSES], place[at.END]):
-            shape, first = networks.layers.shapes[layer], networks.shifted[layer]
-            for unit in range(shape[3] if first >= 0 else 0):
-                shifts[first + unit] += work.units[shape[2] + unit] * networks.class_trust / len(networks.places)
-    for code in range(size):  # a mark's shift moves shares within its group alone
-        before[groups[code]] += shares[code]
-        shares[code] *= math.exp(shifts[size + code])
-        after[groups[code]] += shares[code]
-    for code in range(size):
-        shares[code] *= math.exp(shifts[groups[code]]) * before[groups[code]] / after[groups[code]]
+        if networks.trust[member, 1]:
+            describe(form.times, age, work.units[networks.places[member, at.SUMMARY_UNIT] + 2 * networks.width :])
+            _add_member(networks, member, form.linears.groups, work, shares)
 
 
 @compiled
 def _new_work(form: Form) -> Work:
     singles = form.steps.standards.shape[1] + len(form.steps.lines.places) + len(form.lines.places)
-    doubles = max(form.linears.effects.shape[1], 4 * len(form.linears.groups), form.places.size, form.steps.columns)
-    units, weights = np.empty(form.networks.layers.units, np.float32), np.empty(form.linears.weights.shape[1])
+    doubles = max(form.linears.effects.shape[1], 6 * len(form.linears.groups), form.steps.columns)
+    units, weights = np.empty(form.networks.layers.units, np.float32), np.empty(len(form.linears.weights))
     return Work(units, weights, np.empty(singles, np.float32), np.empty(doubles))
 
 
 @compiled
-def _update_all(form: Form, states: np.ndarray, events: Events) -> None:
+def _update_all(held: Held[Form], states: np.ndarray, events: Events) -> None:
+    form = held.value
     work = _new_work(form)
     for row in range(len(events.times)):
         state, time = states[events.paths[row]], events.times[row]
@@ -205,16 +215,16 @@ def _update_all(form: Form, states: np.ndarray, events: Events) -> None:
 
 
 @compiled
-def _read(form: Form, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+def _read(held: Held[Form], state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+    form = held.value
     work, past = _new_work(form), state[past_at(state, time, form.strict) :]
     _prepare(form, work, past, covariates, time)
     _split(form, work, past, time, shares)
-    normalise(shares)
     return _total(form, work, past, time)
 
 
 @compiled
-def _draw(both: tuple[Form, Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
-    form, factors = both
+def _draw(both: tuple[Held[Form], Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    form, factors = both[0].value, both[1]
     work, shares = _new_work(form), np.empty(len(form.linears.groups))
     return thin(_prepare, _ceiling, _total, _split, update, form, work, factors, paths, log, rng, shares)

@@ -55,7 +55,7 @@ class Times(NamedTuple):
 
 
 class Networks(NamedTuple):
-    """places: a row for each member. embeddings: (members, classes + 1, width).
+    """Most have a row for each member. starts: of the bases, times its trust. plain: the shares that it shifts, or 0.
 
     shifted: for each layer that ends a readout of classes, where its first shift goes: the groups', then the classes'.
     """
@@ -63,25 +63,29 @@ class Networks(NamedTuple):
     layers: Layers
     places: np.ndarray
     embeddings: np.ndarray
+    trust: np.ndarray
+    starts: np.ndarray
+    plain: np.ndarray
     shifted: np.ndarray
     width: int
-    rate_trust: float
-    class_trust: float
 
     @classmethod
     def of(cls, model: RecurrentModel) -> "Networks":
-        network, layout = model.network, Layout()
+        network, layout, size = model.network, Layout(), len(model.network.members)
         shape, covariates = network.architecture, sum(len(own.inputs) for own in model.description.scalings)
-        embeddings = np.zeros((len(network.members), shape.embedded + 1, shape.width), np.float32)
-        places, shifted = [], dict[int, int]()
-        for member, table in zip(network.members, embeddings, strict=True):
+        embeddings, trust = np.zeros((size, shape.embedded + 1, shape.width), np.float32), _array(network.trust)
+        starts, plain = np.zeros((size, shape.bases)), np.zeros((size, len(shape.groups)))
+        places, shifted = np.zeros((size, 6), np.intp), dict[int, int]()
+        for index, member in enumerate(network.members):
             assert isinstance(member, Member)
-            places.append(_add_member(layout, member, covariates, shifted))
+            places[index] = _add_member(layout, member, covariates, shifted)
+            starts[index, : len(member.start)] = trust[index, 0] * _array(member.start)
             if member.embedding is not None:
-                table[:] = _array(member.embedding.weight)
+                embeddings[index] = _array(member.embedding.weight)
+            if member.role.classes == "plain":
+                plain[index] = np.exp(_array(member.frequencies))
         targets = np.array([shifted.get(layer, -1) for layer in range(len(layout))], np.intp)
-        trust = network.trust.tolist() if places else [0.0, 0.0]
-        return cls(layout.layers(), np.array(places, np.intp).reshape(-1, 6), embeddings, targets, shape.width, *trust)
+        return cls(layout.layers(), places, embeddings, trust.astype(float), starts, plain, targets, shape.width)
 
 
 class Reader(NamedTuple):
@@ -99,7 +103,7 @@ class Reader(NamedTuple):
 
 
 class Linears(NamedTuple):
-    """weights: of the bases, as the linear model's and those that the members multiply.
+    """weights: of the bases, times the linear rate's share in the mixture.
 
     classes: their backgrounds and loyalties. memories: what is kept of each over a step, and its recurrence.
     """
@@ -145,7 +149,7 @@ class Form(NamedTuple):
         linears = Linears(
             np.zeros((0, 0)) if rate is None else np.array(rate.mix, float, order="C"),
             np.zeros(0) if rate is None else np.array(rate.caps, float),
-            np.array([_array(network.linear), _array(network.start)], float),
+            _array(network.linear).astype(float) * (1 - networks.trust[:, 0].sum()),
             np.array([shares.backgrounds, shares.loyalties], float),
             np.array(shares.effects.T, float, order="C"),
             np.array([np.exp(-1 / shares.memories[remembered]), shares.recurrence[remembered]], float),
@@ -170,7 +174,7 @@ def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[i
             "A recurrent fit with an encoder of your own cannot run one event at a time, as forecasts, simulations and "
             "streams do. Fit with --learner recurrent, whose encoder is an LSTM."
         )
-    step, encoder = layout.reserve(shape.inputs), len(layout)
+    step, encoder = layout.reserve(member.read.in_features), len(layout)
     read = layout.add(step, _array(member.read.weight), _array(member.read.bias))
     both = range(read.start, layout.reserve(shape.width).stop)  # what it reads, and its last output
     matrices, biases = [_array(lstm.weight_ih_l0), _array(lstm.weight_hh_l0)], lstm.bias_ih_l0 + lstm.bias_hh_l0
@@ -192,7 +196,7 @@ def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[i
     if member.first is not None:
         add(member.first, shape.first, waits)
         shifted[len(layout) - 1] = 0
-    for choice, readout in zip(shape.marks, member.marks, strict=True):
+    for choice, readout in zip(shape.marks, member.marks, strict=False):
         add(readout, choice, waits)
         shifted[len(layout) - 1] = len(shape.groups) + choice.classes[0]
     return [step.start, summary.start, encoder, rate, classes, len(layout)]

@@ -68,6 +68,12 @@ def encode_step(form: Form, work: Work, past: np.ndarray) -> None:
         inputs[size], size = past[JUMPS + source] / events, size + 1
     for index in range(at.values, at.counts):
         inputs[size], size = past[index] / events, size + 1
+    elapsed = (past[TIME] - past[FIRST_TIME]) / form.times.mean_wait if depth else 0.0
+    inputs[size], inputs[size + 1], inputs[size + 2] = depth == 0, depth == 1, math.log(events)
+    inputs[size + 3] = math.log(1 + min(depth, steps.settled))
+    inputs[size + 4] = math.log(1 + min(elapsed, steps.settled))
+    inputs[size + 5] = math.log(max(factor_at(steps.baseline, past[TIME]), 1e-3)) if depth else 0.0
+    size += 6
     for source in range(steps.sources):
         for own in range(scales - 1, -1, -2):
             inputs[size], size = math.log(np.float32(1 + past[at.counts + source * scales + own])), size + 1
@@ -76,16 +82,11 @@ def encode_step(form: Form, work: Work, past: np.ndarray) -> None:
         for source in range(steps.class_sources):
             total += past[at.counts + source * scales + own]
         inputs[size], size = math.log(total), size + 1
-    elapsed = (past[TIME] - past[FIRST_TIME]) / form.times.mean_wait if depth else 0.0
-    inputs[size], inputs[size + 1], inputs[size + 2] = depth == 0, depth == 1, math.log(events)
-    inputs[size + 3] = math.log(1 + min(depth, steps.settled))
-    inputs[size + 4] = math.log(1 + min(elapsed, steps.settled))
-    inputs[size + 5] = math.log(max(factor_at(steps.baseline, past[TIME]), 1e-3)) if depth else 0.0
-    for index in range(size + 6):
+    for index in range(size):
         inputs[index] = (inputs[index] - steps.standards[0, index]) * steps.standards[1, index]
     for member in range(len(networks.places)):
         memory = past[at.members + 3 * networks.width * member :]
-        _run_encoder(networks, member, inputs[: size + 6], int(past[CODE]), work.units, memory)
+        _run_encoder(networks, member, inputs, int(past[CODE]), work.units, memory)
 
 
 @part
@@ -94,15 +95,17 @@ def _run_encoder(
 ) -> None:
     width, layer, step = networks.width, networks.places[member, ENCODER], units[networks.places[member, STEP_UNIT] :]
     outputs, values, cells = memory[:width], memory[width : 2 * width], memory[2 * width :]
-    for index in range(len(inputs)):
+    size = networks.layers.shapes[layer, 1]
+    for index in range(size):
         step[index] = inputs[index]
     run(networks.layers, layer, layer + 1, units)
-    read, last, gates = step[len(inputs) :], step[len(inputs) + width :], step[len(inputs) + 2 * width :]
+    read, last, gates = step[size:], step[size + width :], step[size + 2 * width :]
     embedding = networks.embeddings[member, min(code + 1, networks.embeddings.shape[1] - 1)]
     for unit in range(width):
-        read[unit] = tanh(read[unit] + embedding[unit])
+        read[unit] += embedding[unit]
+        last[unit] = outputs[unit]
     for unit in range(width):
-        values[unit], last[unit] = read[unit], outputs[unit]
+        values[unit] = tanh(read[unit])
     run(networks.layers, layer + 1, layer + 2, units)
     forget, new, shown = gates[width:], gates[2 * width :], gates[3 * width :]
     for unit in range(width):
