@@ -83,7 +83,7 @@ class HawkesStepper:
         return _read(self._model, self._tick, self._left, self._cascade, state, time, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        events = drawn(_draw, self._model, paths._replace(clock=Clock()), rng)
+        events = drawn(_draw, paths._replace(clock=Clock()), rng, self._model)
         return events._replace(times=paths.clock.ceil(events.times))
 
 

@@ -88,7 +88,7 @@ class NetworkStepper:
         return _read(self._held, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, (self._held, self._factors), paths, rng)
+        return drawn(_draw, paths, rng, self._held, self._factors)
 
 
 @part
@@ -239,8 +239,8 @@ def _read(held: Held[_Model], state: np.ndarray, time: float, covariates: np.nda
 
 
 @compiled
-def _draw(both: tuple[Held[_Model], Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
-    model, factors = both[0].value, both[1]
+def _draw(held: Held[_Model], factors: Factors, paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    model = held.value
     work, shares = _new_work(model), np.empty(model.heads.columns.shape[1])
     work.notes[_FIRST_LENGTH] = work.notes[_LENGTH] = 1e3 * model.counting.least_gap
     work.notes[_TICK] = paths.clock.tick

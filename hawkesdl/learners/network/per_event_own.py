@@ -52,7 +52,7 @@ class OwnStepper:
         flat = paths._replace(
             states=np.tile(np.column_stack([paths.states[:, 0], bounds]), 2), until=stops, singly=True
         )
-        events = drawn(_propose, self._factors, flat, rng)
+        events = drawn(_propose, flat, rng, self._factors)
         if not len(events.times):
             return events
         rates = self._rates(self._inputs(paths.states, events.paths, events.times, events.covariates)).cumsum(0)

@@ -54,7 +54,7 @@ class RecurrentStepper:
         return _read(self._held, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, (self._held, self._factors), paths, rng)
+        return drawn(_draw, paths, rng, self._held, self._factors)
 
 
 @part
@@ -224,7 +224,7 @@ def _read(held: Held[Form], state: np.ndarray, time: float, covariates: np.ndarr
 
 
 @compiled
-def _draw(both: tuple[Held[Form], Factors], paths: Paths, log: Log, rng: np.random.Generator) -> int:
-    form, factors = both[0].value, both[1]
+def _draw(held: Held[Form], factors: Factors, paths: Paths, log: Log, rng: np.random.Generator) -> int:
+    form = held.value
     work, shares = _new_work(form), np.empty(len(form.linears.groups))
     return thin(_prepare, _ceiling, _total, _split, update, form, work, factors, paths, log, rng, shares)

@@ -1,6 +1,7 @@
 """Which states are alike. Numbers are compared by their ranks, so that no unit or outlier decides."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 _ROWS_PER_CELL, _MOST_CELLS = 32, 2048  # enough stretches to choose among, at a cost that stays under a second
 _MOST_LEVELS = 16  # of a category, which come in the order of their frequency
@@ -22,7 +23,8 @@ class Cells:
         return len(self._centres)
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        return _nearest(self._placed(values), self._centres, 1)[:, 0]
+        """The cells of a few further rows."""
+        return np.square(self._placed(values)[:, None] - self._centres).sum(2).argmin(1)
 
     def nearest_rows(self, rows: np.ndarray, count: int) -> np.ndarray:
         """For each cell, the positions among `rows` of the `count` nearest, which repeat if there are too few."""
@@ -40,6 +42,7 @@ class Cells:
         return np.column_stack(axes).astype(np.float32)
 
 
+@threadpool_limits.wrap(1, "blas")  # threads only slow such small products
 def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
     """(points, count): positions among `others`."""
     sizes, found = np.square(others).sum(1) / 2, []

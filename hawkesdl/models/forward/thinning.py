@@ -70,10 +70,10 @@ class _Logs(threading.local):
 _LOGS = _Logs()
 
 
-def drawn(loop: Callable[..., int], model: Any, paths: Paths, rng: np.random.Generator) -> Events:
+def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *model: Any) -> Events:
     """Run a learner's compiled call of `thin`."""
     log = _LOGS.log
-    count = loop(model, paths, log, rng)
+    count = loop(*model, paths, log, rng)
     if count == _BROKEN:
         raise SimulationError(
             "The model's intensity is not finite, or passed the bound under which its events were being drawn. "
