@@ -179,6 +179,10 @@ def test_the_events_tutorial_gives_one_answer_from_the_shell_and_from_python(fol
     pd.testing.assert_frame_equal(model.predict("cases.csv"), pd.read_csv("probabilities.csv"), atol=1e-5)
 
 
+def test_the_forecast_tutorial_expects_the_rate_of_its_process(follow):
+    assert follow("docs/tutorial-forecast.md")["forecast"].table["expected"][0] == pytest.approx(41, rel=0.15)
+
+
 def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow):
     follow("docs/tutorial-order-books.md")
     covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]

@@ -9,7 +9,10 @@ from torch import nn
 
 import hawkesdl
 from hawkesdl.events.decay import Past
+from hawkesdl.events.split import HeldOut
 from hawkesdl.learners.registry import LEARNERS, find_learner
+from hawkesdl.scores.residuals import rescaled_waits, residual_tests
+from hawkesdl.scores.trial import ScoringSet, Trial
 
 EVENTS, TRAINED = 500, 400
 QUICK = {"network.ensemble": 1, "history.scales": [1], "history.by": "type", "history.recent": 0, "history.gap": False}
@@ -90,6 +93,19 @@ def test_one_event_at_a_time_it_gives_what_it_gives_for_a_table(fitted):
         streamed.append(stream.predict(event["time"], event))
         stream.update(event["time"], event["type"], event["mark"])
     np.testing.assert_allclose(streamed, expected[list(stream.columns)], atol=1e-5)
+
+
+def test_its_own_draws_pass_its_residual_test_if_it_knows_time(fitted):
+    if not fitted.config.model.of_intensities:
+        with pytest.raises(hawkesdl.HawkesError, match=r"ratio model.*hawkesdl fit --method"):
+            hawkesdl.simulate(fit=fitted)
+        return
+    events = hawkesdl.simulate(fit=fitted, horizon=30, windows=60)
+    test = ScoringSet(HeldOut(events, np.arange(len(events))))
+    rates = Trial(fitted.model, test, 0).rates
+    assert residual_tests(rescaled_waits(rates, np.random.default_rng(0)))["ks_p_value"] > 0.001
+    misses = np.eye(4)[fitted.model.classes.codes(events.frame)] - rates.probabilities.values
+    assert (np.abs(misses.mean(0)) < 4 * misses.std(0) / len(events) ** 0.5).all()
 
 
 def reads_ahead(fitted, row=450):

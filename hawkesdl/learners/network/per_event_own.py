@@ -65,7 +65,8 @@ class OwnStepper:
         events = events._replace(codes=codes).take(codes < len(rates))
         firsts, choices = paths.pool.edges[events.codes], np.diff(paths.pool.edges)[events.codes]
         events = events._replace(outcomes=paths.pool.values[firsts + rng.integers(choices)])
-        self.update(paths.states, events)
+        if not paths.provisional:
+            self.update(paths.states, events)
         return events
 
     def _stretches(self, paths: Paths) -> tuple[np.ndarray, np.ndarray]:

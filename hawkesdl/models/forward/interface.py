@@ -122,7 +122,10 @@ class Pool(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """Paths on their way from `now` to `until`. singly: each stops after its next event, or that event's tick."""
+    """Paths on their way from `now` to `until`. singly: each stops after its next event, or that event's tick.
+
+    provisional: they also leave that event out of their past, since the surroundings will settle its outcomes.
+    """
 
     states: np.ndarray
     now: np.ndarray
@@ -131,6 +134,7 @@ class Paths(NamedTuple):
     pool: Pool
     clock: Clock
     singly: bool
+    provisional: bool
 
 
 class Stepper(Protocol):

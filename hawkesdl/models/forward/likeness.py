@@ -4,6 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 _ROWS_PER_CELL, _MOST_CELLS = 32, 2048  # enough stretches to choose among, at a cost that stays under a second
+_LEAST_CELLS = 4
 _MOST_LEVELS = 16  # of a category, which come in the order of their frequency
 _SAMPLE = 4096
 
@@ -14,8 +15,9 @@ class Cells:
     def __init__(self, values: np.ndarray, categorical: list[bool]) -> None:
         self._categorical, self._sorted = categorical, np.sort(values[:: 1 + len(values) // _SAMPLE], axis=0)
         self._points = self._placed(values)
-        spacing = max(_ROWS_PER_CELL, len(values) // _MOST_CELLS)
-        self._centres = np.unique(self._points[::spacing], axis=0)
+        rng, size = np.random.default_rng(0), int(np.clip(len(values) // _ROWS_PER_CELL, _LEAST_CELLS, _MOST_CELLS))
+        distinct = np.unique(self._points[rng.integers(len(values), size=8 * size)], axis=0)
+        self._centres = rng.permutation(distinct)[:size]
         used, self.of_rows = np.unique(_nearest(self._points, self._centres, 1)[:, 0], return_inverse=True)
         self._centres = self._centres[used]
 

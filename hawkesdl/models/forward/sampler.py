@@ -42,7 +42,8 @@ class Sampler:
         self.stepper, self.surroundings, self.rate, self.rng, self.changes = stepper, surroundings, rate, rng, changes
         self.start, self.counts = float(clock.floor(start)), np.zeros(len(states), np.intp)
         now = np.full(len(states), self.start)
-        self.paths = Paths(states, now, now.copy(), surroundings.course, pool, clock, surroundings.reacts)
+        provisional = surroundings.reacts and bool(stepper.reads.outcomes)
+        self.paths = Paths(states, now, now.copy(), surroundings.course, pool, clock, surroundings.reacts, provisional)
 
     def advance(self, until: float) -> Iterator[Events]:
         """The events up to `until`, a batch at a time. Each path's come in order."""
@@ -65,19 +66,15 @@ class Sampler:
 
     def _draw(self, moving: np.ndarray) -> Events:
         paths = self.paths
-        revised = paths.singly and bool(self.stepper.reads.outcomes)  # the surroundings have the last word on those
-        before = paths.states[moving] if revised else None
         now, rows = paths.now[moving], paths.course.rows[moving]
         events = self.stepper.draw(paths, self.rng)
         if self.changes is not None:
             self.changes.append(self._passed(moving, now, rows))
-        if not (paths.singly and len(events.times)):
-            return events
-        if before is None:
+        if paths.provisional and len(events.times):
+            return self.add(events)
+        if paths.singly and len(events.times):
             self.surroundings.react(events)
-            return events
-        paths.states[moving] = before
-        return self.add(events)
+        return events
 
     def _passed(self, moving: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> Changes:
         """The rows of the course that these paths have been through, since the rows `firsts` at the times `starts`."""

@@ -190,7 +190,7 @@ def thin(
                     if clock.tick:
                         now += rng.standard_exponential() / (intensity * factor)
                 now = time
-            for event in range(earlier, count):
+            for event in range(earlier, earlier if paths.provisional else count):
                 update(model, work, state, now, log.codes[event], course.values[row], pool.values[log.picks[event]])
             fresh = count > earlier
             if fresh and paths.singly:

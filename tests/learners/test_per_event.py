@@ -1,0 +1,132 @@
+"""One event at a time against whole tables, on what real fits have: clocks, ties, categories, gaps and weights."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import hawkesdl
+from hawkesdl.learners.network.per_event_layers import Layout, run, run_ranges
+from hawkesdl.learners.recurrent.encoders import build_member
+from hawkesdl.learners.recurrent.network import RecurrentNetwork, Role
+from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.forward.thinning import Factors, factor_at
+
+WEIGHED = {"history.weights": {"outcome_size": "log"}, "history.recent": 2, "history.scales": [3]}
+
+
+def untidy(tick, size=600):
+    rng = np.random.default_rng(1)
+    times = rng.exponential(np.where(rng.random(size) < 0.2, 5, 0.3)).cumsum() + 1
+    frame = pd.DataFrame({"time": np.ceil(times / tick) * tick if tick else times})
+    frame = frame.assign(type=rng.choice(list("abc"), size), mark=rng.integers(2, size=size))
+    states = pd.DataFrame({"time": np.arange(0.1, times[-1], 7)})
+    states["x"] = np.where(rng.random(len(states)) < 0.1, np.nan, rng.lognormal(0, 1, len(states)))
+    states["kind"] = rng.choice(["calm", "busy", None], len(states))
+    return hawkesdl.read_events(frame.assign(outcome_size=rng.lognormal(size=size)), states=states)
+
+
+def with_random_networks(fitted):
+    """So few events earn no networks and no delay kernel, so put some in."""
+    model, own = fitted.model, fitted.model.description
+    timed = "linear" if own.linear.rate else None
+    roles = [Role(timed, "linear", 1), Role(timed and "plain", "plain", 2)]
+    members = [build_member(own.architecture, role, torch.nn.LSTM, torch.device("cpu")) for role in roles]
+    network, generator = RecurrentNetwork(own.architecture, members), torch.Generator().manual_seed(0)
+    for parameter in network.parameters():
+        parameter.data.normal_(0, 0.15, generator=generator)
+    for buffer in (network.linear, *(member.start for member in members)):
+        buffer.uniform_(0.01, 0.1, generator=generator)
+    network.trust[:] = torch.tensor([0.4 if timed else 0, 0.3])
+    delays = {"delays": np.array([0, 1.0, 2, 4]), "areas": np.array([0, 0.1, 0.8, 1]), "depth": 3}
+    reading = replace(own.linear.reading, kernels=replace(own.linear.reading.kernels, **delays))
+    shares = own.linear.shares
+    shares = replace(shares, effects=shares.effects + np.random.default_rng(0).random(shares.effects.shape) / 50)
+    shares = replace(shares, recurrence=shares.recurrence + 0.05)
+    linear = replace(own.linear, reading=reading, shares=shares)
+    return replace(fitted, model=model.of(replace(own, linear=linear, roles=roles), network, model.curves))
+
+
+def fit(events, learner, method):
+    fitted = hawkesdl.fit(
+        events,
+        learner=learner,
+        method=method,
+        history=True,
+        holdout=0.7 if learner == "recurrent" else 0,
+        overrides=WEIGHED,
+    )
+    return with_random_networks(fitted) if learner == "recurrent" else fitted
+
+
+@pytest.mark.parametrize(
+    ("learner", "method", "tick"),
+    [
+        ("linear", "mixed", 0.5),
+        ("linear", "ratio", 0.5),
+        ("hawkes", "likelihood", 0.5),
+        ("recurrent", "mixed", 0.5),
+        ("recurrent", "likelihood", 0),
+        ("recurrent", "two-step", 0),
+    ],
+)
+def test_a_stream_and_the_rates_agree_with_predict(learner, method, tick):
+    events = untidy(tick)
+    fitted = fit(events, learner, method)
+    stream, expected, streamed = fitted.stream(), fitted.predict(events), []
+    for event in events.frame.to_dict("records"):
+        streamed.append(stream.predict(event["time"], event))
+        stream.predict(event["time"] + 1, event)  # a look at a later time must leave no trace
+        stream.update(event["time"], event["type"], event["mark"], event, outcome_size=event["outcome_size"])
+    np.testing.assert_allclose(streamed, expected[list(stream.columns)], atol=1e-5)
+    if not fitted.config.model.of_intensities:
+        return
+    rates = hawkesdl.rates(fitted, events, at=events.frame["time"]).filter(regex="^rate_")
+    np.testing.assert_allclose(rates, expected[list(rates)][~events.frame["time"].duplicated()], rtol=1e-4)
+
+    # Drawn events have the model's own law: they are as many as their intensity sums to.
+    drawn = hawkesdl.simulate(fit=fitted, horizon=150, windows=20)
+    metrics = hawkesdl.evaluate(fitted, drawn, overrides={"evaluation.figures": False}).metrics
+    assert abs(metrics["expected_events"] - len(drawn)) < 5 * len(drawn) ** 0.5 * (2 if learner == "hawkes" else 1)
+    assert not tick or np.allclose(drawn.frame["time"] / tick, np.rint(drawn.frame["time"] / tick))
+
+
+def test_a_deep_network_with_clipped_outputs_streams_too():
+    events, shape = untidy(0), {"network.depth": 3, "network.width": 8, "network.max_output": 0.05}
+    fitted = hawkesdl.fit(events, method="ratio", holdout=0.7, overrides=shape | {"training.patience": 5})
+    stream = fitted.stream()
+    streamed = [stream.predict(0, event) for event in events.frame.to_dict("records")]
+    np.testing.assert_allclose(streamed, fitted.predict(events), atol=1e-5)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "silu", "gelu"])
+def test_layers_give_torchs_values_and_bound_them(activation):
+    rng, layout = np.random.default_rng(0), Layout()
+    first, second = rng.normal(size=(17, 5)), rng.normal(size=(2, 17))
+    outputs = layout.add(layout.add(layout.reserve(5), first, np.ones(17), activation), second, np.zeros(2))
+    layers, middle = layout.layers(), rng.normal(size=5)
+
+    def by_torch(inputs):
+        return getattr(torch.nn.functional, activation)(torch.tensor(inputs @ first.T + 1)).numpy() @ second.T
+
+    values, centres, radii = np.zeros((3, layers.units), np.float32)
+    values[:5], centres[:5], radii[:5] = middle, middle, 0.3
+    run(layers, 0, 2, values)
+    run_ranges(layers, 0, 2, centres, radii)
+    np.testing.assert_allclose(values[outputs], by_torch(middle), atol=1e-5)
+    assert (np.abs(by_torch(middle + rng.uniform(-0.3, 0.3, (2000, 5))) - centres[outputs]) <= radii[outputs]).all()
+
+
+def test_a_baseline_is_the_same_at_one_time_as_at_many():
+    shape = {"phases": (1, 2, 3, 4), "values": (0.5, 2, 1, 0.3), "terms": 3}
+    factors = [
+        Factor(period=5, cyclic=True, **shape),
+        Factor(period=7, cyclic=False, stepped=True, **shape),
+        Factor(period=None, cyclic=False, after=3, **shape),
+    ]
+    baseline, times = Baseline(factors=factors), np.random.default_rng(0).uniform(-3, 12, 500)
+    own = Factors.of(baseline)
+    np.testing.assert_allclose([factor_at(own, time) for time in times], baseline.at(times))
+    assert baseline.at(times).max() <= own.top

@@ -1,0 +1,221 @@
+"""Forecasts and simulations from a fit, against theory and against the processes that were fitted."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import solve_ivp
+from scipy.linalg import expm
+
+import hawkesdl
+from hawkesdl.cli.app import run
+from hawkesdl.errors import ConfigError, DataError, SimulationError
+from hawkesdl.learners.hawkes.per_event import HawkesStepper
+from hawkesdl.scores.backtest import score_table, summarise
+
+NO_FIGURES = {"evaluation.figures": False}
+EXCITED = {"types": {0: {"intensity": 0.5, "excitation": [{"source": 0, "branching": 0.6, "decay": 2}]}}}
+JUMPS = np.array([[-0.2, 0.2], [0.4, -0.4]])
+SWITCHED = {
+    "covariates": {"mood": {"kind": "markov-chain", "states": ["calm", "busy"], "rates": JUMPS.tolist()}},
+    "types": {0: {"intensity": "0.5 + 2 * (mood == 'busy')"}},
+}
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+
+
+def simulated(process, horizon):
+    return hawkesdl.simulate({"simulation": process | {"horizon": horizon}})
+
+
+@pytest.fixture(scope="module")
+def excited():
+    return hawkesdl.fit(simulated(EXCITED, 4000).frame, learner="hawkes")
+
+
+@pytest.fixture(scope="module")
+def switched():
+    return simulated(SWITCHED, 8000)
+
+
+def test_a_hawkes_forecast_has_the_mean_and_variance_of_theory(excited):
+    (background,), ((branching,), (decay,)) = excited.model.backgrounds, excited.model.terms[2:]
+    past, jump = np.array([0, 3, 4.5, 4.8, 4.9]), branching * decay
+
+    def moments(_, m):
+        """Of the count N and the intensity L: E N, E L, E N^2, E NL and E L^2."""
+        n, rate, _, both, square = m
+        drift = jump - decay
+        return [
+            rate,
+            decay * background + drift * rate,
+            2 * both + rate,
+            decay * background * n + drift * both + square + jump * rate,
+            (2 * decay * background + jump**2) * rate + 2 * drift * square,
+        ]
+
+    rate = background + jump * np.exp(-decay * (5 - past)).sum()
+    n, _, square, *_ = solve_ivp(moments, (0, 8), [0, rate, 0, 0, rate**2], t_eval=[0.3, 8], rtol=1e-8).y
+    result = hawkesdl.forecast(excited, pd.DataFrame({"time": past}), horizon=[0.3, 8], at=5, paths=100_000)
+    np.testing.assert_allclose(result.table["expected"], n, rtol=0.012)
+    np.testing.assert_allclose(result.table["variance"], square - n**2, rtol=0.03)
+
+    def survival(wait):
+        return np.exp(-background * wait + (rate - background) / decay * np.expm1(-decay * wait))
+
+    assert result.table["probability"][0] == pytest.approx(1 - survival(0.3), abs=0.005)
+    waits = result.tables["next_events"][["wait_q05", "wait_q50", "wait_q95"]].to_numpy()[0]
+    np.testing.assert_allclose(survival(waits), [0.95, 0.5, 0.05], atol=0.005)
+
+
+def test_the_residual_test_passes_the_sampler_and_rejects_one_that_forgets_its_events(excited, monkeypatch):
+    def p_value():
+        return hawkesdl.evaluate(excited, hawkesdl.simulate(fit=excited), overrides=NO_FIGURES).metrics["ks_p_value"]
+
+    assert p_value() > 0.01
+    honest = HawkesStepper.draw
+
+    def forgetful(self, paths, rng):
+        return honest(self, paths._replace(states=self.start(1), singly=True), rng)
+
+    monkeypatch.setattr(HawkesStepper, "draw", forgetful)
+    assert p_value() < 1e-9
+
+
+def test_a_fit_of_a_simulation_recovers_the_model_and_is_scored_against_it(excited, tmp_path):
+    hawkesdl.simulate(fit=excited, horizon=20_000, out=tmp_path / "drawn")
+    again = hawkesdl.fit(tmp_path / "drawn", learner="hawkes", out=tmp_path / "again")
+    np.testing.assert_allclose(again.model.terms[2:], excited.model.terms[2:], rtol=0.06)
+    assert 0 < hawkesdl.evaluate(tmp_path / "again", overrides=NO_FIGURES).metrics["expected_likelihood_risk"] < 1e-3
+    traits = hawkesdl.report(tmp_path / "drawn").tables["realism"].query("trait == 'dispersion' and at < 10")
+    np.testing.assert_allclose(traits["simulated"], traits["training"], rtol=0.25)
+
+
+def test_a_backtest_is_calibrated_and_beats_a_constant_rate(excited):
+    events = hawkesdl.simulate(fit=excited, horizon=1500, seed=1)
+    result = hawkesdl.forecast(excited, events, horizon=1, every=1, paths=200)
+    scores = result.tables["backtest"].set_index(["model", "score"])
+    assert scores.loc[("model", "coverage"), "value"] == pytest.approx(0.9, abs=0.025)
+    assert scores.loc[("constant", "coverage"), "value"] < 0.85
+    assert scores.loc[("constant", "crps"), "excess"] > scores.loc[("constant", "crps"), "excess_margin"]
+    assert result.table["observed"].sum() == len(events)
+
+
+def test_an_explosion_is_stopped_and_named(excited):
+    kernels = [kernel.model_copy(update={"branchings": (1.5,)}) for kernel in excited.model.kernels]
+    wild = replace(excited, model=excited.model.model_copy(update={"kernels": kernels}))
+    for call in (lambda: hawkesdl.forecast(wild, horizon=100, paths=20), lambda: hawkesdl.simulate(fit=wild)):
+        with pytest.raises(SimulationError, match="explodes"):
+            call()
+
+
+def chain_counts(rates, horizon):
+    """From each state: the integral of exp(Qt) times the rates."""
+    return expm(horizon * np.block([[JUMPS, np.c_[rates]], [np.zeros((1, 3))]]))[:2, 2]
+
+
+@pytest.mark.parametrize("law", ["known law", "learned law"])
+def test_covariates_move_by_their_law_unless_a_path_is_given(switched, law):
+    fitted = hawkesdl.fit(switched if law == "known law" else replace(switched, truth=None), method="likelihood")
+    rates = fitted.predict(pd.DataFrame({"mood": ["calm", "busy"]}))["intensity_0"].to_numpy()
+    origin = switched.states.query("mood == 'busy'")["time"].iloc[50] + 0.001
+
+    def forecast(**more):
+        return hawkesdl.forecast(fitted, switched, horizon=6, at=origin, paths=4000, **more)
+
+    assert forecast().metrics["covariates"] == law
+    assert forecast().table["expected"][0] == pytest.approx(chain_counts(rates, 6)[1], rel=0.05)
+    held = forecast(overrides={"forecast.covariates": "held"})
+    assert held.table["expected"][0] == pytest.approx(6 * rates[1], rel=0.02)
+    given = forecast(states=pd.DataFrame({"time": [origin + 1], "mood": "calm"}))
+    assert given.table["expected"][0] == pytest.approx(rates @ [5, 1], rel=0.03)
+
+
+def test_a_diffusion_reverts_from_its_last_known_value():
+    law = {"kind": "ornstein-uhlenbeck", "reversion": 0.5, "volatility": 1}
+    events = simulated({"covariates": {"x": law}, "types": {0: {"intensity": 3}}}, 300)
+    fitted = hawkesdl.fit(events, method="likelihood", learner="linear", type_covariates=["x"])
+    last = events.frame.loc[events.frame["x"].idxmax()]
+    paths = hawkesdl.forecast(fitted, horizon=2.1, at=last["time"], paths=5000, keep_paths=True).tables["paths"]
+    late = paths.loc[paths["time"] > last["time"] + 1.9, "x"]
+    assert late.mean() == pytest.approx(last["x"] / np.e, abs=0.1)
+    assert late.var() == pytest.approx(1 - np.e**-2, rel=0.1)
+
+
+def test_drawn_events_move_the_covariates_that_training_events_moved():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"time": rng.exponential(size=2000).cumsum(), "type": (rng.random(2000) < 0.1).cumsum() % 2})
+    states = pd.DataFrame({"time": [0, *frame["time"]], "last": [0, *frame["type"]]})
+    drawn = hawkesdl.simulate(fit=hawkesdl.fit(frame, states=states, method="likelihood", learner="linear")).frame
+    assert (drawn["last"] == drawn["type"].shift())[1:].all()
+    assert (drawn["last"] != drawn["type"]).mean() == pytest.approx(0.1, abs=0.03)
+
+
+@pytest.mark.parametrize("origins", [{"at": [20, 50]}, {"every": 10}])
+def test_nothing_after_an_origin_changes_its_forecast(switched, origins):
+    fitted = hawkesdl.fit(replace(switched, truth=None), method="likelihood", learner="linear", history=True)
+    events = hawkesdl.simulate(fit=fitted, horizon=100)
+    frame, states = events.frame, events.states
+    other = replace(
+        events,
+        frame=frame.assign(time=frame["time"].mask(frame["time"] > 50, 25 + frame["time"] / 2)),
+        states=states.assign(mood=states["mood"].mask(states["time"] > 50, "busy")),
+    )
+    one, two = (
+        hawkesdl.forecast(fitted, data, horizon=20, paths=100, overrides={"forecast.rivals": False}, **origins)
+        .table.drop(columns=["observed", "crps", "pit"])
+        .query("origin <= 50")
+        for data in (events, other)
+    )
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["fit-hawkes", "fit-intensity"])
+def test_a_fit_of_format_1_forecasts(name):
+    table = hawkesdl.forecast(FORMAT_1 / name, FORMAT_1 / "simulate", horizon=5, paths=100).table
+    assert (table["expected"] > 0).all() and table["observed"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({}, ConfigError, "how far ahead"),
+        ({"horizon": "1,soon"}, ConfigError, "forecast.horizons"),
+        ({"horizon": -1}, ConfigError, "forecast.horizons"),
+        ({"horizon": 1, "at": 5, "every": 1}, ConfigError, "one of the two"),
+        ({"horizon": 1, "at": -5}, DataError, "before the events"),
+        ({"horizon": 1, "every": 1e-6}, ConfigError, "origins; the limit"),
+        ({"horizon": 1e11}, ConfigError, "events or so; the limit"),
+    ],
+)
+def test_a_wrong_request_is_refused(excited, keywords, error, message):
+    with pytest.raises(error, match=message):
+        hawkesdl.forecast(excited, **keywords)
+
+
+def test_the_crps_is_that_of_its_definition():
+    counts = np.random.default_rng(0).poisson(3, (1, 4000))
+    below = (counts <= np.arange(30)[:, None]).mean(1)
+    crps = summarise(counts, np.array([5.0]), np.array([0.5]))[0, -2]
+    assert crps == pytest.approx(((below - (np.arange(30) >= 5)) ** 2).sum(), abs=1e-3)
+
+
+def test_the_intervals_of_a_backtest_allow_for_overlap():
+    rng, inside = np.random.default_rng(0), []
+    for _ in range(60):
+        observed = np.convolve(rng.poisson(1, 1019), np.ones(20), "valid")
+        table = pd.DataFrame({"window": 0, "origin": np.arange(1000.0), "horizon": 20.0, "observed": observed})
+        row = score_table({"model": table.assign(expected=20, probability=0.5, crps=0, pit=0.5)}).iloc[-1]
+        inside.append(abs(row["value"] - 1) < row["margin"])
+    assert np.mean(inside) > 0.85
+
+
+def test_the_command_writes_a_run_that_has_a_report(excited, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    excited.save()
+    assert run(["forecast", "--horizon", "1,10", "--every", "40", "--paths", "50", "--keep-paths", "--out", "f"]) == 0
+    table, paths = (pd.read_parquet(f"f/{name}.parquet") for name in ("forecast", "paths"))
+    counted = paths.groupby("origin").size() / 50
+    np.testing.assert_allclose(table.query("horizon == 10")["expected"], counted)
+    assert set(hawkesdl.report("f").tables) == {"calibration", "fan", "rates"}
