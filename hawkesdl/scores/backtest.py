@@ -10,6 +10,7 @@ import pandas as pd
 
 SUMMARY = ("expected", "variance", "probability", "q05", "q50", "q95")
 SCORES = ("log_loss", "crps", "coverage", "mean_ratio")
+SURE = 1e-9  # the least chance of no event
 
 _LEVELS = np.array([0.05, 0.5, 0.95])
 _BLOCKS, _HORIZONS_PER_BLOCK = 30, 5  # blocks that long share few events with their neighbours
@@ -19,18 +20,20 @@ _PIT_BINS, _CHANCE_BINS = 10, 8
 def summarise(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """From (series, paths) to (series, 8): the `SUMMARY`, and the CRPS and PIT of `observed`.
 
-    A chance is never quite 0 or 1: where all paths agree, half a path is taken to differ.
+    A chance is never quite 0 or 1. Where all paths agree, half a path is taken to differ, or less if a negative
+    binomial law with the counts' mean and variance makes no event at all less likely than that.
     """
     counts, paths = np.sort(counts, axis=1), counts.shape[1]
-    chances, means = (counts > 0).mean(1).clip(0.5 / paths, 1 - 0.5 / paths), counts.mean(1)
+    means, variances = counts.mean(1), counts.var(1, ddof=1)
+    excess = np.maximum(variances / means.clip(1e-9) - 1, 1e-9)
+    none = np.exp(-means.clip(0) * np.log1p(excess) / excess).clip(SURE, 0.5 / paths)
+    chances = (counts > 0).mean(1).clip(0.5 / paths, 1 - none)
     misses = counts - observed[:, None]
     crps = np.abs(misses).mean(1) - counts @ (2.0 * np.arange(paths) + 1 - paths) / (paths * (paths - 1))
     pit = ((misses < 0).sum(1) + uniforms * (1 + (misses == 0).sum(1))) / (paths + 1)
     quantiles = counts[:, np.ceil(_LEVELS * paths).astype(np.intp) - 1]
     expected = np.where(counts.any(1), means, chances)
-    return np.column_stack(
-        [expected, counts.var(1, ddof=1), chances, quantiles, crps, np.where(crps == crps, pit, crps)]
-    )
+    return np.column_stack([expected, variances, chances, quantiles, crps, np.where(crps == crps, pit, crps)])
 
 
 def poisson_counts(means: np.ndarray, paths: int) -> np.ndarray:

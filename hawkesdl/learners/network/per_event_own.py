@@ -64,7 +64,7 @@ class OwnStepper:
         codes = (rates <= rng.random(len(events.times)) * bounds[events.paths]).sum(0)
         events = events._replace(codes=codes).take(codes < len(rates))
         firsts, choices = paths.pool.edges[events.codes], np.diff(paths.pool.edges)[events.codes]
-        events = events._replace(outcomes=paths.pool.values[firsts + rng.integers(choices)])
+        events = events._replace(outcomes=paths.pool.values[firsts + rng.integers(choices.clip(1))])
         if not paths.provisional:
             self.update(paths.states, events)
         return events

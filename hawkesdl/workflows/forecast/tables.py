@@ -9,7 +9,7 @@ from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Events, Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.progress import progress
-from hawkesdl.scores.backtest import SUMMARY, poisson_counts, summarise
+from hawkesdl.scores.backtest import SUMMARY, SURE, poisson_counts, summarise
 from hawkesdl.seeds import stream
 from hawkesdl.workflows.forecast.drawing import Drawing, Drawn
 from hawkesdl.workflows.forecast.origins import Origins
@@ -88,9 +88,7 @@ def constant_forecast(rates: np.ndarray, windows: list[Origins], counts: Counts,
         windows, [counts.rows(own.past, t, quantiles) for own in windows for t in own.times.tolist()]
     )[0]
     expected = np.resize(means, len(table))
-    return table.assign(
-        expected=expected, variance=expected, probability=np.minimum(-np.expm1(-expected), 1 - 0.5 / paths)
-    )
+    return table.assign(expected=expected, variance=expected, probability=np.minimum(-np.expm1(-expected), 1 - SURE))
 
 
 def _places(windows: list[Origins]) -> pd.DataFrame:
