@@ -17,6 +17,10 @@ def ingest(
         str | None,
         Option(metavar="NAME", help="lobster, databento, tardis, binance, taq or custom. [default: from the files]"),
     ] = None,
+    events: Annotated[
+        str | None,
+        Option(metavar="KIND", help="market, or book for all that happens at the best quotes. [default: market]"),
+    ] = None,
     states: Annotated[
         list[str] | None,
         Option(metavar="TABLE|RUN", help="Further covariates over time, or another instrument's ingest. Repeatable."),
@@ -25,10 +29,10 @@ def ingest(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Turn a vendor's trades and quotes into market orders."""
+    """Turn a vendor's trades and quotes into market orders, or into all events at the best quotes."""
+    from hawkesdl.config.tree import load_config
     from hawkesdl.workflows.ingest import ingest_to_run
 
-    run = ingest_to_run(
-        files, config, format=format, states=[*states] if states else None, overrides=overrides, out=out or NEXT
-    )
+    settings = load_config(config, overrides, format=format, events=events)
+    run = ingest_to_run(files, settings, [*states] if states else None, out or NEXT)
     print_run(run, as_json)

@@ -28,6 +28,7 @@ _FLAG_KEYS = {
     "paths": "forecast.paths",
     "keep_paths": "forecast.keep_paths",
     "format": "ingest.format",
+    "events": "ingest.events",
     "replicates": "sweep.replicates",
     "jobs": "sweep.jobs",
     "scheduler": "sweep.scheduler",

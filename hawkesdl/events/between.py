@@ -72,7 +72,8 @@ def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: Hi
         columns = history.columns(events.frame, past)
     if events.states is None:
         return columns
-    return columns.assign(**{name: events.states[name].array.take(nodes.state) for name in measured(names, history)})
+    held = {name: events.states[name].array.take(nodes.state) for name in measured(names, history)}
+    return pd.concat([columns, pd.DataFrame(held, columns.index, copy=False)], axis=1)
 
 
 def timed_rows(events: EventTable, states: bool) -> np.ndarray:

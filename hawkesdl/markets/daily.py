@@ -21,7 +21,7 @@ _FAR_FROM_QUOTES = 0.2
 def events_of(
     day: Day, hours: str, prints: tuple[str, ...], settings: IngestSettings, fills: Tally, quotes: Tally
 ) -> EventTable | None:
-    """The day's market orders, or None if it has none. Dropped rows are added to the tallies.
+    """The day's events, or None if it has none. Dropped rows are added to the tallies.
 
     prints: the kinds whose flow gives covariates.
     """
@@ -43,6 +43,10 @@ def events_of(
 
     # The window is the part of the hours in which the book is known.
     start = max(opens, book.time[book.fault.isna().argmax()])
+    if settings.events == "book":
+        from hawkesdl.markets.top.table import day_of  # numba is slow to load
+
+        return day_of(day, book, kept, start, closes, fills)
     end = min(closes, max(book.time[-1], kept["time"].iloc[-1]))
     known = Covariates(orders, book, Tape.of(day, orders, book, prints) if with_flow else None, settings.spread_cap)
     at_orders = known.at_orders()

@@ -17,6 +17,7 @@ from hawkesdl.markets.likeness import telling_settings
 from hawkesdl.markets.own_covariates import FurtherStates as FurtherStates
 from hawkesdl.markets.own_covariates import with_further_states as with_further_states
 from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.markets.top import names as top
 from hawkesdl.models.breakdown import Breakdown
 
 Facts = Mapping[str, Any]
@@ -82,9 +83,14 @@ def word_for_type(metrics: Facts) -> str:
 
 
 def title(facts: Facts) -> str | None:
-    if facts.get("kind") != KIND:
+    if facts.get("kind") not in (KIND, top.KIND):
         return None
-    return f"Market orders: {facts['symbol']}" if facts.get("symbol") else "Market orders"
+    return facts["kind"].capitalize() + (f": {facts['symbol']}" if facts.get("symbol") else "")
+
+
+def further_tables(events: EventTable) -> dict[str, pd.DataFrame]:
+    """What a run holds beside these events, by the name of its file."""
+    return {"book": top.best_quotes(events)} if events.facts.get("kind") == top.KIND else {}
 
 
 def can_be_recut(facts: Facts) -> bool:
@@ -93,7 +99,7 @@ def can_be_recut(facts: Facts) -> bool:
 
 
 def instrument(facts: Facts) -> str | None:
-    return facts.get("symbol") if facts.get("kind") == KIND else None
+    return facts.get("symbol") if facts.get("kind") in (KIND, top.KIND) else None
 
 
 def takes_further_states(facts: Facts) -> bool:

@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -36,14 +36,17 @@ from hawkesdl.markets.sources import (
     shown,
     without_empty_days,
 )
+from hawkesdl.markets.top import names as top
 from hawkesdl.progress import progress
 
 Item = TypeVar("Item")
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
-MARKET_SCALES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+MARKET_SCALES: tuple[float, ...] = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+BOOK_SCALES = (0.0001, *MARKET_SCALES)  # quotes answer one another faster than orders do
 MOST_BYTES_WITH_STATES = 100_000_000
 _COMPRESSION = 5
+_SUMMED = ("unexplained_changes",)  # of the facts of each day
 
 
 def ingest_files(
@@ -79,7 +82,10 @@ class Ingestion:
         history: HistorySettings,
         states: Sequence[FurtherStates] = (),
     ) -> None:
-        self._history = history.model_copy(update={"scales": history.scales or MARKET_SCALES})
+        kind, self._classes, scales = KIND, CLASSES, MARKET_SCALES
+        if settings.events == "book":
+            kind, self._classes, scales, settings = top.KIND, top.CLASSES, BOOK_SCALES, _for_book(settings)
+        self._history = history.model_copy(update={"scales": history.scales or scales})
         self._fills, self._quotes, self._further = Tally(), Tally(), states
         self._selection = Selection(settings, self._fills, self._quotes)
         self._scratch = TemporaryDirectory(prefix="hawkesdl-")
@@ -100,7 +106,7 @@ class Ingestion:
         self._settings = settings
         self._with_states = True
         self._orders: dict[str, int] = {}
-        self._facts: dict[str, object] = {"kind": KIND, "format": self._format, "sides_inferred": False}
+        self._facts: dict[str, Any] = {"kind": kind, "format": self._format, "sides_inferred": False}
         self._facts["settings"] = telling_settings(settings)
         if settings.spread_cap:
             self._facts["spread_cap"] = settings.spread_cap
@@ -112,10 +118,10 @@ class Ingestion:
             several = len(first_two) > 1
             if not first_two:
                 self._selection.check_found()
-            with progress("Building market orders", len(self._batches)) as advance:
+            with progress(f"Building {self._facts['kind']}", len(self._batches)) as advance:
                 while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
-                    day = _with_time_of_day(day, listed=several)
-                    day = add_history(day, self._history, classes=CLASSES, first_lag=first_history_lag(day))
+                    day = _with_time_of_day(day, listed=several and self._settings.events == "market")
+                    day = add_history(day, self._history, classes=self._classes, first_lag=first_history_lag(day))
                     yield with_formulas(reduce(with_further_states, self._further, day), self._settings.formulas)
                     advance(1)
         check_losses(self._fills, self.files)
@@ -152,7 +158,8 @@ class Ingestion:
             inferred = self._facts["sides_inferred"] or events.facts["sides_inferred"]
             chosen = {"symbol": self._selection.symbol, "venue": self._selection.venue}
             chosen["time_zone"] = day.zone if day.utc else vendor.zone or zone
-            self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred}
+            totals = {name: self._facts.get(name, 0) + events.facts[name] for name in _SUMMED if name in events.facts}
+            self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred} | totals
             yield replace(events, facts=self._facts)
 
     def _feeds(self) -> Iterator[list[Feed]]:
@@ -161,6 +168,14 @@ class Ingestion:
             feeds = self._selection.feeds(parsed)
             check_paired(feeds)
             yield [_lagged(feed, lag) for feed in feeds]
+
+
+def _for_book(settings: IngestSettings) -> IngestSettings:
+    """Every change of the best quotes is an event, and its covariates are those that a simulation can recompute."""
+    for name in ("mark", "mark_delay", "spread_cap"):
+        if getattr(settings, name) != getattr(IngestSettings(), name):
+            raise ConfigError(f"ingest.{name} is about market orders alone. With --events book, leave it out.")
+    return settings.model_copy(update={"states": True, "covariates": "basic", "max_quote_age": DAY})
 
 
 def _files_of(sources: list[Source]) -> list[Path]:

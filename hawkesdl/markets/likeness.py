@@ -9,7 +9,7 @@ from hawkesdl.notices import notify
 
 # The settings that change which orders there are, or their values; and those that give a column another meaning.
 _OF_VALUES = ("merge_tolerance", "hidden", "hours", "tick_size", "lot_size", "spread_cap", "mark_delay")
-_OF_MEANING = ("mark", "formulas")
+_OF_MEANING = ("events", "mark", "formulas")
 _LAG = "columns.quotes.lag"
 
 
@@ -41,7 +41,7 @@ def check_alike(
     """Refuse a column that has another meaning, and remark on any other difference."""
     subject = f"{name} was ingested otherwise than {other}"
     formulas = tuple(f"formulas.{formula}" for formula in _settings(reference)["formulas"])
-    if fatal := differences(facts, reference, ("mark", *formulas)):
+    if fatal := differences(facts, reference, ("events", "mark", *formulas)):
         raise DataError(f"{subject}: {'; '.join(fatal)}. Ingest both with the same settings.")
     if found := differences(facts, reference):
         notify(f"{subject}: {'; '.join(found)}.")

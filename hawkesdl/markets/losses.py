@@ -26,6 +26,7 @@ _REMEDIES = {
     "no quote that day": "Check ingest.venue, and that the quotes are of the same days.",
     "no price or size": "Check price and size in ingest.columns.trades.",
     "side cannot be inferred": "Name a column of sides as ingest.columns.trades.side.",
+    "not shown by the quotes": "If the quotes run ahead of the trades, set ingest.columns.quotes.lag.",
     "within another order": "Lower ingest.merge_tolerance.",
 }
 

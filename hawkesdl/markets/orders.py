@@ -9,7 +9,7 @@ from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.sides import complete_sides
 
 # A live feed updates a quote this soon after an order has emptied it or traded beyond it.
-_UPDATE_DELAY = SECOND
+UPDATE_DELAY = SECOND
 
 
 def regular_fills(trades: pd.DataFrame, hours: tuple[int, int], settings: IngestSettings, tally: Tally) -> pd.DataFrame:
@@ -60,6 +60,7 @@ def market_orders(fills: pd.DataFrame, book: Book, settings: IngestSettings, tal
             "price": price[first] + total(size * (price - price[first][order])) / sizes,
             "mark": total(np.where(fills["hidden"], 0, size)) >= queue * (1 - 1e-9),  # 0.1 + 0.7 < 0.8 in floats
             "row": row,
+            "fills": np.bincount(order, minlength=len(first)),
             "complete": fills["burst_end"].to_numpy()[first] + tolerance,
             "last_price": price[last],
             "inferred": total(fills["inferred"].to_numpy()) > 0,
@@ -98,7 +99,7 @@ def _mid_changed(orders: pd.DataFrame, ends: np.ndarray, book: Book, delay: int)
     time, row = orders["time"].to_numpy(), orders["row"].to_numpy()
     after = np.maximum(np.searchsorted(book.time, ends + delay + 1) - 1, np.searchsorted(book.time, ends))
     next_order = np.r_[time, np.iinfo(np.int64).max][np.searchsorted(time, time + 1)]
-    too_late = np.searchsorted(book.time, np.minimum(next_order, ends + delay + _UPDATE_DELAY))
+    too_late = np.searchsorted(book.time, np.minimum(next_order, ends + delay + UPDATE_DELAY))
     return ~np.isclose(book.mid(np.minimum(after, too_late - 1)), book.mid(row), rtol=1e-12, atol=0)
 
 
@@ -108,4 +109,4 @@ def _stale(orders: pd.DataFrame, book: Book, max_age: float) -> np.ndarray:
     outdates = orders["mark"].to_numpy() | (price > book.ask[row]) | (price < book.bid[row])
     outdated_at = np.full(len(book.time), np.iinfo(np.int64).max)
     np.minimum.at(outdated_at, row[outdates], time[outdates])
-    return (time - book.time[row] > max_age * SECOND) | (time - _UPDATE_DELAY > outdated_at[row])
+    return (time - book.time[row] > max_age * SECOND) | (time - UPDATE_DELAY > outdated_at[row])

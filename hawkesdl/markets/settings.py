@@ -70,6 +70,9 @@ class ColumnMap(Settings):
 
 class IngestSettings(Settings):
     format: Format | None = Field(None, description="The vendor. Unset: recognised from the files.")
+    events: Literal["market", "book"] = Field(
+        "market", description="Market orders alone, or also the limit orders and cancellations at the best quotes."
+    )
     merge_tolerance: float = Field(
         0, ge=0, le=60, description="Seconds. Successive fills this close together are one order."
     )

@@ -18,6 +18,7 @@ from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.storage import write_events
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets import domain
 from hawkesdl.markets.ingest import Ingestion, ingest_files
 from hawkesdl.markets.own_covariates import FurtherStates
 from hawkesdl.runs.atomic import move, sha256
@@ -37,26 +38,25 @@ def ingest(
     config: ConfigSource = None,
     *,
     format: str | None = None,
+    events: str | None = None,
     states: States = None,
     overrides: Overrides = None,
     out: Out | None = None,
 ) -> Dataset:
     """Events from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run.
 
+    events: "market" for market orders, or "book" for all that happens at the best quotes.
     states: tables of further covariates over time, or ingests of other instruments, to join to the orders.
     """
+    settings = load_config(config, overrides, format=format, events=events)
     if out is not None:
-        return load_dataset(ingest_to_run(files, config, format=format, states=states, overrides=overrides, out=out))
-    settings = load_config(config, overrides, format=format)
-    events, report = ingest_files(_paths(files), settings.ingest, settings.history, _further(states, settings))
-    return Dataset.of(events, report=report)
+        return load_dataset(ingest_to_run(files, settings, states, out))
+    table, report = ingest_files(_paths(files), settings.ingest, settings.history, _further(states, settings))
+    return Dataset.of(table, report=report)
 
 
-def ingest_to_run(
-    files: Files, config: ConfigSource, *, format: str | None, states: States, overrides: Overrides, out: Out
-) -> Run:
+def ingest_to_run(files: Files, settings: Config, states: States, out: Out) -> Run:
     """As `ingest`, but each day is written as it is read, so that memory follows one day's files."""
-    settings = load_config(config, overrides, format=format)
     further = _further(states, settings)
     ingestion = Ingestion(_paths(files), settings.ingest, settings.history, further)
     with new_run("ingest", "ingest", out) as draft, ExitStack() as stack:
@@ -82,23 +82,26 @@ def _further(states: States, config: Config) -> list[FurtherStates]:
 
 def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
     windows, counts, state_rows = [], Counter[str](), []
-    with _GrowingTable(draft.folder / "events.part") as events, _GrowingTable(draft.folder / "states.part") as states:
+    files: dict[str, _GrowingTable] = {}
+    with ExitStack() as stack:
         for day in days:
-            events.append(day.frame)
-            if day.states is not None:
-                states.append(day.states)
+            for name, rows in ({"events": day.frame, "states": day.states} | domain.further_tables(day)).items():
+                if name not in files:
+                    files[name] = stack.enter_context(_GrowingTable(draft.folder / f"{name}.part"))
+                if rows is not None:
+                    files[name].append(rows)
             state_rows.append(None if day.states is None else len(day.states))
             windows.append(day.windows)
             counts.update(counts_by_name(day, Classes.of(day.frame)))
     # The last day speaks for them all. Without its rows, it gives the facts and the table of windows.
     outline = replace(day, frame=day.frame.head(0), windows=pd.concat(windows, ignore_index=True), states=None)
     draft.record |= write_events(outline, draft.folder) | {"events": counts.total()}
-    move(events.path, events.path.with_suffix(".parquet"))
     if None in state_rows:
-        states.path.unlink(missing_ok=True)
+        files.pop("states").path.unlink(missing_ok=True)
     else:
-        move(states.path, states.path.with_suffix(".parquet"))
         draft.record["states"] = sum(filter(None, state_rows))
+    for file in files.values():
+        move(file.path, file.path.with_suffix(".parquet"))
     draft.metrics = {"events": counts.total(), "covariates": day.covariates, "classes": dict(sorted(counts.items()))}
 
 

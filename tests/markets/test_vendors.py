@@ -73,7 +73,7 @@ def test_dbn_is_read_and_a_zone_moves_its_midnight(tmp_path, ingest):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(dbn_bytes(dbn.Schema.TBBO)[:-9], "cut short"), (dbn_bytes(dbn.Schema.MBO), "schema mbo"), (b"junk", "as DBN")],
+    [(dbn_bytes(dbn.Schema.TBBO)[:-9], "cut short"), (dbn_bytes(dbn.Schema.BBO_1S), "schema bbo"), (b"junk", "as DBN")],
     ids=["cut", "schema", "junk"],
 )
 def test_unusable_dbn_is_refused(tmp_path, ingest, content, message):

@@ -16,13 +16,16 @@ CME_PUBLISHER = 1
 AUCTIONS, AUCTION_SECONDS = (34_200, 57_600), 3
 
 _PRICES = ("price", "bid_px_00", "ask_px_00")
-_REQUIRED = ("ts_event", "action", "side", "size", "bid_sz_00", "ask_sz_00", *_PRICES)
+_MESSAGE = ("ts_event", "action", "side", "size", "price")
+_REQUIRED = (*_MESSAGE, "bid_sz_00", "ask_sz_00", "bid_px_00", "ask_px_00")
+_BY_ORDER = (*_MESSAGE, "order_id")
 _BEST_BID_VENUE = "bid_pb_00"  # only consolidated quotes have it
 _OPTIONAL = ("ts_recv", "flags", "publisher_id", "instrument_id", "symbol", _BEST_BID_VENUE)
 
 
 def recognise(source: Source, settings: IngestSettings) -> Source | None:
-    return source if is_dbn(source.path) or {"ts_event", "bid_px_00"} <= set(source.header) else None
+    header = set(source.header)
+    return source if is_dbn(source.path) or {"ts_event", "bid_px_00"} <= header or set(_BY_ORDER) <= header else None
 
 
 def read(source: Source, settings: IngestSettings) -> Feed:
@@ -30,12 +33,16 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     deeper = {side: [f"{side}_sz_{level:02}" for level in deeper_levels(settings)] for side in ("bid", "ask")}
     optional = [*_OPTIONAL, *deeper["bid"], *deeper["ask"]]
     if is_dbn(path):
-        table = VendorTable(path, decoded(path, [*_REQUIRED, *optional], settings.symbol))
+        table = VendorTable(path, decoded(path, [*_REQUIRED, "order_id", *optional], settings.symbol))
     else:
-        table = VendorTable.read(path, _REQUIRED, optional)
+        table = VendorTable.read(path, _REQUIRED if "bid_px_00" in source.header else _BY_ORDER, optional)
     if not len(table):
         return Feed(str(path), utc=True)
     table, time = _in_stream_order(table, settings)
+    if "bid_px_00" not in table:
+        from hawkesdl.markets.vendors.mbo import with_levels  # numba is slow to load
+
+        table = with_levels(table, 1 + len(deeper["bid"]))
     price, bid, ask = _decimal([table.numbers(name, gap=np.nan) for name in _PRICES], is_dbn(path))
     symbols = table.labels_of(symbol="symbol")
     shared = {"time": time} | (symbols or table.labels_of(symbol="instrument_id"))
@@ -91,4 +98,4 @@ def _decimal(columns: list[np.ndarray], in_billionths: bool) -> list[np.ndarray]
     return [np.divide(prices, scale, out=np.full(len(prices), np.nan), where=prices != NO_PRICE) for prices in columns]
 
 
-VENDOR = Vendor(recognise, read, "Databento's tbbo, mbp-1, mbp-10, cmbp-1 and tcbbo", prints=("hidden",))
+VENDOR = Vendor(recognise, read, "Databento's tbbo, mbp-1, mbp-10, mbo, cmbp-1 and tcbbo", prints=("hidden",))

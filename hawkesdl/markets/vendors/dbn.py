@@ -12,6 +12,7 @@ from hawkesdl.markets.feed import DAY_LENGTH
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _RECORDS = {"tbbo": "MBP1Msg", "mbp-1": "MBP1Msg", "mbp-10": "MBP10Msg", "cmbp-1": "CMBP1Msg", "tcbbo": "CMBP1Msg"}
+_RECORDS["mbo"] = "MBOMsg"
 
 
 def is_dbn(path: Path) -> bool:

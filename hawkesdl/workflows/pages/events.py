@@ -62,7 +62,7 @@ def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
 def _classes(events: Dataset, classes: Classes) -> Section:
     counts = classes.counts(events.frame)
     table = pd.DataFrame({"Class": [class_label(*pair) for pair in classes.pairs]})
-    if domain.title(events.facts):
+    if domain.class_names(domain.flags(events.facts)):
         table["Meaning"] = [
             domain.class_names(domain.flags(events.facts))[int(side), mark if mark is None else int(mark)]
             for side, mark in classes.pairs

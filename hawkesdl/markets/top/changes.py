@@ -1,0 +1,111 @@
+"""From the changes of the best quotes to the events that made them.
+
+A gain on one side is a limit order. A loss goes first to the market orders that no quote has shown yet, and the rest of
+it is a cancellation. So no fill counts twice, and every book after an event leads to the vendor's next one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.compiled import compiled, part
+from hawkesdl.markets.book import Book
+from hawkesdl.markets.orders import UPDATE_DELAY
+from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, MOVE, OUTCOMES, PRICE, QUEUE, SIZE
+
+_DUST = 1e-9  # of a queue: 0.1 + 0.7 < 0.8 in floats
+
+
+class _Orders(NamedTuple):
+    """Market orders, the buys first. left: the size that is not yet shown. event: the latest that showed any, or -1.
+
+    firsts, stops: by side, the orders that may still be shown.
+    """
+
+    time: np.ndarray
+    row: np.ndarray
+    last_price: np.ndarray
+    left: np.ndarray
+    event: np.ndarray
+    firsts: np.ndarray
+    stops: np.ndarray
+
+
+class Changes(NamedTuple):
+    """opening: the book before the first event, as a row of outcomes. unseen: fills that no quote shows."""
+
+    opening: np.ndarray
+    stamps: np.ndarray
+    codes: np.ndarray
+    outcomes: np.ndarray
+    unseen: int
+
+
+def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) -> Changes:
+    """The events that lead from the first of these `rows` of the book through the others."""
+    quotes = np.zeros((len(rows), len(OUTCOMES)))
+    quotes[:, MOVE + 1 :] = np.column_stack([own[rows] for own in (book.bid, book.bid_size, book.ask, book.ask_size)])
+    orders = orders.sort_values("side", ascending=False, kind="stable")
+    time, row, last_price, size = (np.array(orders[name]) for name in ("time", "row", "last_price", "size"))
+    edges = np.array([0, (orders["side"] > 0).sum(), len(orders)])
+    waiting = _Orders(time, row, last_price, size, np.full(len(orders), -1), edges[:2].copy(), edges[1:])
+    stamps, kinds, outcomes = _events(book.time[rows], rows, quotes, waiting)
+
+    # An order that swept the queue also took what lay between the two best prices, which the quotes cannot show.
+    prices = np.vstack([quotes[:1], outcomes])[:, PRICE]
+    moves = np.abs(np.diff(prices, axis=0)).sum(1)
+    swept = (waiting.event >= 0) & (np.append(moves, 0)[waiting.event] > 0)
+    outcomes[waiting.event[swept], SIZE] += waiting.left[swept]
+    outcomes[:, MOVE] = np.round(moves / tick, 3)
+    outcomes[:, [SIZE, *QUEUE]] = outcomes[:, [SIZE, *QUEUE]].round(9)
+    return Changes(quotes[0], stamps, 2 * kinds + (moves > 0), outcomes, int(orders["fills"][waiting.event < 0].sum()))
+
+
+@part
+def _order_for(orders: _Orders, side: int, row: int, time: int, book: np.ndarray, stamps: np.ndarray) -> int:
+    """The order that explains a loss on this side in this row of quotes, or -1. Any that never can is passed over."""
+    price, outward = book[PRICE[side]], 1 - 2 * side
+    for order in range(orders.firsts[side], orders.stops[side]):
+        orders.firsts[side], latest = order, orders.event[order]
+        if orders.row[order] >= row:
+            break
+        # Once a quote has shown part of an order, only others with the same stamp can show the rest.
+        deadline = orders.time[order] + UPDATE_DELAY if latest < 0 else stamps[latest]
+        reaches = outward * (orders.last_price[order] - price) >= -1e-12 * abs(price)
+        if reaches and time <= deadline and orders.left[order] > _DUST * book[QUEUE[side]]:
+            return order
+    return -1
+
+
+@compiled
+def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Orders) -> tuple:
+    """The stamp, type and outcomes of each event."""
+    most = 2 * len(rows) + len(orders.time)
+    stamps, kinds, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
+    book, count = quotes[0].copy(), 0
+    for index in range(1, len(rows)):
+        time, quote = times[index], quotes[index]
+        first = BID if quote[PRICE[ASK]] < book[PRICE[ASK]] else ASK  # one side gives way before the other advances
+        for turn in range(2):
+            side = (first + turn) % 2
+            price, queue = PRICE[side], QUEUE[side]
+            while book[price] != quote[price] or book[queue] != quote[queue]:
+                retreat = (1 - 2 * side) * (quote[price] - book[price])
+                loss = book[queue] * (retreat >= 0) - quote[queue] * (retreat <= 0)
+                order = _order_for(orders, side, rows[index], time, book, stamps) if loss > 0 else -1
+                action = MARKET if order >= 0 else CANCEL if loss > 0 else LIMIT
+                book[SIZE] = min(orders.left[order], loss) if action == MARKET else abs(loss)
+                if book[SIZE] < loss - _DUST * book[queue]:
+                    book[queue] -= book[SIZE]
+                else:
+                    book[price], book[queue] = quote[price], quote[queue]
+                if action == MARKET:
+                    orders.left[order] -= book[SIZE]
+                    if count and orders.event[order] == count - 1:  # a further fill of the same order
+                        count -= 1
+                        book[SIZE] += outcomes[count, SIZE]
+                    orders.event[order] = count
+                stamps[count], kinds[count], outcomes[count] = time, 2 * action + side, book
+                count += 1
+    return stamps[:count], kinds[:count], outcomes[:count]

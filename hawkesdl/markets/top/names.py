@@ -1,0 +1,37 @@
+"""The events at the best quotes, and their columns."""
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.feed import BOOK
+
+KIND = "book events"
+
+# An event's code is its place among the classes: 4 * action + 2 * side + mark. A buy takes from the ask.
+TYPES = ("cancel_ask", "cancel_bid", "limit_ask", "limit_bid", "market_buy", "market_sell")
+CLASSES = Classes(TYPES, ((0, 1),) * len(TYPES))
+CANCEL, LIMIT, MARKET = range(3)
+ASK, BID = range(2)
+SIDES = ("ask", "bid")
+
+# An event's size, the ticks by which it moved its side's price, and the book that it left.
+OUTCOMES = ("outcome_size", "outcome_move", *(f"outcome_{name}_after" for name in BOOK))
+SIZE, MOVE = 0, 1
+PRICE, QUEUE = (4, 2), (5, 3)  # by side
+VENDOR_TIME = "outcome_vendor_time"
+
+
+def outcomes_of(events: pd.DataFrame) -> np.ndarray:
+    if lacking := [name for name in OUTCOMES if name not in events]:
+        raise DataError(f"The events have no column {lacking[0]!r}. Make them with `hawkesdl ingest --events book`.")
+    return np.array(events[list(OUTCOMES)], float, order="C")
+
+
+def best_quotes(events: EventTable) -> pd.DataFrame:
+    """The book after each event, row for row. An ingest's has the vendor's own times."""
+    frame = events.frame
+    place = {"window": frame.get("window", 0), "time": frame.get(VENDOR_TIME, frame["time"])}
+    return pd.DataFrame(place | dict(zip(BOOK, outcomes_of(frame).T[MOVE + 1 :], strict=True)))

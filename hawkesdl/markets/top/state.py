@@ -1,0 +1,129 @@
+"""The top of the book as a small state that takes one event at a time. An ingest and a simulation share its covariates.
+
+A price is held as a depth: in ticks, and negated for the bid, so that on both sides a larger one lies further back.
+Only the best quotes are seen, but a queue that a better price covers is remembered, as it is often still there later.
+"""
+
+from math import asinh, log, log1p
+from typing import Any
+
+import numpy as np
+
+from hawkesdl.compiled import compiled, part
+from hawkesdl.markets.top.names import ASK, BID, MOVE, PRICE, QUEUE, SIDES, SIZE
+
+MEMORIES = (16, 128)  # events, over which a price is set beside its own mean
+LEVELS = 8  # covered queues that are remembered
+_OLDEST = 1000  # events; a price that has stood for longer is no older
+
+STATE = np.dtype(
+    [
+        ("tick", "f8"),
+        ("last_size", "f8"),
+        # By side:
+        ("depth", "f8", 2),
+        ("queue", "f8", 2),
+        ("age", "f8", 2),
+        ("improved", "f8", 2),
+        ("growth", "f8", 2),
+        ("means", "f8", (2, len(MEMORIES))),
+        ("covered", "i8", 2),
+        ("covered_depth", "f8", (2, LEVELS)),  # the nearest first
+        ("covered_queue", "f8", (2, LEVELS)),
+    ]
+)
+
+# In the order in which `read` writes them.
+_RETREATS = tuple(f"{{}}_retreat_{memory}" for memory in MEMORIES)
+_OF_SIDES = ("log_{}_queue", "{}_gap", "{}_covered", "{}_age", "{}_improved", "{}_growth", *_RETREATS)
+COVARIATES = ("imbalance", "spread", "log_last_size", *(name.format(side) for side in SIDES for name in _OF_SIDES))
+_PER_SIDE = len(_OF_SIDES)
+
+
+@part
+def depth_of(side: int, price: float, tick: float) -> float:
+    return np.rint(1024 * (price if side == ASK else -price) / tick) / 1024  # a quote may be off the grid
+
+
+@part
+def apply(book: Any, side: int, size: float, depth: float, queue: float) -> None:
+    """Take an event of this `size`, which leaves its side with this best price and queue."""
+    depths, queues = book.covered_depth[side], book.covered_queue[side]
+    if depth < book.depth[side]:
+        for level in range(LEVELS - 1, 0, -1):
+            depths[level], queues[level] = depths[level - 1], queues[level - 1]
+        depths[0], queues[0] = book.depth[side], book.queue[side]
+        book.covered[side] = min(book.covered[side] + 1, LEVELS)
+    while book.covered[side] and depths[0] <= depth:
+        for level in range(LEVELS - 1):
+            depths[level], queues[level] = depths[level + 1], queues[level + 1]
+        book.covered[side] -= 1
+    if depth == book.depth[side]:
+        book.growth[side] = (queue - book.queue[side]) / (queue + book.queue[side])
+    else:
+        book.improved[side], book.age[side], book.growth[side] = depth < book.depth[side], -1, 0
+    book.depth[side], book.queue[side], book.last_size = depth, queue, size
+    for each in range(2):
+        book.age[each] = min(book.age[each] + 1, _OLDEST)
+        for scale in range(len(MEMORIES)):
+            book.means[each, scale] += (book.depth[each] - book.means[each, scale]) / MEMORIES[scale]
+
+
+@part
+def read(book: Any, out: np.ndarray) -> None:
+    out[0] = (book.queue[BID] - book.queue[ASK]) / (book.queue[BID] + book.queue[ASK])
+    out[1], out[2] = max(np.rint(book.depth[ASK] + book.depth[BID]), 1), log(book.last_size)
+    for side in range(2):
+        own, covers = out[3 + _PER_SIDE * side :], book.covered[side] > 0
+        own[0] = log(book.queue[side])
+        own[1] = log1p(book.covered_depth[side, 0] - book.depth[side]) if covers else 0
+        own[2] = log1p(book.covered_queue[side, 0] / book.queue[side]) if covers else 0
+        own[3], own[4], own[5] = log1p(book.age[side]), book.improved[side], book.growth[side]
+        for scale in range(len(MEMORIES)):
+            own[6 + scale] = asinh(book.depth[side] - book.means[side, scale])
+
+
+@part
+def write_outcomes(book: Any, move: float, out: np.ndarray) -> None:
+    """Those of the event that the book took last."""
+    out[SIZE], out[MOVE] = book.last_size, move
+    for side in range(2):
+        out[PRICE[side]], out[QUEUE[side]] = (1 - 2 * side) * book.depth[side] * book.tick, book.queue[side]
+
+
+def replayed(opening: np.ndarray, codes: np.ndarray, outcomes: np.ndarray, tick: float) -> tuple[np.ndarray, ...]:
+    """Take events in turn, from the book in the row of outcomes `opening`. Gives three arrays:
+
+    - the last state, as an array of one;
+    - the covariates before each event, and after the last;
+    - for each event, the rank from 1 of the covered queue that it went back to, or 0, and whether that was unchanged.
+    """
+    books, covariates = np.zeros(1, STATE), np.empty((len(codes) + 1, len(COVARIATES)), np.float32)
+    returns = np.zeros((len(codes), 2), np.int8)
+    _replay(books, np.array(opening), np.array(codes // 2 % 2, np.intp), np.array(outcomes), tick, covariates, returns)
+    return books, covariates, returns
+
+
+@compiled
+def _replay(
+    books: np.ndarray,
+    opening: np.ndarray,
+    sides: np.ndarray,
+    outcomes: np.ndarray,
+    tick: float,
+    covariates: np.ndarray,
+    returns: np.ndarray,
+) -> None:
+    book = books[0]
+    book.tick, book.last_size = tick, min(opening[QUEUE[ASK]], opening[QUEUE[BID]])
+    for side in range(2):
+        book.depth[side], book.queue[side] = depth_of(side, opening[PRICE[side]], tick), opening[QUEUE[side]]
+        book.means[side] = book.depth[side]
+    for row, side in enumerate(sides):
+        read(book, covariates[row])
+        depth, queue = depth_of(side, outcomes[row, PRICE[side]], tick), outcomes[row, QUEUE[side]]
+        for level in range(book.covered[side]):
+            if book.covered_depth[side, level] == depth:
+                returns[row, 0], returns[row, 1] = level + 1, book.covered_queue[side, level] == queue
+        apply(book, side, outcomes[row, SIZE], depth, queue)
+    read(book, covariates[-1])

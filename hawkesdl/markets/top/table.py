@@ -1,0 +1,101 @@
+"""Events at the best quotes as an event table, whether a vendor recorded them or a model drew them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.clock import exact_step
+from hawkesdl.events.observed import Observed
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.book import Book
+from hawkesdl.markets.days import Day
+from hawkesdl.markets.feed import Tally
+from hawkesdl.markets.top.changes import changes_of
+from hawkesdl.markets.top.names import OUTCOMES, TYPES, VENDOR_TIME
+from hawkesdl.markets.top.state import COVARIATES, replayed
+
+_FINEST = 1e-6  # seconds; a finer clock than this only gives one stamp to the parts of one message
+
+
+def table_of(
+    windows: pd.DataFrame,
+    edges: np.ndarray,
+    times: np.ndarray,
+    codes: np.ndarray,
+    outcomes: np.ndarray,
+    opening: np.ndarray,
+    tick: float,
+) -> EventTable:
+    """Window w has the events `edges[w]:edges[w + 1]`. Each opens with the book in the row of outcomes `opening`."""
+    spans, sizes = list(map(slice, edges[:-1], edges[1:])), np.diff(edges)
+    values = np.empty((len(COVARIATES), len(times) + len(spans)), np.float32)
+    for index, own in enumerate(spans):
+        values[:, own.start + index : own.stop + index + 1] = replayed(opening, codes[own], outcomes[own], tick)[1].T
+    before = np.arange(len(times)) + np.arange(len(spans)).repeat(sizes)
+    frame = {
+        "time": times,
+        "type": pd.array(TYPES, "str").take(codes // 2),
+        "mark": codes % 2,
+        "window": windows["window"].array.repeat(sizes),
+        **dict(zip(COVARIATES, values.take(before, 1), strict=True)),
+        **dict(zip(OUTCOMES, outcomes.T, strict=True)),
+    }
+    states = {
+        "time": np.insert(times, edges[:-1], windows["start"]),
+        "window": windows["window"].array.repeat(sizes + 1),
+        **dict(zip(COVARIATES, values, strict=True)),
+    }
+    return EventTable(
+        pd.DataFrame(frame, copy=False),
+        windows,
+        pd.DataFrame(states, copy=False),
+        type_covariates=COVARIATES,
+        mark_covariates=COVARIATES,
+        observed=Observed(ordered_ties=True),
+    )
+
+
+def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, fills: Tally) -> EventTable | None:
+    """The events after `start`, when the book is known, and before the day `closes`. None if there are none."""
+    if not day.every_quote:
+        raise DataError(f"--events book needs the quotes between trades, which {day.files[0]} lacks.")
+    rows = book.changes()
+    first, stop = np.searchsorted(book.time[rows], [start + 1, closes])
+    rows = rows[first - 1 : stop]
+    tick = float(book.tick[rows[-1]])
+    opening, stamps, codes, outcomes, unseen = changes_of(book, rows, orders, tick)
+    fills.count("not shown by the quotes", unseen)
+    if not len(codes):
+        return None
+    first, last = day.seconds(np.array([start, min(closes, book.time[-1])]))
+    windows, stamps = pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}), day.seconds(stamps)
+    table = table_of(windows, np.array([0, len(codes)]), _apart(stamps, first), codes, outcomes, opening, tick)
+    facts = {
+        "tick_size": tick,
+        "sides_inferred": bool(orders["inferred"].any()),
+        "unexplained_changes": _unexplained(book, start, closes),
+    }
+    return replace(table, frame=table.frame.assign(**{VENDOR_TIME: stamps}), facts=facts)
+
+
+def _apart(stamps: np.ndarray, start: float) -> np.ndarray:
+    """Times at random within each event's tick, in the same order, so that each event meets the book of the one before.
+
+    On a fine clock, the last event with each stamp keeps it.
+    """
+    tick = exact_step(stamps, np.array([0, len(stamps)]))
+    distinct, tie, sizes = np.unique(stamps, return_inverse=True, return_counts=True)
+    early = np.random.default_rng(0).random(len(stamps))
+    early = early[np.lexsort((-early, tie))]
+    if tick <= _FINEST:
+        early[sizes.cumsum() - 1] = 0
+    return stamps - early * np.minimum(np.diff(distinct, prepend=start), max(tick, _FINEST))[tie]
+
+
+def _unexplained(book: Book, start: int, closes: int) -> int:
+    """Changes that leave a one-sided, locked or crossed book. The events lead straight to the next sound one."""
+    quotes = np.nan_to_num([book.bid, book.bid_size, book.ask, book.ask_size])
+    changed = np.append(False, (quotes[:, 1:] != quotes[:, :-1]).any(0))
+    return int((changed & (book.fault.codes >= 0) & (book.time > start) & (book.time < closes)).sum())
