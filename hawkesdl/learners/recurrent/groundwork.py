@@ -16,6 +16,7 @@ from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.history import Linear
 from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.linear_rate import LinearRate, fit_linear_rate
 from hawkesdl.learners.recurrent.linear_shares import LinearShares, fit_linear_shares
 from hawkesdl.learners.recurrent.model import covariate_inputs
@@ -100,7 +101,7 @@ def _starting_weights(pieces: LossRows, linear: np.ndarray, hats: int, floor: fl
 
 def _reading(task: Task, covariates: list[Scaling], baseline: Baseline) -> Reading:
     events, recipe = task.events, task.recipe.kernels
-    kernels = Kernels.of(events, recipe)
+    kernels = choose_kernels(events, recipe)
     outcomes = [learn_scaling(events.frame[name], NETWORK_RECIPE.scaling) for name in task.outcomes]
     outcomes = [own for own in outcomes if not _is_level(own, events.frame[own.name], task.recipe.level)]
     firsts = np.cumsum([0, *(len(own.inputs) for own in outcomes)]).tolist()

@@ -8,11 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hawkesdl.errors import DataError
-from hawkesdl.events.clock import positive_gaps
-from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.arrays import Array
-from hawkesdl.learners.recurrent.recipe import KernelRecipe
 
 WAIT_FEATURES = 3
 
@@ -35,21 +31,6 @@ class Kernels:
     delays: Array = field(default_factory=lambda: np.zeros(1))
     areas: Array = field(default_factory=lambda: np.zeros(1))
     depth: int = 0
-
-    @classmethod
-    def of(cls, events: EventTable, recipe: KernelRecipe) -> "Kernels":
-        """Scales and knots that follow the waits of `events`, so that the unit of time does not matter."""
-        waits, tick = positive_gaps(events.frame["time"].to_numpy(), events.window_edges()), events.observed.tick
-        if not len(waits):
-            raise DataError("No two training events of one window differ in time, so there is no past to learn from.")
-        mean, total = float(waits.mean()), float(waits.sum())
-        waits = waits[:: 1 + len(waits) // 200_000]
-        longest = min(recipe.longest_waits * mean, recipe.longest_share * total, 3 * total / len(events.windows))
-        longest = max(longest, 2 * mean)
-        shortest = min(np.quantile(waits, 0.02), mean / 2)
-        count = np.ceil(np.log(longest / shortest) / np.log(recipe.scale_ratio)) + 1
-        scales = np.geomspace(shortest, longest, int(min(count, recipe.most_scales)))
-        return cls(tick, mean, scales, _knots(waits, tick, recipe))
 
     def hats(self, ages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """(rows, knots). They add up to 1."""
@@ -83,15 +64,3 @@ class Kernels:
     def _bounds(self, ages: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         highs = np.maximum(ages, INSTANT * self.knots[1])
         return (highs - np.maximum(lengths, INSTANT * highs)).clip(0), highs
-
-
-def _knots(waits: np.ndarray, tick: float, recipe: KernelRecipe) -> np.ndarray:
-    count = int(np.clip(len(waits) ** (1 / 3) / 1.8, 3, recipe.most_quantiles))
-    tails = [level for level in recipe.tails if min(level, 1 - level) * len(waits) >= 10]
-    quantiles = np.quantile(waits, np.sort([*(np.arange(count) + 0.5) / count, *tails]))
-    closest, widest = recipe.knot_ratios
-    knots = [quantiles[0]]
-    for quantile in quantiles[1:]:
-        if (ratio := quantile / knots[-1]) > closest:
-            knots += list(np.geomspace(knots[-1], quantile, 1 + int(np.ceil(np.log(ratio) / np.log(widest))))[1:])
-    return np.unique([0, *(tick * np.rint(np.divide(knots, tick)).clip(1) if tick else knots)])

@@ -21,7 +21,7 @@ class Optimiser:
         # All the vectors count as one layer, which saves many small operations.
         shapes = [*((len(own), own[0].numel()) for own in self._matrices), (1, sum(own.numel() for own in vectors))]
         self._decay = torch.zeros_like(self.weights)
-        self._soap = Soap(self.weights, shapes, [recipe.rate] * len(shapes), self._decay, recipe.soap)
+        self._soap = Soap(self.weights, shapes, [recipe.rate_for(steps)] * len(shapes), self._decay, recipe.soap)
         self.average = self._soap.average
         views = zip(self._parameters, self._split(self.weights), self._split(self._soap.gradient), strict=True)
         for own, values, slopes in views:

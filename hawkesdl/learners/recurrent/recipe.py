@@ -14,9 +14,13 @@ class KernelRecipe:
     most_counts: float = 8e7  # in a table, so a long one has fewer sources, though never under four
     longest_waits: float = 1000  # the longest scale, in mean waits...
     longest_share: float = 0.05  # ...and as a share of the observed time, or a count would only tell the date
-    most_quantiles: int = 24  # knots of the wait
+    sample: int = 200_000  # waits from which the knots are chosen
+    quantiles: int = 14  # knots of the wait, on 100,000 events; twice as many only add noise where the hazard is smooth
+    wait_bins: int = 150  # by count, and as many again by ratio, between which further knots may go...
+    corner_gain: float = 10  # ...if they gain this much, which stands out among so many tests
+    most_corners: int = 24
     tails: tuple[float, ...] = (0.003, 0.015, 0.985, 0.997)  # further knots, as refractory times and cut-offs lie there
-    knot_ratios: tuple[float, float] = (1.01, 3)  # closer knots could spike; between wider ones no line follows 1 / t
+    knot_ratios: tuple[float, float] = (1.004, 3)  # closer knots could spike; between wider ones no line follows 1 / t
     settled: int = 256  # events after which a window's start is forgotten
 
 
@@ -45,7 +49,7 @@ class DescentRecipe:
     rate: float = 0.02  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
     precision: float = 1  # of the prior of each weight
-    pruning: float = 1.5  # what an input of a layer pays for each factor e in the size of its weights...
+    pruning: float = 1  # what an input of a layer pays for each factor e in the size of its weights...
     pruning_onset: float = 0.33  # ...from this share of the updates on...
     pruned_size: float = 1e-3  # ...down to this mean square
     longest_gradient: float = 2  # per step; only a freak batch gives more
@@ -53,6 +57,7 @@ class DescentRecipe:
     updates: int = 600
     batch_growth: float = 0.4  # powers of the number of steps, so that fewer passes are made over more events
     update_growth: float = 0.3
+    rate_growth: float = 0.3
     run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
     checks: int = 8
     patience: int = 3  # checks without a gain
@@ -61,6 +66,9 @@ class DescentRecipe:
 
     def batch_for(self, steps: int) -> float:
         return self.batch * (steps / 100_000) ** self.batch_growth
+
+    def rate_for(self, steps: int) -> float:
+        return self.rate * min(1, steps / 100_000) ** self.rate_growth
 
     def updates_for(self, steps: int, effort: float) -> int:
         return round(effort * self.updates * (steps / 100_000) ** self.update_growth)
