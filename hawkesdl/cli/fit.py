@@ -22,7 +22,8 @@ def fit(
     type_covariates: options.TypeCovariates = None,
     mark_covariates: options.MarkCovariates = None,
     learner: Annotated[
-        str | None, Option(metavar="NAME", help="network, linear, hawkes, or an installed network. [default: network]")
+        str | None,
+        Option(metavar="NAME", help="network, recurrent, linear, hawkes, or an installed network. [default: auto]"),
     ] = None,
     states: options.States = None,
     history: options.History = None,

@@ -13,6 +13,7 @@ from hawkesdl.events.settings import OUTCOME_PREFIX, Scale, Weighting
 from hawkesdl.settings import Settings
 
 HISTORY_PREFIX = "history_"
+LEARNED_PREFIX = f"{HISTORY_PREFIX}learned_"  # of columns that mean something only together
 MAX_VALUES = 2_000_000_000
 
 

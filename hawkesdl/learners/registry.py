@@ -12,9 +12,10 @@ from hawkesdl.errors import ConfigError, suggestion
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import FittedModel
-from hawkesdl.models.settings import OWN_PREFIX, LearnerChoice, Method, ModelSettings
+from hawkesdl.models.settings import AUTO, OWN_PREFIX, LearnerChoice, Method, ModelSettings
 
 ENTRY_POINTS = "hawkesdl.networks"
+USUAL = "network"  # what `auto` means, unless `fit` finds better
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ def find_learner(choice: LearnerChoice) -> Learner:
         return CLASSIFIER
     if not isinstance(choice, str) or choice.startswith(OWN_PREFIX):
         return OWN_NETWORK
-    if choice in LEARNERS:
-        return LEARNERS[choice]
+    if choice in LEARNERS or choice == AUTO:
+        return LEARNERS.get(choice, LEARNERS[USUAL])
     installed = entry_points(group=ENTRY_POINTS).names
     if choice not in installed:
         raise ConfigError(
@@ -92,5 +93,7 @@ def is_classifier(choice: object) -> bool:
 def rival_learners(choices: Iterable[LearnerChoice]) -> dict[str, LearnerChoice]:
     """Those of `choices` that are not built in, by name."""
     return {
-        ModelSettings(learner=choice).learner_name: choice for choice in choices if find_learner(choice) is OWN_NETWORK
+        ModelSettings(learner=choice).learner_name: choice
+        for choice in choices
+        if isinstance(choice, Recurrent) or find_learner(choice) is OWN_NETWORK
     }

@@ -73,7 +73,12 @@ class Intervals:
         return cls(saved["level"], model, [load(verified(str(n))) for n in range(saved["halves"])])
 
 
-def check_intervals(model: ModelSettings, events: int) -> None:
+def check_intervals(model: ModelSettings, events: int, learns_history: bool = False) -> None:
+    if learns_history:
+        raise ConfigError(
+            f"Intervals refit on halves of the events, which would leave gaps in the past that {model.learner_name} "
+            "reads. Leave out --intervals, or use --learner network."
+        )
     if model.of_intensities:
         raise ConfigError(
             f"Intervals are for ratio fits, and this one ({model.method} {model.learner_name}) fits intensities. "

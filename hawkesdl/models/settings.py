@@ -12,12 +12,13 @@ Method = Literal["one-step", "two-step", "ratio", "likelihood", "mixed"]
 # A name, or a function from the numbers of inputs and outputs to a torch module.
 LearnerChoice = str | Callable[..., Any]
 OWN_PREFIX = "python:"
+AUTO = "auto"
 
 
 class ModelSettings(Settings):
     method: Method = Field("two-step", description="Which heads to fit.")
     learner: LearnerChoice = Field(
-        "network", description="`network`, `linear`, `hawkes` (the classical Hawkes process), or a network of your own."
+        AUTO, description="`network`, `recurrent`, `linear`, `hawkes`, or your own. `auto` picks one of the first two."
     )
     type_covariates: tuple[str, ...] | None = Field(None, description="X. By default, those that the data lists.")
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.history_recipe import LEARNED_PREFIX
 from hawkesdl.models.interface import Model, covariates_of
 from hawkesdl.scores.classification import event_scores
 from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.risk import BATCHES, estimate
 
 RELATED = 0.7  # mean absolute rank correlation
+LEARNED_PAST = "earlier events"
 TARGETS = {"type_log_loss": "Type", "mark_log_loss": "Mark, given the type"}
 
 _MOST_ROWS, _LEAST_SCORES, _MOST_SHUFFLES = 30_000, 10_000, 10
@@ -19,6 +21,8 @@ _MOST_LEVELS = 8
 
 def related_groups(rows: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, ...]]:
     """Shuffled alone, each of two near copies would hide behind the other, and make rows that never occur."""
+    if learned := tuple(name for name in names if name.startswith(LEARNED_PREFIX)):
+        return [*related_groups(rows, [name for name in names if name not in learned]), learned]
     if len(names) < 2:
         return [(name,) for name in names]
 
@@ -52,10 +56,12 @@ def importance_table(model: Model, rows: pd.DataFrame, rng: np.random.Generator)
 
     unshuffled, records = losses(rows), []
     for group in related_groups(rows, names):
-        shuffled = [rows.assign(**{name: rows[name].array[order] for name in group}) for order in orders]
+        shown = [LEARNED_PAST] if group[0].startswith(LEARNED_PREFIX) else list(group)
+        others, own = rows.drop(columns=list(group)), rows[list(group)]
+        shuffled = [pd.concat([others, own.take(order).set_axis(rows.index)], axis=1) for order in orders]
         rises = pd.concat([losses(events) - unshuffled for events in shuffled]).groupby(np.tile(batches, shuffles))
         for target, means in rises.mean().items():
-            facts = {"lead": group[0], "covariates": list(group), "target": TARGETS[str(target)]}
+            facts = {"lead": shown[0], "covariates": shown, "target": TARGETS[str(target)]}
             records.append(facts | estimate("rise", means.dropna().to_numpy()))
     table = pd.DataFrame(records)
     return table.iloc[np.argsort(-table.groupby("lead")["rise"].transform("sum"), kind="stable")].reset_index(drop=True)

@@ -24,7 +24,7 @@ from hawkesdl.scores.risk import BATCHES, estimate
 
 _STRATA = 200_000  # in all, where the events are few
 _FEW_TYPES = 25  # with more, there are fewer strata, as each node holds every type's rate
-_PIECE = 500_000
+_PIECE, _PIECE_VALUES = 500_000, 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Rates:
     def of(cls, model: IntensityModel, span: Span) -> "Rates":
         events, nodes, names = span.events, span.nodes, model.type_covariates
         frame = at_events(events, names, model.history)
-        size = max(_PIECE, len(events))  # each piece goes over the whole history once
+        size = max(min(_PIECE, _PIECE_VALUES // (1 + len(names))), len(events))  # each goes over the whole history
         parts = (nodes.take(slice(start, start + size)) for start in range(0, len(nodes), size))
         logs = np.concatenate([model.log_intensities(at_nodes(events, part, names, model.history)) for part in parts])
         probabilities, frame = Probabilities.of(model, span.held_out.pick(frame)), frame.iloc[span.rows]

@@ -11,6 +11,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.between import measured, unknown_between
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.covariates import choose_outcomes
 from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.boosting import Boosting, is_installed
@@ -76,6 +77,9 @@ def choose_lineup(dataset: Dataset, folds: list[Fold], config: Config, given: Ma
 
 def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:
     model = problem.specification.model.model_copy(update=changes)
+    if find_learner(model.learner).learns_history:
+        outcomes = choose_outcomes(problem.dataset, model.outcomes, problem.specification.weights, wary=True)
+        model = model.model_copy(update={"outcomes": outcomes})
     specification = replace(problem.specification, classes=classes, model=model)
     return Entrant(name, problem.dataset, partial(find_learner(model.learner).fit, specification=specification), folds)
 
@@ -102,6 +106,8 @@ def _ratio_entrants(
         for name, learner, method in kinds:
             label = f"{name} ({set_name})" if len(covariate_sets) > 1 else name
             entrants.append(_entrant(label, problem, classes, folds, learner=learner, method=method, **covariates))
+    if set(problem.covariates) & set(problem.dataset.history_names):
+        entrants.append(_entrant("recurrent", problem, classes, folds, learner="recurrent"))
     return entrants
 
 
@@ -177,6 +183,8 @@ def _intensity_entrants(
     fits = config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
     folds = [(int(group[0, 0]), int(group[-1, 1])) for group in np.array_split(folds, min(fits, len(folds)))]
     learners = {f"{method} network": "network"}
+    if config.history.enabled is not False:
+        learners[f"{method} recurrent"] = "recurrent"
     if len(classes) < 2:
         learners[f"{method} linear"] = "linear"
     learners |= {f"{name} {method}": learner for name, learner in own.items() if not is_classifier(learner)}

@@ -26,11 +26,12 @@ from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs, pooling
 from hawkesdl.workflows.dataset import counts_by_name
+from hawkesdl.workflows.default_learner import specify_by_default
 from hawkesdl.workflows.fitted import Fit, label_of
 from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.memory import Memory
 from hawkesdl.workflows.resume import can_resume, config_after, resumed
-from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, specify, with_usable_method
+from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, with_usable_method
 
 
 def fit(
@@ -96,7 +97,7 @@ def fit(
         share = holdout_share(dataset, settings)
         cut, named = training_cut(dataset, share), inputs.naming_source(settings, dataset, one, states)
     if earlier is None:
-        problem = specify(dataset, settings, cut)
+        problem = specify_by_default(dataset, settings, cut)
     else:
         problem, cut = resumed(earlier, dataset, settings, cut)
     problem.announce(settings.model)
@@ -105,7 +106,7 @@ def fit(
     recorded = problem.recorded(named).changed({"training.holdout": share})
     if out is None:
         return train(problem, cut, recorded, earlier)
-    with new_run("fit", label_of(model), out) as draft:
+    with new_run("fit", label_of(recorded.model), out) as draft:
         fitted = train(problem, cut, recorded, earlier)
         fitted.record(draft)
     return replace(fitted, run=store.open_run(draft.path))
@@ -116,7 +117,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     dataset, learner, specification = problem.dataset, problem.learner, problem.specification
     events, classes, asked = before(dataset, cut), specification.classes, specification.model
     if config.intervals.level is not None:
-        check_intervals(asked, cut)
+        check_intervals(asked, cut, learner.learns_history)
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
     if earlier is None:
         fingerprints = Fingerprints.of(events.frame, classes.without_marks(), measured)
@@ -134,6 +135,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     metrics = {
         "method": asked.method,
         "learner": asked.learner_name,
+        **problem.choice,
         "events": cut,
         "held_out_events": len(memory.holdout or ()),
         "duration": events.duration,

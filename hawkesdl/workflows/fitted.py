@@ -14,14 +14,14 @@ from hawkesdl.events.history import History, with_history
 from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
-from hawkesdl.learners.registry import find_learner
+from hawkesdl.learners.registry import USUAL, find_learner
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.stream import Stream
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
 from hawkesdl.models.predictions import predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
-from hawkesdl.models.settings import LearnerChoice, ModelSettings
+from hawkesdl.models.settings import AUTO, LearnerChoice, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import format_json
@@ -185,7 +185,7 @@ def label_of(model: ModelSettings) -> str:
     words = ["fit"]
     if len(find_learner(model.learner).methods) > 1:
         words.append(model.method)
-    if model.learner != ModelSettings().learner:
+    if model.learner not in (AUTO, USUAL):
         words.append(model.learner_name)
     return "-".join(words)
 

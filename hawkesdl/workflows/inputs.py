@@ -166,11 +166,15 @@ def with_asked_history(dataset: Dataset, settings: HistorySettings, training_row
     if settings.enabled is False:
         return _without_history(dataset)
     customised = settings.model_copy(update={"enabled": None}).model_dump() != HistorySettings().model_dump()
-    excited = dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
-    excited = excited or (dataset.drawn_from is not None and dataset.drawn_from.reads_past)
-    if not customised and (not (settings.enabled or excited) or dataset.history is not None):
+    if not customised and (not (settings.enabled or is_self_exciting(dataset)) or dataset.history is not None):
         return dataset
     return cast(Dataset, add_history(dataset, settings, training_rows, first_lag=domain.first_history_lag(dataset)))
+
+
+def is_self_exciting(dataset: Dataset) -> bool:
+    if dataset.drawn_from is not None and dataset.drawn_from.reads_past:
+        return True
+    return dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
 
 
 def _without_history(dataset: Dataset) -> Dataset:

@@ -1,7 +1,7 @@
 """From what a user asked for to what a learner is given: the method, the history and the covariates, all settled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -11,11 +11,12 @@ from hawkesdl.events.between import check_known_between
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import DAY
 from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, choose_outcomes, mark_covariate_names
+from hawkesdl.events.history import HISTORY_PREFIX
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import HistorySettings
-from hawkesdl.learners.registry import Learner, find_learner
+from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
-from hawkesdl.models.settings import ModelSettings
+from hawkesdl.models.settings import AUTO, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
@@ -26,11 +27,12 @@ DEFAULT_HOLDOUT = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """dataset: with every covariate that the specification names."""
+    """dataset: with every covariate that the specification names. choice: metrics that say why this learner."""
 
     dataset: Dataset
     learner: Learner
     specification: Specification
+    choice: dict[str, Any] = field(default_factory=dict)
 
     @property
     def covariates(self) -> Names:
@@ -69,7 +71,7 @@ class Problem:
         return ", ".join(shown) or "none"
 
 
-_SETTLED = ("method", "type_covariates", "mark_covariates", "outcomes")
+_SETTLED = ("method", "learner", "type_covariates", "mark_covariates", "outcomes")
 
 
 def holdout_share(dataset: Dataset, config: Config) -> float | date:
@@ -87,6 +89,8 @@ def with_usable_method(asked: ModelSettings) -> ModelSettings:
 def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     """The time scales of any history follow the events before `cut` alone."""
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
+    if model.learner == AUTO:
+        model = model.model_copy(update={"learner": USUAL})
     _check_observed(dataset.observed, model)
     of_types: Names = ()
     of_marks: MarkNames = ()
@@ -106,6 +110,17 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
                 of_types = dataset.history.names
     model = model.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
     return Problem(dataset, learner, specification_of(_classes(dataset), model, config))
+
+
+def reads_past(dataset: Dataset, config: Config) -> bool:
+    """Whether a network would get all the history covariates, and not some that were picked by name."""
+    history = _history_for(dataset, config.model, config.history)
+    if any(name.startswith(HISTORY_PREFIX) for name in _named(config.model)):
+        return False
+    if history.enabled is not None:
+        return history.enabled
+    offered = dataset.history is not None or history.weights or inputs.is_self_exciting(dataset)
+    return bool(offered) and config.model.type_covariates is None
 
 
 def specification_of(classes: Classes, model: ModelSettings, config: Config) -> Specification:

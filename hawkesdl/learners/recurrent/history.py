@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
-from hawkesdl.events.history import HISTORY_PREFIX, History
+from hawkesdl.events.history_recipe import LEARNED_PREFIX, History
 from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import summarise
@@ -116,9 +116,9 @@ class RecurrentHistory(History):
     @property
     def names(self) -> tuple[str, ...]:
         if self.answered:
-            return tuple(f"{HISTORY_PREFIX}learned_{name}" for name in self.recurrence.linear.classes.names)
+            return tuple(f"{LEARNED_PREFIX}{name}" for name in self.recurrence.linear.classes.names)
         widths = self.recurrence.widths.items()
-        return tuple(f"{HISTORY_PREFIX}learned_{group}_{n}" for group, width in widths for n in range(width))
+        return tuple(f"{LEARNED_PREFIX}{group}_{n}" for group, width in widths for n in range(width))
 
     def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
         table = self.recurrence.read(frame, past, self.strict, self.answered)

@@ -5,12 +5,13 @@ from functools import partial
 
 import pandas as pd
 
+from hawkesdl.events.history_recipe import LEARNED_PREFIX
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import SelfExciting, covariates_of
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, facts, grid
 from hawkesdl.reporting.excitation import MOST_KERNELS, branching_figure, kernels_figure
 from hawkesdl.reporting.fits import MOST_HEADS, importance_figure, responses_figure, training_figure
-from hawkesdl.scores.importance import RELATED, importance_table
+from hawkesdl.scores.importance import LEARNED_PAST, RELATED, importance_table
 from hawkesdl.scores.responses import response_table
 from hawkesdl.scores.trial import ScoringSet
 from hawkesdl.seeds import stream
@@ -69,7 +70,9 @@ def _explanations(fitted: Fit, test: ScoringSet, seed: int) -> list[Section]:
     which: list[Block] = [Picture("importance", partial(importance_figure, importance), caption, importance)]
     if related := [(group[0], ", ".join(group[1:])) for group in groups["covariates"] if len(group) > 1]:
         which.append(Folded("Related covariates", grid(pd.DataFrame(related, columns=["Covariate", "Shuffled with"]))))
-    leading = groups["covariates"].head(_MOST_CURVE_PANELS).tolist()
+    leading = [group for group in groups["covariates"] if group != [LEARNED_PAST]][:_MOST_CURVE_PANELS]
+    if not leading:
+        return []
     responses = response_table(model, rows, leading, intervals.bounds if intervals else None)
     caption = "One covariate moves, and any related ones follow it. The rest stay at their median or commonest state."
     if (shown := responses["curve"].nunique()) < len(model.classes):
@@ -82,7 +85,7 @@ def _explanations(fitted: Fit, test: ScoringSet, seed: int) -> list[Section]:
 
 def _model(fitted: Fit) -> Section:
     model = fitted.model
-    covariates = {"type covariates": model.type_covariates, "mark covariates": model.mark_covariates}
+    covariates = {"type covariates": _shown(model.type_covariates), "mark covariates": _shown(model.mark_covariates)}
     blocks: list[Block] = [facts(covariates | fitted.metrics)]
     if "aic" in fitted.metrics:
         blocks.append("The log-likelihood, AIC and BIC here are those of the training events.")
@@ -107,6 +110,10 @@ def _excitation(fitted: Fit) -> Section:
         Picture("kernels", partial(kernels_figure, kernels), of_kernels, kernels),
     ]
     return Section("Excitation", pictures)
+
+
+def _shown(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(LEARNED_PAST if name.startswith(LEARNED_PREFIX) else name for name in names))
 
 
 def _training(curves: pd.DataFrame) -> Section:

@@ -1,0 +1,70 @@
+"""Which learner a fit uses when none is named: `network`, or `recurrent` where it reads the past better."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hawkesdl.config.tree import Config
+from hawkesdl.errors import DataError
+from hawkesdl.events.covariates import choose_outcomes
+from hawkesdl.events.settings import HistorySettings
+from hawkesdl.events.split import HeldOut, before, cut_at
+from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.models.settings import AUTO
+from hawkesdl.notices import notify
+from hawkesdl.scores.probabilities import at_codes
+from hawkesdl.scores.risk import BATCHES
+from hawkesdl.scores.trial import ScoringSet, Trial
+from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.specify import Problem, reads_past, specify
+
+_LEAST_EVENTS, _MOST_EVENTS = 2000, 30_000  # of a trial: fewer cannot tell the two apart, and more take too long
+_TRAINED_SHARE = 0.75
+
+
+def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
+    """As `specify`. The recurrent learner is ahead on the past alone; beside covariates, it has to win a trial."""
+    if config.model.learner != AUTO or not reads_past(dataset, config) or _tunes_network(config):
+        return specify(dataset, config, cut)
+    outcomes = choose_outcomes(dataset, config.model.outcomes, config.history.weights, wary=True)
+    recurrent = specify(dataset, config.changed({"model.learner": "recurrent", "model.outcomes": outcomes}), cut)
+    if not recurrent.covariates:
+        return replace(recurrent, choice={"learner_choice": "earlier events are all that the fit reads"})
+    network = specify(dataset, config, cut)
+    if cut < _LEAST_EVENTS:
+        return replace(network, choice={"learner_choice": "too few events for a trial of recurrent"})
+    stop = cut if cut <= _MOST_EVENTS else cut_at(dataset, _MOST_EVENTS / len(dataset))
+    first = cut_at(dataset, _TRAINED_SHARE * stop / len(dataset))
+    try:
+        gains = _log_likelihoods(recurrent, first, stop) - _log_likelihoods(network, first, stop)
+    except DataError as error:  # the earliest events may lack what the rest have
+        return replace(network, choice={"learner_choice": f"no trial of recurrent was possible: {error}"})
+    batches = [batch.mean() for batch in np.array_split(gains, BATCHES)]
+    gain, error_of_gain = float(gains.mean()), float(np.std(batches, ddof=1) / np.sqrt(BATCHES))
+    notify(f"In a trial, recurrent gained {gain:.4f} ± {error_of_gain:.4f} nats per event over network.")
+    facts = {"learner_choice": "by a trial", "recurrent_gain": gain, "recurrent_gain_standard_error": error_of_gain}
+    return replace(recurrent if gain > error_of_gain else network, choice=facts)
+
+
+def _tunes_network(config: Config) -> bool:
+    """Whether a setting asks for something that only the network learner has."""
+    training, shaping = config.training, {"scales", "by", "gap", "recent"}
+    return (
+        config.network != NetworkSettings()
+        or config.history.model_dump(include=shaping) != HistorySettings().model_dump(include=shaping)
+        or config.intervals.level is not None
+        or training.asks_for_descent
+        or training.plan != "auto"
+        or not training.merge
+    )
+
+
+def _log_likelihoods(problem: Problem, first: int, stop: int) -> np.ndarray:
+    """Of each event between two cuts, by a fit of those before them."""
+    if stop - first < BATCHES:
+        raise DataError("too many events share one time")
+    model = problem.learner.fit(before(problem.dataset, first), problem.specification)
+    trial = Trial(model, ScoringSet(HeldOut.between(problem.dataset, first, stop)), problem.specification.seed)
+    if trial.rates is not None:
+        return trial.rates.terms
+    return at_codes(trial.probabilities.logs, model.classes.codes(trial.test.rows))
