@@ -31,7 +31,6 @@ def train_ensemble(
 ) -> tuple[RecurrentNetwork, list[Trained]]:
     """The network, and every member that was trained. further: how many follow the pilots, if not the usual."""
     steps, device = len(tables.codes), tables.codes.device
-    # Few events are noisy judges, so twice the share of them is held out.
     folds = tables.chunks.folds % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
     present = np.unique(folds)
 
@@ -47,11 +46,13 @@ def train_ensemble(
 
     trained, trust = [], np.zeros((0, 2))
     if steps >= recipe.least_steps and len(present) > 1:
-        trained = train([(tables.pieces and own, tables.events and own, 0) for own in _FOOTINGS], recipe.pilot_effort)
+        pilots = [(own if tables.pieces else None, own if tables.events else None, 0) for own in _FOOTINGS]
+        trained = train(pilots, recipe.pilot_effort)
         of_rate, of_classes = footings = [_promising(trained, part, recipe) for part in range(2)]
         if footings != [[None], [None]]:
-            numbers = range(1, 1 + (further or recipe.further))
-            trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], 1)
+            count, effort = (4, 1.0) if steps < recipe.many_steps else (2, recipe.long_effort)
+            numbers = range(1, 1 + (further or count))
+            trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
         trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
     kept = trust.any(1)
     network = RecurrentNetwork(architecture, [own.member for own, keep in zip(trained, kept, strict=True) if keep])
@@ -61,17 +62,20 @@ def train_ensemble(
 
 
 def _promising(pilots: list[Trained], part: int, recipe: EnsembleRecipe) -> list[Footing]:
-    """The footings that gain, and gain about as much as the better one."""
-    gains = np.array([own.gains[part].max() for own in pilots])
-    good = (gains > recipe.promise) & (gains > gains.max() - recipe.near)
-    return [footing for footing, kept in zip(_FOOTINGS, good, strict=True) if kept] or [None]
+    linear, plain = (own.gains[part].max() for own in pilots)
+    kept = {
+        "linear": linear > max(recipe.promise, plain + recipe.head_start * (plain > recipe.promise)),
+        "plain": plain > max(recipe.promise, linear - max(recipe.head_start, recipe.near * pilots[0].held_steps)),
+    }
+    return [footing for footing in _FOOTINGS if kept[str(footing)]] or [None]
 
 
 def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:
-    """Each member's share. The pilots won their place on their own held-out events, so the others must confirm it."""
+    """Each member's share, which follows the length of its descent. All are 0 if they gain no more than by chance."""
     roles = [(own.member.role.rate, own.member.role.classes)[part] for own in trained]
-    efforts = np.where(np.arange(len(trained)) < len(_FOOTINGS), recipe.pilot_effort, 1)
-    shares = efforts * [role is not None and role in footings for role in roles]
+    shares = np.array(
+        [own.effort * (role in footings and bool(role)) for own, role in zip(trained, roles, strict=True)]
+    )
     gains = sum((own.gains[part] for own, share in zip(trained, shares, strict=True) if share), np.zeros(len(TRUSTS)))
     if gains.max() <= recipe.worth * np.count_nonzero(shares):
         return np.zeros(len(trained))

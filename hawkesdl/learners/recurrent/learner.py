@@ -81,14 +81,15 @@ def _fit_under(baseline: Baseline, task: Task, specification: Specification, tea
 
 def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
     first, *of_marks = task.heads
-    linear, recipe = groundwork.linear, task.recipe.ensemble
+    linear = groundwork.linear
+    width, hidden = task.recipe.ensemble.size_for(len(task.read) + len(linear.reading.scalings))
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:
         classes = [code for code, column in enumerate(head.columns) if column >= 0]
         marked.setdefault(_positions(head, groundwork.scalings), []).extend(classes)
     return Architecture(
-        width=recipe.width,
-        hidden=recipe.hidden,
+        width=width,
+        hidden=hidden,
         inputs=groundwork.tables.inputs.shape[1],
         counts=linear.reading.counts,
         embedded=len(task.read) if len(task.read) > linear.reading.class_sources else 0,

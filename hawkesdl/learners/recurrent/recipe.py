@@ -1,5 +1,6 @@
 """Every tuned value of the recurrent fit, and the reason for it. Gains are in nats, summed over the events."""
 
+from bisect import bisect
 from dataclasses import dataclass, field
 
 from hawkesdl.learners.network.recipe import SoapRecipe
@@ -46,9 +47,9 @@ class LinearRecipe:
 class DescentRecipe:
     """A step is an event, or a tie. An update is one move of the weights."""
 
-    rate: float = 0.02  # high rates that fall to zero end nearer the truth than low ones
+    rate: float = 0.025  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
-    precision: float = 1  # of the prior of each weight
+    precision: float = 3  # of the prior of each weight
     pruning: float = 1  # what an input of a layer pays for each factor e in the size of its weights...
     pruning_onset: float = 0.33  # ...from this share of the updates on...
     pruned_size: float = 1e-3  # ...down to this mean square
@@ -59,9 +60,9 @@ class DescentRecipe:
     update_growth: float = 0.3
     rate_growth: float = 0.3
     run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
-    checks: int = 8
+    checks: int = 8  # on the held-out chunks, in a whole descent
     patience: int = 3  # checks without a gain
-    slack: float = 2
+    slack: float = 4  # the fall in the held-out gain that is put down to chance
     soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
 
     def batch_for(self, steps: int) -> float:
@@ -76,17 +77,24 @@ class DescentRecipe:
 
 @dataclass(frozen=True)
 class EnsembleRecipe:
-    width: int = 24  # of the encoder
-    hidden: int = 48
+    widths: tuple[int, ...] = (12, 24, 32)  # of the encoder, which needs more to tell more things apart...
+    widening: tuple[int, ...] = (5, 40)  # ...from so many classes, covariates and outcomes
+    hiddens: tuple[int, ...] = (32, 48, 64)  # of the readouts
     longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
-    few_steps: int = 20_000
-    pilot_effort: float = 0.6
-    further: int = 2
-    promise: float = 0.5
-    near: float = 3
+    few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
+    many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
+    pilot_effort: float = 0.6  # of the usual updates. Shorter pilots favour the linear footing, which starts ahead
+    long_effort: float = 1.6
+    promise: float = 1  # the gain over a linear model that is worth further members
+    head_start: float = 2  # the linear footing's lead that counts as none
+    near: float = 0.005  # per step, the lag within which plain members still add by their variety
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     descent: DescentRecipe = DescentRecipe()
+
+    def size_for(self, things: int) -> tuple[int, int]:
+        size = bisect(self.widening, things)
+        return self.widths[size], self.hiddens[size]
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Trained:
     """gains: held out, over the linear rate and the linear shares, as (2, trusts). curve: step and both losses."""
 
     member: Member
+    effort: float
+    held_steps: int
     gains: np.ndarray
     curve: list[tuple[int, float, float]]
 
@@ -145,7 +147,7 @@ def train_member(
     trainee.gains(validation)  # so that the chunks start from the states of these weights
     gains = trainee.gains(validation)
     optimiser.release()
-    return Trained(member.eval(), gains, curve)
+    return Trained(member.eval(), effort, int(sizes[held].sum()), gains, curve)
 
 
 def _batches(chunks: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
