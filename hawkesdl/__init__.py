@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hawkesdl.config.tree import Config as Config
     from hawkesdl.config.tree import load_config as load_config
     from hawkesdl.errors import HawkesError as HawkesError
+    from hawkesdl.learners.registry import Recurrent as Recurrent
     from hawkesdl.workflows.compare import compare as compare
     from hawkesdl.workflows.dataset import Dataset as Dataset
     from hawkesdl.workflows.evaluate import evaluate as evaluate
@@ -29,6 +30,7 @@ _HOMES = {
     "Dataset": "workflows.dataset",
     "Fit": "workflows.fitted",
     "HawkesError": "errors",
+    "Recurrent": "learners.registry",
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "fit": "workflows.fit",

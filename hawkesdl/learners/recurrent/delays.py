@@ -12,7 +12,8 @@ from hawkesdl.learners.recurrent.recipe import LinearRecipe
 from hawkesdl.learners.recurrent.steps import Moments, Steps
 from hawkesdl.models.baseline.shapes import stepped_shape
 
-_DISPERSION = 1.0
+_DISPERSION = 1.0  # the pairs in a narrow bin are about Poisson, however bursty the events
+_PRICE = 2.0  # nats, of choosing where a step is
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class DelayBins:
     @property
     def price(self) -> float:
         """Of choosing where the steps are."""
-        return 2.0 * len(self.exposures)
+        return _PRICE * len(self.exposures)
 
     def kernel(self, kernels: Kernels, heights: np.ndarray, depth: int) -> Kernels:
         areas = np.append(0, np.cumsum(heights * np.diff(self.delays)))

@@ -4,16 +4,19 @@ Two pilots train first, one on each footing. For the rate and for the classes, t
 footing did better on the same held-out events. Where neither beats the linear model, it stands alone.
 """
 
+from copy import deepcopy
+from typing import cast
+
 import numpy as np
 import torch
 
 from hawkesdl.learners.network.workers import Workers
 from hawkesdl.learners.recurrent.encoders import build_member
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, Footing, RecurrentNetwork, Role
-from hawkesdl.learners.recurrent.recipe import EnsembleRecipe
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, Footing, Member, RecurrentNetwork, Role
+from hawkesdl.learners.recurrent.recipe import DescentRecipe, EnsembleRecipe
 from hawkesdl.learners.recurrent.tables import Tables
-from hawkesdl.learners.recurrent.training import TRUSTS, Trained, train_member
-from hawkesdl.models.rows import FOLDS
+from hawkesdl.learners.recurrent.training import TRUSTS, Split, Trained, train_member
+from hawkesdl.models.rows import FOLDS, folds_at
 from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
 
@@ -31,21 +34,15 @@ def train_ensemble(
 ) -> tuple[RecurrentNetwork, list[Trained]]:
     """The network, and every member that was trained. further: how many follow the pilots, if not the usual."""
     steps, device = len(tables.codes), tables.codes.device
-    folds = tables.chunks.folds % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
-    present = np.unique(folds)
+    splits = _splits(tables, 0, recipe)
 
     def train(jobs: list[tuple[Footing, Footing, int]], effort: float) -> list[Trained]:
         roles = [Role(*job[:2], derive(seed, "training", "member", *map(str, job))) for job in jobs]
         members = [tables.started(build_member(architecture, role, encoder, device)) for role in roles]
-
-        def run(number: int, advance: Advance) -> Trained:
-            held = folds == present[jobs[number][2] % len(present)]
-            return train_member(members[number], tables, held, effort, recipe.descent, advance)
-
-        return team.map_with_progress(run, range(len(jobs)), [1] * len(jobs))
+        return _train(members, [splits[job[2] % len(splits)] for job in jobs], tables, effort, recipe.descent, team)
 
     trained, trust = [], np.zeros((0, 2))
-    if steps >= recipe.least_steps and len(present) > 1:
+    if splits:
         pilots = [(own if tables.pieces else None, own if tables.events else None, 0) for own in _FOOTINGS]
         trained = train(pilots, recipe.pilot_effort)
         of_rate, of_classes = footings = [_promising(trained, part, recipe) for part in range(2)]
@@ -59,6 +56,35 @@ def train_ensemble(
     network.trust.copy_(torch.from_numpy(trust[kept]))
     network.linear.copy_(torch.from_numpy(tables.starts["weights"]))
     return network.to(device), trained
+
+
+def resume_ensemble(
+    earlier: RecurrentNetwork, tables: Tables, seen: float, recipe: EnsembleRecipe, team: Workers
+) -> tuple[RecurrentNetwork, list[Trained]]:
+    """A copy whose members have gone on, over the steps after the share that they have `seen`."""
+    network, splits = deepcopy(earlier).to(tables.codes.device), _splits(tables, seen, recipe)
+    members = [cast(Member, own) for own in network.members] if splits else []
+    splits = [splits[number % len(splits)] for number in range(len(members))]
+    return network, _train(members, splits, tables, recipe.resumed_effort, recipe.resumed, team)
+
+
+def _splits(tables: Tables, seen: float, recipe: EnsembleRecipe) -> list[Split]:
+    """One for each fold of the steps after the share `seen`. None if they are too few."""
+    starts, first = tables.chunks.starts, seen * len(tables.codes)
+    steps, new = len(tables.codes) - first, np.flatnonzero(starts >= first)
+    folds = folds_at((starts[new] - first) / max(steps, 1)) % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
+    if steps < recipe.least_steps or len(np.unique(folds)) < 2:
+        return []
+    return [(new[folds != fold], new[folds == fold]) for fold in np.unique(folds)]
+
+
+def _train(
+    members: list[Member], splits: list[Split], tables: Tables, effort: float, recipe: DescentRecipe, team: Workers
+) -> list[Trained]:
+    def run(number: int, advance: Advance) -> Trained:
+        return train_member(members[number], tables, splits[number], effort, recipe, advance)
+
+    return team.map_with_progress(run, range(len(members)), [1] * len(members))
 
 
 def _promising(pilots: list[Trained], part: int, recipe: EnsembleRecipe) -> list[Footing]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,13 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.timeline import check_no_fixed_delay
 from hawkesdl.learners.network.workers import Workers, choose_device, workers
-from hawkesdl.learners.recurrent.ensemble import train_ensemble
-from hawkesdl.learners.recurrent.groundwork import Groundwork, Task
+from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
+from hawkesdl.learners.recurrent.groundwork import Groundwork
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
-from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, RecurrentNetwork
+from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, Member, RecurrentNetwork
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
+from hawkesdl.learners.recurrent.task import Task
 from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification
@@ -41,17 +42,18 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIP
     heads = [replace(h, covariates=tuple(measured(h.covariates, events.history))) for h in heads_for(model, classes)]
     device, outcomes = choose_device(training.device), list(model.outcomes or ())
     task = Task(events, classes, specification.classes, heads, outcomes, recipe, specification.seed, device)
-    proposal = None
     if task.timed:
         check_no_fixed_delay(events)
-        proposal = propose_baseline(events, model, bool(heads[0].covariates))
     with workers(training.threads) as team:
+        if specification.start is not None:
+            earlier = cast(RecurrentModel, specification.start.model)
+            return _fit_under(earlier.description.baseline, task, specification, team, earlier)
+        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if task.timed else None
         fitted = _fit_under(first_baseline(proposal), task, specification, team)
-        if proposal is None:
-            return fitted
-        baseline, change = refitted_baseline(fitted, events, proposal, model, specification.seed)
-        if change > recipe.baseline_change:
-            return _fit_under(baseline, task, specification, team)
+        if proposal is not None:
+            baseline, change = refitted_baseline(fitted, events, proposal, model, specification.seed)
+            if change > recipe.baseline_change:
+                return _fit_under(baseline, task, specification, team)
     return fitted
 
 
@@ -63,26 +65,32 @@ def _encoder(model: ModelSettings) -> Encoder:
     return model.learner if isinstance(model.learner, Recurrent) else nn.LSTM
 
 
-def _fit_under(baseline: Baseline, task: Task, specification: Specification, team: Workers) -> RecurrentModel:
-    groundwork = team.run(lambda: Groundwork.of(task, baseline))
-    architecture, encoder = _architecture(task, groundwork), _encoder(specification.model)
-    network, trained = train_ensemble(
-        architecture, encoder, groundwork.tables, specification.network.ensemble, task.seed, task.recipe.ensemble, team
-    )
+def _fit_under(
+    baseline: Baseline, task: Task, specification: Specification, team: Workers, earlier: RecurrentModel | None = None
+) -> RecurrentModel:
+    groundwork = team.run(lambda: Groundwork.of(task, baseline, earlier and earlier.description))
+    tables, recipe, start = groundwork.tables, task.recipe.ensemble, specification.start
+    if start and earlier and earlier.network.members:
+        network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
+    else:
+        shape, encoder = _architecture(task, groundwork), _encoder(specification.model)
+        network, trained = train_ensemble(
+            shape, encoder, tables, specification.network.ensemble, task.seed, recipe, team
+        )
     report = _report(network, trained, groundwork) | baseline.summary()
     points = [("recurrent", *point) for own in trained[-1:] for point in own.curve]
     curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
-    roles = [own.member.role for own in trained if own.member in network.members]
+    roles = [cast(Member, own).role for own in network.members]
     description = Description(
-        task.heads, groundwork.scalings, groundwork.linear, architecture, roles, task.strict, baseline, report
+        task.heads, groundwork.scalings, groundwork.linear, network.architecture, roles, task.strict, baseline, report
     )
     return RecurrentModel.of(description, network, curves, specification.training.threads)
 
 
 def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
     first, *of_marks = task.heads
-    linear = groundwork.linear
-    width, hidden = task.recipe.ensemble.size_for(len(task.read) + len(linear.reading.scalings))
+    linear, read = groundwork.linear, len(groundwork.linear.reading.classes)
+    width, hidden = task.recipe.ensemble.size_for(read + len(linear.reading.scalings))
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:
         classes = [code for code, column in enumerate(head.columns) if column >= 0]
@@ -92,7 +100,7 @@ def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
         hidden=hidden,
         inputs=groundwork.tables.inputs.shape[1],
         counts=linear.reading.counts,
-        embedded=len(task.read) if len(task.read) > linear.reading.class_sources else 0,
+        embedded=read if read > linear.reading.class_sources else 0,
         bases=0 if linear.rate is None else len(linear.rate.weights),
         hats=len(linear.reading.kernels.knots),
         groups=first.columns,

@@ -91,7 +91,7 @@ class RecurrentModel:
         features = states[list(history.names)]
         if history.answered:
             return features.to_numpy(float, copy=True)
-        covariates, answers = covariate_inputs(self.description.scalings, states, heads), []
+        covariates = covariate_inputs(self.description.scalings, states, heads)
 
         def answer(part: slice) -> np.ndarray:
             arrays = features.iloc[part].to_numpy(np.float32), covariates[part]

@@ -12,7 +12,8 @@ class KernelRecipe:
     most_scales: int = 14  # with the next two, bounds the state of a stream
     most_sources: int = 12
     most_weighing: int = 3  # outcomes that also weigh their events
-    most_counts: float = 8e7  # in a table, so a long one has fewer sources, though never under four
+    most_counts: float = 8e7  # in a table, so a long one has fewer sources...
+    least_sources: int = 4  # ...down to this
     longest_waits: float = 1000  # the longest scale, in mean waits...
     longest_share: float = 0.05  # ...and as a share of the observed time, or a count would only tell the date
     sample: int = 200_000  # waits from which the knots are chosen
@@ -22,7 +23,8 @@ class KernelRecipe:
     most_corners: int = 24
     tails: tuple[float, ...] = (0.003, 0.015, 0.985, 0.997)  # further knots, as refractory times and cut-offs lie there
     knot_ratios: tuple[float, float] = (1.004, 3)  # closer knots could spike; between wider ones no line follows 1 / t
-    settled: int = 256  # events after which a window's start is forgotten
+    settled: int = 256  # events after which a window's start is forgotten...
+    settled_share: float = 0.02  # ...or this share of them, or their number would only tell the date
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ class EnsembleRecipe:
     near: float = 0.005  # per step, the lag within which plain members still add by their variety
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     descent: DescentRecipe = DescentRecipe()
+    resumed_effort: float = 0.3
+    # The earlier weights are the prior here, and small steps keep to them.
+    resumed: DescentRecipe = DescentRecipe(rate=0.004, precision=0, pruning=0, slack=0, checks=4, patience=2)
 
     def size_for(self, things: int) -> tuple[int, int]:
         size = bisect(self.widening, things)

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.network import Member
-from hawkesdl.models.rows import folds_at
 
 
 def tabulated(rows: int, function: Callable[[slice], np.ndarray], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -27,14 +26,13 @@ def tabulated(rows: int, function: Callable[[slice], np.ndarray], dtype: torch.d
 class Chunks:
     """Runs of at most `length` steps of one window.
 
-    follows: the chunk whose last state each starts from, or -1 at the start of a window. folds: see `folds_at`.
+    follows: the chunk whose last state each starts from, or -1 at the start of a window.
     """
 
     length: int
     starts: np.ndarray
     stops: np.ndarray
     follows: np.ndarray
-    folds: np.ndarray
 
     @classmethod
     def of(cls, edges: np.ndarray, longest: int) -> "Chunks":
@@ -47,7 +45,7 @@ class Chunks:
         within = numbers - (counts.cumsum() - counts).repeat(counts)
         starts = edges[:-1].repeat(counts) + length * within
         stops = np.minimum(starts + length, edges[1:].repeat(counts))
-        return cls(length, starts, stops, np.where(within > 0, numbers - 1, -1), folds_at(starts / edges[-1]))
+        return cls(length, starts, stops, np.where(within > 0, numbers - 1, -1))
 
     def __len__(self) -> int:
         return len(self.starts)

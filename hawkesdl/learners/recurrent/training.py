@@ -18,6 +18,7 @@ from hawkesdl.progress import Advance
 
 # The member's share in a mixture with the linear model. Never all, so that no event can be impossible.
 TRUSTS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.999])
+Split = tuple[np.ndarray, np.ndarray]  # the chunks to train on, and those held out
 _VALIDATED = 4096  # steps at a time
 
 
@@ -105,21 +106,21 @@ class Trainee:
 @torch.inference_mode(False)
 @torch.enable_grad()
 def train_member(
-    member: Member, tables: Tables, held: np.ndarray, effort: float, recipe: DescentRecipe, advance: Advance
+    member: Member, tables: Tables, split: Split, effort: float, recipe: DescentRecipe, advance: Advance
 ) -> Trained:
-    """Leave `member` at the running average of its weights that did best on the chunks of the mask `held`.
+    """Leave `member` at the running average of its weights that did best on the held-out chunks.
 
     effort: the share of the usual number of updates.
     """
     chunks, trainee = tables.chunks, Trainee(member.train(), tables)
-    training, validation, sizes = np.flatnonzero(~held), np.flatnonzero(held), chunks.stops - chunks.starts
+    (training, validation), sizes = split, chunks.stops - chunks.starts
     steps = int(sizes[training].sum())
     batch, updates = recipe.batch_for(steps), recipe.updates_for(steps, effort)
     lanes = int(np.clip(round(batch / sizes.mean()), 1, len(training)))
     batches = _batches(training, lanes, recipe.run, np.random.default_rng(member.role.seed))
     optimiser = Optimiser(member, steps, updates, recipe)
     weights = optimiser.weights
-    best, best_gain, curve, misses = weights.clone(), -np.inf, [], 0
+    best, best_gain, curve, misses = weights.clone(), float(trainee.gains(validation)[:, -1].sum()), [], 0
     interval = -(-updates // recipe.checks)
     for done in range(0, updates, interval):
         recent = weights.new_zeros(())
@@ -133,7 +134,7 @@ def train_member(
         gains = trainee.gains(validation)
         weights.copy_(latest)
         gain = float(gains[:, -1].sum())
-        curve.append((step, float(recent) / (step - done), -gain / sizes[held].sum()))
+        curve.append((step, float(recent) / (step - done), -gain / sizes[validation].sum()))
         advance((step - done) / updates)
         misses = 0 if gain > best_gain else misses + 1
         if gain > best_gain - recipe.slack:  # between near equals, later weights are the more settled
@@ -141,13 +142,13 @@ def train_member(
         elif misses >= recipe.patience:
             advance(1 - step / updates)
             break
-    if not np.isfinite(best_gain):
+    if not np.isfinite([point[2] for point in curve]).any():
         raise TrainingError("The recurrent network's loss is no number. Check its encoder, or use --learner network.")
     weights.copy_(best)
     trainee.gains(validation)  # so that the chunks start from the states of these weights
     gains = trainee.gains(validation)
     optimiser.release()
-    return Trained(member.eval(), effort, int(sizes[held].sum()), gains, curve)
+    return Trained(member.eval(), effort, int(sizes[validation].sum()), gains, curve)
 
 
 def _batches(chunks: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

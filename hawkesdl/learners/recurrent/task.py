@@ -1,0 +1,69 @@
+"""What a recurrent fit is asked for, and what it will read of the events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
+from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
+from hawkesdl.learners.recurrent.knots import choose_kernels
+from hawkesdl.learners.recurrent.recipe import Recipe
+from hawkesdl.learners.recurrent.steps import Reading
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.heads import Head
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """classes: those predicted. read: those of earlier events, whose marks a `ratio` fit reads too."""
+
+    events: EventTable
+    classes: Classes
+    read: Classes
+    heads: list[Head]
+    outcomes: list[str]
+    recipe: Recipe
+    seed: int
+    device: torch.device
+
+    @property
+    def timed(self) -> bool:
+        return self.heads[0].intensity
+
+    @property
+    def strict(self) -> bool:
+        return self.timed or not self.events.observed.ordered_ties
+
+    def scalings(self) -> list[Scaling]:
+        """Of the heads' covariates."""
+        names = dict.fromkeys(name for head in self.heads for name in head.covariates)
+        return [learn_scaling(self.events.frame[name], NETWORK_RECIPE.scaling) for name in names]
+
+    def reading(self, covariates: list[Scaling], baseline: Baseline) -> Reading:
+        events, recipe = self.events, self.recipe.kernels
+        kernels = choose_kernels(events, recipe)
+        outcomes = [learn_scaling(events.frame[name], NETWORK_RECIPE.scaling) for name in self.outcomes]
+        outcomes = [own for own in outcomes if not _is_level(own, events.frame[own.name], self.recipe.level)]
+        firsts = np.cumsum([0, *(len(own.inputs) for own in outcomes)]).tolist()
+        weighing = [first for first, own in zip(firsts, outcomes, strict=False) if _is_number(own)]
+        weighing = weighing[: recipe.most_weighing]
+        affordable = recipe.most_counts / len(events) / len(kernels.scales) - len(weighing)
+        ranks = np.argsort(np.argsort(-self.read.counts(events.frame), kind="stable"))
+        sources = np.minimum(ranks, int(np.clip(affordable, recipe.least_sources, recipe.most_sources)) - 1)
+        settled = int(np.clip(len(events) * recipe.settled_share, 2, recipe.settled))
+        return Reading(self.read, sources, outcomes + covariates, weighing, settled, kernels, baseline)
+
+
+def _is_number(scaling: Scaling) -> bool:
+    return isinstance(scaling, NumericScaling) and not scaling.constant
+
+
+def _is_level(scaling: Scaling, column: pd.Series, autocorrelation: float) -> bool:
+    if not _is_number(scaling):
+        return False
+    values = scaling.encode(column)[0]
+    return bool(np.mean(np.diff(values) ** 2) < 2 * (1 - autocorrelation) * values.var())

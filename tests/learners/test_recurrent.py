@@ -1,0 +1,200 @@
+"""The recurrent learner's own parts. What all learners share is in test_contract.py and test_noise.py."""
+
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.integrate import quad
+from scipy.optimize import minimize
+from torch import nn
+
+import hawkesdl
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.decay import Past
+from hawkesdl.learners.recurrent import encoders
+from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.learners.recurrent.knots import choose_kernels
+from hawkesdl.learners.recurrent.positive import fit_positive
+from hawkesdl.learners.recurrent.recipe import RECIPE, LinearRecipe
+
+_spec = importlib.util.spec_from_file_location("processes", Path(__file__).parents[2] / "benchmarks/processes.py")
+processes = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(processes)
+
+QUICK = {"network.ensemble": 1}
+KERNELS = Kernels(0, 1, np.array([0.3, 5]), np.array([0, 0.5, 2.0]), np.array([0, 0.4, 1.5]), np.array([0, 0.1, 2.3]))
+
+
+def fit(table, **options):
+    return hawkesdl.fit(table, **{"learner": "recurrent", "method": "likelihood", "overrides": QUICK} | options)
+
+
+def scores(fitted, table=None):
+    return hawkesdl.evaluate(fitted, table).metrics
+
+
+def sized(size=1200, seed=0):
+    """A large size makes the next wait short and the next type `b`."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.normal(size=size + 1)
+    types = np.where(rng.logistic(size=size) < 3 * sizes[:-1], "b", "a")
+    times = rng.exponential(np.exp(-sizes[:-1])).cumsum()
+    return pd.DataFrame({"time": times, "type": types, "outcome_size": sizes[1:]})
+
+
+@pytest.fixture(scope="module")
+def on_sizes():
+    return fit(sized())
+
+
+@pytest.mark.parametrize(("age", "length"), [(0.2, 0.2), (0.7, 0.5), (3, 2.9), (9, 1), (0.45, 0)])
+def test_each_kernel_is_its_mean_over_the_ages(age, length):
+    functions = [lambda a, heights=heights: np.interp(a, KERNELS.knots, heights) for heights in np.eye(3)]
+    functions += [lambda a: np.exp(-a / 0.3), lambda a: np.exp(-a / 5), lambda a: 0.25 if a < 0.4 else 2 * (a < 1.5)]
+    means = [quad(f, age - length, age, points=[0.4, 0.5, 1.5, 2])[0] / length if length else f(age) for f in functions]
+    span = np.array([float(age)]), np.array([float(length)])
+    given = [*KERNELS.hats(*span)[0], *KERNELS.decays(*span)[0], *KERNELS.delayed(*span)]
+    np.testing.assert_allclose(given, means, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("of_shares", [False, True])
+def test_positive_weights_reach_the_maximum(of_shares):
+    rng = np.random.default_rng(0)
+    x = (rng.exponential(size=(500, 4)) * [1, 10, 0.1, 1]).astype(np.float32)
+    against = x + rng.exponential(size=x.shape).astype(np.float32) if of_shares else x.sum(0) * [1, 1.1, 0.9, 2]
+
+    def loss(weights):
+        return (np.log(against @ weights).sum() if of_shares else against @ weights) - np.log(x @ weights).sum()
+
+    best = minimize(loss, np.ones(4), bounds=[(1e-9, None)] * 4).fun
+    assert loss(fit_positive(x, against, LinearRecipe()).weights) < best + 0.3 < loss(np.ones(4))
+
+
+def test_knots_gather_where_the_hazard_jumps_and_nowhere_else():
+    def knots(waits):
+        return choose_kernels(hawkesdl.read_events(pd.DataFrame({"time": waits.cumsum()})), RECIPE.kernels).knots
+
+    smooth = np.random.default_rng(0).exponential(size=20_000)
+    jumping = knots(np.where(smooth < 0.8, smooth, 0.8 + (smooth - 0.8) / 5))
+    assert np.count_nonzero(np.abs(jumping - 0.8) < 0.03) >= 2 > np.count_nonzero(np.abs(knots(smooth) - 0.8) < 0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "windows", "events", "most"),
+    [("delayed", 1, 4000, 0.04), ("users", 80, 40, 0.08), ("noise", 1, 1000, 0.01)],
+)
+def test_it_comes_close_to_the_truth_and_does_not_pass_it(name, windows, events, most):
+    case = processes.Case(processes.CASES[name].process, windows, events)
+    fitted, (test, truth) = fit(case.draw(0)[0], holdout=0), case.draw(1)
+    metrics = scores(fitted, test)
+    assert -0.01 < truth - metrics["log_likelihood_per_event"] < most
+    assert metrics["ks_p_value"] > 0.001
+    assert fitted.metrics["delay_kernel"] == (name == "delayed")
+
+
+def test_it_reads_the_outcomes_of_earlier_events_and_never_an_events_own(on_sizes):
+    table = sized()
+    blind = fit(table, overrides=QUICK | {"model.outcomes": []})
+    assert scores(on_sizes)["log_likelihood_per_event"] > scores(blind)["log_likelihood_per_event"] + 0.4
+    before = on_sizes.predict(table)
+    table.loc[700, "outcome_size"] *= -1
+    changed = (on_sizes.predict(table) - before).abs().max(axis=1) > 1e-6
+    assert changed.idxmax() == 701
+
+
+def test_outcomes_that_may_come_later_are_not_read_unasked():
+    table = sized(100).assign(outcome_return_5s=1.0, outcome_minutes=2.0, outcome_tip=3.0)
+    assert fit(table).config.model.outcomes == ("outcome_size", "outcome_tip")
+    assert hawkesdl.fit(table, method="likelihood").config.model.outcomes == ("outcome_size",)
+    with pytest.raises(ConfigError, match="outcome_size"):
+        fit(table, overrides={"model.outcomes": ["outcome_sise"]})
+
+
+def test_the_unit_of_time_does_not_matter():
+    table = processes.CASES["few"].draw(0)[0]
+    slow, fast = (scores(fit(table.assign(time=table["time"] * unit))) for unit in (1, 1e-6))
+    assert fast["log_likelihood_per_event"] - slow["log_likelihood_per_event"] == pytest.approx(np.log(1e6), abs=0.02)
+
+
+def test_the_order_of_tied_rows_changes_no_prediction(on_sizes):
+    table = sized().assign(time=lambda table: table["time"].round(), window="other")
+    shuffled = table.sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(on_sizes.predict(shuffled).sort_index(), on_sizes.predict(table), rtol=1e-4)
+
+
+def test_a_window_is_read_alike_alone_beside_others_and_in_blocks(on_sizes, monkeypatch):
+    table = sized(300).assign(window=np.repeat(["a", "b", "c"], [40, 200, 60]))
+    monkeypatch.setattr(encoders, "_BLOCK", 50)
+    together = on_sizes.predict(table)
+    monkeypatch.undo()
+    pd.testing.assert_frame_equal(
+        pd.concat(on_sizes.predict(own) for _, own in table.groupby("window")), together, rtol=1e-4
+    )
+
+
+def test_no_burst_can_raise_the_rate_without_bound(on_sizes):
+    def rate_after(events):
+        burst = pd.DataFrame({"time": np.arange(events) * 1e-9, "type": "a", "outcome_size": 2.0})
+        past = Past.at_times(burst["time"].to_numpy(), np.array([0, events]), np.array([0.01]))
+        return np.exp(on_sizes.model.log_intensities(on_sizes.model.history.columns(burst, past))).sum()
+
+    assert rate_after(20_000) < 3 * rate_after(2000)
+
+
+def test_hundreds_of_types_are_told_by_their_own_counts():
+    rng = np.random.default_rng(0)
+    favourites = rng.integers(150, size=(100, 2))
+    types = np.take_along_axis(favourites, rng.integers(2, size=(100, 12)), 1).ravel()
+    table = pd.DataFrame({"window": np.arange(1200) // 12, "time": rng.exponential(size=(100, 12)).cumsum(1).ravel()})
+    assert scores(fit(table.assign(type=types), method="ratio"))["type_log_loss"] < 2
+
+
+def test_an_encoder_of_the_users_own(tmp_path):
+    learner = hawkesdl.Recurrent(nn.GRU)
+    fitted = fit(sized(600), learner=learner, method="ratio", out=tmp_path / "fit")
+    assert all(isinstance(member.encoder, nn.GRU) for member in fitted.model.network.members)
+    assert scores(fitted)["type_log_loss"] < 0.55
+    pd.testing.assert_frame_equal(
+        hawkesdl.load(fitted.run, learner=learner).predict(sized(50)), fitted.predict(sized(50))
+    )
+    with pytest.raises(ConfigError, match=r"learner=Recurrent\(GRU\)"):
+        hawkesdl.load(fitted.run)
+
+
+def test_an_encoder_that_reads_ahead_is_refused():
+    class Backwards(nn.GRU):
+        def forward(self, values, state):
+            return super().forward(torch.flip(values, [0]), state)
+
+    with pytest.raises(ConfigError, match="could read later events"):
+        fit(sized(300), learner=hawkesdl.Recurrent(Backwards))
+
+
+def test_a_fit_goes_on_from_an_earlier_one(on_sizes):
+    later, test = sized(300, 1).assign(window="later"), sized(2000, 2).assign(window="test")
+    before = on_sizes.predict(test)
+    resumed, afresh = hawkesdl.fit(later, start=on_sizes, holdout=0), fit(later, holdout=0)
+    assert scores(resumed, test)["log_likelihood_per_event"] > scores(afresh, test)["log_likelihood_per_event"]
+    pd.testing.assert_frame_equal(on_sizes.predict(test), before)
+
+
+def test_the_default_is_recurrent_where_it_reads_the_past_better():
+    def chosen(table, **options):
+        return hawkesdl.fit(table, holdout=0, **options).metrics
+
+    table = sized(2100)
+    assert chosen(table.head(100), method="likelihood")["learner"] == "recurrent"
+    assert chosen(table.head(100), method="likelihood", overrides={"history.scales": [1]})["learner"] == "network"
+    table["x"] = np.random.default_rng(1).normal(size=len(table))
+    assert "learner_choice" not in chosen(table.head(100))
+    tried = chosen(table, history=True)
+    assert tried["learner"] == "recurrent"
+    assert tried["recurrent_gain"] > 0.1
+
+
+def test_intervals_are_refused():
+    with pytest.raises(ConfigError, match="gaps in the past"):
+        fit(sized(300), method="ratio", intervals=0.9)
