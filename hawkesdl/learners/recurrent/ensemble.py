@@ -45,9 +45,10 @@ def train_ensemble(
     if splits:
         pilots = [(own if tables.pieces else None, own if tables.events else None, 0) for own in _FOOTINGS]
         trained = train(pilots, recipe.pilot_effort)
-        of_rate, of_classes = footings = [_promising(trained, part, recipe) for part in range(2)]
+        varied = steps < recipe.many_steps
+        of_rate, of_classes = footings = [_promising(trained, part, varied, recipe) for part in range(2)]
         if footings != [[None], [None]]:
-            count, effort = (4, 1.0) if steps < recipe.many_steps else (2, recipe.long_effort)
+            count, effort = (4, 1.0) if varied else (2, recipe.long_effort)
             numbers = range(1, 1 + (further or count))
             trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
         trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
@@ -87,13 +88,13 @@ def _train(
     return team.map_with_progress(run, range(len(members)), [1] * len(members))
 
 
-def _promising(pilots: list[Trained], part: int, recipe: EnsembleRecipe) -> list[Footing]:
-    linear, plain = (own.gains[part].max() for own in pilots)
-    kept = {
-        "linear": linear > max(recipe.promise, plain + recipe.head_start * (plain > recipe.promise)),
-        "plain": plain > max(recipe.promise, linear - max(recipe.head_start, recipe.near * pilots[0].held_steps)),
-    }
-    return [footing for footing in _FOOTINGS if kept[str(footing)]] or [None]
+def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleRecipe) -> list[Footing]:
+    """The footing that gained more, if either gained. With room to be `varied`, also one that came near."""
+    gains = np.array([own.gains[part].max() for own in pilots])
+    ranks = np.where(gains > recipe.promise, gains - [recipe.head_start, 0], -np.inf)
+    near = recipe.near * pilots[0].held_steps + recipe.head_start if varied else 0
+    kept = np.isfinite(ranks) & (ranks >= ranks.max() - near)
+    return [footing for footing, own in zip(_FOOTINGS, kept, strict=True) if own] or [None]
 
 
 def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:

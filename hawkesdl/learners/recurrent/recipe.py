@@ -90,7 +90,7 @@ class EnsembleRecipe:
     long_effort: float = 1.6
     promise: float = 1  # the gain over a linear model that is worth further members
     head_start: float = 2  # the linear footing's lead that counts as none
-    near: float = 0.005  # per step, the lag within which plain members still add by their variety
+    near: float = 0.008  # per step, the lag within which a footing still adds by its variety
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     descent: DescentRecipe = DescentRecipe()
     resumed_effort: float = 0.3
