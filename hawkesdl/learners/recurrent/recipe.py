@@ -35,9 +35,9 @@ class LinearRecipe:
     entry_price: float = 2  # of a richer model, as several are tried
     tolerance: float = 0.05
     most_steps: int = 40
-    most_features: int = 64  # of single sources, above which they are read at every other scale
+    most_features: int = 72  # of single sources, above which they are read at every other scale
     least_class: int = 100  # events from which a class may have weights of its own on every source
-    class_rounds: int = 2  # each holds the sum over classes fixed, and a third gains little
+    class_rounds: int = 3  # each holds the sum over classes fixed
     memories: tuple[float, ...] = (0.7, 4, 24, 150, 1000)  # in events, over which a class tends to recur
     lag_depth: int = 16  # latest steps that the delay kernel reads; it reaches as far as half of them usually do
     lag_bins: int = 1500  # a jump in that kernel costs several millinats unless it is placed this finely
@@ -51,8 +51,8 @@ class DescentRecipe:
 
     rate: float = 0.025  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
-    precision: float = 3  # of the prior of each weight
-    pruning: float = 1  # what an input of a layer pays for each factor e in the size of its weights...
+    precision: float = 1  # of the prior of each weight
+    pruning: float = 0.5  # what an input of a layer pays for each factor e in the size of its weights...
     pruning_onset: float = 0.33  # ...from this share of the updates on...
     pruned_size: float = 1e-3  # ...down to this mean square
     longest_gradient: float = 2  # per step; only a freak batch gives more
