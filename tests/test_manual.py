@@ -183,6 +183,13 @@ def test_the_forecast_tutorial_expects_the_rate_of_its_process(follow):
     assert follow("docs/tutorial-forecast.md")["forecast"].table["expected"][0] == pytest.approx(41, rel=0.15)
 
 
+def test_the_sequences_tutorial_learns_a_shoppers_taste_and_pace(follow):
+    assert follow("docs/tutorial-sequences.md")["model"].metrics["learner"] == "recurrent"
+    first, *_, last = pd.read_csv("next.csv").itertuples()
+    assert last.p_toys > 2 * first.p_toys
+    assert last.wait_q50 < first.wait_q50
+
+
 def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow):
     follow("docs/tutorial-order-books.md")
     covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]

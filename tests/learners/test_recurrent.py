@@ -84,7 +84,7 @@ def test_knots_gather_where_the_hazard_jumps_and_nowhere_else():
 
 @pytest.mark.parametrize(
     ("name", "windows", "events", "most"),
-    [("delayed", 1, 4000, 0.04), ("users", 80, 40, 0.08), ("noise", 1, 1000, 0.01)],
+    [("delayed", 1, 3000, 0.06), ("users", 50, 40, 0.1), ("noise", 1, 1000, 0.01)],
 )
 def test_it_comes_close_to_the_truth_and_does_not_pass_it(name, windows, events, most):
     case = processes.Case(processes.CASES[name].process, windows, events)

@@ -36,7 +36,7 @@ def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, cap
     fitted = {f"{name} ({kind})" for name in ("linear", "one-step", "two-step") for kind in ("paper", "all")}
     assert (
         set(board.index) - {"lightgbm (all)"}
-        == {"frequencies", "markov", "poisson", "hawkes", "mixed network"} | fitted
+        == {"frequencies", "markov", "poisson", "hawkes", "mixed network", "recurrent", "mixed recurrent"} | fitted
     )
     assert board["log_likelihood"].dropna().idxmin() == "poisson"
     assert board["log_loss"].is_monotonic_increasing

@@ -91,8 +91,9 @@ def _train(
 def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleRecipe) -> list[Footing]:
     """The footing that gained more, if either gained. With room to be `varied`, also one that came near."""
     gains = np.array([own.gains[part].max() for own in pilots])
-    ranks = np.where(gains > recipe.promise, gains - [recipe.head_start, 0], -np.inf)
-    near = recipe.near * pilots[0].held_steps + recipe.head_start if varied else 0
+    head_start = recipe.head_start * pilots[0].held_steps
+    ranks = np.where(gains > recipe.promise, gains - [head_start, 0], -np.inf)
+    near = recipe.near * pilots[0].held_steps if varied else 0
     kept = np.isfinite(ranks) & (ranks >= ranks.max() - near)
     return [footing for footing, own in zip(_FOOTINGS, kept, strict=True) if own] or [None]
 

@@ -89,7 +89,7 @@ class EnsembleRecipe:
     pilot_effort: float = 0.6  # of the usual updates. Shorter pilots favour the linear footing, which starts ahead
     long_effort: float = 1.6
     promise: float = 1  # the gain over a linear model that is worth further members
-    head_start: float = 2  # the linear footing's lead that counts as none
+    head_start: float = 0.0008  # per step, the lead of that footing that a longer descent undoes
     near: float = 0.008  # per step, the lag within which a footing still adds by its variety
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     descent: DescentRecipe = DescentRecipe()
