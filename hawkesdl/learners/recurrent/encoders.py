@@ -1,19 +1,29 @@
 """Running an encoder: its state, the check that it cannot see ahead, and a pass over whole windows."""
 
+from typing import cast
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.learners.network.own_function import seeded
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, Role, State
 
 _BLOCK = 32_768  # steps that are encoded at a time
+_LONGEST_LOG_MEMORY = 4
 _CONTRACT = (
     "An encoder is built and called as torch.nn.LSTM is: encoder(inputs, width), then outputs, state = module(values, "
     "state), from (steps, sequences, inputs) to (steps, sequences, width). The state is None at first, and after that "
     "a tensor or a tuple of them, each of one size, with the sequences on its second axis."
 )
+
+
+def lstm(inputs: int, width: int) -> nn.LSTM:
+    """The usual encoder. Its cells start with memories from one step to dozens, which descent is slow to find."""
+    module, logs = nn.LSTM(inputs, width), torch.linspace(0, _LONGEST_LOG_MEMORY, width)
+    cast(Tensor, module.bias_hh_l0).data[: 2 * width] += torch.cat([-logs, logs])  # the input and forget gates
+    return module
 
 
 def build_member(architecture: Architecture, role: Role, encoder: Encoder, device: torch.device) -> Member:

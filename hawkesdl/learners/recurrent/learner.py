@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from torch import nn
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.between import measured
@@ -14,11 +13,12 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.timeline import check_no_fixed_delay
 from hawkesdl.learners.network.workers import Workers, choose_device, workers
+from hawkesdl.learners.recurrent.encoders import lstm
 from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
 from hawkesdl.learners.recurrent.groundwork import Groundwork
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, Member, RecurrentNetwork
-from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe
+from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
 from hawkesdl.learners.recurrent.task import Task
 from hawkesdl.learners.recurrent.training import Trained
@@ -62,7 +62,7 @@ def load(folder: Path, model: ModelSettings, device: str) -> RecurrentModel:
 
 
 def _encoder(model: ModelSettings) -> Encoder:
-    return model.learner if isinstance(model.learner, Recurrent) else nn.LSTM
+    return model.learner if isinstance(model.learner, Recurrent) else lstm
 
 
 def _fit_under(
@@ -73,7 +73,10 @@ def _fit_under(
     if start and earlier and earlier.network.members:
         network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
     else:
-        shape, encoder = _architecture(task, groundwork), _encoder(specification.model)
+        reading = groundwork.linear.reading
+        size = recipe.size_for(len(reading.classes) + len(reading.scalings))
+        recipe = replace(recipe, descent=replace(recipe.descent, precision=size.precision, pruning=size.pruning))
+        shape, encoder = _architecture(task, groundwork, size), _encoder(specification.model)
         network, trained = train_ensemble(
             shape, encoder, tables, specification.network.ensemble, task.seed, recipe, team
         )
@@ -87,17 +90,16 @@ def _fit_under(
     return RecurrentModel.of(description, network, curves, specification.training.threads)
 
 
-def _architecture(task: Task, groundwork: Groundwork) -> Architecture:
+def _architecture(task: Task, groundwork: Groundwork, size: Size) -> Architecture:
     first, *of_marks = task.heads
     linear, read = groundwork.linear, len(groundwork.linear.reading.classes)
-    width, hidden = task.recipe.ensemble.size_for(read + len(linear.reading.scalings))
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:
         classes = [code for code, column in enumerate(head.columns) if column >= 0]
         marked.setdefault(_positions(head, groundwork.scalings), []).extend(classes)
     return Architecture(
-        width=width,
-        hidden=hidden,
+        width=size.width,
+        hidden=size.hidden,
         inputs=groundwork.tables.inputs.shape[1],
         counts=linear.reading.counts,
         embedded=read if read > linear.reading.class_sources else 0,

@@ -78,7 +78,8 @@ def encode_step(form: Form, work: Work, past: np.ndarray) -> None:
         for own in range(scales - 1, -1, -2):
             inputs[size], size = math.log(np.float32(1 + past[at.counts + source * scales + own])), size + 1
     for own in range(scales - 1, -1, -2):
-        total = 1.0
+        span = form.times.scales[own] / form.times.mean_wait
+        total = 1 + span * math.exp(-min(elapsed / span, 30.0))
         for source in range(steps.class_sources):
             total += past[at.counts + source * scales + own]
         inputs[size], size = math.log(total), size + 1

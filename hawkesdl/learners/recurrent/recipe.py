@@ -51,8 +51,8 @@ class DescentRecipe:
 
     rate: float = 0.025  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
-    precision: float = 1  # of the prior of each weight
-    pruning: float = 0.5  # what an input of a layer pays for each factor e in the size of its weights...
+    precision: float = 0  # of the prior of each weight
+    pruning: float = 0  # what an input of a layer pays for each factor e in the size of its weights...
     pruning_onset: float = 0.33  # ...from this share of the updates on...
     pruned_size: float = 1e-3  # ...down to this mean square
     longest_gradient: float = 2  # per step; only a freak batch gives more
@@ -64,7 +64,7 @@ class DescentRecipe:
     run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
     checks: int = 8  # on the held-out chunks, in a whole descent
     patience: int = 3  # checks without a gain
-    slack: float = 4  # the fall in the held-out gain that is put down to chance
+    slack: float = 6  # the fall in the held-out gain that is put down to chance
     soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
 
     def batch_for(self, steps: int) -> float:
@@ -78,15 +78,25 @@ class DescentRecipe:
 
 
 @dataclass(frozen=True)
+class Size:
+    """Of the encoder and the readouts, and the prior that goes with them, as in `DescentRecipe`."""
+
+    width: int
+    hidden: int
+    precision: float
+    pruning: float
+
+
+@dataclass(frozen=True)
 class EnsembleRecipe:
-    widths: tuple[int, ...] = (12, 24, 32)  # of the encoder, which needs more to tell more things apart...
-    widening: tuple[int, ...] = (5, 40)  # ...from so many classes, covariates and outcomes
-    hiddens: tuple[int, ...] = (32, 48, 64)  # of the readouts
+    # Few kinds of event tend to have a simple law. With more, a strong prior blurs the rare transitions.
+    sizes: tuple[Size, ...] = (Size(12, 32, 4, 1), Size(24, 48, 1, 0.5), Size(32, 64, 1, 0.5))
+    widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
     longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
     many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
-    pilot_effort: float = 0.6  # of the usual updates. Shorter pilots favour the linear footing, which starts ahead
+    pilot_effort: float = 0.5  # of the usual updates. Shorter pilots favour the linear footing, which starts ahead
     long_effort: float = 1.6
     promise: float = 1  # the gain over a linear model that is worth further members
     head_start: float = 0.0008  # per step, the lead of that footing that a longer descent undoes
@@ -95,11 +105,10 @@ class EnsembleRecipe:
     descent: DescentRecipe = DescentRecipe()
     resumed_effort: float = 0.3
     # The earlier weights are the prior here, and small steps keep to them.
-    resumed: DescentRecipe = DescentRecipe(rate=0.004, precision=0, pruning=0, slack=0, checks=4, patience=2)
+    resumed: DescentRecipe = DescentRecipe(rate=0.004, slack=0, checks=4, patience=2)
 
-    def size_for(self, things: int) -> tuple[int, int]:
-        size = bisect(self.widening, things)
-        return self.widths[size], self.hiddens[size]
+    def size_for(self, things: int) -> Size:
+        return self.sizes[bisect(self.widening, things)]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.models.baseline.factors import Baseline
 
 _LEAST_SPREAD = 0.2  # so that an input that hardly varied in training cannot become huge later
+_LEAST_SPREAD_OF_TOTALS = 0.01  # under inhibition, a slow count of all events matters though it hardly varies
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +173,9 @@ class Steps:
         kernels, times, depths, sizes = reading.kernels, self.times[steps], self.depths[steps], self.sizes[steps]
         waits = kernels.describe(times - self.times[steps - 1]) * (depths > 1)[:, None]
         elapsed = (times - self.times[steps - (depths - 1).clip(0)]) / kernels.mean_wait
-        counts = self.counts[steps, :, ::-2]
+        counts, spans = self.counts[steps, :, ::-2], kernels.scales[::-2] / kernels.mean_wait
+        # What events before the window would add. Without it, a slow count tells little but the window's age.
+        unseen = spans * np.exp(-np.minimum(elapsed[:, None] / spans, 30))
         columns = [
             waits,
             self.jumps[steps, : reading.class_sources] / sizes.clip(1)[:, None],
@@ -184,7 +187,7 @@ class Steps:
             np.log1p(np.minimum(elapsed, reading.settled)),
             np.log(reading.baseline.at(times).clip(1e-3)) * (depths > 0),
             np.log1p(counts).reshape(len(steps), -1),
-            np.log1p(counts[:, : reading.class_sources].sum(1)),
+            np.log1p(counts[:, : reading.class_sources].sum(1) + unseen),
         ]
         return ((np.column_stack(columns) - reading.centres) / reading.spreads).astype(np.float32)
 
@@ -195,4 +198,6 @@ class Steps:
     def standards(self, reading: Reading, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """The centres and spreads that give the inputs about unit size."""
         sample = self.inputs(reading, rng.integers(len(self), size=10_000)).astype(float)
-        return {"centres": sample.mean(0), "spreads": sample.std(0).clip(_LEAST_SPREAD)}
+        least = np.full(sample.shape[1], _LEAST_SPREAD)
+        least[-len(reading.kernels.scales[::-2]) :] = _LEAST_SPREAD_OF_TOTALS
+        return {"centres": sample.mean(0), "spreads": sample.std(0).clip(least)}
