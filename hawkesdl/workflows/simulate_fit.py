@@ -53,7 +53,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
             _check_size(1, 1, sampler.counts.sum())
     model = fitted.model
     table = EventTable(
-        frame=_frame(Events.joined(parts), stepper.reads, windows),
+        frame=_frame(Events.joined(parts), stepper.reads, windows, start + horizon),
         windows=pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon}),
         states=_states(changes, stepper.reads, windows, parts[0]) if changes else None,
         type_covariates=tuple(measured(model.type_covariates, model.history)),
@@ -86,7 +86,8 @@ def _openers(training: EventTable | None, reads: Reads, windows: int, start: flo
     return reads.events(frame)._replace(paths=np.arange(len(frame)), times=np.full(len(frame), start))
 
 
-def _frame(events: Events, reads: Reads, windows: int) -> pd.DataFrame:
+def _frame(events: Events, reads: Reads, windows: int, end: float) -> pd.DataFrame:
+    np.minimum(events.times, end, out=events.times)  # the last stamp may be rounded past it
     if windows > 1:
         events = events.take(np.argsort(events.paths, kind="stable"))
     columns = {"time": events.times, **reads.labels(events.codes)} | ({"window": events.paths} if windows > 1 else {})

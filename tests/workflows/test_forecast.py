@@ -152,6 +152,17 @@ def test_drawn_events_move_the_covariates_that_training_events_moved():
     assert (drawn["last"] != drawn["type"]).mean() == pytest.approx(0.1, abs=0.03)
 
 
+def test_on_a_clock_a_forecast_counts_just_the_ticks_of_its_horizon(switched):
+    frame, states = (own.assign(time=(own["time"] + 34_200.3).round(1)) for own in (switched.frame, switched.states))
+    settings = {"method": "likelihood", "learner": "linear", "overrides": {"table.states_at_stamp": "after"}}
+    fitted = hawkesdl.fit(frame[["time"]][1:], states=states.drop_duplicates("time"), **settings)
+    origins = 41_000 + 7.13 * np.arange(30)
+    paths = hawkesdl.forecast(fitted, horizon=3, at=origins, paths=200, keep_paths=True).tables["paths"]
+    ticks = (paths["time"] * 10).round() - np.floor(paths["origin"] * 10 + 1e-3)
+    np.testing.assert_allclose(paths["time"], paths["time"].round(1), rtol=0, atol=1e-6)
+    assert (ticks.min(), ticks.max()) == (1, 30)
+
+
 @pytest.mark.parametrize("origins", [{"at": [20, 50]}, {"every": 10}])
 def test_nothing_after_an_origin_changes_its_forecast(switched, origins):
     fitted = hawkesdl.fit(replace(switched, truth=None), method="likelihood", learner="linear", history=True)

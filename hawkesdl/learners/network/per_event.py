@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawkesdl.compiled import Held, compiled, hold, part, small_part
+from hawkesdl.compiled import Held, compiled, hold, part
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.per_event_heads import (
@@ -96,38 +96,41 @@ def _inputs_at(model: _Model, work: _Work, past: np.ndarray, time: float, inputs
     scale(model.lines, work.columns, inputs, 0, read_history(model.counting, past, time, work.columns))
 
 
-@small_part
-def _ramp(ramp: np.ndarray, value: np.float32) -> float:
-    distance = (value - ramp[1]) / ramp[2]
-    return 2 * math.exp(-min(distance * distance, 36)) if ramp[3] else tanh(distance)
+@part
+def _first_units(heads: Heads, head: int, inputs: np.ndarray, units: np.ndarray) -> None:
+    """A head's inputs and ramps. A peak is 2 exp(-u^2) = 2 (1 - t) / (1 + t), with t = tanh(u^2 / 2)."""
+    place, one = heads.places[head], np.float32(1)
+    own, sources, first = units[place[FIRST_UNIT] :], heads.sources[place[FIRST_UNIT] :], place[FIRST_RAMP]
+    for index in range(place[INPUTS]):
+        own[index] = inputs[sources[index]]
+    ramps, read = own[place[INPUTS] : place[INPUTS] + place[RAMPS]], heads.ramps[0][first:]
+    centres, widths, peaks = heads.ramps[1][first:], heads.ramps[2][first:], heads.ramps[3][first:]
+    for index in range(len(ramps)):
+        ramps[index] = own[np.uintp(read[index])]
+    for index in range(len(ramps)):
+        distance = (ramps[index] - centres[index]) / widths[index]
+        value = tanh(distance * distance / (one + one) if peaks[index] else distance)
+        ramps[index] = (one + one) * (one - value) / (one + value) if peaks[index] else value
 
 
 @part
 def _run_head(heads: Heads, head: int, inputs: np.ndarray, units: np.ndarray) -> None:
-    place = heads.places[head]
-    own, sources = units[place[FIRST_UNIT] :], heads.sources[place[FIRST_UNIT] :]
-    for index in range(place[INPUTS]):
-        own[index] = inputs[sources[index]]
-    for index in range(place[RAMPS]):
-        ramp = heads.ramps[place[FIRST_RAMP] + index]
-        own[place[INPUTS] + index] = _ramp(ramp, own[int(ramp[0])])
-    run(heads.layers, place[FIRST_LAYER], place[LAST_LAYER], units)
+    _first_units(heads, head, inputs, units)
+    run(heads.layers, heads.places[head, FIRST_LAYER], heads.places[head, LAST_LAYER], units)
 
 
 @part
 def _bound(heads: Heads, early: np.ndarray, late: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> float:
     """Of the first head's total intensity, for all inputs between `early` and `late`."""
     place = heads.places[0]
-    for index in range(place[INPUTS]):
-        one, other = early[heads.sources[index]], late[heads.sources[index]]
-        centres[index], radii[index] = (one + other) / 2, abs(one - other) / 2
+    _first_units(heads, 0, early, centres)
+    _first_units(heads, 0, late, radii)
     for index in range(place[RAMPS]):
-        ramp = heads.ramps[index]
-        start, end = early[heads.sources[int(ramp[0])]], late[heads.sources[int(ramp[0])]]
-        one, other = _ramp(ramp, start), _ramp(ramp, end)
-        if ramp[3] and (start < ramp[1]) != (end < ramp[1]):
-            one, other = min(one, other), 2.0
-        centres[place[INPUTS] + index], radii[place[INPUTS] + index] = (one + other) / 2, abs(one - other) / 2
+        read, unit, centre = np.uintp(heads.ramps[0, index]), place[INPUTS] + index, heads.ramps[1, index]
+        if heads.ramps[3, index] and (centres[read] < centre) != (radii[read] < centre):  # it passes its peak
+            centres[unit], radii[unit] = min(centres[unit], radii[unit]), 2
+    for unit in range(place[INPUTS] + place[RAMPS]):
+        centres[unit], radii[unit] = (centres[unit] + radii[unit]) / 2, abs(centres[unit] - radii[unit]) / 2
     run_ranges(heads.layers, 0, place[LAST_LAYER], centres, radii)
     bound = 0.0
     for unit in range(place[OUTPUT], place[OUTPUT] + place[COLUMNS]):

@@ -17,7 +17,7 @@ class Heads(NamedTuple):
     """A head's units are its inputs, its ramps, its hidden units and its outputs, in that order.
 
     sources: for the unit of an input, its position among all scaled inputs.
-    ramps: (ramps, 4), of the input, centre, width and whether it is a peak. columns: each head's `Head.columns`.
+    ramps: (4, ramps), of the input, centre, width and whether it is a peak. columns: each head's `Head.columns`.
     """
 
     layers: Layers
@@ -42,7 +42,7 @@ class Heads(NamedTuple):
             layout.layers(),
             np.array(places, np.intp),
             np.array([sources.get(unit, 0) for unit in range(layout.units)], np.uintp),
-            np.array(ramps, np.float32).reshape(-1, 4),
+            np.array(ramps, np.float32).reshape(-1, 4).T.copy(),
             np.array([ensemble.head.columns for ensemble in ensembles], np.intp),
         )
 

@@ -72,9 +72,10 @@ class OwnStepper:
     def _stretches(self, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
         """For each path, a bound and the time until which it holds."""
         course, clock, half = paths.course, paths.clock, paths.states.shape[1] // 2
-        moving, bounds, stops = np.flatnonzero(paths.now < paths.until), np.ones(len(paths.now)), paths.now.copy()
+        moving = np.flatnonzero(~clock.reached(paths.now, paths.until))
+        bounds, stops = np.ones(len(paths.now)), paths.now.copy()
         changes = clock.floor(course.end_of(moving))
-        passed = moving[changes <= paths.now[moving]]
+        passed = moving[clock.reached(paths.now[moving], changes)]
         course.rows[passed] += course.rows[passed] + 1 < course.stops[passed]
         starts = clock.floor(paths.now[moving] + clock.tick)
         ends = np.minimum(clock.floor(course.end_of(moving)), paths.until[moving])

@@ -85,6 +85,10 @@ class Clock(NamedTuple):
             return np.asarray(times, float)
         return self.anchor + self.tick * np.floor((np.asarray(times) - self.anchor) / self.tick + STATE_LAG)
 
+    def reached(self, now: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+        """Compiled loops and NumPy may round one stamp differently."""
+        return now + STATE_LAG * self.tick >= stamps
+
     def ceil(self, times: np.ndarray) -> np.ndarray:
         """The stamp that an event at each time gets."""
         return self.anchor + self.tick * np.ceil((times - self.anchor) / self.tick - 1e-9) if self.tick else times

@@ -49,9 +49,10 @@ class Sampler:
         """The events up to `until`, a batch at a time. Each path's come in order."""
         paths, course = self.paths, self.paths.course
         paths.until[:] = paths.clock.floor(until)
-        while len(moving := np.flatnonzero(paths.now < paths.until)):
+        while len(moving := np.flatnonzero(~paths.clock.reached(paths.now, paths.until))):
             last = moving[course.rows[moving] + 1 == course.stops[moving]]
-            if len(spent := last[paths.clock.floor(course.end_of(last)) <= paths.now[last]]):
+            ends = paths.clock.floor(course.end_of(last) - 1e-3 * paths.clock.tick)  # if in doubt, it has run out
+            if len(spent := last[paths.clock.reached(paths.now[last], ends)]):
                 self.surroundings.renew(spent)
             if len((events := self._draw(moving)).times):
                 self._check(events, until)

@@ -148,9 +148,9 @@ def thin(
     for path in range(len(paths.now)):
         state, now, row, fresh = paths.states[path], paths.now[path], course.rows[path], True
         past = state[len(state) // 2 :]
-        while now < paths.until[path] and count < _BATCH:
+        while now + STATE_LAG * clock.tick < paths.until[path] and count < _BATCH:
             change = _floor(clock, course.ends[row] + course.shifts[path])
-            if change <= now:
+            if change <= now + STATE_LAG * clock.tick:
                 if row + 1 == course.stops[path]:
                     break
                 row, fresh = row + 1, True
