@@ -35,7 +35,7 @@ FILE = "report.html"
 
 Subject = Dataset | Fit | Evaluation | Forecast | Comparison | Sweep
 
-_RESULTS = {"evaluate": Evaluation, "forecast": Forecast, "compare": Comparison}
+_RESULTS: dict[str, Any] = {"evaluate": Evaluation, "forecast": Forecast, "compare": Comparison}
 _REPORTED = (*KINDS, "fit", "evaluate", "forecast", "compare", "sweep")
 
 

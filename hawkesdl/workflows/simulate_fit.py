@@ -30,7 +30,8 @@ _NEAR_ZERO = 20  # mean waits, within which the first training event shows that 
 def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, windows: int) -> tuple[Dataset, Fit]:
     """Windows that start as the training windows did, and by default last as long."""
     fitted = choose_fit(fit)
-    dynamics = Dynamics.of(fitted, None if fitted.memory.training else fitted.holdout and fitted.holdout.context)
+    held_out = None if fitted.memory.training else fitted.holdout
+    dynamics = Dynamics.of(fitted, held_out.context if held_out else None)
     bounds, training = fitted.memory.windows, dynamics.training
     if horizon is None:
         horizon = fitted.metrics["duration"] if bounds is None else float((bounds["end"] - bounds["start"]).median())

@@ -31,7 +31,9 @@ class Heads(NamedTuple):
         owners = np.array([scaling.name for scaling in scalings for _ in scaling.inputs])
         layout, places, ramps, sources = Layout(), [], list[tuple[float, ...]](), dict[int, int]()
         for ensemble in ensembles:
-            own = [position for name in ensemble.head.covariates for position in np.flatnonzero(owners == name)]
+            own = [
+                position for name in ensemble.head.covariates for position in np.flatnonzero(owners == name).tolist()
+            ]
             read, first = layout.reserve(len(own) + len(ensemble.ramps)), len(layout)
             sources |= dict(zip(read, own, strict=False))
             outputs = _add_ensemble(layout, read, ensemble)

@@ -177,8 +177,8 @@ def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[i
     step, encoder = layout.reserve(member.read.in_features), len(layout)
     read = layout.add(step, _array(member.read.weight), _array(member.read.bias))
     both = range(read.start, layout.reserve(shape.width).stop)  # what it reads, and its last output
-    matrices, biases = [_array(lstm.weight_ih_l0), _array(lstm.weight_hh_l0)], lstm.bias_ih_l0 + lstm.bias_hh_l0
-    layout.add(both, np.hstack(matrices), _array(biases))
+    matrix = np.hstack([_array(lstm.weight_ih_l0), _array(lstm.weight_hh_l0)])
+    layout.add(both, matrix, _array(lstm.bias_ih_l0) + _array(lstm.bias_hh_l0))
     summary, waits = layout.reserve(2 * shape.width + WAIT_FEATURES + covariates), 2 * shape.width + WAIT_FEATURES
 
     def add(readout: nn.Module, choice: Choice, known: int) -> None:

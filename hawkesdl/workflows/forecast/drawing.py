@@ -56,7 +56,8 @@ class Drawing:
                 for own, time, _ in some:
                     counts, waits, types, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
-                    yield own.past, time, Drawn(*map(np.concatenate, (counts, waits, types)), kept)  # type: ignore[call-arg]
+                    joined = np.concatenate(counts), np.concatenate(waits), np.concatenate(types)
+                    yield own.past, time, Drawn(*joined, kept)
 
     def _batch(self, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
         dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)

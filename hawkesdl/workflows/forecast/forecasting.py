@@ -139,7 +139,7 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
             f"This would draw {size:.3g} events or so; the limit is {limit:.3g}. Ask for fewer origins or --paths, "
             "or a shorter --horizon."
         )
-    sums = {ALL: np.ones(len(types))} | domain.signed_sums(fitted.origin["facts"], types)
+    sums = {ALL: [1] * len(types)} | domain.signed_sums(fitted.origin["facts"], types)
     drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
     tables = forecast_tables(drawing, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
     shown = shown_origin(windows, horizons[-1])

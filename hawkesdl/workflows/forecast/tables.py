@@ -22,7 +22,7 @@ _LEVELS = {"wait_q05": 0.05, "wait_q50": 0.5, "wait_q95": 0.95}
 class Counts:
     """The series that are forecast: each type's count, and then `sums`, which are weighted sums of those."""
 
-    def __init__(self, reads: Reads, horizons: np.ndarray, sums: dict[str, np.ndarray], seed: int) -> None:
+    def __init__(self, reads: Reads, horizons: np.ndarray, sums: dict[str, list[int]], seed: int) -> None:
         self.types, self.horizons, self.sums, self.seed = reads.classes.types, horizons, sums, seed
         self._of_code = reads.codes_among(reads.classes.without_marks())
         self._weights = np.array(list(sums.values()), np.intp).reshape(len(sums), len(self.types)).T
