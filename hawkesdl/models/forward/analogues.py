@@ -5,6 +5,7 @@ covariates, as an order moves a queue, a stretch ends at its next training event
 after a training event of its class that met a similar state.
 """
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +85,7 @@ class Analogues:
     def __init__(self, training: EventTable, reads: Reads) -> None:
         self.record = record = Record.of(training, reads)
         self.cells = Cells(record.values, [bool(column.levels) for column in reads.covariates])
+        self._spare_tables: list[np.ndarray] = []
         self.holds = record.ends - record.starts
         self._typical = float(self.holds.mean())
         keys = self._keys(self.cells.of_rows, self.holds)
@@ -96,6 +98,16 @@ class Analogues:
 
     def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Following":
         return Following(self, present, paths, rng)
+
+    def table_with(self, values: np.ndarray, user: object) -> np.ndarray:
+        """The record's values and then these. A copy costs more than a short forecast, so it outlives its `user`."""
+        try:
+            table = self._spare_tables.pop()
+        except IndexError:
+            table = np.vstack([self.record.values, values])
+        table[-1] = values
+        weakref.finalize(user, self._spare_tables.append, table)
+        return table
 
     def match(self, cells: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows in these cells that lasted longer than values have `held`, and for how much longer."""
@@ -125,7 +137,7 @@ class Following:
         own = record.values[:1] if present.values is None else present.values[None]
         self.cells = np.append(law.cells.of_rows, law.cells.of(own))
         rows, shifts = np.full(paths, len(record.ends)), np.full(paths, float(present.time))
-        self.course = Course(np.vstack([record.values, own]), np.append(record.ends, 0), rows, rows + 1, shifts)
+        self.course = Course(law.table_with(own, self), np.append(record.ends, 0), rows, rows + 1, shifts)
         self.matched, self.since = np.full(paths, -1), np.full(paths, float(present.since))
         if present.values is None:
             chosen = rng.choice(len(law.holds), paths, p=law.holds / law.holds.sum())
