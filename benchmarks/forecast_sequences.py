@@ -40,7 +40,7 @@ def taxi(folder: Path) -> None:
     train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
     fitted = hawkesdl.fit(train, method="likelihood", holdout=0, overrides={"table.window_end": "last_event"})
     later = test.groupby("window").cumcount(ascending=False) < AHEAD
-    result = hawkesdl.forecast(fitted, test[~later], horizon=12, paths=200, overrides={"forecast.next_events": AHEAD})
+    result = hawkesdl.forecast(fitted, test[~later], horizon=12, paths=100, overrides={"forecast.next_events": AHEAD})
     following = result.tables["next_events"].eval("time = origin + wait_q50").groupby("window")
     distances = [distance(following.get_group(label), real) for label, real in test[later].groupby("window")]
     print(f"{fitted.metrics['learner']}: {np.mean(distances):.2f} over {len(distances)} sequences")

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from numba import njit, types
+from numba.core import event
 from numba.experimental import structref
 from numba.extending import register_jitable
+
+from hawkesdl.notices import notify
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
@@ -20,6 +23,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     # numba renews that code only when the function's own file changes, so its name tells of its parts' files.
     if files := _files_of_parts(function, set()):
         function.__qualname__ += f"-{max(Path(file).stat().st_mtime_ns for file in files)}"
+        function.has_parts = True  # type: ignore[attr-defined]
     try:
         return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # both the package and the home directory are read-only
@@ -44,6 +48,23 @@ def _files_of_parts(function: Callable[..., Any], found: set[str]) -> set[str]:
             found.add(value.__code__.co_filename)
             _files_of_parts(value, found)
     return found
+
+
+class _Announcer(event.Listener):
+    """A loop of many parts takes seconds to compile, which would look like a hang."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and getattr(started.data["dispatcher"].py_func, "has_parts", False):
+            self.said = True
+            notify("Compiling this learner's loops, which takes up to 20 s. They are kept for later commands.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 class Held(structref.StructRefProxy, Generic[Value]):
