@@ -40,6 +40,7 @@ MECHANISMS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "soap": ("blend", {"blend.descent.soap.widest_rotated": 0}),
     "pruning": ("blend", {"blend.descent.pruning": 1e-9}),
     "giving-up": ("blend", {"blend.descent.futile_events": math.inf}),
+    "redundant-inputs": ("blend", {"redundant.least_inputs": math.inf}),
     "linear-in-blend": ("blend", {"blend.most_linear_values": 0}),
 }
 PAPERS_COVARIATES = ("imbalance", "last_sign", "spread")

@@ -132,6 +132,7 @@ class DescentRecipe:
     patience: the steps without a gain after which the held-out loss counts as level.
     decay: the prior precision of each weight.
     pruning: what an input pays, while annealing, for each factor e in the size of its weights.
+    dropout: the chance that an input is hidden, if the others explain it wholly.
     """
 
     rate: float
@@ -139,6 +140,7 @@ class DescentRecipe:
     patience: int
     decay: float
     pruning: float = 0
+    dropout: float = 0
     start: StartRecipe = StartRecipe()
     soap: SoapRecipe = SoapRecipe()
     warm_up: int = 20  # steps, until the optimiser's moments mean something
@@ -210,6 +212,30 @@ class BlendRecipe:
     most_linear_values: float = 2e7  # on more data, the networks have nothing to gain from a linear fit
     shares: int = 9  # tried for the linear fit, from none to all; finer steps would fit the noise
     worth_a_network: float = 2  # of held-out loss, which flatters networks that were stopped on it
+    worth_one_side: float = 0  # what the linear share pays for lying at either end, and less nearer to a half
+
+
+@dataclass(frozen=True)
+class RedundantRecipe:
+    """`blend` for ratios on few events and many inputs that overlap, such as one signal at several time scales."""
+
+    least_inputs: int = 20
+    least_redundancy: float = 0.5  # of the median input
+    most_events: int = 300  # per input
+    few_events: int = 100  # per input. With more, the next two move towards their usual values
+    dropout: float = 0.2
+    pruning: float = 0.25  # of the usual, which leaves one copy of each signal and nothing to stand in for it
+    # Mild pruning is a heavy-tailed prior: a few large coefficients, and the rest near 0.
+    linear: DescentRecipe = DescentRecipe(0.02, 1024, 60, 1, pruning=4, pruned_size=0.02, least_pruning_steps=60)
+    worth_one_side: float = 10  # on so few events, the share with the lowest held-out loss is mostly noise
+
+    def applied_to(self, usual: BlendRecipe, events_per_input: float) -> BlendRecipe:
+        share = min(1, self.few_events / events_per_input)
+        pruning = usual.descent.pruning * (share * self.pruning + 1 - share)
+        descent = replace(usual.descent, dropout=share * self.dropout, pruning=pruning)
+        return replace(
+            usual, descent=descent, linear_descent=self.linear, worth_a_network=0, worth_one_side=self.worth_one_side
+        )
 
 
 @dataclass(frozen=True)
@@ -248,6 +274,7 @@ class Recipe:
     bins: BinRecipe = BinRecipe()
     binned: BinnedRecipe = BinnedRecipe()
     blend: BlendRecipe = BlendRecipe()
+    redundant: RedundantRecipe = RedundantRecipe()
     shaped: ShapedRecipe = ShapedRecipe()
     own_network: OwnNetworkRecipe = OwnNetworkRecipe()
     resuming: ResumingRecipe = ResumingRecipe()

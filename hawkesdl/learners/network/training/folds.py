@@ -1,11 +1,13 @@
 """Each ensemble member's own training and validation rows. Member m validates on fold m and trains on the others."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hawkesdl.learners.network.training.dropout import redundancies
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows, folds_at
@@ -44,6 +46,10 @@ class RowTable:
 
     def __len__(self) -> int:
         return len(self.fold)
+
+    @cached_property
+    def redundancies(self) -> Tensor:
+        return redundancies(self._inputs)
 
     def validation(self, members: range) -> Batch:
         indices = [np.flatnonzero(self.fold == member % self.folds) for member in members]

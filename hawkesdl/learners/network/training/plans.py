@@ -124,6 +124,8 @@ class Planner:
         members = network.ensemble or int(np.clip(recipe.most_parameters // shape.parameters, 1, usual))
         earlier, start = self._earlier(data), self.specification.start
         table = RowTable(data.pieces(ramps), rows, self.device, folds, start.seen if start and earlier else 0)
+        if self._is_redundant(data, table):
+            recipe = self.recipe.redundant.applied_to(recipe, data.events / len(data.encoded))
         descent = recipe.descent
         if rows <= recipe.few_events:
             descent = replace(descent, batch_rows=recipe.few_batch_rows)
@@ -137,6 +139,12 @@ class Planner:
         jobs += descent_jobs(linear, table, straight, network, [range(members)], earlier)
         share = partial(linear_share_by_validation, recipe, table.validation(range(members)))
         return TrainingPlan("blend", ramps, rows, jobs, share)
+
+    def _is_redundant(self, data: HeadData, table: RowTable) -> bool:
+        recipe, inputs = self.recipe.redundant, len(data.encoded)
+        if data.head.intensity or not recipe.least_inputs <= inputs < data.events <= recipe.most_events * inputs:
+            return False
+        return bool(table.redundancies.median() >= recipe.least_redundancy)
 
     def _shaped(
         self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...], sample: np.ndarray

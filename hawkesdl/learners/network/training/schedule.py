@@ -13,6 +13,7 @@ from torch import Tensor
 
 from hawkesdl.learners.network.recipe import DescentRecipe
 from hawkesdl.learners.network.training.course import Course, check_finite
+from hawkesdl.learners.network.training.dropout import with_dropout
 from hawkesdl.learners.network.training.folds import Folds
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
@@ -77,7 +78,10 @@ def descend(trainee: Trainee, folds: Folds, schedule: Schedule, generator: torch
     recipe, validation = schedule.recipe, folds.validation
     interval = int(np.clip(2 * (len(validation) // recipe.batch_rows), *recipe.check_steps))
     best_loss, curve, shown = math.inf, list[tuple[int, float, float]](), 0.0
-    for step, batch in enumerate(folds.batches(recipe.batch_rows, generator), 1):
+    batches = folds.batches(recipe.batch_rows, generator)
+    if recipe.dropout:
+        batches = with_dropout(batches, recipe.dropout * folds.table.redundancies, generator)
+    for step, batch in enumerate(batches, 1):
         schedule.step = step
         outputs = trainee.learn(batch, schedule)
         if step % interval and step < schedule.end:

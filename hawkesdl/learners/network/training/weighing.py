@@ -30,7 +30,7 @@ def linear_share_by_validation(
     curved, straight = stack.outputs(validation.inputs), linear.stack.outputs(validation.inputs)
 
     def loss(share: float) -> float:
-        price = recipe.worth_a_network if share < 1 else 0
+        price = (recipe.worth_a_network if share < 1 else 0) + recipe.worth_one_side * (2 * share - 1) ** 2
         return contrast.loss(curved.lerp(straight, share), validation).sum().item() + price
 
     return min(torch.linspace(1, 0, recipe.shares).tolist(), key=loss)
