@@ -42,6 +42,7 @@ class Observed(Settings):
     ordered_ties: bool = Field(False, description="Events at one time are in the order in which they came.")
     shared_calendar: bool = Field(False, description="The windows run side by side, on one clock.")
     stopped_by_events: bool = Field(False, description="The recording of each window stopped with its last event.")
+    late_marks: bool = Field(False, description="A mark may rest on what happened up to the next event's time.")
     doubt_about_bounds: str | None = Field(None, description="What the data leave open, and the setting that decides.")
     doubt_about_states: str | None = Field(None, description="The same, for which state holds at an event's stamp.")
 

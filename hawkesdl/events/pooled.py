@@ -128,6 +128,7 @@ def _observed(every: list[Observed]) -> Observed:
     return Observed(
         tick=min(ticks),
         ordered_ties=all(own.ordered_ties for own in every),
+        late_marks=any(own.late_marks for own in every),
         doubt_about_bounds=next(filter(None, doubts), None),
         doubt_about_states=next(filter(None, (own.doubt_about_states for own in every)), None),
     )

@@ -109,11 +109,12 @@ def window_dates(events: EventTable) -> np.ndarray | None:
 
 
 def calendar_seconds(events: EventTable) -> np.ndarray | None:
-    """Each event's seconds since 1970, if its times are date-times or its windows are days."""
+    """Each event's seconds since 1970, if its times are date-times or its windows are days of a zone, or else UTC."""
     if "time_origin" in events.facts:
         midnights = np.array(events.facts["time_origin"], "M8[D]")
     elif (dates := window_dates(events)) is not None:
-        midnights = dates[events.window_positions()]
+        local = pd.DatetimeIndex(dates).tz_localize(events.facts.get("time_zone") or "UTC", True, "shift_forward")
+        midnights = local.tz_convert(None).to_numpy()[events.window_positions()]
     else:
         return None
     return midnights.astype("M8[s]").astype(float) + events.frame["time"].to_numpy()

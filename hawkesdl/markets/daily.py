@@ -71,7 +71,7 @@ def events_of(
         states,
         type_covariates=of_types,
         mark_covariates=of_marks,
-        observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)]))),
+        observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)])), late_marks=by_price),
         facts={"tick_size": float(book.tick[kept["row"].iloc[-1]]), "sides_inferred": bool(kept["inferred"].any())},
     )
 

@@ -131,7 +131,8 @@ def declared(events: EventTable, settings: IngestSettings) -> EventTable:
     ):
         raise DataError("With `domain: markets`, the type is 0 for a sell and 1 for a buy, and the mark is 0 or 1.")
     stated = {"kind": KIND, "spread_cap": settings.spread_cap, "settings": telling_settings(settings)}
-    return replace(events, facts=events.facts | stated)
+    observed = events.observed.model_copy(update={"late_marks": settings.mark == "price_change"})
+    return replace(events, facts=events.facts | stated, observed=observed)
 
 
 def with_derived(rows: pd.DataFrame, wanted: Collection[str], facts: Facts) -> pd.DataFrame:

@@ -154,13 +154,15 @@ class Ingestion:
                     "Give files of one depth, or set ingest.covariates=basic."
                 )
             self._orders[day.name] = len(events)
+            if len(events) == max(self._orders.values()):  # a few orders do not show the clock's step
+                observed = events.observed
             self._with_states &= events.states is not None
             inferred = self._facts["sides_inferred"] or events.facts["sides_inferred"]
             chosen = {"symbol": self._selection.symbol, "venue": self._selection.venue}
             chosen["time_zone"] = day.zone if day.utc else vendor.zone or zone
             totals = {name: self._facts.get(name, 0) + events.facts[name] for name in _SUMMED if name in events.facts}
             self._facts = self._facts | chosen | events.facts | {"sides_inferred": inferred} | totals
-            yield replace(events, facts=self._facts)
+            yield replace(events, facts=self._facts, observed=observed)
 
     def _feeds(self) -> Iterator[list[Feed]]:
         read, lag = VENDORS[self._format].read, self._settings.columns.quotes.lag

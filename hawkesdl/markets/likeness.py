@@ -8,9 +8,11 @@ from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.notices import notify
 
 # The settings that change which orders there are, or their values; and those that give a column another meaning.
-_OF_VALUES = ("merge_tolerance", "hidden", "hours", "tick_size", "lot_size", "spread_cap", "mark_delay")
+_OF_ORDERS = ("merge_tolerance", "hidden", "hours", "max_quote_age")
+_OF_VALUES = (*_OF_ORDERS, "tick_size", "lot_size", "spread_cap", "mark_delay")
 _OF_MEANING = ("events", "mark", "formulas")
 _LAG = "columns.quotes.lag"
+_SETTLED = ("venue", "time_zone")  # unless they are set, the files decide, and may decide otherwise on another day
 
 
 def telling_settings(settings: IngestSettings) -> dict[str, Any]:
@@ -22,7 +24,7 @@ def telling_settings(settings: IngestSettings) -> dict[str, Any]:
 
 
 def differences(
-    facts: Mapping[str, Any], reference: Mapping[str, Any], keys: tuple[str, ...] = (*_OF_VALUES, _LAG)
+    facts: Mapping[str, Any], reference: Mapping[str, Any], keys: tuple[str, ...] = (*_OF_VALUES, _LAG, *_SETTLED)
 ) -> list[str]:
     """Each as `ingest.KEY is A, not B`. A table has none, as nothing is known of how it was made."""
     if "format" not in facts or "kind" not in reference:
@@ -51,6 +53,7 @@ def _settings(facts: Mapping[str, Any]) -> dict[str, Any]:
     if "settings" not in facts:  # all that a run of format 1 tells
         return {"mark": IngestSettings().mark, "spread_cap": facts.get("spread_cap"), "formulas": {}}
     settings = IngestSettings().model_dump() | {_LAG: 0} | facts["settings"]
+    settings |= {key: facts.get(key) for key in _SETTLED}
     return settings | {f"formulas.{name}": "".join(text.split()) for name, text in settings["formulas"].items()}
 
 

@@ -74,7 +74,7 @@ def market_orders(fills: pd.DataFrame, book: Book, settings: IngestSettings, tal
     for reason, count in orders["fault"].iloc[order].value_counts().items():
         tally.count(reason, count)
     if settings.mark == "price_change":
-        orders["mark"] = _mid_changed(orders, time[last], book, round(settings.mark_delay * SECOND))
+        orders["mark"] = _mid_changed(orders, fills.iloc[last], book, round(settings.mark_delay * SECOND))
     return orders
 
 
@@ -94,10 +94,11 @@ def _in_bursts(fills: pd.DataFrame, tolerance: int, tally: Tally) -> pd.DataFram
     return tally.drop(fills, ~has_order[key], "within another order")
 
 
-def _mid_changed(orders: pd.DataFrame, ends: np.ndarray, book: Book, delay: int) -> np.ndarray:
+def _mid_changed(orders: pd.DataFrame, last_fills: pd.DataFrame, book: Book, delay: int) -> np.ndarray:
     """By the last quote within the delay of the last fill or else by the next, but by none that a later order met."""
-    time, row = orders["time"].to_numpy(), orders["row"].to_numpy()
-    after = np.maximum(np.searchsorted(book.time, ends + delay + 1) - 1, np.searchsorted(book.time, ends))
+    time, row, ends = orders["time"].to_numpy(), orders["row"].to_numpy(), last_fills["time"].to_numpy()
+    # The book that a fill met may bear the fill's own time, as Databento's does.
+    after = np.maximum(np.searchsorted(book.time, ends + delay + 1) - 1, last_fills["row"].to_numpy() + 1)
     next_order = np.r_[time, np.iinfo(np.int64).max][np.searchsorted(time, time + 1)]
     too_late = np.searchsorted(book.time, np.minimum(next_order, ends + delay + UPDATE_DELAY))
     return ~np.isclose(book.mid(np.minimum(after, too_late - 1)), book.mid(row), rtol=1e-12, atol=0)

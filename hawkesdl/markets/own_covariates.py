@@ -16,7 +16,7 @@ from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.table import RESERVED, EventTable
 from hawkesdl.formulas.language import parse
 from hawkesdl.markets.days import instant
-from hawkesdl.markets.feed import SECOND
+from hawkesdl.markets.feed import DAY_LENGTH, SECOND
 from hawkesdl.markets.settings import ColumnMap
 from hawkesdl.markets.tables import VendorTable
 
@@ -24,44 +24,66 @@ Events = TypeVar("Events", bound=EventTable)
 
 # What one instrument tells of another: which way it leans, with no unit. Each is 0 where nothing has happened.
 _SHARED = ("imbalance", "last_sign", "ofi_", "return_", "order_signs_")
+_LABELS = ("time", "date", "window", "symbol")
+_LEAST_HOLD = DAY_LENGTH // 2  # a table's last row holds this long, or for twice the longest gap between its rows
 
 
 @dataclass(frozen=True, eq=False)
 class FurtherStates:
-    """Row k of `values` holds from just after `times[k]`: nanoseconds in UTC, or else on the exchange's clock."""
+    """Row k of `values` holds from just after `times[k]`: nanoseconds in UTC, or else on the exchange's clock.
+
+    spans: the starts and ends of the times that it speaks for. remedy: what to do about a day outside them.
+    tick: the step in seconds to which its times were cut, if they were.
+    """
 
     place: str
     times: np.ndarray
     values: pd.DataFrame
     utc: bool
+    spans: tuple[np.ndarray, np.ndarray]
+    remedy: str
+    tick: float = 0
     files: tuple[Path, ...] = ()
 
     @classmethod
     def of_table(cls, source: Path | pd.DataFrame, columns: ColumnMap) -> "FurtherStates":
         place = source if isinstance(source, Path) else Path("The states")
         frame = read_table(source, expected=["time"]) if isinstance(source, Path) else source.reset_index(drop=True)
-        frame = frame.rename(columns=lambda name: key if (key := folded(name)) in ("time", "date", "window") else name)
+        frame = frame.rename(columns=lambda name: key if (key := folded(name)) in _LABELS else name)
         date = next((name for name in ("window", "date") if name in frame), None)
         if "time" not in frame or frame.empty:
             raise DataError(f"{place} needs rows with a `time`: a date-time, or a time of day beside a `date`.")
         spelling = ColumnMap(date_order=columns.date_order)
         times, utc = VendorTable(place, frame).times("time", date, spelling)
-        own = frame.drop(columns=["time", "date", "window"], errors="ignore")
+        if not (times % DAY_LENGTH).any():
+            raise DataError(
+                f"{place} has dates alone, so a day's orders would read a value that may be known only at its close. "
+                "Give each row the time at which it became known, such as 16:00, or 00:00:01 for the day's start."
+            )
+        if "symbol" in frame and frame["symbol"].nunique() > 1:
+            raise DataError(f"{place} has rows of several symbols, which would be mixed. Give each its own columns.")
+        own = frame.drop(columns=list(_LABELS), errors="ignore")
         values = pd.DataFrame({name: covariate_of(own[name], str(place), False, None) for name in own})
         order = np.argsort(times, kind="stable")
-        return cls(str(place), times[order], values.take(order), utc)
+        end = times.max() + max(_LEAST_HOLD, 2 * np.diff(times[order]).max(initial=0))
+        remedy = "If the values of its last row still hold, repeat them in a later one."
+        return cls(str(place), times[order], values.take(order), utc, (np.array([0]), np.array([end])), remedy)
 
     @classmethod
     def of_ingest(cls, events: EventTable, place: str) -> "FurtherStates":
-        """Its columns take the name of its symbol."""
+        """Its columns take the name of its symbol, and are 0 on each day until its first quote."""
         if (states := events.states) is None:
             raise DataError(f"{place} has no covariates between its orders. Ingest it with --set ingest.states=true.")
-        zone = _zone(events)
-        midnights = np.repeat(_midnights(events, zone), np.diff(events.window_edges(states)))
-        times = midnights + np.rint(states["time"].to_numpy() * SECOND).astype(np.int64)
-        values = states[[name for name in states if name.startswith(_SHARED)]]
-        values = pd.concat([values[:1] * 0, values]).add_prefix(f"{folded(events.facts.get('symbol') or 'other')}_")
-        return cls(place, np.r_[0, times], values, zone is not None)
+        zone, edges = _zone(events), events.window_edges(states)
+        midnights = np.array(_midnights(events, zone))
+        times = np.repeat(midnights, np.diff(edges)) + _nanoseconds(states["time"])
+        starts, ends = (midnights + _nanoseconds(events.windows[bound]) for bound in ("start", "end"))
+        resets = np.r_[0, np.minimum(midnights, starts)[1:]]
+        prefix, firsts = folded(events.facts.get("symbol") or "other"), edges[:-1]
+        shared = [name for name in states if name.startswith(_SHARED)]
+        values = pd.DataFrame({f"{prefix}_{name}": np.insert(states[name].to_numpy(), firsts, 0) for name in shared})
+        remedy, times = "Ingest the same days and hours of both.", np.insert(times, firsts, resets)
+        return cls(place, times, values, zone is not None, (starts, ends), remedy, events.observed.tick)
 
 
 def with_further_states(events: Events, further: FurtherStates) -> Events:
@@ -72,12 +94,17 @@ def with_further_states(events: Events, further: FurtherStates) -> Events:
     _check_new(events, list(further.values), f"{further.place} has the column")
     at_orders, states = [], []
     orders, own = events.window_edges(), None if events.states is None else events.window_edges(events.states)
+    # On a coarser clock than the orders', a row may have come at any time within its tick.
+    times = further.times + round(max(further.tick - events.observed.tick, 0) * SECOND)
     for window, midnight in enumerate(_midnights(events, zone if further.utc else None)):
-        seconds = (further.times - midnight) / SECOND
+        day, start, end = events.windows.iloc[window][["window", "start", "end"]]
+        starts, ends, seconds = ((instants - midnight) / SECOND for instants in (*further.spans, times))
+        if not ((starts <= end) & (start <= ends)).any():
+            raise DataError(f"{further.place} does not cover the orders of {day}. {further.remedy}")
         at_orders.append(np.searchsorted(seconds, events.frame["time"][orders[window] : orders[window + 1]]) - 1)
         if events.states is not None and own is not None:
             rows = events.states[own[window] : own[window + 1]]
-            states.append(_merged(rows, seconds, further.values, events.windows["end"].iloc[window]))
+            states.append(_merged(rows, seconds, further.values, end))
     taken = np.concatenate(at_orders)
     if (taken < 0).any():
         first = events.frame.iloc[taken.argmin()]
@@ -121,6 +148,10 @@ def _merged(states: pd.DataFrame, seconds: np.ndarray, values: pd.DataFrame, end
         rows.take(np.searchsorted(stamps, times, "right") - 1) for rows, stamps in ((states, own), (values, seconds))
     )
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).assign(time=times)
+
+
+def _nanoseconds(seconds: pd.Series) -> np.ndarray:
+    return np.rint(seconds.to_numpy() * SECOND).astype(np.int64)
 
 
 def _zone(events: EventTable) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.formats import opened
 from hawkesdl.markets.archives import is_archive, unpacked
 from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
@@ -88,6 +88,11 @@ def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[S
     spelling = settings.columns.model_dump(include={"date_order", "time_format", "time_zone"})
     no_map = ColumnMap(**spelling, quotes=QuoteMap(lag=settings.columns.quotes.lag))
     named = settings.format or ("custom" if settings.columns != no_map else None)
+    if named != "custom" and settings.columns != no_map:
+        raise ConfigError(
+            f"The format {named} has its own columns, so the column map would be ignored. Leave out ingest.columns "
+            "(but for its spelling of times and quotes.lag), or describe the files there and use --format custom."
+        )
     candidates: list[str] = [named] if named else list(VENDORS)
     found: dict[str, list[Source]] = {}
     for path in files:

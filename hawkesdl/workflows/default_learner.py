@@ -26,6 +26,8 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
     """As `specify`. The recurrent learner is ahead on the past alone; beside covariates, it has to win a trial."""
     if config.model.learner != AUTO or not reads_past(dataset, config) or _tunes_network(config):
         return specify(dataset, config, cut)
+    if config.model.of_intensities and dataset.observed.late_marks:
+        return replace(specify(dataset, config, cut), choice={"learner_choice": "recurrent would read marks too soon"})
     outcomes = choose_outcomes(dataset, config.model.outcomes, config.history.weights, wary=True)
     recurrent = specify(dataset, config.changed({"model.learner": "recurrent", "model.outcomes": outcomes}), cut)
     if not recurrent.covariates:

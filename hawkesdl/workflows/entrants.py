@@ -22,6 +22,7 @@ from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequenc
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
+from hawkesdl.workflows import late_marks
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.specify import Problem, specify, without_history
 
@@ -188,8 +189,12 @@ def _intensity_entrants(
     if len(classes) < 2:
         learners[f"{method} linear"] = "linear"
     learners |= {f"{name} {method}": learner for name, learner in own.items() if not is_classifier(learner)}
+    classical = [_entrant("hawkes", problem, classes, folds, learner="hawkes", method="likelihood")]
+    if dataset.observed.late_marks:
+        notify(f"{late_marks.REASON} Intensity models that would read it are left out.")
+        classical, learners = [], {name: it for name, it in learners.items() if not late_marks.reads_marks_at_once(it)}
     return [
         Entrant("poisson", dataset, partial(ConstantRates.fit, classes=classes), folds),
-        _entrant("hawkes", problem, classes, folds, learner="hawkes", method="likelihood"),
+        *classical,
         *(_entrant(name, problem, classes, folds, learner=learner) for name, learner in learners.items()),
     ]

@@ -15,7 +15,7 @@ from hawkesdl.events.between import timed_rows
 from hawkesdl.events.fingerprints import Fingerprints
 from hawkesdl.events.latest import latest
 from hawkesdl.events.split import HeldOut, before, training_cut
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import SOURCES, EventTable
 from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals
@@ -32,6 +32,8 @@ from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.memory import Memory
 from hawkesdl.workflows.resume import can_resume, config_after, resumed
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, with_usable_method
+
+_SEVERAL = list | tuple | Mapping
 
 
 def fit(
@@ -87,9 +89,11 @@ def fit(
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
     sources = settings.data if data is None else data
-    if isinstance(sources, list | tuple | Mapping):
+    if earlier is not None and SOURCES in earlier.origin["facts"] and not isinstance(sources, _SEVERAL | None):
+        sources = [sources]  # so that its events say which source they are of
+    if isinstance(sources, _SEVERAL):
         share = DEFAULT_HOLDOUT if settings.training.holdout is None else settings.training.holdout
-        dataset, cut = pooling.pool(sources, settings, states, share, model.of_intensities)
+        dataset, cut = pooling.pool(sources, settings, states, share, model.of_intensities, earlier)
         named = settings.changed({"data": pooling.paths_of(sources), "simulation": None})
     else:
         one = cast(inputs.Data | None, data)

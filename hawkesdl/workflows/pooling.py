@@ -19,6 +19,8 @@ from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.resume import moved_cut, seen_cut
 
 # The sources, by the names to know them by if there are any.
 Several: TypeAlias = Sequence[inputs.Data] | Mapping[str, inputs.Data]
@@ -27,9 +29,14 @@ _LEAST_PART = 0.25  # of what the share would give a source, to fit and to score
 
 
 def pool(
-    sources: Several, config: Config, states: inputs.Table | None, holdout: float | date, between_events: bool
+    sources: Several,
+    config: Config,
+    states: inputs.Table | None,
+    holdout: float | date,
+    between_events: bool,
+    earlier: Fit | None = None,
 ) -> tuple[Dataset, int]:
-    """The pooled events, and the cut before those that are kept aside."""
+    """The pooled events, and the cut before those that are kept aside. None of those is one that `earlier` saw."""
     given = list(sources.values() if isinstance(sources, Mapping) else sources)
     if not given:
         raise DataError("The list of data is empty. Give a run or a table of events, or several to pool.")
@@ -37,7 +44,10 @@ def pool(
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _names(given, datasets)
     for name, dataset in zip(names[1:], datasets[1:], strict=True):
         domain.check_alike(dataset.facts, datasets[0].facts, name, names[0])
-    events, cut = pooled(list(zip(names, datasets, _cuts(names, datasets, holdout), strict=True)))
+    cuts = _cuts(names, datasets, holdout)
+    if earlier is not None:
+        cuts = [moved_cut(cut, seen_cut(earlier, dataset)) for cut, dataset in zip(cuts, datasets, strict=True)]
+    events, cut = pooled(list(zip(names, datasets, cuts, strict=True)))
     if not cut or (holdout and cut == len(events)):
         raise DataError(f"A holdout of {holdout} leaves no events to {'score' if cut else 'fit'}. Change --holdout.")
     events = replace(events, facts=events.facts | domain.pooled_facts([dataset.facts for dataset in datasets]))

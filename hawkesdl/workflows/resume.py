@@ -7,7 +7,8 @@ import numpy as np
 from hawkesdl.config.tree import Config, ConfigSource
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.history import with_history
-from hawkesdl.events.split import cut_at
+from hawkesdl.events.split import before, cut_at
+from hawkesdl.events.table import SOURCES
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.specification import Start
 from hawkesdl.markets import domain
@@ -33,8 +34,8 @@ def config_after(earlier: Fit, given: ConfigSource) -> Config:
 
 def can_resume(earlier: Fit, config: Config) -> bool:
     for section in _FIXED_SECTIONS:
-        before, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
-        if changed := [key for key in before if before[key] != now[key]]:
+        then, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
+        if changed := [key for key in then if then[key] != now[key]]:
             raise ConfigError(f"--from keeps the earlier fit's {section}.{changed[0]}. To change it, leave out --from.")
     if not find_learner(config.model.learner).resumes:
         notify(f"The {config.model.learner_name} learner cannot start from a model, so only its settings are kept.")
@@ -42,6 +43,18 @@ def can_resume(earlier: Fit, config: Config) -> bool:
     if config.intervals.level is not None:
         raise ConfigError("Intervals cannot allow for the error of the earlier fit. Leave out --from or --intervals.")
     return True
+
+
+def seen_cut(earlier: Fit, dataset: Dataset) -> int:
+    """The cut after every event that the earlier fit was trained on."""
+    seen = np.flatnonzero(earlier.trained_on(dataset.frame)[dataset.in_order_of_time(dataset.frame)])
+    return cut_at(dataset, (seen[-1] + 1) / len(dataset)) if len(seen) else 0
+
+
+def moved_cut(cut: int, seen: int) -> int:
+    if seen > cut:
+        notify(f"The earlier fit was trained on {seen - cut:,} of the events to keep aside, so they are fitted too.")
+    return max(cut, seen)
 
 
 def resumed(earlier: Fit, dataset: Dataset, config: Config, cut: int) -> tuple[Problem, int]:
@@ -55,11 +68,9 @@ def resumed(earlier: Fit, dataset: Dataset, config: Config, cut: int) -> tuple[P
     if model.history is not None:
         dataset = inputs.with_history_of(dataset, model.history)
         dataset = replace(dataset, frame=with_history(dataset.frame, model.history), history=model.history)
-    seen = np.flatnonzero(earlier.trained_on(dataset.frame)[dataset.in_order_of_time(dataset.frame)])
-    known = cut_at(dataset, (seen[-1] + 1) / len(dataset)) if len(seen) else 0
-    if known > cut:
-        notify(f"The earlier fit was trained on {known - cut:,} of the events to keep aside, so they are fitted too.")
-        cut = known
+    # Pooled sources were each cut already, and past the cut they repeat earlier events as the past of later ones.
+    seen = seen_cut(earlier, before(dataset, cut) if SOURCES in dataset.facts else dataset)
+    cut = moved_cut(cut, seen)
     problem = specify(dataset, config.changed({"history": {}}), cut)
-    specification = replace(problem.specification, classes=model.classes, start=Start(model, known / cut))
+    specification = replace(problem.specification, classes=model.classes, start=Start(model, seen / cut))
     return replace(problem, specification=specification), cut

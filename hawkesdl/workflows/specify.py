@@ -19,7 +19,7 @@ from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
-from hawkesdl.workflows import inputs
+from hawkesdl.workflows import inputs, late_marks
 from hawkesdl.workflows.dataset import Dataset
 
 DEFAULT_HOLDOUT = 0.2
@@ -92,6 +92,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     if model.learner == AUTO:
         model = model.model_copy(update={"learner": USUAL})
     _check_observed(dataset.observed, model)
+    if hides_marks := model.of_intensities and dataset.observed.late_marks:
+        late_marks.check_learner(model)
     of_types: Names = ()
     of_marks: MarkNames = ()
     if learner.reads_covariates:
@@ -103,6 +105,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
             model = model.model_copy(update={"outcomes": outcomes})
             model = without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)
+        if hides_marks:
+            dataset, model = late_marks.with_history_by_type(dataset, model)
         of_types, of_marks = choose_covariates(dataset, model.type_covariates, model.mark_covariates)
         if history.enabled and dataset.history is not None:
             of_types, of_marks = _joined_by_history(of_types, of_marks, dataset.history.names)

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 
 MBP = "ts_event,publisher_id,instrument_id,action,side,price,size,bid_px_00,ask_px_00,bid_sz_00,ask_sz_00"
 
@@ -209,3 +209,15 @@ def test_a_result_with_hardly_any_of_the_fills_is_refused(plain):
     with pytest.raises(DataError, match=r"Only 1 of the 101 .*100 stale quote.*ingest\.max_quote_age"):
         plain(trades, "1,10,5,10.01,5")
     assert len(plain(trades, "1,10,5,10.01,5", hours="00:00-00:05")[0]) == 1
+
+
+def test_a_column_map_is_never_ignored(made_up, ingest, tmp_path):
+    files = made_up.write_days(tmp_path, "taq", 1, 20)
+    with pytest.raises(ConfigError, match="column map would be ignored"):
+        ingest(files, format="taq", columns={"trades": {"leave_out": {"cond": ["I"]}}})
+
+
+def test_a_thin_last_day_does_not_hide_the_clock(made_up, ingest, tmp_path):
+    files = made_up.write_days(tmp_path, "binance", 1, 1000)
+    files += made_up.write_day(made_up.day_of_flow(3, seed=1), tmp_path, "2017-01-03", "binance")
+    assert ingest(files)[0].observed.tick == 0.001

@@ -104,3 +104,32 @@ def test_a_table_and_another_instrument_join_from_strictly_earlier_rows(made_up,
     assert hawkesdl.read_events(alone, states=rates).frame["rate"].equals(joined.frame["rate"])
     with pytest.raises(DataError, match="no row comes strictly before"):
         hawkesdl.ingest(files, states=write("late.csv", "time,rate 2017-01-02T15:00:00,1"))
+
+
+def test_further_states_must_cover_each_day_and_say_when_they_were_known(made_up, write, tmp_path):
+    files = made_up.write_days(tmp_path, "lobster", 2, 40)
+    with pytest.raises(DataError, match="does not cover the orders of 2017-01-03"):
+        hawkesdl.ingest(files, states=hawkesdl.ingest(files[:2]))
+    with pytest.raises(DataError, match="does not cover the orders of 2017-01-02"):
+        hawkesdl.ingest(files, states=hawkesdl.ingest(files[2:]))
+    refused = {
+        "cover the orders of 2017-01-03": "time,x 2017-01-02T08:00:00,1 2017-01-02T09:00:00,2",
+        "dates alone": "time,close 2017-01-01,1 2017-01-02,2 2017-01-03,3",
+        "several symbols": "time,Symbol,x 2017-01-02T08:00:00,A,1 2017-01-03T08:00:00,B,2",
+    }
+    for message, rows in refused.items():
+        with pytest.raises(DataError, match=message):
+            hawkesdl.ingest(files, states=write("states.csv", rows))
+
+
+def test_another_instrument_starts_each_day_afresh_and_a_coarse_clock_is_waited_out(write, tmp_path):
+    def ingested(name, trades, first_quote, **options):
+        for day in ("2024-03-01", "2024-03-02"):
+            write(f"{name}-trades-{day}.csv", "time,price,size,side " + " ".join(f"{t},10.01,1,buy" for t in trades))
+            write(f"{name}-quotes-{day}.csv", f"time,bid,bid_size,ask,ask_size {first_quote},10,9,10.01,3")
+        return hawkesdl.ingest(tmp_path / f"{name}-*", overrides={"ingest.covariates": "basic"}, **options)
+
+    in_seconds = ingested("other", [20, 21, 23, 26, 27, 31, 32, 37, 40, 41], 10)
+    frame = ingested("own", [5.5, 20.5, 21.25], 1, states=in_seconds).frame
+    assert frame["other_last_sign"].tolist() == [0, 0, 1] * 2
+    assert frame["other_imbalance"].tolist() == [0, 0.5, 0.5] * 2

@@ -1,6 +1,7 @@
 """Nothing that a model reads may tell of the order itself, or of anything later."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
+
+import hawkesdl
+from hawkesdl.errors import DataError
 
 FORMATS = ["lobster", "databento", "tardis", "binance", "taq", "custom"]
 
@@ -80,3 +84,38 @@ def test_the_mark_can_be_the_observed_change_of_price(plain):
         for own in ({}, {"mark": "price_change"}, {"mark": "price_change", "mark_delay": 0.05})
     ]
     assert marks == [[0, 1, 0, 0], [1, 0, 0, 1], [1, 1, 0, 1]]
+
+
+def test_a_trades_own_row_is_not_the_quote_after_it(write, ingest):
+    rows = [(1, "A", "N", 10.01), (2, "T", "B", 10.01), (2.001, "A", "N", 10.02), (4, "T", "B", 10.02)]
+    lines = " ".join(f"2024-03-14T14:00:{t:06.3f}Z,{does},{side},{ask},1,10,{ask},5,5" for t, does, side, ask in rows)
+    path = write("cmbp.csv", f"ts_event,action,side,price,size,bid_px_00,ask_px_00,bid_sz_00,ask_sz_00 {lines}")
+    assert ingest([path], mark="price_change")[0].frame["mark"].tolist() == [1, 0]
+
+
+def test_a_change_of_price_does_not_tell_an_intensity_when_the_next_order_comes(plain):
+    """Orders come at a constant rate, and each moves the price 0.3 s later. So mark 0 means that the next is sooner."""
+    times = (2 + np.random.default_rng(0).exponential(size=800).cumsum()).round(6)
+    trades = " ".join(f"{t},10.02,1,{('buy', 'sell')[k % 7 % 2]}" for k, t in enumerate(times))
+    quotes = " ".join(f"{t + 0.3:.6f},10,5,{10.03 + k % 2 / 100:.2f},5" for k, t in enumerate([0, *times]))
+    events, _ = plain(trades, quotes, mark="price_change", covariates="basic")
+    events = hawkesdl.read_events(events, overrides={"history.scales": [0.3]})
+    options = {"method": "mixed", "learner": "linear", "type_covariates": events.history_names, "mark_covariates": []}
+
+    def gain(events):
+        metrics = hawkesdl.evaluate(hawkesdl.fit(events, holdout=0.4, **options), events).metrics
+        return metrics["time_log_likelihood_per_event"] + 1
+
+    assert gain(events) < 0.08
+    assert gain(replace(events, observed=events.observed.model_copy(update={"late_marks": False}))) > 0.15
+    with pytest.raises(DataError, match="settled only after its event"):
+        hawkesdl.fit(events, learner="hawkes")
+
+
+def test_no_order_comes_before_the_last_one_is_complete(plain):
+    """So whenever an order can come, the marks of all the earlier ones are known, and no rate gains by reading them."""
+    times = (2 + np.random.default_rng(0).exponential(0.02, 500).cumsum()).round(6)
+    trades = " ".join(f"{t},10.01,1,{('buy', 'sell')[k % 7 % 2]}" for k, t in enumerate(times))
+    orders = plain(trades, "1,10,500,10.01,500", merge_tolerance=0.01)[0].frame["time"].to_numpy()[1:]
+    assert 200 < len(orders) < 400
+    assert (orders - times[np.searchsorted(times, orders - 1e-7) - 1] > 0.01).all()

@@ -7,7 +7,9 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import DataError
+from hawkesdl.events.split import calendar_seconds
 from hawkesdl.learners.boosting import TunedBooster
+from hawkesdl.markets import domain
 
 FEW = {"learner": "linear", "type_covariates": ["imbalance", "time_of_day"], "mark_covariates": ["spread"]}
 
@@ -88,3 +90,24 @@ def test_the_tuned_booster_learns_an_interaction_and_nothing_from_noise():
         labels = (luck < chance).astype(int)
         fitted = TunedBooster().fit(inputs[:2000], labels[:2000]).predict_proba(inputs[2000:])
         assert -np.log(fitted[np.arange(1000), labels[2000:]]).mean() == pytest.approx(least, abs=0.05)
+
+
+def test_a_pooled_fit_goes_on_with_longer_tables_or_with_one_of_them():
+    sources = {"calm": table(0.2, "2024-05-06", 1), "keen": table(0.9, "2024-05-06", 2)}
+    yesterday = hawkesdl.fit({name: events[:1700] for name, events in sources.items()}, holdout=0)
+    today = hawkesdl.fit(sources, start=yesterday, holdout=0.2)
+    assert today.metrics["events"] == 3400
+    assert hawkesdl.evaluate(today).metrics["by_source"].keys() == sources.keys()
+    assert len(today.holdout) == 600
+    assert not yesterday.trained_on(today.holdout.events.frame).any()
+    assert hawkesdl.fit(sources["keen"], start=yesterday).metrics["events"] == 2000
+
+
+def test_sources_in_different_zones_are_cut_at_one_instant(made_up, tmp_path):
+    (tmp_path / "utc").mkdir()
+    flow = made_up.day_of_flow(400, seed=1)
+    in_new_york = hawkesdl.ingest(made_up.write_day(flow, tmp_path, "2017-01-02", "lobster"))
+    later = flow.assign(time=flow["time"] + 5 * 3600_000)
+    in_utc = hawkesdl.ingest(made_up.write_day(later, tmp_path / "utc", "2017-01-02", "tardis"))
+    assert calendar_seconds(in_new_york) == pytest.approx(calendar_seconds(in_utc), abs=1e-3, rel=0)
+    assert domain.differences(in_utc.facts, in_new_york.facts)[-1] == "ingest.time_zone is UTC, not America/New_York"
