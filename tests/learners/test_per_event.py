@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import hawkesdl
+from hawkesdl.compiled import compiled
 from hawkesdl.learners.network.per_event_layers import Layout, run, run_ranges
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import RecurrentNetwork, Role
@@ -101,6 +102,12 @@ def test_a_deep_network_with_clipped_outputs_streams_too():
     np.testing.assert_allclose(streamed, fitted.predict(events), atol=1e-5)
 
 
+@compiled
+def run_both(layers, values, centres, radii):
+    run(layers, 0, 2, values)
+    run_ranges(layers, 0, 2, centres, radii)
+
+
 @pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "silu", "gelu"])
 def test_layers_give_torchs_values_and_bound_them(activation):
     rng, layout = np.random.default_rng(0), Layout()
@@ -113,8 +120,7 @@ def test_layers_give_torchs_values_and_bound_them(activation):
 
     values, centres, radii = np.zeros((3, layers.units), np.float32)
     values[:5], centres[:5], radii[:5] = middle, middle, 0.3
-    run(layers, 0, 2, values)
-    run_ranges(layers, 0, 2, centres, radii)
+    run_both(layers, values, centres, radii)
     np.testing.assert_allclose(values[outputs], by_torch(middle), atol=1e-5)
     assert (np.abs(by_torch(middle + rng.uniform(-0.3, 0.3, (2000, 5))) - centres[outputs]) <= radii[outputs]).all()
 

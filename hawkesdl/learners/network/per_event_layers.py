@@ -1,14 +1,16 @@
 """Dense layers for one row at a time, with bounds on their outputs by interval arithmetic.
 
-All of a model's units lie in one row of float32 values. A layer reads one range of them and writes another.
+All of a model's units lie in one row of float32 values. A layer reads one range of them and writes a later one.
+It writes whole blocks, so it may spoil the values just after its own, which are always written before they are read.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hawkesdl.compiled import part, small_part
+from hawkesdl.learners.network.per_event_block import BLOCK, multiply_block
 
 _NONE, _TANH, _RELU, _LEAKY, _SILU, _GELU, _CLIP = range(7)
 _ACTIVATIONS = {
@@ -21,7 +23,7 @@ _ACTIVATIONS = {
     "clip": _CLIP,
 }
 _DIP = -0.28  # neither SiLU nor GELU falls below this, and both turn between -1.3 and -0.7
-_NARROW = 16  # a layer with fewer units is computed unit by unit, and a wider one input by input
+_NARROW = 5  # a layer with fewer units is computed unit by unit, and a wider one block by block
 _F = np.float32
 
 
@@ -52,18 +54,22 @@ class Layout:
 
     def add(self, read: range, matrix: np.ndarray, biases: np.ndarray, activation: str | None = None) -> range:
         """A layer with `matrix` as (units, read). `clip` keeps its values between -1 and 1. Returns its units."""
-        written, flat = self.reserve(len(matrix)), (matrix if len(matrix) < _NARROW else matrix.T).ravel()
+        written, rows = self.reserve(len(matrix)), np.column_stack([biases, matrix])
+        both = np.array([rows, np.abs(rows) * (np.arange(rows.shape[1]) > 0)], _F)
+        if len(matrix) >= _NARROW:
+            both = np.pad(both, ((0, 0), (0, -len(matrix) % BLOCK), (0, 0)))
+            both = both.reshape(2, -1, BLOCK, rows.shape[1]).swapaxes(2, 3)
         self._shapes.append(
             [read.start, len(read), written.start, len(written), self._offset, _ACTIVATIONS[activation]]
         )
-        self._blocks.append(np.array([np.append(biases, flat), np.append(0 * biases, np.abs(flat))], _F))
-        self._offset += len(biases) + len(flat)
+        self._blocks.append(both.reshape(2, -1))
+        self._offset += both[0].size
         return written
 
     def layers(self) -> Layers:
         weights, sizes = np.hstack(self._blocks)
         weights[np.abs(weights) < 1e-20] = sizes[sizes < 1e-20] = 0  # pruned weights would give slow subnormal numbers
-        return Layers(np.array(self._shapes, np.intp).reshape(-1, 6), weights, sizes, self.units)
+        return Layers(np.array(self._shapes, np.intp).reshape(-1, 6), weights, sizes, self.units + BLOCK)
 
 
 @part
@@ -113,7 +119,7 @@ def sigmoid(value: np.float32) -> np.float32:
 
 
 @part
-def _gated(activation: int, value: np.float32) -> float:
+def _gated(activation: int, value: np.float32) -> Any:
     return value * (sigmoid(value) if activation == _SILU else (1 + math.erf(value / math.sqrt(2))) / 2)
 
 
@@ -136,25 +142,13 @@ def _activate(activation: int, values: np.ndarray) -> None:
 
 @part
 def _affine(shape: np.ndarray, weights: np.ndarray, values: np.ndarray) -> None:
-    read, written = values[shape[0] : shape[0] + shape[1]], values[shape[2] : shape[2] + shape[3]]
-    inputs, units = len(read), len(written)
-    biases, matrix = weights[shape[4] :], weights[shape[4] + units :]
-    if units < _NARROW:
-        for unit in range(units):
-            row, total = matrix[unit * inputs :], biases[unit]
-            for index in range(inputs):
-                total += row[index] * read[index]
-            written[unit] = total
+    read, size = values[shape[0] : shape[0] + shape[1]], 1 + shape[1]
+    if shape[3] >= _NARROW:
+        for unit in range(0, shape[3], BLOCK):
+            multiply_block(weights[shape[4] + unit * size :], read, values[shape[2] + unit :])
         return
-    for unit in range(units):
-        written[unit] = biases[unit]
-    for index in range(0, inputs - 3, 4):  # four at a time, so that the sums are loaded and stored less often
-        a, b, c, d = read[index], read[index + 1], read[index + 2], read[index + 3]
-        ra, rb = matrix[index * units :], matrix[(index + 1) * units :]
-        rc, rd = matrix[(index + 2) * units :], matrix[(index + 3) * units :]
-        for unit in range(units):
-            written[unit] += a * ra[unit] + b * rb[unit] + c * rc[unit] + d * rd[unit]
-    for index in range(inputs - inputs % 4, inputs):
-        a, ra = read[index], matrix[index * units :]
-        for unit in range(units):
-            written[unit] += a * ra[unit]
+    for unit in range(shape[3]):
+        row, total = weights[shape[4] + unit * size + 1 :], weights[shape[4] + unit * size]
+        for index in range(len(read)):
+            total += row[index] * read[index]
+        values[shape[2] + unit] = total

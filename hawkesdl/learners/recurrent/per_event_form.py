@@ -178,7 +178,8 @@ def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[i
     read = layout.add(step, _array(member.read.weight), _array(member.read.bias))
     both = range(read.start, layout.reserve(shape.width).stop)  # what it reads, and its last output
     matrix = np.hstack([_array(lstm.weight_ih_l0), _array(lstm.weight_hh_l0)])
-    layout.add(both, matrix, _array(lstm.bias_ih_l0) + _array(lstm.bias_hh_l0))
+    halved = np.repeat([0.5, 0.5, 1, 0.5], shape.width)  # a sigmoid is (1 + tanh(x / 2)) / 2
+    layout.add(both, halved[:, None] * matrix, halved * (_array(lstm.bias_ih_l0) + _array(lstm.bias_hh_l0)), "tanh")
     summary, waits = layout.reserve(2 * shape.width + WAIT_FEATURES + covariates), 2 * shape.width + WAIT_FEATURES
 
     def add(readout: nn.Module, choice: Choice, known: int) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawkesdl.compiled import part
-from hawkesdl.learners.network.per_event_layers import run, sigmoid, tanh
+from hawkesdl.learners.network.per_event_layers import run, tanh
 from hawkesdl.learners.network.per_event_scaling import scale
 from hawkesdl.learners.recurrent.kernels import LONG_WAIT, WAIT_FEATURES
 from hawkesdl.learners.recurrent.per_event_form import (
@@ -105,13 +105,14 @@ def _run_encoder(
     for unit in range(width):
         read[unit] += embedding[unit]
         last[unit] = outputs[unit]
-    for unit in range(width):
-        values[unit] = tanh(read[unit])
     run(networks.layers, layer + 1, layer + 2, units)
-    forget, new, shown = gates[width:], gates[2 * width :], gates[3 * width :]
+    forget, new, shown, both = gates[width:], gates[2 * width :], gates[3 * width :], read[: 2 * width]
     for unit in range(width):
-        cell = sigmoid(forget[unit]) * np.float32(cells[unit]) + sigmoid(gates[unit]) * tanh(new[unit])
-        cells[unit], outputs[unit] = cell, sigmoid(shown[unit]) * tanh(cell)
+        last[unit] = cells[unit] = ((1 + forget[unit]) * cells[unit] + (1 + gates[unit]) * new[unit]) / 2
+    for unit in range(len(both)):
+        both[unit] = tanh(both[unit])
+    for unit in range(width):
+        outputs[unit], values[unit] = (1 + shown[unit]) * last[unit] / 2, read[unit]
 
 
 @part
