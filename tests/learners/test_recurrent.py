@@ -198,3 +198,15 @@ def test_the_default_is_recurrent_where_it_reads_the_past_better():
 def test_intervals_are_refused():
     with pytest.raises(ConfigError, match="gaps in the past"):
         fit(sized(300), method="ratio", intervals=0.9)
+
+
+@pytest.mark.parametrize("changes", [300, 60_000], ids=["every state", "sampled stretches"])
+def test_the_rate_follows_a_state_between_events(changes):
+    rng = np.random.default_rng(0)
+    states = pd.DataFrame({"time": np.linspace(0, 600, changes, endpoint=False), "x": rng.normal(size=changes)})
+    counts = rng.poisson(np.exp(states["x"]) * 600 / changes)
+    times = np.sort(states["time"].to_numpy().repeat(counts) + rng.uniform(0, 600 / changes, counts.sum()))
+    fitted = fit(pd.DataFrame({"time": times}), states=states)
+    rows = pd.DataFrame({"time": times[:300], "window": "new"})
+    low, high = (fitted.predict(rows.assign(x=x)).filter(regex="^intensity").median().item() for x in (0.0, 1.0))
+    assert (low, high) == pytest.approx((1, np.e), rel=0.25)

@@ -74,7 +74,7 @@ def _fit_under(
         network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
     else:
         reading = groundwork.linear.reading
-        size = recipe.size_for(len(reading.classes) + len(reading.scalings))
+        size = recipe.size_for(len(reading.classes), len(reading.scalings))
         recipe = replace(recipe, descent=replace(recipe.descent, precision=size.precision, pruning=size.pruning))
         shape, encoder = _architecture(task, groundwork, size), _encoder(specification.model)
         network, trained = train_ensemble(

@@ -61,6 +61,7 @@ class DescentRecipe:
     batch_growth: float = 0.4  # powers of the number of steps, so that fewer passes are made over more events
     update_growth: float = 0.3
     rate_growth: float = 0.3
+    least_steps: int = 5000  # fewer get the rate and the updates of this many, or nothing would be learned
     run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
     checks: int = 8  # on the held-out chunks, in a whole descent
     patience: int = 3  # checks without a gain
@@ -71,10 +72,10 @@ class DescentRecipe:
         return self.batch * (steps / 100_000) ** self.batch_growth
 
     def rate_for(self, steps: int) -> float:
-        return self.rate * min(1, steps / 100_000) ** self.rate_growth
+        return self.rate * min(1, max(steps, self.least_steps) / 100_000) ** self.rate_growth
 
     def updates_for(self, steps: int, effort: float) -> int:
-        return round(effort * self.updates * (steps / 100_000) ** self.update_growth)
+        return round(effort * self.updates * (max(steps, self.least_steps) / 100_000) ** self.update_growth)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class EnsembleRecipe:
     # Few kinds of event tend to have a simple law. With more, a strong prior blurs the rare transitions.
     sizes: tuple[Size, ...] = (Size(12, 32, 4, 1), Size(24, 48, 1, 0.5), Size(32, 64, 1, 0.5))
     widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
+    selective: Size = Size(24, 48, 2, 2)  # among many columns, as of an order book, few matter
     longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
@@ -107,8 +109,11 @@ class EnsembleRecipe:
     # The earlier weights are the prior here, and small steps keep to them.
     resumed: DescentRecipe = DescentRecipe(rate=0.004, slack=0, checks=4, patience=2)
 
-    def size_for(self, things: int) -> Size:
-        return self.sizes[bisect(self.widening, things)]
+    def size_for(self, classes: int, columns: int) -> Size:
+        """columns: the covariates and outcomes."""
+        if classes < self.widening[-1] and columns >= self.widening[0]:
+            return self.selective
+        return self.sizes[bisect(self.widening, classes + columns)]
 
 
 @dataclass(frozen=True)
