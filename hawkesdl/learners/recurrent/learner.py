@@ -49,10 +49,12 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIP
             earlier = cast(RecurrentModel, specification.start.model)
             return _fit_under(earlier.description.baseline, task, specification, team, earlier)
         proposal = propose_baseline(events, model, bool(heads[0].covariates)) if task.timed else None
-        fitted = _fit_under(first_baseline(proposal), task, specification, team)
-        if proposal is not None:
+        first = first_baseline(proposal)
+        fitted = _fit_under(first, task, specification, team)
+        if proposal is not None and (len(events) < recipe.settled_cycles or first != proposal.baseline):
             baseline, change = refitted_baseline(fitted, events, proposal, model, specification.seed)
             if change > recipe.baseline_change:
+                del fitted  # it holds its pass over the events
                 return _fit_under(baseline, task, specification, team)
     return fitted
 
