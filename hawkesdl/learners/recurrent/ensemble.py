@@ -52,8 +52,8 @@ def train_ensemble(
             numbers = range(1, 1 + (further or count))
             trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
         trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
-    kept = trust.any(1)
-    network = RecurrentNetwork(architecture, [own.member for own, keep in zip(trained, kept, strict=True) if keep])
+    kept = np.flatnonzero(trust.any(1))
+    network = RecurrentNetwork(architecture, [trained[number].member for number in kept])
     network.trust.copy_(torch.from_numpy(trust[kept]))
     network.linear.copy_(torch.from_numpy(tables.starts["weights"]))
     return network.to(device), trained

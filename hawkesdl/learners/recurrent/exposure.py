@@ -45,9 +45,8 @@ class Exposure:
         if not len(timed):
             raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
         most = max(recipe.least_pieces, recipe.pieces_per_event * len(events))
-        nodes, shares = whole_pieces(
-            events, bool(names), events.duration / max(len(events), most / 4) if varying else None
-        )
+        longest = events.duration / np.clip(len(events), *recipe.baseline_cuts) if varying else None
+        nodes, shares = whole_pieces(events, bool(names), longest)
         past = Past(times, edges, nodes.times, edges[nodes.windows], nodes.seen)
         pieces = steps.moments(past, kernels, nodes.weights)
         # An event ends the last piece that does not see it.

@@ -1,7 +1,7 @@
 """The past as a recurrent model reads it: columns at any time, from one pass of the encoders over the events."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from hawkesdl.learners.recurrent.encoders import summarise
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 from hawkesdl.learners.recurrent.linear_rate import LinearRate
 from hawkesdl.learners.recurrent.linear_shares import LinearShares
-from hawkesdl.learners.recurrent.network import RecurrentNetwork
+from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
 from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
 
 
@@ -94,14 +94,16 @@ class Recurrence:
         reading, network, device = self.linear.reading, self.network, self.network.trust.device
         codes, values = reading.classes.codes(frame), reading.values(frame)
         source = (past.times.copy(), past.edges, codes, values, strict)
-        if (latest := self._latest) is not None and all(map(np.array_equal, latest.source, source)):
+        if (latest := self._latest) is not None and all(
+            np.array_equal(*pair) for pair in zip(latest.source, source, strict=True)
+        ):
             return latest
         steps = Steps.of(reading, past, codes, values, strict)
         summaries = torch.empty(len(steps), len(network.members), 2 * network.architecture.width, device=device)
         if network.members:
             inputs, classes = (torch.from_numpy(own).to(device) for own in (steps.all_inputs(reading), steps.codes))
             jobs = zip(network.members, summaries.unbind(1), strict=True)
-            team.map(lambda job: summarise(job[0], inputs, classes, steps.edges, job[1]), jobs)
+            team.map(lambda job: summarise(cast(Member, job[0]), inputs, classes, steps.edges, job[1]), jobs)
         habits = self.linear.shares.habits(steps, self.linear.classes.codes(frame))
         self._latest = latest = _Pass(steps, summaries, habits, source)
         return latest

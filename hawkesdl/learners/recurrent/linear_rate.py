@@ -66,7 +66,7 @@ def fit_linear_rate(
 
     def terms(function: Callable[[Moments], np.ndarray]) -> _Terms:
         integrals = sum((weights * pieces.lengths)[part] @ function(pieces[part]) for part in parts(len(pieces)))
-        return _Terms(np.concatenate([function(ends[part]) for part in parts(len(ends))]), integrals)
+        return _Terms(np.concatenate([function(ends[part]) for part in parts(len(ends))]), np.asarray(integrals))
 
     hats = terms(lambda moments: kernels.hats(moments.ages, moments.lengths))
     counts = terms(lambda moments: steps.counts_at(moments, kernels)[..., :-1].reshape(len(moments), -1))

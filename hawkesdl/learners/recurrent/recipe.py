@@ -123,6 +123,7 @@ class Recipe:
     ensemble: EnsembleRecipe = EnsembleRecipe()
     pieces_per_event: int = 3  # changes of state beyond this many are sampled...
     least_pieces: int = 40_000  # ...unless they are few anyway
+    baseline_cuts: tuple[int, int] = (10_000, 200_000)  # one per event, between these; the baseline is flat in each
     baseline_change: float = 0.05  # root mean square, that is worth training again
     settled_cycles: int = 300_000  # events from which the counts alone fix a cycle, and a refit would double the memory
     level: float = 0.98  # autocorrelation from which an outcome is a level, such as a price, and only tells the date

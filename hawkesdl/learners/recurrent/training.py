@@ -83,8 +83,8 @@ class Trainee:
             weights = member.weights(times["summaries"], times["covariates"])
             times |= {"rates": (weights * times["values"]).sum(1), "expected": (weights * times["integrals"]).sum()}
         if classes:
-            inputs = (classes[name] for name in ("summaries", "waits", "covariates", "linear"))
-            classes["logs"] = member.log_probabilities(*inputs)
+            pasts, waits, covariates = classes["summaries"], classes["waits"], classes["covariates"]
+            classes["logs"] = member.log_probabilities(pasts, waits, covariates, classes["linear"])
         return times, classes
 
     def _summaries(self, chosen: np.ndarray) -> Tensor:
