@@ -18,6 +18,7 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.split import before, training_cut
 
 HORIZONS, HOLDOUT, TRAINING_ORIGINS, BUY = (0.1, 1, 10), 0.2, 40_000, 1
+PATHS = {0.1: 1000, 1: 400, 10: 200}  # longer paths cost more
 SETTINGS = [{"num_leaves": leaves, "min_data_in_leaf": least} for leaves in (4, 16) for least in (100, 800)]
 SHARED = {"objective": "binary", "learning_rate": 0.05, "feature_fraction": 0.3, "lambda_l2": 10, "max_bin": 63}
 
@@ -53,7 +54,8 @@ def boosted(orders, horizon: float) -> lightgbm.Booster:
 
 def buy_forecasts(fitted, horizon: float, origins: int) -> pd.DataFrame:
     every = fitted.holdout.context.duration / origins
-    table = hawkesdl.forecast(fitted, horizon=horizon, every=every, overrides={"forecast.rivals": False}).table
+    settings = {"forecast.rivals": False, "forecast.paths": PATHS[horizon]}
+    table = hawkesdl.forecast(fitted, horizon=horizon, every=every, overrides=settings).table
     return table[(table["type"] == BUY) & table["observed"].notna()]
 
 
@@ -64,12 +66,13 @@ def log_loss(chances: np.ndarray, came: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="+", type=Path)
-    parser.add_argument("--origins", type=int, nargs=3, default=(3000, 1500, 200), help="For each horizon.")
+    parser.add_argument("--origins", type=int, nargs=3, default=(2000, 1000, 200), help="For each horizon.")
+    parser.add_argument("--learner")
     options = parser.parse_args()
     print("| Instrument | Horizon (s) | Origins | hawkesdl | LightGBM |\n|---|--:|--:|--:|--:|")
     for pattern in options.patterns:
         orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)), overrides={"ingest.states": True})
-        fitted = hawkesdl.fit(orders, method="mixed", holdout=HOLDOUT)
+        fitted = hawkesdl.fit(orders, method="mixed", learner=options.learner, holdout=HOLDOUT)
         for horizon, origins in zip(HORIZONS, options.origins, strict=True):
             table = buy_forecasts(fitted, horizon, origins)
             inputs, came = as_known(orders, table, horizon)
