@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -50,16 +52,20 @@ class Drawing:
         )
         if any(own.path is None for own in windows):
             _ = self.dynamics.law  # once, and not in each thread
-        with ThreadPoolExecutor(cores) as pool:
+        with ThreadPoolExecutor(cores) as pool, ExitStack() as leaving:
+            given_up = Event()  # after an error or Ctrl-C, the threads must not draw on to the horizon
+            leaving.callback(given_up.set)
             while some := list(islice(origins, max(1, cores * _BATCHES_PER_CORE // len(firsts)))):
-                batches = pool.map(lambda job: self._batch(*job), [(*own, first) for own in some for first in firsts])
+                batches = pool.map(
+                    lambda job: self._batch(given_up, *job), [(*own, first) for own in some for first in firsts]
+                )
                 for own, time, _ in some:
                     counts, waits, types, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
                     joined = np.concatenate(counts), np.concatenate(waits), np.concatenate(types)
                     yield own.past, time, Drawn(*joined, kept)
 
-    def _batch(self, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
+    def _batch(self, given_up: Event, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
         dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)
         rng, classes = (
             stream(self.seed, "forecast", str(past.window), repr(origin), first),
@@ -75,6 +81,8 @@ class Drawing:
         counts, kept = np.zeros(np.prod(shape), np.intp), [past.events.take(slice(0))]
         waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
         for events in sampler.advance(origin + self.horizons[-1]):
+            if given_up.is_set():
+                break
             types = classes.type_index[events.codes]
             places = (events.paths * shape[1] + np.searchsorted(limits, events.times)) * shape[2] + types
             counts += np.bincount(places, minlength=len(counts))
