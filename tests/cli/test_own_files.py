@@ -69,7 +69,7 @@ def test_a_value_that_cannot_be_predicted_from_is_named(predicted, row):
         ({"volume": ROWS % 7}, ["'volume'", "outcome"]),
         ({"y": np.where(ROWS == 16, np.inf, ROWS % 5)}, ["'y'", "row 17"]),
         ({"y": np.where(ROWS == COUNT - 1, -np.inf, ROWS % 5)}, ["'y'", "row 2,400"]),
-        ({"type": ROWS % 201}, ["201 types", "200"]),
+        ({"type": ROWS % 501}, ["501 types", "500"]),
         ({"type": ROWS % 2, "mark": ROWS % 501}, ["1,002", "1,000"]),
         ({"desk": [f"d{row % 1001}" for row in ROWS]}, ["'desk'", "1,001", "1,000"]),
         ({"type": ROWS % 101, "desk": [f"d{row % 60}" for row in ROWS]}, ["coefficients", "5,000"]),
