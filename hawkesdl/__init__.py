@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hawkesdl.workflows.simulate import simulate as simulate
     from hawkesdl.workflows.sweep.sweeping import sweep as sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported when first used, so that `import hawkesdl` and `--help` load nothing heavy.
 _HOMES = {

@@ -183,3 +183,11 @@ def test_a_wrong_grid_is_refused_before_any_work(grid, message):
     with pytest.raises(ConfigError, match=message):
         hawkesdl.sweep(grid=grid, out="sweep")
     assert not Path("sweep").exists()
+
+
+def test_a_sweep_of_format_1_gains_no_replicates_of_other_samples(capsys):
+    saved = shutil.copytree(Path(__file__).parents[2] / "fixtures/format-1/sweep", Path("sweep"))
+    rows, command = (saved / "results.parquet").read_bytes(), json.loads((saved / "run.json").read_text())["command"]
+    assert run([*command[1:], "--replicates", "2"]) == 1
+    assert 'version is "0.1.0" there' in capsys.readouterr().err
+    assert (saved / "results.parquet").read_bytes() == rows
