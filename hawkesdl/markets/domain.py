@@ -146,7 +146,7 @@ def with_derived(rows: pd.DataFrame, wanted: Collection[str], facts: Facts) -> p
 
 def first_history_lag(events: EventTable) -> int:
     """Of the recent types that history adds. `last_sign` already gives the latest."""
-    return 2 if "last_sign" in events.frame and events.frame["type"].nunique() <= 2 else 1
+    return 2 if events.facts.get("kind") == KIND and "last_sign" in events.frame else 1
 
 
 def reference_covariates(events: EventTable, chosen: Collection[str]) -> tuple[str, tuple[str, ...]] | None:

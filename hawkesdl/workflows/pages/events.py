@@ -62,11 +62,8 @@ def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
 def _classes(events: Dataset, classes: Classes) -> Section:
     counts = classes.counts(events.frame)
     table = pd.DataFrame({"Class": [class_label(*pair) for pair in classes.pairs]})
-    if domain.class_names(domain.flags(events.facts)):
-        table["Meaning"] = [
-            domain.class_names(domain.flags(events.facts))[int(side), mark if mark is None else int(mark)]
-            for side, mark in classes.pairs
-        ]
+    if names := domain.class_names(domain.flags(events.facts)):
+        table["Meaning"] = table["Class"].map({class_label(*pair): name for pair, name in names.items()})
     return Section("Classes", [grid(table.assign(Events=counts, Share=[f"{n / len(events):.1%}" for n in counts]))])
 
 
