@@ -20,7 +20,7 @@ def cell(value: object) -> str:
     if isinstance(value, Mapping):
         return cell([f"{cell(key)}: {cell(item)}" for key, item in value.items()])
     if isinstance(value, list | tuple):
-        more = [f"and {len(value) - _MOST_LISTED:,} more"] * (len(value) > _MOST_LISTED)
+        more = [f"and {len(value) - _MOST_LISTED:,} more"] if len(value) > _MOST_LISTED else []
         return ", ".join([*map(cell, value[:_MOST_LISTED]), *more]) or "none"
     return printable(value).replace("\n", " ")
 

@@ -78,7 +78,7 @@ class _Slices:
         return self.layout.assign(curve=label, fitted=values(self.fitted), true=values(self.true))
 
     def table(self, curves: list[pd.DataFrame], candidates: int, quantity: str) -> pd.DataFrame:
-        shown = (f"The {len(curves)} most probable of {candidates} curves.",) * (len(curves) < candidates)
+        shown = (f"The {len(curves)} most probable of {candidates} curves.",) if len(curves) < candidates else ()
         return pd.concat(curves, ignore_index=True).assign(quantity=quantity, note=" ".join(shown + self.notes))
 
 
@@ -111,8 +111,11 @@ class _Slicer:
         fitted, true = fitted_and_true(self.model, self.truth, covariates)
         if types_only:
             fitted, true = fitted.types, true.types
-        notes = ("Other covariates are at their median or commonest state.",) * (len(others) > len(varied))
-        notes += ("Percentages are quantiles.",) * any(name not in self.discrete_states for name in varied)
+        notes: tuple[str, ...] = ()
+        if len(others) > len(varied):
+            notes += ("Other covariates are at their median or commonest state.",)
+        if any(name not in self.discrete_states for name in varied):
+            notes += ("Percentages are quantiles.",)
         return _Slices(pd.concat(layout, ignore_index=True), fitted, true, notes, covariates)
 
     def _levels(self, name: str) -> list[tuple[object, str]]:

@@ -46,7 +46,7 @@ class FitTrial(Trial):
 
 
 @dataclass(frozen=True)
-class Findings:
+class Measurements:
     metrics: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
@@ -55,81 +55,83 @@ class Findings:
 class Score:
     """for_figures: it serves a figure, so a sweep, which draws none of a single fit, skips it."""
 
-    measure: Callable[[FitTrial], Findings]
+    measure: Callable[[FitTrial], Measurements]
     applies: Callable[[FitTrial], bool]
     for_figures: bool = False
 
 
-def assess(trial: FitTrial, figures: bool = True) -> Findings:
-    findings = Findings()
+def assess(trial: FitTrial, figures: bool = True) -> Measurements:
+    measured = Measurements()
     for own in SUITE:
         if (figures or not own.for_figures) and own.applies(trial):
             found = own.measure(trial)
-            findings.metrics.update(found.metrics)
-            findings.tables.update({name: table for name, table in found.tables.items() if len(table)})
-    return findings
+            measured.metrics.update(found.metrics)
+            measured.tables.update({name: table for name, table in found.tables.items() if len(table)})
+    return measured
 
 
-def _classes(trial: FitTrial) -> Findings:
+def _classes(trial: FitTrial) -> Measurements:
     scores, reference = (score(source, trial.test.rows) for source in (trial.probabilities, trial.reference))
-    return Findings(scores | {"baseline": {name: reference[name] for name in SCORES}})
+    return Measurements(scores | {"baseline": {name: reference[name] for name in SCORES}})
 
 
-def _repetition(trial: FitTrial) -> Findings:
+def _repetition(trial: FitTrial) -> Measurements:
     assert trial.separation is not None
-    return Findings(against_repetition(trial, trial.separation))
+    return Measurements(against_repetition(trial, trial.separation))
 
 
-def _sources(trial: FitTrial) -> Findings:
+def _sources(trial: FitTrial) -> Measurements:
     rows = trial.test.rows
-    return Findings({"by_source": by_source(trial, event_scores(Probabilities.of(trial.reference, rows), rows))})
+    return Measurements({"by_source": by_source(trial, event_scores(Probabilities.of(trial.reference, rows), rows))})
 
 
-def _risk(trial: FitTrial) -> Findings:
+def _risk(trial: FitTrial) -> Measurements:
     test = trial.test
-    return Findings(risk(trial.probabilities, test.true_probabilities, test.held_out.events, trial.method, test.weight))
+    return Measurements(
+        risk(trial.probabilities, test.true_probabilities, test.held_out.events, trial.method, test.weight)
+    )
 
 
-def _grid_errors(trial: FitTrial) -> Findings:
+def _grid_errors(trial: FitTrial) -> Measurements:
     model, test = trial.model, trial.test
     assert test.truth is not None
     if trial.method == "two-step" and model.type_covariates and model.mark_covariates:
         model = Factored(model)
-    return Findings(grid_errors(model, test.truth, test.rows_for(model), test.discrete_states, trial.grid))
+    return Measurements(grid_errors(model, test.truth, test.rows_for(model), test.discrete_states, trial.grid))
 
 
-def _rate_profiles(trial: FitTrial) -> Findings:
+def _rate_profiles(trial: FitTrial) -> Measurements:
     assert trial.rates is not None
-    return Findings(tables={RATES: profile_table(trial.model, trial.rates, trial.true_rates, trial.period)})
+    return Measurements(tables={RATES: profile_table(trial.model, trial.rates, trial.true_rates, trial.period)})
 
 
-def _timing(trial: FitTrial) -> Findings:
+def _timing(trial: FitTrial) -> Measurements:
     assert trial.rates is not None
     waits = rescaled_waits(trial.rates, stream(trial.seed, "evaluation", "ticks"))
-    return Findings(log_likelihoods(trial.rates, trial.reference) | residual_tests(waits), residual_tables(waits))
+    return Measurements(log_likelihoods(trial.rates, trial.reference) | residual_tests(waits), residual_tables(waits))
 
 
-def _next_event(trial: FitTrial) -> Findings:
+def _next_event(trial: FitTrial) -> Measurements:
     assert trial.rates is not None and isinstance(trial.model, IntensityModel)
-    return Findings(next_event_scores(trial.model, trial.rates.span))
+    return Measurements(next_event_scores(trial.model, trial.rates.span))
 
 
-def _likelihood_risk(trial: FitTrial) -> Findings:
+def _likelihood_risk(trial: FitTrial) -> Measurements:
     assert trial.rates is not None and trial.true_rates is not None
-    return Findings(likelihood_risk(trial.rates, trial.true_rates))
+    return Measurements(likelihood_risk(trial.rates, trial.true_rates))
 
 
-def _calibration(trial: FitTrial) -> Findings:
+def _calibration(trial: FitTrial) -> Measurements:
     table = calibration_table(trial.probabilities, trial.test.rows)
     views = {view.name: breakdown_table(trial.probabilities, trial.test.rows, view) for view in trial.breakdowns}
-    return Findings({"calibration_error": calibration_error(table)}, {CALIBRATION: table} | views)
+    return Measurements({"calibration_error": calibration_error(table)}, {CALIBRATION: table} | views)
 
 
-def _curves(trial: FitTrial) -> Findings:
+def _curves(trial: FitTrial) -> Measurements:
     test = trial.test
     assert test.truth is not None
     rows = test.rows_for(trial.model)
-    return Findings(
+    return Measurements(
         tables=curve_tables(trial.model, test.truth, rows, test.discrete_states, trial.method, trial.bounds)
     )
 

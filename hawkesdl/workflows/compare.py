@@ -22,6 +22,7 @@ from hawkesdl.scores.walk_forward import Fold, walk_forward
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.default_data import choose_data
 from hawkesdl.workflows.entrants import Entrant, Lineup, choose_lineup
 from hawkesdl.workflows.pages.comparison import comparison_page
 from hawkesdl.workflows.results import Result
@@ -79,7 +80,7 @@ def compare(
     )
     check_free(out)
     between_events = settings.compare.intensities is not False
-    dataset = inputs.choose_data(data, settings, states, keep=out is not None, between_events=between_events)
+    dataset = choose_data(data, settings, states, keep=out is not None, between_events=between_events)
     folds = walk_forward(dataset, settings.compare)
     lineup = choose_lineup(dataset, folds, settings, models or {})
     if out is None:

@@ -100,10 +100,10 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         breakdowns=domain.breakdowns(metrics),
         separation=domain.separation(metrics),
     )
-    findings = assess(trial, figures)
+    measured = assess(trial, figures)
     if intervals is not None:
-        findings.metrics["interval_level"] = intervals.level
-    return Evaluation(metrics | findings.metrics, findings.tables)
+        measured.metrics["interval_level"] = intervals.level
+    return Evaluation(metrics | measured.metrics, measured.tables)
 
 
 def _own_keys(overrides: Overrides) -> dict[str, Any]:

@@ -25,7 +25,8 @@ from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs, pooling
-from hawkesdl.workflows.dataset import counts_by_name
+from hawkesdl.workflows.dataset import Dataset, counts_by_name
+from hawkesdl.workflows.default_data import choose_data
 from hawkesdl.workflows.default_learner import specify_by_default
 from hawkesdl.workflows.fitted import Fit, label_of
 from hawkesdl.workflows.load import choose_fit
@@ -88,32 +89,44 @@ def fit(
     check_free(out)
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
-    sources = settings.data if data is None else data
-    if earlier is not None and SOURCES in earlier.origin["facts"] and not isinstance(sources, _SEVERAL | None):
-        sources = [sources]  # so that its events say which source they are of
-    if isinstance(sources, _SEVERAL):
-        share = DEFAULT_HOLDOUT if settings.training.holdout is None else settings.training.holdout
-        dataset, cut = pooling.pool(sources, settings, states, share, model.of_intensities, earlier)
-        named = settings.changed({"data": pooling.paths_of(sources), "simulation": None})
-    else:
-        one = cast(inputs.Data | None, data)
-        dataset = inputs.choose_data(one, settings, states, keep=out is not None, between_events=model.of_intensities)
-        share = holdout_share(dataset, settings)
-        cut, named = training_cut(dataset, share), inputs.naming_source(settings, dataset, one, states)
+    dataset, cut, named = _open_and_split(data, states, settings, earlier, keep=out is not None)
     if earlier is None:
         problem = specify_by_default(dataset, settings, cut)
     else:
         problem, cut = resumed(earlier, dataset, settings, cut)
     problem.announce(settings.model)
-    if settings.training.holdout is None and share:
+    if settings.training.holdout is None and (share := named.training.holdout):
         notify(f"Keeping the last {share:.0%} of the events aside for evaluate; --holdout 0 fits them all.")
-    recorded = problem.recorded(named).changed({"training.holdout": share})
+    recorded = problem.recorded(named)
     if out is None:
         return train(problem, cut, recorded, earlier)
     with new_run("fit", label_of(recorded.model), out) as draft:
         fitted = train(problem, cut, recorded, earlier)
         fitted.record(draft)
     return replace(fitted, run=store.open_run(draft.path))
+
+
+def _open_and_split(
+    data: inputs.Data | pooling.Several | None,
+    states: inputs.Table | None,
+    config: Config,
+    earlier: Fit | None,
+    keep: bool,
+) -> tuple[Dataset, int, Config]:
+    """The events, the cut before those that are kept aside, and `config` with their source and holdout written out."""
+    sources, timed = config.data if data is None else data, with_usable_method(config.model).of_intensities
+    if earlier is not None and SOURCES in earlier.origin["facts"] and not isinstance(sources, _SEVERAL | None):
+        sources = [sources]  # so that its events say which source they are of
+    if isinstance(sources, _SEVERAL):
+        share = DEFAULT_HOLDOUT if config.training.holdout is None else config.training.holdout
+        dataset, cut = pooling.pool(sources, config, states, share, timed, earlier)
+        named = config.changed({"data": pooling.paths_of(sources), "simulation": None})
+    else:
+        one = cast(inputs.Data | None, data)
+        dataset = choose_data(one, config, states, keep=keep, between_events=timed)
+        share = holdout_share(dataset, config)
+        cut, named = training_cut(dataset, share), inputs.naming_source(config, dataset, one, states)
+    return dataset, cut, named.changed({"training.holdout": share})
 
 
 def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None) -> Fit:

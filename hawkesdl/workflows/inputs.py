@@ -1,4 +1,4 @@
-"""Where a command's events come from."""
+"""Open the events that a command is given: a table, a run or a Dataset."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,7 +17,6 @@ from hawkesdl.events.history import History, add_history, with_history
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.events.table import SOURCE, SOURCES, EventTable
 from hawkesdl.markets import domain
-from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import sha256
 from hawkesdl.runs.store import RECORD, Run
@@ -41,41 +40,13 @@ def read_events(
     return with_asked_history(open_data(data, settings, states), settings.history)
 
 
-def choose_data(
-    data: Data | None, config: Config, states: Table | None = None, *, keep: bool = False, between_events: bool = True
-) -> Dataset:
-    """`data`; else the config's own data or simulation; else the latest run; else the paper's example.
-
-    With `keep`, that example becomes a run of its own, for later commands to find.
-    Without `between_events`, a run's states, which can be its largest file, are left unread.
-    """
-    data = config.data if data is None else data
-    if data is None and config.simulation is None:
-        data = store.latest_run(*KINDS)
-        if data is not None:
-            notify(f"Using the events of {data.path}, the latest run that has any.")
-    if data is not None:
-        return open_data(data, config, states, between_events)
-
-    from hawkesdl.workflows.simulate import simulate
-
-    _refuse_states(config.states if states is None else states)
-    if config.simulation is not None:
-        return simulate(config)
-    dataset = simulate(config, out=store.NEXT if keep else None)
-    notify(
-        f"No run has events yet, so the paper's example was simulated{f': {dataset.run.path}' if dataset.run else ''}."
-    )
-    return dataset
-
-
 def open_data(data: Data, config: Config, states: Table | None = None, between_events: bool = True) -> Dataset:
     states = config.states if states is None else states
     source = _located(data)
     if isinstance(source, Run | EventTable):
         dataset = load_dataset(source, between_events) if isinstance(source, Run) else Dataset.of(source)
         if states is None or not domain.takes_further_states(dataset.facts):
-            _refuse_states(states)
+            refuse_states(states)
             return dataset
         further = further_states(states, config)
         joined = {str(file.absolute()): sha256(file) for file in further.files}
@@ -110,7 +81,7 @@ def facts_of(data: Data) -> domain.Facts:
     return source.record["facts"] if isinstance(source, Run) else source.facts if isinstance(source, EventTable) else {}
 
 
-def source_name(data: Data, facts: domain.Facts) -> str | None:
+def pooled_name(data: Data, facts: domain.Facts) -> str | None:
     """What pooled events call these: their instrument, or else their file or run."""
     on_disk = _located(data) if isinstance(data, str | Path | Run) else None
     return domain.instrument(facts) or (Path(on_disk).stem if isinstance(on_disk, Path | Run) else None)
@@ -120,7 +91,7 @@ def as_model_reads(rows: pd.DataFrame, data: Data, wanted: Collection[str], mode
     """Rows of `data`, with the `wanted` columns that follow from its others, or from which source it is."""
     rows = domain.with_derived(rows, wanted, model_facts)
     if SOURCES in model_facts and SOURCE in wanted and SOURCE not in rows:
-        return rows.assign(**{SOURCE: source_name(data, facts_of(data)) or "unnamed"})
+        return rows.assign(**{SOURCE: pooled_name(data, facts_of(data)) or "unnamed"})
     return rows
 
 
@@ -216,6 +187,6 @@ def _is_folder_of_parts(folder: Path) -> bool:
     return bool(files) and not any(file.with_name(name).exists() for file in files for name in (RECORD, "config.yaml"))
 
 
-def _refuse_states(states: Table | None) -> None:
+def refuse_states(states: Table | None) -> None:
     if states is not None:
         raise DataError("--states goes with an event table or an ingest. A simulation or a Dataset has its own states.")

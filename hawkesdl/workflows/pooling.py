@@ -62,7 +62,7 @@ def paths_of(sources: Several) -> tuple[Path, ...] | None:
 
 def _names(given: list[inputs.Data], datasets: list[Dataset]) -> list[str]:
     """Runs of one instrument share a name. Files that only happen to are told apart by their positions."""
-    own = [inputs.source_name(data, dataset.facts) for data, dataset in zip(given, datasets, strict=True)]
+    own = [inputs.pooled_name(data, dataset.facts) for data, dataset in zip(given, datasets, strict=True)]
     counts = Counter(own)
     return [
         name if name and (counts[name] == 1 or domain.instrument(dataset.facts)) else f"{name or 'source'} {number}"

@@ -19,7 +19,8 @@ def provenance(run: store.Run | None) -> Section:
         blocks += ["This command made the run:", Code(shlex.join(record["command"]))]
     else:
         blocks.append("The run was made in Python, with the settings below.")
-    if run.kind in ("simulate", "fit", "compare", "sweep") and not (run.kind == "simulate" and record["parent"]):
+    from_a_fit = "started_from" in run.metrics or (run.kind == "simulate" and record["parent"])
+    if run.kind in ("simulate", "fit", "compare", "sweep") and not from_a_fit:
         blocks.append("This repeats it with the same settings and data, whatever the latest run now is:")
         # A sweep's config keeps the count of replicates that it started with.
         replicates = ["--replicates", str(record["sweep"]["replicates"])] if run.kind == "sweep" else []
@@ -43,6 +44,7 @@ def source_name(record: Mapping[str, Any]) -> str:
     """What a result was made from, as a phrase that starts with a space, or nothing."""
     if record.get("parent"):
         symbol = record.get("facts", {}).get("symbol")
-        return f" from the run {Path(record['parent']).name}" + f" ({symbol})" * bool(symbol)
+        return f" from the run {Path(record['parent']).name}" + (f" ({symbol})" if symbol else "")
     names = [Path(path).name for path in record.get("inputs", ())]
-    return (" from " + ", ".join(names[:2]) + f" and {len(names) - 2:,} more" * (len(names) > 2)) * bool(names)
+    more = f" and {len(names) - 2:,} more" if len(names) > 2 else ""
+    return f" from {', '.join(names[:2])}{more}" if names else ""

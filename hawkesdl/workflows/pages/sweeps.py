@@ -1,19 +1,26 @@
 """The page of a sweep, as far as it has got."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from hawkesdl.reporting.blocks import Block, Headline, Page, Picture, Section, Table, drawing, grid
 from hawkesdl.reporting.sweep_labels import METRICS
 from hawkesdl.wording import cell, counted
 from hawkesdl.workflows.pages.provenance import source_name
+from hawkesdl.workflows.sweep.cells import HORIZON
 from hawkesdl.workflows.sweep.costs import in_words
-from hawkesdl.workflows.sweep.findings import ERRORS, HORIZON, METHOD, Sweep
+
+if TYPE_CHECKING:
+    from hawkesdl.workflows.sweep.findings import Sweep
 
 _MOST_PANELS, _MOST_LINES, _LONGEST_AXIS = 12, 8, 40
+_METHOD = "model.method"
+_FIGURES = {"l2_error": "figure8_l2_error", "linf_error": "figure9_linf_error", "expected_risk": "figure10_risk"}
 _HIGHER_IS_BETTER = ("log_likelihood_per_event",)
 
 
-def sweep_page(sweep: Sweep) -> Page:
+def sweep_page(sweep: "Sweep") -> Page:
     metrics, done, failures = sweep.metrics, len(sweep.results), sweep.failures
     planned, warnings = max(metrics.get("planned_fits", 0), done), []
     if done + len(failures) < planned or not planned:
@@ -33,12 +40,12 @@ def sweep_page(sweep: Sweep) -> Page:
         sections.append(Section("Results", [*_pictures(sweep), *_tables(sweep)]))
     if len(failures):
         sections.append(Section("Failures", [grid(failures[[*sweep.grid, "replicate", "error"]])]))
-    source = source_name(sweep.run.record) if sweep.run else ""
+    source = source_name(sweep.run.record) if sweep.run and sweep.run.kind == "sweep" else ""
     summary = f"{counted(len(sweep.summary), 'setting')}, each fitted to events{source} and scored on other events."
     return Page("Sweep", summary, headlines, sections, warnings)
 
 
-def _best(sweep: Sweep) -> Headline:
+def _best(sweep: "Sweep") -> Headline:
     metric = sweep.headline[0]
     higher = metric in _HIGHER_IS_BETTER
     best = sweep.summary.sort_values(metric, ascending=not higher).to_dict("records")[0]
@@ -46,7 +53,7 @@ def _best(sweep: Sweep) -> Headline:
     return Headline(f"Best {METRICS[metric].replace('Held', 'held')}", cell(best[metric]), settings)
 
 
-def _tables(sweep: Sweep) -> list[Block]:
+def _tables(sweep: "Sweep") -> list[Block]:
     means = sweep.summary[sweep.summary["replicates"] > 0]
     table = means[[*sweep.grid, "replicates"]].copy()
     for metric in sweep.headline:
@@ -62,7 +69,7 @@ def _tables(sweep: Sweep) -> list[Block]:
     return blocks
 
 
-def _pictures(sweep: Sweep) -> list[Block]:
+def _pictures(sweep: "Sweep") -> list[Block]:
     summary, pictures = sweep.summary, list[Block]()
     varied = [key for key, values in sweep.grid.items() if len(values) > 1]
     if sweep.slopes is not None:
@@ -77,13 +84,13 @@ def _pictures(sweep: Sweep) -> list[Block]:
                 sweep.metrics.get("theoretical_slope"),
             )
             pictures.append(Picture("figure6_convergence", drawing("convergence.convergence_figure", *arguments)))
-        varied = [] if set(varied) <= {METHOD} else [*varied, HORIZON]
+        varied = [] if set(varied) <= {_METHOD} else [*varied, HORIZON]
     # The shape makes the axes where it is varied, and the method the panels.
-    varied.sort(key=lambda key: {"network.depth": -2, "network.width": -1, METHOD: 1}.get(key, 0))
+    varied.sort(key=lambda key: {"network.depth": -2, "network.width": -1, _METHOD: 1}.get(key, 0))
     axes, panels = varied[:2], varied[2:]
     too_large = any(len(sweep.grid[key]) > _LONGEST_AXIS for key in axes)
     if axes and not too_large and (not panels or summary.groupby(panels).ngroups <= _MOST_PANELS):
         for metric in sweep.headline:
             draw = drawing("heatmaps.heatmap_figure", summary, metric, axes, panels)
-            pictures.append(Picture(ERRORS.get(metric, f"heatmap_{metric}"), draw))
+            pictures.append(Picture(_FIGURES.get(metric, f"heatmap_{metric}"), draw))
     return pictures

@@ -14,6 +14,7 @@ from hawkesdl.errors import ConfigError
 from hawkesdl.models.settings import LearnerChoice, ModelSettings
 
 MAX_CELLS, MAX_FITS = 10_000, 200_000
+HORIZON = "simulation.horizon"  # the key along which slopes are taken
 
 Grid = dict[str, list[Any]]
 # {"network.depth": [2, 4]}, or ["network.depth=2,4"] as on the command line.

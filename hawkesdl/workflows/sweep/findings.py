@@ -14,16 +14,16 @@ from hawkesdl.runs import store
 from hawkesdl.runs.atomic import move
 from hawkesdl.runs.recording import new_run
 from hawkesdl.scores.replicates import cell_means, slopes, theoretical_slope
+from hawkesdl.workflows.pages.sweeps import sweep_page
 from hawkesdl.workflows.results import Result
-from hawkesdl.workflows.sweep.cells import Grid, cell_table
+from hawkesdl.workflows.sweep.cells import HORIZON, Grid, cell_table
 from hawkesdl.workflows.sweep.ledger import FAILURES, RESULTS, Ledger, save_table
 
 SUMMARY, SLOPES = "summary", "slopes"
-HORIZON, METHOD = "simulation.horizon", "model.method"
 
-ERRORS = {"l2_error": "figure8_l2_error", "linf_error": "figure9_linf_error", "expected_risk": "figure10_risk"}
+_ERRORS = ("l2_error", "linf_error", "expected_risk")
 _SCORES = ("log_likelihood_per_event", "log_loss", "type_log_loss")
-_AVERAGED = (*ERRORS, "risk", *_SCORES, "accuracy", "parameters", "steps", "seconds")
+_AVERAGED = (*_ERRORS, "risk", *_SCORES, "accuracy", "parameters", "steps", "seconds")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,13 +55,11 @@ class Sweep(Result):
     def headline(self) -> list[str]:
         """The metrics that are drawn: errors where the truth is known, else the first score that every cell has."""
         fitted = self.summary[self.summary["replicates"] > 0]
-        known = [name for name in ERRORS if name in fitted and fitted[name].notna().any()]
+        known = [name for name in _ERRORS if name in fitted and fitted[name].notna().any()]
         losses = [name for name in _SCORES if name in fitted and fitted[name].notna().all()]
         return known or losses[:1]
 
     def describe(self) -> Page:
-        from hawkesdl.workflows.pages.sweeps import sweep_page
-
         return sweep_page(self)
 
     def draw(self, folder: Path, figures: bool) -> None:
@@ -93,7 +91,7 @@ def findings(ledger: Ledger, settings: SweepSettings, metrics: dict[str, Any], g
     tables = {RESULTS: results, FAILURES: ledger.table(FAILURES), SUMMARY: cell_means(cells, results, averaged)}
     if len(grid.get(HORIZON, ())) > 1:
         others = [key for key, values in grid.items() if key != HORIZON and len(values) > 1]
-        tables[SLOPES] = slopes(results, HORIZON, others, [name for name in (*ERRORS, "risk") if name in results])
+        tables[SLOPES] = slopes(results, HORIZON, others, [name for name in (*_ERRORS, "risk") if name in results])
     if settings.smoothness:
         metrics = metrics | {"theoretical_slope": theoretical_slope(settings.smoothness, settings.dimensions)}
     return Sweep(metrics, tables, ledger.run, grid)

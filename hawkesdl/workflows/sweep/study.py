@@ -18,6 +18,7 @@ from hawkesdl.notices import notify
 from hawkesdl.simulation.process import Process
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, truth_record
+from hawkesdl.workflows.default_data import choose_data
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, holdout_share, specify
 from hawkesdl.workflows.sweep.cells import Grid, as_json, combinations, describe, named
 
@@ -82,7 +83,7 @@ def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inp
     if varies_process and not simulated:
         raise ConfigError("The grid varies `simulation`, but the events are given. Leave out --data, or that key.")
     if simulated and config.simulation is None and not varies_process:
-        data, simulated = inputs.choose_data(None, config, states), False
+        data, simulated = choose_data(None, config, states), False
         if data.run is None:  # no run has events, so this is the paper's example
             data, simulated = None, True
     if simulated and (states is not None or config.states is not None):
@@ -95,7 +96,7 @@ def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inp
         find_learner(own.model.learner)
         source = None if simulated else own.model_dump_json(include={"data", "states", "table"})
         if source is not None and source not in datasets:
-            datasets[source] = inputs.choose_data(data, own, states)
+            datasets[source] = choose_data(data, own, states)
         cells.append(Cell(name, values, own, source))
     if simulated:
         _check_processes(cells)
@@ -124,7 +125,7 @@ def _check_events(dataset: Dataset, cells: list[Cell]) -> None:
         raise ConfigError("A sweep cannot send Python functions to its workers. Pass the events' `frame` alone.")
     for cell in cells:
         if dataset.truth is None and cell.config.training.holdout == 0:
-            place = f" ({describe(cell.values)})" * bool(cell.values)
+            place = f" ({describe(cell.values)})" if cell.values else ""
             raise ConfigError(f"training.holdout is 0{place}, which leaves no events to score. Use 0.2, say.")
     if dataset.truth is None and cells[0].config.training.holdout is None:
         notify(f"Each fit is scored on the last {DEFAULT_HOLDOUT:.0%} of the events (training.holdout).")

@@ -130,5 +130,5 @@ def _announce(study: Study, ledger: Ledger, estimate: Mapping[str, Any]) -> None
     if ledger.run is not None:
         path = ledger.run.path
         notify(f"Resuming {path}." if left < planned else f"Saving each fit to {path}. The same command resumes.")
-    cost = f": about {in_words(estimate['seconds_left'])}, {estimate['jobs']} at a time" * bool(left)
+    cost = f": about {in_words(estimate['seconds_left'])}, {estimate['jobs']} at a time" if left else ""
     notify(f"{left:,} of {planned:,} fits to do{cost}.")

@@ -1,0 +1,35 @@
+"""Which events a command uses when it is given none."""
+
+from hawkesdl.config.tree import Config
+from hawkesdl.notices import notify
+from hawkesdl.runs import store
+from hawkesdl.workflows.dataset import KINDS, Dataset
+from hawkesdl.workflows.inputs import Data, Table, open_data, refuse_states
+
+
+def choose_data(
+    data: Data | None, config: Config, states: Table | None = None, *, keep: bool = False, between_events: bool = True
+) -> Dataset:
+    """`data`; else the config's own data or simulation; else the latest run; else the paper's example.
+
+    With `keep`, that example becomes a run of its own, for later commands to find.
+    Without `between_events`, a run's states, which can be its largest file, are left unread.
+    """
+    data = config.data if data is None else data
+    if data is None and config.simulation is None:
+        data = store.latest_run(*KINDS)
+        if data is not None:
+            notify(f"Using the events of {data.path}, the latest run that has any.")
+    if data is not None:
+        return open_data(data, config, states, between_events)
+
+    from hawkesdl.workflows.simulate import simulate
+
+    refuse_states(config.states if states is None else states)
+    if config.simulation is not None:
+        return simulate(config)
+    dataset = simulate(config, out=store.NEXT if keep else None)
+    notify(
+        f"No run has events yet, so the paper's example was simulated{f': {dataset.run.path}' if dataset.run else ''}."
+    )
+    return dataset
