@@ -1,5 +1,8 @@
 """A network of the user's own: any torch module, given in Python or installed as an entry point."""
 
+import hashlib
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
@@ -25,7 +28,7 @@ from hawkesdl.learners.network.workers import Workers, choose_device
 from hawkesdl.learners.registry import ENTRY_POINTS
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.rows import FOLDS, folds_at
-from hawkesdl.models.settings import OWN_PREFIX, ModelSettings
+from hawkesdl.models.settings import OWN_PREFIX, LearnerChoice, ModelSettings
 from hawkesdl.progress import Advance, progress
 from hawkesdl.seeds import derive
 
@@ -46,6 +49,17 @@ def load(folder: Path, model: ModelSettings, device: str) -> NetworkModel:
     return NetworkModel.load(folder, device, partial(OwnFunction.restore, _factory(model)))
 
 
+def network_hash(network: LearnerChoice) -> str:
+    """Of a small copy's layers, and of what it gives for a few made-up rows."""
+    factory, cpu, traits = _factory(ModelSettings(learner=network)), torch.device("cpu"), []
+    # A network that needs other sizes is known by less, and one that is broken fails in its fits.
+    with seeded(0, cpu), torch.no_grad(), suppress(Exception):
+        module = deepcopy(factory.make(3, 2))
+        traits.append(repr(module))
+        traits.append(repr(module.eval()(probe_for(3, cpu)[:4])))
+    return hashlib.sha256("".join(traits).encode()).hexdigest()[:16]
+
+
 def _factory(model: ModelSettings) -> Factory:
     """A name is only ever looked up among the installed entry points, so a run cannot choose what is imported."""
     name, network = model.learner_name.removeprefix(OWN_PREFIX), model.learner
@@ -53,7 +67,7 @@ def _factory(model: ModelSettings) -> Factory:
         if network.startswith(OWN_PREFIX):
             raise ConfigError(
                 f"The network {name} was given in Python, and a run or config holds only its name. Pass it again, as "
-                f"in hawkesdl.load(run, learner={name}). For the command line, install it as an entry point in the "
+                "in hawkesdl.load(run, learner=...). For the command line, install it as an entry point in the "
                 f"group {ENTRY_POINTS!r}, and fit with --learner NAME."
             )
         entry = entry_points(group=ENTRY_POINTS)[name]

@@ -75,7 +75,7 @@ def find_learner(choice: LearnerChoice) -> Learner:
         return CLASSIFIER
     if not isinstance(choice, str) or choice.startswith(OWN_PREFIX):
         return OWN_NETWORK
-    if choice in LEARNERS or choice == AUTO:
+    if is_built_in(choice):
         return LEARNERS.get(choice, LEARNERS[USUAL])
     installed = entry_points(group=ENTRY_POINTS).names
     if choice not in installed:
@@ -84,6 +84,10 @@ def find_learner(choice: LearnerChoice) -> Learner:
             f"your own, install the package that lists it under {ENTRY_POINTS!r}, or pass it in Python as `learner`."
         )
     return OWN_NETWORK
+
+
+def is_built_in(choice: object) -> bool:
+    return choice in (AUTO, *LEARNERS)
 
 
 def is_classifier(choice: object) -> bool:
@@ -97,3 +101,8 @@ def rival_learners(choices: Iterable[LearnerChoice]) -> dict[str, LearnerChoice]
         for choice in choices
         if isinstance(choice, Recurrent) or find_learner(choice) is OWN_NETWORK
     }
+
+
+def network_hashes(choices: Iterable[LearnerChoice]) -> dict[str, str]:
+    """Of those `choices` that are not built in, by name. The code behind a name can change between two commands."""
+    return {name: OWN_NETWORK.imported().network_hash(choice) for name, choice in rival_learners(choices).items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Number
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_serializer
@@ -44,15 +45,24 @@ class ModelSettings(Settings):
     @property
     def learner_name(self) -> str:
         """A run holds no code, so it keeps only the name of a network that was given in Python."""
-        if isinstance(self.learner, str):
-            return self.learner
-        network = self.learner.func if isinstance(self.learner, partial) else self.learner
-        return OWN_PREFIX + getattr(network, "__name__", type(network).__name__)
+        return self.learner if isinstance(self.learner, str) else OWN_PREFIX + _name(self.learner)
 
     @property
     def of_intensities(self) -> bool:
         """Whether the model also says when events come."""
         return self.method in ("likelihood", "mixed")
+
+
+def _name(value: object) -> str:
+    """With the arguments of a `partial`, as they are all that tells the networks of one class apart."""
+    if isinstance(value, partial):
+        arguments = [*map(_name, value.args), *(f"{key}={_name(own)}" for key, own in value.keywords.items())]
+        return f"{_name(value.func)}({', '.join(arguments)})"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_name, value))}]"
+    if isinstance(value, Number | str | None):
+        return str(value)
+    return getattr(value, "__name__", type(value).__name__)
 
 
 class IntervalSettings(Settings):

@@ -23,7 +23,7 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.default_data import choose_data
-from hawkesdl.workflows.entrants import Entrant, Lineup, choose_lineup
+from hawkesdl.workflows.entrants import Entrant, Lineup, check_models, choose_lineup
 from hawkesdl.workflows.pages.comparison import comparison_page
 from hawkesdl.workflows.results import Result
 
@@ -78,6 +78,7 @@ def compare(
         device=device,
         seed=seed,
     )
+    check_models(models or {})
     check_free(out)
     between_events = settings.compare.intensities is not False
     dataset = choose_data(data, settings, states, keep=out is not None, between_events=between_events)

@@ -71,9 +71,20 @@ def choose_lineup(dataset: Dataset, folds: list[Fold], config: Config, given: Ma
     names = [entrant.name for entrant in entrants]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ConfigError(f"Two models would be called {repeated[0]!r}. Give yours another name.")
-    if left_out := [name for name in own if not any(other.startswith(name) for other in names)]:
+    if left_out := [name for name in own if not any(f"{other} ".startswith(f"{name} ") for other in names)]:
         raise ConfigError(f"{left_out[0]!r} has nothing to learn here: it needs covariates, and two classes or more.")
     return Lineup(classes, entrants, covariate_sets)
+
+
+def check_models(given: object) -> None:
+    """Before any work, as the user's own models are fitted last."""
+    if not isinstance(given, Mapping):
+        raise ConfigError("`models` is a dictionary from names to networks or classifiers, such as {'mine': Network}.")
+    for name, model in given.items():
+        if not (isinstance(model, str) or callable(model) or is_classifier(model)):
+            raise ConfigError(
+                f"The model {name!r} is neither a network nor a classifier with both `fit` and `predict_proba`."
+            )
 
 
 def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
-from hawkesdl.learners.registry import USUAL, find_learner
+from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.stream import Stream
 from hawkesdl.models.interface import FittedModel, covariates_of
@@ -195,7 +195,13 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
 
     learner: the network that it was given in Python, if it was. A run holds only that network's name and weights.
     """
-    config = load_config(config_of(run), device=device or "auto", learner=learner)
+    saved = config_of(run)
+    if learner not in (None, saved.model.learner) and (is_built_in(learner) or is_built_in(saved.model.learner)):
+        raise ConfigError(
+            f"{run.path} was fitted by the learner {saved.model.learner_name}. Give `learner` only for a network of "
+            "your own, and give the one that the fit was trained with."
+        )
+    config = load_config(saved, device=device or "auto", learner=learner)
     missing = {*_ORIGIN, "holdout", "fingerprint_columns"} - run.record.keys()
     if missing:
         raise store.damaged(run.path, f"{store.RECORD} has no {min(missing)!r}")

@@ -108,3 +108,19 @@ def test_a_run_cannot_name_a_module_to_import():
     with pytest.raises(ConfigError, match="no learner"):
         hawkesdl.fit(events(np.sin, 100), learner="this:s")
     assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("linear", hidden_layer), ("linear", "hawkes"), (nn.Linear, "network")])
+def test_a_fit_is_not_opened_by_another_kind_of_learner(fitted, given):
+    hawkesdl.fit(events(np.sin, 100), learner=fitted, overrides=ONE, out="fit")
+    with pytest.raises(ConfigError, match="was fitted by the learner"):
+        hawkesdl.load("fit", learner=given)
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [([nn.Linear], "is a dictionary"), ({"mine": object()}, "predict_proba"), ({"m": nn.Linear}, "nothing to learn")],
+)
+def test_compare_refuses_a_model_that_it_cannot_rank(models, message):
+    with pytest.raises(ConfigError, match=message):
+        hawkesdl.compare(events(np.sin, 200).drop(columns="x"), models=models, overrides=["compare.intensities=false"])

@@ -35,7 +35,10 @@ def parse_grid(source: GridSource, replicates: int = 1) -> Grid:
         if any(f"{key}.".startswith(f"{unread}.") for unread in _UNREAD):
             raise ConfigError(f"The grid key {key} would change no fit. Take it out of the grid.")
         if not values or len(set(map(as_json, values))) < len(values):
-            raise ConfigError(f"The grid's {key} is {as_json(values)[:80]}: it needs one value or more, each once.")
+            hint = " Networks count by their names, so give each its own." if any(map(callable, values)) else ""
+            raise ConfigError(
+                f"The grid's {key} is {as_json(values)[:80]}: it needs one value or more, each once.{hint}"
+            )
         grid[key] = values
     cells = math.prod(map(len, grid.values()))
     if cells > MAX_CELLS or cells * replicates > MAX_FITS:

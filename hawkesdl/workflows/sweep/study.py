@@ -13,7 +13,7 @@ from hawkesdl.config.overrides import dotted
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.split import training_cut
-from hawkesdl.learners.registry import find_learner
+from hawkesdl.learners.registry import find_learner, network_hashes
 from hawkesdl.notices import notify
 from hawkesdl.simulation.process import Process
 from hawkesdl.workflows import inputs
@@ -61,6 +61,8 @@ class Study:
         settings = self.config.model_dump(mode="json", exclude=_IMMATERIAL, exclude_defaults=True)
         identity = {key: value for key, value in dotted(settings) if key not in self.grid}
         identity |= {f"the grid's {key}": sorted(values, key=_order) for key, values in self.grid.items()}
+        networks = network_hashes(cell.config.model.learner for cell in self.cells)
+        identity |= {f"the hash of {name}": digest for name, digest in networks.items()}
         if self.datasets:
             identity["the events' hash"] = sorted(map(_content_hash, self.datasets.values()))
         return identity | {"hawkesdl's version": __version__}

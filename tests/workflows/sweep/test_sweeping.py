@@ -2,10 +2,12 @@ import errno
 import json
 import shutil
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from torch import nn
 
 import hawkesdl
 from hawkesdl.cli.app import run
@@ -191,3 +193,20 @@ def test_a_sweep_of_format_1_gains_no_replicates_of_other_samples(capsys):
     assert run([*command[1:], "--replicates", "2"]) == 1
     assert 'version is "0.1.0" there' in capsys.readouterr().err
     assert (saved / "results.parquet").read_bytes() == rows
+
+
+def test_a_network_is_swept_by_its_arguments_and_not_resumed_once_it_is_edited(inline):
+    def sweep(scale):
+        class Line(nn.Linear):
+            def forward(self, x):
+                return scale * super().forward(x)
+
+        settings = UNDRAWN | {"simulation.horizon": 20, "evaluation.grid": 3, "model.method": "ratio"}
+        grid = {"model.learner": [partial(Line, bias=True), partial(Line, bias=False)]}
+        return hawkesdl.sweep("paper", grid=grid, overrides=settings | {"network.ensemble": 1}, out="sweep").results
+
+    first = sweep(1)
+    assert first["model.learner"].tolist() == ["python:Line(bias=True)", "python:Line(bias=False)"]
+    assert sweep(1)["finished_at"].tolist() == first["finished_at"].tolist()
+    with pytest.raises(RunError, match="the hash of python:Line"):
+        sweep(2)
