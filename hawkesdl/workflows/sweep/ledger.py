@@ -100,7 +100,7 @@ def earlier_run(identity: dict[str, Any], out: store.Out | None) -> Run | None:
     if changes := differences(record.get("identity", {}), identity):
         listed = "".join(f"\n  {change}" for change in changes[:10])
         raise RunError(
-            f"{path} holds a different sweep:{listed}\nRepeat its settings with the same version, or name another --out."
+            f"{path} holds a different sweep:{listed}\nRepeat its settings and version, or name another --out."
         )
     return store.open_run(path)
 
