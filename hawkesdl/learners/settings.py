@@ -1,9 +1,10 @@
 """The `network` and `training` sections of a config. Importing them does not load torch."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hawkesdl.settings import Settings
 
@@ -54,6 +55,13 @@ class TrainingSettings(Settings):
     @property
     def asks_for_descent(self) -> bool:
         return any((self.learning_rate, self.batch_size, self.patience))
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _share_or_date(cls, holdout: object) -> object:
+        if isinstance(holdout, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d|[-+]?[\d.]+(e-?\d+)?", holdout):
+            raise ValueError("it should be a share such as 0.2, or a date written as 2024-03-18")
+        return holdout
 
     @model_validator(mode="after")
     def _check_plan(self) -> Self:

@@ -45,7 +45,10 @@ def check_alike(
     formulas = tuple(f"formulas.{formula}" for formula in _settings(reference)["formulas"])
     if fatal := differences(facts, reference, ("events", "mark", *formulas)):
         raise DataError(f"{subject}: {'; '.join(fatal)}. Ingest both with the same settings.")
-    if found := differences(facts, reference):
+    found, own = differences(facts, reference), _settings(facts)
+    if "format" in facts:
+        found += [f"ingest.{key} is unset" for key in formulas if key not in own]
+    if found:
         notify(f"{subject}: {'; '.join(found)}.")
 
 

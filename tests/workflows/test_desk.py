@@ -6,7 +6,7 @@ import pytest
 
 import hawkesdl
 from hawkesdl.cli.app import run
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.split import calendar_seconds
 from hawkesdl.learners.boosting import TunedBooster
 from hawkesdl.markets import domain
@@ -34,6 +34,8 @@ def test_a_date_holds_out_whole_days(files):
     assert len(hawkesdl.fit(events, learner="linear", holdout="2024-05-08").holdout) == later
     with pytest.raises(DataError, match="600 of 600 events to fit"):
         hawkesdl.fit(orders, holdout="2017-02-01", **FEW)
+    with pytest.raises(ConfigError, match="a date written as"):
+        hawkesdl.fit(orders, holdout="04/01/2017")
     with pytest.raises(DataError, match="needs date-times"):
         hawkesdl.fit(events.assign(time=np.arange(2000.0)), holdout="2024-05-08")
 
@@ -48,6 +50,8 @@ def test_tomorrows_file_is_scored_beside_the_last_sign_and_other_settings_are_na
     merged = hawkesdl.evaluate(fitted, hawkesdl.ingest(files[4:], overrides=["ingest.merge_tolerance=0.01"]))
     assert merged.metrics["other_settings"] == ["ingest.merge_tolerance is 0.01, not 0"]
     assert "ingest.merge_tolerance is 0.01" in capsys.readouterr().err
+    domain.check_alike(tomorrow.facts, tomorrow.facts | {"settings": {"formulas": {"push": "2 * spread"}}})
+    assert "ingest.formulas.push is unset" in capsys.readouterr().err
     with pytest.raises(DataError, match=r"ingest\.mark is price_change"):
         fitted.predict(hawkesdl.ingest(files[4:], overrides=["ingest.mark=price_change"]))
 
