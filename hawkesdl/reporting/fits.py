@@ -28,7 +28,7 @@ def training_figure(curves: pd.DataFrame) -> Figure:
 
 @styled
 def importance_figure(table: pd.DataFrame) -> Figure:
-    """Draw an `scores.importance.importance_table`."""
+    """Draw a `scores.importance.importance_table`."""
     groups = table.drop_duplicates("lead")
     note = "Bars: two standard errors."
     if len(groups) > MOST_GROUPS:
@@ -52,7 +52,7 @@ def importance_figure(table: pd.DataFrame) -> Figure:
 
 @styled
 def responses_figure(table: pd.DataFrame) -> Figure:
-    """Draw an `scores.responses.response_table`."""
+    """Draw a `scores.responses.response_table`."""
     colours = dict(zip(table["curve"].unique(), COLOURS, strict=False))
     groups = table.groupby("covariate", sort=False)
     titles = [_group_label(name, points["followers"].iloc[0]) for name, points in groups]

@@ -15,7 +15,7 @@ BARS = "Bars: one binomial standard error."
 
 @styled
 def calibration_figure(table: pd.DataFrame, title: str) -> Figure:
-    """Draw an `scores.calibration.calibration_table`."""
+    """Draw a `scores.calibration.calibration_table`."""
     occurrences = (table["events"] * table["empirical"]).groupby(table["class"], sort=False).sum()
     shown = table[table["class"].isin(occurrences.nlargest(len(COLOURS)).index)]
     groups = shown.groupby("class", sort=False)

@@ -12,7 +12,7 @@ LOOKS = {True: (COLOURS[1], "D"), False: (COLOURS[0], "o")}
 
 @styled
 def leaderboard_figure(board: pd.DataFrame, confidence: float, separation: float, note: str = "") -> Figure:
-    """Draw an `scores.leaderboard.leaderboard`, with a second panel for its separated events.
+    """Draw a `scores.leaderboard.leaderboard`, with a second panel for its separated events.
 
     It also draws a `likelihood_board`.
     """
