@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from hawkesdl.config.tree import load_config as load_config
     from hawkesdl.errors import HawkesError as HawkesError
     from hawkesdl.learners.registry import Recurrent as Recurrent
+    from hawkesdl.markets.top.lobster_pairs import write_lobster as write_lobster
+    from hawkesdl.markets.top.names import best_quotes as best_quotes
     from hawkesdl.workflows.compare import compare as compare
     from hawkesdl.workflows.dataset import Dataset as Dataset
     from hawkesdl.workflows.evaluate import evaluate as evaluate
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from hawkesdl.workflows.ingest import ingest as ingest
     from hawkesdl.workflows.inputs import read_events as read_events
     from hawkesdl.workflows.load import load as load
+    from hawkesdl.workflows.market import market as market
     from hawkesdl.workflows.report import report as report
     from hawkesdl.workflows.simulate import simulate as simulate
     from hawkesdl.workflows.sweep.sweeping import sweep as sweep
@@ -31,6 +34,7 @@ _HOMES = {
     "Fit": "workflows.fitted",
     "HawkesError": "errors",
     "Recurrent": "learners.registry",
+    "best_quotes": "markets.top.names",
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "fit": "workflows.fit",
@@ -38,11 +42,13 @@ _HOMES = {
     "ingest": "workflows.ingest",
     "load": "workflows.load",
     "load_config": "config.tree",
+    "market": "workflows.market",
     "rates": "workflows.forecast.rates",
     "read_events": "workflows.inputs",
     "report": "workflows.report",
     "simulate": "workflows.simulate",
     "sweep": "workflows.sweep.sweeping",
+    "write_lobster": "markets.top.lobster_pairs",
 }
 __all__ = list(_HOMES)
 

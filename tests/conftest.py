@@ -18,10 +18,20 @@ def real_data():
     return Path(folder)
 
 
-@pytest.fixture(scope="session")
-def made_up():
-    """The benchmarks' generator of order flow."""
-    spec = importlib.util.spec_from_file_location("order_flow", Path(__file__).parents[1] / "benchmarks/order_flow.py")
+def benchmark_module(name):
+    spec = importlib.util.spec_from_file_location(name, Path(__file__).parents[1] / f"benchmarks/{name}.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture(scope="session")
+def made_up():
+    """The benchmarks' generator of order flow."""
+    return benchmark_module("order_flow")
+
+
+@pytest.fixture(scope="session")
+def made_up_book():
+    """The benchmarks' queue-reactive market."""
+    return benchmark_module("queue_reactive")

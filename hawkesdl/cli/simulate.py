@@ -15,6 +15,9 @@ def simulate(
     fit: Annotated[str | None, Option("--from", metavar="FIT", help="Draw from this fitted model of time.")] = None,
     horizon: Annotated[float | None, Option(metavar="T", help="Length of each window.")] = None,
     windows: Annotated[int | None, Option(metavar="N", help="Independent windows. [default: 1]")] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="Also write a simulated order book as a vendor's files: lobster.")
+    ] = None,
     overrides: Overrides = None,
     seed: Seed = None,
     out: Out = None,
@@ -22,6 +25,13 @@ def simulate(
 ) -> None:
     """Simulate a marked point process, or a fitted model. With no CONFIG, the paper's example."""
     events = hawkesdl.simulate(
-        config, fit=fit, horizon=horizon, windows=windows, seed=seed, overrides=overrides, out=out or NEXT
+        config,
+        fit=fit,
+        horizon=horizon,
+        windows=windows,
+        format=format,
+        seed=seed,
+        overrides=overrides,
+        out=out or NEXT,
     )
     print_run(events.run, as_json)

@@ -17,7 +17,7 @@ def write_events(events: EventTable, folder: Path) -> dict[str, Any]:
     """Write the tables, and return the JSON values that `load_events` needs beside them."""
     for name, table in [("events", events.frame), ("windows", events.windows), ("states", events.states)]:
         if table is not None:
-            _write(table, folder / f"{name}.parquet")
+            write_table(table, folder / f"{name}.parquet")
     return {
         "events": len(events),
         "windows": len(events.windows),
@@ -49,7 +49,7 @@ def load_events(folder: Path, facts: dict[str, Any], states: bool = True) -> Eve
     return replace(events, observed=Observed(tick=tick, ordered_ties=True))
 
 
-def _write(table: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     # Measurements neither repeat nor compress, so trying either only costs time.
     labels = [name for name in table if table[name].dtype.kind != "f"]
     compression = {name: "snappy" if name in labels else "none" for name in table}

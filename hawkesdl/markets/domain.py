@@ -1,12 +1,14 @@
 """What the commands say and draw differently for market orders. They are known by their facts, never by a column."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, TIME_OF_DAY, capped, hours_of
@@ -18,7 +20,13 @@ from hawkesdl.markets.own_covariates import FurtherStates as FurtherStates
 from hawkesdl.markets.own_covariates import with_further_states as with_further_states
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.top import names as top
+from hawkesdl.markets.top import realism as realism
 from hawkesdl.models.breakdown import Breakdown
+from hawkesdl.models.forward.interface import Law, Stepper
+
+if TYPE_CHECKING:
+    from hawkesdl.markets.top.loop import BookLaw as BookLaw
+    from hawkesdl.markets.top.outlook import Outlook as Outlook
 
 Facts = Mapping[str, Any]
 
@@ -35,6 +43,15 @@ AT_ARRIVAL = (
     "Covariates are read at the order's arrival, so these scores are not those of a forecast made any earlier. "
     "An order that closely follows another is often a piece of it, and easy to predict."
 )
+_PRICES = {
+    "horizon": "Horizon (s)",
+    "p_up": "Up",
+    "expected_change": "Mean change",
+    "change_q05": "5%",
+    "change_q95": "95%",
+    "p_fill_bid": "Bid filled",
+    "p_fill_ask": "Ask filled",
+}
 
 
 def flags(*facts: Facts) -> dict[str, Any]:
@@ -90,7 +107,55 @@ def title(facts: Facts) -> str | None:
 
 def further_tables(events: EventTable) -> dict[str, pd.DataFrame]:
     """What a run holds beside these events, by the name of its file."""
-    return {"book": top.best_quotes(events)} if events.facts.get("kind") == top.KIND else {}
+    return {"book": top.best_quotes(events)} if closes_loop(events.facts) else {}
+
+
+def closes_loop(facts: Facts) -> bool:
+    """Events at the best quotes change the book, which then gives the covariates."""
+    return facts.get("kind") == top.KIND
+
+
+def in_loop(stepper: Stepper) -> Stepper:
+    from hawkesdl.markets.top.loop import BookStepper  # numba is slow to load
+
+    return BookStepper(stepper)
+
+
+def law_of(training: EventTable, stepper: Stepper) -> "BookLaw":
+    from hawkesdl.markets.top.loop import BookLaw
+
+    return BookLaw.of(training, stepper)
+
+
+def outlook_of(law: Law, horizons: np.ndarray) -> "Outlook":
+    from hawkesdl.markets.top.outlook import Outlook
+
+    return Outlook(cast("BookLaw", law), horizons)
+
+
+def outlook_tables(tables: Mapping[str, pd.DataFrame]) -> list[tuple[str, pd.DataFrame, str]]:
+    """What a forecast's page shows of an outlook: titles, tables with a `window` and an `origin`, and captions."""
+    if "prices" not in tables:
+        return []
+    caption = (
+        "Up: the chance that the mid-price's next move is upward, whenever it comes. Then its change over the "
+        "horizon, and the chance that a small order at the back of each best queue is filled by then."
+    )
+    return [("The book ahead", tables["prices"][["window", "origin", *_PRICES]].rename(columns=_PRICES), caption)]
+
+
+def traits(events: EventTable) -> pd.DataFrame | None:
+    """Rows of `trait`, `at`, `label` and `value` that a simulation of such events should reproduce."""
+    return realism.traits(events) if closes_loop(events.facts) else None
+
+
+def writer_of(format: str, facts: Facts) -> Callable[[EventTable, Path], object]:
+    """What writes such events into a folder, as a vendor's files."""
+    if format != "lobster" or not closes_loop(facts):
+        raise ConfigError("--format can only be lobster, and only with --from a fit of `ingest --events book`.")
+    from hawkesdl.markets.top.lobster_pairs import write_lobster
+
+    return write_lobster
 
 
 def can_be_recut(facts: Facts) -> bool:

@@ -9,6 +9,7 @@ from hawkesdl.scores.realism import AUTOCORRELATION, DISPERSION, MEAN, WAITS
 _UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
 _WIDE_RANGE = 30  # of rates, above which their axis is logarithmic
 _MOST_HORIZONS = 4
+_FEW_POINTS = 12  # of a curve, which then get markers
 _TRAITS = {
     MEAN: ("Mean count", "Length of a bin (s)"),
     DISPERSION: ("Variance / mean of the counts", "Length of a bin (s)"),
@@ -93,6 +94,25 @@ def realism_figure(table: pd.DataFrame) -> Figure:
             low, high = points[list(sources)].min(axis=None), points[list(sources)].max(axis=None)
             axes.set(yscale="log", ylim=(max(low, 1e-9 * high) / 2, 2 * high))
             plain_log_ticks(axes.yaxis)
+    return figure
+
+
+@styled
+def traits_figure(table: pd.DataFrame) -> Figure:
+    """A panel for each `trait` and `label`: its `training` and `simulated` values `at` points of its `axis`."""
+    groups, sources = table.groupby(["trait", "label"], sort=False), ("training", "simulated")
+    legend = [key(source, COLOURS[index]) for index, source in enumerate(sources)]
+    titles = [f"{trait}: {label}" if label else trait for trait, label in groups.groups]
+    figure, panels = panel_grid(titles, 4, Labels("More traits, simulated and real", "", "", legend), 1.05, alike=False)
+    for axes, (_, own) in zip(panels, groups, strict=True):
+        for index, source in enumerate(sources):
+            marker = MARKERS[index] if len(own) <= _FEW_POINTS else None
+            axes.plot(own["at"].to_numpy(), own[source].to_numpy(), color=COLOURS[index], marker=marker)
+        axes.set_xlabel(own["axis"].iloc[0])
+        if len(own) <= _FEW_POINTS and own["at"].max() > _WIDE_RANGE * own["at"].min():
+            axes.set_xscale("log")
+            axes.set_xticks(own["at"], [f"{at:g}" for at in own["at"]])
+            axes.minorticks_off()
     return figure
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets import domain
 from hawkesdl.models.forward.analogues import Analogues
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
@@ -21,6 +22,7 @@ class Dynamics:
     """training: the events that outcomes and the covariates' law are learned from, unless the `truth` gives that law.
 
     rate: of those events, per second.
+    closed: the events themselves set the covariates and the outcomes, by the rules of their domain.
     """
 
     stepper: Stepper
@@ -28,6 +30,7 @@ class Dynamics:
     truth: SimulationSettings | None
     rate: float
     tick: float
+    closed: bool = False
 
     @classmethod
     def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
@@ -35,10 +38,14 @@ class Dynamics:
         check_knows_time(fitted)
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
-        return cls(fitted.model.stepper(), stand_in if training is None else training, fitted.truth, rate, tick)
+        stepper, closed = fitted.model.stepper(), domain.closes_loop(fitted.origin["facts"])
+        stepper = domain.in_loop(stepper) if closed else stepper
+        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, closed)
 
     @property
     def law_name(self) -> str | None:
+        if self.closed:
+            return "closed loop"
         if not (covariates := self.stepper.reads.covariates):
             return None
         known = self.truth is not None and all(column.name in self.truth.covariates for column in covariates)
@@ -46,6 +53,8 @@ class Dynamics:
 
     @cached_property
     def law(self) -> Law:
+        if self.closed:
+            return domain.law_of(self._learned_from("what its events do"), self.stepper)
         if self.law_name is None:
             return held
         if self.truth is None or self.law_name == "learned law":
@@ -57,7 +66,7 @@ class Dynamics:
     @cached_property
     def pool(self) -> Pool:
         reads = self.stepper.reads
-        if not reads.outcomes:
+        if self.closed or not reads.outcomes:
             return Pool(np.zeros((1, 0)), np.zeros(len(reads.classes) + 1, np.intp))
         return Pool.of(reads.events(self._learned_from("its outcomes").frame), len(reads.classes))
 

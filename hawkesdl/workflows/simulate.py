@@ -8,7 +8,7 @@ from hawkesdl.config.overrides import Overrides, parse_overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.storage import write_events
+from hawkesdl.events.storage import write_events, write_table
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import Draft, check_free, new_run
 from hawkesdl.runs.store import Out, open_run
@@ -27,13 +27,21 @@ def simulate(
     fit: "Fit | str | Path | store.Run | None" = None,
     horizon: float | None = None,
     windows: int | None = None,
+    format: str | None = None,
     seed: int | None = None,
     overrides: Overrides = None,
     out: Out | None = None,
 ) -> Dataset:
-    """Simulate the process of `config`, by default the paper's example, or a `fit`. With `out`, save it as a run."""
+    """Simulate the process of `config`, by default the paper's example, or a `fit`. With `out`, save it as a run.
+
+    format: a vendor, as whose files the run of a simulated order book also holds it.
+    """
+    if format is not None and (fit is None or out is None):
+        raise ConfigError(
+            "--format adds files to the run of a simulation from a fit. Give --from, and in Python `out`."
+        )
     if fit is not None:
-        return _from_fit(fit, config, horizon, 1 if windows is None else windows, seed, overrides, out)
+        return _from_fit(fit, config, horizon, 1 if windows is None else windows, format, seed, overrides, out)
     settings = load_config(_with_process(config), overrides, horizon=horizon, windows=windows, seed=seed)
     if settings.simulation is None:
         settings = settings.changed({"simulation": {}})
@@ -52,10 +60,13 @@ def _from_fit(
     config: ConfigSource,
     horizon: float | None,
     windows: int,
+    format: str | None,
     seed: int | None,
     overrides: Overrides,
     out: Out | None,
 ) -> Dataset:
+    from hawkesdl.markets import domain
+    from hawkesdl.workflows.load import choose_fit
     from hawkesdl.workflows.simulate_fit import from_fit
 
     if config is not None or parse_overrides(overrides):
@@ -65,10 +76,16 @@ def _from_fit(
     if out is None:
         return from_fit(fit, seed, horizon, windows)[0]
     check_free(out)
-    events, fitted = from_fit(fit, seed, horizon, windows)
+    fitted = choose_fit(fit)
+    write = None if format is None else domain.writer_of(format, fitted.origin["facts"])
+    events, _ = from_fit(fitted, seed, horizon, windows)
     assert events.drawn_from is not None
     with new_run("simulate", "simulate", out) as draft:
         _record(draft, events, fitted.model.classes, settings, seed)
+        for name, table in domain.further_tables(events).items():
+            write_table(table, draft.folder / f"{name}.parquet")
+        if write is not None:
+            write(events, draft.folder / str(format))
         draft.record |= events.drawn_from.save(draft.folder) | {"parent": fitted.run and str(fitted.run.path)}
     return _saved(events, draft)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hawkesdl.errors import ConfigError
 from hawkesdl.events.between import measured
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
 from hawkesdl.models.forward.sampler import Changes
@@ -40,7 +42,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
     stepper, rng = dynamics.stepper, np.random.default_rng(seed)
-    changes = list[Changes]() if stepper.reads.covariates else None
+    changes = list[Changes]() if stepper.reads.covariates and not dynamics.closed else None
     sampler = dynamics.sampler(
         dynamics.law, stepper.start(1), Present(start, start, None), clock, windows, rng, changes
     )
@@ -52,20 +54,27 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
             advance(sampler.paths.now.sum() - reached)
             reached = sampler.paths.now.sum()
             _check_size(1, 1, sampler.counts.sum())
-    model = fitted.model
-    table = EventTable(
-        frame=_frame(Events.joined(parts), stepper.reads, windows, start + horizon),
-        windows=pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon}),
-        states=_states(changes, stepper.reads, windows, parts[0]) if changes else None,
-        type_covariates=tuple(measured(model.type_covariates, model.history)),
-        mark_covariates=tuple(measured(model.mark_covariates, model.history)),
-        facts=fitted.origin["facts"],
-        observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
-    )
+    model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
+    if dynamics.closed:
+        table = cast("domain.BookLaw", dynamics.law).table(Events.joined(parts), spans)
+    else:
+        table = EventTable(
+            frame=_frame(Events.joined(parts), stepper.reads, windows, start + horizon),
+            windows=spans,
+            states=_states(changes, stepper.reads, windows, parts[0]) if changes else None,
+            type_covariates=tuple(measured(model.type_covariates, model.history)),
+            mark_covariates=tuple(measured(model.mark_covariates, model.history)),
+            observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
+        )
     source = SourceFit(
-        fitted.config.model, model.history is not None, lambda: model, lambda: training and traits(training)
+        fitted.config.model, model.history is not None, lambda: model, lambda: training and _traits(training)
     )
-    return Dataset.of(_typed_like(table, training), drawn_from=source), fitted
+    return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
+
+
+def _traits(training: EventTable) -> pd.DataFrame:
+    """Those of the events' domain have no `unit`."""
+    return pd.concat([traits(training), domain.traits(training)], ignore_index=True)
 
 
 def _check_size(horizon: float, windows: int, rate: float) -> None:

@@ -24,7 +24,7 @@ STATE = np.dtype(
         ("depth", "f8", 2),
         ("queue", "f8", 2),
         ("age", "f8", 2),
-        ("improved", "f8", 2),
+        ("last_move", "f8", 2),  # of the depth
         ("growth", "f8", 2),
         ("means", "f8", (2, len(MEMORIES))),
         ("covered", "i8", 2),
@@ -37,12 +37,23 @@ STATE = np.dtype(
 _RETREATS = tuple(f"{{}}_retreat_{memory}" for memory in MEMORIES)
 _OF_SIDES = ("log_{}_queue", "{}_gap", "{}_covered", "{}_age", "{}_improved", "{}_growth", *_RETREATS)
 COVARIATES = ("imbalance", "spread", "log_last_size", *(name.format(side) for side in SIDES for name in _OF_SIDES))
-_PER_SIDE = len(_OF_SIDES)
+FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move")  # these tell only how far a price moves next
+_PER_SIDE, _LAST_MOVES = len(_OF_SIDES), len(COVARIATES)
 
 
 @part
 def depth_of(side: int, price: float, tick: float) -> float:
     return np.rint(1024 * (price if side == ASK else -price) / tick) / 1024  # a quote may be off the grid
+
+
+@part
+def forget_covered(book: Any, side: int, depth: float) -> None:
+    """Those queues that a best price at this depth has reached or passed."""
+    depths, queues = book.covered_depth[side], book.covered_queue[side]
+    while book.covered[side] and depths[0] <= depth:
+        for level in range(LEVELS - 1):
+            depths[level], queues[level] = depths[level + 1], queues[level + 1]
+        book.covered[side] -= 1
 
 
 @part
@@ -54,14 +65,11 @@ def apply(book: Any, side: int, size: float, depth: float, queue: float) -> None
             depths[level], queues[level] = depths[level - 1], queues[level - 1]
         depths[0], queues[0] = book.depth[side], book.queue[side]
         book.covered[side] = min(book.covered[side] + 1, LEVELS)
-    while book.covered[side] and depths[0] <= depth:
-        for level in range(LEVELS - 1):
-            depths[level], queues[level] = depths[level + 1], queues[level + 1]
-        book.covered[side] -= 1
+    forget_covered(book, side, depth)
     if depth == book.depth[side]:
         book.growth[side] = (queue - book.queue[side]) / (queue + book.queue[side])
     else:
-        book.improved[side], book.age[side], book.growth[side] = depth < book.depth[side], -1, 0
+        book.last_move[side], book.age[side], book.growth[side] = depth - book.depth[side], -1, 0
     book.depth[side], book.queue[side], book.last_size = depth, queue, size
     for each in range(2):
         book.age[each] = min(book.age[each] + 1, _OLDEST)
@@ -78,7 +86,8 @@ def read(book: Any, out: np.ndarray) -> None:
         own[0] = log(book.queue[side])
         own[1] = log1p(book.covered_depth[side, 0] - book.depth[side]) if covers else 0
         own[2] = log1p(book.covered_queue[side, 0] / book.queue[side]) if covers else 0
-        own[3], own[4], own[5] = log1p(book.age[side]), book.improved[side], book.growth[side]
+        own[3], own[4], own[5] = log1p(book.age[side]), book.last_move[side] < 0, book.growth[side]
+        out[_LAST_MOVES + side] = book.last_move[side]
         for scale in range(len(MEMORIES)):
             own[6 + scale] = asinh(book.depth[side] - book.means[side, scale])
 
@@ -95,10 +104,11 @@ def replayed(opening: np.ndarray, codes: np.ndarray, outcomes: np.ndarray, tick:
     """Take events in turn, from the book in the row of outcomes `opening`. Gives three arrays:
 
     - the last state, as an array of one;
-    - the covariates before each event, and after the last;
+    - the FEATURES before each event, and after the last;
     - for each event, the rank from 1 of the covered queue that it went back to, or 0, and whether that was unchanged.
+      A limit order has the rank 1 if it went back to the price that its side last gave up.
     """
-    books, covariates = np.zeros(1, STATE), np.empty((len(codes) + 1, len(COVARIATES)), np.float32)
+    books, covariates = np.zeros(1, STATE), np.empty((len(codes) + 1, len(FEATURES)), np.float32)
     returns = np.zeros((len(codes), 2), np.int8)
     _replay(books, np.array(opening), np.array(codes // 2 % 2, np.intp), np.array(outcomes), tick, covariates, returns)
     return books, covariates, returns
@@ -122,6 +132,7 @@ def _replay(
     for row, side in enumerate(sides):
         read(book, covariates[row])
         depth, queue = depth_of(side, outcomes[row, PRICE[side]], tick), outcomes[row, QUEUE[side]]
+        returns[row, 0] = 0 < book.last_move[side] == book.depth[side] - depth
         for level in range(book.covered[side]):
             if book.covered_depth[side, level] == depth:
                 returns[row, 0], returns[row, 1] = level + 1, book.covered_queue[side, level] == queue

@@ -32,7 +32,8 @@ def table_of(
     spans, sizes = list(map(slice, edges[:-1], edges[1:])), np.diff(edges)
     values = np.empty((len(COVARIATES), len(times) + len(spans)), np.float32)
     for index, own in enumerate(spans):
-        values[:, own.start + index : own.stop + index + 1] = replayed(opening, codes[own], outcomes[own], tick)[1].T
+        features = replayed(opening, codes[own], outcomes[own], tick)[1]
+        values[:, own.start + index : own.stop + index + 1] = features.T[: len(COVARIATES)]
     before = np.arange(len(times)) + np.arange(len(spans)).repeat(sizes)
     frame = {
         "time": times,

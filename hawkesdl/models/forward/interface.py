@@ -177,11 +177,15 @@ class Surroundings(Protocol):
 
 
 class Present(NamedTuple):
-    """The latest values of the covariates at `time`, which were recorded at `since`. None if nothing is known."""
+    """The latest values of the covariates at `time`, which were recorded at `since`. None if nothing is known.
+
+    past: the window's events until then.
+    """
 
     time: float
     since: float
     values: np.ndarray | None
+    past: Events | None = None
 
 
 class Law(Protocol):

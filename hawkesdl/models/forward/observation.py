@@ -59,6 +59,9 @@ class Observation:
         return Clock.near(self.tick, self.events.times[0] if self.seen(time) else self.start)
 
     def present(self, time: float) -> Present:
+        return self._latest(time)._replace(past=self.events.take(slice(int(self.seen(time)))))
+
+    def _latest(self, time: float) -> Present:
         event, state = int(self.seen(time)) - 1, int(np.searchsorted(self.changes, time, side="right")) - 1
         if not len(self.between) or max(event, state) < 0:
             return Present(time, time, None)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from threading import Event
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,22 +18,32 @@ from hawkesdl.seeds import stream
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.forecast.origins import Origins
 
+if TYPE_CHECKING:
+    from hawkesdl.markets.domain import Outlook
+
 _BATCH = 1000  # paths that advance together, with a random stream of their own
 _BATCHES_PER_CORE = 8  # in hand at a time
 
 
 class Drawn(NamedTuple):
-    """counts: (paths, horizons, types), up to each horizon. waits, types: (paths, next events); inf and -1 for none."""
+    """counts: (paths, horizons, types), up to each horizon. waits, types: (paths, next events); inf and -1 for none.
+
+    watched: what an outlook notes of each path.
+    """
 
     counts: np.ndarray
     waits: np.ndarray
     types: np.ndarray
+    watched: np.ndarray
     events: Events | None
 
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    """horizons: sorted. ranks: how many of each path's first events to note. keep: all of its events too."""
+    """horizons: sorted. ranks: how many of each path's first events to note. keep: all of its events too.
+
+    outlook: what the events' domain forecasts beside their counts.
+    """
 
     dynamics: Dynamics
     horizons: np.ndarray
@@ -41,6 +51,7 @@ class Drawing:
     seed: int
     ranks: int = 0
     keep: bool = False
+    outlook: "Outlook | None" = None
 
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
         """An origin's draws depend on nothing but its past, its time and the seed."""
@@ -60,10 +71,9 @@ class Drawing:
                     lambda job: self._batch(given_up, *job), [(*own, first) for own in some for first in firsts]
                 )
                 for own, time, _ in some:
-                    counts, waits, types, events = zip(*islice(batches, len(firsts)), strict=True)
+                    *arrays, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
-                    joined = np.concatenate(counts), np.concatenate(waits), np.concatenate(types)
-                    yield own.past, time, Drawn(*joined, kept)
+                    yield own.past, time, Drawn._make([*map(np.concatenate, arrays), kept])
 
     def _batch(self, given_up: Event, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
         dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)
@@ -80,9 +90,12 @@ class Drawing:
         )
         counts, kept = np.zeros(np.prod(shape), np.intp), [past.events.take(slice(0))]
         waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
+        watch = self.outlook and self.outlook.watch(sampler)
         for events in sampler.advance(origin + self.horizons[-1]):
             if given_up.is_set():
                 break
+            if watch:
+                watch.add(events)
             types = classes.type_index[events.codes]
             places = (events.paths * shape[1] + np.searchsorted(limits, events.times)) * shape[2] + types
             counts += np.bincount(places, minlength=len(counts))
@@ -94,4 +107,7 @@ class Drawing:
                 first_types[events.paths[early], ranks[early]] = types[early]
             if self.keep:
                 kept.append(events._replace(paths=events.paths + first))
-        return Drawn(counts.reshape(shape).cumsum(1), waits, first_types, Events.joined(kept) if self.keep else None)
+        watched = watch.finish(sampler) if watch and not given_up.is_set() else np.empty(0)
+        return Drawn(
+            counts.reshape(shape).cumsum(1), waits, first_types, watched, Events.joined(kept) if self.keep else None
+        )

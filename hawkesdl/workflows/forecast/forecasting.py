@@ -141,7 +141,10 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
         )
     sums = {ALL: [1] * len(types)} | domain.signed_sums(fitted.origin["facts"], types)
     drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
-    tables = forecast_tables(drawing, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
+    if dynamics.closed and any(own.path for own in windows):
+        raise ConfigError("This fit's events set its covariates, so they can be neither given nor held still.")
+    watching = replace(drawing, outlook=domain.outlook_of(dynamics.law, horizons)) if dynamics.closed else drawing
+    tables = forecast_tables(watching, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
     shown = shown_origin(windows, horizons[-1])
     tables["fan"] = fan_table(drawing, shown)
     tables["rates"] = recent_rates(cast(IntensityModel, fitted.model), dynamics, shown)
@@ -177,7 +180,8 @@ def _rivals(fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins
         return rivals
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
-        rival = replace(dynamics, stepper=find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper())
+        stepper = find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper()
+        rival = replace(dynamics, stepper=stepper, closed=False)
         bare = [Origins(own.past.without_columns(), own.times) for own in windows]
         rivals["hawkes"] = forecast_tables(replace(drawing, dynamics=rival, ranks=0, keep=False), bare, counts)[
             "forecast"

@@ -65,12 +65,16 @@ def forecast_tables(drawing: Drawing, windows: list[Origins], counts: Counts) ->
     with progress("Forecasting", sum(len(own.times) for own in windows)) as advance:
         for past, origin, drawn in drawing.each(windows):
             rows.append(counts.rows(past, origin, drawn.counts))
+            if drawing.outlook:
+                drawing.outlook.add(past, origin, drawn.watched)
             if drawing.ranks:
                 following.append(_following(drawn, len(counts.types)))
             if drawn.events is not None:
                 paths.append(_paths(drawn.events, reads, past.window, origin))
             advance(1)
     tables = dict(zip(("forecast", "totals"), counts.tables(windows, rows), strict=True))
+    if drawing.outlook:
+        tables |= drawing.outlook.tables()
     if following:
         table = pd.DataFrame(np.concatenate(following), columns=["probability", *_LEVELS, "type", "type_probability"])
         table["type"] = pd.Series(counts.types).take(table["type"].astype(int)).to_numpy()

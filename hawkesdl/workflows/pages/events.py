@@ -50,12 +50,17 @@ def events_page(events: Dataset) -> Page:
 def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
     if training is None or not len(events):
         return []
-    table = side_by_side(training, events)
+    table = side_by_side(training.dropna(subset="unit"), events)
     shares = table.loc[table["trait"] == SHARES, ["label", "training", "simulated"]].fillna(0)
     caption = "A Poisson process has a variance equal to its mean, and no autocorrelation."
     blocks: list[Block] = [grid(shares.set_axis(["Type", "Share in training", "Share in simulation"], axis=1))]
     if len(shares) < len(table):
         blocks.insert(0, Picture("realism", drawing("forecasts.realism_figure", table), caption, table))
+    if (own := domain.traits(events)) is not None:
+        both = domain.realism.side_by_side(training, own)
+        distances = pd.DataFrame(domain.realism.distances(both).items(), columns=["Trait", "Distance"])
+        blocks += [Picture("traits", drawing("forecasts.traits_figure", both), "", both)]
+        blocks += [grid(distances, domain.realism.ABOUT_DISTANCES)]
     return [Section("Does it look real?", blocks)]
 
 

@@ -25,6 +25,7 @@ _FUTURES = {
     "given path": "The covariates follow the path that was given.",
     "known law": "The covariates move by the law of the simulation.",
     "learned law": "The covariates move as they did in the training states.",
+    "closed loop": "Each event changes the covariates, which then set the rates.",
     "held still": "The covariates are held still, which biases long horizons.",
 }
 
@@ -43,6 +44,10 @@ def forecast_page(result: Result) -> Page:
     caption = "Each rate is computed from the events before its time. The marks below are the events."
     rates = Picture("rates", drawing("forecasts.rates_figure", tables["rates"]), caption, tables["rates"])
     sections = [_ahead(shown, tables["fan"], metrics), Section("Rates before the origin", [rates])]
+    for title, table, caption in domain.outlook_tables(tables):
+        sections.insert(
+            1, Section(title, [grid(_at_shown(table, metrics).drop(columns=["window", "origin"]), caption)])
+        )
     if "backtest" in tables:
         sections.insert(0, _backtest(tables))
     return Page(

@@ -1,0 +1,141 @@
+"""An event's size, how far it moves the price, and the queue that it uncovers.
+
+They are those of a donor: a training event of the same class that met a similar book. A regression tree for each class
+says which books are similar, so it finds for itself what matters at a large tick and at a small one.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawkesdl.compiled import part
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIZE, outcomes_of
+from hawkesdl.markets.top.state import replayed
+
+DONOR = np.dtype([(name, "f8") for name in ("size", "move", "queue", "met_queue", "met_spread", "rank", "unchanged")])
+# A node's children are `child` and the next, or 0 for a leaf, whose donors are `first:stop`. Class c starts at node c.
+NODE = np.dtype([("child", "i8"), ("covariate", "i8"), ("threshold", "f8"), ("first", "i8"), ("stop", "i8")])
+
+_MOST_DONORS = 20_000  # of a class, which keeps the trees under a second
+_LEAST_IN_LEAF = 30
+_BINS = 32
+_LEAST_GAIN = 20  # in variances of a target. The best of all splits of pure noise gains about 15
+
+
+class Donors(NamedTuple):
+    """lot: the smallest size."""
+
+    nodes: np.ndarray
+    rows: np.ndarray
+    lot: float
+
+    @classmethod
+    def of(cls, training: EventTable, tick: float) -> "Donors":
+        codes, covariates, donors = _candidates(training, tick)
+        nodes, kept, present = [(0, 0, 0.0, 0, 0)] * len(CLASSES), list[int](), np.unique(codes)
+        for code in range(len(CLASSES)):
+            own = np.flatnonzero(codes == min(present, key=lambda other: _unlikeness(code, other)))
+            own = own[:: 1 + len(own) // _MOST_DONORS]
+            _grow(nodes, kept, code, own, covariates[own], _targets(donors[own], code))
+        return cls(np.array(nodes, NODE), donors[kept], float(min(donors["size"].min(), donors["queue"].min())))
+
+
+def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The code, covariates and row of DONOR of each event but a window's first, which only shows the book."""
+    codes, outcomes, edges = CLASSES.codes(training.frame), outcomes_of(training.frame), training.window_edges()
+    spans = [slice(first + 1, stop) for first, stop in pairwise(edges) if stop > first]
+    replays = [replayed(outcomes[own.start - 1], codes[own], outcomes[own], tick) for own in spans]
+    rows = np.concatenate([np.arange(own.start, own.stop) for own in spans])
+    queues, donors = np.take(QUEUE, codes[rows] // 2 % 2), np.zeros(len(rows), DONOR)
+    donors["size"], donors["move"] = outcomes[rows, SIZE], outcomes[rows, MOVE]
+    donors["queue"], donors["met_queue"] = outcomes[rows, queues], outcomes[rows - 1, queues]
+    donors["met_spread"] = (outcomes[rows - 1, PRICE[ASK]] - outcomes[rows - 1, PRICE[BID]]) / tick
+    donors["rank"], donors["unchanged"] = np.concatenate([returns for _, _, returns in replays]).T
+    return codes[rows], np.concatenate([covariates[:-1] for _, covariates, _ in replays]), donors
+
+
+def _unlikeness(code: int, other: int) -> tuple[bool, ...]:
+    """A class that never came borrows the donors of the one most like it."""
+    return (code // 4 == LIMIT) != (other // 4 == LIMIT), code % 2 != other % 2, code // 4 != other // 4, code != other
+
+
+def _targets(donors: np.ndarray, code: int) -> np.ndarray:
+    """What the donors of a leaf should have in common, each with a variance of 1."""
+    columns = [np.log(donors["size"])]
+    if code % 2:
+        columns = [np.log1p(donors["move"]), np.log(donors["queue"]), donors["rank"] > 0, donors["unchanged"]]
+    targets = np.column_stack(columns)
+    return (targets - targets.mean(0)) / targets.std(0).clip(1e-6)
+
+
+def _grow(
+    nodes: list[tuple], kept: list[int], root: int, rows: np.ndarray, covariates: np.ndarray, targets: np.ndarray
+) -> None:
+    """Add a tree to `nodes`, and the `rows` of its leaves to `kept`."""
+    cuts = np.quantile(covariates, np.arange(1, _BINS) / _BINS, axis=0, method="lower").T
+    bins = np.column_stack([np.searchsorted(own, values) for own, values in zip(cuts, covariates.T, strict=True)])
+    waiting = [(root, np.arange(len(rows)))]
+    while waiting:
+        node, own = waiting.pop()
+        if (split := _best_split(bins[own], targets[own])) is None:
+            nodes[node] = (0, 0, 0.0, len(kept), len(kept) + len(own))
+            kept += rows[own].tolist()
+            continue
+        nodes[node], lower = (len(nodes), split[0], cuts[split], 0, 0), bins[own, split[0]] <= split[1]
+        waiting += [(len(nodes), own[lower]), (len(nodes) + 1, own[~lower])]
+        nodes += [(), ()]
+
+
+def _best_split(bins: np.ndarray, targets: np.ndarray) -> tuple[int, int] | None:
+    """The covariate, and its last bin on the lower side, that most reduce the sum of squares."""
+    size, width = bins.shape
+    places = (bins + _BINS * np.arange(width)).ravel()
+
+    def below(values: np.ndarray) -> np.ndarray:
+        return np.bincount(places, values.repeat(width), width * _BINS).reshape(width, _BINS).cumsum(1)
+
+    counts = below(np.ones(size))
+    gains = sum(below(target - target.mean()) ** 2 for target in targets.T) * size / (counts * (size - counts)).clip(1)
+    gains[np.minimum(counts, size - counts) < _LEAST_IN_LEAF] = 0
+    return divmod(int(gains.argmax()), _BINS) if gains.max() > _LEAST_GAIN * targets.var(0).max() + 1e-6 else None
+
+
+@part
+def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) -> Any:
+    node = donors.nodes[code]
+    while node.child:
+        node = donors.nodes[node.child + (covariates[node.covariate] > node.threshold)]
+    return donors.rows[node.first + int(uniform * (node.stop - node.first))]
+
+
+@part
+def draw(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float) -> tuple[float, float, float]:
+    """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other."""
+    action, side, moves = code // 4, code // 2 % 2, code % 2 == 1
+    depth, queue, room = book.depth[side], book.queue[side], np.floor(book.depth[ASK] + book.depth[BID]) - 1
+    moves = moves and room >= 1 if action == LIMIT else moves or queue < 1.999 * donors.lot
+    donor = _donor(donors, code - code % 2 + moves, covariates, uniform)
+    size = donor.size
+    if action == LIMIT and moves:
+        move = book.last_move[side] if donor.rank and book.last_move[side] > 0 else donor.move
+        if move > room or (not donor.rank and 2 * move > donor.met_spread):  # then the same share of the spread
+            move = donor.move * room / max(donor.met_spread - 1, 1)
+        return size, depth - min(max(np.rint(move), 1), room), size
+    if action == LIMIT:
+        return size, depth, queue + size
+    if not moves:
+        if size > queue - 0.999 * donors.lot:  # then the same share of the queue
+            lots = np.floor(queue / donors.lot * min(size / donor.met_queue, 1))
+            size = donors.lot * max(min(lots, np.floor(queue / donors.lot) - 1), 1)
+        return size, depth, queue - size
+    size = queue + max(size - donor.met_queue, 0) if action == MARKET else queue
+    if 0 < donor.rank <= book.covered[side]:
+        level = int(donor.rank) - 1
+        return (
+            size,
+            book.covered_depth[side, level],
+            book.covered_queue[side, level] if donor.unchanged else donor.queue,
+        )
+    return size, depth + max(np.rint(donor.move), 1), donor.queue

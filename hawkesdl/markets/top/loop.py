@@ -1,0 +1,172 @@
+"""The closed loop: the model draws an event's time and class, it changes the book, and the book sets the rates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.compiled import Held, compiled, hold, part
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.donors import Donors, draw
+from hawkesdl.markets.top.names import CANCEL, CLASSES, LIMIT, MOVE, OUTCOMES, TYPES, outcomes_of
+from hawkesdl.markets.top.resting import RESTING, follow
+from hawkesdl.markets.top.state import COVARIATES, apply, read, replayed, write_outcomes
+from hawkesdl.markets.top.table import table_of
+from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.forward.interface import Course, Events, Paths, Pool, Present, Stepper
+
+_REPLAYED = 20_000  # of the latest events, which is far more than the state remembers
+
+
+class BookStepper:
+    """A model's Stepper, whose events have the codes and all the outcomes of the book, whichever it reads itself."""
+
+    def __init__(self, own: Stepper) -> None:
+        reads = own.reads
+        if lacking := [name for name in TYPES if name not in reads.classes.types]:
+            raise DataError(f"The fit's events have no {lacking[0]}, so it cannot run a book. Fit a longer record.")
+        for column in (*reads.covariates, *reads.outcomes):
+            if column.name not in (*COVARIATES, *OUTCOMES) or column.levels:
+                raise ConfigError(f"A simulated book cannot supply {column.name!r}. Fit a model that does not read it.")
+        self.own, self.reads = own, replace(reads, classes=CLASSES, outcomes=tuple(map(Column, OUTCOMES)))
+        pairs = [*CLASSES.pairs, *CLASSES.without_marks().pairs, (None, None)]
+        self._own_codes = reads.codes(pd.DataFrame(pairs, columns=["type", "mark"], dtype=object))
+        self._codes = reads.codes_among(CLASSES)[: len(reads.classes)]
+        self._outcomes = np.array([OUTCOMES.index(column.name) for column in reads.outcomes], np.intp)
+        self._pool = Pool(np.ones((1, len(reads.outcomes))), np.zeros(len(reads.classes) + 1, np.intp))
+
+    def start(self, paths: int) -> np.ndarray:
+        return self.own.start(paths)
+
+    def update(self, states: np.ndarray, events: Events) -> None:
+        codes, outcomes = self._own_codes[events.codes], events.outcomes.take(self._outcomes, 1)
+        self.own.update(states, events._replace(codes=codes, outcomes=outcomes))
+
+    def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+        own = np.empty(len(self._codes))
+        intensity = self.own.read(state, time, covariates, own)
+        shares[:] = np.bincount(self._codes, own, len(CLASSES))
+        return intensity
+
+    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
+        """The outcomes are left to the books."""
+        events = self.own.draw(paths._replace(pool=self._pool), rng)
+        return events._replace(codes=self._codes[events.codes])
+
+
+@dataclass(frozen=True, eq=False)
+class BookLaw:
+    """A Law. covariates: the names of those that the model reads."""
+
+    training: EventTable
+    covariates: tuple[str, ...]
+    tick: float
+    donors: Donors
+
+    @classmethod
+    def of(cls, training: EventTable, stepper: Stepper) -> "BookLaw":
+        tick = cast(float, training.facts["tick_size"])
+        return cls(training, tuple(column.name for column in stepper.reads.covariates), tick, Donors.of(training, tick))
+
+    @cached_property
+    def opening(self) -> np.ndarray:
+        """The book of a path with no past: the first of the latest training window."""
+        edges = self.training.window_edges()
+        return outcomes_of(self.training.frame.iloc[[edges[edges < edges[-1]][-1]]])[0]
+
+    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Books":
+        codes, outcomes = np.zeros(1, np.intp), self.opening[None]
+        if present.past is not None and len(present.past.times):
+            codes, outcomes = present.past.codes[-_REPLAYED:], present.past.outcomes[-_REPLAYED:]
+        book, covariates, _ = replayed(outcomes[0], codes[1:], outcomes[1:], self.tick)
+        return Books(self, book.repeat(paths), covariates[-1:].repeat(paths, 0), outcomes[-1], rng)
+
+    def table(self, events: Events, windows: pd.DataFrame, opening: np.ndarray | None = None) -> EventTable:
+        """Each path's events as one of the `windows`, with the columns of an ingest."""
+        order = np.argsort(events.paths, kind="stable")
+        edges = np.searchsorted(events.paths[order], np.arange(len(windows) + 1))
+        outcomes, opening = events.outcomes[order].round(9), self.opening if opening is None else opening
+        return table_of(windows, edges, events.times[order], events.codes[order], outcomes, opening, self.tick)
+
+
+class Books:
+    """Surroundings: each path's book, and one's own `resting` order on each side. opening: where they all began."""
+
+    reacts = True
+
+    def __init__(
+        self, law: BookLaw, books: np.ndarray, covariates: np.ndarray, opening: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.law, self.books, self.covariates, self.opening, self.rng = law, books, covariates, opening, rng
+        self.resting, self.donors, rows = np.zeros((len(books), 2), RESTING), hold(law.donors), np.arange(len(books))
+        self._read = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
+        values = covariates.take(self._read, 1).astype(float)
+        self.course = Course(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
+
+    def renew(self, paths: np.ndarray) -> None:
+        raise AssertionError("A book holds until the next event.")
+
+    def react(self, events: Events) -> np.ndarray:
+        """This also corrects each mark that the book rules out."""
+        outcomes, uniforms = np.empty((len(events.times), len(OUTCOMES))), self.rng.random((len(events.times), 2))
+        drawn = events.paths, events.times, events.codes
+        _react(self.donors, self.books, self.covariates, self.resting, *drawn, uniforms, outcomes)
+        self.show(events.paths)
+        return outcomes
+
+    def show(self, paths: np.ndarray) -> None:
+        """Let the model see these books as they now stand."""
+        self.course.values[paths] = self.covariates.take(paths, 0).take(self._read, 1)
+
+
+@part
+def take(book: Any, covariates: np.ndarray, code: int, event: tuple, outcomes: np.ndarray) -> int:
+    """Change the book by an event's size, depth and queue, and write its outcomes. Returns its true code."""
+    side = code // 2 % 2
+    move = abs(event[1] - book.depth[side])
+    apply(book, side, *event)
+    read(book, covariates)
+    write_outcomes(book, move, outcomes)
+    return code - code % 2 + (outcomes[MOVE] > 0)
+
+
+@part
+def _sparing(order: Any, action: int, depth: float, queue: float, event: tuple) -> tuple:
+    """The event as it can be beside one's own order, which others can neither cancel nor pass by."""
+    if not order.left or action == LIMIT:
+        return event
+    if depth < order.depth <= event[1]:
+        return queue, order.depth, max(order.ahead + order.left, event[2] if event[1] == order.depth else 0)
+    if action == CANCEL and depth == order.depth and event[0] > queue - order.left - 1e-9 * queue:
+        return queue - order.left, depth, order.left
+    return event
+
+
+@compiled
+def _react(
+    donors: Held[Donors],
+    books: np.ndarray,
+    covariates: np.ndarray,
+    resting: np.ndarray,
+    paths: np.ndarray,
+    times: np.ndarray,
+    codes: np.ndarray,
+    uniforms: np.ndarray,
+    outcomes: np.ndarray,
+) -> None:
+    for row, path in enumerate(paths):
+        action, side = codes[row] // 4, codes[row] // 2 % 2
+        book, order = books[path], resting[path, side]
+        depth, queue = book.depth[side], book.queue[side]
+        event = draw(donors.value, book, covariates[path], codes[row], uniforms[row, 0])
+        event = _sparing(order, action, depth, queue, event)
+        if event[0] <= 1e-9 * queue:  # nothing was there to cancel
+            codes[row], outcomes[row] = -1, 1
+            continue
+        codes[row] = take(book, covariates[path], codes[row], event, outcomes[row])
+        follow(order, action, times[row], event[0], (depth, queue), event[1:], uniforms[row, 1])
+        if order.left and event[1] == order.depth:
+            order.ahead = min(order.ahead, event[2] - order.left)

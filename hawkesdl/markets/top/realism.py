@@ -1,0 +1,92 @@
+"""What a book looks like, in figures that can be set side by side for real and for simulated events."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, PRICE, QUEUE, SIZE, outcomes_of
+
+MIX, VOLATILITY = "Share of each class", "Volatility (ticks per root second)"
+SIGNS, RESPONSE = "Autocorrelation of market orders' signs", "Response of the mid-price (ticks)"
+DISTRIBUTIONS = ("Spread (ticks)", "Queue size (log10)", "Imbalance", "Wait (log10 s)", "Event size (log10)")
+# What each trait is a function of.
+AXES = dict.fromkeys(DISTRIBUTIONS, "Share that are smaller") | {
+    MIX: "Class, in sorted order",
+    VOLATILITY: "Time scale (s)",
+    SIGNS: "Lag (market orders)",
+    RESPONSE: "Events since",
+}
+ABOUT_DISTANCES = (
+    "For a distribution, the Wasserstein distance in real standard deviations. For the shares, the total variation. "
+    "For a curve, the mean error over the mean real value."
+)
+
+_LEVELS = (np.arange(200) + 0.5) / 200
+_SCALES, _LEAST_SPANS, _OVERLAP = (0.1, 1.0, 10.0, 60.0), 3, 4  # seconds; spans in a window; starts in each span
+_SIGN_LAGS, _RESPONSE_LAGS = range(1, 21), (1, 3, 10, 30, 100)
+_KINDS = tuple(f"{action}, mark {mark}" for action in ("cancel", "limit", "market") for mark in (0, 1))
+
+
+def traits(events: EventTable) -> pd.DataFrame:
+    """Rows of `trait`, `at`, `label` and `value`."""
+    return pd.DataFrame(_rows(events) if len(events) > 1 else (), columns=["trait", "at", "label", "value"])
+
+
+def side_by_side(real: pd.DataFrame, simulated: pd.DataFrame) -> pd.DataFrame:
+    """The traits that both tables have, as the columns `training` and `simulated`, with the name of their `axis`."""
+    both = real.merge(simulated, on=["trait", "at", "label"]).dropna(subset=["value_x", "value_y"])
+    both = both.rename(columns={"value_x": "training", "value_y": "simulated"})
+    return both[["trait", "at", "label", "training", "simulated"]].assign(axis=both["trait"].map(AXES))
+
+
+def distances(both: pd.DataFrame) -> dict[str, float]:
+    """For each trait of a `side_by_side` table, as ABOUT_DISTANCES says."""
+    found = {}
+    for trait, own in both.groupby("trait", sort=False):
+        real, error = own["training"], (own["simulated"] - own["training"]).abs()
+        unit = real.std() if trait in DISTRIBUTIONS else real.abs().mean() * (2 if trait == MIX else 1)
+        found[trait] = float(error.mean() / (unit if unit > 1e-9 else 1))
+    return found
+
+
+def _rows(events: EventTable) -> Iterator[tuple[str, float, str, float]]:
+    codes, outcomes, times = CLASSES.codes(events.frame), outcomes_of(events.frame), events.frame["time"].to_numpy()
+    (ask, bid), queues = outcomes[:, PRICE].T / cast(float, events.facts["tick_size"]), outcomes[:, QUEUE]
+    windows, mid = events.window_positions(), (ask + bid) / 2
+    waits = np.diff(times)[np.diff(windows) == 0].clip(1e-9)
+    imbalance = (queues[:, BID] - queues[:, ASK]) / queues.sum(1)
+    samples = (ask - bid).round(3), np.log10(queues), imbalance, np.log10(waits), np.log10(outcomes[:, SIZE])
+    for trait, sample in zip(DISTRIBUTIONS, samples, strict=True):
+        for level, value in zip(_LEVELS, np.quantile(sample, _LEVELS), strict=True) if sample.size else ():
+            yield trait, level, "", value
+    for code, count in enumerate(np.bincount(codes, minlength=len(CLASSES))):
+        yield MIX, code + 1, "", count / len(codes)
+    for scale in _SCALES:
+        yield VOLATILITY, scale, "", _volatility(events, mid, scale)
+
+    # 1 for an event that pushes the price up: a buy, a bid, or the cancellation of an ask.
+    actions = codes // 4
+    signs = np.where((codes // 2 % 2 == BID) == (actions == LIMIT), 1.0, -1.0)
+    orders, owners = signs[actions == MARKET], windows[actions == MARKET]
+    for lag in _SIGN_LAGS if len(orders) > 2 * _SIGN_LAGS[-1] and orders.var() else ():
+        products = (orders[lag:] - orders.mean()) * (orders[:-lag] - orders.mean()) / orders.var()
+        yield SIGNS, lag, "", pd.Series(products[owners[lag:] == owners[:-lag]]).mean()
+    for lag in _RESPONSE_LAGS:
+        rows = 1 + np.flatnonzero(windows[lag:] == windows[:-lag])
+        responses = pd.Series(signs[rows] * (mid[rows + lag - 1] - mid[rows - 1]))
+        for kind, response in responses.groupby(2 * actions[rows] + codes[rows] % 2).mean().items():
+            yield RESPONSE, lag, _KINDS[kind], response
+
+
+def _volatility(events: EventTable, mid: np.ndarray, scale: float) -> float:
+    times, total, count = events.frame["time"].to_numpy(), 0.0, 0
+    for (first, stop), end in zip(pairwise(events.window_edges()), events.windows["end"], strict=True):
+        if stop > first and end - times[first] > _LEAST_SPANS * scale:
+            grid = np.arange(times[first], end, scale / _OVERLAP)
+            prices = mid[first + np.searchsorted(times[first:stop], grid, "right") - 1]
+            total, count = total + np.sum((prices[_OVERLAP:] - prices[:-_OVERLAP]) ** 2), count + len(grid) - _OVERLAP
+    return float(np.sqrt(total / count / scale)) if count else np.nan

@@ -1,0 +1,170 @@
+"""A fit of book events as a market: simulated days, forecasts of prices and fills, and one's own orders."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+from hawkesdl.errors import ConfigError
+from hawkesdl.markets.top import realism
+from hawkesdl.markets.top.loop import BookStepper
+from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES
+from hawkesdl.markets.top.outlook import Watch
+from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
+from hawkesdl.workflows.dynamics import Dynamics
+
+QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
+BOOK = ["bid", "bid_size", "ask", "ask_size"]
+
+
+@pytest.fixture(scope="module")
+def events(made_up_book, tmp_path_factory):
+    return hawkesdl.ingest(made_up_book.write_day(tmp_path_factory.mktemp("day"), 1500), events="book")
+
+
+@pytest.fixture(scope="module")
+def fit(events):
+    return hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
+
+
+class TrueRates:
+    """A Stepper of the made-up market. It never says that a queue is emptied, which the book has to find out."""
+
+    reads = Reads(CLASSES, tuple(map(Column, QUEUES)))
+
+    def __init__(self, market):
+        self.market = market
+
+    def start(self, paths):
+        return np.zeros((paths, 2))
+
+    def update(self, states, events):
+        pass
+
+    def draw(self, paths, rng):
+        moving = np.flatnonzero(paths.now < paths.until)
+        values = paths.course.values[moving]
+        rates = np.array(self.market.rates(values[:, 0], np.exp(values[:, 1:].T) / self.market.LOT))
+        waits = rng.exponential(1 / rates.clip(1e-99))
+        times, codes = paths.now[moving] + waits.min(0), np.array([0, 2, 4, 6, 8, 10, 5, 7])[waits.argmin(0)]
+        paths.now[moving] = np.minimum(times, paths.until[moving])
+        return Events(moving, times, codes, values, values[:, :0]).take(times <= paths.until[moving])
+
+
+@pytest.mark.parametrize(("spread", "queues"), [(1, (2, 6)), (2, (5, 1))])
+def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, events, spread, queues):
+    dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), events, None, 5, 0, closed=True), 2000
+    book = np.array([[100, 0, 100, 100 * queues[1], 100 + spread / 100, 100 * queues[0]]])
+    present = Present(0, 0, None, Events(*np.zeros((4, 1), int), book))
+    sampler = dynamics.sampler(dynamics.law, np.zeros(2), present, Clock(), paths, np.random.default_rng(0))
+    right, first_in_line = (Watch(book[0], 0.01, np.array([4.0]), paths, sampler.rng) for _ in range(2))
+    first_in_line.orders["ahead"] = 0
+    for drawn in sampler.advance(4):
+        right.add(drawn)
+        first_in_line.add(drawn)
+    moves, _, _, fills = right.finish(sampler)[:, 0].T
+    up, filled = made_up_book.chances(spread, queues, 4, paths)
+    assert moves.all()
+    assert ((moves > 0).mean(), fills.mean()) == pytest.approx((up, filled), abs=0.04)
+    assert first_in_line.result()[:, 0, 2 + BID].mean() > filled + 0.08
+
+
+def test_a_simulation_is_a_sound_book_that_ingest_reads_back(events, fit, tmp_path):
+    run = tmp_path / "run"
+    days = hawkesdl.simulate(fit=fit, horizon=100, windows=20, format="lobster", out=run)
+    book = pd.read_parquet(run / "book.parquet")
+    assert (book["ask"] > book["bid"]).all()
+    assert (book[["bid_size", "ask_size"]] >= 100).all(axis=None)
+    assert len(days) / days.duration == pytest.approx(len(events) / events.duration, rel=0.1)
+
+    again = hawkesdl.ingest(run / "lobster", events="book")
+    names = ["type", "mark", *OUTCOMES, *QUEUES]
+    pd.testing.assert_frame_equal(again.frame[names], days.frame[names])
+    np.testing.assert_allclose(again.frame["time"], days.frame["time"], rtol=0, atol=1e-9)
+
+    real, wrong = realism.traits(events), days.frame.assign(outcome_ask_after=days.frame["outcome_ask_after"] + 0.01)
+    near, far = (
+        realism.distances(realism.side_by_side(real, realism.traits(type(days).of(days, frame=frame))))
+        for frame in (days.frame, wrong)
+    )
+    assert max(near[trait] for trait in (*realism.DISTRIBUTIONS, realism.MIX)) < 0.2 < 1 < far["Spread (ticks)"]
+
+
+def test_volatility_is_that_of_a_random_walk(events):
+    times, rng = np.arange(1, 40_001) / 20, np.random.default_rng(0)
+    bid = 100 + 0.01 * rng.choice([-1, 1], len(times)).cumsum()
+    frame = events.frame.iloc[np.zeros(len(times), int)].assign(
+        time=times, outcome_bid_after=bid, outcome_ask_after=bid
+    )
+    traits = realism.traits(type(events).of(events, frame=frame, windows=events.windows.assign(start=0, end=2000)))
+    found = traits[(traits["trait"] == realism.VOLATILITY) & (traits["at"] < 60)]
+    assert found["value"].tolist() == pytest.approx([20**0.5] * 3, rel=0.1)
+
+
+def test_a_forecast_of_prices_reads_nothing_later(events, fit):
+    origin = float(events.frame["time"].iloc[-200])
+    whole = hawkesdl.forecast(fit, events, horizon=[1, 5], at=origin, paths=200)
+    past = type(events).of(events, frame=events.frame[:-199], windows=events.windows.assign(end=origin))
+    prices, cut = whole.tables["prices"], hawkesdl.forecast(fit, past, horizon=[1, 5], paths=200).tables["prices"]
+    pd.testing.assert_frame_equal(prices.filter(regex="^(?!obs)"), cut.filter(regex="^(?!obs)"))
+    assert cut.filter(like="observed").isna().all(axis=None)
+    book = hawkesdl.best_quotes(events).set_index("time")
+    mids = ((book["bid"] + book["ask"]) / 2).asof([origin, origin + 1, origin + 5]).to_numpy()
+    np.testing.assert_allclose(prices["observed_change"], mids[1:] - mids[0], atol=1e-9)
+    changes = whole.tables["price_changes"]
+    means = (changes["change"] * changes["probability"]).groupby(changes["horizon"]).sum()
+    np.testing.assert_allclose(means, prices["expected_change"], atol=1e-9)
+    assert "The book ahead" in [section.title for section in whole.describe().sections]
+
+
+def test_a_market_order_walks_the_book_and_moves_the_price(fit):
+    market = hawkesdl.market(fit, paths=400)
+    before, buys = market.book, np.arange(400) % 2 == 0
+    queue = before["ask_size"][0]
+    paid = market.buy((queue + 100) * buys)
+    assert paid[buys] == pytest.approx(before["ask"][0] + 0.01 * 100 / (queue + 100))
+    assert np.isnan(paid[~buys]).all()
+    market.advance(3)
+    impact = market.book["mid"][buys].mean() - market.book["mid"][~buys].mean()
+    assert 0.002 < impact < 0.02
+    first = market.events().frame.groupby("window").head(1).iloc[0]
+    assert first[["type", "mark", "outcome_size"]].tolist() == ["market_buy", 1, queue + 100]
+
+
+def test_a_limit_order_waits_its_turn_and_only_its_owner_cancels_it(fit):
+    market = hawkesdl.market(fit, paths=200)
+    before = market.book
+    market.place("bid", 300)
+    assert (market.book["bid_size"] == before["bid_size"] + 300).all()
+    assert (market.order("bid")["ahead"] == before["bid_size"]).all()
+    with pytest.raises(ConfigError, match="already rests"):
+        market.place("bid", 100)
+    for _ in range(10):
+        market.advance(1)
+        book, order = market.book, market.order("bid")
+        resting = order["left"] > 0
+        assert (book["bid"] >= order["price"])[resting].all()
+        assert (book["bid_size"] >= order["ahead"] + order["left"])[resting & (book["bid"] == order["price"])].all()
+        assert (order["left"] + order["filled"] == 300).all()
+    frame = market.events().frame
+    sold = frame["outcome_size"].where(frame["type"] == "market_sell", 0).groupby(frame["window"]).sum()
+    assert 0 < order["filled"].sum() < sold.sum()
+    assert (order["filled"] <= sold).all()
+    market.cancel("bid")
+    assert not market.order("bid")["left"].any()
+    assert (market.book["bid_size"] > 0).all()
+
+
+def test_what_a_book_cannot_supply_is_refused(events, fit, tmp_path):
+    clocked = hawkesdl.fit(
+        events, method="mixed", learner="linear", type_covariates=["time_of_day"], mark_covariates=[]
+    )
+    with pytest.raises(ConfigError, match="cannot supply 'time_of_day'"):
+        hawkesdl.simulate(fit=clocked, horizon=1)
+    with pytest.raises(ConfigError, match="neither given nor held"):
+        hawkesdl.forecast(fit, horizon=1, overrides={"forecast.covariates": "held"})
+    with pytest.raises(ConfigError, match="only be lobster"):
+        hawkesdl.simulate(fit=fit, format="taq", out=tmp_path / "run")
+    with pytest.raises(ConfigError, match="finite number from 0"):
+        hawkesdl.market(fit).buy(-1)
