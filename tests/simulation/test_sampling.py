@@ -159,7 +159,7 @@ def test_memory_follows_the_events_kept(make):
         ({"types": {0: {"intensity": 1, "marks": {0: "abs(x)", 1: "rest"}}}}, SimulationError, "sum to .* at x"),
         ({"intensity": 1e6}, SimulationError, "1e\\+09 events; the limit"),
         ({"types": {0: {"intensity": 1, "bound": 1e9}}}, SimulationError, "candidates; the limit"),
-        ({"types": {index: {"intensity": 1} for index in range(201)}}, ConfigError, "201 types"),
+        ({"types": {index: {"intensity": 1} for index in range(501)}}, ConfigError, "501 types"),
     ],
 )
 def test_broken_rules_are_named(make, keys, error, message):
