@@ -145,3 +145,13 @@ def test_richer_models_beat_one_exponential_on_earthquakes(real_data):
     summed = score("hawkes")
     assert min(score("network"), summed) > score("hawkes", **{"model.decay": "shared"}) + 0.05
     assert score("hawkes", **{"history.weights.outcome_magnitude": "exp"}) > summed + 0.02
+
+
+def test_a_blend_expects_as_many_events_as_it_was_trained_on():
+    rng = np.random.default_rng(0)
+    waits = rng.exponential(np.where(rng.random(1500) < 0.7, 0.001, 1))
+    settings = {"training.plan": "blend", "model.baseline": "constant"}
+    fit = hawkesdl.fit(
+        pd.DataFrame({"time": waits.cumsum()}), method="likelihood", learner="network", holdout=0, overrides=settings
+    )
+    assert len(hawkesdl.simulate(fit=fit, windows=10)) / 10 == pytest.approx(1500, rel=0.1)
