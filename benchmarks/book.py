@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ import queue_reactive
 
 import hawkesdl
 from hawkesdl.events.split import HeldOut, before
-from hawkesdl.markets.top import realism
+from hawkesdl.markets.top import donors, realism
 
 QUEUES = ["log_bid_queue", "log_ask_queue", "imbalance", "spread"]
 MODELS = {
@@ -49,16 +50,27 @@ def truth(events, folder):
     true[:, 2:4] += true[:, 6:]
     rates = fit.predict(events.frame).tail(len(rows))[[f"rate_{name}" for name in queue_reactive.TYPES]]
     errors = rates / true[:, :6] - 1
-    print(fit.metrics["learner"], f"on {fit.metrics['events']:,} events. Root mean square error of the rates:")
-    print(np.sqrt((errors**2).mean()).round(4).to_string())
+    print(fit.metrics["learner"], f"on {fit.metrics['events']:,} events. Relative errors of the rates:")
+    by_book = errors.groupby([*queues.T, rows["spread"]]).transform("mean")
+    sizes = {"mean absolute": errors.abs().mean(), "root mean square": np.sqrt((errors**2).mean())}
+    print(pd.DataFrame(sizes | {"of each book's mean, root mean square": np.sqrt((by_book**2).mean())}).round(4))
 
     prices = hawkesdl.forecast(fit, horizon=10, at=rows["time"].iloc[:: len(rows) // 25], paths=4000).tables["prices"]
     books = pd.merge_asof(prices[["origin"]], hawkesdl.best_quotes(events), left_on="origin", right_on="time")
     spreads, lots = np.rint(100 * (books["ask"] - books["bid"])), books[["ask_size", "bid_size"]] // queue_reactive.LOT
-    chances = np.array([queue_reactive.chances(*book, 10, 4000) for book in zip(spreads, lots.to_numpy(), strict=True)])
+    chances = np.array(
+        [queue_reactive.chances(*book, 10, 4000) for book in zip(spreads, lots.to_numpy().tolist(), strict=True)]
+    )
     for name, true in zip(("p_up", "p_fill_bid"), chances.T, strict=True):
         error, noise = np.sqrt(np.mean((prices[name] - true) ** 2)), np.sqrt(np.mean(2 * true * (1 - true) / 4000))
         print(f"{name}: from {true.min():.2f} to {true.max():.2f}, error {error:.4f}, noise of the paths {noise:.4f}")
+
+
+def by_class_alone(training, tick, candidates=donors._candidates):
+    """The classical simulators draw sizes, moves and new queues from each class's own distribution."""
+    codes, covariates, rows = candidates(training, tick)
+    rows["rank"] = 0
+    return codes, 0 * covariates, rows
 
 
 def beside_rivals(events, folder):
@@ -70,11 +82,19 @@ def beside_rivals(events, folder):
         found = realism.distances(realism.side_by_side(one, realism.traits(other)))
         return found | {"median": np.median(list(found.values()))}
 
+    def simulated(fit):
+        return hawkesdl.simulate(fit=fit, horizon=mean_span(events), windows=2)
+
     for name in MODELS:
         fit = fitted(events, folder, name)
-        table[name] = distances(real, hawkesdl.simulate(fit=fit, horizon=mean_span(events), windows=3))
-        table[name]["held-out log-likelihood"] = hawkesdl.evaluate(fit).metrics["log_likelihood_per_event"]
-        print(name, table[name], file=sys.stderr)
+        likelihood = {"held-out log-likelihood": hawkesdl.evaluate(fit).metrics["log_likelihood_per_event"]}
+        if name == "hawkesdl":
+            table[name] = distances(real, simulated(fit)) | likelihood
+        else:
+            with mock.patch.object(donors, "_candidates", by_class_alone):
+                table[name] = distances(real, simulated(fit)) | likelihood
+            table[f"{name} with our outcomes"] = distances(real, simulated(fit))
+        print(pd.DataFrame(table).round(3).to_string(), file=sys.stderr)
     table["two real halves"] = distances(
         realism.traits(before(events, cut // 2)), HeldOut.between(events, cut // 2, cut).events
     )

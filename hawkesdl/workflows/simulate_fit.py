@@ -1,12 +1,16 @@
 """`simulate --from`: new events from a fitted model."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from threading import Event
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.between import measured
 from hawkesdl.events.observed import Observed
@@ -14,7 +18,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
-from hawkesdl.models.forward.sampler import Changes
+from hawkesdl.models.forward.sampler import Changes, Sampler
 from hawkesdl.progress import progress
 from hawkesdl.runs.store import Run
 from hawkesdl.scores.realism import traits
@@ -27,6 +31,7 @@ from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.source_fit import SourceFit
 
 _NEAR_ZERO = 20  # mean waits, within which the first training event shows that the clock started at 0
+_GROUP, _MOST_GROUPS = 50, 8  # windows that are worth a thread of their own
 
 
 def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, windows: int) -> tuple[Dataset, Fit]:
@@ -43,25 +48,23 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
     stepper, rng = dynamics.stepper, np.random.default_rng(seed)
     changes = list[Changes]() if stepper.reads.covariates and not dynamics.closed else None
-    sampler = dynamics.sampler(
-        dynamics.law, stepper.start(1), Present(start, start, None), clock, windows, rng, changes
-    )
-    parts = [sampler.add(_openers(training, stepper.reads, windows, start, rng))]
-    with progress("Simulating", horizon * windows) as advance:
-        reached = start * windows
-        for events in sampler.advance(start + horizon):
-            parts.append(events)
-            advance(sampler.paths.now.sum() - reached)
-            reached = sampler.paths.now.sum()
-            _check_size(1, 1, sampler.counts.sum())
+    # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
+    groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
+    samplers = [
+        dynamics.sampler(dynamics.law, stepper.start(1), Present(start, start, None), clock, len(group), own, changes)
+        for group, own in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
+    ]
+    opened = [own.add(_openers(training, stepper.reads, len(own.counts), start, own.rng)) for own in samplers]
+    drawn = _drawn(samplers, opened, start + horizon)
+    events = Events.joined([own._replace(paths=own.paths + group[0]) for group, own in zip(groups, drawn, strict=True)])
     model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
     if dynamics.closed:
-        table = cast("domain.BookLaw", dynamics.law).table(Events.joined(parts), spans)
+        table = cast("domain.BookLaw", dynamics.law).table(events, spans)
     else:
         table = EventTable(
-            frame=_frame(Events.joined(parts), stepper.reads, windows, start + horizon),
+            frame=_frame(events, stepper.reads, windows, start + horizon),
             windows=spans,
-            states=_states(changes, stepper.reads, windows, parts[0]) if changes else None,
+            states=_states(changes, stepper.reads, windows, opened[0]) if changes else None,
             type_covariates=tuple(measured(model.type_covariates, model.history)),
             mark_covariates=tuple(measured(model.mark_covariates, model.history)),
             observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
@@ -70,6 +73,25 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
         fitted.config.model, model.history is not None, lambda: model, lambda: training and _traits(training)
     )
     return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
+
+
+def _drawn(samplers: list[Sampler], opened: list[Events], end: float) -> list[Events]:
+    total, given_up = sum((end - own.paths.now).sum() for own in samplers), Event()
+
+    def draw(sampler: Sampler, first: Events) -> Events:
+        parts, reached = [first], sampler.paths.now.sum()
+        for events in takewhile(lambda _: not given_up.is_set(), sampler.advance(end)):
+            parts.append(events)
+            advance(sampler.paths.now.sum() - reached)
+            reached = sampler.paths.now.sum()
+            _check_size(1, len(samplers), sampler.counts.sum())
+        return Events.joined(parts)
+
+    with progress("Simulating", total) as advance, ThreadPoolExecutor(usable_cores()) as pool:
+        try:
+            return list(pool.map(draw, samplers, opened))
+        finally:
+            given_up.set()  # after an error or Ctrl-C, the threads must not draw on to the end
 
 
 def _traits(training: EventTable) -> pd.DataFrame:

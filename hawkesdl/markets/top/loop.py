@@ -18,7 +18,7 @@ from hawkesdl.markets.top.table import table_of
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Course, Events, Paths, Pool, Present, Stepper
 
-_REPLAYED = 20_000  # of the latest events, which is far more than the state remembers
+_REPLAYED = 5000  # of the latest events, which is far more than the state remembers
 
 
 class BookStepper:
