@@ -19,11 +19,7 @@ _SAMPLE = 5000
 _ENOUGH = 60  # with fewer events, a column can match the labels by chance
 _OUTCOME_WORDS = {"size", "price", "volume", "magnitude", "mag", "qty", "quantity", "amount", "notional"}
 _STATE_WORDS = {"bid", "ask", "queue", "mid", "tick", "book", "last", "prev", "previous", "past", "lag", "history"}
-_LATER_WORDS = {
-    *("future", "next", "later", "forward", "fwd", "ahead", "after", "until", "horizon", "final", "end"),
-    *("return", "ret", "markout", "pnl", "duration", "wait", "time", "seconds", "minutes", "hours", "days"),
-}
-_MOST_LEVELS = 32  # of an outcome that is read unasked
+_OWN_WORDS = {"log", "event", "order", "trade"}  # which leave a size that of the event itself
 _BY_NAME = "List the covariates to use with --type-covariates and --mark-covariates"
 
 
@@ -60,11 +56,10 @@ def choose_covariates(
     return for_types, for_marks
 
 
-def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Collection[str], wary: bool) -> Names:
+def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Collection[str]) -> Names:
     """The outcomes that may be read as soon as their event has come, which a later return or a duration may not.
 
-    They are those `asked` for, or else the `trusted` and those whose names tell of no later time. If `wary`, a name
-    must be that of a size.
+    They are those `asked` for, or else the `trusted` and those that are named as the event's size.
     """
     present = [name for name in events.frame if name.startswith(OUTCOME_PREFIX)]
     for name in (*(asked or ()), *trusted):
@@ -73,16 +68,11 @@ def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Co
     if asked is not None:
         return tuple(dict.fromkeys(asked))
 
-    def known_at_once(name: str) -> bool:
-        words = _words(name.removeprefix(OUTCOME_PREFIX))
-        if wary:
-            return words <= _OUTCOME_WORDS
-        return not words & _LATER_WORDS and not any(re.fullmatch(r"\d+(ms|s|m|min|h|d)", word) for word in words)
+    def is_size(name: str) -> bool:
+        words = _words(name.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
+        return bool(words) and words <= _OUTCOME_WORDS and events.frame[name].dtype.kind in "iuf"
 
-    def measures(column: pd.Series) -> bool:
-        return column.dtype.kind in "iufb" or (column.dtype.kind not in "Mm" and column.nunique() <= _MOST_LEVELS)
-
-    return tuple(name for name in present if name in trusted or (known_at_once(name) and measures(events.frame[name])))
+    return tuple(name for name in present if name in trusted or is_size(name))
 
 
 def _words(name: str) -> set[str]:

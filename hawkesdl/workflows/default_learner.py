@@ -6,7 +6,6 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
-from hawkesdl.events.covariates import choose_outcomes
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import HeldOut, before, cut_at
 from hawkesdl.learners.settings import NetworkSettings
@@ -28,8 +27,7 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
         return specify(dataset, config, cut)
     if config.model.of_intensities and dataset.observed.late_marks:
         return replace(specify(dataset, config, cut), choice={"learner_choice": "recurrent would read marks too soon"})
-    outcomes = choose_outcomes(dataset, config.model.outcomes, config.history.weights, wary=True)
-    recurrent = specify(dataset, config.changed({"model.learner": "recurrent", "model.outcomes": outcomes}), cut)
+    recurrent = specify(dataset, config.changed({"model.learner": "recurrent"}), cut)
     if not recurrent.covariates:
         return replace(recurrent, choice={"learner_choice": "earlier events are all that the fit reads"})
     network = specify(dataset, config, cut)

@@ -90,7 +90,7 @@ def check_models(given: object) -> None:
 def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:
     model = problem.specification.model.model_copy(update=changes)
     if find_learner(model.learner).learns_history:
-        outcomes = choose_outcomes(problem.dataset, model.outcomes, problem.specification.weights, wary=True)
+        outcomes = choose_outcomes(problem.dataset, model.outcomes, problem.specification.weights)
         model = model.model_copy(update={"outcomes": outcomes})
     specification = replace(problem.specification, classes=classes, model=model)
     return Entrant(name, problem.dataset, partial(find_learner(model.learner).fit, specification=specification), folds)

@@ -14,6 +14,7 @@ from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, choo
 from hawkesdl.events.history import HISTORY_PREFIX
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import HistorySettings
+from hawkesdl.events.table import OUTCOME_PREFIX
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
@@ -57,6 +58,10 @@ class Problem:
             notify(f"Each event takes the state of an earlier tick. {doubt}")
         if asked.outcomes is None and model.outcomes:
             notify(f"Outcomes of earlier events, taken as known when they come: {', '.join(model.outcomes)}.")
+        if asked.outcomes is None and asked.learner != AUTO and self.learner.learns_history:
+            outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX))
+            if unread := ", ".join(name for name in outcomes if name not in (model.outcomes or ())):
+                notify(f"Not read, as they may be known only later: {unread}. To read any, set model.outcomes.")
         if asked.type_covariates != model.type_covariates:
             notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
         if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
@@ -101,7 +106,7 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
         history = _history_for(dataset, model, config.history)
         if learner.learns_history:
             history = HistorySettings(enabled=False)
-            outcomes = choose_outcomes(dataset, model.outcomes, config.history.weights, wary=False)
+            outcomes = choose_outcomes(dataset, model.outcomes, config.history.weights)
             model = model.model_copy(update={"outcomes": outcomes})
             model = without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)
