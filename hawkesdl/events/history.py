@@ -10,7 +10,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.decay import Past
 from hawkesdl.events.history_recipe import HISTORY_PREFIX as HISTORY_PREFIX
-from hawkesdl.events.history_recipe import History
+from hawkesdl.events.history_recipe import LEARNED_PREFIX, History
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before
@@ -85,6 +85,12 @@ def with_history(rows: pd.DataFrame, history: History | None) -> pd.DataFrame:
     labels = ["type"] if history.marks is None else ["type", "mark"]
     needed = ["time", *labels, *history.weights]
     if absent := [name for name in needed if name not in frame]:
+        if lacking[0].startswith(LEARNED_PREFIX):
+            raise DataError(
+                f"The rows have no column {absent[0]!r}. The model learned its own summary of the past, so it needs "
+                f"events with the columns {', '.join(needed)}. To predict from history covariates that you supply, "
+                "fit with --learner network."
+            )
         raise DataError(
             f"The rows have no column {lacking[0]!r}, and no {absent[0]!r} to compute it from. Supply the model's "
             f"history covariates, or events with the columns {', '.join(needed)}."

@@ -12,13 +12,19 @@ from scipy.optimize import minimize
 from torch import nn
 
 import hawkesdl
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.learners.recurrent import encoders
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.positive import fit_positive
 from hawkesdl.learners.recurrent.recipe import RECIPE, LinearRecipe
+from hawkesdl.learners.recurrent.seasons import without_idle_course
+from hawkesdl.learners.recurrent.task import Task
+from hawkesdl.models.baseline.choice import propose_baseline
+from hawkesdl.models.heads import heads_for
+from hawkesdl.models.settings import ModelSettings
 
 _spec = importlib.util.spec_from_file_location("processes", Path(__file__).parents[2] / "benchmarks/processes.py")
 processes = importlib.util.module_from_spec(_spec)
@@ -82,6 +88,40 @@ def test_knots_gather_where_the_hazard_jumps_and_nowhere_else():
     assert np.count_nonzero(np.abs(jumping - 0.8) < 0.03) >= 2 > np.count_nonzero(np.abs(knots(smooth) - 0.8) < 0.03)
 
 
+def test_waits_that_the_types_foretell_get_more_knots():
+    def knots(types):
+        table = pd.DataFrame({"time": waits.cumsum(), "type": types})
+        return len(choose_kernels(hawkesdl.read_events(table), RECIPE.kernels).knots)
+
+    waits = np.random.default_rng(0).lognormal(size=20_000)
+    assert knots(np.digitize(waits, [0.5, 1, 2])) > 1.5 * knots(np.arange(len(waits)) % 4)
+
+
+def test_long_waits_are_no_course_in_time_but_a_trend_is():
+    def kept(times):
+        events = hawkesdl.read_events(pd.DataFrame({"time": times}))
+        classes, model = Classes.of(events.frame), ModelSettings(method="likelihood", type_covariates=())
+        task = Task(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
+        proposed = propose_baseline(events, model, False).baseline
+        assert proposed.terms
+        return bool(without_idle_course(proposed, task))
+
+    assert kept(np.sort(1000 * np.sqrt(1 + 3 * np.random.default_rng(1).random(4000))))
+    assert not kept(np.random.default_rng(14).pareto(0.9, 4000).cumsum())
+
+
+def test_the_training_and_validation_losses_are_on_one_scale(on_sizes):
+    last = on_sizes.curves.iloc[-1]
+    assert last["validation_loss"] == pytest.approx(last["training_loss"], abs=0.4)
+    assert last["validation_loss"] > 1
+
+
+def test_supplied_history_covariates_are_refused_with_the_remedy(on_sizes):
+    events = hawkesdl.read_events(sized(100), history=True)
+    with pytest.raises(DataError, match="--learner network"):
+        on_sizes.predict(events.frame[list(events.history.names)])
+
+
 @pytest.mark.parametrize(
     ("name", "windows", "events", "most"),
     [("delayed", 1, 3000, 0.06), ("users", 50, 40, 0.1), ("noise", 1, 1000, 0.01)],
@@ -106,9 +146,13 @@ def test_it_reads_the_outcomes_of_earlier_events_and_never_an_events_own(on_size
 
 
 def test_outcomes_that_may_come_later_are_not_read_unasked():
-    table = sized(100).assign(outcome_return_5s=1.0, outcome_minutes=2.0, outcome_tip=3.0)
-    assert fit(table).config.model.outcomes == ("outcome_size", "outcome_tip")
-    assert hawkesdl.fit(table, method="likelihood").config.model.outcomes == ("outcome_size",)
+    table = sized(100).assign(outcome_return_5s=1.0, outcome_minutes=2.0, outcome_profit=3.0)
+    table = table.assign(outcome_price_change=4.0, outcome_trade_volume=5.0)
+    for learner in ("recurrent", None):
+        assert fit(table, learner=learner, overrides={}).config.model.outcomes == (
+            "outcome_size",
+            "outcome_trade_volume",
+        )
     with pytest.raises(ConfigError, match="outcome_size"):
         fit(table, overrides={"model.outcomes": ["outcome_sise"]})
 

@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 
 from hawkesdl.events.between import at_events
-from hawkesdl.events.decay import Past
 from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
 from hawkesdl.learners.network.scaling import Scaling, learn_scaling
 from hawkesdl.learners.recurrent.arrays import parts
@@ -38,8 +37,8 @@ class Groundwork:
         events, recipe, rng = task.events, task.recipe, stream(task.seed, "training", "linear")
         scalings = earlier.scalings if earlier else task.scalings()
         reading = earlier.linear.reading if earlier else task.reading(scalings, baseline)
-        past = Past.at_events(events.frame["time"].to_numpy(), events.window_edges(), task.strict)
-        steps = Steps.of(reading, past, reading.classes.codes(events.frame), reading.values(events.frame), task.strict)
+        past = task.past()
+        steps = task.steps(reading, past)
         if not earlier:
             reading = replace(reading, **steps.standards(reading, rng))
         frame, rate, pieces, counts = events.frame, None, None, task.classes.counts(events.frame) + 0.5

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import positive_gaps
@@ -11,6 +12,7 @@ from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.recipe import KernelRecipe
 
 _TRACE = 0.5  # of an event in each bin, so that no test rests on an empty one
+_LEAST_WAITS = 100
 _ROUNDS = 30  # of the EM algorithm, which is quick as the hats hardly overlap
 
 
@@ -24,15 +26,32 @@ def choose_kernels(events: EventTable, recipe: KernelRecipe) -> Kernels:
     shortest, longest = min(np.quantile(waits, 0.02), mean / 2), max(longest, 2 * mean)
     count = np.ceil(np.log(longest / shortest) / np.log(recipe.scale_ratio)) + 1
     scales = np.geomspace(shortest, longest, int(min(count, recipe.most_scales)))
-    return _with_corners(Kernels(tick, mean, scales, _on_clock(_even_knots(waits, recipe), tick)), waits, recipe)
+    usual = recipe.sharp_quantiles if _explained_share(events, recipe.sample) > recipe.sharp_share else recipe.quantiles
+    return _with_corners(Kernels(tick, mean, scales, _on_clock(_even_knots(waits, usual, recipe), tick)), waits, recipe)
 
 
-def _even_knots(waits: np.ndarray, recipe: KernelRecipe) -> np.ndarray:
+def _explained_share(events: EventTable, most: int) -> float:
+    """Of the variance of the log waits, by the types at their two ends and by the wait before."""
+    frame = events.frame.head(most)
+    waits, types = np.diff(frame["time"]), pd.factorize(frame["type"])[0]
+    kept = (waits > 0) & (np.diff(events.window_positions()[:most]) == 0)
+    if kept.sum() < _LEAST_WAITS:
+        return 0
+    rest = logs = np.log(waits[kept]) - np.log(waits[kept]).mean()
+    for codes in types[1:][kept], types[:-1][kept]:
+        rest = rest - (np.bincount(codes, rest) / np.bincount(codes).clip(1))[codes]
+    rest = rest[1:] - logs[:-1] * (rest[1:] @ logs[:-1]) / (logs @ logs + 1e-12)
+    return float(1 - rest @ rest / (logs @ logs + 1e-12))
+
+
+def _even_knots(waits: np.ndarray, usual: int, recipe: KernelRecipe) -> np.ndarray:
     """Few, since the networks learn the height at each."""
-    count = max(3, int(recipe.quantiles * (len(waits) / 100_000) ** (1 / 3)))
+    count = max(3, int(usual * (len(waits) / 100_000) ** (1 / 3)))
     tails = [level for level in recipe.tails if min(level, 1 - level) * len(waits) >= 10]
     quantiles = np.quantile(waits, np.sort([*(np.arange(count) + 0.5) / count, *tails]))
     closest, widest = recipe.knot_ratios
+    if (far := waits[-min(recipe.beyond, len(waits))]) > widest * quantiles[-1]:
+        quantiles = np.append(quantiles, far)
     knots = [quantiles[0]]
     for quantile in quantiles[1:]:
         if (ratio := quantile / knots[-1]) > closest:

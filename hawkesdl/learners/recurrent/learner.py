@@ -49,10 +49,10 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIP
             earlier = cast(RecurrentModel, specification.start.model)
             return _fit_under(earlier.description.baseline, task, specification, team, earlier)
         proposal = propose_baseline(events, model, bool(heads[0].covariates)) if task.timed else None
-        first = first_baseline(proposal)
+        first = first_baseline(proposal, task)
         fitted = _fit_under(first, task, specification, team)
         if proposal is not None and (len(events) < recipe.settled_cycles or first != proposal.baseline):
-            baseline, change = refitted_baseline(fitted, events, proposal, model, specification.seed)
+            baseline, change = refitted_baseline(fitted, task, proposal, model.baseline == "auto")
             if change > recipe.baseline_change:
                 del fitted  # it holds its pass over the events
                 return _fit_under(baseline, task, specification, team)
@@ -102,6 +102,7 @@ def _architecture(task: Task, groundwork: Groundwork, size: Size) -> Architectur
     return Architecture(
         width=size.width,
         hidden=size.hidden,
+        depth=size.depth,
         inputs=groundwork.tables.inputs.shape[1],
         counts=linear.reading.counts,
         embedded=read if read > linear.reading.class_sources else 0,

@@ -8,6 +8,7 @@ of their counts by the delay kernel. Each of these parts has weight only if it e
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,15 +40,52 @@ class LinearRate:
         return np.hstack([kernels.hats(moments.ages, moments.lengths), decays, delayed], dtype=np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class _Terms:
+class _Terms(NamedTuple):
     """Features at the events, as (events, terms), and their integrals over the time at risk."""
 
     values: np.ndarray
     integrals: np.ndarray
 
+    @classmethod
+    def of(
+        cls,
+        function: Callable[[Moments], np.ndarray],
+        exposure: Exposure,
+        rows: np.ndarray,
+        factors: np.ndarray,
+        tick: float,
+    ) -> "_Terms":
+        """On some `rows` of the pieces."""
+        pieces, ends = exposure.pieces[rows], exposure.ends(tick)[rows.repeat(exposure.arrivals[rows])]
+        seconds = (exposure.weights * factors)[rows] * pieces.lengths
+        integrals = sum(seconds[part] @ function(pieces[part]) for part in parts(len(pieces)))
+        return cls(np.concatenate([function(ends[part]) for part in parts(len(ends))]), np.asarray(integrals))
+
     def times(self, matrix: np.ndarray) -> "_Terms":
         return _Terms(self.values @ matrix.astype(np.float32), self.integrals @ matrix)
+
+
+def gain_of_factors(
+    steps: Steps,
+    exposure: Exposure,
+    factors: np.ndarray,
+    kernels: Kernels,
+    recipe: LinearRecipe,
+    rng: np.random.Generator,
+) -> float:
+    """The nats that a baseline with these `factors` adds to a free hazard of the wait and excitation by all events."""
+    share = min(1, recipe.sample / exposure.arrivals.sum())
+    rows = np.flatnonzero(rng.random(len(factors)) < share)
+
+    def bases(moments: Moments) -> np.ndarray:
+        decayed = steps.counts[moments.steps].sum(1) * kernels.decays(moments.ages, moments.lengths)
+        return np.hstack([kernels.hats(moments.ages, moments.lengths), decayed])
+
+    flat, shaped = (
+        fit_positive(*_Terms.of(bases, exposure, rows, own, kernels.tick), recipe).score
+        for own in (np.ones(len(factors)), factors)
+    )
+    return float(shaped + exposure.arrivals[rows] @ np.log(factors[rows]) - flat) / share
 
 
 def fit_linear_rate(
@@ -61,12 +99,9 @@ def fit_linear_rate(
     """Also the kernels, with a delay kernel if the events show one. factors: the baseline over each piece."""
     kernels, sources, scales = reading.kernels, steps.counts.shape[1], steps.counts.shape[2]
     rows = np.flatnonzero(rng.random(len(factors)) * exposure.arrivals.sum() < recipe.sample)
-    pieces, weights = exposure.pieces[rows], (exposure.weights * factors)[rows]
-    ends = exposure.ends(kernels.tick)[rows.repeat(exposure.arrivals[rows])]
 
     def terms(function: Callable[[Moments], np.ndarray]) -> _Terms:
-        integrals = sum((weights * pieces.lengths)[part] @ function(pieces[part]) for part in parts(len(pieces)))
-        return _Terms(np.concatenate([function(ends[part]) for part in parts(len(ends))]), np.asarray(integrals))
+        return _Terms.of(function, exposure, rows, factors, kernels.tick)
 
     hats = terms(lambda moments: kernels.hats(moments.ages, moments.lengths))
     counts = terms(lambda moments: steps.counts_at(moments, kernels)[..., :-1].reshape(len(moments), -1))
@@ -89,7 +124,8 @@ def fit_linear_rate(
             design, best = richer, trial
 
     delay_mix = np.zeros(sources)
-    if bins := DelayBins.of(steps, ends, pieces, weights, kernels, recipe):
+    ends, weights = exposure.ends(kernels.tick)[rows.repeat(exposure.arrivals[rows])], exposure.weights * factors
+    if bins := DelayBins.of(steps, ends, exposure.pieces[rows], weights[rows], kernels, recipe):
         trial = solve(constant, design[1], _Terms(bins.counts, bins.exposures))
         if trial.score > best.score + bins.price:
             kernels = bins.kernel(kernels, trial.weights[-len(bins.exposures) :], recipe.lag_depth)

@@ -20,6 +20,7 @@ State = Any  # a tensor or a tuple of them, each with the sequences on its secon
 Footing = Literal["linear", "plain"] | None
 
 LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
+_BEND = 2  # the size of the first weights on a lone covariate
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Architecture:
 
     width: int
     hidden: int
+    depth: int
     inputs: int
     counts: int
     embedded: int
@@ -60,11 +62,23 @@ class Role:
 
 
 class Readout(nn.Sequential):
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
-        last = nn.Linear(hidden, outputs)
-        super().__init__(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU(), last)
-        nn.init.zeros_(last.weight)
-        nn.init.zeros_(last.bias)
+    """It reads the encoder's output, the latest step, `waits` features of the wait, and the covariates of `choice`.
+
+    At first it gives 0, and ignores that step. Half of its units start with a bend somewhere along the covariates,
+    since a few events would not pull them there from a straight line.
+    """
+
+    def __init__(self, shape: Architecture, choice: Choice, waits: int, outputs: int) -> None:
+        known, covariates = 2 * shape.width + waits, len(choice.covariates)
+        first, last = nn.Linear(known + covariates, shape.hidden), nn.Linear(shape.hidden, outputs)
+        super().__init__(first, nn.SiLU())
+        for _ in range(shape.depth - 1):
+            self.extend(nn.Sequential(nn.Linear(shape.hidden, shape.hidden), nn.SiLU()))
+        self.append(last)
+        for weights in first.weight[:, shape.width : 2 * shape.width], last.weight, last.bias:
+            nn.init.zeros_(weights)
+        for weights in (first.weight[::2, known:], first.bias[::2]) if covariates else ():
+            nn.init.normal_(weights, std=_BEND / covariates)
 
 
 class Member(nn.Module):
@@ -87,14 +101,11 @@ class Member(nn.Module):
             nn.init.normal_(self.embedding.weight, std=0.1)
         self.encoder = encoder(shape.width, shape.width)
 
-        def readout(choice: Choice, extra: int, outputs: int) -> Readout:
-            return Readout(2 * shape.width + extra + len(choice.covariates), shape.hidden, outputs)
-
         bases, columns = {"linear": shape.bases, "plain": shape.hats, None: 0}[role.rate], max(shape.groups) + 1
         marks = shape.marks if role.classes else ()
-        self.rate = readout(shape.first, 0, bases) if role.rate else None
-        self.first = readout(shape.first, WAIT_FEATURES, columns) if role.classes and columns > 1 else None
-        self.marks = nn.ModuleList(readout(choice, WAIT_FEATURES, len(choice.classes)) for choice in marks)
+        self.rate = Readout(shape, shape.first, 0, bases) if role.rate else None
+        self.first = Readout(shape, shape.first, WAIT_FEATURES, columns) if role.classes and columns > 1 else None
+        self.marks = nn.ModuleList(Readout(shape, choice, WAIT_FEATURES, len(choice.classes)) for choice in marks)
         self.register_buffer("start", torch.zeros(bases))
         self.register_buffer("frequencies", torch.zeros(len(shape.groups)))
         self.register_buffer("groups", torch.tensor(shape.groups), persistent=False)

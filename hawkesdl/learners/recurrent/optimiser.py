@@ -43,12 +43,12 @@ class Optimiser:
             own.data, own.grad = own.data.clone(), None
 
     def _set_prior(self) -> None:
-        """An input pays for the logarithm of the size of its weights, but only once it has had time to be of use."""
+        """It comes in slowly: inputs that matter only together show no gain at first, and would be pruned."""
         recipe = self._recipe
-        pruning = recipe.pruning * min(1, self._done / self._updates / recipe.pruning_onset)
+        strength = min(1, self._done / self._updates / recipe.prior_onset) ** 3
         for own, decay in zip(self._matrices, self._split(self._decay), strict=False):
             sizes = own.detach().square().sum(0) + recipe.pruned_size * len(own)
-            decay.copy_((recipe.precision + pruning / sizes) / self._steps)
+            decay.copy_(strength * (recipe.precision + recipe.pruning / sizes) / self._steps)
 
     def _split(self, flat: Tensor) -> list[Tensor]:
         pieces = flat[0].split([own.numel() for own in self._parameters])

@@ -18,10 +18,13 @@ class KernelRecipe:
     longest_share: float = 0.05  # ...and as a share of the observed time, or a count would only tell the date
     sample: int = 200_000  # waits from which the knots are chosen
     quantiles: int = 14  # knots of the wait, on 100,000 events; twice as many only add noise where the hazard is smooth
+    sharp_share: float = 0.6  # of the log waits' variance. If the types and the wait before explain as much...
+    sharp_quantiles: int = 32  # ...each wait's law is far narrower than that of all, and needs more knots
     wait_bins: int = 150  # by count, and as many again by ratio, between which further knots may go...
     corner_gain: float = 10  # ...if they gain this much, which stands out among so many tests
     most_corners: int = 24
     tails: tuple[float, ...] = (0.003, 0.015, 0.985, 0.997)  # further knots, as refractory times and cut-offs lie there
+    beyond: int = 3  # waits that a heavy tail leaves after the last knot, from which the hazard is flat
     knot_ratios: tuple[float, float] = (1.004, 3)  # closer knots could spike; between wider ones no line follows 1 / t
     settled: int = 256  # events after which a window's start is forgotten...
     settled_share: float = 0.02  # ...or this share of them, or their number would only tell the date
@@ -53,8 +56,8 @@ class DescentRecipe:
     warmup: int = 20
     precision: float = 0  # of the prior of each weight
     pruning: float = 0  # what an input of a layer pays for each factor e in the size of its weights...
-    pruning_onset: float = 0.33  # ...from this share of the updates on...
     pruned_size: float = 1e-3  # ...down to this mean square
+    prior_onset: float = 0.5  # the share of the updates over which both come in
     longest_gradient: float = 2  # per step; only a freak batch gives more
     batch: int = 1024  # with the next, on 100,000 steps
     updates: int = 600
@@ -84,6 +87,7 @@ class Size:
 
     width: int
     hidden: int
+    depth: int
     precision: float
     pruning: float
 
@@ -91,9 +95,9 @@ class Size:
 @dataclass(frozen=True)
 class EnsembleRecipe:
     # Few kinds of event tend to have a simple law. With more, a strong prior blurs the rare transitions.
-    sizes: tuple[Size, ...] = (Size(12, 32, 4, 1), Size(24, 48, 1, 0.5), Size(32, 64, 1, 0.5))
+    sizes: tuple[Size, ...] = (Size(12, 32, 3, 4, 1), Size(24, 48, 2, 1, 0.5), Size(32, 64, 2, 1, 0.5))
     widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
-    selective: Size = Size(24, 48, 2, 2)  # among many columns, as of an order book, few matter
+    selective: Size = Size(24, 48, 2, 2, 2)  # among many columns, as of an order book, few matter
     longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out

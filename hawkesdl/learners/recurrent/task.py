@@ -7,12 +7,13 @@ import pandas as pd
 import torch
 
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
 from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
-from hawkesdl.learners.recurrent.steps import Reading
+from hawkesdl.learners.recurrent.steps import Reading, Steps
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
@@ -56,6 +57,13 @@ class Task:
         sources = np.minimum(ranks, int(np.clip(affordable, recipe.least_sources, recipe.most_sources)) - 1)
         settled = int(np.clip(len(events) * recipe.settled_share, 2, recipe.settled))
         return Reading(self.read, sources, outcomes + covariates, weighing, settled, kernels, baseline)
+
+    def past(self) -> Past:
+        return Past.at_events(self.events.frame["time"].to_numpy(), self.events.window_edges(), self.strict)
+
+    def steps(self, reading: Reading, past: Past) -> Steps:
+        frame = self.events.frame
+        return Steps.of(reading, past, reading.classes.codes(frame), reading.values(frame), self.strict)
 
 
 def _is_number(scaling: Scaling) -> bool:

@@ -52,25 +52,25 @@ class Trainee:
         return loss + nll_loss(classes["logs"], classes["codes"], reduction="sum") if classes else loss
 
     @torch.no_grad()
-    def gains(self, chosen: np.ndarray) -> np.ndarray:
-        """See `Trained`."""
+    def likelihoods(self, chosen: np.ndarray) -> np.ndarray:
+        """The log-likelihoods of the times and of the classes at each trust, as (2, trusts)."""
         trusts = torch.tensor(TRUSTS, device=self._inputs.device)
-        gains = trusts.new_zeros(2, len(trusts))
+        sums = trusts.new_zeros(2, len(trusts))
 
-        def mixed(ratios: Tensor) -> Tensor:
-            return (1 + (ratios.double()[:, None] - 1) * trusts).log()
+        def mixed(linear: Tensor, own: Tensor) -> Tensor:
+            return linear.double()[..., None] * (1 - trusts) + own.double()[..., None] * trusts
 
         self._member.eval()
         for group in np.array_split(chosen, 1 + len(chosen) * self._tables.chunks.length // _VALIDATED):
             times, classes = self._answers(group)
             if times:
-                gains[0] += times["arrivals"].double() @ mixed(times["rates"] / times["linear_rates"])
-                gains[0] -= trusts * (times["expected"] - times["linear_expected"].sum())
+                sums[0] += times["arrivals"].double() @ mixed(times["linear_rates"], times["rates"]).log()
+                sums[0] -= mixed(times["linear_expected"].double().sum(), times["expected"])
             if classes:
-                logs = (classes["logs"] - classes["linear"]).gather(1, classes["codes"][:, None])[:, 0]
-                gains[1] += mixed(logs.exp()).sum(0)
+                came = (classes[name].gather(1, classes["codes"][:, None])[:, 0].exp() for name in ("linear", "logs"))
+                sums[1] += mixed(*came).log().sum(0)
         self._member.train()
-        return gains.cpu().numpy()
+        return sums.cpu().numpy()
 
     def _answers(self, chosen: np.ndarray) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The rows of the pieces and of the events, with what the member says of them. Empty where it has no say."""
@@ -120,7 +120,11 @@ def train_member(
     batches = _batches(training, lanes, recipe.run, np.random.default_rng(member.role.seed))
     optimiser = Optimiser(member, steps, updates, recipe)
     weights = optimiser.weights
-    best, best_gain, curve, misses = weights.clone(), float(trainee.gains(validation)[:, -1].sum()), [], 0
+
+    def held_out() -> float:
+        return float(trainee.likelihoods(validation)[:, -1].sum())
+
+    best, best_score, curve, misses = weights.clone(), held_out(), [], 0
     interval = -(-updates // recipe.checks)
     for done in range(0, updates, interval):
         recent = weights.new_zeros(())
@@ -131,24 +135,23 @@ def train_member(
             recent += loss.detach()
         latest = weights.clone()
         weights.copy_(optimiser.average)
-        gains = trainee.gains(validation)
+        score = held_out()
         weights.copy_(latest)
-        gain = float(gains[:, -1].sum())
-        curve.append((step, float(recent) / (step - done), -gain / sizes[validation].sum()))
+        curve.append((step, float(recent) / (step - done), -score / sizes[validation].sum()))
         advance((step - done) / updates)
-        misses = 0 if gain > best_gain else misses + 1
-        if gain > best_gain - recipe.slack:  # between near equals, later weights are the more settled
-            best, best_gain = optimiser.average.clone(), max(gain, best_gain)
+        misses = 0 if score > best_score else misses + 1
+        if score > best_score - recipe.slack:  # between near equals, later weights are the more settled
+            best, best_score = optimiser.average.clone(), max(score, best_score)
         elif misses >= recipe.patience:
             advance(1 - step / updates)
             break
     if not np.isfinite([point[2] for point in curve]).any():
         raise TrainingError("The recurrent network's loss is no number. Check its encoder, or use --learner network.")
     weights.copy_(best)
-    trainee.gains(validation)  # so that the chunks start from the states of these weights
-    gains = trainee.gains(validation)
+    held_out()  # so that the chunks start from the states of these weights
+    likelihoods = trainee.likelihoods(validation)
     optimiser.release()
-    return Trained(member.eval(), effort, int(sizes[validation].sum()), gains, curve)
+    return Trained(member.eval(), effort, int(sizes[validation].sum()), likelihoods - likelihoods[:, :1], curve)
 
 
 def _batches(chunks: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
