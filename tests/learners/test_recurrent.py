@@ -204,7 +204,7 @@ def test_an_encoder_of_the_users_own(tmp_path):
     pd.testing.assert_frame_equal(
         hawkesdl.load(fitted.run, learner=learner).predict(sized(50)), fitted.predict(sized(50))
     )
-    with pytest.raises(ConfigError, match=r"learner=Recurrent\(GRU\)"):
+    with pytest.raises(ConfigError, match=r"Recurrent\(GRU\) was given in Python"):
         hawkesdl.load(fitted.run)
 
 
