@@ -73,7 +73,7 @@ def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, 
     first, last = day.seconds(np.array([start, min(closes, book.time[-1])]))
     windows, stamps = pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}), day.seconds(stamps)
     table = table_of(windows, np.array([0, len(codes)]), _apart(stamps, first), codes, outcomes, opening, tick)
-    facts = {
+    facts: dict[str, object] = {
         "tick_size": tick,
         "sides_inferred": bool(orders["inferred"].any()),
         "unexplained_changes": _unexplained(book, start, closes),
