@@ -53,7 +53,7 @@ def truth(events, folder):
     print(fit.metrics["learner"], f"on {fit.metrics['events']:,} events. Relative errors of the rates:")
     by_book = errors.groupby([*queues.T, rows["spread"]]).transform("mean")
     sizes = {"mean absolute": errors.abs().mean(), "root mean square": np.sqrt((errors**2).mean())}
-    print(pd.DataFrame(sizes | {"of each book's mean, root mean square": np.sqrt((by_book**2).mean())}).round(4))
+    print(pd.DataFrame(sizes | {"of each book's mean": np.sqrt((by_book**2).mean())}).round(4))
 
     prices = hawkesdl.forecast(fit, horizon=10, at=rows["time"].iloc[:: len(rows) // 25], paths=4000).tables["prices"]
     books = pd.merge_asof(prices[["origin"]], hawkesdl.best_quotes(events), left_on="origin", right_on="time")
