@@ -18,7 +18,6 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.split import before, training_cut
 
 HORIZONS, HOLDOUT, TRAINING_ORIGINS, BUY = (0.1, 1, 10), 0.2, 40_000, 1
-PATHS = {0.1: 1000, 1: 400, 10: 200}  # longer paths cost more
 SETTINGS = [{"num_leaves": leaves, "min_data_in_leaf": least} for leaves in (4, 16) for least in (100, 800)]
 SHARED = {"objective": "binary", "learning_rate": 0.05, "feature_fraction": 0.3, "lambda_l2": 10, "max_bin": 63}
 
@@ -52,33 +51,38 @@ def boosted(orders, horizon: float) -> lightgbm.Booster:
     return lightgbm.train(settings, lightgbm.Dataset(inputs, came), rounds)
 
 
-def buy_forecasts(fitted, horizon: float, origins: int) -> pd.DataFrame:
+def buy_forecasts(fitted, horizon: float, origins: int, paths: int) -> pd.DataFrame:
     every = fitted.holdout.context.duration / origins
-    settings = {"forecast.rivals": False, "forecast.paths": PATHS[horizon]}
+    settings = {"forecast.rivals": False, "forecast.paths": paths}
     table = hawkesdl.forecast(fitted, horizon=horizon, every=every, overrides=settings).table
     return table[(table["type"] == BUY) & table["observed"].notna()]
 
 
-def log_loss(chances: np.ndarray, came: np.ndarray) -> float:
-    return float(-np.log(np.where(came, chances, 1 - chances)).mean())
+def log_losses(chances: np.ndarray, came: np.ndarray) -> np.ndarray:
+    return -np.log(np.where(came, chances, 1 - chances))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="+", type=Path)
     parser.add_argument("--origins", type=int, nargs=3, default=(2000, 1000, 200), help="For each horizon.")
+    parser.add_argument("--paths", type=int, nargs=3, default=(1000, 1000, 200), help="For each horizon.")
     parser.add_argument("--learner")
     options = parser.parse_args()
-    print("| Instrument | Horizon (s) | Origins | hawkesdl | LightGBM |\n|---|--:|--:|--:|--:|")
+    print("| Instrument | Learner | Horizon (s) | Origins | hawkesdl | LightGBM | Error of the gap | Expected | Came |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for pattern in options.patterns:
         orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)), overrides={"ingest.states": True})
         fitted = hawkesdl.fit(orders, method="mixed", learner=options.learner, holdout=HOLDOUT)
-        for horizon, origins in zip(HORIZONS, options.origins, strict=True):
-            table = buy_forecasts(fitted, horizon, origins)
+        for horizon, origins, paths in zip(HORIZONS, options.origins, options.paths, strict=True):
+            table = buy_forecasts(fitted, horizon, origins, paths)
             inputs, came = as_known(orders, table, horizon)
-            ours, theirs = table["probability"].to_numpy(), boosted(orders, horizon).predict(inputs)
-            losses = f"{log_loss(ours, came):.4f} | {log_loss(theirs, came):.4f}"
-            print(f"| {orders.facts['symbol']} | {horizon} | {len(table):,} | {losses} |", flush=True)
+            ours = log_losses(table["probability"].to_numpy(), came)
+            theirs = log_losses(boosted(orders, horizon).predict(inputs), came)
+            error, buys = np.std(ours - theirs) / np.sqrt(len(table)), table[["expected", "observed"]].mean()
+            figures = [f"{value:.4f}" for value in (ours.mean(), theirs.mean(), error, *buys)]
+            row = orders.facts["symbol"], fitted.metrics["learner"], horizon, len(table), *figures
+            print("", *row, "", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

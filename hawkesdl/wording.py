@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from hawkesdl.notices import printable
 
 _MOST_LISTED = 12
+_TIME_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
 
 
 def cell(value: object) -> str:
@@ -27,6 +28,11 @@ def cell(value: object) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def time_unit(span: float) -> tuple[str, int]:
+    """The name and the seconds of the largest unit that fits three times into `span`."""
+    return next(((name, size) for name, size in _TIME_UNITS.items() if span >= 3 * size), ("s", 1))
 
 
 def outline(result: object, metrics: Mapping[str, object], more: Mapping[str, object]) -> str:

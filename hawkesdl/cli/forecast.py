@@ -11,16 +11,21 @@ from hawkesdl.runs.store import NEXT
 
 
 def forecast(
-    horizon: Annotated[str, Option(metavar="H[,H...]", help="How far ahead to count events, in seconds.")],
+    horizon: Annotated[
+        str, Option(metavar="H[,H...]", help="How far ahead to count: seconds, or as in 5min, 2h or 10d.")
+    ],
     run: Annotated[
         str | None, Argument(metavar="[FIT]", help="A fit of a model of time. [default: the latest]")
     ] = None,
     data: Annotated[
         str | None, Option(metavar="RUN|TABLE", help="The events so far. [default: those of the fit]")
     ] = None,
-    at: Annotated[str | None, Option(metavar="T[,T...]", help="The origins. [default: the end of each window]")] = None,
+    at: Annotated[
+        str | None,
+        Option(metavar="T[,T...]", help="The origins, as seconds or dates. [default: the end of each window]"),
+    ] = None,
     every: Annotated[
-        float | None, Option(metavar="SECONDS", help="Backtest, from origins this far apart in the untrained events.")
+        str | None, Option(metavar="SECONDS", help="Backtest, from origins this far apart in the untrained events.")
     ] = None,
     paths: Annotated[int | None, Option(metavar="N", help="Paths drawn from each origin. [default: 1000]")] = None,
     keep_paths: Annotated[bool | None, Option("--keep-paths", help="Also write the events of every path.")] = None,

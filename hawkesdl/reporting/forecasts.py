@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from hawkesdl.reporting.style import COLOURS, GREY, MARKERS, Labels, key, panel_grid, plain_log_ticks, styled
 from hawkesdl.scores.realism import AUTOCORRELATION, DISPERSION, MEAN, WAITS
+from hawkesdl.wording import time_unit
 
-_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
 _WIDE_RANGE = 30  # of rates, above which their axis is logarithmic
 _MOST_HORIZONS = 4
 _FEW_POINTS = 12  # of a curve, which then get markers
@@ -20,7 +20,7 @@ _TRAITS = {
 
 @styled
 def fan_figure(table: pd.DataFrame) -> Figure:
-    unit, seconds = _unit(table["ahead"].max())
+    unit, seconds = time_unit(table["ahead"].max())
     legend = [key("observed", "black"), key("expected", COLOURS[0])]
     legend += [key(label, COLOURS[0], linewidth=6, alpha=alpha) for label, alpha in (("50%", 0.4), ("90%", 0.2))]
     labels = Labels("Events since the origin", f"Time after the origin ({unit})", "Count", legend)
@@ -31,18 +31,20 @@ def fan_figure(table: pd.DataFrame) -> Figure:
         for low, high in (("q05", "q95"), ("q25", "q75")):
             axes.fill_between(ahead, own[low], own[high], color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.plot(ahead, own["expected"].to_numpy(), color=COLOURS[0])
-        axes.plot(ahead, own["observed"].to_numpy(), color="black", drawstyle="steps-post")
+        seen = own["observed"].notna().to_numpy()
+        axes.plot(ahead[seen], own["observed"].to_numpy()[seen], color="black", drawstyle="steps-post")
         axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
     return figure
 
 
 @styled
 def rates_figure(table: pd.DataFrame) -> Figure:
-    unit, seconds = _unit(table["time"].max() - table["time"].min())
-    labels = Labels("Fitted rates over the latest events", f"Time from the origin ({unit})", "Events per second")
+    unit, seconds = time_unit(table["time"].max() - table["time"].min())
+    per = "second" if seconds == 1 else unit.removesuffix("s")
+    labels = Labels("Fitted rates over the latest events", f"Time from the origin ({unit})", f"Events per {per}")
     figure, panels = panel_grid(_titles(table["type"].unique()), 1, labels, 0.22, wide=True)
     for axes, (_, own) in zip(panels, table.groupby("type", sort=False), strict=True):
-        times, rates = (own["time"] - own["time"].max()).to_numpy() / seconds, own["rate"].to_numpy()
+        times, rates = (own["time"] - own["time"].max()).to_numpy() / seconds, own["rate"].to_numpy() * seconds
         axes.plot(times, rates, color=COLOURS[0], linewidth=0.8)
         axes.vlines(
             times[own["event"].to_numpy()], 0, 0.07, "black", linewidth=0.5, transform=axes.get_xaxis_transform()
@@ -118,7 +120,3 @@ def traits_figure(table: pd.DataFrame) -> Figure:
 
 def _titles(types: pd.Series) -> list[str]:
     return [f"Type {label}" if len(types) > 1 else "" for label in types]
-
-
-def _unit(span: float) -> tuple[str, int]:
-    return next(((name, size) for name, size in _UNITS.items() if span >= 3 * size), ("s", 1))

@@ -8,7 +8,7 @@ import numpy as np
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
-from hawkesdl.models.forward.analogues import Analogues
+from hawkesdl.models.forward.analogues import Analogues, follows_events
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import Changes, Sampler
@@ -50,6 +50,11 @@ class Dynamics:
             return None
         known = self.truth is not None and all(column.name in self.truth.covariates for column in covariates)
         return "known law" if known else "learned law"
+
+    @cached_property
+    def events_move_states(self) -> bool:
+        """A record of such states then gives away the events that came, and suits no others."""
+        return self.training is not None and follows_events(self.training)
 
     @cached_property
     def law(self) -> Law:

@@ -12,7 +12,13 @@ from scipy.linalg import expm
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError, SimulationError
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.reader import read_events
+from hawkesdl.events.settings import ReadSettings
 from hawkesdl.learners.hawkes.per_event import HawkesStepper
+from hawkesdl.models.forward.analogues import Analogues
+from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.forward.interface import Present, Reads
 from hawkesdl.scores.backtest import score_table, summarise
 
 NO_FIGURES = {"evaluation.figures": False}
@@ -182,6 +188,56 @@ def test_nothing_after_an_origin_changes_its_forecast(switched, origins):
     pd.testing.assert_frame_equal(one, two, check_exact=True)
 
 
+def test_a_record_of_states_that_events_move_is_not_read_past_the_origin():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"time": rng.exponential(size=600).cumsum(), "type": (rng.random(600) < 0.1).cumsum() % 2})
+    states = pd.DataFrame({"time": [0, *frame["time"]], "last": [0, *frame["type"]]})
+    fitted = hawkesdl.fit(frame, states=states, method="likelihood", learner="linear")
+    flipped = states.assign(last=states["last"].mask(states["time"] > 500, 1 - states["last"]))
+    one, two = (hawkesdl.forecast(fitted, frame, states=own, at=500, horizon=20).table for own in (states, flipped))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+
+
+def test_time_passes_where_every_similar_state_was_cut_short_by_an_event():
+    times = 0.001 * np.arange(1, 200)
+    states = pd.DataFrame({"time": [0, *times], "x": 1.0})
+    events = read_events(pd.DataFrame({"time": times}), ReadSettings(tick=0, states_at_stamp="after"), states)
+    law = Analogues(events, Reads(Classes.of(events.frame), (Column("x"),)))
+    for start in 34_832.433 * np.arange(1, 9):  # where a millisecond rounds up, and where it rounds down
+        path, only = law(Present(start, start, np.ones(1)), 1, np.random.default_rng(0)), np.zeros(1, np.intp)
+        for _ in range(50):
+            path.renew(only)
+        assert path.course.end_of(only)[0] > start + 0.01
+
+
+def test_of_windows_that_follow_one_another_only_the_latest_has_the_origin(excited):
+    def windows(lag):
+        events = pd.concat([pd.DataFrame({"window": k, "time": lag * k + np.geomspace(1, 50, 9)}) for k in range(3)])
+        table = hawkesdl.forecast(excited, events, horizon=1, at=[20, 120], paths=10).table
+        return table.groupby("origin")["window"].agg(list).tolist()
+
+    assert windows(100) == [[0], [1]]
+    assert windows(0) == [[0, 1, 2]] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "at"),
+    [
+        (lambda unix: pd.to_datetime(unix, unit="s"), "2023-11-16 12:00:00"),
+        (lambda unix: pd.to_datetime(unix, unit="s"), pd.Timestamp("2023-11-16 12:00:00")),
+        (lambda unix: unix, "2023-11-16T13:00:00+01:00"),
+        (lambda unix: unix, 1_700_136_000),
+        (lambda unix: unix, "216000"),
+    ],
+)
+def test_an_origin_may_be_written_as_the_events_were(written, at):
+    unix = 1_700_000_000 + np.random.default_rng(0).exponential(1000, 200).cumsum()
+    fitted = hawkesdl.fit(pd.DataFrame({"time": written(unix)}), learner="hawkes")
+    table = hawkesdl.forecast(fitted, horizon="90min,0.25d", at=at, paths=10).table
+    assert table[["origin", "horizon"]].to_numpy().tolist() == [[216_000, 5400], [216_000, 21_600]]
+    assert table["observed"][1] == ((unix > 1_700_136_000) & (unix <= 1_700_157_600)).sum()
+
+
 @pytest.mark.parametrize("name", ["fit-hawkes", "fit-intensity"])
 def test_a_fit_of_format_1_forecasts(name):
     table = hawkesdl.forecast(FORMAT_1 / name, FORMAT_1 / "simulate", horizon=5, paths=100).table
@@ -195,6 +251,7 @@ def test_a_fit_of_format_1_forecasts(name):
         ({"horizon": "1,soon"}, ConfigError, "forecast.horizons"),
         ({"horizon": -1}, ConfigError, "forecast.horizons"),
         ({"horizon": 1, "at": 5, "every": 1}, ConfigError, "one of the two"),
+        ({"horizon": 1, "at": "2024-01-31"}, ConfigError, "have no dates"),
         ({"horizon": 1, "at": -5}, DataError, "before the events"),
         ({"horizon": 1, "every": 1e-6}, ConfigError, "origins; the limit"),
         ({"horizon": 1e11}, ConfigError, "events or so; the limit"),
@@ -203,6 +260,13 @@ def test_a_fit_of_format_1_forecasts(name):
 def test_a_wrong_request_is_refused(excited, keywords, error, message):
     with pytest.raises(error, match=message):
         hawkesdl.forecast(excited, **keywords)
+
+
+def test_the_fan_ends_at_the_forecast_of_its_origin(excited):
+    result = hawkesdl.forecast(excited, horizon=[2, 10], at=[100, 200], paths=300)
+    fan, table = result.tables["fan"].set_index("ahead"), result.table.query("origin == 200")
+    columns = ["expected", "q05", "q95", "observed"]
+    np.testing.assert_allclose(fan.loc[[2, 10], columns], table[columns])
 
 
 def test_the_crps_is_that_of_its_definition():

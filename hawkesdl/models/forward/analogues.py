@@ -17,10 +17,11 @@ from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.interface import Course, Events, Present, Reads
-from hawkesdl.models.forward.likeness import Cells
+from hawkesdl.models.forward.state_cells import StateCells
 
 _LEAST_CHOICES = 4  # stretches to choose among, so that no path is bound to one
 _SIMILAR_EVENTS = 8  # fewer would repeat a few events' aftermath, and more would forget the state that they met
+_ROUNDING = 8  # steps of a float, by which two spans of equal length may differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,11 @@ class Record:
         return cls(values, starts, ends, stops, events.take(inner), after[inner])
 
 
+def follows_events(training: EventTable) -> bool:
+    """Whether these events move their states, which then cannot be known in advance."""
+    return training.states is not None and _moved_by_events(training, *state_changes(training))
+
+
 def _moved_by_events(training: EventTable, changes: np.ndarray, rows: np.ndarray) -> bool:
     """Most events have a state with their own stamp, and most other ticks have none."""
     times, tick = training.frame["time"].to_numpy(), training.observed.tick
@@ -84,10 +90,10 @@ class Analogues:
 
     def __init__(self, training: EventTable, reads: Reads) -> None:
         self.record = record = Record.of(training, reads)
-        self.cells = Cells(record.values, [bool(column.levels) for column in reads.covariates])
+        self.cells = StateCells(record.values, [bool(column.levels) for column in reads.covariates])
         self._spare_tables: list[np.ndarray] = []
         self.holds = record.ends - record.starts
-        self._typical = float(self.holds.mean())
+        self._typical, self._latest = float(self.holds.mean()), float(np.abs(record.ends).max())
         keys = self._keys(self.cells.of_rows, self.holds)
         self._order = np.argsort(keys, kind="stable")
         self._sorted = keys[self._order]
@@ -109,14 +115,22 @@ class Analogues:
         weakref.finalize(user, self._spare_tables.append, table)
         return table
 
-    def match(self, cells: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Rows in these cells that lasted longer than values have `held`, and for how much longer."""
+    def match(
+        self, cells: np.ndarray, since: np.ndarray, times: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rows in these cells that lasted longer than values have held `since` then, and for how much longer.
+
+        Where none did, the values hold on for a time that grows with their age, so that a path never stands still.
+        """
+        rounding = _ROUNDING * np.spacing(np.maximum(np.abs(times), self._latest))
+        held = (times - since).clip(0)
         stops = self._edges[cells + 1]
-        firsts = np.searchsorted(self._sorted, self._keys(cells, held), side="right")
+        firsts = np.searchsorted(self._sorted, self._keys(cells, held + rounding), side="right")
         firsts = np.maximum(np.minimum(firsts, stops - _LEAST_CHOICES), self._edges[cells])
         rows = self._order[firsts + (rng.random(len(cells)) * (stops - firsts)).astype(np.intp)]
         holds = self.holds[rows]
-        return rows, np.where(holds > held, holds - held, holds)
+        overdue = np.maximum(holds, np.minimum(held, self._typical) + rounding)
+        return rows, np.where(holds > held + rounding, holds - held, overdue)
 
     def _keys(self, cells: np.ndarray, holds: np.ndarray) -> np.ndarray:
         """They sort by cell, and then by how long a row held."""
@@ -166,5 +180,5 @@ class Following:
 
     def _match(self, paths: np.ndarray, times: np.ndarray) -> None:
         course, rows = self.course, self.course.rows[paths]
-        self.matched[paths], left = self.law.match(self.cells[rows], (times - self.since[paths]).clip(0), self.rng)
+        self.matched[paths], left = self.law.match(self.cells[rows], self.since[paths], times, self.rng)
         course.stops[paths], course.shifts[paths] = rows + 1, times + left - course.ends[rows]

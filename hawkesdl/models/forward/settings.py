@@ -1,12 +1,25 @@
 """The `forecast` section of a config."""
 
+import re
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from hawkesdl.settings import Settings
 
-Seconds = Annotated[float, Field(gt=0, le=1e12)]
+_UNITS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86_400}
+
+
+def _in_seconds(span: Any) -> Any:
+    if not isinstance(span, str):
+        return span.total_seconds() if isinstance(span, timedelta) else span
+    if not (found := re.fullmatch(rf"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*({'|'.join(_UNITS)})?\s*", span)):
+        raise ValueError(f"it should be seconds, or a number with one of the units {', '.join(_UNITS)}")
+    return float(found[1]) * _UNITS[found[2] or "s"]
+
+
+Seconds = Annotated[float, Field(gt=0, le=1e12), BeforeValidator(_in_seconds)]
 
 
 class ForecastSettings(Settings):
@@ -30,6 +43,12 @@ class ForecastSettings(Settings):
     def _as_list(cls, value: Any) -> Any:
         """One number, an array, or `1,10` as after the flag."""
         if isinstance(value, str):
-            return [float(word) for word in value.split(",")]
+            return value.split(",")
         value = value.tolist() if hasattr(value, "tolist") else value
-        return [value] if isinstance(value, int | float) else list(value) if isinstance(value, range) else value
+        return (
+            [value]
+            if isinstance(value, int | float | timedelta)
+            else list(value)
+            if isinstance(value, range)
+            else value
+        )

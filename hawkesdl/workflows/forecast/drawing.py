@@ -38,11 +38,28 @@ class Drawn(NamedTuple):
     events: Events | None
 
 
+class Tally:
+    """Counts the events on one batch of the `paths` from an origin, up to each of these sorted horizons."""
+
+    def __init__(self, past: Observation, origin: float, horizons: np.ndarray, paths: int, types: int) -> None:
+        self.past, self.origin, self.horizons = past, origin, horizons
+        self._limits = origin + horizons[:-1] + STATE_LAG * past.tick
+        self._counts = np.zeros((min(paths, _BATCH), len(horizons), types), np.intp)
+
+    def add(self, events: Events, types: np.ndarray) -> None:
+        spans = events.paths * len(self.horizons) + np.searchsorted(self._limits, events.times)
+        np.add.at(self._counts.ravel(), spans * self._counts.shape[2] + types, 1)
+
+    def counts(self) -> np.ndarray:
+        """(paths, horizons, types)"""
+        return self._counts.cumsum(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Drawing:
     """horizons: sorted. ranks: how many of each path's first events to note. keep: all of its events too.
 
-    outlook: what the events' domain forecasts beside their counts.
+    outlook: what the events' domain forecasts beside their counts. fan: also counts its own origin's first batch.
     """
 
     dynamics: Dynamics
@@ -52,6 +69,7 @@ class Drawing:
     ranks: int = 0
     keep: bool = False
     outlook: "Outlook | None" = None
+    fan: Tally | None = None
 
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
         """An origin's draws depend on nothing but its past, its time and the seed."""
@@ -84,11 +102,10 @@ class Drawing:
         sampler = dynamics.sampler(
             own.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
         )
-        limits, shape = (
-            origin + self.horizons[:-1] + STATE_LAG * past.tick,
-            (paths, len(self.horizons), len(classes.types)),
-        )
-        counts, kept = np.zeros(np.prod(shape), np.intp), [past.events.take(slice(0))]
+        tallies = [Tally(past, origin, self.horizons, paths, len(classes.types))]
+        if self.fan and self.fan.past is past and self.fan.origin == origin and not first:
+            tallies.append(self.fan)
+        kept = [past.events.take(slice(0))]
         waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
         watch = self.outlook and self.outlook.watch(sampler)
         for events in sampler.advance(origin + self.horizons[-1]):
@@ -97,8 +114,8 @@ class Drawing:
             if watch:
                 watch.add(events)
             types = classes.type_index[events.codes]
-            places = (events.paths * shape[1] + np.searchsorted(limits, events.times)) * shape[2] + types
-            counts += np.bincount(places, minlength=len(counts))
+            for tally in tallies:
+                tally.add(events, types)
             if self.ranks:  # a batch holds each path's events together
                 ranks = sampler.counts[events.paths] + np.arange(len(types))
                 ranks -= np.bincount(events.paths).cumsum()[events.paths]
@@ -108,6 +125,4 @@ class Drawing:
             if self.keep:
                 kept.append(events._replace(paths=events.paths + first))
         watched = watch.finish(sampler) if watch and not given_up.is_set() else np.empty(0)
-        return Drawn(
-            counts.reshape(shape).cumsum(1), waits, first_types, watched, Events.joined(kept) if self.keep else None
-        )
+        return Drawn(tallies[0].counts(), waits, first_types, watched, Events.joined(kept) if self.keep else None)

@@ -1,7 +1,7 @@
 """`forecast`: choose the origins, draw the paths, and in a backtest score them beside simpler models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from hawkesdl.config.tree import Config, load_config, write_config
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.latest import latest
 from hawkesdl.events.split import before
+from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.markets import domain
@@ -29,9 +30,10 @@ from hawkesdl.workflows.dynamics import Dynamics, check_knows_time
 from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.forecast.drawing import Drawing
+from hawkesdl.workflows.forecast.instants import Times, on_clock
 from hawkesdl.workflows.forecast.origins import Origins, backtest_table, choose_origins, observations, observed_tables
 from hawkesdl.workflows.forecast.tables import ALL, Counts, constant_forecast, forecast_tables
-from hawkesdl.workflows.forecast.views import fan_table, recent_rates, shown_origin
+from hawkesdl.workflows.forecast.views import fan_table, fan_tally, recent_rates, shown_origin
 from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.pages.forecasts import forecast_page
 from hawkesdl.workflows.results import Result
@@ -41,8 +43,6 @@ MAX_DRAWN, MAX_KEPT = 1e10, 5e7  # events, at the training rate
 
 _SECTIONS = ("seed", "data", "states", "table", "evaluation", "forecast")
 _HAWKES = ModelSettings(learner="hawkes", method="likelihood", type_covariates=(), mark_covariates=())
-
-Times = Sequence[float] | np.ndarray | float | str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +64,7 @@ def forecast(
     *,
     horizon: Times | None = None,
     at: Times | None = None,
-    every: float | None = None,
+    every: float | str | timedelta | None = None,
     paths: int | None = None,
     keep_paths: bool | None = None,
     states: inputs.Table | None = None,
@@ -79,8 +79,8 @@ def forecast(
     check_free(out)
     fitted = choose_fit(fit)
     check_knows_time(fitted)
-    flags = {"horizons": horizon, "at": at, "every": every, "paths": paths, "keep_paths": keep_paths, "seed": seed}
-    config = _settings(fitted, overrides, flags)
+    times = {"horizons": horizon, "at": on_clock(at, fitted), "every": every}
+    config = _settings(fitted, overrides, times | {"paths": paths, "keep_paths": keep_paths, "seed": seed})
     settings, data = config.forecast, config.data if data is None else data
     states = config.states if states is None else states
     sources = (
@@ -139,14 +139,17 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
             f"This would draw {size:.3g} events or so; the limit is {limit:.3g}. Ask for fewer origins or --paths, "
             "or a shorter --horizon."
         )
+    if horizons[0] < dynamics.tick * (1 - STATE_LAG):
+        notify(f"Events are stamped every {dynamics.tick:g} s, so a shorter horizon counts a whole tick or none.")
     sums = {ALL: [1] * len(types)} | domain.signed_sums(fitted.origin["facts"], types)
     drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
     if dynamics.closed and any(own.path for own in windows):
         raise ConfigError("This fit's events set its covariates, so they can be neither given nor held still.")
-    watching = replace(drawing, outlook=domain.outlook_of(dynamics.law, horizons)) if dynamics.closed else drawing
-    tables = forecast_tables(watching, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
     shown = shown_origin(windows, horizons[-1])
-    tables["fan"] = fan_table(drawing, shown)
+    fan, outlook = fan_tally(drawing, shown), domain.outlook_of(dynamics.law, horizons) if dynamics.closed else None
+    watching = replace(drawing, outlook=outlook, fan=fan)
+    tables = forecast_tables(watching, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
+    tables["fan"] = fan_table(fan, dynamics.stepper.reads)
     tables["rates"] = recent_rates(cast(IntensityModel, fitted.model), dynamics, shown)
     stated = "held still" if settings.covariates == "held" else "given path"
     metrics: dict[str, Any] = {

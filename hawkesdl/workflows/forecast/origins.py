@@ -8,6 +8,7 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.reader import read_rows
 from hawkesdl.events.states import just_earlier
 from hawkesdl.events.table import EventTable
@@ -80,14 +81,18 @@ def choose_origins(
         raise ConfigError(f"--every {settings.every:g} gives {size:.3g} origins; the limit is {MAX_ORIGINS:,}.")
     if states is not None and not columns:
         notify("The model reads no covariates, so --states is not used.")
-    rows = _given_rows(fitted, config, states) if states is not None and columns and not settings.every else None
+    rows = None
+    if states is not None and columns and not settings.every and not inputs.facts_of(states):
+        rows = _given_rows(fitted, config, states)
     chosen = []
-    for past in pasts:
+    for past, at in zip(pasts, times_by_window(pasts, np.unique(settings.at)), strict=True):
+        if settings.at and not len(at):
+            continue
         path = _given_path(past, rows, config, dynamics) if columns else None
         if settings.every:
             times = past.start + settings.every * np.arange(np.ceil((past.end - past.start) / settings.every - 1e-9))
         elif settings.at:
-            times = np.unique([time for time in settings.at if time >= past.first_time])
+            times = at
         else:
             times = np.array([past.end if path is None else _end_of_events(past, config)], float)
         if len(times):
@@ -102,6 +107,15 @@ def choose_origins(
     if any(own.times[-1] > own.past.end for own in chosen):
         notify("An origin lies after the end of its window. No event is taken to have come in between.")
     return chosen
+
+
+def times_by_window(pasts: list[Observation], times: np.ndarray) -> list[np.ndarray]:
+    """A time is in every window that has begun or, if the windows follow one another, in the latest of those."""
+    starts, ends = np.array([(past.first_time, past.end) for past in pasts]).T
+    stops = np.full(len(pasts), np.inf)
+    if len(pasts) > 1 and follow_one_another(starts, ends):
+        stops = np.append(np.sort(starts), np.inf)[np.searchsorted(np.sort(starts), starts, side="right")]
+    return [times[(start <= times) & (times < stop)] for start, stop in zip(starts, stops, strict=True)]
 
 
 def _given_rows(fitted: Fit, config: Config, states: inputs.Table) -> pd.DataFrame:
@@ -125,10 +139,10 @@ def _given_path(past: Observation, rows: pd.DataFrame | None, config: Config, dy
     if "window" in rows and not len(rows := rows[rows["window"].astype(str) == str(past.window)]):
         raise DataError(f"The states have no row for the window {past.window!r}. Add some, or drop their `window`.")
     times = rows["time"].to_numpy(float)
-    is_record = len(past.events.times) and times[0] < past.events.times[0]
+    is_record = len(past.events.times) and times[0] <= past.events.times[0]
     beyond = times[-1] - (min(settings.at) if settings.at else _end_of_events(past, config))
     slack = min(_STRAGGLING / dynamics.rate, max(settings.horizons) / 2)
-    if settings.covariates == "auto" and is_record and beyond <= slack:
+    if settings.covariates == "auto" and is_record and (beyond <= slack or dynamics.events_move_states):
         return None
     if config.table.states_at_stamp == "before":
         times = just_earlier(times, past.tick)

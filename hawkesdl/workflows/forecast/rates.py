@@ -1,6 +1,5 @@
 """`rates`: a fitted model's intensities at any times, given the events before each."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -16,7 +15,8 @@ from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
-from hawkesdl.workflows.forecast.origins import observations, observed_tables
+from hawkesdl.workflows.forecast.instants import Times, on_clock
+from hawkesdl.workflows.forecast.origins import observations, observed_tables, times_by_window
 from hawkesdl.workflows.forecast.views import rates_at
 from hawkesdl.workflows.load import choose_fit
 
@@ -27,8 +27,8 @@ def rates(
     fit: Fit | str | Path | Run | None = None,
     data: inputs.Data | None = None,
     *,
-    at: Sequence[float] | np.ndarray | float | None = None,
-    every: float | None = None,
+    at: Times | None = None,
+    every: float | str | None = None,
     states: inputs.Table | None = None,
     overrides: Overrides = None,
 ) -> pd.DataFrame:
@@ -36,16 +36,16 @@ def rates(
     if (at is None) == (every is None):
         raise ConfigError("Give the times of the rates either as `at`, or as `every` so many seconds.")
     fitted = choose_fit(fit)
-    config = load_config(scoring_config(fitted), overrides, at=at, every=every)
+    config = load_config(scoring_config(fitted), overrides, at=on_clock(at, fitted), every=every)
     dynamics, model, step = Dynamics.of(fitted), cast(IntensityModel, fitted.model), config.forecast.every
     pasts, given = observations(observed_tables(fitted, config, data, states), dynamics), np.unique(config.forecast.at)
     size = sum((past.end - past.first_time) / step for past in pasts) if step else len(given) * len(pasts)
     if size > MAX_ROWS:
         raise ConfigError(f"That is {size:.3g} times in all; the limit is {MAX_ROWS:,}. Ask for fewer.")
     parts = []
-    for past in pasts:
+    for past, own in zip(pasts, times_by_window(pasts, given), strict=True):
         first = past.first_time
-        times = first + step * np.arange((past.end - first) // step + 1) if step else given[given >= first]
+        times = first + step * np.arange((past.end - first) // step + 1) if step else own
         table = pd.DataFrame(rates_at(model, dynamics, past, times), columns=model.classes.types).add_prefix("rate_")
         parts.append(pd.DataFrame({"window": past.window, "time": times}).join(table))
     return pd.concat(parts, ignore_index=True)

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.forecast.drawing import Drawing
+from hawkesdl.workflows.forecast.drawing import Drawing, Tally
 from hawkesdl.workflows.forecast.origins import Origins
 from hawkesdl.workflows.forecast.tables import Counts
 
-_FAN_POINTS, _FAN_PATHS, _MOST_TYPES = 50, 1000, 6
+_FAN_POINTS, _MOST_TYPES = 50, 6
 _FAN_LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 _SHOWN_EVENTS, _RATE_POINTS = 100, 500
 
@@ -25,18 +26,21 @@ def shown_origin(windows: list[Origins], horizon: float) -> Origins:
     return replace(windows[-1], times=windows[-1].times[-1:])
 
 
-def fan_table(drawing: Drawing, shown: Origins) -> pd.DataFrame:
-    """Counts since the origin, for the commonest types: observed, which are negative before it, and forecast."""
-    past, origin, reads = shown.past, float(shown.times[0]), drawing.dynamics.stepper.reads
+def fan_tally(drawing: Drawing, shown: Origins) -> Tally:
     ahead = drawing.horizons[-1] * np.arange(1, _FAN_POINTS + 1) / _FAN_POINTS
-    closer = replace(drawing, horizons=ahead, paths=min(drawing.paths, _FAN_PATHS), ranks=0, keep=False)
-    ((_, _, drawn),) = closer.each([shown])
+    types = drawing.dynamics.stepper.reads.classes.types
+    return Tally(shown.past, float(shown.times[0]), ahead, drawing.paths, len(types))
+
+
+def fan_table(fan: Tally, reads: Reads) -> pd.DataFrame:
+    """Counts since the origin, for the commonest types: observed, which are negative before it, and forecast."""
+    past, origin, ahead, drawn = fan.past, fan.origin, fan.horizons, fan.counts()
     behind = np.linspace(max(-2 * ahead[-1], past.first_time - origin), 0, 4 * _FAN_POINTS)
     earlier = Counts(reads, behind - behind[0], {}, 0).observed(replace(past, end=np.inf), origin + behind[0])
     observed = np.vstack([earlier - earlier[-1], Counts(reads, ahead, {}, 0).observed(past, origin)])
     parts = []
-    for code in np.sort(np.argsort(-drawn.counts[:, -1].sum(0), kind="stable")[:_MOST_TYPES]):
-        counts = np.column_stack([np.zeros(closer.paths), drawn.counts[:, :, code]])
+    for code in np.sort(np.argsort(-drawn[:, -1].sum(0), kind="stable")[:_MOST_TYPES]):
+        counts = np.column_stack([np.zeros(len(drawn)), drawn[:, :, code]])
         quantiles = np.quantile(counts, list(_FAN_LEVELS.values()), axis=0, method="inverted_cdf")
         forecast = pd.DataFrame({"expected": counts.mean(0), **dict(zip(_FAN_LEVELS, quantiles, strict=True))})
         own = pd.DataFrame({"type": str(reads.classes.types[code]), "ahead": np.append(behind, ahead)})

@@ -6,7 +6,7 @@ import pandas as pd
 from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Block, Headline, Page, Picture, Section, drawing, grid
 from hawkesdl.scores.backtest import SCORES
-from hawkesdl.wording import cell, counted
+from hawkesdl.wording import cell, counted, time_unit
 from hawkesdl.workflows.results import Result
 
 _MOST_ROWS = 40
@@ -37,7 +37,7 @@ def forecast_page(result: Result) -> Page:
     shown = {name: _at_shown(tables[name], metrics) for name in ("forecast", "totals", "next_events")}
     total = shown["totals"].groupby("series", sort=False).tail(1).iloc[0]
     headlines = [
-        Headline("Expected events", cell(float(total["expected"])), f"within {cell(float(total['horizon']))} s"),
+        Headline("Expected events", cell(float(total["expected"])), f"within {_span(total['horizon'])}"),
         Headline("90% interval", f"{total['q05']:,} to {total['q95']:,}", "events of all types"),
         Headline("Median wait", _wait(shown["next_events"]["wait_q50"].iloc[0]), "for the next event"),
     ]
@@ -85,7 +85,12 @@ def _ahead(shown: dict[str, pd.DataFrame], fan: pd.DataFrame, metrics: dict) -> 
 
 
 def _wait(seconds: float) -> str:
-    return f"{cell(float(seconds))} s" if np.isfinite(seconds) else "beyond the horizon"
+    return _span(seconds) if np.isfinite(seconds) else "beyond the horizon"
+
+
+def _span(seconds: float) -> str:
+    unit, size = time_unit(seconds)
+    return f"{cell(float(seconds) / size)} {unit}"
 
 
 def _backtest(tables: dict[str, pd.DataFrame]) -> Section:

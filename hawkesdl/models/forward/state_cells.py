@@ -9,7 +9,7 @@ _MOST_LEVELS = 16  # of a category, which come in the order of their frequency
 _SAMPLE = 4096
 
 
-class Cells:
+class StateCells:
     """Every row of `values` belongs to the nearest of some of them, the centres."""
 
     def __init__(self, values: np.ndarray, categorical: list[bool]) -> None:
