@@ -9,7 +9,7 @@ import torch
 
 import hawkesdl
 from hawkesdl.compiled import compiled
-from hawkesdl.learners.network.per_event_layers import Layout, run, run_ranges
+from hawkesdl.learners.network.per_event_layers import LayerBuilder, run, run_ranges
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import RecurrentNetwork, Role
 from hawkesdl.models.baseline.factors import Baseline, Factor
@@ -110,7 +110,7 @@ def run_both(layers, values, centres, radii):
 
 @pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "silu", "gelu"])
 def test_layers_give_torchs_values_and_bound_them(activation):
-    rng, layout = np.random.default_rng(0), Layout()
+    rng, layout = np.random.default_rng(0), LayerBuilder()
     first, second = rng.normal(size=(17, 5)), rng.normal(size=(2, 17))
     outputs = layout.add(layout.add(layout.reserve(5), first, np.ones(17), activation), second, np.zeros(2))
     layers, middle = layout.layers(), rng.normal(size=5)

@@ -5,14 +5,14 @@ tick, so it counts for what is left of it, on average, at its stamp.
 """
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hawkesdl.compiled import compiled, small_part
 from hawkesdl.learners.hawkes import shares as tick_shares
-from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.models.forward.interface import Clock, Events, Paths, Reads
+from hawkesdl.models.forward.outcome_weights import WEIGHTINGS, weighing_column, weight_of
 from hawkesdl.models.forward.thinning import (
     Factors,
     Log,
@@ -24,7 +24,9 @@ from hawkesdl.models.forward.thinning import (
     past_at,
     thin,
 )
-from hawkesdl.models.forward.weighing import WEIGHTINGS, weighing_column, weight_of
+
+if TYPE_CHECKING:
+    from hawkesdl.learners.hawkes.model import HawkesModel
 
 _CANDIDATES = 3  # under one bound, before it is lowered to follow the decay
 
@@ -50,7 +52,7 @@ class _Model(NamedTuple):
 
 
 class HawkesStepper:
-    def __init__(self, model: HawkesModel) -> None:
+    def __init__(self, model: "HawkesModel") -> None:
         terms, powers, size = model.terms, model.weights.powers if model.weights else (), len(model.classes)
         self.reads = Reads(model.classes, (), tuple(weighing_column(own.outcome, own.weighting) for own in powers))
         decays, fading = np.unique(terms.decays, return_inverse=True)

@@ -110,7 +110,7 @@ class NetworkModel:
         ensembles = [function for function in self.functions if isinstance(function, Ensemble)]
         if len(ensembles) < len(self.functions):
             return per_event_own.OwnStepper(self)
-        return per_event.NetworkStepper(self, ensembles)
+        return per_event.stepper_of(self, ensembles)
 
     def summary(self) -> dict[str, Any]:
         return self.report

@@ -5,13 +5,13 @@ therefore lie between their values at its two ends, and interval arithmetic thro
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hawkesdl.compiled import Held, compiled, hold, part
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.per_event_heads import (
     COLUMNS,
     FIRST_LAYER,
@@ -27,9 +27,13 @@ from hawkesdl.learners.network.per_event_history import Counting, read_history, 
 from hawkesdl.learners.network.per_event_layers import run, run_ranges, tanh
 from hawkesdl.learners.network.per_event_scaling import Lines, column_of, scale
 from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.forward.compiled_stepper import CompiledStepper
 from hawkesdl.models.forward.interface import Events, Paths, Reads
-from hawkesdl.models.forward.thinning import Factors, Log, blank_states, drawn, normalise, past_at, thin
-from hawkesdl.models.forward.weighing import weighing_column
+from hawkesdl.models.forward.outcome_weights import weighing_column
+from hawkesdl.models.forward.thinning import Factors, Log, normalise, past_at, thin
+
+if TYPE_CHECKING:
+    from hawkesdl.learners.network.model import NetworkModel
 
 _AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
 _FIRST_LENGTH, _LENGTH, _STEADY, _TICK = range(4)
@@ -56,7 +60,7 @@ class _Work(NamedTuple):
     notes: np.ndarray
 
 
-def reads_of(model: NetworkModel) -> Reads:
+def reads_of(model: "NetworkModel") -> Reads:
     history = model.history
     computed = history.names if history else ()
     return Reads(
@@ -66,29 +70,15 @@ def reads_of(model: NetworkModel) -> Reads:
     )
 
 
-class NetworkStepper:
-    def __init__(self, model: NetworkModel, ensembles: list[Ensemble]) -> None:
-        self.reads, first = reads_of(model), ensembles[0].head
-        computed = model.history.names if model.history else ()
-        columns = (*map(Column, computed), *self.reads.covariates)
-        parts = Counting.of(model.history, self.reads), Lines.of(model.scalings, columns, len(computed))
-        moving = not set(computed).isdisjoint(first.covariates)
-        heads = Heads.of(ensembles, model.scalings)
-        self._model = _Model(*parts, heads, len(computed), len(columns), first.intensity, moving)
-        self._held, self._factors = hold(self._model), Factors.of(model.factor)
-        self._counting = hold(self._model.counting)
-
-    def start(self, paths: int) -> np.ndarray:
-        return blank_states(paths, self._model.counting.no_past())
-
-    def update(self, states: np.ndarray, events: Events) -> None:
-        update_all(self._counting, states, events)
-
-    def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return _read(self._held, state, time, covariates, shares)
-
-    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, paths, rng, self._held, self._factors)
+def stepper_of(model: "NetworkModel", ensembles: list[Ensemble]) -> CompiledStepper:
+    reads, first = reads_of(model), ensembles[0].head
+    computed = model.history.names if model.history else ()
+    columns = (*map(Column, computed), *reads.covariates)
+    counting, lines = Counting.of(model.history, reads), Lines.of(model.scalings, columns, len(computed))
+    heads, moving = Heads.of(ensembles, model.scalings), not set(computed).isdisjoint(first.covariates)
+    held = hold(_Model(counting, lines, heads, len(computed), len(columns), first.intensity, moving))
+    loops = partial(update_all, hold(counting)), partial(_read, held), partial(_draw, held, Factors.of(model.factor))
+    return CompiledStepper(reads, counting.no_past(), *loops)
 
 
 @part

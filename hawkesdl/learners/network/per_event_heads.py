@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.per_event_layers import Layers, Layout
+from hawkesdl.learners.network.per_event_layers import LayerBuilder, Layers
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.stack import Stack
 
@@ -29,7 +29,7 @@ class Heads(NamedTuple):
     @classmethod
     def of(cls, ensembles: list[Ensemble], scalings: list[Scaling]) -> "Heads":
         owners = np.array([scaling.name for scaling in scalings for _ in scaling.inputs])
-        layout, places, ramps, sources = Layout(), [], list[tuple[float, ...]](), dict[int, int]()
+        layout, places, ramps, sources = LayerBuilder(), [], list[tuple[float, ...]](), dict[int, int]()
         for ensemble in ensembles:
             own = [
                 position for name in ensemble.head.covariates for position in np.flatnonzero(owners == name).tolist()
@@ -49,7 +49,7 @@ class Heads(NamedTuple):
         )
 
 
-def _add_ensemble(layout: Layout, read: range, ensemble: Ensemble) -> range:
+def _add_ensemble(layout: LayerBuilder, read: range, ensemble: Ensemble) -> range:
     """The members' last layers are summed into one, which also makes the bounds tighter, unless each is clipped."""
     lasts = [last for stack in ensemble.stacks for last in _add_hidden(layout, read, stack)]
     shares = np.concatenate([own.cpu().numpy() for own in ensemble.shares]).astype(float)
@@ -65,7 +65,7 @@ def _add_ensemble(layout: Layout, read: range, ensemble: Ensemble) -> range:
     return layout.add(clipped, np.kron(limit * shares, np.eye(outputs)), np.zeros(outputs))
 
 
-def _add_hidden(layout: Layout, read: range, stack: Stack) -> list[tuple[list[int], np.ndarray]]:
+def _add_hidden(layout: LayerBuilder, read: range, stack: Stack) -> list[tuple[list[int], np.ndarray]]:
     """For each member, the units that its last layer reads, and that layer's weights."""
     shape = stack.architecture
     *hidden, last = (layer.detach().cpu().numpy() for layer in stack.layers)

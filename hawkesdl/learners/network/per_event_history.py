@@ -11,8 +11,8 @@ import numpy as np
 from hawkesdl.compiled import part
 from hawkesdl.events.history import History
 from hawkesdl.models.forward.interface import Reads
+from hawkesdl.models.forward.outcome_weights import WEIGHTINGS, weight_of
 from hawkesdl.models.forward.thinning import keep_earlier
-from hawkesdl.models.forward.weighing import WEIGHTINGS, weight_of
 
 _COUNTS = 2
 _NEGLIGIBLE = 1e-30  # further down lie slow subnormal numbers

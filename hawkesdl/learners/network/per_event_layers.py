@@ -39,9 +39,7 @@ class Layers(NamedTuple):
     units: int
 
 
-class Layout:
-    """Builds Layers."""
-
+class LayerBuilder:
     def __init__(self) -> None:
         self.units, self._shapes, self._blocks, self._offset = 0, list[list[int]](), [np.empty((2, 0), _F)], 0
 

@@ -4,11 +4,12 @@ No bound can be derived through an arbitrary module. Its intensity is probed alo
 value is raised by the largest change between two probes and doubled. Every candidate is checked against that bound.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from hawkesdl.compiled import compiled, hold, part
 from hawkesdl.errors import SimulationError
-from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.per_event import reads_of, update_all
 from hawkesdl.learners.network.per_event_history import Counting, read_history
 from hawkesdl.learners.network.per_event_scaling import Lines, scale
@@ -16,12 +17,15 @@ from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Events, Paths
 from hawkesdl.models.forward.thinning import Factors, Log, blank_states, drawn, past_at, thin
 
+if TYPE_CHECKING:
+    from hawkesdl.learners.network.model import NetworkModel
+
 _PROBES, _MARGIN = 6, 2
 _GROWTH = 8  # of the time since the last event, over one stretch
 
 
 class OwnStepper:
-    def __init__(self, model: NetworkModel) -> None:
+    def __init__(self, model: "NetworkModel") -> None:
         self.model, self.reads = model, reads_of(model)
         self._computed = model.history.names if model.history else ()
         self._counting, self._factors = Counting.of(model.history, self.reads), Factors.of(model.factor)

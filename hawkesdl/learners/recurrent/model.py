@@ -103,9 +103,9 @@ class RecurrentModel:
         return np.concatenate(answers, dtype=float)
 
     def stepper(self) -> Stepper:
-        from hawkesdl.learners.recurrent.per_event import RecurrentStepper  # numba is slow to load
+        from hawkesdl.learners.recurrent.per_event import stepper_of  # numba is slow to load
 
-        return RecurrentStepper(self)
+        return stepper_of(self)
 
     def summary(self) -> dict[str, Any]:
         return self.description.report

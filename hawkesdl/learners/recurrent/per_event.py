@@ -5,6 +5,8 @@ Between events the rate is a fixed sum of a broken line, decays and steps, so it
 
 import math
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +15,6 @@ from hawkesdl.learners.network.per_event_layers import run
 from hawkesdl.learners.network.per_event_scaling import column_of, scale
 from hawkesdl.learners.recurrent import per_event_form as at
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
-from hawkesdl.learners.recurrent.model import RecurrentModel
 from hawkesdl.learners.recurrent.network import LARGEST_LOG
 from hawkesdl.learners.recurrent.per_event_form import Form, Networks
 from hawkesdl.learners.recurrent.per_event_kernels import (
@@ -27,34 +28,26 @@ from hawkesdl.learners.recurrent.per_event_kernels import (
     span_of,
 )
 from hawkesdl.learners.recurrent.per_event_steps import Work, describe, encode_step, update
+from hawkesdl.models.forward.compiled_stepper import CompiledStepper
 from hawkesdl.models.forward.interface import Events, Paths, Reads
-from hawkesdl.models.forward.thinning import Factors, Log, blank_states, drawn, normalise, past_at, thin
+from hawkesdl.models.forward.thinning import Factors, Log, normalise, past_at, thin
+
+if TYPE_CHECKING:
+    from hawkesdl.learners.recurrent.model import RecurrentModel
 
 _CANDIDATES = 2  # in a stretch, since a bound costs about as much as one
 
 
-class RecurrentStepper:
-    def __init__(self, model: RecurrentModel) -> None:
-        own, reading = model.description, model.description.linear.reading
-        covariates = {scaling.name: column_of(scaling) for scaling in own.scalings}
-        outcomes = [replace(column_of(s), optional=True) for s in reading.scalings if s.name not in covariates]
-        self.reads = Reads(reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
-        self._form, self._factors = Form.of(model, self.reads), Factors.of(own.baseline)
-        self._held = hold(self._form)
-
-    def start(self, paths: int) -> np.ndarray:
-        past = np.zeros(self._form.places.size)
-        past[[at.TIME, at.CODE, at.PENDING]] = -np.inf, -1, 1
-        return blank_states(paths, past)
-
-    def update(self, states: np.ndarray, events: Events) -> None:
-        _update_all(self._held, states, events)
-
-    def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return _read(self._held, state, time, covariates, shares)
-
-    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        return drawn(_draw, paths, rng, self._held, self._factors)
+def stepper_of(model: "RecurrentModel") -> CompiledStepper:
+    own, reading = model.description, model.description.linear.reading
+    covariates = {scaling.name: column_of(scaling) for scaling in own.scalings}
+    outcomes = [replace(column_of(s), optional=True) for s in reading.scalings if s.name not in covariates]
+    reads = Reads(reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
+    form = Form.of(model, reads)
+    held, no_past = hold(form), np.zeros(form.places.size)
+    no_past[[at.TIME, at.CODE, at.PENDING]] = -np.inf, -1, 1
+    loops = partial(_update_all, held), partial(_read, held), partial(_draw, held, Factors.of(own.baseline))
+    return CompiledStepper(reads, no_past, *loops)
 
 
 @part

@@ -1,18 +1,20 @@
 """A recurrent model as arrays that compiled loops read, and where each part of its past lies in a state."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from torch import nn
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.per_event_layers import Layers, Layout
+from hawkesdl.learners.network.per_event_layers import LayerBuilder, Layers
 from hawkesdl.learners.network.per_event_scaling import Lines
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES, Kernels
-from hawkesdl.learners.recurrent.model import RecurrentModel
 from hawkesdl.learners.recurrent.network import Choice, Member
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.forward.thinning import Factors
+
+if TYPE_CHECKING:
+    from hawkesdl.learners.recurrent.model import RecurrentModel
 
 # The first places of a past, about its latest step. PENDING: the encoders have not read that step yet.
 TIME, WAIT, SIZE, CODE, DEPTH, FIRST_TIME, PENDING, JUMPS = range(8)
@@ -70,8 +72,8 @@ class Networks(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, model: RecurrentModel) -> "Networks":
-        network, layout, size = model.network, Layout(), len(model.network.members)
+    def of(cls, model: "RecurrentModel") -> "Networks":
+        network, layout, size = model.network, LayerBuilder(), len(model.network.members)
         shape, covariates = network.architecture, sum(len(own.inputs) for own in model.description.scalings)
         embeddings, trust = np.zeros((size, shape.embedded + 1, shape.width), np.float32), _array(network.trust)
         starts, plain = np.zeros((size, shape.bases)), np.zeros((size, len(shape.groups)))
@@ -129,7 +131,7 @@ class Form(NamedTuple):
     strict: bool
 
     @classmethod
-    def of(cls, model: RecurrentModel, reads: Reads) -> "Form":
+    def of(cls, model: "RecurrentModel", reads: Reads) -> "Form":
         own, network = model.description, model.network
         reading, rate, shares = own.linear.reading, own.linear.rate, own.linear.shares
         codes, sources = reads.codes_among(reading.classes), reading.class_sources + len(reading.weighing)
@@ -167,7 +169,7 @@ class Form(NamedTuple):
         return cls(places, times, steps, linears, networks, Lines.of(own.scalings, reads.covariates), own.strict)
 
 
-def _add_member(layout: Layout, member: Member, covariates: int, shifted: dict[int, int]) -> list[int]:
+def _add_member(layout: LayerBuilder, member: Member, covariates: int, shifted: dict[int, int]) -> list[int]:
     lstm, shape = member.encoder, member.architecture
     if type(lstm) is not nn.LSTM or lstm.num_layers != 1 or not lstm.bias:
         raise ConfigError(
