@@ -6,8 +6,9 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.times import Spelling, parse_times
+from hawkesdl.wording import cell
 from hawkesdl.workflows.fitted import Fit
 
 Times = Sequence[float | str] | np.ndarray | float | str | date | timedelta
@@ -35,8 +36,12 @@ def on_clock(at: Times | None, fitted: Fit) -> list[float] | None:
         written |= seconds >= max(origin.astype("M8[s]").astype(float), _LEAST_UNIX)
     if written.any():
         spelling = Spelling(date_order=table.date_order, zone=table.time_zone)
-        times = parse_times(given[written].rename("time"), "--at", spelling)
+        refusal = ConfigError(f"--at has {cell(given[written].tolist())}, but the fit's events {_HOW_TO_WRITE[kind]}.")
+        try:
+            times = parse_times(given[written].rename("time"), "--at", spelling)
+        except DataError as error:
+            raise refusal from error
         if times.kind != kind:
-            raise ConfigError(f"--at is {given[written].iloc[0]}, but the fit's events {_HOW_TO_WRITE[kind]}.")
+            raise refusal
         seconds[written] = times.seconds(origin)
     return seconds.tolist()
