@@ -82,7 +82,7 @@ def main() -> None:
             error, buys = np.std(ours - theirs) / np.sqrt(len(table)), table[["expected", "observed"]].mean()
             figures = [f"{value:.4f}" for value in (ours.mean(), theirs.mean(), error, *buys)]
             row = orders.facts["symbol"], fitted.metrics["learner"], horizon, len(table), *figures
-            print("", *row, "", sep=" | ", flush=True)
+            print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 if __name__ == "__main__":

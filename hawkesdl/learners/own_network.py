@@ -21,7 +21,7 @@ from hawkesdl.learners.network.own_function import Factory, OwnFunction, probe_f
 from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.training.autograd import fit_modules
-from hawkesdl.learners.network.training.course import Course, naming
+from hawkesdl.learners.network.training.course import TrainingCourse, naming
 from hawkesdl.learners.network.training.folds import Folds, RowTable
 from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.learners.network.workers import Workers, choose_device
@@ -94,7 +94,7 @@ def _train_head(data: HeadData, factory: Factory, specification: Specification, 
         table, probe = RowTable([rows], len(rows), device, FOLDS), probe_for(len(data.encoded), device)
         seeds = [derive(seed, "training", member) for member in range(count)]
         members = [factory.build(head, probe, own) for own in seeds]
-        course = Course(0, "a constant, for want of covariates or events", [])
+        course = TrainingCourse(0, "a constant, for want of covariates or events", [])
         if members:
             descent = recipe.descent.with_settings(training)
             course = fit_modules(members, Folds(table, range(count)), descent, torch.default_generator, advance)

@@ -11,7 +11,7 @@ from hawkesdl.markets import domain
 from hawkesdl.models.forward.analogues import Analogues, follows_events
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
-from hawkesdl.models.forward.sampler import Changes, Sampler
+from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.workflows.fitted import Fit
@@ -83,7 +83,7 @@ class Dynamics:
         clock: Clock,
         paths: int,
         rng: np.random.Generator,
-        changes: list[Changes] | None = None,
+        changes: list[CovariateChanges] | None = None,
     ) -> Sampler:
         """So many paths that all go on from `state`."""
         states, surroundings = np.tile(state, (paths, 1)), law(present, paths, rng)

@@ -18,7 +18,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
-from hawkesdl.models.forward.sampler import Changes, Sampler
+from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.progress import progress
 from hawkesdl.runs.store import Run
 from hawkesdl.scores.realism import traits
@@ -47,7 +47,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
     stepper, rng = dynamics.stepper, np.random.default_rng(seed)
-    changes = list[Changes]() if stepper.reads.covariates and not dynamics.closed else None
+    changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.closed else None
     # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
     groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
     samplers = [
@@ -127,9 +127,9 @@ def _frame(events: Events, reads: Reads, windows: int, end: float) -> pd.DataFra
     return pd.concat([pd.DataFrame(columns, copy=False), *further], axis=1)
 
 
-def _states(changes: list[Changes], reads: Reads, windows: int, openers: Events) -> pd.DataFrame:
+def _states(changes: list[CovariateChanges], reads: Reads, windows: int, openers: Events) -> pd.DataFrame:
     """A row for each time at which some covariate changed, and one for what the event that opens a window met."""
-    first = Changes(openers.paths, np.nextafter(openers.times, -np.inf), openers.covariates)
+    first = CovariateChanges(openers.paths, np.nextafter(openers.times, -np.inf), openers.covariates)
     paths, times, values = map(np.concatenate, zip(first, *changes, strict=True))
     order = np.argsort(paths, kind="stable")
     order = order[np.append((np.diff(paths[order]) != 0) | (np.diff(times[order]) != 0), True)]

@@ -13,8 +13,7 @@ from numba.extending import intrinsic
 BLOCK = 32  # units
 
 
-@intrinsic
-def multiply_block(_: Any, weights: Any, read: Any, written: Any) -> Any:
+def _multiply_block(_: Any, weights: Any, read: Any, written: Any) -> Any:
     """written[:BLOCK] = w[0] + read @ w[1:], with w the first rows of BLOCK `weights`. All are float32."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -33,3 +32,6 @@ def multiply_block(_: Any, weights: Any, read: Any, written: Any) -> Any:
         builder.store(builder.load(sums), builder.bitcast(target.data, vector.as_pointer()), align=4)
 
     return types.void(weights, read, written), generate
+
+
+multiply_block: Any = intrinsic(_multiply_block)  # numba itself passes the first argument

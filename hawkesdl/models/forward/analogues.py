@@ -1,6 +1,6 @@
 """How covariates move, learned from the training states: a path follows a stretch of them that began as it stands now.
 
-That keeps their joint law, their pace and their memory, whether they are numbers or categories. Where events move the
+That keeps their joint law and their pace, whether they are numbers or categories. Where events move the
 covariates, as an order moves a queue, a stretch ends at its next training event. A drawn event then leads to the state
 after a training event of its class that met a similar state.
 """

@@ -13,7 +13,7 @@ _RUNAWAY = 30
 _BURST_OF_ALL, _BURST_OF_ONE = 10_000, 200_000
 
 
-class Changes(NamedTuple):
+class CovariateChanges(NamedTuple):
     """The covariates of each of `paths` hold these `values` from just after these `times`."""
 
     paths: np.ndarray
@@ -37,7 +37,7 @@ class Sampler:
         clock: Clock,
         rate: float,
         rng: np.random.Generator,
-        changes: list[Changes] | None = None,
+        changes: list[CovariateChanges] | None = None,
     ) -> None:
         self.stepper, self.surroundings, self.rate, self.rng, self.changes = stepper, surroundings, rate, rng, changes
         self.start, self.counts = float(clock.floor(start)), np.zeros(len(states), np.intp)
@@ -77,7 +77,7 @@ class Sampler:
             self.surroundings.react(events)
         return events
 
-    def _passed(self, moving: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> Changes:
+    def _passed(self, moving: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> CovariateChanges:
         """The rows of the course that these paths have been through, since the rows `firsts` at the times `starts`."""
         course = self.paths.course
         sizes = course.rows[moving] - firsts + 1
@@ -85,7 +85,7 @@ class Sampler:
         rows = np.arange(len(paths)) + (firsts - openings).repeat(sizes)
         times = np.maximum(self.paths.clock.floor(course.ends[rows - 1] + course.shifts[paths]), starts.repeat(sizes))
         times[openings] = starts
-        return Changes(paths, times, course.values[rows])
+        return CovariateChanges(paths, times, course.values[rows])
 
     def _check(self, events: Events, until: float) -> None:
         self.counts += np.bincount(events.paths, minlength=len(self.counts))

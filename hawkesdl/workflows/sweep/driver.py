@@ -13,7 +13,7 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows.sweep.cells import describe
 from hawkesdl.workflows.sweep.costs import Costs, in_words, wall_seconds
 from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
-from hawkesdl.workflows.sweep.pools import Pool
+from hawkesdl.workflows.sweep.pools import WorkerPool
 from hawkesdl.workflows.sweep.study import Cell, Study
 from hawkesdl.workflows.sweep.tasks import Reply, Task
 
@@ -24,7 +24,7 @@ _START_AND_END_SECONDS = 4  # loading torch, and drawing
 class Driver:
     """overhead: the workers' seconds so far on anything but fitting."""
 
-    def __init__(self, study: Study, ledger: Ledger, pool: Pool) -> None:
+    def __init__(self, study: Study, ledger: Ledger, pool: WorkerPool) -> None:
         self._study, self._ledger, self._pool, self._costs = study, ledger, pool, Costs(study)
         self._cells = {cell.name: cell for cell in study.cells}
         self._replicates = study.config.sweep.replicates

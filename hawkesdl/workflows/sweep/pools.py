@@ -1,4 +1,4 @@
-"""Where fits run. A sweep sees only `Pool`, so this machine and a cluster share the rest of its code."""
+"""Where fits run. A sweep sees only `WorkerPool`, so this machine and a cluster share the rest of its code."""
 
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
@@ -10,7 +10,7 @@ from hawkesdl.workflows.sweep.bench import Bench
 from hawkesdl.workflows.sweep.tasks import Reply, Task
 
 
-class Pool(Protocol):
+class WorkerPool(Protocol):
     lost: list[str]  # a sentence for each worker that died without failing a fit
 
     @property
@@ -27,7 +27,7 @@ class Pool(Protocol):
         """The tasks that have ended, well or not. Waits about a second at most for one."""
 
 
-def open_pool(settings: SweepSettings, bench: Bench) -> AbstractContextManager[Pool]:
+def open_pool(settings: SweepSettings, bench: Bench) -> AbstractContextManager[WorkerPool]:
     """Each worker gets its own copy of `bench`, once."""
     if settings.scheduler is None:
         from hawkesdl.workflows.sweep.local import local_pool

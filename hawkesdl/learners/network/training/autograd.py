@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hawkesdl.errors import TrainingError
 from hawkesdl.learners.network.recipe import DescentRecipe
-from hawkesdl.learners.network.training.course import Course
+from hawkesdl.learners.network.training.course import TrainingCourse
 from hawkesdl.learners.network.training.folds import Folds
 from hawkesdl.learners.network.training.schedule import Schedule, descend
 from hawkesdl.learners.network.training.soap import Soap, rate_for
@@ -22,7 +22,7 @@ _PIECE = 8192  # validation rows that a module reads at a time
 
 def fit_modules(
     modules: list[nn.Module], folds: Folds, recipe: DescentRecipe, generator: torch.Generator, advance: Advance
-) -> Course:
+) -> TrainingCourse:
     """Train what each module adds to the best constant outputs. They end at their best weights, in eval mode."""
     members = nn.ModuleList(modules)
     trainee = _ModuleTrainee(members, folds, recipe)

@@ -12,7 +12,7 @@ from hawkesdl.models.heads import Head
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingCourse:
     """How a training went. curve: (step, training loss, validation loss or NaN), in nats per event."""
 
     steps: int
@@ -28,7 +28,7 @@ class TrainedStack:
     """
 
     stack: Stack
-    course: Course
+    course: TrainingCourse
     scores: list[float]
     determined: float = 0
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hawkesdl.learners.network.recipe import NewtonRecipe
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.course import Course, TrainedStack, check_finite
+from hawkesdl.learners.network.training.course import TrainedStack, TrainingCourse, check_finite
 from hawkesdl.learners.network.training.evidence import Prior, cholesky
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
@@ -70,7 +70,7 @@ def fit_by_evidence(
             break
     determined = prior.determined.sum(1)
     scores = contrast.loss(stack.outputs(batch.inputs), batch) + determined  # as in Akaike's criterion
-    return TrainedStack(stack, Course(step, stopped, curve), scores.tolist(), determined.max().item())
+    return TrainedStack(stack, TrainingCourse(step, stopped, curve), scores.tolist(), determined.max().item())
 
 
 def _search_line(

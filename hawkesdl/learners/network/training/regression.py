@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.course import Course, check_finite
+from hawkesdl.learners.network.training.course import TrainingCourse, check_finite
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows
@@ -36,7 +36,7 @@ class Regression:
     """stack: of one linear member. loss: its contrast, in nats. covariance: of its weights."""
 
     stack: Stack
-    course: Course
+    course: TrainingCourse
     loss: float
     covariance: np.ndarray
 
@@ -78,7 +78,7 @@ def regress(rows: Rows, outputs: int, advance: Advance) -> Regression:
     covariance = influence @ influence.T * (blocks / max(1, blocks - 1))
     stack = Stack(Architecture(inputs=len(rows.inputs), hidden=(), outputs=outputs), weights.reshape(1, -1))
     unpenalised = loss - _RIDGE / 2 * weights.square().sum()
-    return Regression(stack, Course(step, stopped, curve), unpenalised.item(), covariance.numpy())
+    return Regression(stack, TrainingCourse(step, stopped, curve), unpenalised.item(), covariance.numpy())
 
 
 class _Objective:

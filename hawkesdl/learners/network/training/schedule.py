@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.network.recipe import DescentRecipe
-from hawkesdl.learners.network.training.course import Course, check_finite
+from hawkesdl.learners.network.training.course import TrainingCourse, check_finite
 from hawkesdl.learners.network.training.dropout import with_dropout
 from hawkesdl.learners.network.training.folds import Folds
 from hawkesdl.models import contrast
@@ -74,7 +74,9 @@ class Trainee(Protocol):
         """Remember that average as the best so far."""
 
 
-def descend(trainee: Trainee, folds: Folds, schedule: Schedule, generator: torch.Generator, advance: Advance) -> Course:
+def descend(
+    trainee: Trainee, folds: Folds, schedule: Schedule, generator: torch.Generator, advance: Advance
+) -> TrainingCourse:
     recipe, validation = schedule.recipe, folds.validation
     interval = int(np.clip(2 * (len(validation) // recipe.batch_rows), *recipe.check_steps))
     best_loss, curve, shown = math.inf, list[tuple[int, float, float]](), 0.0
@@ -88,7 +90,7 @@ def descend(trainee: Trainee, folds: Folds, schedule: Schedule, generator: torch
             continue
         losses = contrast.loss(trainee.averaged_outputs(validation.inputs), validation)
         if best_loss < math.inf and not losses.isfinite().all():
-            return Course(step, "the loss overflowed", curve)
+            return TrainingCourse(step, "the loss overflowed", curve)
         check_finite(losses, step, trainee.weights)
         loss = losses.sum().item()
         curve.append((step, contrast.loss(outputs, batch).mean().item(), loss / folds.held_out_events))
@@ -101,4 +103,4 @@ def descend(trainee: Trainee, folds: Folds, schedule: Schedule, generator: torch
         shown = max(shown, step / schedule.end)
         if step == schedule.end:
             break
-    return Course(step, schedule.stopped, curve)
+    return TrainingCourse(step, schedule.stopped, curve)

@@ -11,7 +11,7 @@ from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import HeadFunction
 from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.course import Course, TrainedStack, naming
+from hawkesdl.learners.network.training.course import TrainedStack, TrainingCourse, naming
 from hawkesdl.learners.network.training.plans import Planner, TrainingPlan
 from hawkesdl.learners.network.training.weighing import network_shares
 from hawkesdl.learners.network.workers import Workers
@@ -24,11 +24,11 @@ class TrainedHead:
     """course: that of the members with the largest share. report: JSON facts about the training."""
 
     function: HeadFunction
-    course: Course
+    course: TrainingCourse
     report: dict[str, Any]
 
     @classmethod
-    def of(cls, data: HeadData, function: HeadFunction, course: Course, facts: dict[str, Any]) -> "TrainedHead":
+    def of(cls, data: HeadData, function: HeadFunction, course: TrainingCourse, facts: dict[str, Any]) -> "TrainedHead":
         """`facts` must include `members` and `parameters`."""
         ending = {"steps": course.steps, "stopped": course.stopped}
         return cls(function, course, {"head": data.head.name, "events": data.events} | facts | ending)
