@@ -9,8 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 
 from hawkesdl.events.between import measured
+from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import NODE, HeadData, IntensityData
 from hawkesdl.learners.network.timeline import Timeline
 from hawkesdl.learners.network.training.trainer import TrainedHead
@@ -60,6 +62,21 @@ def backfit(
         if np.average((baseline.at(times[nodes]) - factor[nodes]) ** 2, weights=expected) < worth_a_round**2:
             break
     return trained, (baseline.pruned() or None) if model.baseline == "auto" else baseline
+
+
+@torch.inference_mode()  # as the weights were made
+def level(ensemble: Ensemble, data: IntensityData, baseline: np.ndarray | float) -> None:
+    """Shift each log-intensity so that it expects as many events as came, as at the likelihood's maximum.
+
+    A mean of logarithms expects too few, and a simulation that feeds on its own events multiplies that shortfall.
+    """
+    observed, expected = np.zeros((2, data.head.outputs))
+    for rows in replace(data, exposure=(data.exposure * baseline).astype(np.float32)).pieces(()):
+        observed += rows.counts.sum(1)
+        expected += (np.exp(ensemble.log_rates(rows.inputs)) * rows.exposure).sum(1)
+    shifts = torch.from_numpy(np.log(observed / expected, out=0 * observed, where=observed > 0))
+    for stack in ensemble.stacks:
+        stack.layers[-1][:, :, -1] += shifts.to(stack.weights)
 
 
 def _contested(factor: Factor, timeline: Timeline, names: list[str]) -> bool:

@@ -12,6 +12,7 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.events.between import at_events
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
 from hawkesdl.learners.network.recipe import Recipe
@@ -21,6 +22,9 @@ from hawkesdl.learners.network.training.trainer import TrainedHead
 from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.heads import Head, classes_for, heads_for, mark_covariates
+
+# Up to here a network learns to dip at its own quadrature nodes, so only new nodes show what it expects.
+_MEMORISED_EVENTS = 100_000
 
 
 def fit_heads(
@@ -59,7 +63,7 @@ def fit_heads(
     with workers(threads) as team:
         if model.of_intensities:
             # Baselines need SciPy, which a ratio fit should not wait for.
-            from hawkesdl.learners.network.backfit import backfit
+            from hawkesdl.learners.network.backfit import backfit, level
             from hawkesdl.learners.network.timeline import Timeline, check_no_fixed_delay
 
             intensity, *ratios = heads
@@ -71,10 +75,16 @@ def fit_heads(
             scalings = team.map(
                 lambda name: scale(timeline.column(name) if name in intensity.covariates else events.frame[name]), names
             )
-            seen = timeline.observations(intensity, dict(zip(names, scalings, strict=True)), codes)
+            by_name = dict(zip(names, scalings, strict=True))
+            seen = timeline.observations(intensity, by_name, codes)
             timeline = timeline.without_history()
             others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time])
             trained, factor = backfit(timeline, seen, others, model, linear, lambda some: train(some, team))
+            if isinstance(ensemble := trained[0].function, Ensemble) and trained[0].report["plan"] == "blend":
+                if len(events) <= _MEMORISED_EVENTS:
+                    timeline = Timeline.of(events, intensity, history, model, specification.seed + 1)
+                    seen = timeline.observations(intensity, by_name, codes)
+                level(ensemble, seen, 1.0 if factor is None else factor.at(timeline.times))
             kind: type[NetworkModel] = NetworkIntensityModel
             type_covariates = intensity.covariates
         else:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from hawkesdl.learners.network.ensemble import Ensemble
@@ -70,21 +69,5 @@ def _assemble(data: HeadData, plan: TrainingPlan, trained: list[TrainedStack], r
             kept_shares.append(own[kept])
     total = sum(own.sum() for own in kept_shares)
     ensemble = Ensemble(data.head, plan.ramps, kept_stacks, [own / total for own in kept_shares])
-    if data.head.intensity and plan.name == "blend":
-        _level(ensemble, data)
     facts = {"rows": plan.rows, "plan": plan.name, "hidden": list(leader.stack.architecture.hidden)}
     return TrainedHead.of(data, ensemble, leader.course, facts | ensemble.summary())
-
-
-def _level(ensemble: Ensemble, data: HeadData) -> None:
-    """Shift each log-intensity so that it expects as many events as came, as at the likelihood's maximum.
-
-    A mean of logarithms expects too few, and a simulation that feeds on its own events multiplies that shortfall.
-    """
-    observed, expected = np.zeros((2, data.head.outputs))
-    for rows in data.pieces(()):
-        observed += rows.counts.sum(1)
-        expected += (np.exp(ensemble.log_rates(rows.inputs)) * rows.exposure).sum(1)
-    shifts = torch.from_numpy(np.log(observed / expected, out=0 * observed, where=observed > 0))
-    for stack in ensemble.stacks:
-        stack.layers[-1][:, :, -1] += shifts.to(stack.weights)
