@@ -19,6 +19,8 @@ from hawkesdl.workflows.specify import Problem, reads_past, specify
 
 _LEAST_EVENTS, _MOST_EVENTS = 2000, 30_000  # of a trial: fewer cannot tell the two apart, and more take too long
 _TRAINED_SHARE = 0.75
+# The gain, in standard errors. A close trial of rates goes to recurrent, which holds its level better when run forward.
+_NEEDED_FOR_RATIOS, _NEEDED_FOR_RATES = 1, -2
 
 
 def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
@@ -43,7 +45,8 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
     gain, error_of_gain = float(gains.mean()), float(np.std(batches, ddof=1) / np.sqrt(BATCHES))
     notify(f"In a trial, recurrent gained {gain:.4f} ± {error_of_gain:.4f} nats per event over network.")
     facts = {"learner_choice": "by a trial", "recurrent_gain": gain, "recurrent_gain_standard_error": error_of_gain}
-    return replace(recurrent if gain > error_of_gain else network, choice=facts)
+    needed = _NEEDED_FOR_RATES if config.model.of_intensities else _NEEDED_FOR_RATIOS
+    return replace(recurrent if gain > needed * error_of_gain else network, choice=facts)
 
 
 def _tunes_network(config: Config) -> bool:
