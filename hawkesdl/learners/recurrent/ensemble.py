@@ -21,6 +21,7 @@ from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
 
 _FOOTINGS: tuple[Footing, ...] = ("linear", "plain")
+_CLASSES = 1  # among the two parts of a gain, after the rate
 
 
 def train_ensemble(
@@ -95,6 +96,8 @@ def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleR
     ranks = np.where(gains > recipe.promise, gains - [head_start, 0], -np.inf)
     near = recipe.near * pilots[0].held_steps if varied else 0
     kept = np.isfinite(ranks) & (ranks >= ranks.max() - near)
+    if varied and part == _CLASSES:
+        kept[1] |= gains[1] > max(recipe.promise, recipe.slow_start * gains[0])
     return [footing for footing, own in zip(_FOOTINGS, kept, strict=True) if own] or [None]
 
 

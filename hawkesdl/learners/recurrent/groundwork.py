@@ -16,9 +16,9 @@ from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.linear_rate import LinearRate, fit_linear_rate
 from hawkesdl.learners.recurrent.linear_shares import LinearShares, fit_linear_shares
 from hawkesdl.learners.recurrent.model import Description, covariate_inputs
+from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
 from hawkesdl.learners.recurrent.tables import Chunks, LossRows, Tables, tabulated
-from hawkesdl.learners.recurrent.task import Task
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.seeds import stream
 
@@ -32,19 +32,19 @@ class Groundwork:
     tables: Tables
 
     @classmethod
-    def of(cls, task: Task, baseline: Baseline, earlier: Description | None = None) -> "Groundwork":
+    def of(cls, request: Request, baseline: Baseline, earlier: Description | None = None) -> "Groundwork":
         """With an `earlier` model, its scalings and linear models are kept."""
-        events, recipe, rng = task.events, task.recipe, stream(task.seed, "training", "linear")
-        scalings = earlier.scalings if earlier else task.scalings()
-        reading = earlier.linear.reading if earlier else task.reading(scalings, baseline)
-        past = task.past()
-        steps = task.steps(reading, past)
+        events, recipe, rng = request.events, request.recipe, stream(request.seed, "training", "linear")
+        scalings = earlier.scalings if earlier else request.scalings()
+        reading = earlier.linear.reading if earlier else request.reading(scalings, baseline)
+        past = request.past()
+        steps = request.steps(reading, past)
         if not earlier:
-            reading = replace(reading, **steps.standards(reading, rng))
-        frame, rate, pieces, counts = events.frame, None, None, task.classes.counts(events.frame) + 0.5
+            reading = steps.standardised(reading, rng)
+        frame, rate, pieces, counts = events.frame, None, None, request.classes.counts(events.frame) + 0.5
         starts = {"frequencies": np.log(counts / counts.sum()), "weights": np.zeros(0)}
-        if task.timed:
-            between = list(task.heads[0].covariates)
+        if request.timed:
+            between = list(request.heads[0].covariates)
             frame = at_events(events, between, None)
             exposure = Exposure.of(events, frame, between, steps, reading.kernels, bool(baseline), recipe, rng)
             factors, rate = baseline.at(exposure.middles), earlier.linear.rate if earlier else None
@@ -52,24 +52,24 @@ class Groundwork:
                 scalings = [_over_time(own, frame, exposure) if own.name in between else own for own in scalings]
                 rate, kernels = fit_linear_rate(steps, exposure, factors, reading, recipe.linear, rng)
                 reading = replace(reading, kernels=kernels)
-            pieces = _piece_rows(task, steps, exposure, factors, rate, reading.kernels, scalings)
+            pieces = _piece_rows(request, steps, exposure, factors, rate, reading.kernels, scalings)
             starts |= _starting_weights(pieces, rate.weights, len(reading.kernels.knots), recipe.linear.floor)
-        moments, codes = steps.moments(past, reading.kernels), task.classes.codes(frame)
-        shares = earlier.linear.shares if earlier else _shares(task, steps, moments, codes, reading, rng)
-        linear, rows = Linear(task.classes, reading, rate, shares), None
-        if len(task.classes) > 1:
-            rows = _event_rows(task, steps, moments, codes, linear, covariate_inputs(scalings, frame, task.heads))
+        moments, codes = steps.moments(past, reading.kernels), request.classes.codes(frame)
+        shares = earlier.linear.shares if earlier else _shares(request, steps, moments, codes, reading, rng)
+        linear, rows = Linear(request.classes, reading, rate, shares), None
+        if len(request.classes) > 1:
+            rows = _event_rows(request, steps, moments, codes, linear, covariate_inputs(scalings, frame, request.heads))
         numbers, chunks = np.arange(len(steps)), Chunks.of(steps.edges, recipe.ensemble.longest_chunk)
-        inputs = tabulated(len(steps), lambda part: steps.inputs(reading, numbers[part]), torch.float16, task.device)
-        tables = Tables(chunks, inputs, torch.from_numpy(steps.codes).long().to(task.device), pieces, rows, starts)
+        inputs = tabulated(len(steps), lambda part: steps.inputs(reading, numbers[part]), torch.float16, request.device)
+        tables = Tables(chunks, inputs, torch.from_numpy(steps.codes).long().to(request.device), pieces, rows, starts)
         return cls(scalings, linear, tables)
 
 
 def _starting_weights(pieces: LossRows, linear: np.ndarray, hats: int, floor: float) -> dict[str, np.ndarray]:
     """Plain ones give the hazard of the wait. The linear ones get a `floor`, so that each can grow."""
     arrivals, values, integrals = (pieces.columns[name] for name in ("arrivals", "values", "integrals"))
-    came = sum(arrivals[part] @ values[part].float() for part in parts(len(values))).cpu().numpy()
-    exposed = sum(integrals[part].double().sum(0) for part in parts(len(values))).cpu().numpy()
+    came = np.sum([(arrivals[part] @ values[part].float()).tolist() for part in parts(len(values))], axis=0)
+    exposed = np.sum([integrals[part].double().sum(0).tolist() for part in parts(len(values))], axis=0)
     shares = np.append(came[:hats] + 1, np.full(len(came) - hats, came[:hats].sum() / (len(came) - hats)))
     spread = np.divide(shares, exposed, out=np.zeros(len(came)), where=exposed > 0)
     plain = np.where(spread[:hats] > 0, spread[:hats], spread[:hats].max())
@@ -83,7 +83,7 @@ def _over_time(scaling: Scaling, frame: pd.DataFrame, exposure: Exposure) -> Sca
 
 
 def _piece_rows(
-    task: Task,
+    request: Request,
     steps: Steps,
     exposure: Exposure,
     factors: np.ndarray,
@@ -93,34 +93,34 @@ def _piece_rows(
 ) -> LossRows:
     pieces, ends = exposure.pieces, exposure.ends(kernels.tick)
     seconds = (exposure.weights * factors * pieces.lengths).astype(np.float32)[:, None]
-    covariates = covariate_inputs(scalings, exposure.covariates, task.heads[:1])
+    covariates = covariate_inputs(scalings, exposure.covariates, request.heads[:1])
     functions = {
         "values": lambda part: rate.bases(steps, ends[part], kernels),
         "integrals": lambda part: rate.bases(steps, pieces[part], kernels) * seconds[part],
     }
-    columns = {name: tabulated(len(pieces), own, torch.bfloat16, task.device) for name, own in functions.items()}
-    weights = torch.tensor(rate.weights, dtype=torch.float32, device=task.device)
+    columns = {name: tabulated(len(pieces), own, torch.bfloat16, request.device) for name, own in functions.items()}
+    weights = torch.tensor(rate.weights, dtype=torch.float32, device=request.device)
     for name, bases in {"linear_rates": columns["values"], "linear_expected": columns["integrals"]}.items():
         columns[name] = torch.cat([bases[part].float() @ weights for part in parts(len(bases))])
-    columns["covariates"] = torch.tensor(covariates, dtype=torch.float16, device=task.device).contiguous()
-    columns["arrivals"] = torch.tensor(exposure.arrivals, dtype=torch.float32, device=task.device)
+    columns["covariates"] = torch.tensor(covariates, dtype=torch.float16, device=request.device).contiguous()
+    columns["arrivals"] = torch.tensor(exposure.arrivals, dtype=torch.float32, device=request.device)
     return LossRows(pieces.steps, columns)
 
 
 def _shares(
-    task: Task, steps: Steps, moments: Moments, codes: np.ndarray, reading: Reading, rng: np.random.Generator
+    request: Request, steps: Steps, moments: Moments, codes: np.ndarray, reading: Reading, rng: np.random.Generator
 ) -> LinearShares:
-    size, sources = len(task.classes), steps.jumps.shape[1]
+    size, sources = len(request.classes), steps.jumps.shape[1]
     if size == 1:
         return LinearShares.constant(np.ones(1), sources * (len(reading.kernels.scales) + 1))
     belongs = np.zeros((sources, size), np.float32)
-    belongs[reading.sources, np.arange(size) if task.read == task.classes else task.read.type_index] = 1
+    belongs[reading.sources, np.arange(size) if request.read == request.classes else request.read.type_index] = 1
     belongs[belongs.sum(1) > 1] = 0
-    return fit_linear_shares(steps, moments, codes, belongs, reading, task.recipe.linear, rng)
+    return fit_linear_shares(steps, moments, codes, belongs, reading, request.recipe.linear, rng)
 
 
 def _event_rows(
-    task: Task, steps: Steps, moments: Moments, codes: np.ndarray, linear: Linear, covariates: np.ndarray
+    request: Request, steps: Steps, moments: Moments, codes: np.ndarray, linear: Linear, covariates: np.ndarray
 ) -> LossRows:
     kernels, habits = linear.reading.kernels, linear.shares.habits(steps, codes)
 
@@ -128,9 +128,9 @@ def _event_rows(
         return linear.shares.logs(habits[moments.steps[part]], steps.counts_at(moments[part], kernels))
 
     columns = {
-        "linear": tabulated(len(codes), logs, torch.float16, task.device),
-        "waits": torch.from_numpy(kernels.describe(moments.ages)).to(task.device),
-        "covariates": torch.tensor(covariates, dtype=torch.float16, device=task.device).contiguous(),
-        "codes": torch.from_numpy(codes).long().to(task.device),
+        "linear": tabulated(len(codes), logs, torch.float16, request.device),
+        "waits": torch.from_numpy(kernels.describe(moments.ages)).to(request.device),
+        "covariates": torch.tensor(covariates, dtype=torch.float16, device=request.device).contiguous(),
+        "codes": torch.from_numpy(codes).long().to(request.device),
     }
     return LossRows(moments.steps, columns)

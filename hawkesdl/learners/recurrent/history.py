@@ -93,7 +93,7 @@ class Recurrence:
     def _pass(self, frame: pd.DataFrame, past: Past, strict: bool, team: Workers) -> _Pass:
         reading, network, device = self.linear.reading, self.network, self.network.trust.device
         codes, values = reading.classes.codes(frame), reading.values(frame)
-        source = (past.times.copy(), past.edges, codes, values, strict)
+        source: tuple[Any, ...] = (past.times.copy(), past.edges, codes, values, strict)
         if (latest := self._latest) is not None and all(
             np.array_equal(*pair) for pair in zip(latest.source, source, strict=True)
         ):

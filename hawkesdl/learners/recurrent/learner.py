@@ -19,8 +19,8 @@ from hawkesdl.learners.recurrent.groundwork import Groundwork
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, Member, RecurrentNetwork
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
+from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
-from hawkesdl.learners.recurrent.task import Task
 from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification
@@ -41,21 +41,21 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIP
     # The learned state takes the place of any history covariates.
     heads = [replace(h, covariates=tuple(measured(h.covariates, events.history))) for h in heads_for(model, classes)]
     device, outcomes = choose_device(training.device), list(model.outcomes or ())
-    task = Task(events, classes, specification.classes, heads, outcomes, recipe, specification.seed, device)
-    if task.timed:
+    request = Request(events, classes, specification.classes, heads, outcomes, recipe, specification.seed, device)
+    if request.timed:
         check_no_fixed_delay(events)
     with workers(training.threads) as team:
         if specification.start is not None:
             earlier = cast(RecurrentModel, specification.start.model)
-            return _fit_under(earlier.description.baseline, task, specification, team, earlier)
-        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if task.timed else None
-        first = first_baseline(proposal, task)
-        fitted = _fit_under(first, task, specification, team)
+            return _fit_under(earlier.description.baseline, request, specification, team, earlier)
+        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if request.timed else None
+        first = first_baseline(proposal, request)
+        fitted = _fit_under(first, request, specification, team)
         if proposal is not None and (len(events) < recipe.settled_cycles or first != proposal.baseline):
-            baseline, change = refitted_baseline(fitted, task, proposal, model.baseline == "auto")
+            baseline, change = refitted_baseline(fitted, request, proposal, model.baseline == "auto")
             if change > recipe.baseline_change:
                 del fitted  # it holds its pass over the events
-                return _fit_under(baseline, task, specification, team)
+                return _fit_under(baseline, request, specification, team)
     return fitted
 
 
@@ -68,32 +68,43 @@ def _encoder(model: ModelSettings) -> Encoder:
 
 
 def _fit_under(
-    baseline: Baseline, task: Task, specification: Specification, team: Workers, earlier: RecurrentModel | None = None
+    baseline: Baseline,
+    request: Request,
+    specification: Specification,
+    team: Workers,
+    earlier: RecurrentModel | None = None,
 ) -> RecurrentModel:
-    groundwork = team.run(lambda: Groundwork.of(task, baseline, earlier and earlier.description))
-    tables, recipe, start = groundwork.tables, task.recipe.ensemble, specification.start
+    groundwork = team.run(lambda: Groundwork.of(request, baseline, earlier.description if earlier else None))
+    tables, recipe, start = groundwork.tables, request.recipe.ensemble, specification.start
     if start and earlier and earlier.network.members:
         network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
     else:
         reading = groundwork.linear.reading
         size = recipe.size_for(len(reading.classes), len(reading.scalings))
         recipe = replace(recipe, descent=replace(recipe.descent, precision=size.precision, pruning=size.pruning))
-        shape, encoder = _architecture(task, groundwork, size), _encoder(specification.model)
+        shape, encoder = _architecture(request, groundwork, size), _encoder(specification.model)
         network, trained = train_ensemble(
-            shape, encoder, tables, specification.network.ensemble, task.seed, recipe, team
+            shape, encoder, tables, specification.network.ensemble, request.seed, recipe, team
         )
     report = _report(network, trained, groundwork) | baseline.summary()
     points = [("recurrent", *point) for own in trained[-1:] for point in own.curve]
     curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
     roles = [cast(Member, own).role for own in network.members]
     description = Description(
-        task.heads, groundwork.scalings, groundwork.linear, network.architecture, roles, task.strict, baseline, report
+        request.heads,
+        groundwork.scalings,
+        groundwork.linear,
+        network.architecture,
+        roles,
+        request.strict,
+        baseline,
+        report,
     )
     return RecurrentModel.of(description, network, curves, specification.training.threads)
 
 
-def _architecture(task: Task, groundwork: Groundwork, size: Size) -> Architecture:
-    first, *of_marks = task.heads
+def _architecture(request: Request, groundwork: Groundwork, size: Size) -> Architecture:
+    first, *of_marks = request.heads
     linear, read = groundwork.linear, len(groundwork.linear.reading.classes)
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:

@@ -64,8 +64,8 @@ class Role:
 class Readout(nn.Sequential):
     """It reads the encoder's output, the latest step, `waits` features of the wait, and the covariates of `choice`.
 
-    At first it gives 0, and ignores that step. Half of its units start with a bend somewhere along the covariates,
-    since a few events would not pull them there from a straight line.
+    At first it gives 0. Half of its units start with a bend somewhere along the covariates, since a few events would
+    not pull them there from a straight line.
     """
 
     def __init__(self, shape: Architecture, choice: Choice, waits: int, outputs: int) -> None:
@@ -75,8 +75,8 @@ class Readout(nn.Sequential):
         for _ in range(shape.depth - 1):
             self.extend(nn.Sequential(nn.Linear(shape.hidden, shape.hidden), nn.SiLU()))
         self.append(last)
-        for weights in first.weight[:, shape.width : 2 * shape.width], last.weight, last.bias:
-            nn.init.zeros_(weights)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
         for weights in (first.weight[::2, known:], first.bias[::2]) if covariates else ():
             nn.init.normal_(weights, std=_BEND / covariates)
 

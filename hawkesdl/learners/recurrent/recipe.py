@@ -52,7 +52,7 @@ class LinearRecipe:
 class DescentRecipe:
     """A step is an event, or a tie. An update is one move of the weights."""
 
-    rate: float = 0.025  # high rates that fall to zero end nearer the truth than low ones
+    rate: float = 0.037  # high rates that fall to zero end nearer the truth than low ones
     warmup: int = 20
     precision: float = 0  # of the prior of each weight
     pruning: float = 0  # what an input of a layer pays for each factor e in the size of its weights...
@@ -107,6 +107,7 @@ class EnsembleRecipe:
     promise: float = 1  # the gain over a linear model that is worth further members
     head_start: float = 0.0008  # per step, the lead of that footing that a longer descent undoes
     near: float = 0.008  # per step, the lag within which a footing still adds by its variety
+    slow_start: float = 0.65  # of the linear pilot's gain in the classes, from which plain members often end ahead
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     descent: DescentRecipe = DescentRecipe()
     resumed_effort: float = 0.3

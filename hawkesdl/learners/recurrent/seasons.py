@@ -9,45 +9,47 @@ from hawkesdl.events.quadrature import Rule, place_nodes
 from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.linear_rate import gain_of_factors
 from hawkesdl.learners.recurrent.model import RecurrentIntensityModel, RecurrentModel
-from hawkesdl.learners.recurrent.task import Task
+from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.models.baseline.choice import Proposal, refit
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.baseline.tally import Points
 from hawkesdl.seeds import stream
 
 
-def first_baseline(proposal: Proposal | None, task: Task) -> Baseline:
+def first_baseline(proposal: Proposal | None, request: Request) -> Baseline:
     """Without a course that windows share: they start with no past, so excitation alone gives them one."""
     factors = () if proposal is None else proposal.baseline.factors
-    return without_idle_course(Baseline(factors=tuple(factor for factor in factors if factor.after is None)), task)
+    return without_idle_course(Baseline(factors=tuple(factor for factor in factors if factor.after is None)), request)
 
 
-def without_idle_course(baseline: Baseline, task: Task) -> Baseline:
+def without_idle_course(baseline: Baseline, request: Request) -> Baseline:
     """Long waits and bursts can pass for a course in time, so one must earn its price beside the past."""
     course = Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is None))
     if not course:
         return baseline
-    events, reading, rng = task.events, task.reading([], course), stream(task.seed, "training", "course")
-    steps = task.steps(reading, task.past())
-    exposure = Exposure.of(events, events.frame, [], steps, reading.kernels, True, task.recipe, rng)
-    gain = gain_of_factors(steps, exposure, course.at(exposure.middles), reading.kernels, task.recipe.linear, rng)
-    if gain > task.recipe.linear.price * course.terms:
+    events, reading, rng = request.events, request.reading([], course), stream(request.seed, "training", "course")
+    steps = request.steps(reading, request.past())
+    exposure = Exposure.of(events, events.frame, [], steps, reading.kernels, True, request.recipe, rng)
+    gain = gain_of_factors(steps, exposure, course.at(exposure.middles), reading.kernels, request.recipe.linear, rng)
+    if gain > request.recipe.linear.price * course.terms:
         return baseline
     return Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is not None))
 
 
-def refitted_baseline(fitted: RecurrentModel, task: Task, proposal: Proposal, optional: bool) -> tuple[Baseline, float]:
+def refitted_baseline(
+    fitted: RecurrentModel, request: Request, proposal: Proposal, optional: bool
+) -> tuple[Baseline, float]:
     """The baseline given the `fitted` intensities, and its root mean square change."""
     assert isinstance(fitted, RecurrentIntensityModel)
-    events, names, tally = task.events, fitted.type_covariates, proposal.tally
+    events, names, tally = request.events, fitted.type_covariates, proposal.tally
     states = bool(measured(names, fitted.history))
-    nodes = place_nodes(events, Rule(1, len(events)), stream(task.seed, "training", "nodes"), fitted.history, states)
+    nodes = place_nodes(events, Rule(1, len(events)), stream(request.seed, "training", "nodes"), fitted.history, states)
     expected = nodes.weights * np.exp(fitted.log_intensities(at_nodes(events, nodes, names, fitted.history))).sum(1)
     middle = int(np.searchsorted(nodes.seen, timed_rows(events, states)[tally.events.middle], side="right"))
     kept = fitted.description.baseline.factors
     start = Baseline(factors=tuple(own if own in kept else own.flat() for own in proposal.baseline.factors))
     baseline = refit(start, replace(tally, nodes=Points(nodes.times, expected, middle)))
     if optional:
-        baseline = without_idle_course(baseline.pruned(), task)
+        baseline = without_idle_course(baseline.pruned(), request)
     changes = baseline.at(nodes.times) - fitted.baseline(nodes.times)
     return baseline, float(np.average(changes**2, weights=expected) ** 0.5)

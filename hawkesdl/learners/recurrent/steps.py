@@ -3,7 +3,7 @@
 Unless the order of tied events may be read, they make one step, which does not depend on that order.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -195,9 +195,9 @@ class Steps:
         numbers = np.arange(len(self))
         return np.concatenate([self.inputs(reading, numbers[part]) for part in parts(len(self))])
 
-    def standards(self, reading: Reading, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """The centres and spreads that give the inputs about unit size."""
+    def standardised(self, reading: Reading, rng: np.random.Generator) -> Reading:
+        """With the centres and spreads that give the inputs about unit size."""
         sample = self.inputs(reading, rng.integers(len(self), size=10_000)).astype(float)
         least = np.full(sample.shape[1], _LEAST_SPREAD)
         least[-len(reading.kernels.scales[::-2]) :] = _LEAST_SPREAD_OF_TOTALS
-        return {"centres": sample.mean(0), "spreads": sample.std(0).clip(least)}
+        return replace(reading, centres=sample.mean(0), spreads=sample.std(0).clip(least))

@@ -33,8 +33,8 @@ class Trained:
     curve: list[tuple[int, float, float]]
 
 
-class Trainee:
-    """A member, and the state in which it last left each chunk."""
+class Objective:
+    """The loss of a member. It keeps the state in which that member last left each chunk."""
 
     def __init__(self, member: Member, tables: Tables) -> None:
         self._member, self._tables = member, tables
@@ -112,7 +112,7 @@ def train_member(
 
     effort: the share of the usual number of updates.
     """
-    chunks, trainee = tables.chunks, Trainee(member.train(), tables)
+    chunks, objective = tables.chunks, Objective(member.train(), tables)
     (training, validation), sizes = split, chunks.stops - chunks.starts
     steps = int(sizes[training].sum())
     batch, updates = recipe.batch_for(steps), recipe.updates_for(steps, effort)
@@ -122,7 +122,7 @@ def train_member(
     weights = optimiser.weights
 
     def held_out() -> float:
-        return float(trainee.likelihoods(validation)[:, -1].sum())
+        return float(objective.likelihoods(validation)[:, -1].sum())
 
     best, best_score, curve, misses = weights.clone(), held_out(), [], 0
     interval = -(-updates // recipe.checks)
@@ -130,7 +130,7 @@ def train_member(
         recent = weights.new_zeros(())
         step = min(done + interval, updates)
         for _ in range(done, step):
-            loss = trainee.loss(next(batches)) / (lanes * sizes.mean())
+            loss = objective.loss(next(batches)) / (lanes * sizes.mean())
             optimiser.step(loss)
             recent += loss.detach()
         latest = weights.clone()
@@ -149,7 +149,7 @@ def train_member(
         raise TrainingError("The recurrent network's loss is no number. Check its encoder, or use --learner network.")
     weights.copy_(best)
     held_out()  # so that the chunks start from the states of these weights
-    likelihoods = trainee.likelihoods(validation)
+    likelihoods = objective.likelihoods(validation)
     optimiser.release()
     return Trained(member.eval(), effort, int(sizes[validation].sum()), likelihoods - likelihoods[:, :1], curve)
 

@@ -19,7 +19,7 @@ from hawkesdl.models.heads import Head
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Request:
     """classes: those predicted. read: those of earlier events, whose marks a `ratio` fit reads too."""
 
     events: EventTable
