@@ -81,7 +81,8 @@ def _fit_under(
     else:
         reading = groundwork.linear.reading
         size = recipe.size_for(len(reading.classes), len(reading.scalings))
-        recipe = replace(recipe, descent=replace(recipe.descent, precision=size.precision, pruning=size.pruning))
+        descent = replace(recipe.descent, precision=size.precision, pruning=size.pruning, rate=size.rate)
+        recipe = replace(recipe, descent=descent)
         shape, encoder = _architecture(request, groundwork, size), _encoder(specification.model)
         network, trained = train_ensemble(
             shape, encoder, tables, specification.network.ensemble, request.seed, recipe, team

@@ -83,13 +83,14 @@ class DescentRecipe:
 
 @dataclass(frozen=True)
 class Size:
-    """Of the encoder and the readouts, and the prior that goes with them, as in `DescentRecipe`."""
+    """Of the encoder and the readouts, and the prior and rate that go with them, as in `DescentRecipe`."""
 
     width: int
     hidden: int
     depth: int
     precision: float
     pruning: float
+    rate: float = DescentRecipe.rate
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class EnsembleRecipe:
     # Few kinds of event tend to have a simple law. With more, a strong prior blurs the rare transitions.
     sizes: tuple[Size, ...] = (Size(12, 32, 3, 4, 1), Size(24, 48, 2, 1, 0.5), Size(32, 64, 2, 1, 0.5))
     widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
-    selective: Size = Size(24, 48, 2, 2, 2)  # among many columns, as of an order book, few matter
+    selective: Size = Size(24, 48, 2, 2, 2, 0.025)  # many columns, as of an order book: few matter, and all add noise
     longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
