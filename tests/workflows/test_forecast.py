@@ -169,6 +169,18 @@ def test_on_a_clock_a_forecast_counts_just_the_ticks_of_its_horizon(switched):
     assert (ticks.min(), ticks.max()) == (1, 30)
 
 
+def test_a_record_of_states_is_a_plan_only_where_it_outlasts_the_events(switched):
+    fitted = hawkesdl.fit(switched, method="likelihood", learner="linear")
+    frame, states = switched.frame[["time"]], switched.states
+
+    def expected(events, later):
+        changed = states.assign(mood=states["mood"].mask(states["time"] > 50, later))
+        return hawkesdl.forecast(fitted, events, states=changed, at=50, horizon=20, paths=100).table["expected"][0]
+
+    assert expected(frame, "busy") == expected(frame, "calm")
+    assert expected(frame.query("time <= 50"), "busy") > 1.5 * expected(frame.query("time <= 50"), "calm")
+
+
 @pytest.mark.parametrize("origins", [{"at": [20, 50]}, {"every": 10}])
 def test_nothing_after_an_origin_changes_its_forecast(switched, origins):
     fitted = hawkesdl.fit(replace(switched, truth=None), method="likelihood", learner="linear", history=True)

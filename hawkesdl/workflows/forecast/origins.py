@@ -140,10 +140,12 @@ def _given_path(past: Observation, rows: pd.DataFrame | None, config: Config, dy
         raise DataError(f"The states have no row for the window {past.window!r}. Add some, or drop their `window`.")
     times = rows["time"].to_numpy(float)
     is_record = len(past.events.times) and times[0] <= past.events.times[0]
-    beyond = times[-1] - (min(settings.at) if settings.at else _end_of_events(past, config))
-    slack = min(_STRAGGLING / dynamics.rate, max(settings.horizons) / 2)
-    if settings.covariates == "auto" and is_record and (beyond <= slack or dynamics.events_move_states):
-        return None
+    if settings.covariates == "auto" and is_record:
+        origin = min(settings.at) if settings.at else _end_of_events(past, config)
+        slack = min(_STRAGGLING / dynamics.rate, max(settings.horizons) / 2)
+        # Where the events go on after the origin, the states beside them are hindsight, and no plan.
+        if origin < past.events.times[-1] or times[-1] - origin <= slack or dynamics.events_move_states:
+            return None
     if config.table.states_at_stamp == "before":
         times = just_earlier(times, past.tick)
     return GivenPath(times, as_floats(dynamics.stepper.reads.covariates, rows, "The states"))
