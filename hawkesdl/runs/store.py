@@ -10,7 +10,7 @@ from typing import Any, Final, Literal
 from hawkesdl.errors import RunError, suggestion
 from hawkesdl.runs.atomic import sha256
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ROOT = Path("runs")
 RECORD, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 RUNNING, COMPLETE = "running", "complete"
