@@ -114,9 +114,11 @@ def _labelled(name: str, events: EventTable, suffix: str) -> EventTable:
         own = "/" + rows["window"].astype(str) if "window" in events.frame else ""
         return rows.assign(window=name + own + suffix)
 
-    frame, states = (
-        None if rows is None else labelled(rows).assign(**{SOURCE: name}) for rows in (events.frame, events.states)
-    )
+    def sourced(rows: pd.DataFrame) -> pd.DataFrame:
+        source = pd.Series(name, rows.index, name=SOURCE)  # pandas warns if it is assigned to a wide table
+        return pd.concat([labelled(rows).drop(columns=SOURCE, errors="ignore"), source], axis=1)
+
+    frame, states = (None if rows is None else sourced(rows) for rows in (events.frame, events.states))
     return replace(events, frame=frame, windows=labelled(events.windows), states=states)
 
 
