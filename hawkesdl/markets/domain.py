@@ -115,6 +115,13 @@ def closes_loop(facts: Facts) -> bool:
     return facts.get("kind") == top.KIND
 
 
+def check_same_book(facts: Facts, reference: Facts) -> None:
+    """A fit moves prices by its own tick, so it cannot go on from a book that has another."""
+    own, fitted = facts.get("tick_size"), reference.get("tick_size")
+    if closes_loop(reference) and own and fitted and own != fitted:
+        raise DataError(f"These events have a tick of {own:g}, and the fit's have one of {fitted:g}. Fit these events.")
+
+
 def in_loop(stepper: Stepper) -> Stepper:
     from hawkesdl.markets.top.loop import BookStepper  # numba is slow to load
 

@@ -153,6 +153,12 @@ class Ingestion:
                     f"Some days have a deep book and others only its best level, as {', '.join(day.files)} shows. "
                     "Give files of one depth, or set ingest.covariates=basic."
                 )
+            ticks = {own["tick_size"] for own in (self._facts, events.facts) if "tick_size" in own}
+            if settings.events == "book" and len(ticks) > 1:
+                raise DataError(
+                    f"The tick seems to be {events.facts['tick_size']:g} on {day.name} and "
+                    f"{self._facts['tick_size']:g} before, but a book has one. Set ingest.tick_size."
+                )
             self._orders[day.name] = len(events)
             if len(events) == max(self._orders.values()):  # a few orders do not show the clock's step
                 observed = events.observed
@@ -174,7 +180,7 @@ class Ingestion:
 
 def _for_book(settings: IngestSettings) -> IngestSettings:
     """Every change of the best quotes is an event, and its covariates are those that a simulation can recompute."""
-    for name in ("mark", "mark_delay", "spread_cap"):
+    for name in ("mark", "mark_delay", "merge_tolerance", "spread_cap"):
         if getattr(settings, name) != getattr(IngestSettings(), name):
             raise ConfigError(f"ingest.{name} is about market orders alone. With --events book, leave it out.")
     return settings.model_copy(update={"states": True, "covariates": "basic", "max_quote_age": DAY})

@@ -139,9 +139,34 @@ def test_orders_are_added_modified_filled_and_cleared(write, ingest, name):
     ]
 
 
+def test_orders_that_start_late_give_no_book_until_it_is_cleared(write, ingest):
+    def told_by(*rows):
+        rows = [f"{1_709_305_200 * 10**9 + 10**6 * index},{row}" for index, row in enumerate(rows)]
+        path = write("mbo.csv", " ".join(["ts_event,action,side,price,size,order_id", *rows]))
+        return told(ingest([path], events="book")[0])
+
+    day, unseen = ("A,B,9.99,5,1", "A,A,10.02,4,2", "T,A,9.99,3,0", "C,B,9.99,3,1"), "C,B,10,1,77"
+    assert told_by(*day) == told_by(*day, unseen, "R,N,0,0,0", *day) == [("market_sell", 0, 3)]
+    with pytest.raises(DataError, match="cancels orders that it never added"):
+        told_by(*day, unseen)
+
+
+def test_days_with_different_ticks_are_refused(write, ingest):
+    files = []
+    for day, bid, ask in [("01", 10.01, 10.02), ("04", 10.001, 10.002)]:
+        files += [write(f"q-2024-03-{day}.csv", f"time,bid,bid_size,ask,ask_size 1,{bid},5,{ask},7 2,{bid},4,{ask},7")]
+        files += [write(f"t-2024-03-{day}.csv", f"time,price,size,side 2,{bid},1,sell")]
+    with pytest.raises(DataError, match=r"0\.001 on 2024-03-04 and 0\.01 before"):
+        ingest(files, events="book")
+    assert len(ingest(files, events="book", tick_size=0.001)[0]) == 2
+
+
 def test_what_cannot_give_a_book_is_refused(plain, write, ingest):
     with pytest.raises(ConfigError, match=r"ingest\.mark is about market orders"):
         plain("2,10,1,sell", "1,10,5,10.01,7", events="book", mark="price_change")
+    # The later fills of a merged order would count early, and then again as cancellations.
+    with pytest.raises(ConfigError, match=r"ingest\.merge_tolerance is about market orders"):
+        plain("2,10,1,sell", "1,10,5,10.01,7", events="book", merge_tolerance=0.001)
     tbbo = "ts_event,action,side,price,size,bid_px_00,bid_sz_00,ask_px_00,ask_sz_00"
     with pytest.raises(DataError, match="needs the quotes between trades"):
         ingest([write("x.csv", f"{tbbo} 2024-03-01T15:00:00Z,T,B,11,1,10,5,11,5")], events="book")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hawkesdl
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.markets.top import realism
 from hawkesdl.markets.top.loop import BookStepper
 from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES
@@ -154,6 +154,29 @@ def test_a_limit_order_waits_its_turn_and_only_its_owner_cancels_it(fit):
     market.cancel("bid")
     assert not market.order("bid")["left"].any()
     assert (market.book["bid_size"] > 0).all()
+
+
+def test_an_order_at_the_start_is_read_back(fit, tmp_path):
+    market = hawkesdl.market(fit)
+    market.buy(100)
+    market.advance(2)
+    again = hawkesdl.ingest(hawkesdl.write_lobster(market.events(), tmp_path), events="book")
+    assert again.frame["type"].tolist() == market.events().frame["type"].tolist()
+
+
+def test_another_kind_of_book_is_refused(events, fit):
+    finer = type(events).of(events, facts=events.facts | {"tick_size": 0.005})
+    with pytest.raises(DataError, match=r"tick of 0\.005"):
+        hawkesdl.market(fit, finer)
+    with pytest.raises(DataError, match=r"tick of 0\.005"):
+        hawkesdl.forecast(fit, finer, horizon=1, every=100)
+    orders = type(events).of(events, facts=events.facts | {"settings": {}})
+    with pytest.raises(DataError, match=r"ingest\.events is market, not book"):
+        hawkesdl.forecast(fit, orders, horizon=1)
+    both = {"coarse": events, "fine": finer}
+    pooled = hawkesdl.fit(both, method="mixed", learner="linear", type_covariates=[], mark_covariates=[])
+    with pytest.raises(DataError, match="different ticks"):
+        hawkesdl.simulate(fit=pooled, horizon=1)
 
 
 def test_what_a_book_cannot_supply_is_refused(events, fit, tmp_path):

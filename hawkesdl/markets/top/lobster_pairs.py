@@ -17,6 +17,7 @@ from hawkesdl.markets.vendors.lobster import PRICE_SCALE, VISIBLE
 
 _KINDS = (3, 1, VISIBLE)  # of message, by action
 _FIRST_DAY = "2000-01-03"  # a simulation has no dates, but the files' names need them
+_LEAD = 1e-6  # seconds by which the opening book comes before the first event, which may be at the window's start
 
 
 def write_lobster(events: EventTable, folder: str | Path) -> list[Path]:
@@ -49,6 +50,7 @@ def _pair(start: float, times: np.ndarray, codes: np.ndarray, outcomes: np.ndarr
     scale = PRICE_SCALE if round(facts["tick_size"] * PRICE_SCALE, 6) % 1 == 0 else 1
     books[:, PRICE] = (books[:, PRICE] * scale).round(9 if scale == 1 else 0)
     prices = books[rows - (actions != LIMIT), np.take(PRICE, sides)]
+    start = max(min(start, times[0] - _LEAD), 0)
     message = [np.append(start, times).round(9), np.take(_KINDS, actions), 0 * rows, books[:, SIZE], prices]
     book = [books[:, column[side]] for side in (ASK, BID) for column in (PRICE, QUEUE)]
     return {"message": [*message, 2 * sides - 1], "orderbook": book}

@@ -68,6 +68,8 @@ class BookLaw:
 
     @classmethod
     def of(cls, training: EventTable, stepper: Stepper) -> "BookLaw":
+        if "tick_size" not in training.facts:
+            raise DataError("The fit pools books with different ticks, so it cannot run one. Fit one instrument.")
         tick = cast(float, training.facts["tick_size"])
         return cls(training, tuple(column.name for column in stepper.reads.covariates), tick, Donors.of(training, tick))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.compiled import compiled
+from hawkesdl.errors import DataError
 from hawkesdl.markets.tables import VendorTable
 
 _ADD, _CANCEL, _CLEAR = 1, 2, 3
@@ -26,6 +27,12 @@ def with_levels(table: VendorTable, levels: int) -> VendorTable:
     books = table.frame.groupby(keys, dropna=False).indices.values() if keys else [np.arange(len(table))]
     for rows in books:
         _rebuild(rows, pd.factorize(orders[rows])[0], actions, sides, prices, sizes, found)
+        if (first := _first_whole(orders[rows], actions[rows])) == len(rows):
+            raise DataError(
+                f"{table.path} cancels orders that it never added, so it starts after the book was built and cannot "
+                "give the best quotes. Request MBO from midnight UTC, which has the whole book, or request mbp-1."
+            )
+        found[..., rows[:first]] = 0
         in_snapshot = flags[rows] & _SNAPSHOT_FLAG > 0
         found[..., rows[:-1][in_snapshot[:-1] & in_snapshot[1:]]] = 0  # the book is whole only at a snapshot's end
     found[:, 0][found[:, 1] == 0] = np.nan
@@ -36,6 +43,15 @@ def with_levels(table: VendorTable, levels: int) -> VendorTable:
         for level, values in enumerate(of_levels)
     }
     return VendorTable(table.path, table.frame.assign(**columns))
+
+
+def _first_whole(orders: np.ndarray, actions: np.ndarray) -> int:
+    """The message from which a book is known. If an unseen order is cancelled, other unseen ones rest too."""
+    first_clear = int(np.append(actions == _CLEAR, True).argmax())
+    orders, actions = orders[:first_clear], actions[:first_clear]
+    if np.isin(orders[actions == _CANCEL], orders[actions == _ADD]).all():
+        return 0
+    return first_clear
 
 
 @compiled

@@ -12,6 +12,7 @@ from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.reader import read_rows
 from hawkesdl.events.states import just_earlier
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.given import GivenPath, held
 from hawkesdl.models.forward.interface import Law
@@ -52,6 +53,8 @@ def observed_tables(
             raise
         dataset = inputs.open_data(data, config)  # the states tell only of the future
     wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
+    domain.check_alike(dataset.facts, facts)
+    domain.check_same_book(dataset.facts, facts)
     read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
     return [
         replace(dataset, frame=read(dataset.frame), states=None if dataset.states is None else read(dataset.states))
@@ -62,6 +65,7 @@ def backtest_table(fitted: Fit, config: Config, data: inputs.Data | None, states
     """With windows that start after the last event that the model was trained on."""
     held_out = choose_scoring_set(fitted, config, data, states).held_out
     table = held_out.context
+    domain.check_same_book(table.facts, fitted.origin["facts"])
     trained = np.delete(np.arange(len(table)), held_out.scored)
     starts = table.windows["start"].to_numpy(float).copy()
     np.maximum.at(starts, table.window_positions()[trained], table.frame["time"].to_numpy()[trained])
