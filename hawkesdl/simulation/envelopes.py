@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from hawkesdl.errors import SimulationError
-from hawkesdl.simulation.outlook import MAX_CANDIDATES, Outlook, no_bound
+from hawkesdl.simulation.outlook import MAX_CANDIDATES, SamplingOutlook, no_bound
 from hawkesdl.simulation.paths import ChainPath, DiffusionPath
 from hawkesdl.simulation.process import Process
 
@@ -30,7 +30,7 @@ class Envelope:
         return np.concatenate([[0], (self.bounds.sum(0) * np.diff(self.edges)).cumsum()])
 
 
-def envelopes(process: Process, outlook: Outlook, paths: Paths) -> Iterator[Envelope]:
+def envelopes(process: Process, outlook: SamplingOutlook, paths: Paths) -> Iterator[Envelope]:
     candidates = 0.0
     for start, end in pairwise(np.linspace(0, outlook.horizon, ceil(outlook.horizon / outlook.step / _STEPS) + 1)):
         whole = _envelope(process, outlook, paths, start, end)
@@ -48,7 +48,7 @@ def envelopes(process: Process, outlook: Outlook, paths: Paths) -> Iterator[Enve
             yield Envelope(whole.edges[first : stop + 1].clip(low, high), whole.bounds[:, first:stop])
 
 
-def _envelope(process: Process, outlook: Outlook, paths: Paths, start: float, end: float) -> Envelope:
+def _envelope(process: Process, outlook: SamplingOutlook, paths: Paths, start: float, end: float) -> Envelope:
     """Moving bounds come from the path at the edges alone, so the candidates still see its exact law in between."""
     names = dict.fromkeys(name for index in outlook.moving for name in process.intensities[index].variables)
     jumps = [paths[name].times for name in names if name in process.chains]

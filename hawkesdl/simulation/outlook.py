@@ -24,7 +24,7 @@ _STEP = 0.01  # relaxation times
 
 
 @dataclass(frozen=True)
-class Outlook:
+class SamplingOutlook:
     """bounds: each type's constant bound. moving: the types whose bound follows the covariates, in steps of `step`."""
 
     horizon: float
@@ -37,7 +37,7 @@ class Outlook:
     peak_radius: float
 
 
-def outlook_of(process: Process, horizon: float) -> Outlook:
+def outlook_of(process: Process, horizon: float) -> SamplingOutlook:
     if not 0 < horizon < np.inf:
         raise ConfigError(f"simulation.horizon is {horizon}, but it must be a positive number of seconds.")
     rng = np.random.default_rng(0)  # the outlook depends on the process alone, and not on the sample's seed
@@ -61,7 +61,9 @@ def outlook_of(process: Process, horizon: float) -> Outlook:
     level = float(baseline.mean())
     radius, gains = _amplification(process, mark_shares, level, horizon)
     events = float(level * horizon * gains @ means)
-    outlook = Outlook(horizon, baseline_bound, bounds, moving, step, events, radius * level, radius * baseline.max())
+    outlook = SamplingOutlook(
+        horizon, baseline_bound, bounds, moving, step, events, radius * level, radius * baseline.max()
+    )
     _check_size(process, outlook)
     return outlook
 
@@ -116,7 +118,7 @@ def _amplification(process: Process, mark_shares: np.ndarray, level: float, hori
     return radius, np.linalg.solve(identity - level * branching, identity - unborn).sum(0)
 
 
-def _check_size(process: Process, outlook: Outlook) -> None:
+def _check_size(process: Process, outlook: SamplingOutlook) -> None:
     events, fixed = outlook.expected_events, np.delete(outlook.bounds, outlook.moving).sum()
     jumps = sum(process.shares[name] @ jump_rates(law).sum(1) for name, law in process.chains.items())
     sizes = [

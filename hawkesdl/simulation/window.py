@@ -8,7 +8,7 @@ import numpy as np
 from hawkesdl.errors import SimulationError
 from hawkesdl.simulation.envelopes import Envelope, envelopes
 from hawkesdl.simulation.formulas import Columns
-from hawkesdl.simulation.outlook import MAX_EVENTS, Outlook, baseline_upper
+from hawkesdl.simulation.outlook import MAX_EVENTS, SamplingOutlook, baseline_upper
 from hawkesdl.simulation.paths import ChainPath, DiffusionPath
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.thinning import accept, draw_candidates, thin_by_baseline
@@ -19,7 +19,9 @@ Records = dict[str, np.ndarray]  # `time` and covariates; for events, also `type
 class Window:
     """`events` counts those of earlier windows too. `probes` are times at which the covariates are also read."""
 
-    def __init__(self, process: Process, outlook: Outlook, rng: np.random.Generator, events_before: int) -> None:
+    def __init__(
+        self, process: Process, outlook: SamplingOutlook, rng: np.random.Generator, events_before: int
+    ) -> None:
         self.process, self.outlook, self.rng, self.events = process, outlook, rng, events_before
         self.paths = {
             name: ChainPath(law, process.shares[name], outlook.horizon, rng)

@@ -12,7 +12,7 @@ from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.newton import solver
-from hawkesdl.learners.hawkes.sample import Events, Sample
+from hawkesdl.learners.hawkes.sample import EventArrays, Sample
 
 _HARMLESS = 0.15  # per tick. Slower decays have a bias of about 0.1% or less.
 _DRAWS = (2, 8)  # in each round. The bias depends on the truth, which the first round finds roughly.
@@ -73,5 +73,5 @@ def _draw(estimate: Estimate, rng: np.random.Generator) -> Sample | None:
     stamps, codes, rows = map(np.concatenate, zip(*generations, strict=True))
     order = np.argsort(stamps)
     edges, borders = np.searchsorted(stamps[order], borders, side="right"), borders * tick
-    events = Events(stamps[order] * tick, codes[order].astype(np.int32), edges, borders[:-1], borders[1:], tick)
+    events = EventArrays(stamps[order] * tick, codes[order].astype(np.int32), edges, borders[:-1], borders[1:], tick)
     return Sample(like.size, events, like.outcomes[rows[order]], like.spreads, within_ticks=True)

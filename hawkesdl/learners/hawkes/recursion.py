@@ -14,7 +14,7 @@ import numpy as np
 from hawkesdl.compiled import compiled
 from hawkesdl.learners.hawkes.crowds import crowded_tick
 from hawkesdl.learners.hawkes.parameters import Wiring
-from hawkesdl.learners.hawkes.sample import Events
+from hawkesdl.learners.hawkes.sample import EventArrays
 
 OLD, TINY = 100.0, 1e-100  # exp(-100) is below rounding, and the smallest numbers are slow to compute with
 _BATCH = 80  # events. With a power of two, the rows of a batch would compete for the same lines of the cache.
@@ -23,7 +23,7 @@ _LARGE = 1e150  # rates are multiplied up to this, as a logarithm for each would
 
 @compiled
 def log_rates(
-    events: Events,
+    events: EventArrays,
     baseline: np.ndarray,
     loads: np.ndarray,
     wiring: Wiring,

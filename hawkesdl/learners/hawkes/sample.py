@@ -13,7 +13,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.weights import Power
 
 
-class Events(NamedTuple):
+class EventArrays(NamedTuple):
     """Window w holds the events `edges[w]:edges[w + 1]`. Those up to `starts[w]` excite, but are not counted."""
 
     times: np.ndarray
@@ -32,7 +32,7 @@ class Sample:
     """
 
     size: int
-    events: Events
+    events: EventArrays
     outcomes: np.ndarray
     spreads: np.ndarray
     within_ticks: bool = False
@@ -47,7 +47,7 @@ class Sample:
             known = np.flatnonzero(codes >= 0)
             frame, codes, edges = frame.take(known), codes[known], np.searchsorted(known, edges)
         starts, ends = (np.array(bounds, float) for bounds in spans(table, False))
-        events = Events(np.array(frame["time"], float), codes, edges, starts, ends, float(table.observed.tick))
+        events = EventArrays(np.array(frame["time"], float), codes, edges, starts, ends, float(table.observed.tick))
         logs = np.array([power.log_bases(frame) for power in powers]).reshape(len(powers), len(frame)).T
         spreads = np.where(np.ptp(logs, axis=0) > 0, logs.std(0), 1)
         return cls(len(classes), events, logs / spreads, spreads)
@@ -119,7 +119,9 @@ class Sample:
         windows, end = int(np.searchsorted(edges, count)), times[count - 1]
         count += int(np.searchsorted(times[count : edges[windows]], end, side="right"))
         ends = np.append(ends[: windows - 1], max(end, starts[windows - 1]))
-        events = Events(times[:count], codes[:count], np.append(edges[:windows], count), starts[:windows], ends, tick)
+        events = EventArrays(
+            times[:count], codes[:count], np.append(edges[:windows], count), starts[:windows], ends, tick
+        )
         head = replace(self, events=events, outcomes=self.outcomes[:count], baseline=self.baseline[:count])
         return head if head.duration > 0 else self
 

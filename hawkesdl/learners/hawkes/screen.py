@@ -13,7 +13,7 @@ from hawkesdl.compiled import compiled
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.recursion import OLD, TINY
-from hawkesdl.learners.hawkes.sample import Events
+from hawkesdl.learners.hawkes.sample import EventArrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Screen:
 
 @compiled
 def _moments(
-    events: Events, loads: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
+    events: EventArrays, loads: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """By target, decay, kind and source, the sums of x, x^2 and x * background, where x is a count over the rate.
 

@@ -33,7 +33,7 @@ class Places(NamedTuple):
     size: int
 
 
-class Times(NamedTuple):
+class TimeBases(NamedTuple):
     """`Kernels`. logs: of the knots, as `Kernels.describe` extends them, with their mean and spread."""
 
     tick: float
@@ -48,7 +48,7 @@ class Times(NamedTuple):
     log_spread: float
 
     @classmethod
-    def of(cls, own: Kernels) -> "Times":
+    def of(cls, own: Kernels) -> "TimeBases":
         logs = np.log([own.knots[1] / 4, *own.knots[1:], own.knots[-1] * 4])
         scales, knots, delays, areas = (np.array(a, float) for a in (own.scales, own.knots, own.delays, own.areas))
         return cls(
@@ -123,7 +123,7 @@ class Form(NamedTuple):
     """lines: of the covariates that the readouts take."""
 
     places: Places
-    times: Times
+    times: TimeBases
     steps: Reader
     linears: Linears
     networks: Networks
@@ -146,7 +146,7 @@ class Form(NamedTuple):
             reading.settled,
             len(reading.scalings),
         )
-        times, networks = Times.of(reading.kernels), Networks.of(model)
+        times, networks = TimeBases.of(reading.kernels), Networks.of(model)
         remembered = slice(None if shares.recurrence.any() else 0)
         linears = Linears(
             np.zeros((0, 0)) if rate is None else np.array(rate.mix, float, order="C"),

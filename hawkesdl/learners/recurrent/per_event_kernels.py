@@ -6,16 +6,16 @@ import numpy as np
 
 from hawkesdl.compiled import part, small_part
 from hawkesdl.learners.recurrent.kernels import INSTANT
-from hawkesdl.learners.recurrent.per_event_form import DEPTH, TIME, Times
+from hawkesdl.learners.recurrent.per_event_form import DEPTH, TIME, TimeBases
 
 
 @small_part
-def age_at(times: Times, past: np.ndarray, time: float) -> float:
+def age_at(times: TimeBases, past: np.ndarray, time: float) -> float:
     return time - past[TIME] if past[DEPTH] else times.knots[len(times.knots) - 1] + times.tick
 
 
 @small_part
-def span_of(times: Times, age: float) -> tuple[float, float]:
+def span_of(times: TimeBases, age: float) -> tuple[float, float]:
     """The tick that ends at `age`, or an instant."""
     high = max(age, INSTANT * times.knots[1])
     return max(high - max(times.tick, INSTANT * high), 0.0), high
@@ -56,7 +56,7 @@ def decay(scale: float, low: float, high: float) -> float:
 
 
 @part
-def delayed(times: Times, age: float) -> float:
+def delayed(times: TimeBases, age: float) -> float:
     low, high = span_of(times, age)
     delays, areas = times.delays, times.areas
     late, early = (
@@ -67,7 +67,7 @@ def delayed(times: Times, age: float) -> float:
 
 
 @part
-def most_delayed(times: Times, low: float, high: float) -> float:
+def most_delayed(times: TimeBases, low: float, high: float) -> float:
     """The delay kernel's highest value between two ages."""
     delays, areas, most = times.delays, times.areas, 0.0
     for step in range(len(delays) - 1):

@@ -26,7 +26,7 @@ from hawkesdl.learners.recurrent.per_event_form import (
     Form,
     Networks,
     Places,
-    Times,
+    TimeBases,
 )
 from hawkesdl.models.forward.thinning import factor_at, keep_earlier
 
@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
 
 @part
-def describe(times: Times, wait: float, features: np.ndarray) -> None:
+def describe(times: TimeBases, wait: float, features: np.ndarray) -> None:
     logs = times.logs
     logarithm, knot = min(max(math.log(max(wait, 1e-300)), logs[0]), logs[len(logs) - 1]), 0
     for index in range(1, len(logs) - 1):
@@ -116,7 +116,7 @@ def _run_encoder(
 
 
 @part
-def _open_step(at: Places, times: Times, memories: np.ndarray, past: np.ndarray, time: float) -> None:
+def _open_step(at: Places, times: TimeBases, memories: np.ndarray, past: np.ndarray, time: float) -> None:
     wait, scales, sources = time - past[TIME], len(times.scales), at.values - JUMPS
     for index in range(at.members - 1, at.latest + sources, -1):
         past[index] = past[index - 1 - sources]

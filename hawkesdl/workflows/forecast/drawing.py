@@ -38,7 +38,7 @@ class Drawn(NamedTuple):
     events: Events | None
 
 
-class Tally:
+class PathCounts:
     """Counts the events on one batch of the `paths` from an origin, up to each of these sorted horizons."""
 
     def __init__(self, past: Observation, origin: float, horizons: np.ndarray, paths: int, types: int) -> None:
@@ -69,7 +69,7 @@ class Drawing:
     ranks: int = 0
     keep: bool = False
     outlook: "Outlook | None" = None
-    fan: Tally | None = None
+    fan: PathCounts | None = None
 
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
         """An origin's draws depend on nothing but its past, its time and the seed."""
@@ -102,7 +102,7 @@ class Drawing:
         sampler = dynamics.sampler(
             own.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
         )
-        tallies = [Tally(past, origin, self.horizons, paths, len(classes.types))]
+        tallies = [PathCounts(past, origin, self.horizons, paths, len(classes.types))]
         if self.fan and self.fan.past is past and self.fan.origin == origin and not first:
             tallies.append(self.fan)
         kept = [past.events.take(slice(0))]

@@ -9,7 +9,7 @@ from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.forecast.drawing import Drawing, Tally
+from hawkesdl.workflows.forecast.drawing import Drawing, PathCounts
 from hawkesdl.workflows.forecast.origins import Origins
 from hawkesdl.workflows.forecast.tables import Counts
 
@@ -26,13 +26,13 @@ def shown_origin(windows: list[Origins], horizon: float) -> Origins:
     return replace(windows[-1], times=windows[-1].times[-1:])
 
 
-def fan_tally(drawing: Drawing, shown: Origins) -> Tally:
+def fan_tally(drawing: Drawing, shown: Origins) -> PathCounts:
     ahead = drawing.horizons[-1] * np.arange(1, _FAN_POINTS + 1) / _FAN_POINTS
     types = drawing.dynamics.stepper.reads.classes.types
-    return Tally(shown.past, float(shown.times[0]), ahead, drawing.paths, len(types))
+    return PathCounts(shown.past, float(shown.times[0]), ahead, drawing.paths, len(types))
 
 
-def fan_table(fan: Tally, reads: Reads) -> pd.DataFrame:
+def fan_table(fan: PathCounts, reads: Reads) -> pd.DataFrame:
     """Counts since the origin, for the commonest types: observed, which are negative before it, and forecast."""
     past, origin, ahead, drawn = fan.past, fan.origin, fan.horizons, fan.counts()
     behind = np.linspace(max(-2 * ahead[-1], past.first_time - origin), 0, 4 * _FAN_POINTS)
