@@ -11,7 +11,7 @@ SEEDS = range(5)
 FITS = {
     "two-step": {"model.method": "two-step"},
     "mixed": {"model.method": "mixed"},
-    "mixed, periodic baseline": {"model.method": "mixed", "model.baseline": "periodic"},
+    "mixed, constant baseline": {"model.method": "mixed", "model.baseline": "constant"},
 }
 
 
