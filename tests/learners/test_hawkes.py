@@ -18,7 +18,7 @@ from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.hawkes.parameters import Layout
-from hawkesdl.learners.hawkes.sample import Events, Sample
+from hawkesdl.learners.hawkes.sample import EventArrays, Sample
 from hawkesdl.learners.hawkes.weights import Power
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.simulation.process import Process
@@ -112,7 +112,7 @@ def test_the_counts_of_a_tick_have_a_law_that_sums_to_one():
     backgrounds, branchings, total = np.array([0.2, 0.1]), np.array([0.1, 0.15, 0.2, 0.05]), 0
     for counts in np.ndindex(16, 16):
         codes = np.repeat(np.int32([0, 1]), counts)
-        events = Events(np.ones(len(codes)), codes, np.array([0, len(codes)]), np.zeros(1), np.ones(1), 1.0)
+        events = EventArrays(np.ones(len(codes)), codes, np.array([0, len(codes)]), np.zeros(1), np.ones(1), 1.0)
         sample = Sample(2, events, np.empty((len(codes), 0)), np.empty(0), within_ticks=True)
         point = np.r_[backgrounds / sample.mean_rates, branchings, np.log(2)]
         total += np.exp(log_likelihood(sample, Layout(2, np.arange(4), 1, 0), point).value) / factorial(counts).prod()
