@@ -1,6 +1,6 @@
 """The `model` and `intervals` sections of a config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Number
 from typing import Annotated, Any, Literal
@@ -51,6 +51,17 @@ class ModelSettings(Settings):
     def of_intensities(self) -> bool:
         """Whether the model also says when events come."""
         return self.method in ("likelihood", "mixed")
+
+    def with_covariates(self, change: Callable[[tuple[str, ...]], tuple[str, ...]]) -> "ModelSettings":
+        """With each list of covariates that is set, a type's own included, passed through `change`."""
+
+        def changed(names: Any) -> Any:
+            if isinstance(names, Mapping):
+                return {label: changed(own) for label, own in names.items()}
+            return None if names is None else change(names)
+
+        keys = "type_covariates", "mark_covariates"
+        return self.model_copy(update={key: changed(getattr(self, key)) for key in keys})
 
 
 def _name(value: object) -> str:

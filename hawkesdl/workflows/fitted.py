@@ -161,9 +161,8 @@ class Fit:
         labels = rows["window"].astype(str) if "window" in rows else pd.Series(str(windows.index[-1]), rows.index)
         firsts, starts = rows["time"].groupby(labels).transform("min"), labels.map(windows["start"].rename(str))
         in_turn = follow_one_another(windows["start"].to_numpy(), windows["end"].to_numpy())
-        are_trials = not in_turn and not self.origin["observed"].get(
-            "shared_calendar"
-        )  # so a new one starts as they did
+        # A new trial starts as the training ones did.
+        are_trials = not in_turn and not self.origin["observed"].get("shared_calendar")
         late = firsts > (starts.fillna(windows["start"].max()) if are_trials else starts) + reach
         alone = (rows["time"] == firsts).all()
         remedy = "Put the earlier events of the window before them or, if they start afresh, give them a new `window`."

@@ -1,7 +1,6 @@
 """Marks that are settled only after their event, as a change of price is, must not tell when the next event comes."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from typing import cast
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.history import add_history
@@ -37,12 +36,9 @@ def with_history_by_type(dataset: Dataset, model: ModelSettings) -> tuple[Datase
     dataset = cast(Dataset, add_history(dataset, settings, first_lag=min(history.lags, default=1)))
     by_class, by_type = history.count_names, history.model_copy(update={"marks": None}).count_names
 
-    def replaced(names: Any) -> Any:
-        if isinstance(names, Mapping):
-            return {label: replaced(own) for label, own in names.items()}
-        if names is None or set(by_class).isdisjoint(names):
+    def replaced(names: tuple[str, ...]) -> tuple[str, ...]:
+        if set(by_class).isdisjoint(names):
             return names
         return (*(name for name in names if name not in by_class), *by_type)
 
-    changes = {key: replaced(getattr(model, key)) for key in ("type_covariates", "mark_covariates")}
-    return dataset, model.model_copy(update=changes)
+    return dataset, model.with_covariates(replaced)

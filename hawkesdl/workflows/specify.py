@@ -159,12 +159,7 @@ def _history_for(dataset: Dataset, model: ModelSettings, asked: HistorySettings)
 
 
 def without_history(model: ModelSettings, history: Names) -> ModelSettings:
-    def kept(names: Any) -> Any:
-        if isinstance(names, Mapping):
-            return {label: kept(own) for label, own in names.items()}
-        return names and tuple(name for name in names if name not in history)
-
-    return model.model_copy(update={key: kept(getattr(model, key)) for key in ("type_covariates", "mark_covariates")})
+    return model.with_covariates(lambda names: tuple(name for name in names if name not in history))
 
 
 def _joined_by_history(of_types: Names, of_marks: MarkNames, history: Names) -> tuple[Names, MarkNames]:

@@ -23,7 +23,7 @@ from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.heads import Head, classes_for, heads_for, mark_covariates
 
-# Up to here a network learns to dip at its own quadrature nodes, so only new nodes show what it expects.
+# Up to here a network may learn to dip at its own quadrature nodes, so it is levelled on new ones.
 _MEMORISED_EVENTS = 100_000
 
 
