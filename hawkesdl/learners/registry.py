@@ -66,12 +66,12 @@ CLASSIFIER = Learner("hawkesdl.learners.classifier", methods=("two-step",))
 class Recurrent:
     """The recurrent learner with an encoder of the user's own, which is built and called as `torch.nn.LSTM` is."""
 
-    def __init__(self, encoder: Callable[[int, int], Any]) -> None:
+    def __init__(self, encoder: Callable[..., Any]) -> None:
         self.encoder = encoder
         self.__name__ = f"Recurrent({ModelSettings(learner=encoder).learner_name.removeprefix(OWN_PREFIX)})"
 
-    def __call__(self, inputs: int, width: int) -> Any:
-        return self.encoder(inputs, width)
+    def __call__(self, inputs: int, width: int, **options: Any) -> Any:
+        return self.encoder(inputs, width, **options)
 
 
 def find_learner(choice: LearnerChoice) -> Learner:

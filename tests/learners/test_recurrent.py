@@ -110,10 +110,22 @@ def test_long_waits_are_no_course_in_time_but_a_trend_is():
     assert not kept(np.random.default_rng(14).pareto(0.9, 4000).cumsum())
 
 
-def test_the_training_and_validation_losses_are_on_one_scale(on_sizes):
-    last = on_sizes.curves.iloc[-1]
-    assert last["validation_loss"] == pytest.approx(last["training_loss"], abs=0.4)
-    assert last["validation_loss"] > 1
+def test_the_training_and_validation_losses_are_on_one_scale():
+    """The weights stay still, since a member that learns may overfit before it is stopped, which parts the two."""
+    waits = np.random.default_rng(0).exponential(1000, 2000)
+    curves = fit(pd.DataFrame({"time": waits.cumsum()}), overrides=QUICK | {"training.learning_rate": 1e-9}).curves
+    np.testing.assert_allclose(curves[["training_loss", "validation_loss"]], 1 + np.log(1000), rtol=0.04)
+
+
+def test_the_encoder_has_the_width_and_depth_given_even_where_no_network_gains(tmp_path):
+    renewals = pd.DataFrame({"time": np.random.default_rng(0).gamma(4, 1, 400).cumsum()})
+    settings = QUICK | {"network.width": 5, "network.depth": 2, "training.patience": 5}
+    fitted = fit(renewals, overrides=settings, out=tmp_path / "fit")
+    encoders = [member.encoder for member in fitted.model.network.members]
+    assert {(encoder.hidden_size, encoder.num_layers) for encoder in encoders} == {(5, 2)}
+    pd.testing.assert_frame_equal(hawkesdl.load(fitted.run).predict(renewals), fitted.predict(renewals))
+    with pytest.raises(ConfigError, match=r"Lower network\.depth or network\.width"):
+        fit(renewals, overrides={"network.width": 2048})
 
 
 def test_supplied_history_covariates_are_refused_with_the_remedy(on_sizes):

@@ -1,6 +1,6 @@
 """Running an encoder: its state, the check that it cannot see ahead, and a pass over whole windows."""
 
-from typing import cast
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,19 +15,24 @@ _LONGEST_LOG_MEMORY = 4
 _CONTRACT = (
     "An encoder is built and called as torch.nn.LSTM is: encoder(inputs, width), then outputs, state = module(values, "
     "state), from (steps, sequences, inputs) to (steps, sequences, width). The state is None at first, and after that "
-    "a tensor or a tuple of them, each of one size, with the sequences on its second axis."
+    "a tensor or a tuple of them, each of one size, with the sequences on its second axis. A network.depth above 1 "
+    "is passed as num_layers."
 )
 
 
-def lstm(inputs: int, width: int) -> nn.LSTM:
+def lstm(inputs: int, width: int, num_layers: int = 1) -> nn.LSTM:
     """The default encoder. Its cells start with memories of one to dozens of steps, which are slow to learn."""
-    module, logs = nn.LSTM(inputs, width), torch.linspace(0, _LONGEST_LOG_MEMORY, width)
-    cast(Tensor, module.bias_hh_l0).data[: 2 * width] += torch.cat([-logs, logs])  # the input and forget gates
+    module, logs = nn.LSTM(inputs, width, num_layers), torch.linspace(0, _LONGEST_LOG_MEMORY, width)
+    for layer in range(num_layers):
+        biases = module.get_parameter(f"bias_hh_l{layer}").data
+        biases[: 2 * width] += torch.cat([-logs, logs])  # the input and forget gates
     return module
 
 
 def build_member(architecture: Architecture, role: Role, encoder: Encoder, device: torch.device) -> Member:
     """Build a member, and check that its encoder reads neither later steps nor other windows."""
+    if architecture.layers > 1:
+        encoder = partial(encoder, num_layers=architecture.layers)
     with seeded(role.seed, device), torch.no_grad():
         values = torch.randn(6, 3, architecture.width).to(device)
         try:

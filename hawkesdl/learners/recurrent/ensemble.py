@@ -2,7 +2,7 @@
 
 Two pilot networks train first, with different footings: one corrects the linear model, and the other starts from the
 wait alone. For the rate and for the classes, later members take the footing that did better on held-out events. If
-neither pilot beats the linear model, that model is used alone.
+neither pilot beats the linear model, that model is used alone, unless the user set something of the networks.
 """
 
 from copy import deepcopy
@@ -18,6 +18,7 @@ from hawkesdl.learners.recurrent.recipe import DescentRecipe, EnsembleRecipe
 from hawkesdl.learners.recurrent.tables import Tables
 from hawkesdl.learners.recurrent.training import TRUSTS, Split, Trained, train_member
 from hawkesdl.models.rows import FOLDS, folds_at
+from hawkesdl.notices import notify
 from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
 
@@ -48,12 +49,19 @@ def train_ensemble(
         pilots = [(own if tables.pieces else None, own if tables.events else None, 0) for own in _FOOTINGS]
         trained = train(pilots, recipe.pilot_effort)
         varied = steps < recipe.many_steps
-        of_rate, of_classes = footings = [_promising(trained, part, varied, recipe) for part in range(2)]
+        footings = [_promising(trained, part, varied, recipe) for part in range(2)]
+        if recipe.required and footings == [[None], [None]]:
+            footings = [[footing] for footing in pilots[0][:2]]
+        of_rate, of_classes = footings
         if footings != [[None], [None]]:
             count, effort = (4, 1.0) if varied else (2, recipe.long_effort)
             numbers = range(1, 1 + (further or count))
             trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
         trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
+        if recipe.required and not trust.any():
+            trust = TRUSTS[1] * np.column_stack([_shares(trained, part, kept) for part, kept in enumerate(footings)])
+    elif recipe.required:
+        notify(f"Under {recipe.least_steps} events no network is trained, so the settings of the networks do nothing.")
     kept = np.flatnonzero(trust.any(1))
     network = RecurrentNetwork(architecture, [trained[number].member for number in kept])
     network.trust.copy_(torch.from_numpy(trust[kept]))
@@ -102,13 +110,19 @@ def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleR
     return [footing for footing, own in zip(_FOOTINGS, kept, strict=True) if own] or [None]
 
 
-def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:
-    """Each member's share, in proportion to its training effort. All are 0 if the gain could be chance."""
+def _shares(trained: list[Trained], part: int, footings: list[Footing]) -> np.ndarray:
+    """Among the members on these footings, in proportion to their training effort."""
     roles = [(own.member.role.rate, own.member.role.classes)[part] for own in trained]
-    shares = np.array(
+    efforts = np.array(
         [own.effort * (role in footings and bool(role)) for own, role in zip(trained, roles, strict=True)]
     )
+    return efforts / (efforts.sum() or 1)
+
+
+def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:
+    """Each member's share of the mixture. All are 0 if the gain could be chance."""
+    shares = _shares(trained, part, footings)
     gains = sum((own.gains[part] for own, share in zip(trained, shares, strict=True) if share), np.zeros(len(TRUSTS)))
     if gains.max() <= recipe.worth * np.count_nonzero(shares):
         return np.zeros(len(trained))
-    return TRUSTS[gains.argmax()] * shares / shares.sum()
+    return TRUSTS[gains.argmax()] * shares

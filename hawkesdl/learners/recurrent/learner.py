@@ -32,8 +32,9 @@ from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import progress
 
 
-def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIPE) -> RecurrentModel:
+def fit(events: EventTable, specification: Specification, recipe: Recipe | None = None) -> RecurrentModel:
     model, training = specification.model, specification.training
+    recipe = recipe or RECIPE.with_settings(specification.network, training)
     classes = classes_for(model, specification.classes)
     if len(classes) == 1 and not model.of_intensities:
         raise DataError(
@@ -73,7 +74,8 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe = RECIP
 
 def fit_in_chunks(source: Source[Any], specification: Specification) -> RecurrentModel:
     """Fit one chunk of windows from all over the source. Then go on through the others, at a rate that falls to 0."""
-    parts, usual = source.parts(spread=True), RECIPE.ensemble.through_chunks
+    parts, asked = source.parts(spread=True), RECIPE.with_settings(specification.network, specification.training)
+    usual = asked.ensemble.through_chunks
     with progress("Fitting all chunks", len(parts)) as advance:
         chunk = source.chunk(parts[0])
         facts = {"chunks": len(parts), "passes": 1, "first_fit_events": len(chunk), "steps": 0}
@@ -83,7 +85,7 @@ def fit_in_chunks(source: Source[Any], specification: Specification) -> Recurren
             advance(1)
             facts["steps"] += model.summary()["steps"]
             descent = replace(usual, rate=usual.rate * (1 - number / (len(parts) - 1)))
-            recipe = replace(RECIPE, ensemble=replace(RECIPE.ensemble, resumed=descent))
+            recipe = replace(asked, ensemble=replace(asked.ensemble, resumed=descent))
             model = fit(source.chunk(windows), replace(specification, start=Start(model, 0)), recipe)
     model.description.report.update(facts | {"steps": facts["steps"] + model.summary()["steps"]})
     return model
@@ -110,9 +112,9 @@ def _fit_under(
         network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
     else:
         reading = groundwork.linear.reading
-        size = recipe.size_for(len(reading.classes), len(reading.scalings))
+        size = recipe.size_for(len(reading.classes), len(reading.scalings), specification.network)
         descent = replace(recipe.descent, precision=size.precision, pruning=size.pruning, rate=size.rate)
-        recipe = replace(recipe, descent=descent)
+        recipe = replace(recipe, descent=descent.with_settings(specification.training))
         shape, encoder = _architecture(request, groundwork, size), _encoder(specification.model)
         network, trained = train_ensemble(
             shape, encoder, tables, specification.network.ensemble, request.seed, recipe, team
@@ -153,6 +155,7 @@ def _architecture(request: Request, groundwork: Groundwork, size: Size) -> Archi
         groups=first.columns,
         first=Choice(_positions(first, groundwork.scalings)),
         marks=tuple(Choice(covariates, tuple(classes)) for covariates, classes in marked.items()),
+        layers=size.layers,
     )
 
 

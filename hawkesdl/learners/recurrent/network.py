@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 
-Encoder = Callable[[int, int], nn.Module]
+Encoder = Callable[..., nn.Module]
 State = Any  # a tensor or a tuple of them, each with the sequences on its second axis
 # What a readout corrects: the linear model, or one that ignores all events but the latest. None: there is no readout.
 Footing = Literal["linear", "plain"] | None
@@ -39,6 +39,7 @@ class Architecture:
     embedded: the number of classes that have an embedding.
     bases: the number of the rate's basis functions, of which the first `hats` are hats. It is 0 in a ratio model.
     groups: each class's column in the `first` softmax, which is its type, or the class itself in a joint fit.
+    layers: those of the encoder. `depth` counts those of each readout.
     """
 
     width: int
@@ -52,6 +53,7 @@ class Architecture:
     groups: tuple[int, ...]
     first: Choice
     marks: tuple[Choice, ...]
+    layers: int = 1
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from hawkesdl.errors import ConfigError
 from hawkesdl.learners.network.recipe import SoapRecipe
+from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,22 @@ class DescentRecipe:
     patience: int = 3  # checks without a gain
     slack: float = 6  # the fall in the held-out gain that is put down to chance
     soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
+    patient_updates: int | None = None  # `training.patience`, which ends a descent whatever the slack
+
+    def with_settings(self, training: TrainingSettings) -> "DescentRecipe":
+        """A value that the user gave holds for any number of steps."""
+        recipe = replace(self, patient_updates=training.patience)
+        if training.learning_rate:
+            recipe = replace(recipe, rate=training.learning_rate, rate_growth=0)
+        if training.batch_size:
+            recipe = replace(recipe, batch=training.batch_size, batch_growth=0)
+        return recipe
+
+    def is_spent(self, misses: int, interval: int, fall: float) -> bool:
+        """Whether to stop after `misses` checks without a gain, `interval` updates apart, at `fall` below the best."""
+        if self.patient_updates is not None:
+            return misses * interval >= self.patient_updates
+        return misses >= self.patience and not fall < self.slack
 
     def batch_for(self, steps: int) -> float:
         return self.batch * (steps / 100_000) ** self.batch_growth
@@ -92,6 +110,7 @@ class Size:
     precision: float
     pruning: float
     rate: float = DescentRecipe.rate
+    layers: int = 1
 
 
 @dataclass(frozen=True)
@@ -111,18 +130,26 @@ class EnsembleRecipe:
     near: float = 0.008  # per step, the lag within which a footing still adds by its variety
     slow_start: float = 0.65  # of the linear pilot's gain in the classes, from which plain members often end ahead
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
+    required: bool = False  # the user set something of the networks, so they keep a share even if they gain nothing
     descent: DescentRecipe = DescentRecipe()
     resumed_effort: float = 0.3
     # The earlier weights are the prior here, and small steps keep to them.
     resumed: DescentRecipe = DescentRecipe(rate=0.004, slack=0, checks=4, patience=2)
     # In a large source every step is kept, as one chunk's held-out events cannot judge what the earlier chunks taught.
     through_chunks: DescentRecipe = DescentRecipe(rate=0.015, slack=math.inf, checks=1)
+    most_weights: int = 2**21  # of an LSTM, as the optimiser decomposes a square matrix for each side of a layer
 
-    def size_for(self, classes: int, columns: int) -> Size:
-        """columns: the covariates and outcomes."""
-        if classes < self.widening[-1] and columns >= self.widening[0]:
-            return self.selective
-        return self.sizes[bisect(self.widening, classes + columns)]
+    def size_for(self, classes: int, columns: int, network: NetworkSettings) -> Size:
+        """columns: the covariates and outcomes. The readouts widen with the encoder."""
+        selective = classes < self.widening[-1] and columns >= self.widening[0]
+        usual = self.selective if selective else self.sizes[bisect(self.widening, classes + columns)]
+        width, layers = network.width or usual.width, network.depth or usual.layers
+        if (weights := 8 * width**2 * layers) > self.most_weights:
+            raise ConfigError(
+                f"A recurrent encoder of {layers} x {width} units has {weights:,} weights; the limit is "
+                f"{self.most_weights:,}. Lower network.depth or network.width."
+            )
+        return replace(usual, width=width, hidden=round(usual.hidden * width / usual.width), layers=layers)
 
 
 @dataclass(frozen=True)
@@ -136,6 +163,18 @@ class Recipe:
     baseline_change: float = 0.05  # root mean square, that is worth training again
     settled_cycles: int = 300_000  # events from which the counts alone fix a cycle, and a refit would double the memory
     level: float = 0.98  # autocorrelation from which an outcome is a level, such as a price, and only tells the date
+
+    def with_settings(self, network: NetworkSettings, training: TrainingSettings) -> "Recipe":
+        """A batch is made of whole chunks, so their length is one that divides it."""
+        usual, batch = self.ensemble, training.batch_size
+        ensemble = replace(
+            usual,
+            required=bool(network.width or network.depth or network.ensemble or training.asks_for_descent),
+            longest_chunk=round(batch / math.ceil(batch / usual.longest_chunk)) if batch else usual.longest_chunk,
+            resumed=usual.resumed.with_settings(training),
+            through_chunks=usual.through_chunks.with_settings(training.model_copy(update={"patience": None})),
+        )
+        return replace(self, ensemble=ensemble)
 
 
 RECIPE = Recipe()

@@ -129,7 +129,7 @@ def train_member(
         return float(objective.likelihoods(validation)[:, -1].sum())
 
     best, best_score, curve, misses = weights.clone(), held_out(), [], 0
-    interval = -(-updates // recipe.checks)
+    interval = min(-(-updates // recipe.checks), recipe.patient_updates or updates)
     for done in range(0, updates, interval):
         recent = weights.new_zeros(())
         step = min(done + interval, updates)
@@ -146,7 +146,7 @@ def train_member(
         misses = 0 if score > best_score else misses + 1
         if score > best_score - recipe.slack:  # between near equals, later weights are the more settled
             best, best_score = optimiser.average.clone(), max(score, best_score)
-        elif misses >= recipe.patience:
+        if recipe.is_spent(misses, interval, best_score - score):
             advance(1 - step / updates)
             break
     if not np.isfinite([point[2] for point in curve]).any():
