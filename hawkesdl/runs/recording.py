@@ -76,6 +76,7 @@ def amend(run: Run, metrics: dict[str, Any] | None = None, **facts: Any) -> None
     """Replace a reopened run's `metrics.json`, and entries of its `run.json` such as `status`."""
     if metrics is not None:
         write_json(run.path / store.METRICS, metrics)
+        run.record["metrics"] = metrics
     run.record.update(facts)
     write_json(run.path / store.RECORD, run.record)
 
@@ -149,7 +150,8 @@ def _seal(draft: Draft) -> None:
         name = path.relative_to(draft.folder).as_posix()
         draft.record["files"][name] = {"bytes": path.stat().st_size, "sha256": sha256(path)}
     write_json(draft.folder / store.METRICS, draft.metrics)
-    write_json(draft.folder / store.RECORD, draft.record | {"finished_at": now(), "versions": versions()})
+    closing = {"metrics": draft.metrics, "finished_at": now(), "versions": versions()}
+    write_json(draft.folder / store.RECORD, draft.record | closing)
 
 
 def _publish(draft: Draft) -> None:

@@ -43,7 +43,13 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, Any]:
+        """`metrics.json`, a report that people may edit. Commands read `recorded_metrics`."""
         return _read_json(self.path, METRICS)
+
+    @property
+    def recorded_metrics(self) -> dict[str, Any]:
+        """The results as the command found them. An older run has them only in its report."""
+        return dict(self.record["metrics"]) if "metrics" in self.record else self.metrics
 
     def verified(self, folder: str = "", skip: tuple[str, ...] = ()) -> Path:
         """The run's directory, or one inside it, once each file directly in it is found to be as written."""

@@ -63,7 +63,7 @@ def _verified(run: Run, states: bool) -> Path:
 
 
 def _of_run(events: EventTable, run: Run) -> Dataset:
-    report = run.metrics if run.kind == "ingest" else None
+    report = run.recorded_metrics if run.kind == "ingest" else None
     origin = {"run": run, "inputs": inputs_of(run), "report": report, "drawn_from": SourceFit.of(run)}
     return Dataset.of(events, truth=truth_of(run), **origin)
 

@@ -100,6 +100,6 @@ def check_knows_time(fitted: Fit) -> None:
         return
     data = f" --data {fitted.config.data}" if fitted.config.data and not isinstance(fitted.config.data, tuple) else ""
     raise ConfigError(
-        f"This is a ratio model ({fitted.metrics['method']}): it says which event comes next, but not when. Fit a "
+        f"This is a ratio model ({fitted.config.model.method}): it says which event comes next, but not when. Fit a "
         f"model of time with: hawkesdl fit{data} --method {'mixed' if fitted.model.classes.marks else 'likelihood'}"
     )

@@ -50,7 +50,7 @@ class Fit:
 
     model: what the learner returned.
     config: every setting, with the covariates and the holdout settled.
-    metrics: the run's `metrics.json`.
+    metrics: what the run reports in `metrics.json`.
     origin: `seeds`, `parent`, `inputs`, the data's `facts`, what was `observed`, the `class_counts` of the
         training events, and the `timed_share` of them that did not merely open a window.
     truth: the process that drew the events, if they were simulated.
@@ -78,6 +78,11 @@ class Fit:
         return None if self.memory.held_out is None else self.memory.held_out.held_out_whole()
 
     @property
+    def duration(self) -> float:
+        """The seconds over which the training events were observed."""
+        return self.metrics.get("duration", np.nan)
+
+    @property
     def constant_rates(self) -> ConstantRates:
         """Of the training events: what the model has to beat."""
         counts, names = pd.Series(self.origin["class_counts"]), self.model.classes.names
@@ -85,7 +90,7 @@ class Fit:
         owners = [max((name for name in names if f"{key}_".startswith(f"{name}_")), key=len) for key in counts.index]
         counts = counts.groupby(owners).sum().reindex(names, fill_value=0)
         # An event that only opens its window counts towards the frequencies, but not towards the rate.
-        duration = self.metrics.get("duration", np.nan) / (self.origin["timed_share"] or np.nan)
+        duration = self.duration / (self.origin["timed_share"] or np.nan)
         return ConstantRates(self.model.classes, counts.to_numpy(), duration)
 
     @property
@@ -149,7 +154,8 @@ class Fit:
 
     def stream(self) -> "Stream":
         """The model for one window of a live feed, with no past yet."""
-        facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], self.metrics["seconds"]
+        losses = self.curves["training_loss"].tolist()
+        facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
         return domain.stream_of(self.model, format_json(facts), self.feed_clock, self.origin["facts"])
 
     def export(self, out: str | Path, *, float64: bool = False) -> Path:
@@ -234,4 +240,22 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
     load_model = _loader(config)
     model = load_model(run.verified())
     memory = SavedMemory(run, model, load_model)
-    return Fit(model, config, run.metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
+    fitted = Fit(model, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
+    return fitted if "metrics" in run.record else replace(fitted, metrics=fitted.metrics | _recovered_metrics(fitted))
+
+
+def _recovered_metrics(fitted: Fit) -> dict[str, Any]:
+    """An older run has its metrics only in `metrics.json`, which may have been edited. Its other files tell these."""
+    model, memory, events = fitted.config.model, fitted.memory, sum(fitted.origin["class_counts"].values())
+    metrics = {"method": model.method, "learner": model.learner_name, "events": events, **fitted.model.summary()}
+    observed = Observed.model_validate(fitted.origin["observed"])
+    if observed.stopped_by_events and observed.tick:  # how much of each last tick was seen follows from the events
+        if memory.training is not None and len(memory.training) == events:
+            metrics["duration"] = memory.training.duration
+    elif memory.windows is not None:
+        metrics["duration"] = float((memory.windows["end"] - memory.windows["start"]).sum())
+    elif memory.held_out is not None and memory.held_out.first == events:  # they are all its past
+        metrics["duration"] = memory.held_out.before(events).whole().duration
+    elif fitted.truth is not None and not fitted.config.training.holdout:
+        metrics["duration"] = float(fitted.truth.horizon * fitted.truth.windows)
+    return metrics

@@ -70,7 +70,7 @@ class SavedMemory:
 
     @cached_property
     def intervals(self) -> Intervals | None:
-        if "interval_level" not in self.run.metrics:
+        if not any(name.startswith(f"{_INTERVALS}/") for name in self.run.record["files"]):
             return None
         return Intervals.load(
             lambda name: self.run.verified(f"{_INTERVALS}/{name}".rstrip("/")), self.model, self.load_model

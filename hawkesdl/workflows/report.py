@@ -114,7 +114,7 @@ def _open(run: store.Run, device: str | None) -> Any:
         return load(run, device=device)
     files = [name for name in run.record["files"] if name.endswith(".parquet")]
     tables = {name.removesuffix(".parquet"): pd.read_parquet(run.file(name)) for name in files}
-    return _RESULTS[run.kind](run.metrics, tables, run)
+    return _RESULTS[run.kind](run.recorded_metrics, tables, run)
 
 
 def _page(subject: Subject, data: inputs.Data | None, states: inputs.Table | None, seed: int) -> Page:

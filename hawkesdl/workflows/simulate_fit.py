@@ -41,7 +41,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     dynamics = Dynamics.of(fitted, held_out.context if held_out else None)
     bounds, training = fitted.memory.windows, dynamics.training
     if horizon is None:
-        horizon = fitted.metrics["duration"] if bounds is None else float((bounds["end"] - bounds["start"]).median())
+        horizon = fitted.duration if bounds is None else float((bounds["end"] - bounds["start"]).median())
     _check_size(horizon, windows, dynamics.rate)
     start = 0.0 if bounds is None else float(bounds["start"].min())
     clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])

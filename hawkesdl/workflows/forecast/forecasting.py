@@ -157,8 +157,8 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
     tables["rates"] = recent_rates(cast(IntensityModel, fitted.model), dynamics, shown)
     stated = "held still" if settings.covariates == "held" else "given path"
     metrics: dict[str, Any] = {
-        "method": fitted.metrics["method"],
-        "learner": fitted.metrics["learner"],
+        "method": fitted.config.model.method,
+        "learner": fitted.config.model.learner_name,
         "origins": origins,
         "horizons": horizons.tolist(),
         "paths": settings.paths,

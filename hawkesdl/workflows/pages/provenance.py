@@ -19,7 +19,7 @@ def provenance(run: store.Run | None) -> Section:
         blocks += ["This command made the run:", Code(shlex.join(record["command"]))]
     else:
         blocks.append("The run was made in Python, with the settings below.")
-    from_a_fit = "started_from" in run.metrics or (run.kind == "simulate" and record["parent"])
+    from_a_fit = "started_from" in run.recorded_metrics or (run.kind == "simulate" and record["parent"])
     if run.kind in ("simulate", "fit", "compare", "sweep") and not from_a_fit:
         blocks.append("This repeats it with the same settings and data, whatever the latest run now is:")
         # A sweep's config keeps the count of replicates that it started with.

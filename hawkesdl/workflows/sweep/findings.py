@@ -117,4 +117,4 @@ def load_sweep(run: store.Run) -> Sweep:
         raise store.damaged(run.path, f"{store.RECORD} has no 'sweep'")
     settings = SweepSettings.model_validate(run.record["sweep"])
     ledger = Ledger(settings.grid, run)
-    return findings(ledger, settings, run.metrics | {"fits": len(ledger.rows[RESULTS])}, settings.grid)
+    return findings(ledger, settings, run.recorded_metrics | {"fits": len(ledger.rows[RESULTS])}, settings.grid)

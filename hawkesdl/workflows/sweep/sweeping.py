@@ -82,7 +82,7 @@ def sweep(
         if dry_run:
             return findings(ledger, settings.sweep, _counts(study, ledger) | estimate, values)
         _announce(study, ledger, estimate)
-        before, clock = {} if run is None else run.metrics, time.perf_counter()
+        before, clock = {} if run is None else run.recorded_metrics, time.perf_counter()
 
         def metrics() -> dict[str, Any]:
             return (
