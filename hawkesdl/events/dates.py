@@ -24,9 +24,11 @@ _PARTS = (
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+|:\d{3,})?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>.*))?$"
 )
+# As git, Twitter and Unix's date write them: Wed Jan 31 13:05:09 2024 +0100, or with the zone before the year.
+_YEAR_AFTER_CLOCK = r"^([A-Za-z,. ]+\d\d?) +(\d\d?:\d\d\S*(?: +[-+A-Za-z]\S*)*) +(\d{4})( .*)?$"
 _MONTHS = ("%Y %m", "%m %Y")
 _ORDERED_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
-_LATEST_SHORT_YEAR = 2049  # a two-digit year that pandas puts later is more likely of the last century
+LATEST_SHORT_YEAR = 2049  # a two-digit year that pandas puts later is more likely of the last century
 # Abbreviations with several meanings, such as CST and IST, are left out.
 _ZONE_HOURS = {"": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9, "est": -5, "edt": -4, "pst": -8, "pdt": -7}
 
@@ -58,13 +60,17 @@ def with_leading_zeros(text: pd.Series, format: str) -> pd.Series:
     return text.str.zfill(max(width + 3, longest + (width - longest) % 3) if format.endswith("%f") else width)
 
 
-def parse_date_times(values: pd.Series, place: str, order: str | None, section: str) -> tuple[np.ndarray, Kind]:
-    """Nanoseconds since 1970, or since midnight for times of day."""
+def parse_date_times(
+    values: pd.Series, place: str, order: str | None, section: str
+) -> tuple[np.ndarray, Kind, str | None]:
+    """Nanoseconds since 1970, or since midnight for times of day; and the order of day and month, if one shows."""
     text = pc.utf8_trim_whitespace(pa.array(values))
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):  # ISO 8601 is several times faster. Its first value tells a column that is not.
             text[:1].cast(pa.timestamp("ns", zone))
-            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy(), "utc" if zone else "local"
+            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy(), "utc" if zone else "local", None
+    if re.fullmatch(_YEAR_AFTER_CLOCK, text[0].as_py()):
+        text = pc.replace_substring_regex(text, _YEAR_AFTER_CLOCK, r"\1 \3 \2\4")
     parts = pa.table(pc.extract_regex(text, _PARTS)).to_pandas().fillna("")
     unknown = (
         f"is not a time in a known spelling. Fix the row, or give the spelling as {section}.time_format, such as "
@@ -84,27 +90,31 @@ def parse_date_times(values: pd.Series, place: str, order: str | None, section: 
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
     nanoseconds = (hour * 3600 + minute * 60 + second - offsets.astype(np.int64)) * SECOND
     nanoseconds += _whole(parts["fraction"].str.slice(1, 10).str.ljust(9, "0"))
+    shown_order = None
     if dated:
         codes, days = pd.factorize(parts["day"])
-        best, *others = _readings(pd.Series(days), order, has_clock=parts["hour"].iloc[0] != "")
+        (format, best), *others = _readings(pd.Series(days), order, has_clock=parts["hour"].iloc[0] != "")
+        shown_order = next((name for name, formats in _ORDERED_DAYS.items() if format in formats), None)
+        if order:
+            unknown += f" Dates are read in the order {order}, which {section}.date_order changes."
         check_cells(place, values, (best != pd.NaT.value)[codes], unknown)
         problem = f"may have the day, the month or the year first. Set {section}.date_order to dmy, mdy or ymd."
-        for other in others:
+        for _, other in others:
             if (other != pd.NaT.value).all():
                 check_cells(place, values, (other == best)[codes], problem)
         nanoseconds += best[codes]
     problem = "and the first row differ in having a zone. Give every time a zone, or none."
     check_cells(place, values, has_zone == has_zone.iloc[0], problem)
-    return nanoseconds, "elapsed" if not dated else "utc" if has_zone.iloc[0] else "local"
+    return nanoseconds, "elapsed" if not dated else "utc" if has_zone.iloc[0] else "local", shown_order
 
 
-def _readings(days: pd.Series, order: str | None, has_clock: bool) -> list[np.ndarray]:
-    """The days' midnights in each format that they may have. The one to take comes first."""
+def _readings(days: pd.Series, order: str | None, has_clock: bool) -> list[tuple[str, np.ndarray]]:
+    """Each format that the days may have, with their midnights in it. The one to take comes first."""
     has_century = days.str.contains(r"\d{4}")
 
-    def midnights(text: pd.Series, format: str) -> np.ndarray:
+    def midnights(text: pd.Series, format: str) -> tuple[str, np.ndarray]:
         read = pd.to_datetime(text, format=format, errors="coerce", utc=True, yearfirst=order == "ymd")
-        return _nanoseconds(read.where(has_century | (read.dt.year <= _LATEST_SHORT_YEAR)))
+        return format, _nanoseconds(read.where(has_century | (read.dt.year <= LATEST_SHORT_YEAR)))
 
     if re.search("[A-Za-z]{3}", days[0]):
         numbers = days.str.count(r"\d+")
@@ -113,7 +123,8 @@ def _readings(days: pd.Series, order: str | None, has_clock: bool) -> list[np.nd
     spaced = spaced.str.replace(r"[-./\s]+", " ", regex=True).str.strip()
     formats = ["%Y %m %d"] if has_clock else ["%Y %m %d", *_MONTHS]
     formats += _ORDERED_DAYS[order] if order else [*_ORDERED_DAYS["dmy"], *_ORDERED_DAYS["mdy"]]
-    readings = sorted((midnights(spaced, format) for format in formats), key=lambda read: (read == pd.NaT.value).sum())
+    readings = [midnights(spaced, format) for format in formats]
+    readings.sort(key=lambda reading: (reading[1] == pd.NaT.value).sum())
     # A leading two-digit year is a rival but is never taken unasked, as one slip such as 31-02-24 would select it.
     return readings if order else [*readings, midnights(spaced, *_ORDERED_DAYS["ymd"])]
 

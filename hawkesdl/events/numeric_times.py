@@ -7,13 +7,13 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.dates import DAY, SECOND, with_leading_zeros
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numbers import cell_error
+from hawkesdl.events.units import UNITS
 
 SPREADSHEET = "spreadsheet"
-UNITS = {"h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
-_UNIX_RANGES = {"s": (3e8, 9.2e9), "ms": (1e11, 9.2e12), "us": (1e14, 9.2e15), "ns": (1e17, 9.2e18)}
+UNIX_RANGES = {"s": (3e8, 9.2e9), "ms": (1e11, 9.2e12), "us": (1e14, 9.2e15), "ns": (1e17, 9.2e18)}
 # 1995 to 2100, in Unix seconds. Finer counts that end outside it are as likely Windows's ticks or a machine's uptime.
 _DIGITAL_AGE = (7.9e8, 4.1e9)
-_SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count days
+SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count days
 _PROBE = 256
 _CHANCE = 1e-4  # how rarely a count of time may fit a doubtful format by accident
 
@@ -37,7 +37,7 @@ def format_of(values: pd.Series, place: str, section: str) -> str | None:
     # Most, not all, so that a slip in one row is refused and does not turn dates into seconds.
     if format and middle[:2] in ("19", "20") and not (probe % 1).any() and _share_in_format(probe, format) > 0.9:
         return format
-    if _SPREADSHEET_DAYS[0] < probe[0] and probe[-1] < _SPREADSHEET_DAYS[1]:
+    if SPREADSHEET_DAYS[0] < probe[0] and probe[-1] < SPREADSHEET_DAYS[1]:
         steps = _steps_per_day(probe)
         if folded(values.name) == "date" or (steps and len(probe) >= 8 and (steps == 1440 or steps % 2880 == 0)):
             return SPREADSHEET
@@ -67,11 +67,11 @@ def check_seconds_of_day(values: pd.Series, place: str, section: str) -> None:
 def unix_unit(values: pd.Series, place: str, unit: str | None, section: str) -> str | None:
     """The unit in which the numbers are Unix times, or None if they count from some other start."""
     low, high = float(values.min()), float(values.max())
-    for name, (least, most) in _UNIX_RANGES.items():
+    for name, (least, most) in UNIX_RANGES.items():
         usual = name == "s" or _DIGITAL_AGE[0] <= high * UNITS[name] / SECOND <= _DIGITAL_AGE[1]
         if least <= low and high <= most and (unit == name or (unit is None and usual)):
             return name
-    if unit is None and max(high, -low) > _UNIX_RANGES["s"][1]:
+    if unit is None and max(high, -low) > UNIX_RANGES["s"][1]:
         raise DataError(
             f"{place}, column {values.name!r}: times from {low:.6g} (row {values.argmin() + 1:,}) to {high:.6g} (row "
             f"{values.argmax() + 1:,}) are too large for seconds, and are not recent Unix times in one unit. Fix "
@@ -82,7 +82,7 @@ def unix_unit(values: pd.Series, place: str, unit: str | None, section: str) -> 
 
 def spreadsheet_nanoseconds(days: np.ndarray) -> np.ndarray:
     """Since 1970, or since midnight for fractions of one day. Spreadsheets keep milliseconds at most."""
-    days = days - _SPREADSHEET_DAYS[0] if days.max() > 1 else days
+    days = days - SPREADSHEET_DAYS[0] if days.max() > 1 else days
     steps = _steps_per_day(days)
     unit = next((UNITS[name] for name in ("min", "s") if steps and DAY // UNITS[name] % steps == 0), UNITS["ms"])
     return np.rint(days * (DAY // unit)).astype(np.int64) * unit

@@ -13,7 +13,7 @@ from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covari
 from hawkesdl.events.files import read_table
 from hawkesdl.events.formats import ArrowStream, to_series
 from hawkesdl.events.layout import folded
-from hawkesdl.events.numeric_times import SPREADSHEET, UNITS
+from hawkesdl.events.numeric_times import SPREADSHEET
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.states import on_dates_of
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
@@ -76,8 +76,7 @@ def read_events(
     events = assemble(frame, state_rows, bounds, place, settings, clock.origin)
     if clock.origin is not None:
         events.facts.update(time_origin=str(clock.origin), time_origin_in_utc=clock.kind == "utc")
-        if table.dtypes.get(columns["time"].name, np.dtype(object)).kind in "iuf":
-            events.facts["time_unit"] = next(name for name, size in UNITS.items() if size == times.unit)
+    events.facts.update(times.facts)
     return events
 
 

@@ -10,7 +10,7 @@ from hawkesdl.settings import Settings
 
 OUTCOME_PREFIX = "outcome_"
 
-TimeUnit = Literal["h", "min", "s", "ms", "us", "ns"]
+TimeUnit = Literal["d", "h", "min", "s", "ms", "us", "ns"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]

@@ -1,6 +1,6 @@
 """The one parser of times: numbers in any unit, date-times in the usual spellings, and times of day."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,13 @@ from hawkesdl.events.dates import DAY, SECOND, Kind, parse_by_format, parse_date
 from hawkesdl.events.numbers import cell_error, check_cells, parse_numbers, stray_word
 from hawkesdl.events.numeric_times import (
     SPREADSHEET,
-    UNITS,
+    SPREADSHEET_DAYS,
     check_seconds_of_day,
     format_of,
     spreadsheet_nanoseconds,
     unix_unit,
 )
+from hawkesdl.events.units import UNITS, UNKNOWN
 from hawkesdl.events.zones import check_no_repeated_hour, to_utc
 
 
@@ -32,12 +33,17 @@ class Spelling:
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """`values` of `unit` nanoseconds each, counted from 1970 unless `kind` is elapsed."""
+    """`values` of `unit` nanoseconds each, counted from 1970 unless `kind` is elapsed.
+
+    facts: how they were written, for a fit to remember: the `time_unit` of a count, the `time_format` of digits
+        or text, or the `date_order` of dates.
+    """
 
     values: np.ndarray
     unit: int
     kind: Kind
     took_dates: bool = False  # from another column
+    facts: dict[str, str] = field(default_factory=dict)
 
     @property
     def nanoseconds(self) -> np.ndarray:
@@ -98,7 +104,8 @@ def _on_dates(times: Times, values: pd.Series, dates: pd.Series, place: str, spe
     if days.kind == "elapsed":
         raise cell_error(place, dates, 0, "is not a date. Write dates such as 2024-01-31, or rename the column.")
     midnights = days.nanoseconds // DAY * DAY if days.kind == "local" else days.nanoseconds
-    return Times(midnights + times.nanoseconds, 1, days.kind, took_dates=True)
+    facts = {key: value for key, value in days.facts.items() if key == "date_order"}
+    return Times(midnights + times.nanoseconds, 1, days.kind, took_dates=True, facts=facts)
 
 
 def _as_written(values: pd.Series, place: str, spelling: Spelling) -> Times:
@@ -110,7 +117,7 @@ def _as_written(values: pd.Series, place: str, spelling: Spelling) -> Times:
         return Times(stamps.to_numpy().view(np.int64), UNITS[values.dt.unit], kind)
     if spelling.format and spelling.format != SPREADSHEET:
         nanoseconds, kind = parse_by_format(values, place, spelling.format, spelling.section)
-        return Times(nanoseconds, 1, kind)
+        return Times(nanoseconds, 1, kind, facts={"time_format": spelling.format})
     if values.dtype.kind in "iuf":
         return _from_numbers(values, place, spelling)
     values = parse_numbers(values.astype("str"), place)
@@ -118,8 +125,8 @@ def _as_written(values: pd.Series, place: str, spelling: Spelling) -> Times:
         return _as_written(values, place, spelling)
     if (row := stray_word(values)) is not None:
         raise cell_error(place, values, row, "is not a number, as the other times are. Fix or remove the row.")
-    nanoseconds, kind = parse_date_times(values, place, spelling.date_order, spelling.section)
-    return Times(nanoseconds, 1, kind)
+    nanoseconds, kind, order = parse_date_times(values, place, spelling.date_order, spelling.section)
+    return Times(nanoseconds, 1, kind, facts={"date_order": order} if order else {})
 
 
 def _from_numbers(values: pd.Series, place: str, spelling: Spelling) -> Times:
@@ -132,11 +139,16 @@ def _from_numbers(values: pd.Series, place: str, spelling: Spelling) -> Times:
     if values.dtype.kind == "f":
         check_cells(place, values, np.isfinite(numbers), "is infinite. Fix or remove the row.")
     values, format = pd.Series(numbers, name=values.name, copy=False), spelling.format
+    if format == SPREADSHEET and np.median(numbers) > SPREADSHEET_DAYS[1]:
+        format = None  # a fit of day numbers may be given seconds too
     if format is None and spelling.unit is None:
         format = format_of(values, place, spelling.section)
     if format == SPREADSHEET:
-        return Times(spreadsheet_nanoseconds(numbers), 1, "local" if numbers.max() > 1 else "elapsed")
+        if numbers.max() <= 1:
+            return Times(spreadsheet_nanoseconds(numbers), 1, "elapsed")
+        return Times(spreadsheet_nanoseconds(numbers), 1, "local", facts={"time_format": format})
     if format:
         return _as_written(values, place, replace(spelling, format=format))
     unix = unix_unit(values, place, spelling.unit, spelling.section)
-    return Times(numbers, UNITS[unix or spelling.unit or "s"], "utc" if unix else "elapsed")
+    unit = unix or spelling.unit
+    return Times(numbers, UNITS[unit or "s"], "utc" if unix else "elapsed", facts={"time_unit": unit or UNKNOWN})

@@ -14,6 +14,7 @@ from hawkesdl.errors import ConfigError
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.feed_clock import FeedClock
 from hawkesdl.events.history import with_history
+from hawkesdl.events.numeric_times import SPREADSHEET
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.source import Source
@@ -96,17 +97,22 @@ class Fit:
     @property
     def reading(self) -> ReadSettings:
         """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
-        origin = self.config.table.origin or self.origin["facts"].get("time_origin")
+        facts = self.origin["facts"]
+        origin = self.config.table.origin or facts.get("time_origin")
         found, stated = self.origin["observed"], self.config.table.model_dump()
         settled = {f"table.{key}": found[key] for key in _INHERITED if found.get(key) and stated[key] is None}
+        if stated["date_order"] is None:
+            settled["table.date_order"] = facts.get("date_order")
+        if facts.get("time_format") == SPREADSHEET and not (stated["time_format"] or stated["time_unit"]):
+            settled["table.time_format"] = SPREADSHEET  # a few rows would pass for seconds
         return self.config.changed({"table.origin": origin, "table.windows": None, **settled}).table
 
     @property
     def feed_clock(self) -> FeedClock:
-        """How a stream and an exported graph read times."""
+        """How a stream, an exported graph and a forecast read times."""
         reading, windows = self.reading, self.memory.windows
         stamping = Observed.model_validate(self.origin["observed"]).stamping
-        return FeedClock.of(reading.origin, reading.time_zone, stamping, 0 if windows is None else windows["end"].max())
+        return FeedClock.of(reading, self.origin["facts"], stamping, 0 if windows is None else windows["end"].max())
 
     @property
     def curves(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pytest
 import hawkesdl
 from hawkesdl.errors import DataError
 from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.settings import ReadSettings
 
 GOOD = {"x": 0.3, "kind": "calm"}
 
@@ -98,9 +99,9 @@ def test_a_duration_counts_as_its_seconds(stream):
 
 
 def test_the_seconds_of_a_long_history_are_not_taken_for_unix_times():
-    origin, seconds = date(1985, 1, 1), 1.2e9
-    assert FeedClock.of(origin, None, None, last_time=1e9).seconds(seconds) == seconds
-    assert FeedClock.of(origin, None, None, last_time=1e6).seconds(seconds) == seconds - 473_385_600
+    table, seconds = ReadSettings(origin=date(1985, 1, 1)), 1.2e9
+    assert FeedClock.of(table, {}, None, last_time=1e9).seconds(seconds) == seconds
+    assert FeedClock.of(table, {}, None, last_time=1e6).seconds(seconds) == seconds - 473_385_600
 
 
 def test_a_saved_past_goes_on_in_a_stream_of_the_loaded_fit(fitted, stream, tmp_path):

@@ -1,22 +1,18 @@
 """The `forecast` section of a config."""
 
-import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from hawkesdl.events.units import span_seconds
 from hawkesdl.settings import Settings
-
-_UNITS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 
 
 def _in_seconds(span: Any) -> Any:
-    if not isinstance(span, str):
-        return span.total_seconds() if isinstance(span, timedelta) else span
-    if not (found := re.fullmatch(rf"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*({'|'.join(_UNITS)})?\s*", span)):
-        raise ValueError(f"it should be seconds, or a number with one of the units {', '.join(_UNITS)}")
-    return float(found[1]) * _UNITS[found[2] or "s"]
+    if isinstance(span, str):
+        return span_seconds(span)
+    return span.total_seconds() if isinstance(span, timedelta) else span
 
 
 Seconds = Annotated[float, Field(gt=0, le=1e12), BeforeValidator(_in_seconds)]

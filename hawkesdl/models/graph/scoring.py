@@ -40,7 +40,8 @@ def scoring_graph(formula: Formula, classes: Classes, dtype: Any, identity: str,
     shapes: dict[str, Sequence[int | str]] = {"probabilities": [ROWS, size]}
     if formula.recursion:
         times, seal = scope.input("times", float, ROWS), 1 + zlib.crc32(identity.encode())
-        sound, times = sound & (np.abs(times) < clock.largest)[:, None], clock.move(times)
+        times = clock.move(times)
+        sound = sound & (np.abs(times) < clock.largest)[:, None]
         state, sound, *features = _follow(scope, formula.recursion, reads, seal, times[:, None], covariates, sound)
         states, shapes["next_state"] = [state], state.shape
     probabilities: Any = np.where(sound, formula.probabilities(covariates, *features).astype(dtype), np.nan)

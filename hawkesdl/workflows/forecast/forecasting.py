@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.config.overrides import Overrides, parse_overrides
-from hawkesdl.config.tree import Config, load_config, write_config
+from hawkesdl.config.tree import Config, write_config
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.latest import latest
 from hawkesdl.events.source import Source
@@ -27,10 +27,9 @@ from hawkesdl.scores.backtest import calibration_table, score_table
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.dynamics import Dynamics, check_knows_time
-from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.forecast.drawing import Drawing
-from hawkesdl.workflows.forecast.instants import Times, on_clock
+from hawkesdl.workflows.forecast.instants import Times, config_on_clock
 from hawkesdl.workflows.forecast.origins import Origins, backtest_table, choose_origins, observations, observed_tables
 from hawkesdl.workflows.forecast.tables import ALL, Counts, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecast.views import fan_table, fan_tally, recent_rates, shown_origin
@@ -79,7 +78,7 @@ def forecast(
     check_free(out)
     fitted = choose_fit(fit)
     check_knows_time(fitted)
-    times = {"horizons": horizon, "at": on_clock(at, fitted), "every": every}
+    times = {"horizons": horizon, "at": at, "every": every}
     config = _settings(fitted, overrides, times | {"paths": paths, "keep_paths": keep_paths, "seed": seed})
     settings, data = config.forecast, config.data if data is None else data
     states = config.states if states is None else states
@@ -111,7 +110,7 @@ def _settings(fitted: Fit, overrides: Overrides, flags: dict[str, Any]) -> Confi
     changes = parse_overrides(overrides)
     if unread := [key for key in changes if key.partition(".")[0] not in _SECTIONS]:
         raise ConfigError(f"--set {unread[0]} would change nothing: forecast reads only {', '.join(_SECTIONS)}.")
-    config = load_config(scoring_config(fitted), changes, **flags)
+    config = config_on_clock(fitted, changes, **flags)
     if not config.forecast.horizons:
         raise ConfigError("Say how far ahead to forecast, in seconds: --horizon 60, or --horizon 1,10,60.")
     if config.forecast.at and config.forecast.every:

@@ -1,47 +1,48 @@
-"""Origins as users write them, in seconds on the clock of a fit's events."""
+"""Origins and spans as users write them, in seconds on the clock of a fit's events."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from hawkesdl.config.overrides import Overrides, dotted, flag_changes, parse_overrides
+from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.times import Spelling, parse_times
-from hawkesdl.wording import cell
+from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
 
 Times = Sequence[float | str] | np.ndarray | float | str | date | timedelta
 
-_LEAST_UNIX = 1e8  # a smaller number is seconds from the events' first midnight, even if they are from 1970
-_HOW_TO_WRITE = {
-    "elapsed": "have no dates. Give seconds, or a time of day such as 10:30:00",
-    "local": "have dates with no zone. Give seconds, or a date such as 2024-01-31T10:30:00",
-    "utc": "have zoned or Unix times. Give seconds, or a date with its zone such as 2024-01-31T10:30:00Z",
-}
+_FLAGS = {"forecast.at": "--at", "forecast.horizons": "--horizon", "forecast.every": "--every"}
 
 
-def on_clock(at: Times | None, fitted: Fit) -> list[float] | None:
-    """Each of `at` is a number of seconds or a time as the events had it: a date, a time of day, or a Unix time."""
-    if at is None:
-        return None
-    given = pd.Series(at.split(",") if isinstance(at, str) else np.ravel(np.asarray(at)))
-    given = given if given.dtype.kind in "iuf" else given.astype(str).str.strip()
-    seconds = np.array(pd.to_numeric(given, errors="coerce"), float)
-    table, facts = fitted.reading, fitted.origin["facts"]
-    origin = np.datetime64(str(table.origin), "D") if facts.get("time_origin") else None
-    kind = "elapsed" if origin is None else "utc" if facts.get("time_origin_in_utc") else "local"
-    written = np.isnan(seconds)
-    if origin is not None and kind == "utc" and "time_unit" in facts:
-        written |= seconds >= max(origin.astype("M8[s]").astype(float), _LEAST_UNIX)
-    if written.any():
-        spelling = Spelling(date_order=table.date_order, zone=table.time_zone)
-        refusal = ConfigError(f"--at has {cell(given[written].tolist())}, but the fit's events {_HOW_TO_WRITE[kind]}.")
-        try:
-            times = parse_times(given[written].rename("time"), "--at", spelling)
-        except DataError as error:
-            raise refusal from error
-        if times.kind != kind:
-            raise refusal
-        seconds[written] = times.seconds(origin)
-    return seconds.tolist()
+def config_on_clock(fitted: Fit, overrides: Overrides, **flags: Any) -> Config:
+    """The settings for running a fit forward. Times are read alike, whether they come by a flag or by `--set`."""
+    changes = parse_overrides(overrides)
+    if isinstance(changes.get("forecast"), dict):
+        changes |= dict(dotted(changes.pop("forecast"), "forecast."))
+    changes |= flag_changes(flags)
+    written = {key: changes.pop(key) for key in _FLAGS if changes.get(key) is not None}
+    config = scoring_config(fitted).changed(changes)
+    clock = replace(fitted, config=config).feed_clock
+    return config.changed({key: _seconds(key, given, clock) for key, given in written.items()})
+
+
+def _seconds(key: str, given: Any, clock: FeedClock) -> Any:
+    try:
+        if key == "forecast.every":
+            return clock.span(given)
+        if key == "forecast.horizons":
+            return [clock.span(span) for span in _each(given)]
+        return clock.read_all(_each(given))
+    except DataError as error:
+        raise ConfigError(f"{_FLAGS[key]}: {error}") from None
+
+
+def _each(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return given.split(",")
+    return list(given) if isinstance(given, list | tuple) else list(np.ravel(given))

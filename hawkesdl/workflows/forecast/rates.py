@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import load_config
 from hawkesdl.errors import ConfigError
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
-from hawkesdl.workflows.forecast.instants import Times, on_clock
+from hawkesdl.workflows.forecast.instants import Times, config_on_clock
 from hawkesdl.workflows.forecast.origins import observations, observed_tables, times_by_window
 from hawkesdl.workflows.forecast.views import rates_at
 from hawkesdl.workflows.load import choose_fit
@@ -36,7 +34,7 @@ def rates(
     if (at is None) == (every is None):
         raise ConfigError("Give the times of the rates either as `at`, or as an interval in seconds, `every`.")
     fitted = choose_fit(fit)
-    config = load_config(scoring_config(fitted), overrides, at=on_clock(at, fitted), every=every)
+    config = config_on_clock(fitted, overrides, at=at, every=every)
     dynamics, model, step = Dynamics.of(fitted), cast(IntensityModel, fitted.model), config.forecast.every
     pasts, given = observations(observed_tables(fitted, config, data, states), dynamics), np.unique(config.forecast.at)
     size = sum((past.end - past.first_time) / step for past in pasts) if step else len(given) * len(pasts)
