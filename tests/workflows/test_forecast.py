@@ -282,7 +282,7 @@ def test_a_fit_of_format_1_forecasts(name):
         ({"horizon": -1}, ConfigError, "forecast.horizons"),
         ({"horizon": 1, "at": 5, "every": 1}, ConfigError, "Give only one"),
         ({"horizon": 1, "at": "2024-01-31"}, ConfigError, "have no dates"),
-        ({"horizon": 1, "at": "5,soon"}, ConfigError, "--at has soon"),
+        ({"horizon": 1, "at": "5,soon"}, ConfigError, "--at: The time 'soon'"),
         ({"horizon": 1, "at": -5}, DataError, "before the events"),
         ({"horizon": 1, "every": 1e-6}, ConfigError, "origins; the limit"),
         ({"horizon": 1e11}, ConfigError, "events or so; the limit"),
