@@ -11,7 +11,7 @@ from hawkesdl.markets.ticks import running_tick
 
 # Why a quote cannot be used. A fault is a position among these, or SOUND.
 FAULTS = ("no earlier quote", "one-sided book", "locked book", "crossed book")
-NO_QUOTE, SOUND = 0, -1
+NO_QUOTE, ONE_SIDED, SOUND = 0, 1, -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,20 @@ class Book:
     def mid(self, rows: np.ndarray) -> np.ndarray:
         return np.where(self.fault.codes[rows] < 0, (self.bid[rows] + self.ask[rows]) / 2, np.nan)
 
-    def changes(self) -> np.ndarray:
-        """The usable rows that differ from the usable one before."""
-        rows = np.flatnonzero(self.fault.codes < 0)
+    def followed(self) -> np.ndarray:
+        """Which rows events lead to: the usable ones, and those that come of a usable book's losing one side.
+
+        Both sides go at once only in a halt or when the feed starts afresh, which is nobody's order.
+        """
+        sound, one_sided = self.fault.codes == SOUND, self.fault.codes == ONE_SIDED
+        rows = np.flatnonzero(one_sided)
+        firsts = np.maximum.accumulate(np.where(one_sided[rows - 1], 0, rows))  # of each run of such rows
+        one_sided[rows] = sound[firsts - 1] & ((self.bid_size[firsts] > 0) | (self.ask_size[firsts] > 0))
+        return sound | one_sided
+
+    def changes(self, among: np.ndarray | None = None) -> np.ndarray:
+        """The usable rows, or those `among` others, that differ from the one before."""
+        rows = np.flatnonzero(self.fault.codes < 0 if among is None else among)
         changed = np.arange(len(rows)) == 0
         for values in (self.bid, self.bid_size, self.ask, self.ask_size, *self.depths):
             held = values[rows]

@@ -1,5 +1,7 @@
 """One trading day as an event table."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +9,12 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import exact_step
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.book import SOUND, Book
+from hawkesdl.markets.book import FAULTS, ONE_SIDED, SOUND, Book
 from hawkesdl.markets.covariates import defaults
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.encoder import Rules
 from hawkesdl.markets.feed import Tally
-from hawkesdl.markets.orders import Merging
+from hawkesdl.markets.orders import ORDER_FAULTS, Merging
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tape import Tape
 from hawkesdl.markets.whole_day import WholeDay
@@ -44,7 +46,14 @@ def events_of(
     whole = WholeDay(book, Tape.of(day, book, prints, fills), rules, prints, settings.spread_cap)
     orders, at_orders = whole.orders(fills)
     _check_prices(day, orders, book)
-    kept = orders[orders["fault"] == SOUND]
+    usable = orders["fault"] == SOUND
+    if settings.events == "book":
+        with_empty_side = book.followed() & (book.fault.codes == ONE_SIDED)
+        usable |= with_empty_side[orders["row"]]
+        quotes.dropped -= Counter({FAULTS[ONE_SIDED]: int(with_empty_side.sum())})
+    kept = orders[usable]
+    for fault, count in orders[~usable].groupby("fault")["fills"].sum().items():
+        fills.count(ORDER_FAULTS[fault], count)
     if kept.empty:
         return None
 

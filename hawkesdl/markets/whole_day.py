@@ -9,12 +9,12 @@ import pandas as pd
 
 from hawkesdl.compiled import compiled, part
 from hawkesdl.markets.basic import BASIC_NAMES
-from hawkesdl.markets.book import SOUND, Book
+from hawkesdl.markets.book import Book
 from hawkesdl.markets.covariates import BASIC_COVARIATES, CAPPED_SPREAD, capped
 from hawkesdl.markets.encoder import Found, Rules, read, start, take_until
 from hawkesdl.markets.feed import FRESH, Tally
 from hawkesdl.markets.flow import flow_names
-from hawkesdl.markets.orders import LOSSES, NEVER, ORDER_FAULTS
+from hawkesdl.markets.orders import LOSSES, NEVER
 from hawkesdl.markets.tape import Tape
 
 Columns = dict[str, np.ndarray]
@@ -33,14 +33,12 @@ class WholeDay:
     spread_cap: int | None
 
     def orders(self, fills: Tally) -> tuple[pd.DataFrame, Columns]:
-        """A row for each order, and the covariates of those with no `fault`. The others count as dropped."""
+        """A row for each order, and the covariates of those with no `fault`. Fills of no order count as dropped."""
         most = len(self.tape.trades.time)
         found = Found.empty(most, most, self.prints)
         state = self._run(found, np.array([NEVER]), found, 0, 0)
         orders = pd.DataFrame({name: found.orders[name][: state["orders"]] for name in _OF_ORDERS})
-        faulty = orders[orders["fault"] != SOUND]
-        of_faults = np.bincount(faulty["fault"], faulty["fills"], len(ORDER_FAULTS))
-        for reason, count in zip(LOSSES + ORDER_FAULTS, [*state["burst"]["losses"], *of_faults], strict=True):
+        for reason, count in zip(LOSSES, state["burst"]["losses"], strict=True):
             fills.count(reason, count)
         return orders, self._named(found, state["rows"])
 

@@ -67,6 +67,41 @@ def test_a_crossed_book_is_counted_and_passed_over(plain):
     assert report["unexplained_changes"] == 1
 
 
+def test_a_side_is_emptied_and_refilled_by_events_of_their_own(plain):
+    quotes = "1,10,5,10.01,7 4,10,5,0,0 6,10,3,0,0 8,10.05,1,0,0 12,10.05,1,10.09,4 14,0,0,10.09,4 17,10.05,2,10.09,4"
+    events, report = plain("4,10.01,7,buy 6,10,2,sell", quotes, events="book", tick_size=0.01)
+    assert told(events) == [
+        ("market_buy", 1, 7),
+        ("market_sell", 0, 2),
+        ("limit_bid", 1, 1),
+        ("limit_ask", 1, 4),
+        ("cancel_bid", 1, 1),
+        ("limit_bid", 1, 2),
+    ]
+    book = best_quotes(events)
+    assert book["time"].tolist() == [4, 6, 8, 12, 14, 17]
+    np.testing.assert_array_equal(book["ask"], [np.nan] * 3 + [10.09] * 3)
+    assert (report["fills"]["dropped"], report["quotes"]["dropped"], report["unexplained_changes"]) == ({}, {}, 0)
+    # Nothing of the quote that ends the wait is known before it.
+    sooner, _ = plain("4,10.01,7,buy 6,10,2,sell", quotes.replace("10.09,4", "10.3,9"), events="book", tick_size=0.01)
+    pd.testing.assert_frame_equal(sooner.states[:4], events.states[:4])
+
+
+@given(st.lists(st.tuples(*(st.integers(low, 3) for low in (0, 0, 1, 0))), max_size=20))
+def test_any_empty_sides_leave_finite_covariates_and_an_uncrossed_book(tmp_path_factory, ingest, steps):
+    folder, rows = tmp_path_factory.mktemp("day"), [(0, 2, 1, 2), (0, 1, 1, 2), *steps]
+    quotes = pd.DataFrame(rows, columns=BOOK).rename_axis("time")
+    quotes = quotes.assign(bid=100 + 3 * quotes["bid"], ask=100 + 3 * quotes["bid"] + quotes["ask"])
+    quotes.to_csv(folder / "q-2024-03-01.csv")
+    (folder / "t-2024-03-01.csv").write_text("time,price,size,side\n1,100,1,sell\n")
+    events, _ = ingest(folder.iterdir(), events="book", tick_size=1)
+    assert np.isfinite(events.frame.select_dtypes("number")).all(axis=None)
+    assert (events.frame["outcome_ask_after"] > events.frame["outcome_bid_after"]).all()
+    assert (events.frame["outcome_size"] > 0).all()
+    book = best_quotes(events).drop_duplicates("time", keep="last").set_index("time").dropna()
+    assert (book[BOOK].to_numpy() == quotes.loc[book.index].to_numpy()).all()
+
+
 @given(st.lists(st.tuples(*(st.integers(low, 4) for low in (0, 0, 1, 1, 1, 0))), min_size=1, max_size=30))
 def test_any_quotes_are_replayed(tmp_path_factory, ingest, steps):
     folder, opening = tmp_path_factory.mktemp("day"), [100.0, 2.0, 101.0, 2.0]

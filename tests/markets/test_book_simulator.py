@@ -234,3 +234,18 @@ def test_what_a_book_cannot_supply_is_refused(events, fit, tmp_path):
         hawkesdl.simulate(fit=fit, format="taq", out=tmp_path / "run")
     with pytest.raises(ConfigError, match="finite, and 0 or more"):
         hawkesdl.market(fit).buy(-1)
+
+
+def test_a_record_with_empty_sides_gives_a_market_with_none(made_up_book, tmp_path):
+    messages, orderbook = made_up_book.write_day(tmp_path, 300)
+    book, kinds = pd.read_csv(orderbook, header=None), pd.read_csv(messages, header=None)[1]
+    book.loc[(book.index % 20 == 19) & (kinds.shift(-1) != 4), [0, 1]] = 9_999_999_999, 0
+    book.to_csv(orderbook, header=False, index=False)
+    events = hawkesdl.ingest([messages, orderbook], events="book")
+    fit = hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
+    simulated = hawkesdl.best_quotes(hawkesdl.simulate(fit=fit, horizon=100, windows=5))
+    assert ((simulated["ask"] > simulated["bid"]) & (simulated["ask_size"] > 0)).all()
+    origin = float(events.frame.query("outcome_ask_size_after == 0")["time"].iloc[-3])
+    prices = hawkesdl.forecast(fit, events, horizon=1, at=origin, paths=50).tables["prices"]
+    assert prices["expected_change"].abs().max() < 0.05
+    assert np.isfinite(realism.traits(events).query("trait in @realism.DISTRIBUTIONS")["value"]).all()

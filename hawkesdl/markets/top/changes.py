@@ -2,6 +2,7 @@
 
 A gain on one side is a limit order. A loss goes first to the market orders that no quote has shown yet, and the rest of
 it is a cancellation. So no fill counts twice, and every book after an event leads to the vendor's next one.
+An empty side has a queue of 0, one tick behind its last price. The limit order that ends this always moves the price.
 """
 
 from typing import NamedTuple
@@ -46,15 +47,17 @@ def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) 
     """The events that lead from the first of these `rows` of the book through the others."""
     quotes = np.zeros((len(rows), len(OUTCOMES)))
     quotes[:, MOVE + 1 :] = np.column_stack([own[rows] for own in (book.bid, book.bid_size, book.ask, book.ask_size)])
+    for side in (ASK, BID):
+        queues = quotes[:, QUEUE[side]]
+        queues[~(np.isfinite(quotes[:, PRICE[side]] + queues) & (queues > 0))] = 0
     orders = orders.sort_values("side", ascending=False, kind="stable")
     time, row, last_price, size = (np.array(orders[name]) for name in ("time", "row", "last_price", "size"))
     edges = np.array([0, (orders["side"] > 0).sum(), len(orders)])
     waiting = _Orders(time, row, last_price, size, np.full(len(orders), -1), edges[:2].copy(), edges[1:])
-    stamps, kinds, outcomes = _events(book.time[rows], rows, quotes, waiting)
+    stamps, kinds, outcomes = _events(book.time[rows], rows, quotes, waiting, tick)
 
     # An order that swept the queue also took what lay between the two best prices, which the quotes cannot show.
-    prices = np.vstack([quotes[:1], outcomes])[:, PRICE]
-    moves = np.abs(np.diff(prices, axis=0)).sum(1)
+    moves = outcomes[:, MOVE].copy()
     swept = (waiting.event >= 0) & (np.append(moves, 0)[waiting.event] > 0)
     outcomes[waiting.event[swept], SIZE] += waiting.left[swept]
     outcomes[:, MOVE] = np.round(moves / tick, 3)
@@ -79,32 +82,40 @@ def _order_for(orders: _Orders, side: int, row: int, time: int, book: np.ndarray
 
 
 @compiled
-def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Orders) -> tuple:
-    """The stamp, type and outcomes of each event."""
+def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Orders, tick: float) -> tuple:
+    """The stamp, type and outcomes of each event. Its move is not yet in ticks."""
     most = 2 * len(rows) + len(orders.time)
     stamps, kinds, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
     book, count = quotes[0].copy(), 0
     for index in range(1, len(rows)):
         time, quote = times[index], quotes[index]
-        first = BID if quote[PRICE[ASK]] < book[PRICE[ASK]] else ASK  # one side gives way before the other advances
+        # One side gives way before the other advances.
+        first = BID if quote[QUEUE[ASK]] and quote[PRICE[ASK]] < book[PRICE[ASK]] else ASK
         for turn in range(2):
             side = (first + turn) % 2
-            price, queue = PRICE[side], QUEUE[side]
+            price, queue, outward = PRICE[side], QUEUE[side], 1 - 2 * side
+            if not quote[queue]:
+                quote[price] = book[price] + outward * tick * (book[queue] > 0)
             while book[price] != quote[price] or book[queue] != quote[queue]:
-                retreat = (1 - 2 * side) * (quote[price] - book[price])
+                retreat = outward * (quote[price] - book[price])
+                if not book[queue]:
+                    retreat = -max(abs(retreat), tick)
                 loss = book[queue] * (retreat >= 0) - quote[queue] * (retreat <= 0)
                 order = _order_for(orders, side, rows[index], time, book, stamps) if loss > 0 else -1
                 action = MARKET if order >= 0 else CANCEL if loss > 0 else LIMIT
                 book[SIZE] = min(orders.left[order], loss) if action == MARKET else abs(loss)
                 if book[SIZE] < loss - _DUST * book[queue]:
-                    book[queue] -= book[SIZE]
+                    book[MOVE], book[queue] = 0, book[queue] - book[SIZE]
                 else:
-                    book[price], book[queue] = quote[price], quote[queue]
+                    book[MOVE], book[price], book[queue] = abs(retreat), quote[price], quote[queue]
+                if not book[QUEUE[1 - side]] and outward * (book[price] - book[PRICE[1 - side]]) < tick:
+                    book[PRICE[1 - side]] = book[price] - outward * tick
                 if action == MARKET:
                     orders.left[order] -= book[SIZE]
                     if count and orders.event[order] == count - 1:  # a further fill of the same order
                         count -= 1
                         book[SIZE] += outcomes[count, SIZE]
+                        book[MOVE] += outcomes[count, MOVE]
                     orders.event[order] = count
                 stamps[count], kinds[count], outcomes[count] = time, 2 * action + side, book
                 count += 1

@@ -52,12 +52,16 @@ class Donors(NamedTuple):
             _grow(nodes, kept, code, own, covariates[own], _targets(donors[own], code))
             keys += covariates[kept[len(keys) :], covariate].tolist()
         lot = float(min(donors["size"].min(), donors["queue"].min()))
-        deepest = -1.0 if (outcomes_of(training.frame)[:, PRICE[BID]] > 0).all() else np.inf
+        bids, bid_sizes = outcomes_of(training.frame)[:, [PRICE[BID], QUEUE[BID]]].T
+        deepest = -1.0 if (bids[bid_sizes > 0] > 0).all() else np.inf
         return cls(np.array(nodes, NODE), donors[kept], np.array(matched), np.array(keys, np.float32), lot, deepest)
 
 
 def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The code, covariates and row of DONOR of each event but a window's first, which only shows the book."""
+    """The code, covariates and row of DONOR of each event but a window's first, which only shows the book.
+
+    A simulated side is never empty, so the events that empty one, or that refill it, are left out too.
+    """
     codes, outcomes, edges = CLASSES.codes(training.frame), outcomes_of(training.frame), training.window_edges()
     spans = [slice(first + 1, stop) for first, stop in pairwise(edges) if stop > first]
     replays = [replayed(outcomes[own.start - 1], codes[own], outcomes[own], tick) for own in spans]
@@ -67,7 +71,8 @@ def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarr
     donors["queue"], donors["met_queue"] = outcomes[rows, queues], outcomes[rows - 1, queues]
     donors["met_spread"] = (outcomes[rows - 1, PRICE[ASK]] - outcomes[rows - 1, PRICE[BID]]) / tick
     donors["rank"], donors["unchanged"] = np.concatenate([returns for _, _, returns in replays]).T
-    return codes[rows], np.concatenate([covariates[:-1] for _, covariates, _ in replays]), donors
+    kept = (donors["queue"] > 0) & (donors["met_queue"] > 0)
+    return codes[rows[kept]], np.concatenate([covariates[:-1] for _, covariates, _ in replays])[kept], donors[kept]
 
 
 def _limiting(code: int) -> str:

@@ -33,7 +33,8 @@ def outcomes_of(events: pd.DataFrame) -> np.ndarray:
 
 
 def best_quotes(events: EventTable) -> pd.DataFrame:
-    """The book after each event, row for row. An ingest's has the vendor's own times."""
-    frame = events.frame
+    """The book after each event, row for row. An ingest's has the vendor's own times. An empty side has no price."""
+    frame, outcomes = events.frame, outcomes_of(events.frame)
+    outcomes[:, PRICE] = np.where(outcomes[:, QUEUE] > 0, outcomes[:, PRICE], np.nan)
     place = {"window": frame.get("window", 0), "time": frame.get(VENDOR_TIME, frame["time"])}
-    return pd.DataFrame(place | dict(zip(BOOK, outcomes_of(frame).T[MOVE + 1 :], strict=True)))
+    return pd.DataFrame(place | dict(zip(BOOK, outcomes.T[MOVE + 1 :], strict=True)))

@@ -67,8 +67,10 @@ def _rows(events: EventTable) -> Iterator[tuple[str, float, str, float]]:
     (ask, bid), queues = outcomes[:, PRICE].T / cast(float, events.facts["tick_size"]), outcomes[:, QUEUE]
     windows, mid = events.window_positions(), (ask + bid) / 2
     waits = np.diff(times)[np.diff(windows) == 0].clip(1e-9)
+    two_sided = (queues > 0).all(1)
+    spreads, queues = (ask - bid)[two_sided].round(3), queues[two_sided]
     imbalance = (queues[:, BID] - queues[:, ASK]) / queues.sum(1)
-    samples = (ask - bid).round(3), np.log10(queues), imbalance, np.log10(waits), np.log10(outcomes[:, SIZE])
+    samples = spreads, np.log10(queues), imbalance, np.log10(waits), np.log10(outcomes[:, SIZE])
     for trait, sample in zip(DISTRIBUTIONS, samples, strict=True):
         for level, value in zip(_LEVELS, np.quantile(sample, _LEVELS), strict=True) if sample.size else ():
             yield trait, level, "", value

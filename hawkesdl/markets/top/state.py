@@ -2,6 +2,7 @@
 
 A price is held as a depth: in ticks, and negated for the bid, so that on both sides a larger one lies further back.
 Only the best quotes are seen, but a queue that a better price covers is remembered, as it is often still there later.
+While a side is empty, its last queue stands in for it, at the price that the outcomes give.
 """
 
 from math import asinh, log, log1p
@@ -125,10 +126,10 @@ def _replay(
     returns: np.ndarray,
 ) -> None:
     book = books[0]
-    book.tick, book.last_size = tick, min(opening[QUEUE[ASK]], opening[QUEUE[BID]])
     for side in range(2):
         book.depth[side], book.queue[side] = depth_of(side, opening[PRICE[side]], tick), opening[QUEUE[side]]
-        book.means[side] = book.depth[side]
+        book.means[side], book.queue[side] = book.depth[side], book.queue[side] or opening[SIZE]
+    book.tick, book.last_size = tick, min(book.queue[ASK], book.queue[BID])
     for row, side in enumerate(sides):
         read(book, covariates[row])
         depth, queue = depth_of(side, outcomes[row, PRICE[side]], tick), outcomes[row, QUEUE[side]]
@@ -136,5 +137,10 @@ def _replay(
         for level in range(book.covered[side]):
             if book.covered_depth[side, level] == depth:
                 returns[row, 0], returns[row, 1] = level + 1, book.covered_queue[side, level] == queue
-        apply(book, side, outcomes[row, SIZE], depth, queue)
+        if not outcomes[row, QUEUE[1 - side]]:  # an empty side gives way
+            book.depth[1 - side] = depth_of(1 - side, outcomes[row, PRICE[1 - side]], tick)
+        apply(book, side, outcomes[row, SIZE], depth, queue or book.queue[side])
+        met_queue = outcomes[row - 1, QUEUE[side]] if row else opening[QUEUE[side]]
+        if not (queue and met_queue):
+            book.covered[side] = 0
     read(book, covariates[-1])

@@ -11,7 +11,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import exact_step
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.book import Book
+from hawkesdl.markets.book import SOUND, Book
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.feed import Tally
 from hawkesdl.markets.top.changes import changes_of
@@ -69,9 +69,15 @@ def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, 
     """The events after `start`, when the book is known, and before the day `closes`. None if there are none."""
     if not day.every_quote:
         raise DataError(f"--events book needs the quotes between trades, which {day.files[0]} lacks.")
-    rows = book.changes()
+    followed = book.followed()
+    rows = book.changes(followed)
     first, stop = np.searchsorted(book.time[rows], [start + 1, closes])
     rows = rows[first - 1 : stop]
+    rows = rows[np.logical_or.accumulate(book.fault.codes[rows] == SOUND)]  # the opening book has both sides
+    if not len(rows):
+        fills.count("one-sided book", orders["fills"].sum())
+        return None
+    start = max(start, book.time[rows[0]])
     tick = float(book.tick[rows[-1]])
     opening, stamps, codes, outcomes, unseen = changes_of(book, rows, orders, tick)
     fills.count("not shown by the quotes", unseen)
@@ -83,7 +89,7 @@ def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, 
     facts: dict[str, object] = {
         "tick_size": tick,
         "sides_inferred": bool(orders["inferred"].any()),
-        "unexplained_changes": _unexplained(book, start, closes),
+        "unexplained_changes": _unexplained(book, followed, start, closes),
     }
     return replace(table, frame=table.frame.assign(**{VENDOR_TIME: stamps}), facts=facts)
 
@@ -102,8 +108,8 @@ def _apart(stamps: np.ndarray, start: float) -> np.ndarray:
     return stamps - early * np.minimum(np.diff(distinct, prepend=start), max(tick, _FINEST))[tie]
 
 
-def _unexplained(book: Book, start: int, closes: int) -> int:
-    """Changes that leave a one-sided, locked or crossed book. The events lead straight to the next sound one."""
+def _unexplained(book: Book, followed: np.ndarray, start: int, closes: int) -> int:
+    """Changes that leave a halted, locked or crossed book. The events lead straight to the next sound one."""
     quotes = np.nan_to_num([book.bid, book.bid_size, book.ask, book.ask_size])
     changed = np.append(False, (quotes[:, 1:] != quotes[:, :-1]).any(0))
-    return int((changed & (book.fault.codes >= 0) & (book.time > start) & (book.time < closes)).sum())
+    return int((changed & ~followed & (book.time > start) & (book.time < closes)).sum())
