@@ -46,6 +46,7 @@ class Feed:
         `opening` (the opening auction's print).
     quotes: `time` and the columns of BOOK. An empty side has size 0; a side whose size is missing is unchanged.
         A deep book adds DEPTHS, the size behind the best price down to DEPTH_LEVELS. Consolidated quotes have no venue.
+        `excluded` says why a row is no state of the book.
     Both may have the categories `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill
     meets the last quote with a smaller one. Otherwise it meets the last quote with a smaller time.
     other_trades: the regular and off-exchange prints of other venues, once one is chosen.
@@ -73,12 +74,14 @@ class Vendor:
     """prints: the kinds that its files have besides orders. zone: that of its times, if they are not in UTC.
 
     sequenced: its feeds have a `sequence`. round_lots: `ingest.lot_size` applies to its quotes.
+    pair: what it does with all the sources before any is read. join: what it does with the feeds of one date.
     """
 
     recognise: Callable[[Source, IngestSettings], Source | None]
     read: Callable[[Source, IngestSettings], Feed]
     looks_like: str
     pair: Callable[[list[Source]], list[Source]] = list
+    join: Callable[[list[Feed]], list[Feed]] = list
     hours: str = "00:00-24:00"
     prints: tuple[str, ...] = ()
     zone: str | None = None

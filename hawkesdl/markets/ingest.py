@@ -179,8 +179,8 @@ class Ingestion:
             yield replace(events, facts=self._facts, observed=observed)
 
     def _feeds(self) -> Iterator[list[Feed]]:
-        read, lag = VENDORS[self._format].read, self._settings.columns.quotes.lag
-        for parsed in ahead([read(source, self._settings) for source in batch] for batch in self._batches):
+        vendor, settings, lag = VENDORS[self._format], self._settings, self._settings.columns.quotes.lag
+        for parsed in ahead(vendor.join([vendor.read(file, settings) for file in batch]) for batch in self._batches):
             feeds = self._selection.feeds(parsed)
             check_paired(feeds)
             yield [_lagged(feed, lag) for feed in feeds]

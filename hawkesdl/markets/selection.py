@@ -38,7 +38,7 @@ class Selection:
             tally.read += feed.left_out
             tally.count(LEFT_OUT, feed.left_out)
         self._see_symbols(_labels(feeds, "symbol"), any(feed.symbols_are_ids for feed in feeds))
-        feeds = [self._only(feed, "symbol", self.symbol) for feed in feeds]
+        feeds = [self._without_excluded_quotes(self._only(feed, "symbol", self.symbol)) for feed in feeds]
         venues = _labels(feeds, "venue")
         self._seen["venue"] |= venues
         if self.venue is None and venues:
@@ -72,6 +72,14 @@ class Selection:
                 f"Choose one with --set ingest.symbol={names[0]}, or give only its files."
             )
         self.symbol = min((name for name in symbols if _same(name, self.symbol or name)), default=self.symbol)
+
+    def _without_excluded_quotes(self, feed: Feed) -> Feed:
+        if feed.quotes is None or "excluded" not in feed.quotes:
+            return feed
+        excluded = feed.quotes["excluded"]
+        for reason, count in excluded.value_counts().items():
+            self.quotes.count(str(reason), count)
+        return replace(feed, quotes=feed.quotes.drop(columns="excluded")[excluded.isna()])
 
     def _only(self, feed: Feed, column: str, wanted: str | None) -> Feed:
         def narrowed(rows: pd.DataFrame | None, tally: Tally) -> pd.DataFrame | None:
@@ -117,7 +125,10 @@ def _main_venue(feeds: list[Feed]) -> str | None:
     traded: set[str] = set()
     for feed in feeds:
         if feed.trades is not None and "venue" in feed.trades:
-            traded |= set(feed.trades["venue"].unique())
+            venues = feed.trades["venue"]
+            if "excluded" in feed.trades:
+                venues = venues[feed.trades["excluded"] != OFF_EXCHANGE]
+            traded |= set(venues.unique())
             if "opening" in feed.trades:
                 openings = feed.trades[feed.trades["opening"]]
                 if len(openings := openings[openings["venue"].isin(list(quoted))]):

@@ -48,8 +48,9 @@ def test_an_id_is_a_symbol_only_on_its_own_days(tmp_path, ingest):
         ingest([write_dbn(tmp_path / "b.dbn", trades[::2])])
 
 
-def test_dbn_is_in_billionths_whatever_its_tick_and_may_be_compressed_under_any_name(tmp_path, ingest):
-    path = write_dbn(tmp_path / "a.dbn", [(f"06 15:0{n}", 1, 103 + n / 256) for n in range(5)], tick=1 / 256)
+@pytest.mark.parametrize("name", ["a.dbn", "a.dbn (1).zst"])
+def test_dbn_is_in_billionths_whatever_its_tick_and_may_be_compressed_under_any_name(tmp_path, ingest, name):
+    path = write_dbn(tmp_path / name, [(f"06 15:0{n}", 1, 103 + n / 256) for n in range(5)], tick=1 / 256)
     path.write_bytes(pa.compress(path.read_bytes(), "zstd", asbytes=True))
     frame = ingest([path])[0].frame
     assert frame["outcome_price"][0] == 103 + 1 / 256
@@ -128,7 +129,7 @@ def test_tardis_snapshots_give_the_book_and_its_depth(write, ingest):
 @pytest.mark.parametrize(
     ("columns", "values"),
     [
-        ("EX,BID,BIDSIZ,ASK,ASKSIZ,BEST_BID,BEST_BIDSIZ,BEST_ASK,BEST_ASKSIZ", "K,19.5,1,20.4,1,20,3,20.01,2"),
+        ("EX,BID,ASK,BEST_BID,BEST_BIDSIZESHARES,BEST_ASK,BEST_ASKSIZESHARES", "K,19.5,20.4,20,300,20.01,200"),
         ("BEST_BID,BEST_BIDSIZESHARES,BEST_ASK,BEST_ASKSIZESHARES", "20,300,20.01,200"),
     ],
 )
@@ -221,3 +222,27 @@ def test_a_thin_last_day_does_not_hide_the_clock(made_up, ingest, tmp_path):
     files = made_up.write_days(tmp_path, "binance", 1, 1000)
     files += made_up.write_day(made_up.day_of_flow(3, seed=1), tmp_path, "2017-01-03", "binance")
     assert ingest(files)[0].observed.tick == 0.001
+
+
+def test_a_futures_aggregated_trades_give_no_book_events(write, ingest):
+    trades = write("XUSDT-aggTrades-2024-05-06.csv", "1,10.1,3,4,6,1715000001000,false")
+    quotes = write("XUSDT-bookTicker-2024-05-06.csv", "1,10,5,10.1,9,1715000000000,0 2,10,5,10.1,6,1715000001000,0")
+    with pytest.raises(DataError, match=r"100 ms.*give the `trades` files"):
+        ingest([trades, quotes], events="book")
+    assert len(ingest([trades, quotes])[0]) == 1
+    spot = write(trades.name, "1,10.1,3,4,6,1715000001000,False,True")
+    assert ingest([spot, quotes], events="book")[0].frame["type"].tolist() == ["market_buy"]
+
+
+@pytest.mark.parametrize("members", [2])
+@pytest.mark.parametrize(("offset", "value"), [(10, 9), (8, 1)], ids=["deflate64", "encrypted"])
+def test_a_zip_that_cannot_be_opened_is_refused(tmp_path, ingest, members, offset, value):
+    path = tmp_path / "delivery.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for member in range(members):
+            archive.writestr(f"{member}.csv", "time,price,size\n1,2,3\n")
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\x01\x02") + offset] = value
+    path.write_bytes(content)
+    with pytest.raises(DataError, match=r"delivery\.zip"):
+        ingest([path])

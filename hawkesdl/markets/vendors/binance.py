@@ -10,6 +10,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import Feed, Source, Vendor, reasons
 from hawkesdl.markets.settings import Column, IngestSettings
 from hawkesdl.markets.tables import VendorTable, first_row
+from hawkesdl.notices import notify
 
 _NAME = re.compile(r"(\w+)-(trades|aggTrades|bookTicker)-\d{4}-\d\d", re.IGNORECASE)
 # Each column's name, and its position in a file without a header.
@@ -37,6 +38,7 @@ _LAYOUTS = {
         "time": ("transaction_time", 6),
     },
 }
+_JOINS_ORDERS = "has a future's aggTrades, where one row joins the fills of up to 100 ms"
 _TELLING_COLUMNS = {"agg_trade_id": "aggtrades", "is_buyer_maker": "trades", "best_bid_qty": "bookticker"}
 
 
@@ -44,6 +46,11 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     dump, named = _dump(source), _NAME.match(source.path.name)
     if dump is None:
         return None
+    if dump == "aggtrades" and settings.events == "book" and not _is_spot(source):
+        raise DataError(
+            f"{source.path} {_JOINS_ORDERS}, so the book's later losses would count as cancellations. "
+            "With --events book, give the `trades` files of the same days."
+        )
     return replace(source, role="quotes" if dump == "bookticker" else "trades", symbol=named and named[1])
 
 
@@ -56,6 +63,8 @@ def pair(sources: list[Source]) -> list[Source]:
                 f"{source.path} has spot trades, as its last column (is_best_match) shows, but {futures[0].path} is "
                 "the book of a futures contract. Download both from the same market, such as data/futures/um."
             )
+    if joined := next((source for source in sources if _dump(source) == "aggtrades" and not _is_spot(source)), None):
+        notify(f"{joined.path} {_JOINS_ORDERS}. They count as one order: the `trades` files tell them apart.")
     return sources
 
 

@@ -19,6 +19,7 @@ from hawkesdl.markets.tables import VendorTable
 
 TRAILER = "END"
 _TELLING_COLUMNS = {"trade_volume", "offer_price", "best_offer_price"}
+_CLOCKS = ("time", "participant_timestamp")
 _BLOCK_BYTES = 1 << 24
 
 
@@ -27,7 +28,7 @@ def is_daily(header: tuple[str, ...]) -> bool:
 
 
 def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTable:
-    """The rows of `symbol`, as text but for `time`. Without one, it stops once it has seen that there are several."""
+    """The rows of `symbol`, as text but for times. Without one, it stops once it has seen that there are several."""
     empty = pa.schema([(name, pa.string()) for name in columns]).empty_table()
     parts, stranger, seen = [empty], empty, set[str]()
     for block in _blocks(path, empty.schema):
@@ -40,10 +41,16 @@ def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTabl
             stranger = rows[:1] if len(rows) else stranger
             parts.append(rows.filter(pc.equal(rows["symbol"], symbol.upper().replace(".", " "))))
     rows = pa.concat_tables(parts)
-    frame = (rows if len(rows) else stranger).to_pandas()  # one row of another symbol lets the error name this one
-    frame = frame.apply(lambda column: column.str.strip().replace("", None))
+    rows = rows if len(rows) else stranger  # one row of another symbol lets the error name this one
+    frame = pa.table(list(map(_stripped, rows.columns)), rows.column_names).to_pandas()
     table = VendorTable(path, frame.assign(symbol=frame["symbol"].str.replace(" ", ".")))
-    return VendorTable(path, table.frame.assign(time=_since_midnight(table))) if len(table) else table
+    clocks = {name: _since_midnight(table, name) for name in _CLOCKS if name in table and table[name].notna().any()}
+    return VendorTable(path, table.frame.assign(**clocks))
+
+
+def _stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def _blocks(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
@@ -65,12 +72,13 @@ def _judge(row: pyarrow.csv.InvalidRow) -> str:
     return "skip" if row.text.startswith(TRAILER) or not row.text.strip(BLANK) else "error"
 
 
-def _since_midnight(table: VendorTable) -> pd.Series:
+def _since_midnight(table: VendorTable, name: str) -> pd.Series:
     """From HHMMSS and then 3, 6 or 9 digits of a second. A copy may have lost its leading zeros."""
-    text = parse_numbers(table["time"], str(table.path))
+    text = parse_numbers(table[name], str(table.path))
     if text.dtype == "str":  # a copy may have 09:31:00.5
         return text
-    decimals = 3 * -(-(int(table["time"].str.len().max()) - 6) // 3)
-    clock, fraction = np.divmod(table.numbers("time").astype(np.int64), 10**decimals)
+    digits = VendorTable(table.path, text.to_frame(name)).numbers(name, gap=None if name == "time" else 0)
+    decimals = 3 * max(-(-(len(str(int(digits.max()))) - 6) // 3), 0)
+    clock, fraction = np.divmod(digits.astype(np.int64), 10**decimals)
     seconds = clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100
     return pd.Series((seconds * SECOND + fraction * (SECOND // 10**decimals)).view("m8[ns]"))

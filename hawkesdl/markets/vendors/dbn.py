@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.formats import opened
 from hawkesdl.markets.feed import DAY_LENGTH
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -16,7 +17,14 @@ _RECORDS["mbo"] = "MBOMsg"
 
 
 def is_dbn(path: Path) -> bool:
-    return ".dbn" in path.name.lower()
+    """A name such as x.dbn.csv is that of a conversion, and x.dbn (1).zst that of a second download."""
+    name = path.name.lower()
+    if ".dbn" not in name:
+        return False
+    if name.endswith((".dbn", ".dbn.zst")):
+        return True
+    with opened(path) as stream:
+        return stream.read(len(_ZSTD)).startswith((b"DBN", _ZSTD))
 
 
 def decoded(path: Path, columns: list[str], symbol: str | None) -> pd.DataFrame:

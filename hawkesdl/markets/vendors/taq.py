@@ -11,6 +11,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import BOOK, DAY_LENGTH, NEW_YORK, OFF_EXCHANGE, SECOND, Feed, Source, Vendor, reasons
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tables import VendorTable
+from hawkesdl.markets.vendors import taq_clock, taq_nbbo
 from hawkesdl.markets.vendors.daily_taq import is_daily, read_daily
 
 HOURS = "09:30-16:00"
@@ -25,9 +26,11 @@ NOT_FIRM = set("CDGIJKLMNPQSUVXZ4")
 CANCELLED = set("BC")
 
 _CLEAR_MAJORITY = 4  # times as many rows: outside trading hours, a stock has a few hundredths of its day's
-_LABELS = ("venue", "symbol", "suffix", "condition", "cancel")
+_LABELS = ("venue", "symbol", "suffix", "condition", "cancel", "generated", "indicator", "nasdaq_indicator", "source")
 _SPELLINGS = {
     "time": ("dt", "time_m", "time"),
+    "participant": ("participant_timestamp", "part_time"),
+    "generated": ("sip_generated_message_identifier", "sip_message_id"),
     "date": ("date",),
     "venue": ("ex", "exchange"),
     "symbol": ("symbol", "sym_root"),
@@ -42,7 +45,17 @@ _SPELLINGS = {
     "ask": ("ofr", "ask", "offer_price"),
     "ask_size": ("ofrsiz", "asksiz", "offer_size"),
 }
+# WRDS's database keeps times to the microsecond, and their nanoseconds apart.
+_NANOSECONDS = {"time_m": "time_m_nano", "part_time": "part_time_nano"}
+# These are read only to complete an NBBO file.
+_FOR_NBBO = {
+    "indicator": ("national_bbo_ind", "national_bbo_indicator", "natbbo_ind"),
+    "nasdaq_indicator": ("nasdbbo_ind",),
+    "source": ("source_of_quote", "qu_source"),
+    "number": ("sequence_number", "qu_seqnum"),
+}
 # The national best quote. The venue and condition beside it are those of the one quote that changed it.
+_BESIDE_NATIONAL = ("time", "participant", "generated", "date", "symbol", "suffix", "number")
 _NATIONAL = {
     "bid": ("best_bid", "best_bid_price"),
     "bid_size": ("best_bidsizeshares", "best_bidsiz", "best_bid_size"),
@@ -60,6 +73,24 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     return None
 
 
+def pair(sources: list[Source]) -> list[Source]:
+    """Each with only those of its columns that can be used together with the other files'."""
+    partial = [source for source in sources if _is_partial_nbbo(_columns(source.header))]
+    if partial and not any("indicator" in _columns(source.header) for source in sources):
+        raise taq_nbbo.incomplete(str(partial[0].path))
+    unused = {column for spellings in _FOR_NBBO.values() for column in spellings if not partial}
+    # A quote without its nanoseconds would come before the fill that caused it.
+    if any(
+        clock in file.header and part not in file.header for file in sources for clock, part in _NANOSECONDS.items()
+    ):
+        unused |= set(_NANOSECONDS.values())
+    return [replace(source, header=tuple(name for name in source.header if name not in unused)) for source in sources]
+
+
+def join(feeds: list[Feed]) -> list[Feed]:
+    return taq_clock.on_exchange_clock(taq_nbbo.completed(feeds))
+
+
 def read(source: Source, settings: IngestSettings) -> Feed:
     columns = _columns(source.header)
     if is_daily(source.header):
@@ -67,10 +98,16 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     else:
         text = [columns[name] for name in _LABELS if name in columns]
         table = VendorTable.read(source.path, list(columns.values()), text=text)
-    time = _new_york_clock(table, columns, settings)
+    time = _with_nanoseconds(_new_york_clock(table, columns, settings), table, columns["time"])
     rows: dict[str, Any] = {"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue"))
     if "suffix" in columns and (suffix := pd.Series(table.labels(columns["suffix"]))).notna().any():
         rows["symbol"] = pd.Categorical(pd.Series(rows["symbol"]).astype(str) + ("." + suffix.astype(str)).fillna(""))
+
+    if "participant" in columns and (stamped := table[columns["participant"]].notna().to_numpy()).any():
+        part = table if stamped.all() else VendorTable(table.path, table.frame[stamped])
+        clock = _new_york_clock(part, columns | {"time": columns["participant"]}, settings)
+        rows["participant"] = np.full(len(table), taq_clock.NO_STAMP)
+        rows["participant"][stamped] = _with_nanoseconds(clock, part, columns["participant"])
 
     def where(name: str, test: Callable[[str], bool]) -> np.ndarray:
         return table.where(columns[name], test) if name in columns else np.zeros(len(table), bool)
@@ -82,6 +119,14 @@ def read(source: Source, settings: IngestSettings) -> Feed:
         for side in ("bid", "ask"):
             rows[side] = price = table.numbers(columns[side], gap=0)
             rows[f"{side}_size"] = table.numbers(columns[f"{side}_size"], gap=0) * (lot * (firm & (price > 0)))
+        if "participant" in rows:
+            rows["participant"][where("generated", lambda code: code.strip() != "")] = taq_clock.NO_STAMP
+        if _is_partial_nbbo(columns):
+            rows["national"] = np.full(len(table), taq_nbbo.LISTED)
+        elif "indicator" in columns:
+            rows["national"] = taq_nbbo.standing(table, columns)
+        if "national" in rows and "number" in columns:
+            rows["number"] = table.numbers(columns["number"], gap=0)
         return Feed.of(source, pd.DataFrame(rows, copy=False))
     excluded = {
         "cancelled or corrected": where("correction", lambda code: code.lstrip("0") not in ("", "1")),
@@ -92,6 +137,17 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     numbers = {name: table.numbers(columns[name]) for name in ("price", "size")}
     opening = where("condition", lambda codes: "O" in codes)
     return Feed.of(source, pd.DataFrame(rows | numbers | {"excluded": reasons(excluded), "opening": opening}))
+
+
+def _is_partial_nbbo(columns: dict[str, str]) -> bool:
+    """WRDS's complete_nbbo, like Holden and Jacobsen's, is the one whose sizes are named as shares."""
+    return columns.get("bid_size") in _NATIONAL["bid_size"] and not columns["bid_size"].endswith("shares")
+
+
+def _with_nanoseconds(time: np.ndarray, table: VendorTable, clock: str) -> np.ndarray:
+    if (column := _NANOSECONDS.get(clock, "")) not in table:
+        return time
+    return time + table.numbers(column, gap=0).astype(np.int64) % 1000 * (time % 1000 == 0)
 
 
 def _new_york_clock(table: VendorTable, columns: dict[str, str], settings: IngestSettings) -> np.ndarray:
@@ -125,9 +181,11 @@ def _columns(header: tuple[str, ...]) -> dict[str, str]:
     def found(names: dict[str, tuple[str, ...]]) -> dict[str, str]:
         return {name: column for name, spellings in names.items() for column in spellings[::-1] if column in header}
 
-    columns, national = found(_SPELLINGS), found(_NATIONAL)
+    columns, national = found(_SPELLINGS | _FOR_NBBO), found(_NATIONAL)
+    nanoseconds = {column: column for column in _NANOSECONDS.values() if column in header}
     if len(national) == len(BOOK):
-        return {name: columns[name] for name in ("time", "date", "symbol", "suffix") if name in columns} | national
+        return {name: columns[name] for name in _BESIDE_NATIONAL if name in columns} | national | nanoseconds
+    columns |= nanoseconds
     if not is_daily(header):  # any table may have a column of this name
         return {name: column for name, column in columns.items() if column != "exchange"}
     return columns | ({"bid_size": "bid_size"} if "bid_size" in header else {})
@@ -137,6 +195,8 @@ VENDOR = Vendor(
     recognise,
     read,
     "TAQ's trades and quotes",
+    pair,
+    join,
     hours=HOURS,
     prints=("away", "off_exchange"),
     zone=NEW_YORK,
