@@ -32,7 +32,9 @@ def test_numbers_are_read_as_people_type_them(written):
     assert (config.simulation.horizon, config.ingest.merge_tolerance, config.seed) == (32000, 0.001, 1000)
 
 
-@pytest.mark.parametrize("text", ["007", "-01.5", "0x1F", "0o7", "09:05", "no", "true", "2024-01-02", "=", "-_", "1-2"])
+@pytest.mark.parametrize(
+    "text", ["007", "-01.5", "0x1F", "0o7", "09:05", "no", "true", "2024-01-02", "=", "-_", "1-2", "a??.csv"]
+)
 def test_a_label_that_looks_like_something_else_stays_as_typed(text):
     assert parse_value(text, "--set") == text
     assert parse_yaml(f"{text}: [{text}]", "text") == {text: [text]}
@@ -101,6 +103,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9
     [
         ("network:\n  depth: 1\n  depth: 2", "line 3: the key 'depth' is already on line 2"),
         ("a: {<<: {b: 1}, 0: x, '0': y}", "the key '0' is already"),
+        ("a: {1: x, 1.0: y}", "the key '1.0' is already"),
         ("%YAML 1.7\n---\nseed: 1", "YAML"),
         ("{[a, [b]]: 1}", "YAML"),
         pytest.param(BOMB, "aliases", id="alias bomb"),
@@ -151,7 +154,11 @@ def test_a_written_config_reads_back_the_same(tmp_path):
     assert load_config(tmp_path / "config.yaml") == config
 
 
-@given(st.text() | st.sampled_from(["no", "1e3", "1_0", "09:05", "null", "", "0x1F", "1."]) | st.floats(-1e30, 1e30))
+@given(
+    st.text()
+    | st.sampled_from(["no", "1e3", "1_0", "09:05", "null", "", "0x1F", "1.", "a\x85b"])
+    | st.floats(-1e30, 1e30)
+)
 def test_values_survive_yaml(value):
     text = format_yaml({"key": value})
     assert parse_yaml(text, "text") == {"key": value}
