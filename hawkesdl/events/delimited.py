@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.formats import NOT_UTF8, POOL, WORKBOOKS, opened, to_series, workbook_as_csv
+from hawkesdl.events.formats import NOT_UTF8, POOL, opened, to_series
 from hawkesdl.events.layout import BLANK, TextLayout, find_layout
 from hawkesdl.events.numbers import DECIMAL_REMEDY, decimal_mark, may_be_thousands, parse_numbers
+from hawkesdl.events.workbooks import WORKBOOKS, workbook_as_csv
 
 _SAMPLE_BYTES = 1 << 17
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events.delimited import Delimited
-from hawkesdl.events.formats import to_series, typed_columns
+from hawkesdl.events.formats import TypedColumns, to_series, typed_columns
 from hawkesdl.events.layout import folded
 
 MAX_COLUMNS = 5000
@@ -35,8 +35,8 @@ def read_table(
     expected = {folded(name) for name in [*(columns or ()), *optional, *(names or ()), *expected]}
     with typed_columns(path) as typed:
         if typed is not None:
-            schema, read_column = typed
-            stored = _without_index(schema, expected)
+            _, read_column = typed
+            stored = _without_index(typed, expected)
             present = _named(stored, len(stored), names, path)
             chosen = _chosen(present, path, columns, optional)
             frame = {new: to_series(read_column(stored[present.index(old)])) for old, new in chosen.items()}
@@ -86,11 +86,14 @@ def _chosen(present: list[str], path: Path, columns: Sequence[str] | None, optio
     return chosen
 
 
-def _without_index(schema: pa.Schema, expected: Collection[str]) -> list[str]:
-    """All columns but a pandas index, unless that holds times or is one that the caller expects."""
+def _without_index(typed: TypedColumns, expected: Collection[str]) -> list[str]:
+    """All columns but a pandas index, unless that holds times, is expected, or has a name and repeats as trials do."""
+    schema, read_column = typed
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return [
-        column.name
-        for column in schema
-        if column.name not in index or folded(column.name) in expected or pa.types.is_timestamp(column.type)
-    ]
+
+    def is_kept(column: pa.Field) -> bool:
+        if column.name not in index or folded(column.name) in expected or pa.types.is_timestamp(column.type):
+            return True
+        return not column.name.startswith("__index_level_") and not to_series(read_column(column.name)).is_unique
+
+    return [column.name for column in schema if is_kept(column)]

@@ -9,11 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
-from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, labels_of, named_columns
+from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
 from hawkesdl.events.files import read_table
 from hawkesdl.events.formats import ArrowStream, to_series
+from hawkesdl.events.labels import categories_of, kept_as_written, labels_of
 from hawkesdl.events.layout import folded
 from hawkesdl.events.numeric_times import SPREADSHEET
+from hawkesdl.events.sequences import events_of_sequences, holds_sequences
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.states import on_dates_of
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
@@ -63,6 +65,8 @@ def read_events(
     frame = _frame({"time": clock.seconds(times, place)}, columns, place, settings)
     if "type" not in frame:
         frame.insert(1, "type", np.zeros(len(frame), np.int8))
+    if "window" in kept_as_written(frame.filter(["window"])):
+        settings = settings.model_copy(update={"labels": settings.labels | {"window": "text"}})
     state_rows = None if states is None else _read_states(states, settings, clock)
     if state_rows is not None and clock.origin is not None:
         state_rows = on_dates_of(frame, state_rows)
@@ -73,7 +77,10 @@ def read_events(
         )
     windows = settings.windows if windows is None else windows
     bounds = None if windows is None else _read_windows(windows, settings, clock)
+    _label_windows_alike([frame, state_rows, bounds], place)
     events = assemble(frame, state_rows, bounds, place, settings, clock.origin)
+    if codes := [name for name in kept_as_written(events.frame) if name != "window"]:
+        events.facts["labels_as_written"] = codes
     if clock.origin is not None:
         events.facts.update(time_origin=str(clock.origin), time_origin_in_utc=clock.kind == "utc")
     events.facts.update(times.facts)
@@ -89,6 +96,14 @@ def read_rows(source: Source, settings: ReadSettings = _DEFAULTS) -> pd.DataFram
         times = _times(columns, "time", place, settings)
         seconds["time"] = times.seconds(_Clock.of(times, settings).origin)
     return _frame(seconds, columns, place, settings, required=("window",)).reindex(table.index)
+
+
+def _label_windows_alike(tables: list[pd.DataFrame | None], place: str) -> None:
+    """Where only the states or the bounds have a window such as 07, the others' 10 and 11 are text as well."""
+    labelled = [table for table in tables if table is not None and "window" in table]
+    if any(kept_as_written(table[["window"]]) for table in labelled):
+        for table in labelled:
+            table["window"] = categories_of(table["window"], place, True, "text")
 
 
 def _read_states(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
@@ -115,13 +130,17 @@ def _load(source: Source, role: str, settings: ReadSettings, bounds: tuple[str, 
         wanted = {*RESERVED, *map(folded, settings.columns.values())} - set(map(folded, source.columns))
         if "time" in wanted:
             wanted |= set(TIME_NAMES)
-        levels = [name for name in source.index.names if folded(name) in wanted and name not in source]
+        named = [name for name in source.index.names if name is not None and name not in source]
+        # A level that repeats, such as a trial, is no row number.
+        levels = [name for name in named if folded(name) in wanted or not source.index.get_level_values(name).is_unique]
         table, place = source.reset_index(levels).reset_index(drop=True), role
+        if holds_sequences(table):
+            table = events_of_sequences(table)
         if "time" in wanted and not levels and isinstance(source.index, pd.DatetimeIndex):
             table[""] = source.index
     else:
         names = [*TIME_NAMES, "time", *bounds]
-        verbatim = [*LABELS, *settings.categorical]
+        verbatim = [*LABELS, *settings.categorical, *(name for name, how in settings.labels.items() if how == "text")]
         if settings.time_format not in (None, SPREADSHEET):
             verbatim += names
         text = [settings.columns.get(name, name) for name in verbatim]
@@ -157,8 +176,9 @@ def _frame(
 ) -> pd.DataFrame:
     cleaned: dict[str, object] = dict(seconds)
     for name, values in columns.items():
+        listed, reading = name in settings.categorical, settings.labels.get(name)
         if name in LABELS:
-            cleaned[name] = labels_of(values, place, name in required, name in settings.categorical)
+            cleaned[name] = labels_of(values, place, name in required, listed, reading)
         elif name not in seconds:
-            cleaned[name] = covariate_of(values, place, name in settings.categorical, settings.decimal)
+            cleaned[name] = covariate_of(values, place, listed, settings.decimal, reading)
     return pd.DataFrame(cleaned, copy=False)

@@ -12,6 +12,7 @@ OUTCOME_PREFIX = "outcome_"
 
 TimeUnit = Literal["d", "h", "min", "s", "ms", "us", "ns"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+LabelReading = Literal["text", "number"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
 
@@ -27,6 +28,9 @@ class ReadSettings(ObservationSettings):
     origin: date | None = Field(None, description="The day whose midnight is time 0. Default: the first event's.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, `.` or `,`. Default: inferred.")
     categorical: tuple[str, ...] = Field((), description="Columns to read as labels, even if they hold numbers.")
+    labels: dict[str, LabelReading] = Field(
+        {}, description="For a column of labels, `text` keeps 038, 38 and 38.0 apart, and `number` makes them one."
+    )
     windows: str | None = Field(None, description="A table of `window`, `start` and `end`. Default: inferred.")
 
 

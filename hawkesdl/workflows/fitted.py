@@ -12,6 +12,7 @@ import pandas as pd
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.clock import rows_on_clock
+from hawkesdl.events.columns import LABELS
 from hawkesdl.events.feed_clock import FeedClock
 from hawkesdl.events.history import with_history
 from hawkesdl.events.numeric_times import SPREADSHEET
@@ -101,6 +102,7 @@ class Fit:
         origin = self.config.table.origin or facts.get("time_origin")
         found, stated = self.origin["observed"], self.config.table.model_dump()
         settled = {f"table.{key}": found[key] for key in _INHERITED if found.get(key) and stated[key] is None}
+        settled["table.labels"] = dict.fromkeys(facts.get("labels_as_written", ()), "text") | stated["labels"]
         if stated["date_order"] is None:
             settled["table.date_order"] = facts.get("date_order")
         if facts.get("time_format") == SPREADSHEET and not (stated["time_format"] or stated["time_unit"]):
@@ -245,6 +247,9 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
     origin |= {key: run.record.get(key, default) for key, default in _ORIGIN_SINCE_FORMAT_2.items()}
     load_model = _loader(config)
     model = load_model(run.verified())
+    if "labels" not in saved.table.model_fields_set and saved.simulation is None:
+        # A run from before this setting was trained with 038 read as 38.
+        config = config.changed({"table.labels": dict.fromkeys((*LABELS, *covariates_of(model)), "number")})
     memory = SavedMemory(run, model, load_model)
     fitted = Fit(model, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
     return fitted if "metrics" in run.record else replace(fitted, metrics=fitted.metrics | _recovered_metrics(fitted))

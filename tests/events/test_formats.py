@@ -1,5 +1,7 @@
 import gzip
 import sys
+import zipfile
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -37,7 +39,19 @@ def parts(table, path):
     table[1:].to_parquet(path / "part-1.parquet")
 
 
+def arrow_stream(table, path):
+    table = pa.Table.from_pandas(table)
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write_table(table)
+
+
+def in_layout(orient):
+    return lambda table, path: table.to_json(path, orient=orient, date_format="iso")
+
+
 WRITERS = {
+    **{f"{orient}.json": in_layout(orient) for orient in ("split", "index", "table")},
+    "table.arrows": arrow_stream,
     "table.xlsx": workbook,
     "table.json": lambda table, path: path.write_text("\ufeff" + as_json(table, False), encoding="utf-8"),
     "columns.json": lambda table, path: table.to_json(path, date_format="iso"),
@@ -126,6 +140,51 @@ def test_no_sheet_of_events_is_dropped_and_the_extra_is_named(tmp_path, monkeypa
         read_events(tmp_path / "months.xlsx")
 
 
+def test_a_sheet_that_goes_on_without_a_header_is_not_lost(tmp_path, capsys):
+    with pd.ExcelWriter(tmp_path / "long.xlsx") as writer:
+        TABLE[:2].to_excel(writer, sheet_name="First", index=False)
+        TABLE[2:].to_excel(writer, sheet_name="Rest", index=False, header=False)
+    with pytest.raises(DataError, match="'First', 'Rest'"):
+        read_events(tmp_path / "long.xlsx")
+    with pd.ExcelWriter(tmp_path / "summed.xlsx") as writer:
+        TABLE.to_excel(writer, sheet_name="Events", index=False)
+        TABLE["type"].value_counts().to_excel(writer, sheet_name="Counts", header=False)
+    assert len(read_events(tmp_path / "summed.xlsx")) == len(TABLE)
+    assert "not 'Counts'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("orient", ["split", "index", "columns", "table"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_an_index_of_times_survives_each_json_layout(tmp_path, orient, rows):
+    table = TABLE[:rows].set_index("time").rename_axis(None)
+    table.to_json(tmp_path / "table.json", orient=orient, date_format="iso")
+    pd.testing.assert_frame_equal(read_rows(tmp_path / "table.json"), read_rows(table))
+
+
+def test_an_index_level_that_repeats_is_a_column(tmp_path):
+    table = TABLE.rename(columns={"window": "trial"}).set_index(["trial", "time"])
+    table.to_parquet(tmp_path / "table.parquet")
+    for source in (table, tmp_path / "table.parquet"):
+        assert read_rows(source)["trial"].tolist() == [1, 1, 2]
+
+
+def test_long_decimal_identifiers_stay_apart():
+    for first in (10**17, 10**25):
+        table = pa.table({"time": [1, 2], "window": [Decimal(first), Decimal(first + 1)]})
+        assert len(read_events(table).windows) == 2
+
+
+@pytest.mark.parametrize(("offset", "value", "message"), [(10, 9, "Deflate64"), (8, 1, "password")])
+def test_a_zip_that_python_cannot_open_says_why(tmp_path, offset, value, message):
+    with zipfile.ZipFile(path := tmp_path / "events.zip", "w") as archive:
+        archive.writestr("events.csv", "time\n1\n")
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\x01\x02") + offset] = value  # the method or the flags, in the central directory
+    path.write_bytes(content)
+    with pytest.raises(DataError, match=f"{message}.*Unpack it"):
+        read_events(path)
+
+
 def test_easytpp_sequences_are_windows_that_open_at_their_first_event(tmp_path):
     records = [
         {"seq_idx": 7, "time_since_start": [2, 2.5, 4.25], "type_event": [1, 0, 1]},
@@ -134,7 +193,12 @@ def test_easytpp_sequences_are_windows_that_open_at_their_first_event(tmp_path):
     ]
     pd.DataFrame(records).to_json(path := tmp_path / "test.json", orient="records", lines=True)
     expected = {"time": [0, 0.5, 2.25, 0, 1], "window": [7, 7, 7, 9, 9], "type": [1, 0, 1, 0, 0]}
-    assert hawkesdl.read_events(path).frame.to_dict("list") == expected
+    pd.DataFrame(records).to_parquet(tmp_path / "test.parquet")
+    arrow_stream(pd.DataFrame(records), tmp_path / "test.arrow")
+    for source in (path, tmp_path / "test.parquet", tmp_path / "test.arrow", pd.DataFrame(records)):
+        assert hawkesdl.read_events(source).frame.to_dict("list") == expected
+    with pytest.raises(DataError, match="as many types"):
+        read_events(pd.DataFrame([records[0] | {"type_event": [1]}]))
 
 
 def test_the_published_taxi_layout_gives_the_same_events(real_data):
