@@ -226,6 +226,8 @@ def declared(events: EventTable, settings: IngestSettings) -> EventTable:
     ):
         raise DataError("With `domain: markets`, the type is 0 for a sell and 1 for a buy, and the mark is 0 or 1.")
     stated = {"kind": KIND, "spread_cap": settings.spread_cap, "settings": telling_settings(settings)}
+    if "time_origin" not in events.facts:  # as in an ingest, a feed's times are then seconds since midnight
+        stated |= {"time_unit": "s", "time_format": None}
     observed = events.observed.model_copy(update={"late_marks": settings.mark == "price_change"})
     return replace(events, facts=events.facts | stated, observed=observed)
 
