@@ -53,7 +53,7 @@ class _Dumper(yaml.SafeDumper):
     def choose_scalar_style(self) -> str:
         """Only double quotes keep every kind of line break."""
         style = super().choose_scalar_style()
-        return '"' if self.analysis.multiline else style
+        return '"' if self.analysis and self.analysis.multiline else style
 
 
 for _kind, _pattern in _GUESSED.items():
