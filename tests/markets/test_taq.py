@@ -7,7 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.settings import HistorySettings
 from hawkesdl.markets.feed import Feed
+from hawkesdl.markets.ingest import Ingestion
+from hawkesdl.markets.live.messages import messages_of
+from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.vendors.taq_clock import on_exchange_clock
 
 # WRDS's names of the columns, and NYSE's.
@@ -69,6 +73,13 @@ def test_an_order_meets_the_book_before_it_on_the_exchanges_clock(taq, ingest):
     events, _ = ingest([taq("q", QUOTES, quotes), taq("t", TRADES, trades)])
     assert orders(events) == [[0, 1, 2, 500], [1, 0, 7, 100]]
     np.testing.assert_allclose(events.frame["time"], [39_607.000000123, 39_609.5], rtol=0, atol=1e-10)
+
+
+def test_a_replay_gives_the_fill_before_the_quote_that_it_caused(taq):
+    paths = taq("q", QUOTES, "1.0002,1,P,30,5,30.02,2, 7.0001,7,P,30,4,30.02,2,"), taq("t", TRADES, "7.0003,7,P,30,100")
+    [day] = Ingestion(paths, IngestSettings(), HistorySettings()).raw_days()
+    messages = [(message.kind, message.time) for message in messages_of(day, day.instant(57_600), 1)]
+    assert messages == [("quote", 39_601), ("visible", 39_607), ("quote", 39_607)]
 
 
 @pytest.mark.parametrize(("published", "flag"), [(1.05, "E"), (5, ""), (40, "")])

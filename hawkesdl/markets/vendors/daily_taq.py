@@ -27,8 +27,11 @@ def is_daily(header: tuple[str, ...]) -> bool:
     return {"time", "symbol"} <= set(header) and not _TELLING_COLUMNS.isdisjoint(header)
 
 
-def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTable:
-    """The rows of `symbol`, as text but for times. Without one, it stops once it has seen that there are several."""
+def read_daily(path: Path, columns: list[str], text: list[str], symbol: str | None) -> VendorTable:
+    """The rows of `symbol`. Without one, it stops once it has seen that there are several.
+
+    text: the columns that are never read as numbers.
+    """
     empty = pa.schema([(name, pa.string()) for name in columns]).empty_table()
     parts, stranger, seen = [empty], empty, set[str]()
     for block in _blocks(path, empty.schema):
@@ -42,7 +45,8 @@ def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTabl
             parts.append(rows.filter(pc.equal(rows["symbol"], symbol.upper().replace(".", " "))))
     rows = pa.concat_tables(parts)
     rows = rows if len(rows) else stranger  # one row of another symbol lets the error name this one
-    frame = pa.table(list(map(_stripped, rows.columns)), rows.column_names).to_pandas()
+    cells = {name: _stripped(rows[name]) for name in rows.column_names}
+    frame = pa.table({name: column if name in text else _numeric(column) for name, column in cells.items()}).to_pandas()
     table = VendorTable(path, frame.assign(symbol=frame["symbol"].str.replace(" ", ".")))
     clocks = {name: _since_midnight(table, name) for name in _CLOCKS if name in table and table[name].notna().any()}
     return VendorTable(path, table.frame.assign(**clocks))
@@ -51,6 +55,14 @@ def read_daily(path: Path, columns: list[str], symbol: str | None) -> VendorTabl
 def _stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _numeric(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Far faster than the parser of any spelling, which is left with the copies that were saved another way."""
+    try:
+        return column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return column
 
 
 def _blocks(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:

@@ -93,10 +93,10 @@ def join(feeds: list[Feed]) -> list[Feed]:
 
 def read(source: Source, settings: IngestSettings) -> Feed:
     columns = _columns(source.header)
+    text = [columns[name] for name in _LABELS if name in columns]
     if is_daily(source.header):
-        table = read_daily(source.path, list(columns.values()), settings.symbol)
+        table = read_daily(source.path, list(columns.values()), text, settings.symbol)
     else:
-        text = [columns[name] for name in _LABELS if name in columns]
         table = VendorTable.read(source.path, list(columns.values()), text=text)
     time = _with_nanoseconds(_new_york_clock(table, columns, settings), table, columns["time"])
     rows: dict[str, Any] = {"time": time} | table.labels_of(symbol=columns.get("symbol"), venue=columns.get("venue"))
