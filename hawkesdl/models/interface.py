@@ -78,5 +78,15 @@ class FittedModel(Model, Protocol):
         """The same model, for export."""
 
 
+def explosion_notices(spectral_radius: float) -> list[str]:
+    """What to tell the user of a model whose branching ratios have this spectral radius, if anything."""
+    if spectral_radius < 1:
+        return []
+    return [
+        f"The Hawkes fit is explosive: the spectral radius of its branching ratios is {spectral_radius:.3g}, so its "
+        "rate grows without bound, and only short forecasts mean anything. A trend in the events' rate can cause this."
+    ]
+
+
 def covariates_of(model: Model) -> tuple[str, ...]:
     return tuple(dict.fromkeys(model.type_covariates + model.mark_covariates))

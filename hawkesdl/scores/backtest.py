@@ -8,6 +8,8 @@ PIT        the rank of y among the paths, with ties broken at random. It is unif
 import numpy as np
 import pandas as pd
 
+from hawkesdl.models.forward.chances import chance
+
 SUMMARY = ("expected", "variance", "probability", "q05", "q50", "q95")
 SCORES = ("log_loss", "crps", "coverage", "mean_ratio")
 SURE = 1e-9  # the least chance of no event
@@ -20,20 +22,18 @@ _PIT_BINS, _CHANCE_BINS = 10, 8
 def summarise(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """From (series, paths) to (series, 8): the `SUMMARY`, and the CRPS and PIT of `observed`.
 
-    A chance is never quite 0 or 1. Where all paths agree, half a path is taken to differ, or less if a negative
-    binomial law with the counts' mean and variance makes no event at all less likely than that.
+    Where every path has many events, a negative binomial law with their mean and variance gives the chance of none.
     """
     counts, paths = np.sort(counts, axis=1), counts.shape[1]
     means, variances = counts.mean(1), counts.var(1, ddof=1)
     excess = np.maximum(variances / means.clip(1e-9) - 1, 1e-9)
-    none = np.exp(-means.clip(0) * np.log1p(excess) / excess).clip(SURE, 0.5 / paths)
-    chances = (counts > 0).mean(1).clip(0.5 / paths, 1 - none)
+    none = np.exp(-means.clip(0) * np.log1p(excess) / excess).clip(SURE)
+    chances = chance((counts > 0).mean(1), paths, none)
     misses = counts - observed[:, None]
     crps = np.abs(misses).mean(1) - counts @ (2.0 * np.arange(paths) + 1 - paths) / (paths * (paths - 1))
     pit = ((misses < 0).sum(1) + uniforms * (1 + (misses == 0).sum(1))) / (paths + 1)
     quantiles = counts[:, np.ceil(_LEVELS * paths).astype(np.intp) - 1]
-    expected = np.where(counts.any(1), means, chances)
-    return np.column_stack([expected, variances, chances, quantiles, crps, np.where(crps == crps, pit, crps)])
+    return np.column_stack([means, variances, chances, quantiles, crps, np.where(crps == crps, pit, crps)])
 
 
 def poisson_counts(means: np.ndarray, paths: int) -> np.ndarray:

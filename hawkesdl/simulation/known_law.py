@@ -49,6 +49,7 @@ class KnownLaw:
             chances, own, column = jump_rates(chain) / rate, len(chain.states), columns[index]
             jumps[index, :own, : own - 1] = (chances + np.diag(1 - chances.sum(1))).cumsum(1)[:, :-1]
             labels[index, :own] = [column.position(state) for state in chain.states] if column.levels else chain.states
+        self.change_rate = float(rate if diffusions.any() else len(chains) * leaving)  # per second, at most
         self.tables = _Tables(float(rate), diffusions, jumps, labels)
 
     def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Wandering":

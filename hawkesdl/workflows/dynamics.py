@@ -12,7 +12,9 @@ from hawkesdl.models.forward.analogues import Analogues, follows_events
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
-from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.interface import IntensityModel, explosion_notices
+from hawkesdl.notices import notify
+from hawkesdl.simulation.outlook import MAX_EVENTS, MAX_VALUES
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.workflows.fitted import Fit
 
@@ -23,6 +25,7 @@ class Dynamics:
 
     rate: of those events, per second.
     closed: the events themselves set the covariates and the outcomes, by the rules of their domain.
+    spectral_radius: of the model's branching ratios, where it has any.
     """
 
     stepper: Stepper
@@ -31,6 +34,7 @@ class Dynamics:
     rate: float
     tick: float
     closed: bool = False
+    spectral_radius: float = 0
 
     @classmethod
     def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
@@ -40,7 +44,24 @@ class Dynamics:
         tick = float(fitted.origin["observed"].get("tick", 0))
         stepper, closed = fitted.model.stepper(), domain.closes_loop(fitted.origin["facts"])
         stepper = domain.in_loop(stepper) if closed else stepper
-        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, closed)
+        radius = fitted.model.summary().get("spectral_radius", 0)
+        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, closed, radius)
+
+    @property
+    def most_kept_events(self) -> int:
+        """Fewer, if each has many columns."""
+        reads = self.stepper.reads
+        return min(MAX_EVENTS, MAX_VALUES // (3 + len(reads.covariates) + len(reads.outcomes)))
+
+    def check_events(self, events: float, limit: float, remedy: str) -> None:
+        """Refuse to draw so many events, which are those expected at the training rate."""
+        if events > limit:
+            refusal = f"This would draw {events:.3g} events or so; the limit is {limit:.3g}. {remedy}"
+            raise ConfigError(" ".join([*explosion_notices(self.spectral_radius), refusal]))
+
+    def warn_if_explosive(self) -> None:
+        for message in explosion_notices(self.spectral_radius):
+            notify(message)
 
     @property
     def law_name(self) -> str | None:
@@ -68,6 +89,11 @@ class Dynamics:
 
         return KnownLaw(self.truth, self.stepper.reads.covariates)
 
+    @property
+    def state_rate(self) -> float:
+        """How many times a second the covariates' law changes them. A closed loop has no states of its own."""
+        return getattr(self.law, "change_rate", 0.0)
+
     @cached_property
     def pool(self) -> Pool:
         reads = self.stepper.reads
@@ -86,6 +112,11 @@ class Dynamics:
         changes: list[CovariateChanges] | None = None,
     ) -> Sampler:
         """So many paths that all go on from `state`."""
+        if paths * state.size > MAX_VALUES:
+            raise ConfigError(
+                f"The pasts of {paths:,} paths would take {1e-9 * paths * state.nbytes:.3g} GB of memory. Ask for at "
+                f"most {MAX_VALUES // state.size:,} paths or windows."
+            )
         states, surroundings = np.tile(state, (paths, 1)), law(present, paths, rng)
         return Sampler(self.stepper, states, present.time, surroundings, self.pool, clock, self.rate, rng, changes)
 

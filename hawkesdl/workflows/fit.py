@@ -12,7 +12,7 @@ from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.census import Census
-from hawkesdl.events.latest import latest
+from hawkesdl.events.latest import latest, window_tails
 from hawkesdl.events.source import Source
 from hawkesdl.events.table import SOURCES, EventTable
 from hawkesdl.events.trained_on import TrainedOn
@@ -152,11 +152,13 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
     trace = TrainedOn.of if earlier is None else earlier.memory.trained_on.followed_by
     census, held_out = Census.of(training, classes), source.between(cut) if cut < len(source) else None
+    kept = latest(training, problem.covariates) if asked.of_intensities else None
     memory = Memory(
         held_out=held_out,
         trained_on=trace(training if source.stored is None else source.before(cut), classes.without_marks(), measured),
         windows=census.windows,
-        training=latest(training, problem.covariates) if asked.of_intensities else None,
+        training=kept,
+        window_tails=None if kept is None else window_tails(training, problem.covariates, kept, len(census.windows)),
         reads_source=source.stored is not None,
     )
     learner.imported()  # no part of the fit's time

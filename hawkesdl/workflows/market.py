@@ -32,6 +32,7 @@ def market(
         raise ConfigError("A market needs a fit of the events of `ingest --events book`.")
     if paths < 1:
         raise ConfigError(f"paths is {paths}, but a market needs at least one.")
+    dynamics.warn_if_explosive()
     past = observations(observed_tables(fitted, config, data, None), dynamics)[-1]
     time = float(past.end if at is None else at)
     if not (past.seen(time) and time <= past.end):

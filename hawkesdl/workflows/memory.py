@@ -18,7 +18,7 @@ from hawkesdl.models.intervals import Intervals
 from hawkesdl.runs.store import Run
 
 _HOLDOUT, _TRAINING, _INTERVALS, _WINDOWS = "holdout", "training", "intervals", "trained_windows.parquet"
-_TRAINED_ON = "trained_on"
+_TRAINED_ON, _WINDOW_TAILS = "trained_on", "window_tails"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Memory:
     """windows: those of the training events. A run of format 1 has none.
 
     training: the latest of those events, which a model of time keeps to forecast and simulate with.
+    window_tails: the last events of each window that `training` leaves out.
     reads_source: the held-out events and the trace are read, when needed, from events that stay on disk.
     """
 
@@ -34,6 +35,7 @@ class Memory:
     windows: pd.DataFrame | None
     intervals: Intervals | None = None
     training: EventTable | None = None
+    window_tails: EventTable | None = None
     reads_source: bool = False
 
 
@@ -55,8 +57,15 @@ class SavedMemory:
 
     @cached_property
     def training(self) -> EventTable | None:
-        facts = self.run.record.get(_TRAINING)
-        return facts and load_events(self.run.verified(_TRAINING), facts)
+        return self._events(_TRAINING)
+
+    @cached_property
+    def window_tails(self) -> EventTable | None:
+        return self._events(_WINDOW_TAILS)
+
+    def _events(self, folder: str) -> EventTable | None:
+        facts = self.run.record.get(folder)
+        return facts and load_events(self.run.verified(folder), facts)
 
     @cached_property
     def trained_on(self) -> TrainedOn:
@@ -84,9 +93,10 @@ def write_memory(memory: Memory | SavedMemory, folder: Path) -> dict[str, Any]:
     if memory.intervals is not None:
         memory.intervals.save(folder / _INTERVALS)
     entries = _write_fingerprints(memory.trained_on, folder) | {"holdout": None}
-    if memory.training is not None:
-        (folder / _TRAINING).mkdir()
-        entries[_TRAINING] = write_events(memory.training, folder / _TRAINING)
+    for name, events in ((_TRAINING, memory.training), (_WINDOW_TAILS, memory.window_tails)):
+        if events is not None:
+            (folder / name).mkdir()
+            entries[name] = write_events(events, folder / name)
     if memory.held_out is not None:
         (folder / _HOLDOUT).mkdir()
         entries["holdout"] = _write_holdout(memory.held_out, folder / _HOLDOUT)

@@ -11,24 +11,26 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.cores import usable_cores
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, SimulationError
 from hawkesdl.events.between import measured
 from hawkesdl.events.observed import Observed
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_frame
+from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.progress import progress
 from hawkesdl.runs.store import Run
 from hawkesdl.scores.realism import traits
-from hawkesdl.simulation.outlook import MAX_EVENTS
 from hawkesdl.simulation.settings import MAX_WINDOWS
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.source_fit import SourceFit
+
+MAX_STATE_VALUES = 80_000_000  # rows of states times their columns, with a few more to sort them
 
 _NEAR_ZERO = 20  # mean waits, within which the first training event shows that the clock started at 0
 _GROUP, _MOST_GROUPS = 50, 8  # windows that are worth a thread of their own
@@ -42,7 +44,8 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     bounds, training = fitted.memory.windows, dynamics.training
     if horizon is None:
         horizon = fitted.duration if bounds is None else float((bounds["end"] - bounds["start"]).median())
-    _check_size(horizon, windows, dynamics.rate)
+    _check_size(horizon, windows, dynamics)
+    dynamics.warn_if_explosive()
     start = 0.0 if bounds is None else float(bounds["start"].min())
     clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
@@ -55,7 +58,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
         for group, own in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
     ]
     opened = [own.add(_openers(training, stepper.reads, len(own.counts), start, own.rng)) for own in samplers]
-    drawn = _drawn(samplers, opened, start + horizon, dynamics.closed)
+    drawn = _drawn(samplers, opened, start + horizon, dynamics)
     events = Events.joined([own._replace(paths=own.paths + group[0]) for group, own in zip(groups, drawn, strict=True)])
     model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
     if dynamics.closed:
@@ -75,21 +78,22 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
 
 
-def _drawn(samplers: list[Sampler], opened: list[Events], end: float, closed: bool) -> list[Events]:
-    """The covariates of a `closed` loop are left out, as they follow from its events."""
+def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: Dynamics) -> list[Events]:
+    """The covariates of a closed loop are left out, as they follow from its events."""
     total, given_up = sum((end - own.paths.now).sum() for own in samplers), Event()
 
     def kept(events: Events) -> Events:
-        return events._replace(covariates=np.empty((len(events.times), 0))) if closed else events
+        return events._replace(covariates=np.empty((len(events.times), 0))) if dynamics.closed else events
 
     def draw(sampler: Sampler, first: Events) -> Events:
-        parts, reached = [kept(first)], sampler.paths.now.sum()
+        log, reached = EventLog(kept(first)), sampler.paths.now.sum()
         for events in takewhile(lambda _: not given_up.is_set(), sampler.advance(end)):
-            parts.append(kept(events))
+            log.add(kept(events))
             advance(sampler.paths.now.sum() - reached)
             reached = sampler.paths.now.sum()
-            _check_size(1, len(samplers), sampler.counts.sum())
-        return Events.joined(parts)
+            if log.size * len(samplers) > dynamics.most_kept_events:
+                raise _overrun(sampler, dynamics)
+        return log.events()
 
     with progress("Simulating", total) as advance, ThreadPoolExecutor(usable_cores()) as pool:
         try:
@@ -103,13 +107,32 @@ def _traits(training: EventTable) -> pd.DataFrame:
     return pd.concat([traits(training), domain.traits(training)], ignore_index=True)
 
 
-def _check_size(horizon: float, windows: int, rate: float) -> None:
+def _check_size(horizon: float, windows: int, dynamics: Dynamics) -> None:
     if not 0 < horizon < np.inf:
         raise ConfigError(f"--horizon is {horizon}, but it must be a positive number of seconds.")
     if not 1 <= windows <= MAX_WINDOWS:
         raise ConfigError(f"--windows is {windows:,}, but it must be from 1 to {MAX_WINDOWS:,}.")
-    if (events := horizon * windows * rate) > MAX_EVENTS:
-        raise ConfigError(f"This gives {events:.3g} events or so; the limit is {MAX_EVENTS:,}. Shorten --horizon.")
+    remedy = "Shorten --horizon, or ask for fewer --windows."
+    dynamics.check_events(horizon * windows * dynamics.rate, dynamics.most_kept_events, remedy)
+    rows, limit = (
+        horizon * windows * dynamics.state_rate,
+        MAX_STATE_VALUES // (4 + len(dynamics.stepper.reads.covariates)),
+    )
+    if rows > limit:
+        raise ConfigError(
+            f"The covariates change {dynamics.state_rate:.3g} times a second, so this would hold {rows:.3g} rows of "
+            f"states in memory; the limit is {limit:,}. {remedy} Or fit on coarser states."
+        )
+
+
+def _overrun(sampler: Sampler, dynamics: Dynamics) -> SimulationError:
+    """The size was within the limit at the training rate, so the model is the cause."""
+    pace = sampler.counts.sum() / (dynamics.rate * (sampler.paths.now - sampler.start).sum())
+    cause = "is explosive" if dynamics.spectral_radius >= 1 else "may be explosive" if pace > 2 else "is too busy"
+    return SimulationError(
+        f"The fit {cause}: it drew events at {pace:.3g} times the training rate, and passed the limit of "
+        f"{dynamics.most_kept_events:,}. Shorten --horizon, or fit a longer record or another learner."
+    )
 
 
 def _openers(training: EventTable | None, reads: Reads, windows: int, start: float, rng: np.random.Generator) -> Events:
@@ -134,13 +157,14 @@ def _frame(events: Events, reads: Reads, windows: int, end: float) -> pd.DataFra
 def _states(changes: list[CovariateChanges], reads: Reads, windows: int, openers: Events) -> pd.DataFrame:
     """A row for each time at which some covariate changed, and one for what the event that opens a window met."""
     first = CovariateChanges(openers.paths, np.nextafter(openers.times, -np.inf), openers.covariates)
-    paths, times, values = map(np.concatenate, zip(first, *changes, strict=True))
-    order = np.argsort(paths, kind="stable")
-    order = order[np.append((np.diff(paths[order]) != 0) | (np.diff(times[order]) != 0), True)]
-    bits = values[order].view(np.int64)  # so that missing values are equal
-    order = order[np.append(True, (np.diff(paths[order]) != 0) | (bits[1:] != bits[:-1]).any(1))]
-    place = {"time": times[order]} | ({"window": paths[order]} if windows > 1 else {})
-    return pd.concat([pd.DataFrame(place), as_frame(reads.covariates, values[order])], axis=1)
+    rows = CovariateChanges(*map(np.concatenate, zip(first, *changes, strict=True)))
+    changes.clear()  # they can be most of the memory in use
+    if windows > 1:
+        rows = rows.take(np.argsort(rows.paths, kind="stable"))
+    rows = rows.take(np.append((rows.paths[1:] != rows.paths[:-1]) | (rows.times[1:] != rows.times[:-1]), True))
+    rows = rows.without_repeats()
+    place = {"time": rows.times} | ({"window": rows.paths} if windows > 1 else {})
+    return pd.concat([pd.DataFrame(place, copy=False), as_frame(reads.covariates, rows.values)], axis=1)
 
 
 def _typed_like(table: EventTable, training: EventTable | None) -> EventTable:

@@ -123,6 +123,22 @@ def test_a_forecast_of_prices_reads_nothing_later(events, fit):
     assert "The book ahead" in [section.title for section in whole.describe().sections]
 
 
+def test_no_chance_of_a_price_or_a_fill_is_0_or_1(fit):
+    tables = hawkesdl.forecast(fit, horizon=[1e-9, 1e-6], paths=10).tables
+    assert (tables["prices"][["p_fill_bid", "p_fill_ask"]] == 0.05).all(axis=None)
+    assert tables["price_changes"]["probability"].tolist() == [0.95, 0.95]
+
+
+def test_a_market_refuses_to_advance_beyond_its_memory_and_stays_as_it_was(fit):
+    market = hawkesdl.market(fit)
+    start = market.time
+    with pytest.raises(ConfigError, match="events or so in memory"):
+        market.advance(1e12)
+    assert market.time == start
+    market.advance(400)
+    assert (np.diff(market.events().frame["time"]) > 0).all() and len(market.events()) > 1000
+
+
 def test_a_market_order_walks_the_book_and_moves_the_price(fit):
     market = hawkesdl.market(fit, paths=400)
     before, buys = market.book, np.arange(400) % 2 == 0

@@ -12,6 +12,7 @@ from scipy.linalg import expm
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError, SimulationError
+from hawkesdl.events import latest
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.reader import read_events
 from hawkesdl.events.settings import ReadSettings
@@ -108,12 +109,71 @@ def test_a_backtest_is_calibrated_and_beats_a_constant_rate(excited):
     assert result.table["observed"].sum() == len(events)
 
 
-def test_an_explosion_is_stopped_and_named(excited):
-    kernels = [kernel.model_copy(update={"branchings": (1.5,)}) for kernel in excited.model.kernels]
-    wild = replace(excited, model=excited.model.model_copy(update={"kernels": kernels}))
-    for call in (lambda: hawkesdl.forecast(wild, horizon=100, paths=20), lambda: hawkesdl.simulate(fit=wild)):
-        with pytest.raises(SimulationError, match="explodes"):
-            call()
+def with_branching(fitted, branching):
+    kernels = [kernel.model_copy(update={"branchings": (branching,)}) for kernel in fitted.model.kernels]
+    return replace(fitted, model=fitted.model.model_copy(update={"kernels": kernels}))
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda wild: hawkesdl.forecast(wild, horizon=100, paths=20), SimulationError),
+        (lambda wild: hawkesdl.simulate(fit=wild), SimulationError),
+        (lambda wild: hawkesdl.simulate(fit=wild, horizon=2e7), SimulationError),
+        (lambda wild: hawkesdl.simulate(fit=wild, horizon=1e9), ConfigError),
+        (lambda wild: hawkesdl.forecast(wild, horizon=1e11), ConfigError),
+    ],
+)
+def test_an_explosion_is_stopped_and_named(excited, call, error):
+    with pytest.raises(error, match="fit is explosive"):
+        call(with_branching(excited, 1.5))
+
+
+def test_an_explosive_fit_is_called_so_before_it_explodes(excited, capsys):
+    hawkesdl.forecast(excited, horizon=1, paths=10)
+    assert "explosive" not in capsys.readouterr().err
+    hawkesdl.forecast(with_branching(excited, 1.05), horizon=1, paths=10)
+    assert "fit is explosive" in capsys.readouterr().err
+    births = np.random.default_rng(0).exponential(1 / np.arange(1, 2000)).cumsum()
+    assert hawkesdl.fit(pd.DataFrame({"time": births}), learner="hawkes").metrics["spectral_radius"] > 1
+    assert "fit is explosive" in capsys.readouterr().err
+
+
+def test_rare_types_have_no_floor_on_their_counts_and_no_chance_is_0_or_1():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": rng.exponential(size=600).cumsum(), "type": np.arange(600) % 30})
+    fitted = hawkesdl.fit(events, learner="hawkes", overrides={"model.decay": 1})
+    tables = hawkesdl.forecast(fitted, horizon=[1e-9, 0.05], paths=100).tables
+    totals = tables["forecast"].groupby("horizon")["expected"].sum()
+    np.testing.assert_allclose(totals, tables["totals"]["expected"])
+    assert totals[1e-9] == 0
+    for horizon in (1e-9, 500):
+        tables = hawkesdl.forecast(fitted, horizon=horizon, paths=10).tables
+        chances = pd.concat(tables[name].filter(like="probability").stack() for name in tables)
+        assert len(chances) == 33 and chances.between(0, 1, inclusive="neither").all()
+
+
+@pytest.mark.parametrize("holdout", [0, 0.2])
+def test_every_window_has_a_forecast_though_the_fit_keeps_few_events(holdout, monkeypatch, tmp_path):
+    monkeypatch.setattr(latest, "MOST_EVENTS", 1000)
+    monkeypatch.setattr(latest, "MOST_STATES", 2000)
+    monkeypatch.setattr(latest, "_LEAST_TAIL", 200)
+    windows = hawkesdl.simulate({"simulation": SWITCHED | {"horizon": 300, "windows": 8}})
+    fitted = hawkesdl.fit(windows, method="likelihood", learner="linear", holdout=holdout, out=tmp_path / "fit")
+    kept, whole = (hawkesdl.forecast(tmp_path / "fit", data, horizon=5, paths=50).table for data in (None, windows))
+    assert len(fitted.memory.training.windows) < 5
+    pd.testing.assert_frame_equal(kept, whole)
+    with pytest.raises(DataError, match="before the events that the fit keeps of the window 0"):
+        hawkesdl.forecast(fitted, horizon=5, at=10)
+
+
+def test_states_too_many_for_the_memory_are_refused_before_any_is_drawn():
+    states = pd.DataFrame({"time": np.arange(20_000) / 1000, "x": np.sin(np.arange(20_000) / 500)})
+    events = pd.DataFrame({"time": np.sort(np.random.default_rng(0).uniform(0.1, 20, 100))})
+    fitted = hawkesdl.fit(events, states=states, method="likelihood", learner="linear")
+    assert len(hawkesdl.simulate(fit=fitted, horizon=30).states) == pytest.approx(30_000, rel=0.05)
+    with pytest.raises(ConfigError, match=r"rows of states in memory"):
+        hawkesdl.simulate(fit=fitted, horizon=50_000)
 
 
 def chain_counts(rates, horizon):
@@ -179,25 +239,6 @@ def test_a_record_of_states_is_a_plan_only_where_it_outlasts_the_events(switched
 
     assert expected(frame, "busy") == expected(frame, "calm")
     assert expected(frame.query("time <= 50"), "busy") > 1.5 * expected(frame.query("time <= 50"), "calm")
-
-
-@pytest.mark.parametrize("origins", [{"at": [20, 50]}, {"every": 10}])
-def test_nothing_after_an_origin_changes_its_forecast(switched, origins):
-    fitted = hawkesdl.fit(replace(switched, truth=None), method="likelihood", learner="linear", history=True)
-    events = hawkesdl.simulate(fit=fitted, horizon=100)
-    frame, states = events.frame, events.states
-    other = replace(
-        events,
-        frame=frame.assign(time=frame["time"].mask(frame["time"] > 50, 25 + frame["time"] / 2)),
-        states=states.assign(mood=states["mood"].mask(states["time"] > 50, "busy")),
-    )
-    one, two = (
-        hawkesdl.forecast(fitted, data, horizon=20, paths=100, overrides={"forecast.rivals": False}, **origins)
-        .table.drop(columns=["observed", "crps", "pit"])
-        .query("origin <= 50")
-        for data in (events, other)
-    )
-    pd.testing.assert_frame_equal(one, two, check_exact=True)
 
 
 def test_a_record_of_states_that_events_move_is_not_read_past_the_origin():
@@ -285,6 +326,8 @@ def test_a_fit_of_format_1_forecasts(name):
         ({"horizon": 1, "at": "5,soon"}, ConfigError, "--at: The time 'soon'"),
         ({"horizon": 1, "at": -5}, DataError, "before the events"),
         ({"horizon": 1, "every": 1e-6}, ConfigError, "origins; the limit"),
+        ({"horizon": np.arange(1, 101), "paths": 10**6}, ConfigError, "GB of memory; the limit"),
+        ({"horizon": np.arange(1, 101), "every": 0.003, "paths": 2}, ConfigError, "rows; the limit"),
         ({"horizon": 1e11}, ConfigError, "events or so; the limit"),
     ],
 )

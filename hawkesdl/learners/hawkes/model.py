@@ -23,6 +23,7 @@ from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.graph.formula import Formula
+from hawkesdl.models.interface import explosion_notices
 from hawkesdl.settings import Settings
 from hawkesdl.wording import counted
 
@@ -152,7 +153,7 @@ class HawkesModel(Settings):
 
     @property
     def notices(self) -> list[str]:
-        notices = []
+        notices = explosion_notices(self.spectral_radius)
         if self.too_fast:
             notices.append(
                 f"The times cannot resolve the decay of {counted(len(self.too_fast), 'kernel')}: it is faster than "

@@ -15,9 +15,11 @@ from hawkesdl.markets.top.loop import Books, take
 from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, OUTCOMES, SIDES
 from hawkesdl.markets.top.resting import follow
 from hawkesdl.markets.top.state import forget_covered
+from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.sampler import Sampler
 
+_MOST_EVENTS = 50_000_000  # that a market keeps, at 72 bytes each
 _MOST_LEVELS = 10_000  # that one market order may take
 
 
@@ -26,7 +28,9 @@ class Market:
 
     def __init__(self, sampler: Sampler, facts: dict[str, Any]) -> None:
         books = cast(Books, sampler.surroundings)
-        self._sampler, self._books, self._facts, self._log = sampler, books, facts, list[Events]()
+        self._sampler, self._books, self._facts = sampler, books, facts
+        none = np.empty(0, np.intp)
+        self._log = EventLog(Events(none, none * 0.0, none, np.empty((0, 0)), np.empty((0, len(OUTCOMES)))))
         self.time, self.tick, self.paths = sampler.start, books.law.tick, len(books.books)
 
     @property
@@ -39,8 +43,14 @@ class Market:
     def advance(self, seconds: float) -> None:
         if not 0 <= seconds < np.inf:
             raise ConfigError(f"The market cannot advance by {seconds} seconds. Give a finite number, 0 or more.")
+        if (size := self._log.size + seconds * self.paths * self._sampler.rate) > _MOST_EVENTS:
+            raise ConfigError(
+                f"After {seconds:g} s more, the market would hold {size:.3g} events or so in memory; the limit is "
+                f"{_MOST_EVENTS:,}. Advance by less, use fewer paths, or start a new market."
+            )
         self.time += seconds
-        self._log += self._sampler.advance(self.time)
+        for events in self._sampler.advance(self.time):
+            self._keep(events)
 
     def buy(self, size: ArrayLike) -> np.ndarray:
         """Send a market order, which takes as many levels as it needs. Returns its mean price on each path."""
@@ -76,11 +86,14 @@ class Market:
 
     def events(self) -> EventTable:
         """All that has happened, one's own orders included, with a window for each path."""
-        none = np.empty(0, np.intp)
-        events = Events.joined(self._log or [Events(none, none * 0.0, none, none, np.empty((0, len(OUTCOMES))))])
+        events = self._log.events()
         windows = pd.DataFrame({"window": np.arange(self.paths), "start": self._sampler.start, "end": self.time})
         table = self._books.law.table(events.take(events.codes >= 0), windows, self._books.opening)
         return replace(table, facts=self._facts)
+
+    def _keep(self, events: Events) -> None:
+        """Without their covariates, which follow from them."""
+        self._log.add(events._replace(covariates=np.empty((len(events.times), 0))))
 
     def _sizes(self, size: ArrayLike) -> np.ndarray:
         sizes = np.asarray(size, float)
@@ -100,7 +113,7 @@ class Market:
         _send(*own, events, np.array(sizes), int(inside), books.rng, prices)
         books.show(paths)
         self._sampler.stepper.update(self._sampler.paths.states, events)
-        self._log.append(events)
+        self._keep(events)
         return prices.round(9)
 
 

@@ -12,6 +12,7 @@ from hawkesdl.markets.top.loop import BookLaw, Books
 from hawkesdl.markets.top.names import ASK, BID, LIMIT, PRICE, QUEUE, SIZE
 from hawkesdl.markets.top.resting import RESTING, follow
 from hawkesdl.markets.top.state import depth_of
+from hawkesdl.models.forward.chances import chance
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.forward.sampler import Sampler
@@ -73,14 +74,16 @@ class Outlook:
             quantiles = np.quantile(changes, list(_LEVELS.values()), method="inverted_cdf") * tick
             self._prices.append(
                 {"window": past.window, "origin": origin, "horizon": horizon, "mid": book[list(PRICE)].mean()}
-                | {"p_up": (1 + moves.sum() / (paths + 1)) / 2, "expected_change": changes.mean() * tick}
+                | {"p_up": chance((1 + moves.mean()) / 2, paths), "expected_change": changes.mean() * tick}
                 | dict(zip(_LEVELS, quantiles.round(9), strict=True))
-                | {"p_fill_bid": fills[BID].mean(), "p_fill_ask": fills[ASK].mean()}
+                | {"p_fill_bid": chance(fills[BID].mean(), paths), "p_fill_ask": chance(fills[ASK].mean(), paths)}
                 | {"observed_up": up, "observed_change": round(observed[1] * tick, 9)}
                 | {"observed_fill_bid": observed[2 + BID], "observed_fill_ask": observed[2 + ASK]}
             )
             for change, count in zip(*np.unique(changes, return_counts=True), strict=True):
-                self._changes.append((past.window, origin, horizon, round(change * tick, 9), count / paths))
+                self._changes.append(
+                    (past.window, origin, horizon, round(change * tick, 9), float(chance(count / paths, paths)))
+                )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ["window", "origin", "horizon", "change", "probability"]

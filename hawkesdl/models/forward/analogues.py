@@ -118,6 +118,12 @@ class Analogues:
         ]
         self.persistence = np.array([_persistence(record.values, rows) for rows in changes]) * numbers
 
+    @property
+    def change_rate(self) -> float:
+        """Changes of any covariate per second."""
+        bits = np.ascontiguousarray(self.record.values).view(np.int64)  # so that missing values are equal
+        return float((bits[1:] != bits[:-1]).any(1).sum() / self.holds.sum())
+
     def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Following":
         return Following(self, present, paths, rng)
 

@@ -46,10 +46,16 @@ class Observation:
         """Events before the start are the past of a held-out stretch."""
         return float(self.events.times[:1].min(initial=self.start))
 
-    def without_columns(self) -> "Observation":
-        """As a model that reads no covariates and no outcomes takes it."""
-        none = np.empty((len(self.events.times), 0))
-        return replace(self, events=self.events._replace(covariates=none, outcomes=none), between=self.between[:0])
+    def with_states(self, changes: np.ndarray, values: np.ndarray, between: np.ndarray) -> "Observation":
+        """With these states for the time of which it has none itself."""
+        if not (len(self.changes) and self.between.any()):
+            return replace(self, changes=changes, values=values, between=between, sampled=False)
+        if not np.array_equal(between, self.between):
+            return self
+        later = changes > self.end
+        return replace(
+            self, changes=np.append(self.changes, changes[later]), values=np.vstack([self.values, values[later]])
+        )
 
     def seen(self, times: np.ndarray | float) -> np.ndarray:
         """How many events have come by each time."""

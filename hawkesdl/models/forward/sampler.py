@@ -10,7 +10,7 @@ from hawkesdl.models.forward.interface import Clock, Events, Paths, Pool, Steppe
 
 # A model explodes once its paths have this many times the events of the training rate, plus an allowance for a burst.
 _RUNAWAY = 30
-_BURST_OF_ALL, _BURST_OF_ONE = 10_000, 200_000
+_BURST_OF_ALL, _BURST_OF_ONE, _EARLY_BURST = 10_000, 200_000, 1_000_000
 
 
 class CovariateChanges(NamedTuple):
@@ -19,6 +19,15 @@ class CovariateChanges(NamedTuple):
     paths: np.ndarray
     times: np.ndarray
     values: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "CovariateChanges":
+        return CovariateChanges(*(column[rows] for column in self))
+
+    def without_repeats(self) -> "CovariateChanges":
+        """Less the rows that only repeat the values before them on their path."""
+        bits, new = self.values.view(np.int64), np.ones(len(self.times), bool)  # so that missing values are equal
+        new[1:] = (self.paths[1:] != self.paths[:-1]) | (bits[1:] != bits[:-1]).any(1)
+        return self if new.all() else self.take(new)
 
 
 class Sampler:
@@ -85,18 +94,21 @@ class Sampler:
         rows = np.arange(len(paths)) + (firsts - openings).repeat(sizes)
         times = np.maximum(self.paths.clock.floor(course.ends[rows - 1] + course.shifts[paths]), starts.repeat(sizes))
         times[openings] = starts
-        return CovariateChanges(paths, times, course.values[rows])
+        return CovariateChanges(paths, times, course.values[rows]).without_repeats()
 
     def _check(self, events: Events, until: float) -> None:
         self.counts += np.bincount(events.paths, minlength=len(self.counts))
-        allowed, worst = _RUNAWAY * self.rate * (until - self.start), int(self.counts.argmax())
-        if self.counts[worst] <= allowed + _BURST_OF_ONE and self.counts.sum() <= len(self.counts) * (
-            allowed + _BURST_OF_ALL
+        paths, elapsed, worst = len(self.counts), self.paths.now - self.start, int(self.counts.argmax())
+        allowed = _RUNAWAY * self.rate * (until - self.start)
+        # Far from a distant horizon, all that it allows would fill the memory first.
+        allowed_of_all = min(paths * allowed, _RUNAWAY * self.rate * elapsed.sum() + _EARLY_BURST)
+        if (
+            self.counts[worst] <= allowed + _BURST_OF_ONE
+            and self.counts.sum() <= allowed_of_all + paths * _BURST_OF_ALL
         ):
             return
-        elapsed = self.paths.now[worst] - self.start
         raise SimulationError(
-            f"The model explodes: a path from {self.start:.10g} s drew {self.counts[worst]:,} events in "
-            f"{elapsed:.4g} s, where the training rate gives {self.rate * elapsed:.4g}. Its events set off more than "
-            "one event each. Shorten the horizon, or fit a longer record or another learner."
+            f"The fit is explosive, as its events set off more than one event each. A path from {self.start:.10g} s "
+            f"explodes with {self.counts[worst]:,} events in {elapsed[worst]:.4g} s, where the training rate gives "
+            f"{self.rate * elapsed[worst]:.4g}. Shorten the horizon, or fit a longer record or another learner."
         )

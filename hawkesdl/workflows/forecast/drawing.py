@@ -12,6 +12,7 @@ import numpy as np
 
 from hawkesdl.cores import usable_cores
 from hawkesdl.events.states import STATE_LAG
+from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.seeds import stream
@@ -20,6 +21,8 @@ from hawkesdl.workflows.forecast.origins import Origins
 
 if TYPE_CHECKING:
     from hawkesdl.markets.domain import Outlook
+
+MAX_HELD = 60_000_000  # numbers that are noted of the paths in hand
 
 _BATCH = 1000  # paths that advance together, with a random stream of their own
 _BATCHES_PER_CORE = 8  # in hand at a time
@@ -71,9 +74,16 @@ class Drawing:
     outlook: "Outlook | None" = None
     fan: PathCounts | None = None
 
+    @property
+    def values_per_path(self) -> int:
+        """How many numbers are noted of each path."""
+        per_horizon = len(self.dynamics.stepper.reads.classes.types) + (4 if self.dynamics.closed else 0)
+        return len(self.horizons) * per_horizon + 2 * self.ranks
+
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
         """An origin's draws depend on nothing but its past, its time and the seed."""
         firsts, cores = range(0, self.paths, _BATCH), usable_cores()
+        at_once = min(cores * _BATCHES_PER_CORE // len(firsts), MAX_HELD // (self.paths * self.values_per_path))
         origins = (
             (own, float(time), state.copy())
             for own in windows
@@ -84,14 +94,16 @@ class Drawing:
         with ThreadPoolExecutor(cores) as pool, ExitStack() as leaving:
             given_up = Event()  # after an error or Ctrl-C, the threads must not draw on to the horizon
             leaving.callback(given_up.set)
-            while some := list(islice(origins, max(1, cores * _BATCHES_PER_CORE // len(firsts)))):
+            while some := list(islice(origins, max(1, at_once))):
                 batches = pool.map(
                     lambda job: self._batch(given_up, *job), [(*own, first) for own in some for first in firsts]
                 )
                 for own, time, _ in some:
                     *arrays, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
-                    yield own.past, time, Drawn._make([*map(np.concatenate, arrays), kept])
+                    drawn = Drawn._make([*map(np.concatenate, arrays), kept])
+                    del arrays, events  # or the batches would stay in memory beside their join
+                    yield own.past, time, drawn
 
     def _batch(self, given_up: Event, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
         dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)
@@ -105,7 +117,7 @@ class Drawing:
         tallies = [PathCounts(past, origin, self.horizons, paths, len(classes.types))]
         if self.fan and self.fan.past is past and self.fan.origin == origin and not first:
             tallies.append(self.fan)
-        kept = [past.events.take(slice(0))]
+        kept = EventLog(past.events.take(slice(0)))
         waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
         watch = self.outlook and self.outlook.watch(sampler)
         for events in sampler.advance(origin + self.horizons[-1]):
@@ -123,6 +135,6 @@ class Drawing:
                 waits[events.paths[early], ranks[early]] = events.times[early] - origin
                 first_types[events.paths[early], ranks[early]] = types[early]
             if self.keep:
-                kept.append(events._replace(paths=events.paths + first))
+                kept.add(events._replace(paths=events.paths + first))
         watched = watch.finish(sampler) if watch and not given_up.is_set() else np.empty(0)
-        return Drawn(tallies[0].counts(), waits, first_types, watched, Events.joined(kept) if self.keep else None)
+        return Drawn(tallies[0].counts(), waits, first_types, watched, kept.events() if self.keep else None)

@@ -30,6 +30,7 @@ from hawkesdl.workflows.dynamics import Dynamics, check_knows_time
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.forecast.drawing import Drawing
 from hawkesdl.workflows.forecast.instants import Times, config_on_clock
+from hawkesdl.workflows.forecast.limits import check_size
 from hawkesdl.workflows.forecast.origins import Origins, backtest_table, choose_origins, observations, observed_tables
 from hawkesdl.workflows.forecast.tables import ALL, Counts, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecast.views import fan_table, fan_tally, recent_rates, shown_origin
@@ -37,8 +38,6 @@ from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.pages.forecasts import forecast_page
 from hawkesdl.workflows.results import Result
 from hawkesdl.workflows.specify import specification_of
-
-MAX_DRAWN, MAX_KEPT = 1e10, 5e7  # events, at the training rate
 
 _SECTIONS = ("seed", "data", "states", "table", "evaluation", "forecast")
 _HAWKES = ModelSettings(learner="hawkes", method="likelihood", type_covariates=(), mark_covariates=())
@@ -89,7 +88,7 @@ def forecast(
     )
     dynamics = Dynamics.of(fitted, None if fitted.memory.training else _stand_in(fitted, sources[-1], config))
     windows = choose_origins(fitted, config, observations(sources, dynamics), dynamics, states)
-    result = _forecast(fitted, config, dynamics, windows)
+    result = _forecast(fitted, config, dynamics, windows, sources)
     if out is None:
         return result
     events = Dataset.of(sources[-1]) if data is not None else Dataset.of(sources[-1], run=None, inputs={})
@@ -133,19 +132,17 @@ def _stand_in(fitted: Fit, table: EventTable, config: Config) -> EventTable:
     )
 
 
-def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Origins]) -> Forecast:
+def _forecast(
+    fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Origins], sources: list[EventTable]
+) -> Forecast:
     settings, types = config.forecast, fitted.model.classes.types
     horizons, origins = np.unique(settings.horizons), sum(len(own.times) for own in windows)
-    limit = MAX_KEPT if settings.keep_paths else MAX_DRAWN
-    if (size := origins * settings.paths * (1 + dynamics.rate * horizons[-1])) > limit:
-        raise ConfigError(
-            f"This would draw {size:.3g} events or so; the limit is {limit:.3g}. Ask for fewer origins or --paths, "
-            "or a shorter --horizon."
-        )
+    drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
+    check_size(drawing, origins)
+    dynamics.warn_if_explosive()
     if horizons[0] < dynamics.tick * (1 - STATE_LAG):
         notify(f"Events are stamped every {dynamics.tick:g} s, so a shorter horizon counts a whole tick or none.")
     sums = {ALL: [1] * len(types)} | domain.signed_sums(fitted.origin["facts"], types)
-    drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
     if dynamics.closed and any(own.path for own in windows):
         raise ConfigError("This fit's events determine its covariates, so these cannot be given or held constant.")
     shown = shown_origin(windows, horizons[-1])
@@ -168,7 +165,7 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
         **domain.flags(fitted.origin["facts"]),
     }
     if settings.every and tables["forecast"]["observed"].notna().any():
-        forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows)
+        forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows, sources)
         tables |= {"backtest": score_table(forecasts), "calibration": calibration_table(forecasts)}
         metrics["backtest"] = tables["backtest"].to_dict("records")
     elif settings.every:
@@ -176,7 +173,9 @@ def _forecast(fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Ori
     return Forecast(metrics, tables)
 
 
-def _rivals(fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins]) -> dict[str, pd.DataFrame]:
+def _rivals(
+    fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins], sources: list[EventTable]
+) -> dict[str, pd.DataFrame]:
     """A constant rate and a Hawkes process, both of the training events."""
     dynamics, classes = drawing.dynamics, fitted.model.classes
     counts = Counts(dynamics.stepper.reads, drawing.horizons, {}, config.seed)
@@ -184,14 +183,18 @@ def _rivals(fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins
     rivals = {"constant": constant_forecast(rates, windows, counts, drawing.paths)}
     if not (config.forecast.rivals and dynamics.training) or fitted.config.model.learner == _HAWKES.learner:
         return rivals
+    if dynamics.training.observed.late_marks:  # the last one before an origin would tell of the time after it
+        classes = classes.without_marks()
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
         stepper = find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper()
-        rival = replace(dynamics, stepper=stepper, closed=False)
-        bare = [Origins(own.past.without_columns(), own.times) for own in windows]
-        rivals["hawkes"] = forecast_tables(replace(drawing, dynamics=rival, ranks=0, keep=False), bare, counts)[
-            "forecast"
-        ]
+        rival = replace(
+            drawing, dynamics=replace(dynamics, stepper=stepper, closed=False, spectral_radius=0), ranks=0, keep=False
+        )
+        pasts = {past.window: past for past in observations(sources, rival.dynamics)}
+        origins = [Origins(pasts[window.past.window], window.times) for window in windows]
+        counts = Counts(stepper.reads, drawing.horizons, {}, config.seed)
+        rivals["hawkes"] = forecast_tables(rival, origins, counts)["forecast"]
     except HawkesError as error:
         notify(f"The Hawkes process is left out of the backtest. {error}")
     return rivals

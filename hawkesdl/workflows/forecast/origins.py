@@ -8,12 +8,10 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.classes import Label
 from hawkesdl.events.ordering import follow_one_another
-from hawkesdl.events.reader import read_rows
-from hawkesdl.events.states import just_earlier
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
-from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.given import GivenPath, held
 from hawkesdl.models.forward.interface import Law
 from hawkesdl.models.forward.observation import Observation
@@ -22,10 +20,10 @@ from hawkesdl.notices import notify
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.forecast.given_states import GivenStates
 from hawkesdl.workflows.scoring_set import choose_scoring_set
 
 MAX_ORIGINS = 1_000_000
-_STRAGGLING = 5  # mean waits by which a record of states may outlast its events by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +38,23 @@ class Origins:
 def observed_tables(
     fitted: Fit, config: Config, data: inputs.Data | None, states: inputs.Table | None
 ) -> list[EventTable]:
-    """`data`, or else the events that the fit keeps. A window that is in two tables is whole in the second."""
+    """`data`, or else the events that the fit keeps. A window may be in several tables."""
     if data is None:
-        own = [table for table in (fitted.memory.training, fitted.holdout and fitted.holdout.context) if table]
-        if own or fitted.config.data is None:
-            return own or _no_events()
+        memory, holdout = fitted.memory, fitted.holdout and fitted.holdout.context
+        kept = [table for table in (memory.window_tails, memory.training, holdout) if table is not None]
+        if kept:
+            _check_kept(fitted, kept, config.forecast.at)
+            return kept
+        if fitted.config.data is None:
+            raise DataError("This fit keeps none of its events. Give the past to forecast from with --data.")
         data, states = fitted.config.data, fitted.config.states
+    config = _on_clock_of_fit(config)
     try:
         dataset = inputs.open_data(data, config, states)
     except DataError:
         if states is None:
             raise
-        dataset = inputs.open_data(data, config)  # the states tell only of the future
+        dataset = inputs.open_data(data, config)  # the states begin late, and `GivenStates` adds them
     wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
     domain.check_alike(dataset.facts, facts)
     domain.check_same_book(dataset.facts, facts)
@@ -63,7 +66,7 @@ def observed_tables(
 
 def backtest_table(fitted: Fit, config: Config, data: inputs.Data | None, states: inputs.Table | None) -> EventTable:
     """With windows that start after the last event that the model was trained on."""
-    held_out = choose_scoring_set(fitted, config, data, states, whole=True).held_out
+    held_out = choose_scoring_set(fitted, _on_clock_of_fit(config), data, states, whole=True).held_out
     table = held_out.context
     domain.check_same_book(table.facts, fitted.origin["facts"])
     trained = np.delete(np.arange(len(table)), held_out.scored)
@@ -73,34 +76,42 @@ def backtest_table(fitted: Fit, config: Config, data: inputs.Data | None, states
 
 
 def observations(tables: list[EventTable], dynamics: Dynamics) -> list[Observation]:
-    each = (past for table in tables for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick))
-    return list({past.window: past for past in each}.values())
+    """Each window, from the table that has most of it."""
+    pasts: dict[Label, Observation] = {}
+    for table in tables:
+        for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick):
+            if past.window not in pasts or len(past.events.times) >= len(pasts[past.window].events.times):
+                pasts[past.window] = past
+    return list(pasts.values())
 
 
 def choose_origins(
     fitted: Fit, config: Config, pasts: list[Observation], dynamics: Dynamics, states: inputs.Table | None
 ) -> list[Origins]:
-    settings, columns = config.forecast, dynamics.stepper.reads.covariates
+    settings = config.forecast
     if settings.every and (size := sum(past.end - past.start for past in pasts) / settings.every) > MAX_ORIGINS:
         raise ConfigError(f"--every {settings.every:g} gives {size:.3g} origins; the limit is {MAX_ORIGINS:,}.")
-    if states is not None and not columns:
-        notify("The model reads no covariates, so --states is not used.")
-    rows = None
-    if states is not None and columns and not settings.every and not inputs.facts_of(states):
-        rows = _given_rows(fitted, config, states)
+    joined = settings.every and dynamics.stepper.reads.covariates  # a backtest has its states with its events
+    given = None if joined else GivenStates.of(states, fitted, config, dynamics)
+    observed_until = np.array([_end_of_events(past, config) for past in pasts])
+    if given is not None and "window" not in given.rows and _in_sequence(pasts):  # they run through the later windows
+        observed_until[:] = observed_until.max()
     chosen = []
-    for past, at in zip(pasts, times_by_window(pasts, np.unique(settings.at)), strict=True):
+    for past, at, until in zip(pasts, times_by_window(pasts, np.unique(settings.at)), observed_until, strict=True):
         if settings.at and not len(at):
             continue
-        path = _given_path(past, rows, config, dynamics) if columns else None
+        first_origin = at[0] if settings.at else _end_of_events(past, config)
+        path = _covariate_path(past, given, first_origin, until, config) if dynamics.stepper.reads.covariates else None
         if settings.every:
             times = past.start + settings.every * np.arange(np.ceil((past.end - past.start) / settings.every - 1e-9))
         elif settings.at:
             times = at
         else:
-            times = np.array([past.end if path is None else _end_of_events(past, config)], float)
+            times = np.array([first_origin if isinstance(path, GivenPath) else past.end], float)
         if len(times):
-            chosen.append(Origins(past, times, held if columns and settings.covariates == "held" else path))
+            chosen.append(Origins(past if given is None else given.added_to(past), times, path))
+    if given is not None and settings.covariates == "auto":
+        _announce_reading(given, chosen)
     if settings.at and min(settings.at) < (first := min(past.first_time for past in pasts)):
         raise DataError(
             f"--at {min(settings.at):.10g} is before the events, which start at {first:.10g} s. Times are on "
@@ -115,44 +126,44 @@ def choose_origins(
 
 def times_by_window(pasts: list[Observation], times: np.ndarray) -> list[np.ndarray]:
     """A time is in every window that has begun or, if the windows follow one another, in the latest of those."""
-    starts, ends = np.array([(past.first_time, past.end) for past in pasts]).T
-    stops = np.full(len(pasts), np.inf)
-    if len(pasts) > 1 and follow_one_another(starts, ends):
+    starts, stops = np.array([past.first_time for past in pasts]), np.full(len(pasts), np.inf)
+    if _in_sequence(pasts):
         stops = np.append(np.sort(starts), np.inf)[np.searchsorted(np.sort(starts), starts, side="right")]
     return [times[(start <= times) & (times < stop)] for start, stop in zip(starts, stops, strict=True)]
 
 
-def _given_rows(fitted: Fit, config: Config, states: inputs.Table) -> pd.DataFrame:
-    rows = inputs.as_model_reads(
-        read_rows(states, config.table), states, covariates_of(fitted.model), fitted.origin["facts"]
-    )
-    if "time" not in rows:
-        raise DataError("The states have no column 'time'. Each row holds from just after its time until the next.")
-    of_marks = set(fitted.model.mark_covariates).difference(fitted.model.type_covariates, rows)
-    return rows.assign(**dict.fromkeys(of_marks, np.nan)).sort_values("time", kind="stable")
+def _in_sequence(pasts: list[Observation]) -> bool:
+    return len(pasts) > 1 and follow_one_another(*np.array([(past.first_time, past.end) for past in pasts]).T)
 
 
-def _given_path(past: Observation, rows: pd.DataFrame | None, config: Config, dynamics: Dynamics) -> GivenPath | None:
-    settings = config.forecast
-    if settings.covariates not in ("auto", "given") or (rows is None and settings.covariates == "auto"):
+def _covariate_path(
+    past: Observation, given: GivenStates | None, first_origin: float, observed_until: float, config: Config
+) -> Law | None:
+    """The one way by which anything after an origin reaches its forecast. None leaves the covariates to their law."""
+    asked = config.forecast.covariates
+    if asked == "held":
+        return held
+    if given is not None:
+        is_scenario = asked == "given" or (asked == "auto" and given.are_scenario(past, first_origin, observed_until))
+        return given.path(past) if is_scenario else None
+    if asked != "given":
         return None
-    if rows is None:
-        if not (len(past.changes) and past.between.all()):
-            raise DataError("forecast.covariates=given needs every covariate over time. Give them with --states.")
-        return GivenPath(past.changes, past.values)
-    if "window" in rows and not len(rows := rows[rows["window"].astype(str) == str(past.window)]):
-        raise DataError(f"The states have no row for the window {past.window!r}. Add some, or drop their `window`.")
-    times = rows["time"].to_numpy(float)
-    is_record = len(past.events.times) and times[0] <= past.events.times[0]
-    if settings.covariates == "auto" and is_record:
-        origin = min(settings.at) if settings.at else _end_of_events(past, config)
-        slack = min(_STRAGGLING / dynamics.rate, max(settings.horizons) / 2)
-        # Where the events go on after the origin, the states beside them are hindsight, and no plan.
-        if origin < past.events.times[-1] or times[-1] - origin <= slack or dynamics.events_move_states:
-            return None
-    if config.table.states_at_stamp == "before":
-        times = just_earlier(times, past.tick)
-    return GivenPath(times, as_floats(dynamics.stepper.reads.covariates, rows, "The states"))
+    if not (len(past.changes) and past.between.all()):
+        raise DataError("forecast.covariates=given needs every covariate over time. Give them with --states.")
+    return GivenPath(past.changes, past.values)
+
+
+def _announce_reading(given: GivenStates, windows: list[Origins]) -> None:
+    if any(window.path is not None for window in windows):
+        notify(
+            "--states is read as a scenario, so its rows after the origin are used. If they were not known in "
+            "advance, use --set forecast.covariates=modelled."
+        )
+    if any(window.path is None and given.go_on_after(window.past, window.times[0]) for window in windows):
+        notify(
+            "--states is read as a record, so its rows after an origin are not used. If they were known in advance, "
+            "use --set forecast.covariates=given."
+        )
 
 
 def _end_of_events(past: Observation, config: Config) -> float:
@@ -162,5 +173,27 @@ def _end_of_events(past: Observation, config: Config) -> float:
     return float(past.events.times[-1]) if by_states and len(past.events.times) and not stated else past.end
 
 
-def _no_events() -> list[EventTable]:
-    raise DataError("This fit keeps none of its events. Give the past to forecast from with --data.")
+def _on_clock_of_fit(config: Config) -> Config:
+    """A clock that was found in these events would rest on those after the origin too."""
+    return config.changed({"table.tick": config.table.tick or 0})
+
+
+def _check_kept(fitted: Fit, kept: list[EventTable], at: tuple[float, ...]) -> None:
+    """A fit keeps only the last events of its earlier windows, and an older fit none."""
+    if (windows := fitted.memory.windows) is None:
+        return
+    kept_from = pd.concat(table.windows for table in kept).groupby("window")["start"].min().reindex(windows["window"])
+    if fitted.holdout is not None:  # it has its windows from their start
+        kept_from[kept_from.index.isin(fitted.holdout.context.windows["window"])] = -np.inf
+    starts, stops = windows["start"].to_numpy(float), np.fmin(kept_from.to_numpy(float), windows["end"].to_numpy(float))
+    for time in at:
+        if (lost := (starts <= time) & (time < stops)).any():
+            raise DataError(
+                f"--at {time:.10g} is before the events that the fit keeps of the window "
+                f"{windows['window'].iloc[lost.argmax()]}. Give its events with --data."
+            )
+    if missing := int(kept_from.isna().sum()):
+        notify(
+            f"This fit keeps no events of {missing:,} of its {len(windows):,} training windows, so those are left out. "
+            "Give them with --data, or fit again."
+        )

@@ -13,6 +13,7 @@ from hawkesdl.runs.store import Run
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.forecast.given_states import GivenStates
 from hawkesdl.workflows.forecast.instants import Times, config_on_clock
 from hawkesdl.workflows.forecast.origins import observations, observed_tables, times_by_window
 from hawkesdl.workflows.forecast.views import rates_at
@@ -37,6 +38,8 @@ def rates(
     config = config_on_clock(fitted, overrides, at=at, every=every)
     dynamics, model, step = Dynamics.of(fitted), cast(IntensityModel, fitted.model), config.forecast.every
     pasts, given = observations(observed_tables(fitted, config, data, states), dynamics), np.unique(config.forecast.at)
+    if (given_states := GivenStates.of(states, fitted, config, dynamics)) is not None:
+        pasts = [given_states.added_to(past) for past in pasts]
     size = sum((past.end - past.first_time) / step for past in pasts) if step else len(given) * len(pasts)
     if size > MAX_ROWS:
         raise ConfigError(f"That is {size:.3g} times in all; the limit is {MAX_ROWS:,}. Ask for fewer.")

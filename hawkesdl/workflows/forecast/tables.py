@@ -5,6 +5,7 @@ import pandas as pd
 
 from hawkesdl.events.classes import Label
 from hawkesdl.events.states import STATE_LAG
+from hawkesdl.models.forward.chances import chance
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Events, Reads
 from hawkesdl.models.forward.observation import Observation
@@ -16,6 +17,7 @@ from hawkesdl.workflows.forecast.origins import Origins
 
 ALL = "all"
 _COLUMNS = [*SUMMARY, "crps", "pit", "observed"]
+_BLOCK_VALUES = 1 << 22
 _LEVELS = {"wait_q05": 0.05, "wait_q50": 0.5, "wait_q95": 0.95}
 
 
@@ -40,10 +42,12 @@ class Counts:
     def rows(self, past: Observation, origin: float, counts: np.ndarray) -> np.ndarray:
         """From (paths, horizons, types) to (horizons, series, columns)."""
         observed = self.observed(past, origin)
-        counts, observed = (np.concatenate([own, own @ self._weights], -1) for own in (counts, observed))
-        uniforms = stream(self.seed, "forecast", "ranks", str(past.window), repr(origin)).random(observed.size)
-        rows = summarise(counts.reshape(len(counts), -1).T, observed.ravel(), uniforms)
-        return np.column_stack([rows, observed.ravel()]).reshape(*observed.shape, -1)
+        observed = np.concatenate([observed, observed @ self._weights], -1)
+        uniforms = stream(self.seed, "forecast", "ranks", str(past.window), repr(origin)).random(observed.shape)
+        size = len(self.types)
+        of_types = _summaries(counts, observed[:, :size], uniforms[:, :size])
+        of_sums = _summaries(counts @ self._weights, observed[:, size:], uniforms[:, size:])
+        return np.concatenate([of_types, of_sums], 1)
 
     def tables(self, windows: list[Origins], rows: list[np.ndarray]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """That of the types, and that of the sums."""
@@ -95,6 +99,14 @@ def constant_forecast(rates: np.ndarray, windows: list[Origins], counts: Counts,
     return table.assign(expected=expected, variance=expected, probability=np.minimum(-np.expm1(-expected), 1 - SURE))
 
 
+def _summaries(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """As `Counts.rows`, for a few series at a time, since summarising makes several copies of them."""
+    series, blocks = counts.reshape(len(counts), observed.size).T, 1 + counts.size // _BLOCK_VALUES
+    parts = (np.array_split(array, blocks) for array in (series, observed.ravel(), uniforms.ravel()))
+    rows = np.concatenate(list(map(summarise, *parts)))
+    return np.column_stack([rows, observed.ravel()]).reshape(*observed.shape, len(_COLUMNS))
+
+
 def _places(windows: list[Origins]) -> pd.DataFrame:
     labels = pd.Series([own.past.window for own in windows]).repeat([len(own.times) for own in windows])
     return pd.DataFrame({"window": labels.array, "origin": np.concatenate([own.times for own in windows])})
@@ -105,7 +117,9 @@ def _following(drawn: Drawn, types: int) -> np.ndarray:
     waits = np.sort(drawn.waits, axis=0)[np.ceil(np.array([*_LEVELS.values()]) * len(drawn.waits)).astype(int) - 1]
     tallies = np.array([np.bincount(own + 1, minlength=types + 1)[1:] for own in drawn.types.T])
     came = tallies.sum(1)
-    return np.column_stack([came / len(drawn.waits), waits.T, tallies.argmax(1), tallies.max(1) / came.clip(1)])
+    likeliest = chance(tallies.max(1) / came.clip(1), came)
+    likeliest[(came == 0) | (types == 1)] = 1 / types
+    return np.column_stack([chance(came / len(drawn.waits), len(drawn.waits)), waits.T, tallies.argmax(1), likeliest])
 
 
 def _paths(events: Events, reads: Reads, window: Label, origin: float) -> pd.DataFrame:
