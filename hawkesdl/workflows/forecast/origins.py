@@ -40,7 +40,7 @@ def observed_tables(
 ) -> list[EventTable]:
     """`data`, or else the events that the fit keeps. A window may be in several tables."""
     if data is None:
-        memory, holdout = fitted.memory, fitted.holdout and fitted.holdout.context
+        memory, holdout = fitted.memory, None if fitted.holdout is None else fitted.holdout.context
         kept = [table for table in (memory.window_tails, memory.training, holdout) if table is not None]
         if kept:
             _check_kept(fitted, kept, config.forecast.at)
