@@ -234,7 +234,7 @@ def test_a_futures_aggregated_trades_give_no_book_events(write, ingest):
     assert ingest([spot, quotes], events="book")[0].frame["type"].tolist() == ["market_buy"]
 
 
-@pytest.mark.parametrize("members", [2])
+@pytest.mark.parametrize("members", [1, 2])
 @pytest.mark.parametrize(("offset", "value"), [(10, 9), (8, 1)], ids=["deflate64", "encrypted"])
 def test_a_zip_that_cannot_be_opened_is_refused(tmp_path, ingest, members, offset, value):
     path = tmp_path / "delivery.zip"
