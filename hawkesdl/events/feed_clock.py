@@ -75,12 +75,20 @@ class FeedClock:
         return math.inf if self.origin is None else _LEAST_FINE
 
     @cached_property
+    def _seconds_below(self) -> float:
+        """Smaller numbers are seconds, since the origin or since 1970."""
+        return 0 if self.digits or self.spelling.unit else self.largest
+
+    @cached_property
     def _unix_origin(self) -> int:
         return 0 if self.origin is None else _unix_seconds(self.origin)
 
     def seconds(self, time: Any) -> float:
         """As `read`, but on the clock's ticks."""
-        seconds = self.read(time)
+        if type(time) is float and abs(time) < self._seconds_below:  # a live feed's usual case, kept quick
+            seconds = time - self._unix_origin if time >= self.least_unix else time
+        else:
+            seconds = self.read(time)
         return seconds if self.stamping is None else float(self.stamping.move(seconds))
 
     def read(self, time: Any) -> float:
