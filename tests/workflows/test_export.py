@@ -169,12 +169,12 @@ def test_unix_times_and_date_times_count_from_the_origin_as_in_predict(exported)
     expected = fitted.predict(rows).filter(regex="^p_")
     stamps = (midnight + pd.to_timedelta(rows["time"], "s")).dt.tz_convert("Asia/Tokyo")
     unix = rows.assign(time=rows["time"] + midnight.timestamp())
-    for frame in (rows, unix, rows.assign(time=stamps)):
+    for frame in (rows, unix, unix.assign(time=1000 * unix["time"]), rows.assign(time=stamps)):
         np.testing.assert_allclose(streamed(fitted, frame), expected, atol=1e-5)
     assert exported(fitted).gap(unix, expected) < 1e-5
     assert exported(fitted).gap(rows.assign(time=rows["time"] + 86_400), expected) > 1e-3
-    with pytest.raises(hawkesdl.HawkesError, match="number of seconds, or a date-time"):
-        fitted.stream().predict(1000 * midnight.timestamp())
+    with pytest.raises(hawkesdl.HawkesError, match="not a finite number of seconds"):
+        fitted.stream().predict(1e12 * midnight.timestamp())
 
 
 def test_values_that_float32_cannot_hold_are_named_and_float64_takes_them(exported, capsys):
