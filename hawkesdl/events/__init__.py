@@ -1,1 +1,1 @@
-"""The event table, its reader, what was observed, and history covariates."""
+"""The event table, its reader, what was observed, splits in time, and history covariates."""

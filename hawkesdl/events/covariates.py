@@ -8,7 +8,7 @@ import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.classes import Label
-from hawkesdl.events.layout import folded
+from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
 
 Names = tuple[str, ...]

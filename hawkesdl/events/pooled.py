@@ -8,9 +8,8 @@ import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import DAY
-from hawkesdl.events.observed import Observed
 from hawkesdl.events.split import HeldOut, before, window_dates
-from hawkesdl.events.table import SOURCE, SOURCES, EventTable
+from hawkesdl.events.table import SOURCE, SOURCES, EventTable, Observed
 from hawkesdl.notices import notify
 
 _FINE_CLOCK = 1e-6  # seconds: a finer step changes no rate

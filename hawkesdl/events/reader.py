@@ -9,18 +9,18 @@ import pandas as pd
 import pyarrow as pa
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
-from hawkesdl.events.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
-from hawkesdl.events.files import read_table
-from hawkesdl.events.formats import ArrowStream, to_series
-from hawkesdl.events.labels import categories_of, kept_as_written, labels_of
-from hawkesdl.events.layout import folded
-from hawkesdl.events.numeric_times import SPREADSHEET
-from hawkesdl.events.sequences import events_of_sequences, holds_sequences
+from hawkesdl.events.between.states import on_dates_of
+from hawkesdl.events.observed.windows import assemble
+from hawkesdl.events.reading.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
+from hawkesdl.events.reading.files import read_table
+from hawkesdl.events.reading.formats import ArrowStream, to_series
+from hawkesdl.events.reading.json_tables import events_of_sequences, holds_sequences
+from hawkesdl.events.reading.labels import categories_of, kept_as_written, labels_of
+from hawkesdl.events.reading.layout import folded
+from hawkesdl.events.reading.numeric_times import SPREADSHEET
+from hawkesdl.events.reading.times import Spelling, Times, parse_times
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.states import on_dates_of
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
-from hawkesdl.events.times import Spelling, Times, parse_times
-from hawkesdl.events.windows import assemble
 
 Source: TypeAlias = Path | str | pd.DataFrame | ArrowStream
 _DEFAULTS = ReadSettings()

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hawkesdl.events.observed import ObservationSettings
 from hawkesdl.settings import Settings
 
 OUTCOME_PREFIX = "outcome_"
@@ -15,6 +14,33 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 LabelReading = Literal["text", "number"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
+
+
+class ObservationSettings(Settings):
+    """The keys of the `table` section that say what the data cannot."""
+
+    tick: float | None = Field(
+        None, ge=0, description="The resolution of the times in seconds, or 0 for none. Default: inferred."
+    )
+    ordered_ties: bool | None = Field(
+        None, description="Whether rows with the same time are in their true order. Default: false."
+    )
+    shared_calendar: bool | None = Field(
+        None, description="Whether the windows run in parallel on one clock. Default: inferred."
+    )
+    window_length: float | None = Field(None, gt=0, description="The length of every window, in seconds.")
+    window_start: Literal["first_event", "first_state"] | None = Field(
+        None, description="Where each window starts. Default: inferred."
+    )
+    window_end: Literal["last_event", "last_state", "together"] | None = Field(
+        None, description="Where each window ends. Default: inferred."
+    )
+    states_at_stamp: Literal["before", "after"] | None = Field(
+        None, description="Whether a state came `before` or `after` events with its timestamp. Default: inferred."
+    )
+    repeated_rows: Literal["keep", "drop"] | None = Field(
+        None, description="Whether to `keep` or `drop` identical rows. Default: inferred."
+    )
 
 
 class ReadSettings(ObservationSettings):

@@ -5,14 +5,39 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from hawkesdl.events.clock import unseen_of_last_ticks
+from hawkesdl.errors import DataError
+from hawkesdl.events.clock import Stamping, unseen_of_last_ticks
 from hawkesdl.events.history_recipe import History
-from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import OUTCOME_PREFIX
+from hawkesdl.settings import Settings
 
 RESERVED = ("time", "type", "mark", "window")
 SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
+MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
+
+
+class Observed(Settings):
+    """How the events were recorded. It is worked out on reading, and every learner, score and split follows it."""
+
+    tick: float = Field(0, description="The clock's step in seconds, or 0. An event at t came in (t - tick, t].")
+    stamping: Stamping | None = Field(None, description="How the times were moved onto that clock, if they were.")
+    ordered_ties: bool = Field(False, description="Events at one time are in the order in which they came.")
+    shared_calendar: bool = Field(False, description="The windows run side by side, on one clock.")
+    stopped_by_events: bool = Field(False, description="The recording of each window stopped with its last event.")
+    late_marks: bool = Field(False, description="A mark may rest on what happened up to the next event's time.")
+    doubt_about_bounds: str | None = Field(None, description="What the data leave open, and the setting that decides.")
+    doubt_about_states: str | None = Field(None, description="The same, for which state holds at an event's stamp.")
+
+    @property
+    def doubt(self) -> str | None:
+        return self.doubt_about_states or self.doubt_about_bounds
+
+    def check_rates(self) -> None:
+        """Ratios between classes do not depend on the time at risk, so only fits and scores of rates call this."""
+        if self.doubt is not None:
+            raise DataError(self.doubt)
 
 
 @dataclass(frozen=True, eq=False)

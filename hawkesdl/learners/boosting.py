@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.cores import usable_cores
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
-from hawkesdl.events.source import Source
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.heads import mark_covariates
 from hawkesdl.models.interface import Model

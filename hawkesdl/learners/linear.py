@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.chunks import Chunks
 from hawkesdl.learners.network.ensemble import Ensemble

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, get_args
 
 from hawkesdl.errors import ConfigError, suggestion
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import FittedModel

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from hawkesdl.events.chunks.samples import thinned
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.samples import thinned
 from hawkesdl.events.settings import Weighting
-from hawkesdl.events.source import Source
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.settings import ModelSettings

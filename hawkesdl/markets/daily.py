@@ -7,8 +7,7 @@ import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import exact_step
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets.book import FAULTS, ONE_SIDED, SOUND, Book
 from hawkesdl.markets.covariates import defaults
 from hawkesdl.markets.days import Day

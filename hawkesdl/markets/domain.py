@@ -10,7 +10,7 @@ import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, TIME_OF_DAY, capped, hours_of
 from hawkesdl.markets.figure7 import figure_7

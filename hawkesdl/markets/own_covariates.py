@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.columns import covariate_of
-from hawkesdl.events.files import read_table
-from hawkesdl.events.layout import folded
+from hawkesdl.events.reading.columns import covariate_of
+from hawkesdl.events.reading.files import read_table
+from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.table import RESERVED, EventTable
 from hawkesdl.formulas.language import parse

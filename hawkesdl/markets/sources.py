@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.formats import opened
+from hawkesdl.events.reading.formats import opened
 from hawkesdl.markets.archives import is_archive, unpacked
 from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
 from hawkesdl.markets.settings import ColumnMap, IngestSettings, QuoteMap

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.delimited import Delimited
-from hawkesdl.events.files import read_header, read_table
-from hawkesdl.events.formats import typed_columns
-from hawkesdl.events.layout import folded
-from hawkesdl.events.numbers import cell_error, require_numbers
-from hawkesdl.events.times import Spelling, parse_times
+from hawkesdl.events.reading.delimited import Delimited
+from hawkesdl.events.reading.files import read_header, read_table
+from hawkesdl.events.reading.formats import typed_columns
+from hawkesdl.events.reading.layout import folded
+from hawkesdl.events.reading.numbers import cell_error, require_numbers
+from hawkesdl.events.reading.times import Spelling, parse_times
 from hawkesdl.markets.feed import DAY_LENGTH
 from hawkesdl.markets.settings import Column, ColumnMap
 

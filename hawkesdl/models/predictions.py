@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.observed import Observed
 from hawkesdl.events.ordering import feed_order, window_codes
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.models.interface import IntensityModel, Model
 from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
 

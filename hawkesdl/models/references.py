@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between import timed_rows
+from hawkesdl.events.between.features import timed_rows
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.history import HISTORY_PREFIX, History
-from hawkesdl.events.source import Source
 
 _LAST_CLASS = f"{HISTORY_PREFIX}last_class"
 _PRIOR_EVENTS = 0.5  # of each class, which keeps the loss finite on a class that comes only later

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hawkesdl.events.between import at_nodes, measured
+from hawkesdl.events.between.features import at_nodes, measured
+from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.decay import Past
-from hawkesdl.events.quadrature import Nodes
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel, Model
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between import at_nodes, measured
+from hawkesdl.events.between.features import at_nodes, measured
 from hawkesdl.events.decay import Past
 from hawkesdl.models.interface import Model
 from hawkesdl.scores.probabilities import class_label

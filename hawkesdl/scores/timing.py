@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between import at_events, at_nodes, measured, timed_rows
-from hawkesdl.events.quadrature import Nodes, Rule, place_nodes, spans
+from hawkesdl.events.between.features import at_events, at_nodes, measured, timed_rows
+from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes, spans
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between import timed_rows, unknown_between
+from hawkesdl.events.between.features import timed_rows, unknown_between
 from hawkesdl.events.history import with_history
 from hawkesdl.events.split import HeldOut
 from hawkesdl.models.interface import IntensityModel, Model

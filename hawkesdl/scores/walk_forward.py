@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.scores.settings import CompareSettings
 
 MIN_EVENTS = 50

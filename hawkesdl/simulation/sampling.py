@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.progress import progress
 from hawkesdl.simulation.outlook import outlook_of
 from hawkesdl.simulation.process import Process

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.chunks.storage import load_events, open_events
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.source import Source
-from hawkesdl.events.storage import load_events, open_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.runs.store import Run
 from hawkesdl.simulation.settings import SimulationSettings

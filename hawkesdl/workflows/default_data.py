@@ -1,7 +1,7 @@
 """Which events a command uses when it is given none."""
 
 from hawkesdl.config.tree import Config
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.workflows.dataset import KINDS, Dataset

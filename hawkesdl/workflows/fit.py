@@ -11,11 +11,11 @@ from typing import Any, cast
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.census import Census
-from hawkesdl.events.latest import latest, window_tails
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.census import Census
+from hawkesdl.events.chunks.latest import latest, window_tails
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.seen.trained_on import TrainedOn
 from hawkesdl.events.table import SOURCES, EventTable
-from hawkesdl.events.trained_on import TrainedOn
 from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals

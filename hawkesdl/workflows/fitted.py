@@ -11,15 +11,15 @@ import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.clock import rows_on_clock
-from hawkesdl.events.columns import LABELS
-from hawkesdl.events.feed_clock import FeedClock
 from hawkesdl.events.history import with_history
-from hawkesdl.events.numeric_times import SPREADSHEET
-from hawkesdl.events.observed import Observed
+from hawkesdl.events.reading.columns import LABELS
+from hawkesdl.events.reading.feed_clock import FeedClock
+from hawkesdl.events.reading.numeric_times import SPREADSHEET
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.source import Source
 from hawkesdl.events.split import HeldOut
+from hawkesdl.events.table import Observed
 from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import FittedModel, covariates_of

@@ -13,9 +13,9 @@ import pandas as pd
 
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
+from hawkesdl.events.chunks.row_groups import GrowingTable
+from hawkesdl.events.chunks.storage import write_events
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.row_groups import GrowingTable
-from hawkesdl.events.storage import write_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets import domain
 from hawkesdl.markets.ingest import Ingestion, ingest_files

@@ -13,10 +13,10 @@ from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
-from hawkesdl.events.formats import ArrowStream, parquet_files
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.history import History, add_history, with_history
+from hawkesdl.events.reading.formats import ArrowStream, parquet_files
 from hawkesdl.events.settings import HistorySettings, ReadSettings
-from hawkesdl.events.source import Source
 from hawkesdl.events.table import SOURCE, SOURCES, EventTable
 from hawkesdl.markets import domain
 from hawkesdl.runs import store

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.events.fingerprints import Fingerprints
-from hawkesdl.events.source import Source
-from hawkesdl.events.storage import load_events, open_events, write_chunks, write_events
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.chunks.storage import load_events, open_events, write_chunks, write_events
+from hawkesdl.events.seen.fingerprints import Fingerprints
+from hawkesdl.events.seen.trained_on import FingerprintPiece, TrainedOn
 from hawkesdl.events.table import EventTable
-from hawkesdl.events.trained_on import FingerprintPiece, TrainedOn
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import Intervals
 from hawkesdl.runs.store import Run

@@ -12,8 +12,8 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.pooled import pooled
-from hawkesdl.events.source import Source
 from hawkesdl.events.split import calendar_seconds, training_cut
 from hawkesdl.markets import domain
 from hawkesdl.notices import notify

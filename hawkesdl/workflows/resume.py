@@ -7,8 +7,8 @@ import numpy as np
 
 from hawkesdl.config.tree import Config, ConfigSource
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.history import History, with_history
-from hawkesdl.events.source import Source
 from hawkesdl.events.table import SOURCES
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.specification import Start

@@ -7,7 +7,7 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import HeldOut
 from hawkesdl.markets import domain
 from hawkesdl.models.interface import IntensityModel, covariates_of

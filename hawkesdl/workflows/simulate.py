@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from hawkesdl.config.overrides import Overrides, parse_overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.storage import write_events, write_table
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.storage import write_events, write_table
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import Draft, check_free, new_run
 from hawkesdl.runs.store import Out, open_run

@@ -12,9 +12,8 @@ import pandas as pd
 
 from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError, SimulationError
-from hawkesdl.events.between import measured
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.between.features import measured
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.event_log import EventLog

@@ -8,15 +8,14 @@ from typing import Any
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import check_known_between
+from hawkesdl.events.between.features import check_known_between
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import DAY
 from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, choose_outcomes, mark_covariate_names
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
-from hawkesdl.events.observed import Observed
 from hawkesdl.events.settings import HistorySettings
-from hawkesdl.events.source import Source
-from hawkesdl.events.table import OUTCOME_PREFIX
+from hawkesdl.events.table import OUTCOME_PREFIX, Observed
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings

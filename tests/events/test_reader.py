@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import HawkesError
+from hawkesdl.events.chunks.storage import load_events, write_events
 from hawkesdl.events.history import add_history
 from hawkesdl.events.reader import read_events, read_rows
 from hawkesdl.events.settings import HistorySettings, ReadSettings
-from hawkesdl.events.storage import load_events, write_events
 
 TABLE = pd.DataFrame({"time": [1.0, 2.0, 2.0, 4.0], "type": [0, 1, 0, 1], "x": [0.1, 0.2, 0.3, 0.4]})
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hawkesdl.events.observed import Observed
 from hawkesdl.events.split import HeldOut, before, cut_at
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 
 WINDOWS = st.lists(st.lists(st.integers(1, 20), max_size=8), min_size=1, max_size=6).filter(
     lambda windows: sum(map(len, windows)) > 1

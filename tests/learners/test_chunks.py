@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit, rel_entr
 
-from hawkesdl.events import source
+from hawkesdl.events.chunks import source
+from hawkesdl.events.chunks.storage import open_events, write_chunks
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import with_history
-from hawkesdl.events.storage import open_events, write_chunks
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.settings import NetworkSettings

@@ -12,8 +12,7 @@ from scipy.special import factorial
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import with_history
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.model import HawkesModel

@@ -4,10 +4,9 @@ import pytest
 
 import hawkesdl
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.quadrature import Rule, place_nodes
 from hawkesdl.events.history import History
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.quadrature import Rule, place_nodes
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 
 
 def two_clocks():

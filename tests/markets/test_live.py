@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.markets.basic import BASIC_NAMES
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import Day

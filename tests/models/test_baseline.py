@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.baseline.periods import DAY

@@ -10,7 +10,7 @@ import pytest
 
 import hawkesdl
 from hawkesdl.errors import DataError
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.settings import ReadSettings
 
 GOOD = {"x": 0.3, "kind": "calm"}

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import HeldOut
 from hawkesdl.scores.calibration import calibration_error, calibration_table
 from hawkesdl.scores.classification import SCORES, score

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.source import Source
 from hawkesdl.models.references import ClassTransitions, Frequencies
 from hawkesdl.scores.classification import SCORES, score
 from hawkesdl.scores.probabilities import Probabilities

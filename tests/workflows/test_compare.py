@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import DataError, RunError
-from hawkesdl.events import source
+from hawkesdl.events.chunks import source
 from hawkesdl.workflows.compare import driver
 from hawkesdl.workflows.dataset import open_source
 from hawkesdl.workflows.inputs import read_events

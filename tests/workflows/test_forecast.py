@@ -12,7 +12,7 @@ from scipy.linalg import expm
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError, SimulationError
-from hawkesdl.events import latest
+from hawkesdl.events.chunks import latest
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.reader import read_events
 from hawkesdl.events.settings import ReadSettings

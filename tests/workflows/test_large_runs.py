@@ -11,9 +11,9 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import DataError, RunError
-from hawkesdl.events import source
-from hawkesdl.events.row_groups import RowGroups
-from hawkesdl.events.storage import open_events, write_chunks
+from hawkesdl.events.chunks import source
+from hawkesdl.events.chunks.row_groups import RowGroups
+from hawkesdl.events.chunks.storage import open_events, write_chunks
 from hawkesdl.scores import trial
 from hawkesdl.workflows.forecast.origins import backtest_table
 

@@ -218,7 +218,7 @@ def test_held_out_rows_change_neither_a_fit_nor_its_simulations(name):
 
 
 def test_held_out_states_do_not_decide_how_many_events_a_fit_keeps(monkeypatch):
-    monkeypatch.setattr("hawkesdl.events.latest.MOST_STATES", 100)
+    monkeypatch.setattr("hawkesdl.events.chunks.latest.MOST_STATES", 100)
 
     def kept(states):
         return len(hawkesdl.fit(TRAINING.events, states=states, **WITH_STATES).memory.training)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.weights import Power
 

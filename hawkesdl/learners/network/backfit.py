@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hawkesdl.events.between import measured
+from hawkesdl.events.between.features import measured
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import NODE, HeadData, IntensityData
 from hawkesdl.learners.network.timeline import Timeline

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hawkesdl.events.between import at_events
-from hawkesdl.events.samples import thinned
-from hawkesdl.events.source import Source
+from hawkesdl.events.between.features import at_events
+from hawkesdl.events.chunks.samples import thinned
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.bins import merge
 from hawkesdl.learners.network.head_data import HeadData

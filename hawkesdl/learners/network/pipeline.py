@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import at_events
+from hawkesdl.events.between.features import at_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.head_data import HeadData

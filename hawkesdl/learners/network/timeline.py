@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import at_nodes, measured, timed_rows
+from hawkesdl.events.between.features import at_nodes, measured, timed_rows
+from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes, recurring_gaps
 from hawkesdl.events.history import History
-from hawkesdl.events.quadrature import Nodes, Rule, place_nodes, recurring_gaps
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.head_data import NODE, IntensityData
 from hawkesdl.learners.network.scaling import Scaling

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import at_nodes, timed_rows
+from hawkesdl.events.between.features import at_nodes, timed_rows
+from hawkesdl.events.between.quadrature import whole_pieces
 from hawkesdl.events.decay import Past
-from hawkesdl.events.quadrature import whole_pieces
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.recipe import Recipe

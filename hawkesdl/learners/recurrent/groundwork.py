@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hawkesdl.events.between import at_events
+from hawkesdl.events.between.features import at_events
 from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
 from hawkesdl.learners.network.scaling import Scaling, learn_scaling
 from hawkesdl.learners.recurrent.arrays import parts

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between import measured
-from hawkesdl.events.source import Source
+from hawkesdl.events.between.features import measured
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.timeline import check_no_fixed_delay

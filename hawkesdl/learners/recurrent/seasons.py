@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hawkesdl.events.between import at_nodes, measured, timed_rows
-from hawkesdl.events.quadrature import Rule, place_nodes
+from hawkesdl.events.between.features import at_nodes, measured, timed_rows
+from hawkesdl.events.between.quadrature import Rule, place_nodes
 from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.linear_rate import gain_of_factors
 from hawkesdl.learners.recurrent.model import RecurrentIntensityModel, RecurrentModel

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.markets.basic import OF_DEPTH
 from hawkesdl.markets.book import SOUND
 from hawkesdl.markets.encoder import Rules

@@ -9,8 +9,7 @@ import pandas as pd
 from hawkesdl.cores import usable_cores
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import exact_step
-from hawkesdl.events.observed import Observed
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets.book import SOUND, Book
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.feed import Tally

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.layout import folded
+from hawkesdl.events.reading.layout import folded
 from hawkesdl.markets.feed import BOOK, Feed, Role, Source, Vendor
 from hawkesdl.markets.settings import Column, ColumnMap, IngestSettings, QuoteMap, TradeMap
 from hawkesdl.markets.tables import VendorTable

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hawkesdl.events.delimited import Delimited
-from hawkesdl.events.files import read_table
-from hawkesdl.events.formats import opened, typed_columns
-from hawkesdl.events.layout import BLANK, folded
-from hawkesdl.events.numbers import parse_numbers
+from hawkesdl.events.reading.delimited import Delimited
+from hawkesdl.events.reading.files import read_table
+from hawkesdl.events.reading.formats import opened, typed_columns
+from hawkesdl.events.reading.layout import BLANK, folded
+from hawkesdl.events.reading.numbers import parse_numbers
 from hawkesdl.markets.feed import SECOND
 from hawkesdl.markets.tables import VendorTable
 

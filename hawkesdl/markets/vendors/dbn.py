@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.formats import opened
+from hawkesdl.events.reading.formats import opened
 from hawkesdl.markets.feed import DAY_LENGTH
 
 _ZSTD = b"\x28\xb5\x2f\xfd"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.quadrature import spans
+from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of

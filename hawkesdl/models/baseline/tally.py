@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.events.between import timed_rows
-from hawkesdl.events.quadrature import spans
+from hawkesdl.events.between.features import timed_rows
+from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline.factors import Baseline, phase_of
 from hawkesdl.models.baseline.histogram import Axis, Cells, time_in_cells

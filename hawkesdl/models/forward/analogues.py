@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.quadrature import state_changes
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.decay import Past
-from hawkesdl.events.quadrature import state_changes
-from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.interface import Course, Events, Present, Reads

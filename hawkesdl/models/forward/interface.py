@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.states import STATE_LAG
 from hawkesdl.models.forward.columns import Column, as_floats
 
 

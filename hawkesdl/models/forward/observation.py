@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.classes import Label
-from hawkesdl.events.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads, Stepper

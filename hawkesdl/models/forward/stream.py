@@ -15,7 +15,7 @@ import pandas as pd
 from hawkesdl import __version__
 from hawkesdl.compiled import compiled
 from hawkesdl.errors import DataError, suggestion
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events

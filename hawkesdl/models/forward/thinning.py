@@ -20,7 +20,7 @@ import numpy as np
 
 from hawkesdl.compiled import part, small_part
 from hawkesdl.errors import SimulationError
-from hawkesdl.events.states import STATE_LAG
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Clock, Events, Paths
 

@@ -19,7 +19,7 @@ from onnx import ModelProto, helper, load
 
 from hawkesdl import __version__
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.graph.formula import Event, Formula, Recursion

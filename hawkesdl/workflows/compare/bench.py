@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hawkesdl.cores import limited_cores
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.scores.fold_scores import FoldScorer, FoldScores
 from hawkesdl.scores.trial import ScoringSet, Trial

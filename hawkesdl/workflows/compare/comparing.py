@@ -8,7 +8,7 @@ import pandas as pd
 
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import FIT_SECTIONS, Config, ConfigSource, load_config, write_config
-from hawkesdl.events.source import Source
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store

@@ -9,9 +9,9 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.covariates import choose_outcomes
-from hawkesdl.events.source import Source
 from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.interface import Model
 from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequencies

@@ -6,10 +6,10 @@ from typing import Any
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.between import measured, unknown_between
+from hawkesdl.events.between.features import measured, unknown_between
+from hawkesdl.events.between.quadrature import spans
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.quadrature import spans
-from hawkesdl.events.source import Source
 from hawkesdl.learners.boosting import Boosting, is_installed
 from hawkesdl.learners.registry import rival_learners
 from hawkesdl.markets import domain

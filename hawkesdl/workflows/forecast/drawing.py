@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hawkesdl.cores import usable_cores
-from hawkesdl.events.states import STATE_LAG
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.observation import Observation

@@ -11,9 +11,9 @@ import pandas as pd
 from hawkesdl.config.overrides import Overrides, parse_overrides
 from hawkesdl.config.tree import Config, write_config
 from hawkesdl.errors import ConfigError, HawkesError
-from hawkesdl.events.latest import latest
-from hawkesdl.events.source import Source
-from hawkesdl.events.states import STATE_LAG
+from hawkesdl.events.between.states import STATE_LAG
+from hawkesdl.events.chunks.latest import latest
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.markets import domain

@@ -8,8 +8,8 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.states import just_earlier
 from hawkesdl.events.reader import read_rows
-from hawkesdl.events.states import just_earlier
 from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.given import GivenPath

@@ -10,7 +10,7 @@ import numpy as np
 from hawkesdl.config.overrides import Overrides, dotted, flag_changes, parse_overrides
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.workflows.evaluate import scoring_config
 from hawkesdl.workflows.fitted import Fit
 

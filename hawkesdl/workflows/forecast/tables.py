@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.classes import Label
-from hawkesdl.events.states import STATE_LAG
 from hawkesdl.models.forward.chances import chance
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Events, Reads

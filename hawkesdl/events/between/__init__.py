@@ -1,0 +1,1 @@
+"""What holds between events: states, covariates, and the nodes of integrals over time."""

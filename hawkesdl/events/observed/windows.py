@@ -1,0 +1,192 @@
+"""Events, states and windows, each already cleaned, put together as one ordered table that says what was observed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.states import doubt_about_states, just_earlier, with_states
+from hawkesdl.events.clock import BUSINESS_DAY, ON_TICK, Grid, Stamping, Weekdays, correction
+from hawkesdl.events.observed.clock_search import find_tick
+from hawkesdl.events.observed.repeats import without_repeats
+from hawkesdl.events.observed.side_by_side import share_a_calendar
+from hawkesdl.events.observed.window_bounds import (
+    WindowBounds,
+    allowing_for_silent_windows,
+    bounds_of_length,
+    in_whole_ticks,
+    infer_bounds,
+    stopped_by_events,
+)
+from hawkesdl.events.ordering import Order, feed_order, window_codes, window_order
+from hawkesdl.events.settings import ObservationSettings
+from hawkesdl.events.table import EventTable, Observed
+from hawkesdl.notices import notify
+
+
+def assemble(
+    frame: pd.DataFrame,
+    states: pd.DataFrame | None,
+    given: pd.DataFrame | None,
+    place: str,
+    settings: ObservationSettings,
+    origin: np.datetime64 | None,
+) -> EventTable:
+    """given: the windows' bounds. origin: the day whose midnight is time 0, if the times were dates or Unix times."""
+    if given is not None and (settings.window_length or settings.window_start or settings.window_end):
+        raise ConfigError(
+            "table.windows gives the bounds, so leave out table.window_length, window_start and window_end."
+        )
+    events = _in_order(frame, states, given, place, settings)
+    times, edges = events.frame["time"].to_numpy(), events.window_edges()
+    tick = find_tick(times, edges, origin) if settings.tick is None else settings.tick
+    events = _joined(replace(events, observed=Observed(tick=tick)), settings, place)
+    shared = _shared_calendar(events, settings.shared_calendar, origin is not None)
+    clock = correction(times, edges, tick, origin)
+    events = _on_clock(events, clock)
+    if events.states is not None and settings.states_at_stamp == "before":
+        events = replace(events, states=_earlier(events.states, tick))
+    bounds = _bounds(events, given is not None, settings)
+    events = replace(events, windows=events.windows.assign(start=bounds.starts, end=bounds.ends))
+    observed = Observed(
+        tick=tick,
+        stamping=Stamping.of(clock),
+        ordered_ties=bool(settings.ordered_ties),
+        shared_calendar=shared,
+        stopped_by_events=given is None and stopped_by_events(events),
+        doubt_about_bounds=bounds.doubt,
+        doubt_about_states=None if settings.states_at_stamp else doubt_about_states(events),
+    )
+    return replace(events, observed=observed)
+
+
+def _in_order(
+    frame: pd.DataFrame,
+    states: pd.DataFrame | None,
+    given: pd.DataFrame | None,
+    place: str,
+    settings: ObservationSettings,
+) -> EventTable:
+    """Without `given` windows, each runs for now from its first event or state to its last."""
+    for role, table in (("states", states), ("windows", given)):
+        if table is not None and ("window" in table) != ("window" in frame) and (role == "states" or len(table) > 1):
+            raise DataError(f"{place} and its {role} must both have a 'window' column, or neither. Add or remove it.")
+    windows = _spans(frame if states is None else pd.concat([_placed(frame), _placed(states)]))
+    if given is not None:
+        windows = _checked(
+            given if "window" in given and "window" in frame else given.assign(window=windows["window"][0]), frame
+        )
+    order = window_order(windows["window"].tolist(), windows["start"].to_numpy(), windows["end"].to_numpy())
+    windows = windows.take(order).reset_index(drop=True)
+    frame, rows, came = _ordered(frame, windows)
+    if (kept := without_repeats(frame, rows, place, settings.repeated_rows)) is not None:
+        frame = frame[kept].reset_index(drop=True)
+    if states is not None:
+        if "window" in states:
+            states = states[states["window"].isin(windows["window"])].reset_index(drop=True)
+        states = _ordered(states, windows)[0]
+    return EventTable(frame, windows, states, facts={"row_order": came, "windows_inferred": given is None})
+
+
+def _shared_calendar(events: EventTable, stated: bool | None, dated: bool) -> bool:
+    if stated is not None:
+        return stated and len(events.windows) > 1
+    if shared := share_a_calendar(events, dated):
+        notify(
+            "The windows run in parallel on one calendar, so all are split at one time. If each has a clock of its "
+            "own, use --set table.shared_calendar=false."
+        )
+    return shared
+
+
+def _joined(events: EventTable, settings: ObservationSettings, place: str) -> EventTable:
+    """With each event's covariates from the states, by the times as they were written."""
+    if events.states is None:
+        return events
+    states = _earlier(events.states, events.observed.tick) if settings.states_at_stamp == "before" else events.states
+    return replace(events, frame=with_states(events, states, place))
+
+
+def _earlier(states: pd.DataFrame, tick: float) -> pd.DataFrame:
+    return states.assign(time=just_earlier(states["time"].to_numpy(), tick))
+
+
+def _on_clock(events: EventTable, clock: Grid | Weekdays | None) -> EventTable:
+    """Events, states and bounds all move by one rule, so that no state comes before an event that it followed."""
+    if clock is None:
+        return events
+
+    def moved(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(time=clock.move(rows["time"].to_numpy(), events.window_positions(rows)))
+
+    frame, tick, each = moved(events.frame), events.observed.tick, np.arange(len(events.windows))
+    if (furthest := (frame["time"] - events.frame["time"]).abs().max()) > ON_TICK * tick:
+        name = "business days" if tick == BUSINESS_DAY else f"{tick:.7g} s"
+        notify(
+            f"The events are on a clock of {name}. Times were moved onto its ticks, by up to {furthest:.3g} s; "
+            "--set table.tick=0 leaves them as written."
+        )
+    bounds = {name: clock.move(events.windows[name].to_numpy(float), each) for name in ("start", "end")}
+    states = None if events.states is None else moved(events.states)
+    return replace(events, frame=frame, states=states, windows=events.windows.assign(**bounds))
+
+
+def _bounds(events: EventTable, given: bool, settings: ObservationSettings) -> WindowBounds:
+    if given:
+        bounds = WindowBounds(*(events.windows[name].to_numpy(float) for name in ("start", "end")))
+        return in_whole_ticks(events, bounds, stated=True)
+    if settings.window_length is None:
+        return in_whole_ticks(events, infer_bounds(events, settings), stated=False)
+    bounds = in_whole_ticks(events, bounds_of_length(events, settings.window_length, settings), stated=True)
+    return bounds if settings.window_start else allowing_for_silent_windows(events, bounds)
+
+
+def _placed(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[[name for name in ("window", "time") if name in rows]]
+
+
+def _spans(rows: pd.DataFrame) -> pd.DataFrame:
+    """The first and last time of each window."""
+    if "window" not in rows:
+        times = rows["time"].to_numpy()
+        return pd.DataFrame({"window": [0], "start": [times.min()], "end": [times.max()]})
+    spans = rows.groupby("window", sort=False)["time"].agg(start="min", end="max").reset_index()
+    if len({type(label) for label in spans["window"].tolist()}) > 1:
+        raise DataError("The events and the states label their windows differently: by numbers and by text. Use one.")
+    return spans.assign(window=spans["window"].tolist())
+
+
+def _checked(given: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    windows = given.assign(window=given["window"].tolist())[["window", "start", "end"]]
+    for wrong, problem in (
+        (windows["window"].duplicated(), "is listed twice"),
+        (windows["end"] <= windows["start"], "does not end after it starts"),
+    ):
+        if wrong.any():
+            raise DataError(f"The windows, row {wrong.argmax() + 1:,}: this window {problem}. Fix the row.")
+    spans = (
+        _spans(frame)
+        .astype({"window": object})
+        .merge(windows.astype({"window": object}), how="left", on="window", suffixes=("_seen", ""))
+    )
+    if len(lacking := spans.loc[spans["start"].isna(), "window"].tolist()):
+        raise DataError(f"The events have a window {lacking[0]!r} that the table of windows lacks. Add its row.")
+    outside = spans[(spans["start_seen"] < spans["start"]) | (spans["end_seen"] > spans["end"])]
+    for label, first, last, start, end in outside.itertuples(index=False):
+        raise DataError(
+            f"Window {label!r} runs from {start} to {end} s, but its events from {first} to {last} s. "
+            "Widen the window, or remove the events outside it."
+        )
+    return windows
+
+
+def _positions(rows: pd.DataFrame, windows: pd.DataFrame) -> np.ndarray | None:
+    codes, labels = window_codes(rows)
+    return None if codes is None else pd.Index(windows["window"]).get_indexer(labels)[codes]
+
+
+def _ordered(rows: pd.DataFrame, windows: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray | None, Order]:
+    """The rows in order, where each came from if they moved, and how they came."""
+    order, _, came = feed_order(rows["time"].to_numpy(), _positions(rows, windows), len(windows))
+    return rows if order is None else rows.take(order).reset_index(drop=True), order, came

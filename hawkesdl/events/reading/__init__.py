@@ -1,0 +1,1 @@
+"""From files and objects, as people save them, to clean columns and times."""
