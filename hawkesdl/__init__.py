@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hawkesdl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from hawkesdl.config.tree import Config as Config
     from hawkesdl.config.tree import load_config as load_config
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
     from hawkesdl.workflows.report import report as report
     from hawkesdl.workflows.simulate import simulate as simulate
     from hawkesdl.workflows.sweep.sweeping import sweep as sweep
-
-__version__ = "0.2.0"
 
 # Each name is imported when first used, so that `import hawkesdl` and `--help` load nothing heavy.
 _HOMES = {

@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from hawkesdl import __version__
 from hawkesdl.cli import (
     compare,
     config,
@@ -30,6 +29,7 @@ from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.interrupts import StopRequest
 from hawkesdl.notices import notify
 from hawkesdl.runs.stamps import command
+from hawkesdl.version import __version__
 
 INTERRUPTED = 128 + signal.SIGINT
 

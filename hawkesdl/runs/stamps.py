@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from hawkesdl import __version__
+from hawkesdl.version import __version__
 
 _PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "numba", "torch", "matplotlib")
 

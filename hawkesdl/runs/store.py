@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Final, Literal
 
 from hawkesdl.errors import RunError, suggestion
+from hawkesdl.notices import notify
 from hawkesdl.runs.atomic import sha256
 
 FORMAT_VERSION = 2
@@ -174,3 +175,14 @@ def _read_json(path: Path, name: str) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise damaged(path, f"{name} is not a JSON object")
     return values
+
+
+def choose_run(run: str | Path | Run | None, *kinds: str) -> Run:
+    """The run that was named; else the latest of these kinds, saying which."""
+    if run is not None:
+        return open_run(run, *kinds)
+    latest, what = latest_run(*kinds), " or ".join(kinds) or "run"
+    if latest is None:
+        raise RunError(f"There is no finished {what} in runs/. Make one with `hawkesdl fit`, or name a run.")
+    notify(f"Using {latest.path}, the latest {what}.")
+    return latest

@@ -15,8 +15,7 @@ from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.scores.suite import FitTrial, assess
 from hawkesdl.scores.trial import ScoringSet
 from hawkesdl.workflows import inputs
-from hawkesdl.workflows.fitted import Fit
-from hawkesdl.workflows.load import choose_fit
+from hawkesdl.workflows.fitted import Fit, choose_fit
 from hawkesdl.workflows.pages.evaluation import evaluation_page
 from hawkesdl.workflows.results import Result
 from hawkesdl.workflows.scoring_set import choose_scoring_set, given_events

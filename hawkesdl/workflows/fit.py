@@ -28,8 +28,7 @@ from hawkesdl.workflows import inputs, pooling
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.default_data import choose_source
 from hawkesdl.workflows.default_learner import specify_by_default
-from hawkesdl.workflows.fitted import Fit, label_of
-from hawkesdl.workflows.load import choose_fit
+from hawkesdl.workflows.fitted import Fit, choose_fit, label_of
 from hawkesdl.workflows.memory import Memory
 from hawkesdl.workflows.resume import can_resume, config_after, resumed
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, specify_source, with_usable_method

@@ -168,9 +168,9 @@ class Fit:
 
     def export(self, out: str | Path, *, float64: bool = False) -> Path:
         """Write the model as one ONNX file, as `hawkesdl.export` does."""
-        from hawkesdl.workflows.export import export
+        from hawkesdl.workflows.onnx_file import onnx_path, write_onnx  # onnx is slow to load
 
-        return export(self, out, float64=float64)
+        return write_onnx(self.model, self.metrics, self.feed_clock, onnx_path(out), float64)
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""
@@ -225,6 +225,11 @@ def label_of(model: ModelSettings) -> str:
 
 def _loader(config: Config) -> Callable[[Path], FittedModel]:
     return partial(find_learner(config.model.learner).load, model=config.model, device=config.training.device)
+
+
+def choose_fit(fit: Fit | str | Path | store.Run | None, device: str | None = None) -> Fit:
+    """`fit` itself, the one saved there, or the latest."""
+    return fit if isinstance(fit, Fit) else load_fit(store.choose_run(fit, "fit"), device)
 
 
 def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice | None = None) -> Fit:

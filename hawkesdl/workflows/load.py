@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from hawkesdl.errors import RunError
 from hawkesdl.models.settings import LearnerChoice
-from hawkesdl.notices import notify
-from hawkesdl.runs import store
-from hawkesdl.runs.store import Run
+from hawkesdl.runs.store import Run, choose_run
 from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
 from hawkesdl.workflows.fitted import Fit, load_fit
 from hawkesdl.workflows.sweep.findings import Sweep, load_sweep
@@ -25,19 +22,3 @@ def load(
     if opened.kind == "sweep":
         return load_sweep(opened)
     return load_dataset(opened) if opened.kind in KINDS else opened
-
-
-def choose_fit(fit: Fit | str | Path | Run | None, device: str | None = None) -> Fit:
-    """`fit` itself, the one saved there, or the latest."""
-    return fit if isinstance(fit, Fit) else load_fit(choose_run(fit, "fit"), device)
-
-
-def choose_run(run: str | Path | Run | None, *kinds: str) -> Run:
-    """The run that was named; else the latest of these kinds, saying which."""
-    if run is not None:
-        return store.open_run(run, *kinds)
-    latest, what = store.latest_run(*kinds), " or ".join(kinds) or "run"
-    if latest is None:
-        raise RunError(f"There is no finished {what} in runs/. Make one with `hawkesdl fit`, or name a run.")
-    notify(f"Using {latest.path}, the latest {what}.")
-    return latest

@@ -12,9 +12,8 @@ from hawkesdl.seeds import stream
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.evaluate import scoring_config
-from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.fitted import Fit, choose_fit
 from hawkesdl.workflows.forecast.origins import observations, observed_tables
-from hawkesdl.workflows.load import choose_fit
 
 
 def market(

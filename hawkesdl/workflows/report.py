@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl import __version__
 from hawkesdl.config.tree import load_config, write_config
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.notices import notify
@@ -18,6 +17,7 @@ from hawkesdl.reporting.style import save
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.runs.stamps import now
+from hawkesdl.version import __version__
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.compare.comparing import Comparison
 from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset

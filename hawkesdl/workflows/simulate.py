@@ -66,7 +66,7 @@ def _from_fit(
     out: Out | None,
 ) -> Dataset:
     from hawkesdl.markets import domain
-    from hawkesdl.workflows.load import choose_fit
+    from hawkesdl.workflows.fitted import choose_fit
     from hawkesdl.workflows.simulate_fit import from_fit
 
     if config is not None or parse_overrides(overrides):

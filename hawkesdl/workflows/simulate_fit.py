@@ -25,8 +25,7 @@ from hawkesdl.scores.realism import traits
 from hawkesdl.simulation.settings import MAX_WINDOWS
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.fitted import Fit
-from hawkesdl.workflows.load import choose_fit
+from hawkesdl.workflows.fitted import Fit, choose_fit
 from hawkesdl.workflows.source_fit import SourceFit
 
 MAX_STATE_VALUES = 80_000_000  # rows of states times their columns, with a few more to sort them

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl import __version__
 from hawkesdl.compiled import compiled
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events.reading.feed_clock import FeedClock
@@ -21,6 +20,7 @@ from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.notices import notify
+from hawkesdl.version import __version__
 
 Values = Mapping[str, Any] | Sequence[Any] | np.ndarray | None
 

@@ -17,7 +17,6 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, helper, load
 
-from hawkesdl import __version__
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.models.forward.columns import Column
@@ -25,6 +24,7 @@ from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.graph.formula import Event, Formula, Recursion
 from hawkesdl.models.graph.scope import ROWS, Scope
 from hawkesdl.models.graph.traced import Traced, node
+from hawkesdl.version import __version__
 
 PRODUCER = "hawkesdl"
 OPSET, IR_VERSION = 13, 7  # of 2020, so that old runtimes load it

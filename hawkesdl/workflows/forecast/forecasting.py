@@ -27,14 +27,13 @@ from hawkesdl.scores.backtest import calibration_table, score_table
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.dynamics import Dynamics, check_knows_time
-from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.fitted import Fit, choose_fit
 from hawkesdl.workflows.forecast.drawing import Drawing
 from hawkesdl.workflows.forecast.instants import Times, config_on_clock
 from hawkesdl.workflows.forecast.limits import check_size
 from hawkesdl.workflows.forecast.origins import Origins, backtest_table, choose_origins, observations, observed_tables
 from hawkesdl.workflows.forecast.tables import ALL, Counts, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecast.views import fan_table, fan_tally, recent_rates, shown_origin
-from hawkesdl.workflows.load import choose_fit
 from hawkesdl.workflows.pages.forecasts import forecast_page
 from hawkesdl.workflows.results import Result
 from hawkesdl.workflows.specify import specification_of

@@ -12,12 +12,11 @@ from hawkesdl.models.interface import IntensityModel
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.fitted import Fit
+from hawkesdl.workflows.fitted import Fit, choose_fit
 from hawkesdl.workflows.forecast.given_states import GivenStates
 from hawkesdl.workflows.forecast.instants import Times, config_on_clock
 from hawkesdl.workflows.forecast.origins import observations, observed_tables, times_by_window
 from hawkesdl.workflows.forecast.views import rates_at
-from hawkesdl.workflows.load import choose_fit
 
 MAX_ROWS = 10_000_000
 

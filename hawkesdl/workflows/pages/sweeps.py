@@ -1,7 +1,5 @@
 """The page of a sweep, as far as it has got."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from hawkesdl.reporting.blocks import Block, Headline, Page, Picture, Section, Table, drawing, grid
@@ -10,9 +8,7 @@ from hawkesdl.wording import cell, counted
 from hawkesdl.workflows.pages.provenance import source_name
 from hawkesdl.workflows.sweep.cells import HORIZON
 from hawkesdl.workflows.sweep.costs import in_words
-
-if TYPE_CHECKING:
-    from hawkesdl.workflows.sweep.findings import Sweep
+from hawkesdl.workflows.sweep.tables import SweepTables
 
 NEXT_EVENT = ("next_type_accuracy", "next_time_rmse", "next_time_mae")
 _MOST_PANELS, _MOST_LINES, _LONGEST_AXIS = 12, 8, 40
@@ -21,7 +17,7 @@ _FIGURES = {"l2_error": "figure8_l2_error", "linf_error": "figure9_linf_error", 
 _HIGHER_IS_BETTER = ("log_likelihood_per_event",)
 
 
-def sweep_page(sweep: "Sweep") -> Page:
+def sweep_page(sweep: SweepTables) -> Page:
     metrics, done, failures = sweep.metrics, len(sweep.results), sweep.failures
     planned, warnings = max(metrics.get("planned_fits", 0), done), []
     if done + len(failures) < planned or not planned:
@@ -46,7 +42,7 @@ def sweep_page(sweep: "Sweep") -> Page:
     return Page("Sweep", summary, headlines, sections, warnings)
 
 
-def _best(sweep: "Sweep") -> Headline:
+def _best(sweep: SweepTables) -> Headline:
     metric = sweep.headline[0]
     higher = metric in _HIGHER_IS_BETTER
     best = sweep.summary.sort_values(metric, ascending=not higher).to_dict("records")[0]
@@ -54,7 +50,7 @@ def _best(sweep: "Sweep") -> Headline:
     return Headline(f"Best {METRICS[metric].replace('Held', 'held')}", cell(best[metric]), settings)
 
 
-def _tables(sweep: "Sweep") -> list[Block]:
+def _tables(sweep: SweepTables) -> list[Block]:
     means = sweep.summary[sweep.summary["replicates"] > 0]
     table = means[[*sweep.grid, "replicates"]].copy()
     for metric in sweep.headline:
@@ -73,7 +69,7 @@ def _tables(sweep: "Sweep") -> list[Block]:
     return blocks
 
 
-def _pictures(sweep: "Sweep") -> list[Block]:
+def _pictures(sweep: SweepTables) -> list[Block]:
     summary, pictures = sweep.summary, list[Block]()
     varied = [key for key, values in sweep.grid.items() if len(values) > 1]
     if sweep.slopes is not None:

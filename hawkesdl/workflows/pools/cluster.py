@@ -10,9 +10,9 @@ from typing import Any, Generic
 import cloudpickle
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
-from hawkesdl import __version__
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.notices import notify
+from hawkesdl.version import __version__
 from hawkesdl.workflows.pools.interface import AnyBench, Reply, Task, Value, attempt
 
 _CONNECT_SECONDS = 10

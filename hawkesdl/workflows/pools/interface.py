@@ -1,11 +1,9 @@
 """A command sees only `WorkerPool`, so this machine and a cluster share the rest of its code."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Generic, Protocol, TypeVar
 
-from hawkesdl.errors import ConfigError, HawkesError
+from hawkesdl.errors import HawkesError
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.progress import silenced
 
@@ -64,18 +62,3 @@ def attempt(bench: AnyBench[Task, Value], task: Task) -> Reply[Value]:
         return Reply(error=str(error))
     except Exception as error:
         return Reply(error=f"{type(error).__name__}: {error}")
-
-
-def open_pool(
-    bench: AnyBench[Task, Value], jobs: int | None, scheduler: str | None
-) -> AbstractContextManager[WorkerPool[Task, Value]]:
-    if scheduler is None:
-        from hawkesdl.workflows.pools.local import local_pool
-
-        return local_pool(bench, jobs)
-    if find_spec("distributed") is None:
-        raise ConfigError("--scheduler needs Dask. Install it with: pip install 'hawkesdl[cluster]'")
-
-    from hawkesdl.workflows.pools.cluster import cluster_pool
-
-    return cluster_pool(bench, scheduler, jobs)

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl import __version__
 from hawkesdl.config.overrides import dotted
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, HawkesError
@@ -17,6 +16,7 @@ from hawkesdl.learners.registry import find_learner, network_hashes
 from hawkesdl.models.settings import AUTO
 from hawkesdl.notices import notify
 from hawkesdl.simulation.process import Process
+from hawkesdl.version import __version__
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset, truth_record
 from hawkesdl.workflows.default_data import choose_source
