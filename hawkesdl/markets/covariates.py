@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 CAPPED_SPREAD, PAPER_SPREAD_CAP = "capped_spread", 3
 
@@ -34,6 +35,22 @@ def capped(spread: np.ndarray, cap: int | None) -> np.ndarray:
 
 def hours_of(times: Any) -> Any:
     return times / 3600
+
+
+def with_capped_spread(rows: pd.DataFrame, wanted: Collection[str], cap: int | None) -> pd.DataFrame:
+    if CAPPED_SPREAD in wanted and CAPPED_SPREAD not in rows and _is_numeric(rows, "spread"):
+        return rows.assign(**{CAPPED_SPREAD: capped(rows["spread"].to_numpy(), cap)})
+    return rows
+
+
+def with_time_of_day(rows: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
+    if TIME_OF_DAY in wanted and TIME_OF_DAY not in rows and _is_numeric(rows, "time"):
+        return rows.assign(**{TIME_OF_DAY: hours_of(rows["time"])})
+    return rows
+
+
+def _is_numeric(rows: pd.DataFrame, name: str) -> bool:
+    return name in rows and rows[name].dtype.kind in "iuf"
 
 
 def defaults(names: Collection[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

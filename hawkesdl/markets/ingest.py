@@ -20,11 +20,10 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.markets.covariates import TIME_OF_DAY, hours_of
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import Day, days_of
-from hawkesdl.markets.domain import KIND, first_history_lag
+from hawkesdl.markets.domain import KIND, domain_of
 from hawkesdl.markets.feed import SECOND, Feed, Source, Tally
 from hawkesdl.markets.likeness import telling_settings
 from hawkesdl.markets.losses import check_losses
-from hawkesdl.markets.own_covariates import FurtherStates, with_formulas, with_further_states
 from hawkesdl.markets.selection import Selection
 from hawkesdl.markets.settings import DAY, IngestSettings, span_of
 from hawkesdl.markets.sources import (
@@ -37,6 +36,7 @@ from hawkesdl.markets.sources import (
     without_empty_days,
 )
 from hawkesdl.markets.top import names as top
+from hawkesdl.markets.user_covariates import FurtherStates, with_formulas, with_further_states
 from hawkesdl.progress import progress
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
@@ -119,7 +119,8 @@ class Ingestion:
             with progress(f"Building {self._facts['kind']}", len(self._batches)) as advance:
                 while (day := first_two.pop(0) if first_two else next(days, None)) is not None:
                     day = _with_time_of_day(day, listed=several and self._settings.events == "market")
-                    day = add_history(day, self._history, classes=self._classes, first_lag=first_history_lag(day))
+                    first_lag = domain_of(day.facts).first_history_lag(day)
+                    day = add_history(day, self._history, classes=self._classes, first_lag=first_lag)
                     yield with_formulas(reduce(with_further_states, self._further, day), self._settings.formulas)
                     advance(1)
         check_losses(self._fills, self.files)

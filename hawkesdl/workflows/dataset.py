@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.chunks.storage import load_events, open_events
@@ -12,6 +12,9 @@ from hawkesdl.runs.store import Run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import counted
 from hawkesdl.workflows.source_fit import SourceFit
+
+if TYPE_CHECKING:
+    from hawkesdl.models.domain import Domain
 
 KINDS = ("simulate", "ingest")
 
@@ -36,6 +39,12 @@ class Dataset(EventTable):
     @classmethod
     def of(cls, events: EventTable, **origin: Any) -> "Dataset":
         return cls(**{item.name: getattr(events, item.name) for item in fields(events)} | origin)
+
+    @property
+    def domain(self) -> "Domain":
+        from hawkesdl.markets.domain import domain_of  # `simulate CONFIG` starts without it
+
+        return domain_of(self.facts)
 
     def __repr__(self) -> str:
         windows = counted(len(self.windows), "window")

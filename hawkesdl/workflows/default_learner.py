@@ -9,7 +9,6 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import HeldOut, before, cut_at
 from hawkesdl.learners.settings import NetworkSettings
-from hawkesdl.markets import domain
 from hawkesdl.models.settings import AUTO
 from hawkesdl.notices import notify
 from hawkesdl.scores.probabilities import at_codes
@@ -62,7 +61,7 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
 
 def _classical(dataset: Dataset, config: Config) -> list[Config]:
     """The few covariates of the domain's classical model, if it has one. Where they are all, more only add noise."""
-    names, model = domain.classical_covariates(dataset.facts), config.model
+    names, model = dataset.domain.classical_covariates(), config.model
     if not names or config.history.enabled or (model.type_covariates, model.mark_covariates) != (None, None):
         return []
     return [config.changed({"model.type_covariates": names, "model.mark_covariates": names})]

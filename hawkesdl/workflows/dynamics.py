@@ -7,7 +7,7 @@ import numpy as np
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets import domain
+from hawkesdl.models.domain import ClosedLoop
 from hawkesdl.models.forward.analogues import Analogues, follows_events
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
@@ -24,7 +24,7 @@ class Dynamics:
     """training: the events that outcomes and the covariates' law are learned from, unless the `truth` gives that law.
 
     rate: of those events, per second.
-    closed: the events themselves set the covariates and the outcomes, by the rules of their domain.
+    loop: the rules by which the events themselves set the covariates and the outcomes, if their domain has any.
     spectral_radius: of the model's branching ratios, where it has any.
     """
 
@@ -33,7 +33,7 @@ class Dynamics:
     truth: SimulationSettings | None
     rate: float
     tick: float
-    closed: bool = False
+    loop: ClosedLoop | None = None
     spectral_radius: float = 0
 
     @classmethod
@@ -42,10 +42,10 @@ class Dynamics:
         check_knows_time(fitted)
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
-        stepper, closed = fitted.model.stepper(), domain.closes_loop(fitted.origin["facts"])
-        stepper = domain.in_loop(stepper) if closed else stepper
+        stepper, loop = fitted.model.stepper(), fitted.domain.closed_loop()
+        stepper = loop.stepper(stepper) if loop else stepper
         radius = fitted.model.summary().get("spectral_radius", 0)
-        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, closed, radius)
+        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, loop, radius)
 
     @property
     def most_kept_events(self) -> int:
@@ -65,7 +65,7 @@ class Dynamics:
 
     @property
     def law_name(self) -> str | None:
-        if self.closed:
+        if self.loop:
             return "closed loop"
         if not (covariates := self.stepper.reads.covariates):
             return None
@@ -79,8 +79,8 @@ class Dynamics:
 
     @cached_property
     def law(self) -> Law:
-        if self.closed:
-            return domain.law_of(self._learned_from("what its events do"), self.stepper)
+        if self.loop:
+            return self.loop.law(self._learned_from("what its events do"), self.stepper)
         if self.law_name is None:
             return held
         if self.truth is None or self.law_name == "learned law":
@@ -97,7 +97,7 @@ class Dynamics:
     @cached_property
     def pool(self) -> Pool:
         reads = self.stepper.reads
-        if self.closed or not reads.outcomes:
+        if self.loop or not reads.outcomes:
             return Pool(np.zeros((1, 0)), np.zeros(len(reads.classes) + 1, np.intp))
         return Pool.of(reads.events(self._learned_from("its outcomes").frame), len(reads.classes))
 

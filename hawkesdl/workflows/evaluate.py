@@ -7,7 +7,8 @@ from typing import Any
 from hawkesdl.config.overrides import Overrides, parse_overrides
 from hawkesdl.config.tree import Config, load_config, write_config
 from hawkesdl.errors import ConfigError
-from hawkesdl.markets import domain
+from hawkesdl.markets.domain import domain_of, domain_of_result
+from hawkesdl.models.domain import joint_flags
 from hawkesdl.notices import notify
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store
@@ -83,10 +84,11 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         "learner": model.learner_name,
         "scored_on": test.source,
         "training_events_left_out": test.left_out,
-        **domain.flags(test.held_out.context.facts, fitted.origin["facts"]),
+        **joint_flags(domain_of(test.held_out.context.facts), fitted.domain),
     }
-    if differences := domain.differences(test.held_out.context.facts, fitted.origin["facts"]):
+    if differences := fitted.domain.differences(test.held_out.context.facts):
         metrics["other_settings"] = differences
+    domain = domain_of_result(metrics)
     trial = FitTrial(
         fitted.model,
         test,
@@ -96,8 +98,8 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         grid=config.evaluation.grid,
         period=fitted.model.summary().get("baseline_period"),
         bounds=intervals.bounds if intervals else None,
-        breakdowns=domain.breakdowns(metrics),
-        separation=domain.separation(metrics),
+        breakdowns=domain.breakdowns(),
+        separation=domain.separation(),
     )
     measured = assess(trial, figures)
     if intervals is not None:

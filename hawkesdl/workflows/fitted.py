@@ -21,7 +21,8 @@ from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import Observed
 from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
-from hawkesdl.markets import domain
+from hawkesdl.markets.domain import domain_of
+from hawkesdl.models.domain import Domain
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
 from hawkesdl.models.predictions import predictions, wait_predictions
@@ -68,6 +69,10 @@ class Fit:
     memory: Memory | SavedMemory
     run: store.Run | None = None
     drawn_from: SourceFit | None = None
+
+    @property
+    def domain(self) -> Domain:
+        return domain_of(self.origin["facts"])
 
     @property
     def intervals(self) -> Intervals | None:
@@ -139,7 +144,7 @@ class Fit:
     def predict_in_chunks(self, data: Data, *, waits: bool = False) -> Iterator[pd.DataFrame]:
         """The rows of `predict`, a few days at a time for a large run."""
         wanted = covariates_of(self.model)
-        domain.check_alike(facts_of(data), self.origin["facts"])
+        self.domain.check_alike(facts_of(data))
         for rows in open_rows(data, self.reading, wanted):
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
 
@@ -164,7 +169,7 @@ class Fit:
         """The model for one window of a live feed, with no past yet."""
         losses = self.curves["training_loss"].tolist()
         facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
-        return domain.stream_of(self.model, format_json(facts), self.feed_clock, self.origin["facts"])
+        return self.domain.stream(self.model, format_json(facts), self.feed_clock)
 
     def export(self, out: str | Path, *, float64: bool = False) -> Path:
         """Write the model as one ONNX file, as `hawkesdl.export` does."""
@@ -174,13 +179,12 @@ class Fit:
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""
-        between = domain.can_be_recut(self.origin["facts"])
-        return self.memory.trained_on.seen(events, self.model.classes.without_marks(), between)
+        return self.memory.trained_on.seen(events, self.model.classes.without_marks(), self.domain.can_be_recut)
 
     def seen_in(self, source: Source[Any]) -> np.ndarray:
         """As `trained_on`, a chunk at a time."""
-        types, between = self.model.classes.without_marks(), domain.can_be_recut(self.origin["facts"])
-        return np.concatenate(self.memory.trained_on.seen_by_chunk(source, types, between))
+        types = self.model.classes.without_marks()
+        return np.concatenate(self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut))
 
     def save(self, out: store.Out = store.NEXT) -> "Fit":
         """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""

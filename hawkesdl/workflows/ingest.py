@@ -17,9 +17,9 @@ from hawkesdl.events.chunks.row_groups import GrowingTable
 from hawkesdl.events.chunks.storage import write_events
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets import domain
+from hawkesdl.markets.domain import domain_of
 from hawkesdl.markets.ingest import Ingestion, ingest_files
-from hawkesdl.markets.own_covariates import FurtherStates
+from hawkesdl.markets.user_covariates import FurtherStates
 from hawkesdl.runs.atomic import move, sha256
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.runs.store import Out, Run, open_run
@@ -84,7 +84,8 @@ def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
     files: dict[str, GrowingTable] = {}
     with ExitStack() as stack:
         for day in days:
-            for name, rows in ({"events": day.frame, "states": day.states} | domain.further_tables(day)).items():
+            tables = {"events": day.frame, "states": day.states} | domain_of(day.facts).further_tables(day)
+            for name, rows in tables.items():
                 if name not in files:
                     files[name] = stack.enter_context(GrowingTable(draft.folder / f"{name}.part"))
                 if rows is not None:

@@ -18,7 +18,10 @@ from hawkesdl.events.history import History, add_history, with_history
 from hawkesdl.events.reading.formats import ArrowStream, parquet_files
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.events.table import SOURCE, SOURCES, EventTable
-from hawkesdl.markets import domain
+from hawkesdl.markets.covariates import with_capped_spread
+from hawkesdl.markets.domain import declared, domain_of
+from hawkesdl.markets.user_covariates import FurtherStates, with_further_states
+from hawkesdl.models.domain import Facts
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import sha256
 from hawkesdl.runs.store import RECORD, Run
@@ -52,61 +55,66 @@ def source_of(data: Data, config: Config, states: Table | None = None, between_e
     source = _located(data)
     if isinstance(source, Run | EventTable):
         opened = open_source(source, between_events) if isinstance(source, Run) else Source.of(Dataset.of(source))
-        if states is None or not domain.takes_further_states(opened.table.facts):
+        if states is None or not opened.table.domain.takes_further_states():
             refuse_states(states)
             return opened
         further = further_states(states, config)
         joined = opened.table.inputs | {str(file.absolute()): sha256(file) for file in further.files}
         opened = replace(opened, table=replace(opened.table, inputs=joined))
-        return opened.changed(partial(domain.with_further_states, further=further))
+        return opened.changed(partial(with_further_states, further=further))
     states = Path(states).expanduser() if isinstance(states, str | Path) else states
     events = reader.read_events(source, config.table, states)
     if config.domain is not None:
-        events = domain.declared(events, config.ingest)
+        events = declared(events, config.ingest)
     paths = [path for path in (source, states) if isinstance(path, Path)]
     files = [file for path in paths for file in (parquet_files(path) if path.is_dir() else [path])]
     return Source.of(Dataset.of(events, inputs={str(file.absolute()): sha256(file) for file in files}))
 
 
-def further_states(data: Data, config: Config) -> domain.FurtherStates:
+def further_states(data: Data, config: Config) -> FurtherStates:
     """Covariates over time to join to an ingest: a table of them, or another ingest."""
     source = _located(data)
     if isinstance(source, Run):
-        found = domain.FurtherStates.of_ingest(load_dataset(source), str(source.path))
+        found = FurtherStates.of_ingest(load_dataset(source), str(source.path))
         return replace(found, files=(source.path / "states.parquet",))
     if isinstance(source, EventTable):
-        return domain.FurtherStates.of_ingest(source, "The states")
+        return FurtherStates.of_ingest(source, "The states")
     if not isinstance(source, Path):
         table = source if isinstance(source, pd.DataFrame) else pa.table(source).to_pandas()
-        return domain.FurtherStates.of_table(table, config.ingest.columns)
+        return FurtherStates.of_table(table, config.ingest.columns)
     files = parquet_files(source) if source.is_dir() else [source]
-    return replace(domain.FurtherStates.of_table(source, config.ingest.columns), files=tuple(files))
+    return replace(FurtherStates.of_table(source, config.ingest.columns), files=tuple(files))
 
 
-def facts_of(data: Data) -> domain.Facts:
+def facts_of(data: Data) -> Facts:
     """What a run or a Dataset says of its origin. A table says nothing."""
     source = _located(data)
     return source.record["facts"] if isinstance(source, Run) else source.facts if isinstance(source, EventTable) else {}
 
 
-def pooled_name(data: Data, facts: domain.Facts) -> str | None:
+def pooled_name(data: Data, facts: Facts) -> str | None:
     """What pooled events call these: their instrument, or else their file or run."""
     on_disk = _located(data) if isinstance(data, str | Path | Run) else None
-    return domain.instrument(facts) or (Path(on_disk).stem if isinstance(on_disk, Path | Run) else None)
+    return domain_of(facts).instrument or (Path(on_disk).stem if isinstance(on_disk, Path | Run) else None)
 
 
-def as_model_reads(rows: pd.DataFrame, data: Data, wanted: Collection[str], model_facts: domain.Facts) -> pd.DataFrame:
+def as_model_reads(rows: pd.DataFrame, data: Data, wanted: Collection[str], model_facts: Facts) -> pd.DataFrame:
     """Rows of `data`, with the `wanted` columns that follow from its others, or from which source it is."""
-    rows = domain.with_derived(rows, wanted, model_facts)
+    rows = _derived(rows, wanted, model_facts)
     if SOURCES in model_facts and SOURCE in wanted and SOURCE not in rows:
         return rows.assign(**{SOURCE: pooled_name(data, facts_of(data)) or "unnamed"})
     return rows
 
 
-def with_derived(dataset: Dataset, wanted: Collection[str], facts: domain.Facts) -> Dataset:
+def with_derived(dataset: Dataset, wanted: Collection[str], facts: Facts) -> Dataset:
     """With those `wanted` covariates that `ingest` would have derived from the others."""
-    states = None if dataset.states is None else domain.with_derived(dataset.states, wanted, facts)
-    return replace(dataset, frame=domain.with_derived(dataset.frame, wanted, facts), states=states)
+    states = None if dataset.states is None else _derived(dataset.states, wanted, facts)
+    return replace(dataset, frame=_derived(dataset.frame, wanted, facts), states=states)
+
+
+def _derived(rows: pd.DataFrame, wanted: Collection[str], facts: Facts) -> pd.DataFrame:
+    """The spread is capped in any table, as an ingest's file may have been read as one."""
+    return domain_of(facts).with_derived(with_capped_spread(rows, wanted, facts.get("spread_cap")), wanted)
 
 
 def with_history_of(dataset: Dataset, recipe: History | None) -> Dataset:
@@ -147,7 +155,8 @@ def with_asked_history(dataset: Dataset, settings: HistorySettings, training_row
     customised = settings.model_copy(update={"enabled": None}).model_dump() != HistorySettings().model_dump()
     if not customised and (not (settings.enabled or is_self_exciting(dataset)) or dataset.history is not None):
         return dataset
-    return cast(Dataset, add_history(dataset, settings, training_rows, first_lag=domain.first_history_lag(dataset)))
+    first_lag = dataset.domain.first_history_lag(dataset)
+    return cast(Dataset, add_history(dataset, settings, training_rows, first_lag=first_lag))
 
 
 def is_self_exciting(dataset: Dataset) -> bool:

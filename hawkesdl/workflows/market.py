@@ -27,7 +27,7 @@ def market(
     """A market that goes on from the last window of `data`, or of the fit's own events: at its end, or `at` a time."""
     fitted = choose_fit(fit)
     dynamics, config = Dynamics.of(fitted), load_config(scoring_config(fitted), paths=max(paths, 2), seed=seed)
-    if not dynamics.closed:
+    if not dynamics.loop:
         raise ConfigError("A market needs a fit of the events of `ingest --events book`.")
     if paths < 1:
         raise ConfigError(f"paths is {paths}, but a market needs at least one.")

@@ -15,7 +15,6 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.pooled import pooled
 from hawkesdl.events.split import calendar_seconds, training_cut
-from hawkesdl.markets import domain
 from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows import inputs
@@ -44,7 +43,7 @@ def pool(
     datasets = [inputs.open_data(data, config, states, between_events) for data in given]
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _names(given, datasets)
     for name, dataset in zip(names[1:], datasets[1:], strict=True):
-        domain.check_alike(dataset.facts, datasets[0].facts, name, names[0])
+        datasets[0].domain.check_alike(dataset.facts, name, names[0])
     cuts = _cuts(names, datasets, holdout)
     if earlier is not None:
         cuts = [
@@ -53,7 +52,8 @@ def pool(
     events, cut = pooled(list(zip(names, datasets, cuts, strict=True)))
     if not cut or (holdout and cut == len(events)):
         raise DataError(f"A holdout of {holdout} leaves no events to {'score' if cut else 'fit'}. Change --holdout.")
-    events = replace(events, facts=events.facts | domain.pooled_facts([dataset.facts for dataset in datasets]))
+    pooled_facts = datasets[0].domain.pooled_facts([dataset.facts for dataset in datasets])
+    events = replace(events, facts=events.facts | pooled_facts)
     return Dataset.of(events, inputs={name: sha for own in datasets for name, sha in own.inputs.items()}), cut
 
 
@@ -68,7 +68,7 @@ def _names(given: list[inputs.Data], datasets: list[Dataset]) -> list[str]:
     own = [inputs.pooled_name(data, dataset.facts) for data, dataset in zip(given, datasets, strict=True)]
     counts = Counter(own)
     return [
-        name if name and (counts[name] == 1 or domain.instrument(dataset.facts)) else f"{name or 'source'} {number}"
+        name if name and (counts[name] == 1 or dataset.domain.instrument) else f"{name or 'source'} {number}"
         for number, (name, dataset) in enumerate(zip(own, datasets, strict=True), 1)
     ]
 

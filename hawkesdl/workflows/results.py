@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from hawkesdl.markets.domain import domain_of_result
+from hawkesdl.models.domain import Domain
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs.recording import Draft
 from hawkesdl.runs.store import Run
@@ -19,6 +21,10 @@ class Result(ABC):
     metrics: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     run: Run | None = None
+
+    @property
+    def domain(self) -> Domain:
+        return domain_of_result(self.metrics)
 
     @abstractmethod
     def describe(self) -> Page:

@@ -12,7 +12,7 @@ from hawkesdl.events.history import History, with_history
 from hawkesdl.events.table import SOURCES
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.specification import Start
-from hawkesdl.markets import domain
+from hawkesdl.models.domain import Facts
 from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.workflows import inputs
@@ -64,7 +64,7 @@ def moved_cut(cut: int, seen: int) -> int:
 def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> tuple[Problem, int]:
     """The problem, and a cut after every event that the earlier fit was trained on."""
     model, facts = earlier.model, earlier.origin["facts"]
-    domain.check_alike(source.table.facts, facts)
+    earlier.domain.check_alike(source.table.facts)
     for chunk in source.plain().chunks():
         if len(unknown := np.flatnonzero(model.classes.codes(chunk.frame) < 0)):
             labels = chunk.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
@@ -78,7 +78,7 @@ def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> 
     return replace(problem, specification=specification), cut
 
 
-def _with_covariates(names: tuple[str, ...], history: History | None, facts: domain.Facts, events: Dataset) -> Dataset:
+def _with_covariates(names: tuple[str, ...], history: History | None, facts: Facts, events: Dataset) -> Dataset:
     events = inputs.with_derived(events, names, facts)
     if history is None:
         return events

@@ -9,7 +9,6 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import HeldOut
-from hawkesdl.markets import domain
 from hawkesdl.models.interface import IntensityModel, covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.scores.probabilities import same_classes
@@ -40,7 +39,7 @@ def choose_scoring_set(
     """
     if data is not None:
         source = inputs.source_of(data, config, states, config.model.of_intensities)
-        domain.check_alike(source.table.facts, fitted.origin["facts"])
+        fitted.domain.check_alike(source.table.facts)
         return _new_events(fitted, source.changed(partial(_as_read_by, fitted, data)), config, whole)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")

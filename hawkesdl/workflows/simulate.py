@@ -65,7 +65,6 @@ def _from_fit(
     overrides: Overrides,
     out: Out | None,
 ) -> Dataset:
-    from hawkesdl.markets import domain
     from hawkesdl.workflows.fitted import choose_fit
     from hawkesdl.workflows.simulate_fit import from_fit
 
@@ -77,12 +76,12 @@ def _from_fit(
         return from_fit(fit, seed, horizon, windows)[0]
     check_free(out)
     fitted = choose_fit(fit)
-    write = None if format is None else domain.writer_of(format, fitted.origin["facts"])
+    write = None if format is None else fitted.domain.writer(format)
     events, _ = from_fit(fitted, seed, horizon, windows)
     assert events.drawn_from is not None
     with new_run("simulate", "simulate", out) as draft:
         _record(draft, events, fitted.model.classes, settings, seed)
-        for name, table in domain.further_tables(events).items():
+        for name, table in fitted.domain.further_tables(events).items():
             write_table(table, draft.folder / f"{name}.parquet")
         if write is not None:
             write(events, draft.folder / str(format))

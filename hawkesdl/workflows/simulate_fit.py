@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError, SimulationError
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.table import EventTable, Observed
-from hawkesdl.markets import domain
+from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
@@ -48,7 +47,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
     stepper, rng = dynamics.stepper, np.random.default_rng(seed)
-    changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.closed else None
+    changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.loop else None
     # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
     groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
     samplers = [
@@ -59,8 +58,8 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     drawn = _drawn(samplers, opened, start + horizon, dynamics)
     events = Events.joined([own._replace(paths=own.paths + group[0]) for group, own in zip(groups, drawn, strict=True)])
     model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
-    if dynamics.closed:
-        table = cast("domain.BookLaw", dynamics.law).table(events, spans)
+    if dynamics.loop:
+        table = dynamics.loop.table(dynamics.law, events, spans)
     else:
         table = EventTable(
             frame=_frame(events, stepper.reads, windows, start + horizon),
@@ -71,7 +70,10 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
             observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
         )
     source = SourceFit(
-        fitted.config.model, model.history is not None, lambda: model, lambda: training and _traits(training)
+        fitted.config.model,
+        model.history is not None,
+        lambda: model,
+        lambda: training and _traits(training),
     )
     return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
 
@@ -81,7 +83,7 @@ def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: 
     total, given_up = sum((end - own.paths.now).sum() for own in samplers), Event()
 
     def kept(events: Events) -> Events:
-        return events._replace(covariates=np.empty((len(events.times), 0))) if dynamics.closed else events
+        return events._replace(covariates=np.empty((len(events.times), 0))) if dynamics.loop else events
 
     def draw(sampler: Sampler, first: Events) -> Events:
         log, reached = EventLog(kept(first)), sampler.paths.now.sum()
@@ -102,7 +104,7 @@ def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: 
 
 def _traits(training: EventTable) -> pd.DataFrame:
     """Those of the events' domain have no `unit`."""
-    return pd.concat([traits(training), domain.traits(training)], ignore_index=True)
+    return pd.concat([traits(training), domain_of(training.facts).traits(training)], ignore_index=True)
 
 
 def _check_size(horizon: float, windows: int, dynamics: Dynamics) -> None:

@@ -9,10 +9,11 @@ from hawkesdl.config.tree import load_config
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top import realism
+from hawkesdl.markets.top.closed_loop import BookLoop
 from hawkesdl.markets.top.donors import Donors
 from hawkesdl.markets.top.loop import BookLaw, BookStepper
 from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES, QUEUE_REACTIVE
-from hawkesdl.markets.top.outlook import Watch
+from hawkesdl.markets.top.outlook import BookWatch
 from hawkesdl.markets.top.state import COVARIATES
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
@@ -59,11 +60,11 @@ class TrueRates:
 
 @pytest.mark.parametrize(("spread", "queues"), [(1, (2, 6)), (2, (5, 1))])
 def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, events, spread, queues):
-    dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), events, None, 5, 0, closed=True), 2000
+    dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), events, None, 5, 0, loop=BookLoop()), 2000
     book = np.array([[100, 0, 100, 100 * queues[1], 100 + spread / 100, 100 * queues[0]]])
     present = Present(0, 0, None, Events(*np.zeros((4, 1), int), book))
     sampler = dynamics.sampler(dynamics.law, np.zeros(2), present, Clock(), paths, np.random.default_rng(0))
-    right, first_in_line = (Watch(book[0], 0.01, np.array([4.0]), paths, sampler.rng) for _ in range(2))
+    right, first_in_line = (BookWatch(book[0], 0.01, np.array([4.0]), paths, sampler.rng) for _ in range(2))
     first_in_line.orders["ahead"] = 0
     for drawn in sampler.advance(4):
         right.add(drawn)

@@ -14,7 +14,7 @@ from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.markets.basic import BASIC_NAMES
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import Day
-from hawkesdl.markets.domain import KIND, pooled_facts
+from hawkesdl.markets.domain import KIND, domain_of
 from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, Tally
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.ingest import CLASSES
@@ -335,6 +335,6 @@ def test_what_cannot_be_computed_live_is_refused(day):
         hawkesdl.fit(lagged, learner="linear").stream().quote(1, 10.0, 5, 10.01, 5)
     ticks = [{"kind": KIND, "settings": {"tick_size": size}} for size in (0.01, 0.25)]
     with pytest.raises(ConfigError, match=r"differ in ingest\.tick_size"):
-        MarketStream(Recorder(), "", FeedClock(), pooled_facts(ticks)).trade(1, 10, 1)
+        MarketStream(Recorder(), "", FeedClock(), domain_of(ticks[0]).pooled_facts(ticks)).trade(1, 10, 1)
     with pytest.raises(ConfigError, match="--events book"):
         MarketStream(Recorder(), "", FeedClock(), {"kind": "book events"}).trade(1, 10, 1)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from hawkesdl.markets.domain import breakdowns
+from hawkesdl.markets.domain import OrdersDomain
 from hawkesdl.reporting.curves import curves_figure
 from hawkesdl.reporting.description import waits_figure
 from hawkesdl.reporting.frequencies import breakdown_figure, calibration_figure
@@ -58,7 +58,7 @@ def test_calibration_shows_the_commonest_classes():
 
 def test_order_flow_has_a_panel_for_each_class_and_last_sign():
     table = frequencies(["Sell", "Buy"]).assign(last_sign=[-1, 1, -1, 1], spread="1 tick", imbalance=0.0)
-    panel = breakdown_figure(table, "", breakdowns({"market_orders": True})[0]).axes[1]
+    panel = breakdown_figure(table, "", OrdersDomain({}).breakdowns()[0]).axes[1]
     assert panel.get_title() == "Buy\nafter a sell"
     assert [line.get_ydata()[0] for line in panel.lines] == table.loc[2, ["fitted", "empirical"]].tolist()
 

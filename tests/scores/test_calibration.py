@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from hawkesdl.events.classes import Classes
-from hawkesdl.markets.domain import breakdowns
+from hawkesdl.markets.domain import OrdersDomain
 from hawkesdl.scores.calibration import breakdown_table, calibration_error, calibration_table
 from hawkesdl.scores.probabilities import Probabilities
 
@@ -46,13 +46,13 @@ def orders(truth, spreads):
     ],
 )
 def test_spreads_fall_into_at_most_three_groups(truth, spreads, labels):
-    table = breakdown_table(*orders(truth, spreads), breakdowns({"market_orders": True})[0])
+    table = breakdown_table(*orders(truth, spreads), OrdersDomain({}).breakdowns()[0])
     assert table["spread"].unique().tolist() == labels
 
 
 def test_order_flow_sets_the_mean_probability_against_the_same_orders(truth):
     probabilities, rows = orders(truth, [1, 2, 3])
-    table = breakdown_table(probabilities, rows, breakdowns({"market_orders": True})[0])
+    table = breakdown_table(probabilities, rows, OrdersDomain({}).breakdowns()[0])
     assert table["events"].sum() == 4 * (len(rows) - 1)
     found = table[
         (table["class"] == "Buy, queue remains") & (table["last_sign"] == -1) & (table["spread"] == "2 ticks")

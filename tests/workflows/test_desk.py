@@ -9,7 +9,7 @@ from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.split import calendar_seconds
 from hawkesdl.learners.boosting import TunedBooster
-from hawkesdl.markets import domain
+from hawkesdl.markets import likeness
 
 FEW = {"learner": "linear", "type_covariates": ["imbalance", "time_of_day"], "mark_covariates": ["spread"]}
 
@@ -50,7 +50,7 @@ def test_tomorrows_file_is_scored_beside_the_last_sign_and_other_settings_are_na
     merged = hawkesdl.evaluate(fitted, hawkesdl.ingest(files[4:], overrides=["ingest.merge_tolerance=0.01"]))
     assert merged.metrics["other_settings"] == ["ingest.merge_tolerance is 0.01, not 0"]
     assert "ingest.merge_tolerance is 0.01" in capsys.readouterr().err
-    domain.check_alike(tomorrow.facts, tomorrow.facts | {"settings": {"formulas": {"push": "2 * spread"}}})
+    likeness.check_alike(tomorrow.facts, tomorrow.facts | {"settings": {"formulas": {"push": "2 * spread"}}})
     assert "ingest.formulas.push is unset" in capsys.readouterr().err
     with pytest.raises(DataError, match=r"ingest\.mark is price_change"):
         fitted.predict(hawkesdl.ingest(files[4:], overrides=["ingest.mark=price_change"]))
@@ -114,4 +114,4 @@ def test_sources_in_different_zones_are_cut_at_one_instant(made_up, tmp_path):
     later = flow.assign(time=flow["time"] + 5 * 3600_000)
     in_utc = hawkesdl.ingest(made_up.write_day(later, tmp_path / "utc", "2017-01-02", "tardis"))
     assert calendar_seconds(in_new_york) == pytest.approx(calendar_seconds(in_utc), abs=1e-3, rel=0)
-    assert domain.differences(in_utc.facts, in_new_york.facts)[-1] == "ingest.time_zone is UTC, not America/New_York"
+    assert likeness.differences(in_utc.facts, in_new_york.facts)[-1] == "ingest.time_zone is UTC, not America/New_York"

@@ -21,7 +21,7 @@ _PATIENCE = 5000  # events past the horizon, after which a mid-price that has no
 _LEVELS = {"change_q05": 0.05, "change_q50": 0.5, "change_q95": 0.95}
 
 
-class Watch:
+class BookWatch:
     """Follows paths from one `book`, a row of outcomes, with an order too small to matter at the back of each queue."""
 
     def __init__(self, book: np.ndarray, tick: float, ends: np.ndarray, paths: int, rng: np.random.Generator) -> None:
@@ -49,7 +49,7 @@ class Watch:
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class BookOutlook:
     """Gathers the rows of each origin."""
 
     law: BookLaw
@@ -57,15 +57,15 @@ class Outlook:
     _prices: list[dict] = field(default_factory=list)
     _changes: list[tuple[Label, float, float, float, float]] = field(default_factory=list)
 
-    def watch(self, sampler: Sampler) -> Watch:
+    def watch(self, sampler: Sampler) -> BookWatch:
         books = cast(Books, sampler.surroundings)
-        return Watch(books.opening, self.law.tick, sampler.start + self.horizons, len(books.books), sampler.rng)
+        return BookWatch(books.opening, self.law.tick, sampler.start + self.horizons, len(books.books), sampler.rng)
 
     def add(self, past: Observation, origin: float, drawn: np.ndarray) -> None:
         """drawn: the results of the origin's watches."""
         seen, tick, paths = int(past.seen(origin)), self.law.tick, len(drawn)
         book = past.events.outcomes[seen - 1] if seen else self.law.opening
-        real = Watch(book, tick, origin + self.horizons, 1, np.random.default_rng(seen))
+        real = BookWatch(book, tick, origin + self.horizons, 1, np.random.default_rng(seen))
         real.add(past.events.take(slice(seen, int(past.seen(real.ends[-1])) + _PATIENCE)))
         for horizon, own, observed in zip(self.horizons, drawn.swapaxes(0, 1), real.result()[0], strict=True):
             moves, changes, *fills = own.T

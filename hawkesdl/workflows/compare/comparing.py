@@ -9,7 +9,6 @@ import pandas as pd
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import FIT_SECTIONS, Config, ConfigSource, load_config, write_config
 from hawkesdl.events.chunks.source import Source
-from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
@@ -117,10 +116,11 @@ def _rank(source: Source[Dataset], lineup: Lineup, folds: list[Fold], config: Co
         "folds": len(folds),
         "confidence": config.compare.confidence,
         "separation": config.compare.separation,
-        **domain.flags(source.table.facts),
+        **source.table.domain.flags(),
         "covariates": {
             name: model.model_dump(include={"type_covariates", "mark_covariates"}, mode="json")
             for name, model in lineup.covariate_sets.items()
         },
     }
-    return Comparison(metrics, {"leaderboard": board.assign(**domain.board_columns(metrics))} | tables)
+    board = board.assign(sides_inferred=metrics["sides_inferred"])  # it is often read apart from its run
+    return Comparison(metrics, {"leaderboard": board} | tables)

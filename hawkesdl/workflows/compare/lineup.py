@@ -12,7 +12,6 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.learners.boosting import Boosting, is_installed
 from hawkesdl.learners.registry import rival_learners
-from hawkesdl.markets import domain
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
@@ -85,7 +84,7 @@ def _covariate_sets(problem: Problem) -> dict[str, ModelSettings]:
         notify("The events have no covariates, so no ratio model is fitted. --history adds some.")
         return {}
 
-    if usual := domain.reference_covariates(dataset, problem.covariates):
+    if usual := dataset.domain.reference_covariates(dataset, problem.covariates):
         name, of_types = usual
         of_marks, count = of_types if "mark" in dataset.frame else (), len(of_types)
         fewer = chosen.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})

@@ -6,21 +6,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from threading import Event
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hawkesdl.cores import usable_cores
 from hawkesdl.events.between.states import STATE_LAG
+from hawkesdl.models.domain import Outlook
 from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.seeds import stream
 from hawkesdl.workflows.dynamics import Dynamics
 from hawkesdl.workflows.forecast.origins import Origins
-
-if TYPE_CHECKING:
-    from hawkesdl.markets.domain import Outlook
 
 MAX_HELD = 60_000_000  # numbers that are noted of the paths in hand
 
@@ -71,13 +69,13 @@ class Drawing:
     seed: int
     ranks: int = 0
     keep: bool = False
-    outlook: "Outlook | None" = None
+    outlook: Outlook | None = None
     fan: PathCounts | None = None
 
     @property
     def values_per_path(self) -> int:
         """How many numbers are noted of each path."""
-        per_horizon = len(self.dynamics.stepper.reads.classes.types) + (4 if self.dynamics.closed else 0)
+        per_horizon = len(self.dynamics.stepper.reads.classes.types) + (4 if self.dynamics.loop else 0)
         return len(self.horizons) * per_horizon + 2 * self.ranks
 
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:

@@ -16,7 +16,6 @@ from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner
-from hawkesdl.markets import domain
 from hawkesdl.models.interface import IntensityModel, covariates_of
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
@@ -141,11 +140,12 @@ def _forecast(
     dynamics.warn_if_explosive()
     if horizons[0] < dynamics.tick * (1 - STATE_LAG):
         notify(f"Events are stamped every {dynamics.tick:g} s, so a shorter horizon counts a whole tick or none.")
-    sums = {ALL: [1] * len(types)} | domain.signed_sums(fitted.origin["facts"], types)
-    if dynamics.closed and any(own.path for own in windows):
+    sums = {ALL: [1] * len(types)} | fitted.domain.signed_sums(types)
+    if dynamics.loop and any(own.path for own in windows):
         raise ConfigError("This fit's events determine its covariates, so these cannot be given or held constant.")
     shown = shown_origin(windows, horizons[-1])
-    fan, outlook = fan_tally(drawing, shown), domain.outlook_of(dynamics.law, horizons) if dynamics.closed else None
+    fan = fan_tally(drawing, shown)
+    outlook = dynamics.loop.outlook(dynamics.law, horizons) if dynamics.loop else None
     watching = replace(drawing, outlook=outlook, fan=fan)
     tables = forecast_tables(watching, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
     tables["fan"] = fan_table(fan, dynamics.stepper.reads)
@@ -161,7 +161,7 @@ def _forecast(
         "shown_window": str(shown.past.window),
         "shown_origin": float(shown.times[0]),
         "time_origin": fitted.origin["facts"].get("time_origin"),
-        **domain.flags(fitted.origin["facts"]),
+        **fitted.domain.flags(),
     }
     if settings.every and tables["forecast"]["observed"].notna().any():
         forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows, sources)
@@ -188,7 +188,7 @@ def _rivals(
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
         stepper = find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper()
         rival = replace(
-            drawing, dynamics=replace(dynamics, stepper=stepper, closed=False, spectral_radius=0), ranks=0, keep=False
+            drawing, dynamics=replace(dynamics, stepper=stepper, loop=None, spectral_radius=0), ranks=0, keep=False
         )
         pasts = {past.window: past for past in observations(sources, rival.dynamics)}
         origins = [Origins(pasts[window.past.window], window.times) for window in windows]

@@ -10,7 +10,6 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.states import just_earlier
 from hawkesdl.events.reader import read_rows
-from hawkesdl.markets import domain
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.given import GivenPath
 from hawkesdl.models.forward.observation import Observation
@@ -44,7 +43,7 @@ class GivenStates:
         rows = inputs.as_model_reads(read_rows(states, config.table), states, wanted, facts)
         if "time" not in rows:
             raise DataError("The states have no column 'time'. Each row holds from just after its time until the next.")
-        if set(wanted).isdisjoint(rows) and not domain.takes_further_states(facts):
+        if set(wanted).isdisjoint(rows) and not fitted.domain.takes_further_states():
             raise DataError(
                 f"The states hold none of the model's covariates, such as {wanted[0]!r}. Check their names."
             )

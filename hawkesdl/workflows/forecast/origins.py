@@ -11,7 +11,6 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Label
 from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets import domain
 from hawkesdl.models.forward.given import GivenPath, held
 from hawkesdl.models.forward.interface import Law
 from hawkesdl.models.forward.observation import Observation
@@ -56,8 +55,8 @@ def observed_tables(
             raise
         dataset = inputs.open_data(data, config)  # the states begin late, and `GivenStates` adds them
     wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
-    domain.check_alike(dataset.facts, facts)
-    domain.check_same_book(dataset.facts, facts)
+    fitted.domain.check_alike(dataset.facts)
+    fitted.domain.check_can_continue(dataset.facts)
     read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
     return [
         replace(dataset, frame=read(dataset.frame), states=None if dataset.states is None else read(dataset.states))
@@ -68,7 +67,7 @@ def backtest_table(fitted: Fit, config: Config, data: inputs.Data | None, states
     """With windows that start after the last event that the model was trained on."""
     held_out = choose_scoring_set(fitted, _on_clock_of_fit(config), data, states, whole=True).held_out
     table = held_out.context
-    domain.check_same_book(table.facts, fitted.origin["facts"])
+    fitted.domain.check_can_continue(table.facts)
     trained = np.delete(np.arange(len(table)), held_out.scored)
     starts = table.windows["start"].to_numpy(float).copy()
     np.maximum.at(starts, table.window_positions()[trained], table.frame["time"].to_numpy()[trained])

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, Table, drawing, facts, grid
 from hawkesdl.wording import counted
 from hawkesdl.workflows.pages.provenance import source_name
@@ -32,12 +31,12 @@ def comparison_page(comparison: Result) -> Page:
         sections.append(Section("When events come", [_likelihoods(timed, level), picture]))
     sets = {f"{name}: {kind}": own for name, kinds in metrics["covariates"].items() for kind, own in kinds.items()}
     sections.append(Section("Covariates", [Folded("What the models read", facts(sets))] if sets else []))
-    return Page("Comparison of models", summary, headlines, sections, domain.warnings(metrics))
+    return Page("Comparison of models", summary, headlines, sections, comparison.domain.warnings())
 
 
 def _rankings(comparison: Result, level: str) -> list[Block]:
     metrics, board = comparison.metrics, comparison.tables["leaderboard"]
-    kind = domain.word_for_type(metrics)
+    kind = comparison.domain.word_for_type
     accuracies = {"type_accuracy": kind, "mark_accuracy": "mark", "accuracy": "both", "type_change_accuracy": "change"}
     of_marks = f"of the mark given the {kind}, of both, "
     if "mark_accuracy" not in board:
@@ -82,7 +81,7 @@ def _likelihoods(timed: pd.DataFrame, level: str) -> Table:
 
 def _picture(comparison: Result, name: str, board: pd.DataFrame) -> Picture:
     metrics = comparison.metrics
-    arguments = board, metrics["confidence"], metrics["separation"], " ".join(domain.warnings(metrics))
+    arguments = board, metrics["confidence"], metrics["separation"], " ".join(comparison.domain.warnings())
     return Picture(name, drawing("leaderboard.leaderboard_figure", *arguments), table=comparison.tables[name])
 
 

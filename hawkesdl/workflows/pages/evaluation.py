@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.markets import domain
+from hawkesdl.models.domain import Domain
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, Table, drawing, facts, grid
 from hawkesdl.scores.probabilities import class_label
 from hawkesdl.scores.suite import CALIBRATION, RATES
@@ -59,12 +59,15 @@ def evaluation_page(evaluation: Result) -> Page:
         f"The fit{fit}, scored on {scored_events(metrics)}.",
         _headlines(metrics),
         [
-            Section("Scores", [*_classes(metrics), *_subsets(metrics), Folded("Every metric", facts(metrics))]),
+            Section(
+                "Scores",
+                [*_classes(metrics), *_subsets(metrics, evaluation.domain), Folded("Every metric", facts(metrics))],
+            ),
             Section("Calibration", _calibration(evaluation)),
             Section("When events come", _timing(evaluation)),
             Section("Against the truth", _truth(evaluation)),
         ],
-        _warnings(metrics),
+        _warnings(metrics, evaluation.domain),
     )
 
 
@@ -72,8 +75,8 @@ def scored_events(metrics: dict[str, Any]) -> str:
     return f"{metrics['events']:,} {_SCORED_ON[metrics['scored_on']]}"
 
 
-def _warnings(metrics: dict[str, Any]) -> list[str]:
-    warnings = domain.warnings(metrics)
+def _warnings(metrics: dict[str, Any], domain: Domain) -> list[str]:
+    warnings = domain.warnings()
     if left_out := metrics["training_events_left_out"]:
         warnings.append(f"The model was trained on {left_out:,} events of this data. They are left out of every score.")
     if unseen := metrics["unseen_classes"]:
@@ -118,7 +121,7 @@ def _classes(metrics: dict[str, Any]) -> list[Block]:
     return [grid(pd.DataFrame(rows, columns=["", "log loss", "baseline", "accuracy", "baseline"]), caption)]
 
 
-def _subsets(metrics: dict[str, Any]) -> list[Block]:
+def _subsets(metrics: dict[str, Any], domain: Domain) -> list[Block]:
     """Beside the rule that the type repeats: without the events that closely follow another, and by source."""
     subsets = {"all": metrics} if "repeat_accuracy" in metrics else {}
     if "separated" in metrics:
@@ -132,16 +135,16 @@ def _subsets(metrics: dict[str, Any]) -> list[Block]:
         ]
         for name, own in [*subsets.items(), *metrics.get("by_source", {}).items()]
     ]
-    word = domain.word_for_type(metrics)
+    word = domain.word_for_type
     columns = ["", "events", "log loss", f"{word} accuracy", "repeat"]
-    caption = f"repeat is the accuracy of always predicting the previous {word}. {domain.caveat(metrics)}".strip()
+    caption = f"repeat is the accuracy of always predicting the previous {word}. {domain.caveat}".strip()
     return [grid(pd.DataFrame(rows, columns=columns), caption)] if rows else []
 
 
 def _calibration(evaluation: Result) -> list[Block]:
     caption = "Points on the diagonal are well calibrated: a class given 30% comes 30% of the time."
     blocks = _picture(evaluation, CALIBRATION, "frequencies.calibration_figure", "Calibration", caption=caption)
-    for view in domain.breakdowns(evaluation.metrics):
+    for view in evaluation.domain.breakdowns():
         blocks += _picture(
             evaluation, view.name, "frequencies.breakdown_figure", view.title, view, caption=view.caption
         )
@@ -184,9 +187,9 @@ def _truth(evaluation: Result) -> list[Block]:
     return blocks
 
 
-def _in_words(table: pd.DataFrame, metrics: dict[str, Any]) -> pd.DataFrame:
+def _in_words(table: pd.DataFrame, domain: Domain) -> pd.DataFrame:
     """With the field's own names for the classes, if it has any."""
-    names = {class_label(*pair): name for pair, name in domain.class_names(metrics).items()}
+    names = {class_label(*pair): name for pair, name in domain.class_names().items()}
     return table.replace({column: names for column in ("class", "curve") if column in table}) if names else table
 
 
@@ -194,5 +197,5 @@ def _picture(evaluation: Result, name: str, function: str, title: str, *more: An
     """The figure of the table `name`, if there is one."""
     if (table := evaluation.tables.get(name)) is None:
         return []
-    title = f"{title} ({domain.qualified('{method} {learner}'.format_map(evaluation.metrics), evaluation.metrics)})"
-    return [Picture(name, drawing(function, _in_words(table, evaluation.metrics), title, *more), caption, table)]
+    title = f"{title} ({evaluation.domain.qualified('{method} {learner}'.format_map(evaluation.metrics))})"
+    return [Picture(name, drawing(function, _in_words(table, evaluation.domain), title, *more), caption, table)]

@@ -6,7 +6,6 @@ import pandas as pd
 
 from hawkesdl.config.yaml_text import format_yaml
 from hawkesdl.events.classes import Classes
-from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Block, Code, Headline, Page, Picture, Section, drawing, facts, grid
 from hawkesdl.reporting.description import activity_figure, histograms_figure, waits_figure
 from hawkesdl.scores.description import activity_table, histogram_table, waits_table
@@ -25,7 +24,7 @@ def events_page(events: Dataset) -> Page:
     title, summary, origin = "Events", f"{size}.", []
     first = list[Section]()
     if events.report is not None:
-        title = domain.title(events.facts) or title
+        title = events.domain.title() or title
         summary = f"{size}{source_name(record)}."
         kept = {name: value for name, value in events.report.items() if name not in ("events", "classes", "covariates")}
         origin = [Section("What was read, kept and dropped", [facts(kept)])]
@@ -44,7 +43,7 @@ def events_page(events: Dataset) -> Page:
         Headline("Covariates", f"{len(events.covariates):,}"),
     ]
     described = [_classes(events, classes), _timing(events), _covariates(events)] if len(events) else []
-    return Page(title, summary, headlines, first + described + origin, domain.warnings(events.facts))
+    return Page(title, summary, headlines, first + described + origin, events.domain.warnings())
 
 
 def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
@@ -56,18 +55,17 @@ def _realism(events: Dataset, training: pd.DataFrame | None) -> list[Section]:
     blocks: list[Block] = [grid(shares.set_axis(["Type", "Share in training", "Share in simulation"], axis=1))]
     if len(shares) < len(table):
         blocks.insert(0, Picture("realism", drawing("forecasts.realism_figure", table), caption, table))
-    if (own := domain.traits(events)) is not None:
-        both = domain.realism.side_by_side(training, own)
-        distances = pd.DataFrame(domain.realism.distances(both).items(), columns=["Trait", "Distance"])
+    if compared := events.domain.compared_traits(training, events):
+        both, distances, about = compared
         blocks += [Picture("traits", drawing("forecasts.traits_figure", both), "", both)]
-        blocks += [grid(distances, domain.realism.ABOUT_DISTANCES)]
+        blocks += [grid(distances, about)]
     return [Section("Does it look real?", blocks)]
 
 
 def _classes(events: Dataset, classes: Classes) -> Section:
     counts = classes.counts(events.frame)
     table = pd.DataFrame({"Class": [class_label(*pair) for pair in classes.pairs]})
-    if names := domain.class_names(domain.flags(events.facts)):
+    if names := events.domain.class_names():
         table["Meaning"] = table["Class"].map({class_label(*pair): name for pair, name in names.items()})
     return Section("Classes", [grid(table.assign(Events=counts, Share=[f"{n / len(events):.1%}" for n in counts]))])
 

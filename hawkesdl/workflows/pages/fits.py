@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from hawkesdl.events.history_recipe import LEARNED_PREFIX
-from hawkesdl.markets import domain
 from hawkesdl.models.interface import SelfExciting, covariates_of
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, facts, grid
 from hawkesdl.reporting.excitation import MOST_KERNELS, branching_figure, kernels_figure
@@ -37,7 +36,7 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
     own = [_excitation(fitted), _model(fitted), _training(fitted.curves)]
     if data is None and states is None and fitted.truth is None and fitted.memory.held_out is None:
         headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
-        return Page(title, f"{summary}.", headlines, own, [_NOTHING_HELD_OUT, *domain.warnings(fitted.origin["facts"])])
+        return Page(title, f"{summary}.", headlines, own, [_NOTHING_HELD_OUT, *fitted.domain.warnings()])
     config = scoring_config(fitted).changed({"seed": seed})
     test = choose_scoring_set(fitted, config, data, states)
     evaluation, events = score_fit(fitted, test, config), given_events(test)

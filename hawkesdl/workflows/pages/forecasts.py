@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets import domain
 from hawkesdl.reporting.blocks import Block, Headline, Page, Picture, Section, drawing, grid
 from hawkesdl.scores.backtest import SCORES
 from hawkesdl.wording import cell, counted, time_unit
@@ -45,7 +44,7 @@ def forecast_page(result: Result) -> Page:
     caption = "Each rate is computed from the events before its time. The marks below are the events."
     rates = Picture("rates", drawing("forecasts.rates_figure", tables["rates"]), caption, tables["rates"])
     sections = [_ahead(shown, tables, metrics), Section("Rates before the origin", [rates])]
-    for title, table, caption in domain.outlook_tables(tables):
+    for title, table, caption in result.domain.outlook_tables(tables):
         sections.insert(
             1, Section(title, [grid(_at_shown(table, metrics).drop(columns=["window", "origin"]), caption)])
         )
@@ -53,7 +52,7 @@ def forecast_page(result: Result) -> Page:
         headlines = _backtest_headlines(tables["backtest"])
         sections.insert(0, _backtest(tables))
     return Page(
-        "Backtest" if "backtest" in tables else "Forecast", summary, headlines, sections, domain.warnings(metrics)
+        "Backtest" if "backtest" in tables else "Forecast", summary, headlines, sections, result.domain.warnings()
     )
 
 
