@@ -11,6 +11,7 @@ from hawkesdl.config.overrides import (
     Overrides,
     as_section,
     assigned,
+    dotted,
     flag_changes,
     merged,
     parse_overrides,
@@ -74,6 +75,8 @@ class Config(Settings):
 
 # A YAML path, a packaged name, nested dictionaries, or a config already made.
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
+# Where a setting comes from, if not from the user: a packaged config, or an earlier run.
+Origin = Literal["packaged", "run"]
 
 
 def load_config(source: ConfigSource = None, overrides: Overrides = None, **flags: Any) -> Config:
@@ -98,14 +101,7 @@ def load_config(source: ConfigSource = None, overrides: Overrides = None, **flag
 
 def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     """A file's values, on top of those of the config that it `extends`, with its paths made absolute."""
-    with path.open("rb") as file:
-        values = parse_yaml(file.read(MAX_BYTES + 1), str(path))
-    if not isinstance(values, dict | None):
-        raise ConfigError(f"{path} is not a config, which holds `key: value` lines. A table goes after --data.")
-    # A heading whose lines are all commented out says nothing.
-    values = {
-        key: value for key, value in (values or {}).items() if value is not None or key not in Config.model_fields
-    }
+    values = _own_values(path)
     for key in _PATHS:
         if isinstance(values.get(key), str | int):
             values[key] = _beside(path, str(values[key]))
@@ -122,6 +118,42 @@ def read_config(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     if "grid" in as_section(values.get("sweep")):  # as with --grid, a grid replaces the whole of the last
         inherited = assigned(inherited, ["sweep", "grid"], {})
     return merged(inherited, values)
+
+
+def _own_values(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        values = parse_yaml(file.read(MAX_BYTES + 1), str(path))
+    if not isinstance(values, dict | None):
+        raise ConfigError(f"{path} is not a config, which holds `key: value` lines. A table goes after --data.")
+    # A heading whose lines are all commented out says nothing.
+    return {key: value for key, value in (values or {}).items() if value is not None or key not in Config.model_fields}
+
+
+def setting_origins(source: ConfigSource, overrides: Overrides = None, **flags: Any) -> dict[str, Origin]:
+    """The keys of `load_config`'s result that the user did not write, with the kind of config that they come from."""
+    if not isinstance(source, str | Path):
+        return {}
+    path = find_config(source)
+    origins, values = dict[str, Origin](), _own_values(path)
+    if path.resolve() in (packaged.resolve() for packaged in packaged_configs().values()):
+        origins = {key: "packaged" for key, _ in dotted(read_config(path))}
+    elif path.name == store.CONFIG and path.with_name(store.RECORD).exists():
+        origins = {key: "run" for key, _ in dotted(values)}
+    elif "extends" in values:
+        base = find_config(str(values["extends"]), path.parent)
+        origins = setting_origins(base, dict(dotted(values)))
+    return unwritten(origins, parse_overrides(overrides) | flag_changes(flags))
+
+
+def unwritten(origins: Mapping[str, Origin], changes: Mapping[str, Any]) -> dict[str, Origin]:
+    """`origins` by whole setting, less those that `changes` replace."""
+    settings = {".".join(key.split(".")[: 3 if key.startswith("network.") else 2]): it for key, it in origins.items()}
+    return {key: it for key, it in settings.items() if not any(overlap(key, changed) for changed in changes)}
+
+
+def overlap(key: str, other: str) -> bool:
+    """Whether two dotted keys are the same, or one lies under the other."""
+    return f"{key}.".startswith(f"{other}.") or f"{other}.".startswith(f"{key}.")
 
 
 def write_config(config: Config, folder: Path, *sections: str) -> None:
@@ -155,6 +187,6 @@ def _with_example(values: dict[str, Any]) -> dict[str, Any]:
 def _with_name_lists(values: dict[str, Any]) -> dict[str, Any]:
     """Covariates may be written `a,b`, as they are after their flags."""
     for key, names in as_section(values.get("model")).items():
-        if key in ("type_covariates", "mark_covariates") and isinstance(names, str):
+        if key in ("type_covariates", "mark_covariates", "ignored_columns") and isinstance(names, str):
             values = assigned(values, ["model", key], [name.strip() for name in names.split(",") if name.strip()])
     return values

@@ -1,15 +1,17 @@
 """Several event tables as one, whose covariate `source` tells them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.clock import DAY
+from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.split import HeldOut, before, window_dates
-from hawkesdl.events.table import SOURCE, SOURCES, EventTable, Observed
+from hawkesdl.events.table import HELD_OUT, SOURCE, SOURCES, EventTable, Observed
 from hawkesdl.notices import notify
 
 _FINE_CLOCK = 1e-6  # seconds: a finer step changes no rate
@@ -31,7 +33,7 @@ def pooled(sources: Sequence[tuple[str, EventTable, int]]) -> tuple[EventTable, 
             later.append((name, HeldOut.between(events, cut).context))
     parts = [_labelled(*part, "") for part in _by_date(earlier)]
     cut = sum(map(len, parts))
-    parts += [_labelled(*part, ", held out") for part in _by_date(later)]
+    parts += [_labelled(*part, HELD_OUT) for part in _by_date(later)]
     windows = pd.concat([part.windows for part in parts], ignore_index=True)
     if len(twice := windows["window"][windows["window"].duplicated()]):
         raise DataError(f"Two of the sources hold {twice.iloc[0]}, which would count twice. Give each once.")
@@ -54,7 +56,7 @@ def pooled(sources: Sequence[tuple[str, EventTable, int]]) -> tuple[EventTable, 
         listed([own.mark_covariates for own in tables]),
         facts | {SOURCES: list(dict.fromkeys(names))},
         first.history if all(own.history == first.history for own in tables) else None,
-        _observed([own.observed for own in tables]),
+        _observed(tables),
     )
     return events, cut
 
@@ -121,18 +123,38 @@ def _labelled(name: str, events: EventTable, suffix: str) -> EventTable:
     return replace(events, frame=frame, windows=labelled(events.windows), states=states)
 
 
-def _observed(every: list[Observed]) -> Observed:
-    ticks = [own.tick for own in every]
-    doubts = [own.doubt_about_bounds for own in every]
+def _first_doubt(doubts: list[str | None]) -> str | None:
+    return next(filter(None, doubts), None)
+
+
+# How the sources' values make one, for every field of `Observed`.
+_POOLED: dict[str, Callable[[list[Any]], Any]] = {
+    "tick": min,
+    "stamping": lambda values: values[0] if all(value == values[0] for value in values) else None,
+    "ordered_ties": all,
+    "shared_calendar": any,
+    "stopped_by_events": any,  # it touches only the windows that end at an event
+    "late_marks": any,
+    "doubt_about_bounds": _first_doubt,
+    "doubt_about_states": _first_doubt,
+}
+
+
+def _observed(tables: list[EventTable]) -> Observed:
+    values = {name: [getattr(table.observed, name) for table in tables] for name in Observed.model_fields}
+    ticks = values["tick"]
     if max(ticks) > max(min(ticks), _FINE_CLOCK):
-        doubts.append(
+        values["doubt_about_bounds"].append(
             f"The sources' clocks step by {min(ticks):g} s and by {max(ticks):g} s. Fit each source separately."
         )
-    return Observed(
-        tick=min(ticks),
-        stamping=every[0].stamping if all(own.stamping == every[0].stamping for own in every) else None,
-        ordered_ties=all(own.ordered_ties for own in every),
-        late_marks=any(own.late_marks for own in every),
-        doubt_about_bounds=next(filter(None, doubts), None),
-        doubt_about_states=next(filter(None, (own.doubt_about_states for own in every)), None),
-    )
+    if any(values["shared_calendar"]) and any(_has_own_clocks(table) for table in tables):
+        raise DataError(
+            "The windows of some sources share a calendar, and those of others have clocks of their own. Say which "
+            "holds for all, with --set table.shared_calendar=true or false."
+        )
+    return Observed(**{name: _POOLED[name](each) for name, each in values.items()})
+
+
+def _has_own_clocks(events: EventTable) -> bool:
+    starts, ends = (events.windows[name].to_numpy(float) for name in ("start", "end"))
+    return not (events.observed.shared_calendar or follow_one_another(starts, ends))

@@ -15,6 +15,7 @@ from hawkesdl.settings import Settings
 
 RESERVED = ("time", "type", "mark", "window")
 SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
+HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 
 
@@ -118,7 +119,14 @@ class EventTable:
 
     def in_order_of_time(self, rows: pd.DataFrame) -> np.ndarray | slice:
         """What puts some of the events, given in the table's order, into the order in which they happened."""
-        return np.argsort(rows["time"].to_numpy(), kind="stable") if self.observed.shared_calendar else slice(None)
+        return np.argsort(rows["time"].to_numpy(), kind="stable") if self._on_one_calendar else slice(None)
+
+    @cached_property
+    def _on_one_calendar(self) -> bool:
+        """Pooled sources are each cut already, so the order of time holds only among the windows before the cut."""
+        if not self.observed.shared_calendar:
+            return False
+        return SOURCES not in self.facts or not self.windows["window"].astype(str).str.endswith(HELD_OUT).any()
 
     @cached_property
     def chronology(self) -> np.ndarray | None:

@@ -18,24 +18,43 @@ from hawkesdl.models.settings import AUTO, OWN_PREFIX, LearnerChoice, Method, Mo
 ENTRY_POINTS = "hawkesdl.networks"
 USUAL = "network"  # what `auto` means, unless `fit` finds better
 
+READ_BY_ALL = ("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads")
+_COVARIATES = ("model.type_covariates", "model.mark_covariates")
+_HISTORY = tuple(f"history.{key}" for key in ("enabled", "scales", "by", "gap", "recent", "weights"))
+_BASELINE = ("model.baseline", "model.period")
+_OF_HEADS = (*_COVARIATES, *_HISTORY, *_BASELINE, "training.device")
+_DESCENT = ("network.ensemble", "training.learning_rate", "training.batch_size", "training.patience")
+_SHAPE = ("network.depth", "network.width")
+_OF_PLANS = (
+    *("network.activation", "network.marks.depth", "network.marks.width", "network.marks.activation"),
+    *("network.linear_last", "network.max_weight", "network.max_nonzero", "network.max_output"),
+    *("training.plan", "training.merge"),
+)
+_OF_ENCODERS = (*_COVARIATES, *_BASELINE, "model.outcomes", "history.weights", "training.device")
+
 
 @dataclass(frozen=True)
 class Learner:
     """module: defines `fit` and `load`, with the arguments of the methods below.
+    reads: the config keys that it reads, beside `READ_BY_ALL`. Any other of their sections is refused.
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
     learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
-    resumes: it can go on from the `start` of a specification.
+    resumes: it can go on from the `start` of a specification, and its models have `scalings`.
     streams: its module also defines `fit_in_chunks`, which takes a large source in place of a table.
     """
 
     module: str
+    reads: tuple[str, ...]
     methods: tuple[Method, ...] = get_args(Method)
-    reads_covariates: bool = True
     quick: bool = False
     learns_history: bool = False
     resumes: bool = False
     streams: bool = False
+
+    @property
+    def reads_covariates(self) -> bool:
+        return "model.type_covariates" in self.reads
 
     def fit(self, events: EventTable | Source[Any], specification: Specification) -> FittedModel:
         """Train on all of `events`."""
@@ -54,13 +73,26 @@ class Learner:
 
 
 LEARNERS = {
-    "network": Learner("hawkesdl.learners.network.learner", resumes=True, streams=True),
-    "linear": Learner("hawkesdl.learners.linear", quick=True, streams=True),
-    "recurrent": Learner("hawkesdl.learners.recurrent.learner", learns_history=True, resumes=True, streams=True),
-    "hawkes": Learner("hawkesdl.learners.hawkes.learner", methods=("likelihood",), reads_covariates=False, quick=True),
+    "network": Learner(
+        "hawkesdl.learners.network.learner", (*_OF_HEADS, *_DESCENT, *_SHAPE, *_OF_PLANS), resumes=True, streams=True
+    ),
+    "linear": Learner("hawkesdl.learners.linear", _OF_HEADS, quick=True, streams=True),
+    "recurrent": Learner(
+        "hawkesdl.learners.recurrent.learner",
+        (*_OF_ENCODERS, *_DESCENT, *_SHAPE),
+        learns_history=True,
+        resumes=True,
+        streams=True,
+    ),
+    "hawkes": Learner(
+        "hawkesdl.learners.hawkes.learner",
+        (*_BASELINE, "model.decay", "history.weights"),
+        methods=("likelihood",),
+        quick=True,
+    ),
 }
-OWN_NETWORK = Learner("hawkesdl.learners.own_network")
-CLASSIFIER = Learner("hawkesdl.learners.classifier", methods=("two-step",))
+OWN_NETWORK = Learner("hawkesdl.learners.own_network", (*_OF_HEADS, *_DESCENT))
+CLASSIFIER = Learner("hawkesdl.learners.classifier", (*_COVARIATES, *_HISTORY), methods=("two-step",))
 
 
 class Recurrent:

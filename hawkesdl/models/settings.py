@@ -27,6 +27,7 @@ class ModelSettings(Settings):
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
         None, description="Those that the mark depends on: one list, or one per type. Default: inferred."
     )
+    ignored_columns: tuple[str, ...] = Field((), description="Columns of the events that a fit is to leave out.")
     outcomes: tuple[str, ...] | None = Field(
         None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Default: inferred."
     )
@@ -51,6 +52,13 @@ class ModelSettings(Settings):
     def of_intensities(self) -> bool:
         """Whether the model also says when events come."""
         return self.method in ("likelihood", "mixed")
+
+    @property
+    def named_covariates(self) -> tuple[str, ...]:
+        """Each one that is listed for the type or for a mark, once."""
+        marks = self.mark_covariates or ()
+        lists = [self.type_covariates or (), *(marks.values() if isinstance(marks, Mapping) else [marks])]
+        return tuple(dict.fromkeys(name for names in lists for name in names))
 
     def with_covariates(self, change: Callable[[tuple[str, ...]], tuple[str, ...]]) -> "ModelSettings":
         """With each list of covariates that is set, a type's own included, passed through `change`."""

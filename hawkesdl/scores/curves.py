@@ -9,7 +9,7 @@ import pandas as pd
 
 from hawkesdl.events.history import with_history
 from hawkesdl.models.interface import Model, covariates_of
-from hawkesdl.scores.grid import DiscreteStates, fitted_and_true, span
+from hawkesdl.scores.grid import DiscreteStates, fitted_and_true, learned_columns, span
 from hawkesdl.scores.probabilities import Probabilities, class_label, first_classes
 
 QUANTILES = (0.2, 0.4, 0.6, 0.8)
@@ -36,8 +36,8 @@ def curve_tables(
     """
     slicer = _Slicer(model, truth, with_history(rows, model.history), discrete_states)
     classes = model.classes
-    type_names = tuple(dict.fromkeys(truth.type_covariates + model.type_covariates))
-    mark_names = tuple(dict.fromkeys(truth.mark_covariates + model.mark_covariates))
+    type_names = _to_vary(truth.type_covariates + model.type_covariates)
+    mark_names = _to_vary(truth.mark_covariates + model.mark_covariates)
     joint_names = type_names if classes.marks is None else tuple(dict.fromkeys(type_names + mark_names))
     if not joint_names:
         return {}
@@ -50,6 +50,11 @@ def curve_tables(
     if mark_names and len(classes) > len(classes.types):
         tables["figure3_mark_log_ratios"] = _mark_log_ratios(slicer.slices(mark_names, 0))
     return tables | {"figure5_probabilities": _probabilities(joint, bounds)}
+
+
+def _to_vary(names: tuple[str, ...]) -> tuple[str, ...]:
+    learned = set(learned_columns(names))
+    return tuple(name for name in dict.fromkeys(names) if name not in learned)
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,9 @@ class _Slicer:
         discrete = along in self.discrete_states
         values = list(self.discrete_states[along]) if discrete else span(self.rows[along], INTERVALS)
         shown = [str(value) for value in values] if discrete else values
-        everything = dict.fromkeys(covariates_of(self.truth) + covariates_of(self.model))
+        everything = _to_vary(covariates_of(self.truth) + covariates_of(self.model))
         typical = {name: self._typical(name) for name in everything if name != along and name not in varied}
+        typical |= (past := self._typical_past())
         levels = [self._levels(name) for name in varied]
         columns = len(levels[-1]) if levels else 1
         points, layout = [], []
@@ -114,6 +120,8 @@ class _Slicer:
         notes: tuple[str, ...] = ()
         if len(others) > len(varied):
             notes += ("Other covariates are at their median or commonest state.",)
+        if past:
+            notes += ("The past is that of a typical event.",)
         if any(name not in self.discrete_states for name in varied):
             notes += ("Percentages are quantiles.",)
         return _Slices(pd.concat(layout, ignore_index=True), fitted, true, notes, covariates)
@@ -126,6 +134,12 @@ class _Slicer:
             return [(state, f"{name} = {state}") for state in states]
         values = np.quantile(self.rows[name].to_numpy(float), QUANTILES)
         return [(value, f"{name} at {share:.0%}") for value, share in zip(values, QUANTILES, strict=True)]
+
+    def _typical_past(self) -> dict[str, object]:
+        """The learned state of the event that is nearest to the mean. The median of each column is no state at all."""
+        states = self.rows[learned_columns(covariates_of(self.model))]
+        distances = ((states - states.mean()) / states.std()).pow(2).sum(axis=1)
+        return dict(states.iloc[distances.argmin()])
 
     def _typical(self, name: str) -> object:
         return self.rows[name].mode().iloc[0] if name in self.discrete_states else self.rows[name].median()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.history import with_history
+from hawkesdl.events.history_recipe import LEARNED_PREFIX
 from hawkesdl.models.interface import Model, covariates_of
 from hawkesdl.scores.probabilities import Probabilities
 
@@ -29,7 +30,11 @@ def grid_errors(
     p: the truth. q: the fit. z: a point of the grid.
     """
     names = tuple(dict.fromkeys(covariates_of(truth) + covariates_of(model)))
-    points = grid(with_history(rows, model.history), names, discrete_states, intervals)
+    rows, learned = with_history(rows, model.history), learned_columns(names)
+    points = grid(rows, [name for name in names if name not in learned], discrete_states, intervals)
+    if learned:  # each point gets the past of a real event
+        pasts = rows[learned].iloc[np.random.default_rng(0).integers(len(rows), size=len(points))]
+        points = pd.concat([points, pasts.set_axis(points.index)], axis=1)
     squares, largest = np.zeros(len(model.classes)), 0.0
     step = CHUNK_VALUES // len(truth.classes)
     for first in range(0, len(points), step):
@@ -38,6 +43,11 @@ def grid_errors(
         squares += np.square(errors).sum(0)
         largest = max(largest, float(np.abs(errors).max()))
     return {"l2_error": float(np.sqrt(squares / len(points)).sum()), "linf_error": largest}
+
+
+def learned_columns(names: Sequence[str]) -> list[str]:
+    """Those of a learned state. They mean something only together, so they are never varied one by one."""
+    return [name for name in names if name.startswith(LEARNED_PREFIX)]
 
 
 def fitted_and_true(model: Model, truth: Model, points: pd.DataFrame) -> tuple[Probabilities, Probabilities]:

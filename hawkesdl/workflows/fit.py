@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, cast
 
-from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import Config, ConfigSource, load_config
+from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
+from hawkesdl.config.tree import Config, ConfigSource, load_config, setting_origins
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.census import Census
 from hawkesdl.events.chunks.latest import latest, window_tails
@@ -30,8 +30,10 @@ from hawkesdl.workflows.default_data import choose_source
 from hawkesdl.workflows.default_learner import specify_by_default
 from hawkesdl.workflows.fitted import Fit, choose_fit, label_of
 from hawkesdl.workflows.memory import Memory
-from hawkesdl.workflows.resume import can_resume, config_after, resumed
+from hawkesdl.workflows.resume import can_resume, config_after, inherited_origins, resumed
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, Problem, holdout_share, specify_source, with_usable_method
+from hawkesdl.workflows.unread_columns import check_columns, check_ignored
+from hawkesdl.workflows.unread_settings import as_read, check_states_are_read, with_needed_learner
 
 _SEVERAL = list | tuple | Mapping
 
@@ -65,30 +67,36 @@ def fit(
             "A classifier cannot be saved as a fit. Rank it with compare(data, models={name: classifier})."
         )
     earlier = None if start is None else choose_fit(start, device)
-    settings = load_config(
-        config if earlier is None else config_after(earlier, config),
-        overrides,
-        method=method,
-        learner=learner,
-        type_covariates=type_covariates,
-        mark_covariates=mark_covariates,
-        holdout=holdout,
-        intervals=intervals,
-        device=device,
-        history=history,
-        seed=seed,
-    )
+    flags = {
+        "method": method,
+        "learner": learner,
+        "type_covariates": type_covariates,
+        "mark_covariates": mark_covariates,
+        "holdout": holdout,
+        "intervals": intervals,
+        "device": device,
+        "history": history,
+        "seed": seed,
+    }
+    changes = parse_overrides(overrides) | flag_changes(flags)
+    settings = with_needed_learner(load_config(config if earlier is None else config_after(earlier, config), changes))
+    origins = setting_origins(config, changes) if earlier is None else inherited_origins(changes)
     model = with_usable_method(settings.model)
-    if method is not None and model.of_intensities != settings.model.of_intensities:
+    if method is not None and model.method != method:
         raise ConfigError(
             f"--learner {model.learner_name} is fitted by --method {model.method}, not {method}. Leave out --method."
         )
     if earlier is not None and not can_resume(earlier, settings):
         earlier = None
+    (settings,) = as_read([settings], origins)
+    if states is not None or (settings.states is not None and "states" not in origins):
+        check_states_are_read([model])
     check_free(out)
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
     source, cut, named = _open_and_split(data, states, settings, earlier, keep=out is not None)
+    if "mark" not in source.table.frame:
+        (settings,) = as_read([settings], origins, marked=False)
     if earlier is None:
         problem = specify_source(source, settings, cut, specify_by_default)
     else:
@@ -134,6 +142,9 @@ def _open_and_split(
     else:
         one = cast(inputs.Data | None, data)
         source = choose_source(one, config, states, keep=keep, between_events=timed)
+        if earlier is None:  # a later table need not have what the first fit ignored
+            check_ignored(config.model, source.table.covariates)
+        check_columns(source.table, config)
         share = holdout_share(source.table, config)
         cut, named = source.training_cut(share), inputs.naming_source(config, source.table, one, states)
     return source, cut, named.changed({"training.holdout": share})
@@ -173,7 +184,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         **model.summary(),
         "seconds": time.perf_counter() - clock,
     }
-    if earlier is not None:
+    if earlier is not None and specification.start is not None:
         metrics["started_from"] = str(earlier.run.path) if earlier.run else "a fit in memory"
     if config.intervals.level is not None:
 

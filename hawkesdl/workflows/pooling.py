@@ -21,6 +21,7 @@ from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.resume import moved_cut, seen_cut
+from hawkesdl.workflows.unread_columns import check_columns, check_ignored
 
 # The sources, by the names to know them by if there are any.
 Several: TypeAlias = Sequence[inputs.Data] | Mapping[str, inputs.Data]
@@ -41,6 +42,10 @@ def pool(
     if not given:
         raise DataError("The list of data is empty. Give a run or a table of events, or several to pool.")
     datasets = [inputs.open_data(data, config, states, between_events) for data in given]
+    if earlier is None:
+        check_ignored(config.model, {name: None for dataset in datasets for name in dataset.covariates})
+    for dataset in datasets:
+        check_columns(dataset, config)
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _names(given, datasets)
     for name, dataset in zip(names[1:], datasets[1:], strict=True):
         datasets[0].domain.check_alike(dataset.facts, name, names[0])

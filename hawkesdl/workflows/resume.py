@@ -1,11 +1,13 @@
 """`fit --from`: continue training an earlier fit, with its settings, its classes and its history covariates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from hawkesdl.config.tree import Config, ConfigSource
+from hawkesdl.config.tree import Config, ConfigSource, Origin, unwritten
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.history import History, with_history
@@ -19,8 +21,11 @@ from hawkesdl.workflows import inputs
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.specify import Problem, specify_source
+from hawkesdl.workflows.unread_settings import setting_defaults
 
 _FIXED_SECTIONS = ("model", "network", "history")
+_MOST_LOST = 0.02  # of the events, whose covariate the earlier scaling may clip
+_JUDGED_EVENTS = 50_000
 
 
 def config_after(earlier: Fit, given: ConfigSource) -> Config:
@@ -33,10 +38,15 @@ def config_after(earlier: Fit, given: ConfigSource) -> Config:
     return earlier.config.changed(cleared | {"table": earlier.reading.model_dump()})
 
 
+def inherited_origins(changes: Mapping[str, Any]) -> dict[str, Origin]:
+    """Every setting but the user's `changes` comes from the earlier fit."""
+    return unwritten(dict.fromkeys(setting_defaults(), "run"), changes)
+
+
 def can_resume(earlier: Fit, config: Config) -> bool:
     for section in _FIXED_SECTIONS:
         then, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
-        if changed := [key for key in then if then[key] != now[key]]:
+        if changed := [key for key in then if then[key] != now[key] and key != "ignored_columns"]:
             raise ConfigError(f"--from keeps the earlier fit's {section}.{changed[0]}. To change it, leave out --from.")
     if not find_learner(config.model.learner).resumes:
         notify(f"The {config.model.learner_name} learner cannot start from a model, so only its settings are kept.")
@@ -74,8 +84,29 @@ def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> 
     seen = seen_cut(earlier, source.before(cut) if SOURCES in source.table.facts else source)
     cut = moved_cut(cut, seen)
     problem = specify_source(source, config.changed({"history": {}}), cut)
-    specification = replace(problem.specification, classes=model.classes, start=Start(model, seen / cut))
+    start = None if _has_moved(model, problem.source.before(cut)) else Start(model, seen / cut)
+    specification = replace(problem.specification, classes=model.classes, start=start)
     return replace(problem, specification=specification), cut
+
+
+def _has_moved(model: Any, training: Source[Dataset]) -> bool:
+    """Whether the earlier weights, which suit only their own scaling, would hide part of a covariate. It says so."""
+    frame = next(training.chunks(spread=True)).frame
+    frame = frame.iloc[:: 1 + len(frame) // _JUDGED_EVENTS]
+    moved = {
+        scaling.name: share
+        for scaling in model.scalings
+        if scaling.name in frame
+        and (share := scaling.share_lost(frame[scaling.name])) > _MOST_LOST
+        and frame[scaling.name].nunique(dropna=False) > 1  # a single new value only moves the constant
+    }
+    if moved:
+        name = max(moved, key=moved.__getitem__)
+        notify(
+            f"In {moved[name]:.0%} of the events, {name!r} has values unlike any that the earlier fit saw. "
+            "So only its settings are kept, and the weights start afresh."
+        )
+    return bool(moved)
 
 
 def _with_covariates(names: tuple[str, ...], history: History | None, facts: Facts, events: Dataset) -> Dataset:

@@ -12,10 +12,12 @@ from hawkesdl.events.between.features import check_known_between
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import DAY
-from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, choose_outcomes, mark_covariate_names
+from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, mark_covariate_names
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
+from hawkesdl.events.split import before
 from hawkesdl.events.table import OUTCOME_PREFIX, Observed
+from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
@@ -23,6 +25,7 @@ from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs, late_marks
 from hawkesdl.workflows.dataset import Dataset
+from hawkesdl.workflows.unread_columns import unanswered_columns, without_ignored
 
 DEFAULT_HOLDOUT = 0.2
 
@@ -46,12 +49,14 @@ class Problem:
 
     @property
     def covariates(self) -> Names:
-        return _named(self.specification.model)
+        return self.specification.model.named_covariates
 
     def recorded(self, config: Config) -> Config:
         """`config` with these choices written out, so that it repeats them."""
         model = self.specification.model
         changes: dict[str, Any] = {f"model.{key}": getattr(model, key) for key in _SETTLED}
+        if model.method == "ratio":
+            changes["model.mark_covariates"] = ()
         if set(self.covariates) & set(self.dataset.history_names):
             changes["history.enabled"] = True
         return config.changed(changes)
@@ -59,24 +64,31 @@ class Problem:
     def announce(self, asked: ModelSettings) -> None:
         """Say what was chosen on the user's behalf."""
         model = self.specification.model
+        read = model.model_copy(update={"mark_covariates": ()}) if model.method == "ratio" else model
+        if unread := unanswered_columns(self.dataset, read):
+            notify(f"Columns that are not read: {', '.join(unread)}.")
+        self._announce_outcomes(asked)
         if not self.learner.reads_covariates:
-            if asked.type_covariates or asked.mark_covariates:
-                notify(f"The {model.learner_name} learner reads earlier events alone, so the covariates are not used.")
             return
         if (doubt := self.dataset.observed.doubt_about_states) is not None:
             notify(f"Each event takes the state from before its own timestamp. {doubt}")
-        if asked.outcomes is None and model.outcomes:
-            notify(f"Reading these outcomes of earlier events, assumed known at once: {', '.join(model.outcomes)}.")
-        if asked.outcomes is None and asked.learner != AUTO and self.learner.learns_history:
-            outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX))
-            if unread := ", ".join(name for name in outcomes if name not in (model.outcomes or ())):
-                notify(
-                    f"Outcomes not read, as they may be known only later: {unread}. To read any, set model.outcomes."
-                )
         if asked.type_covariates != model.type_covariates:
             notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
         if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
             notify(f"Mark covariates: {self._listed(mark_covariate_names(model.mark_covariates or ()))}.")
+
+    def _announce_outcomes(self, asked: ModelSettings) -> None:
+        model, weights = self.specification.model, self.specification.weights
+        if asked.outcomes is None and model.outcomes:
+            notify(f"Reading these outcomes of earlier events, assumed known at once: {', '.join(model.outcomes)}.")
+        outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX))
+        unread = ", ".join(name for name in outcomes if name not in (*(model.outcomes or ()), *weights))
+        if not unread or asked.outcomes is not None:
+            return
+        if self.learner.learns_history and (asked.learner != AUTO or self.dataset.type_covariates is None):
+            notify(f"Outcomes not read, as they drift or may be known late: {unread}. To read any, set model.outcomes.")
+        elif self.dataset.type_covariates is None:
+            notify(f"Outcomes not read: {unread}. To weight earlier events by any, set history.weights.")
 
     def _listed(self, names: Names) -> str:
         shown = [name for name in names if name not in self.dataset.history_names]
@@ -133,17 +145,18 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
     if model.learner == AUTO:
         model = model.model_copy(update={"learner": USUAL})
+    dataset = without_ignored(dataset, model)
     _check_observed(dataset.observed, model)
     if hides_marks := model.of_intensities and dataset.observed.late_marks:
         late_marks.check_learner(model)
     of_types: Names = ()
     of_marks: MarkNames = ()
     if learner.reads_covariates:
-        dataset = inputs.with_derived(dataset, _named(model), config.ingest.model_dump() | dataset.facts)
+        dataset = inputs.with_derived(dataset, model.named_covariates, config.ingest.model_dump() | dataset.facts)
         history = _history_for(dataset, model, config.history)
         if learner.learns_history:
             history = HistorySettings(enabled=False)
-            outcomes = choose_outcomes(dataset, model.outcomes, config.history.weights)
+            outcomes = outcomes_to_read(before(dataset, cut), model.outcomes, config.history.weights)
             model = model.model_copy(update={"outcomes": outcomes})
             model = without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)
@@ -160,8 +173,9 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
 
 def reads_past(dataset: Dataset, config: Config) -> bool:
     """Whether a network would get all the history covariates, and not some that were picked by name."""
+    dataset = without_ignored(dataset, config.model)
     history = _history_for(dataset, config.model, config.history)
-    if any(name.startswith(HISTORY_PREFIX) for name in _named(config.model)):
+    if any(name.startswith(HISTORY_PREFIX) for name in config.model.named_covariates):
         return False
     if history.enabled is not None:
         return history.enabled
@@ -180,10 +194,6 @@ def _check_observed(observed: Observed, model: ModelSettings) -> None:
         observed.check_rates()
     elif observed.doubt_about_states is not None and observed.tick >= DAY:
         raise DataError(observed.doubt_about_states)
-
-
-def _named(model: ModelSettings) -> Names:
-    return tuple(dict.fromkeys((*(model.type_covariates or ()), *mark_covariate_names(model.mark_covariates or ()))))
 
 
 def _history_for(dataset: Dataset, model: ModelSettings, asked: HistorySettings) -> HistorySettings:

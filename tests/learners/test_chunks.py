@@ -83,3 +83,13 @@ def test_a_pass_keeps_the_bounds_of_the_papers_network(stored):
     weights = model.functions[0].stacks[0].weights
     assert model.summary()["stopped"] == "end of the pass"
     assert weights.count_nonzero() <= 40 and weights.abs().max() <= 1.5
+
+
+def test_a_head_that_merges_in_the_sample_but_not_in_a_chunk_goes_on_by_descent(stored):
+    events, names = days(DAYS, 0)[0], NAMES[:4]
+    frame, first_chunk = events.frame, stored(events).parts(spread=True)[0].astype(str)
+    continuous = frame["window"].isin(first_chunk) & (np.random.default_rng(0).random(len(frame)) < 0.2)
+    for name in names:
+        frame[name] = frame[name].where(continuous, np.sign(frame[name]))
+    (head,) = find_learner("network").fit(stored(events), specification(names, ensemble=1)).summary()["heads"]
+    assert (head["plan"], head["stopped"], head["rows"]) == ("blend", "end of the pass", len(events))

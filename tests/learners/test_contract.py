@@ -51,8 +51,12 @@ def altered(first):
 
 
 def fit(frame, learner, method):
-    settings = {"history": True, "holdout": 1 - TRAINED / EVENTS, "overrides": QUICK}
-    return hawkesdl.fit(frame, states=STATES, learner=learner, method=method, **settings)
+    reader = find_learner(learner)
+    quick = {key: value for key, value in QUICK.items() if key in reader.reads}
+    settings = {"history": True, "holdout": 1 - TRAINED / EVENTS, "overrides": quick}
+    return hawkesdl.fit(
+        frame, states=STATES if reader.reads_covariates else None, learner=learner, method=method, **settings
+    )
 
 
 @pytest.fixture(scope="module", params=PAIRS, ids=lambda pair: f"{getattr(pair[0], '__name__', pair[0])}-{pair[1]}")

@@ -159,7 +159,7 @@ def test_it_reads_the_outcomes_of_earlier_events_and_never_an_events_own(on_size
 
 def test_outcomes_that_may_come_later_are_not_read_unasked():
     table = sized(100).assign(outcome_return_5s=1.0, outcome_minutes=2.0, outcome_profit=3.0)
-    table = table.assign(outcome_price_change=4.0, outcome_trade_volume=5.0)
+    table = table.assign(outcome_price_change=4.0, outcome_trade_volume=np.arange(100) % 2)
     for learner in ("recurrent", None):
         assert fit(table, learner=learner, overrides={}).config.model.outcomes == (
             "outcome_size",
@@ -273,3 +273,19 @@ def test_a_constant_rate_has_one_parameter_per_type():
     noise = pd.DataFrame({"time": rng.exponential(1, 600).cumsum(), "type": rng.integers(3, size=600)})
     metrics = fit(noise, overrides={}).metrics
     assert (metrics["ensemble"], metrics["parameters"]) == (0, 3)
+
+
+def test_its_figures_and_errors_read_the_pasts_of_real_events():
+    events = hawkesdl.simulate(horizon=60, seed=3)
+    scored = hawkesdl.evaluate(fit(events, method="mixed", overrides=QUICK | {"training.patience": 3}))
+    curves = scored.tables["figure5_probabilities"]
+    assert (curves["fitted"] - curves["true"]).abs().max(skipna=False) < 0.3
+    assert 0 < scored.metrics["linf_error"] < 0.5
+
+
+def test_it_announces_the_outcomes_that_it_reads_and_no_others(capsys):
+    table = sized(100).assign(outcome_price=100 + 0.01 * np.arange(100), outcome_qty=1.0)
+    for asked, read in (None, ["outcome_size"]), (["outcome_price"], ["outcome_price"]):
+        fitted = fit(table, overrides={"model.outcomes": asked})
+        assert [scaling.name for scaling in fitted.model.scalings] == list(fitted.config.model.outcomes) == read
+    assert "known at once: outcome_size.\n" in capsys.readouterr().err

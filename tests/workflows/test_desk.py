@@ -115,3 +115,22 @@ def test_sources_in_different_zones_are_cut_at_one_instant(made_up, tmp_path):
     in_utc = hawkesdl.ingest(made_up.write_day(later, tmp_path / "utc", "2017-01-02", "tardis"))
     assert calendar_seconds(in_new_york) == pytest.approx(calendar_seconds(in_utc), abs=1e-3, rel=0)
     assert likeness.differences(in_utc.facts, in_new_york.facts)[-1] == "ingest.time_zone is UTC, not America/New_York"
+
+
+def test_pooling_keeps_all_that_was_observed():
+    def customers(seed):
+        rng = np.random.default_rng(seed)
+        seconds = rng.integers(0, 10**6, 600)
+        return pd.DataFrame({"time": pd.to_datetime(1.7e9 + seconds, unit="s"), "window": np.arange(600) % 30})
+
+    settings = {"table.shared_calendar": True, "table.window_end": "last_event"}
+    sources = {name: hawkesdl.read_events(customers(seed), overrides=settings) for seed, name in enumerate("ab")}
+    observed = sources["a"].observed
+    assert observed.shared_calendar and observed.stopped_by_events
+    fitted = hawkesdl.fit(sources, learner="hawkes")
+    assert fitted.origin["observed"] == observed.model_dump()
+    assert fitted.metrics["events"] + hawkesdl.evaluate(fitted).metrics["events"] == 1200
+    assert fitted.metrics["held_out_events"] == pytest.approx(240, abs=2)
+    trials = hawkesdl.read_events(customers(2), overrides=settings | {"table.shared_calendar": False})
+    with pytest.raises(DataError, match="shared_calendar=true or false"):
+        hawkesdl.fit([sources["a"], trials], learner="hawkes")

@@ -82,3 +82,25 @@ def test_what_would_make_it_another_model_is_refused(yesterday, options, message
 def test_a_new_class_is_refused(yesterday):
     with pytest.raises(DataError, match="no class '2'"):
         hawkesdl.fit(day(1).replace({"type": {1: 2}}), start=yesterday)
+
+
+@pytest.mark.parametrize("learner", ["network", "recurrent"])
+def test_a_covariate_that_has_left_its_range_is_not_clipped_to_a_constant(learner, capsys):
+    def drawn(low, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(low, low + 2, 1000)
+        types = rng.logistic(size=1000) < 4 * (x - low - 1)
+        return pd.DataFrame({"time": rng.exponential(size=1000).cumsum(), "type": 1 * types, "x": x})
+
+    earlier = hawkesdl.fit(drawn(0, 0), learner=learner, overrides={"network.ensemble": 1})
+    moved = hawkesdl.fit(drawn(5, 1), start=earlier)
+    assert "'x' has values unlike any" in capsys.readouterr().err and "started_from" not in moved.metrics
+    assert hawkesdl.evaluate(moved).metrics["log_loss"] < 0.55
+    assert "started_from" in hawkesdl.fit(drawn(0, 2), start=earlier).metrics
+
+
+@pytest.mark.parametrize(("then", "now"), [(["a", "b"], ["b", "c"]), ([1.0], [1.0, 2.0]), ([0.0, 1.0], [1.0, np.nan])])
+def test_new_categories_and_values_that_the_earlier_fit_had_no_input_for_start_it_afresh(then, now):
+    earlier = hawkesdl.fit(day(0, 120)[["time", "type"]].assign(z=np.resize(then, 120)), overrides=QUICK)
+    later = day(1, 120)[["time", "type"]].assign(z=np.resize(now, 120))
+    assert "started_from" not in hawkesdl.fit(later, start=earlier).metrics

@@ -10,6 +10,7 @@ from hawkesdl.events.between.states import doubt_about_states, just_earlier, wit
 from hawkesdl.events.clock import BUSINESS_DAY, ON_TICK, Grid, Stamping, Weekdays, correction
 from hawkesdl.events.observed.clock_search import find_tick
 from hawkesdl.events.observed.repeats import without_repeats
+from hawkesdl.events.observed.restarts import RESTARTING, restarting_columns
 from hawkesdl.events.observed.side_by_side import share_a_calendar
 from hawkesdl.events.observed.window_bounds import (
     WindowBounds,
@@ -79,14 +80,17 @@ def _in_order(
         )
     order = window_order(windows["window"].tolist(), windows["start"].to_numpy(), windows["end"].to_numpy())
     windows = windows.take(order).reset_index(drop=True)
+    written = frame
     frame, rows, came = _ordered(frame, windows)
+    restarting = restarting_columns(written) if came == "unsorted" else []
     if (kept := without_repeats(frame, rows, place, settings.repeated_rows)) is not None:
         frame = frame[kept].reset_index(drop=True)
     if states is not None:
         if "window" in states:
             states = states[states["window"].isin(windows["window"])].reset_index(drop=True)
         states = _ordered(states, windows)[0]
-    return EventTable(frame, windows, states, facts={"row_order": came, "windows_inferred": given is None})
+    facts: dict[str, object] = {"row_order": came, "windows_inferred": given is None}
+    return EventTable(frame, windows, states, facts=facts | ({RESTARTING: restarting} if restarting else {}))
 
 
 def _shared_calendar(events: EventTable, stated: bool | None, dated: bool) -> bool:

@@ -107,6 +107,10 @@ class BinnedChunks(HeadData):
     def events(self) -> int:
         return self.chunks.events_of(self.head)
 
+    @property
+    def in_memory(self) -> HeadData:
+        return self.first
+
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         return self.first.sample(most)
 

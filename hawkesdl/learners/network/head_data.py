@@ -33,6 +33,11 @@ class HeadData:
         return int(np.count_nonzero((self._columns[self.codes] >= 0) & (self.codes != NODE)))
 
     @property
+    def in_memory(self) -> "HeadData":
+        """As much of it as can be held without merging its rows."""
+        return self
+
+    @property
     def _columns(self) -> np.ndarray:
         """Nodes, whose code is the last position, count as one more label."""
         return np.array([*self.head.columns, len(self.head.labels)], np.int16)

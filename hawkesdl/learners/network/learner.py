@@ -40,17 +40,33 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
 def fit_in_chunks(source: Source[Any], specification: Specification) -> NetworkModel:
     """Fit a sample. Then heads that merge their rows are fitted to the bins of all chunks, and the others go on."""
     chunks = Chunks.after(partial(fit, recipe=_BEFORE_A_PASS), source, specification)
-    firsts = list(zip(cast(list[Ensemble], chunks.model.functions), chunks.model.report["heads"], strict=True))
-    merging = [first.head for first, facts in firsts if facts["plan"] == "binned" or facts["rows"] < facts["events"]]
-    planner = Planner(specification, RECIPE, choose_device(specification.training.device))
+    firsts = _trained_heads(chunks.model)
+    merging = [BinnedChunks.of(first.function.head, chunks) for first in firsts if _merges(first)]
+    planner = Planner(specification, _BEFORE_A_PASS, choose_device(specification.training.device))
     with workers(specification.training.threads) as team:
-        trained = train_ensembles([BinnedChunks.of(head, chunks) for head in merging], planner, team)
-        trained += _after_a_pass([pair for pair in firsts if pair[0].head not in merging], chunks, team)
-    by_head = {own.function.head: own for own in trained}
-    return chunks.finished([by_head[first.head] for first, _ in firsts], passes=1)
+        # A chunk may call for `blend` where the sample did not. That head is then fitted to one chunk, and goes on.
+        trained = train_ensembles(merging, planner, team)
+        unfinished = [first for first in firsts if not _merges(first)]
+        unfinished += [head for head in trained if head.report["plan"] == "blend"]
+        trained += _after_a_pass(unfinished, chunks, team)
+    latest = {head.function.head: head for head in trained}
+    return chunks.finished([latest[first.function.head] for first in firsts], passes=1)
 
 
-def _after_a_pass(firsts: list[tuple[Ensemble, dict[str, Any]]], chunks: Chunks, team: Workers) -> list[TrainedHead]:
+def _trained_heads(model: NetworkModel) -> list[TrainedHead]:
+    heads = []
+    for function, facts in zip(model.functions, model.report["heads"], strict=True):
+        points = model.curves[model.curves["head"] == function.head.name].drop(columns="head")
+        course = TrainingCourse(facts["steps"], facts["stopped"], list(points.itertuples(False, None)))
+        heads.append(TrainedHead(function, course, facts))
+    return heads
+
+
+def _merges(head: TrainedHead) -> bool:
+    return head.report["plan"] == "binned" or head.report["rows"] < head.report["events"]
+
+
+def _after_a_pass(firsts: list[TrainedHead], chunks: Chunks, team: Workers) -> list[TrainedHead]:
     if not firsts:
         return []
     specification = chunks.specification
@@ -60,19 +76,19 @@ def _after_a_pass(firsts: list[tuple[Ensemble, dict[str, Any]]], chunks: Chunks,
         network = specification.network.of_marks() if first.head.of_marks else specification.network
         return SinglePass(first, chunks.events_of(first.head), usual, RECIPE.single_pass, network)
 
-    passes = [team.run(partial(start, first, facts["plan"])) for first, facts in firsts]
+    passes = [team.run(partial(start, cast(Ensemble, first.function), first.report["plan"])) for first in firsts]
     streams = [stream(specification.seed, "training", "pass", own.head.name) for own in passes]
     with progress("Fitting all chunks", len(chunks.source.parts())) as advance:
         for found in chunks.read([own.head for own in passes]):
             team.map(lambda job: SinglePass.learn(*job), zip(passes, found, streams, strict=True))
             advance(1)
-    trained, curves = [], chunks.model.curves
-    for own, (_, facts) in zip(passes, firsts, strict=True):
-        before = curves[curves["head"] == own.head.name].drop(columns="head")
-        curve = [*before.itertuples(False, None), *((facts["steps"] + point[0], *point[1:]) for point in own.curve)]
-        course = TrainingCourse(facts["steps"] + own.steps, "end of the pass", curve)
+    trained = []
+    for own, first in zip(passes, firsts, strict=True):
+        before = first.course
+        curve = [*before.curve, *((before.steps + point[0], *point[1:]) for point in own.curve)]
+        course = TrainingCourse(before.steps + own.steps, "end of the pass", curve)
         ending = {"rows": own.rows, "steps": course.steps, "stopped": course.stopped}
-        trained.append(TrainedHead(team.run(own.ensemble), course, facts | ending))
+        trained.append(TrainedHead(team.run(own.ensemble), course, first.report | ending))
     return trained
 
 

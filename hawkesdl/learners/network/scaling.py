@@ -14,6 +14,7 @@ from hawkesdl.settings import Settings
 
 _SINGLE = np.finfo(np.float32)
 _MOST_SPREADS = 30  # from 0, where float32 still resolves a column to two millionths of its spread
+_MARGIN = 0.1  # spreads beyond its range, within which a clipped value loses next to nothing
 
 
 class NumericScaling(Settings):
@@ -37,6 +38,18 @@ class NumericScaling(Settings):
     def inputs(self) -> list[str]:
         names = [] if self.constant else [self.name]
         return [*names, f"{self.name} is missing"] if self.missing else names
+
+    def share_lost(self, column: pd.Series) -> float:
+        """The share of the values that it cannot tell apart, as they are unlike all that it was learned from."""
+        if column.dtype.kind not in "biuf":
+            return float(column.notna().mean())
+        lost = 0 if self.missing else float(column.isna().mean())
+        if self.constant:
+            return lost + float(column.notna().mean() - column.value_counts().head(1).sum() / len(column))
+        if not self.knots:
+            return lost
+        margin = _MARGIN * np.ptp(np.interp([-0.5, 0.5], self.scores, self.knots))
+        return lost + float(((column < self.knots[0] - margin) | (column > self.knots[-1] + margin)).mean())
 
     def encode(self, column: pd.Series) -> np.ndarray:
         if column.dtype.kind not in "biuf" and column.notna().any():
@@ -92,6 +105,10 @@ class CategoryScaling(Settings):
         if not self.first:
             table -= table[:, -1:].copy()
         return table[self.first :]
+
+    def share_lost(self, column: pd.Series) -> float:
+        codes, found = _factorize(column)
+        return float(np.array([level not in self.levels for level in found])[codes].mean())
 
     def encode(self, column: pd.Series) -> np.ndarray:
         codes, found = _factorize(column)

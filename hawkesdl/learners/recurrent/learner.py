@@ -19,6 +19,7 @@ from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
 from hawkesdl.learners.recurrent.groundwork import Groundwork
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, Member, RecurrentNetwork
+from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
 from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
@@ -43,7 +44,8 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
         )
     # The learned state takes the place of any history covariates.
     heads = [replace(h, covariates=tuple(measured(h.covariates, events.history))) for h in heads_for(model, classes)]
-    device, outcomes = choose_device(training.device), list(model.outcomes or ())
+    device = choose_device(training.device)
+    outcomes = list(outcomes_to_read(events, model.outcomes, specification.weights))
     request = Request(
         events,
         classes,

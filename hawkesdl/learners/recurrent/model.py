@@ -58,6 +58,11 @@ class RecurrentModel:
     def classes(self) -> Classes:
         return self.description.linear.classes
 
+    @property
+    def scalings(self) -> list[Scaling]:
+        """Of the present covariates, and of what is read of earlier events."""
+        return [*self.description.scalings, *self.description.linear.reading.scalings]
+
     @cached_property
     def history(self) -> RecurrentHistory:
         own, reading = self.description, self.description.linear.reading

@@ -53,7 +53,6 @@ class Request:
         events, recipe = self.events, self.recipe.kernels
         kernels = choose_kernels(events, recipe)
         outcomes = [learn_scaling(events.frame[name], NETWORK_RECIPE.scaling) for name in self.outcomes]
-        outcomes = [own for own in outcomes if not _is_level(own, events.frame[own.name], self.recipe.level)]
         firsts = np.cumsum([0, *(len(own.inputs) for own in outcomes)]).tolist()
         weighing = [first for first, own in zip(firsts, outcomes, strict=False) if _is_number(own)]
         weighing = weighing[: recipe.most_weighing]
@@ -73,10 +72,3 @@ class Request:
 
 def _is_number(scaling: Scaling) -> bool:
     return isinstance(scaling, NumericScaling) and not scaling.constant
-
-
-def _is_level(scaling: Scaling, column: pd.Series, autocorrelation: float) -> bool:
-    if not _is_number(scaling):
-        return False
-    values = scaling.encode(column)[0]
-    return bool(np.mean(np.diff(values) ** 2) < 2 * (1 - autocorrelation) * values.var())

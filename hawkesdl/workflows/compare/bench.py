@@ -23,7 +23,8 @@ class Task:
 
     @property
     def learner(self) -> LearnerChoice | None:
-        return self.entrant.learner
+        specification = self.entrant.specification
+        return None if specification is None else specification.model.learner
 
 
 @dataclass(frozen=True, eq=False)

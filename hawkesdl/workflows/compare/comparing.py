@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import FIT_SECTIONS, Config, ConfigSource, load_config, write_config
+from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
+from hawkesdl.config.tree import FIT_SECTIONS, Config, ConfigSource, load_config, setting_origins, write_config
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.reporting.blocks import Page
 from hawkesdl.runs import store
@@ -19,12 +19,13 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.compare.bench import Bench
 from hawkesdl.workflows.compare.driver import score_entrants
-from hawkesdl.workflows.compare.entrants import check_models
+from hawkesdl.workflows.compare.entrants import check_models, with_settings_as_read
 from hawkesdl.workflows.compare.lineup import Lineup, choose_lineup
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.default_data import choose_source
 from hawkesdl.workflows.pages.comparison import comparison_page
 from hawkesdl.workflows.results import Result
+from hawkesdl.workflows.unread_columns import check_columns, check_ignored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,15 +62,15 @@ def compare(
     `models` are more entrants, by name: your own networks, or classifiers with `fit` and `predict_proba`.
     With `out`, save the result as a run.
     """
-    settings = load_config(
-        config,
-        overrides,
-        type_covariates=type_covariates,
-        mark_covariates=mark_covariates,
-        history=history,
-        device=device,
-        seed=seed,
-    )
+    flags = {
+        "type_covariates": type_covariates,
+        "mark_covariates": mark_covariates,
+        "history": history,
+        "device": device,
+        "seed": seed,
+    }
+    changes = parse_overrides(overrides) | flag_changes(flags)
+    settings = load_config(config, changes)
     where = {"compare.jobs": jobs, "compare.scheduler": scheduler}
     settings = settings.changed({key: value for key, value in where.items() if value is not None})
     check_models(models or {})
@@ -77,7 +78,11 @@ def compare(
     between_events = settings.compare.intensities is not False
     source = choose_source(data, settings, states, keep=out is not None, between_events=between_events)
     dataset, folds = source.table, walk_forward(source, settings.compare)
+    check_ignored(settings.model, dataset.covariates)
+    check_columns(dataset, settings.changed({"model.learner": "recurrent"}))  # some of the models read the times
     lineup = choose_lineup(source, folds, settings, models or {})
+    origins, marked = setting_origins(config, changes), "mark" in dataset.frame
+    lineup = replace(lineup, entrants=with_settings_as_read(lineup.entrants, settings, origins, marked))
     if out is None:
         return _rank(source, lineup, folds, settings)
     with new_run("compare", "compare", out) as draft:

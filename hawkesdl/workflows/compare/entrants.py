@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from hawkesdl.config.tree import Config
+from hawkesdl.config.tree import Config, Origin
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.covariates import choose_outcomes
 from hawkesdl.learners.registry import find_learner, is_classifier
+from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
 from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequencies
-from hawkesdl.models.settings import LearnerChoice, ModelSettings
+from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows import late_marks
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.specify import Problem
+from hawkesdl.workflows.unread_settings import as_read
 
 Fitter = Callable[[Source[Dataset]], Model]
 
@@ -30,6 +31,7 @@ class Entrant:
     """source: which of the lineup's it reads. fit: from the events before a fold to a model.
 
     quick: it fits in a fraction of a network's time.
+    specification: what `fit` gives to a learner, if it has one.
     tune: from its model of the first fold, which is the past of all, to the `fit` of the others.
     """
 
@@ -38,7 +40,7 @@ class Entrant:
     fit: Fitter
     folds: list[Fold]
     quick: bool = True
-    learner: LearnerChoice | None = None
+    specification: Specification | None = None
     tune: Callable[[Model], Fitter] | None = None
 
 
@@ -56,11 +58,24 @@ def check_models(given: object) -> None:
 def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:
     model = problem.specification.model.model_copy(update=changes)
     learner, source = find_learner(model.learner), "intensities" if model.of_intensities else "ratios"
-    if learner.learns_history:
-        outcomes = choose_outcomes(problem.dataset, model.outcomes, problem.specification.weights)
-        model = model.model_copy(update={"outcomes": outcomes})
-    fit = partial(learner.fit, specification=replace(problem.specification, classes=classes, model=model))
-    return Entrant(name, source, fit, folds, learner.quick, model.learner)
+    specification = replace(problem.specification, classes=classes, model=model)
+    return Entrant(name, source, partial(learner.fit, specification=specification), folds, learner.quick, specification)
+
+
+def with_settings_as_read(
+    entrants: list[Entrant], config: Config, origins: Mapping[str, Origin], marked: bool
+) -> list[Entrant]:
+    """A setting goes to each model that reads it, and is refused if none does."""
+    asked = {entrant.name: entrant.specification for entrant in entrants if entrant.specification}
+    configs = [config.model_copy(update={"model": specification.model}) for specification in asked.values()]
+    read = dict(zip(asked, as_read(configs, origins, marked, given=config), strict=True))
+
+    def as_it_reads(entrant: Entrant) -> Entrant:
+        specification = replace(asked[entrant.name], network=read[entrant.name].network)
+        fit = partial(find_learner(specification.model.learner).fit, specification=specification)
+        return replace(entrant, fit=fit, specification=specification)
+
+    return [as_it_reads(entrant) if entrant.name in asked else entrant for entrant in entrants]
 
 
 def ratio_entrants(

@@ -18,6 +18,7 @@ from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.compare.entrants import Entrant, intensity_entrants, ratio_entrants
 from hawkesdl.workflows.dataset import Dataset
 from hawkesdl.workflows.specify import Problem, specify_source, without_history
+from hawkesdl.workflows.unread_columns import without_ignored
 
 QUICK_EVENTS, QUICK_CLASSES = 50_000, 8
 
@@ -127,6 +128,7 @@ def _intensity_problem(
 ) -> Problem:
     """On history, and on those covariates that are known between events."""
     dataset = source.table if source.stored is None else next(source.chunks())
+    dataset = without_ignored(dataset, config.model)
     names = named if named is not None else dataset.type_covariates or dataset.covariates
     if unknown := unknown_between(dataset, names, dataset.history):
         notify(f"The models of time leave out {', '.join(unknown)}, since no --states give the values between events.")

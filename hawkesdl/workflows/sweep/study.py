@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hawkesdl.config.overrides import dotted
-from hawkesdl.config.tree import Config
+from hawkesdl.config.tree import Config, Origin, overlap
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.split import training_cut
 from hawkesdl.learners.registry import find_learner, network_hashes
@@ -23,6 +23,8 @@ from hawkesdl.workflows.default_data import choose_source
 from hawkesdl.workflows.default_learner import tunes_network
 from hawkesdl.workflows.specify import DEFAULT_HOLDOUT, holdout_share, specify
 from hawkesdl.workflows.sweep.cells import Grid, as_json, combinations, describe, named
+from hawkesdl.workflows.unread_columns import check_columns, check_ignored
+from hawkesdl.workflows.unread_settings import as_read, check_states_are_read, unread_settings, with_needed_learner
 
 _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(("data", "states", "table"), True),  # the events count by their content
@@ -78,7 +80,9 @@ def differences(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]
     return [f"{key} is {there} there, and {here} here" for key, there, here in pairs if there != here]
 
 
-def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inputs.Table | None) -> Study:
+def plan_study(
+    config: Config, grid: Grid, data: inputs.Data | None, states: inputs.Table | None, origins: Mapping[str, Origin]
+) -> Study:
     """Check every cell, and read each table once, before any work starts."""
     if data is not None and "data" in grid:
         raise ConfigError("The events are given both by --data and by the grid's `data`. Leave one out.")
@@ -96,12 +100,16 @@ def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inp
 
     cells, datasets = [], {}
     for name, values in combinations(grid).items():
-        own = config.changed(values | {"training.threads": 1, "sweep.grid": {}})
+        own = with_needed_learner(config.changed(values | {"training.threads": 1, "sweep.grid": {}}))
         find_learner(own.model.learner)
         source = None if simulated else own.model_dump_json(include={"data", "states", "table"})
         if source is not None and source not in datasets:
             datasets[source] = choose_source(data, own, states).whole()
         cells.append(Cell(name, values, own, source))
+    marked = not datasets or any("mark" in dataset.frame for dataset in datasets.values())
+    cells = _with_settings_as_read(cells, grid, origins, marked)
+    if states is not None or config.states is not None:
+        check_states_are_read([cell.config.model for cell in cells])
     if any(cell.values.get("model.learner") == AUTO and tunes_network(cell.config) for cell in cells):
         notify("These settings shape or train the network, so `auto` fits `network`. The config `paper` has none.")
     if simulated:
@@ -115,6 +123,20 @@ def plan_study(config: Config, grid: Grid, data: inputs.Data | None, states: inp
         parent = None if only.run is None else str(only.run.path)
     datasets = {source: replace(dataset, run=None) for source, dataset in datasets.items()}
     return Study(config, named(grid), cells, datasets, parent)
+
+
+def _with_settings_as_read(cells: list[Cell], grid: Grid, origins: Mapping[str, Origin], marked: bool) -> list[Cell]:
+    """Cells may share a setting that only some read. One that varies must be read by all, or it would seem idle."""
+    varied = [key for key, values in grid.items() if len(values) > 1]
+    for cell in cells:
+        for key, reason in unread_settings(cell.config, origins, marked).items():
+            if any(overlap(key, other) for other in varied):
+                raise ConfigError(
+                    f"The grid varies {key}, which would change nothing at {describe(cell.values)}: {reason}. "
+                    "Take it out of the grid, or sweep such cells apart."
+                )
+    configs = as_read([cell.config for cell in cells], origins, marked)
+    return [replace(cell, config=config) for cell, config in zip(cells, configs, strict=True)]
 
 
 def _check_processes(cells: list[Cell]) -> None:
@@ -135,6 +157,11 @@ def _check_events(dataset: Dataset, cells: list[Cell]) -> None:
             raise ConfigError(f"training.holdout is 0{place}, which leaves no events to score. Use 0.2, say.")
     if dataset.truth is None and cells[0].config.training.holdout is None:
         notify(f"Each fit is scored on the last {DEFAULT_HOLDOUT:.0%} of the events (training.holdout).")
+    for config in {
+        (cell.config.model.model_dump_json(), repr(cell.config.history)): cell.config for cell in cells
+    }.values():
+        check_ignored(config.model, dataset.covariates)
+        check_columns(dataset, config)
     errors = []
     for cell in cells:
         try:

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from hawkesdl.config.overrides import Overrides
-from hawkesdl.config.tree import ConfigSource, load_config
+from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
+from hawkesdl.config.tree import ConfigSource, load_config, setting_origins
 from hawkesdl.errors import ConfigError
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.notices import notify
@@ -51,23 +51,24 @@ def sweep(
     With `out`, each fit is saved as it ends, and the same call resumes. A fit that fails is listed in `failures`.
     """
     config = DEFAULT_CONFIG if config is None else config
-    own = load_config(
-        config,
-        overrides,
-        jobs=jobs,
-        scheduler=scheduler,
-        learner=learner,
-        type_covariates=type_covariates,
-        mark_covariates=mark_covariates,
-        history=history,
-        device=device,
-        seed=seed,
-    )
+    flags = {
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "learner": learner,
+        "type_covariates": type_covariates,
+        "mark_covariates": mark_covariates,
+        "history": history,
+        "device": device,
+        "seed": seed,
+    }
+    changes = parse_overrides(overrides) | flag_changes(flags)
+    own = load_config(config, changes)
     settings = load_config(own, replicates=replicates)
     values = parse_grid(grid or settings.sweep.grid, settings.sweep.replicates)
     if not values and settings.sweep.replicates == 1:
         raise ConfigError("There is nothing to sweep. Give --grid KEY=V1,V2, or `sweep.grid` in the config.")
-    study = plan_study(settings.changed({"sweep.grid": named(values)}), values, data, states)
+    origins = setting_origins(config, changes | values)
+    study = plan_study(settings.changed({"sweep.grid": named(values)}), values, data, states, origins)
     values = study.grid
     identity, full_replicates = study.identity(), max(own.sweep.replicates, settings.sweep.replicates)
     earlier = earlier_run(identity, out)

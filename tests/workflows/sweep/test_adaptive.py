@@ -23,7 +23,7 @@ def test_an_adaptive_cluster_grows_with_the_fits_left():
             return Scored({"seconds": 1.0, "worker": float(get_worker().name)})
 
     grid = {"network.width": [4, 8]}
-    study = plan_study(load_config("paper", replicates=20), grid, None, None)
+    study = plan_study(load_config("paper", replicates=20), grid, None, None, {})
     ledger = Ledger(grid)
     options = {
         "host": "127.0.0.1",

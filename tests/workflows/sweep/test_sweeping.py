@@ -145,7 +145,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_is_done(tiny, unbroken, inline
 
 def test_time_left_follows_the_size_of_the_cells_and_the_speed_of_the_machine():
     config = hawkesdl.load_config("robustness")
-    costs = Costs(plan_study(config, parse_grid({"network.width": [4, 16, 512]}), None, None))
+    costs = Costs(plan_study(config, parse_grid({"network.width": [4, 16, 512]}), None, None, {}))
     small, _, large = costs.rough
     expected = costs.expected({small: 1.0})
     assert expected[large] > 10 * expected[small]

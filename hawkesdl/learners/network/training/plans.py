@@ -68,7 +68,8 @@ class Planner:
 
     def _earlier(self, data: HeadData) -> Ensemble | None:
         """The head to go on from, if descent found it. Binned heads are quick to fit afresh."""
-        if (model := NetworkModel.started_from(self.specification)) is None:
+        model = NetworkModel.started_from(self.specification)
+        if model is None or self.specification.training.plan == "binned":
             return None
         plans = {facts["head"]: facts["plan"] for facts in model.report["heads"]}
         function = next(own for own in model.functions if own.head.name == data.head.name)
@@ -111,6 +112,7 @@ class Planner:
         return TrainingPlan("binned", ramps, len(rows), jobs, partial(linear_share_by_scores, recipe))
 
     def _blend(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> TrainingPlan:
+        data = data.in_memory
         recipe, rows, outputs = self.recipe.blend, len(data), data.head.outputs
         linear = Architecture(inputs=len(data.encoded) + len(ramps), hidden=(), outputs=outputs)
         width = int(np.clip(2 * outputs, *recipe.width))
