@@ -29,7 +29,7 @@ OTHER_VALUES = {
     "model.mark_covariates": ["x"],
     "model.ignored_columns": ["y"],
     "model.outcomes": ["outcome_load"],
-    "model.baseline": "periodic",
+    "model.baseline": "constant",
     "model.period": 40,
     "model.decay": 0.3,
     "network.depth": 2,
@@ -83,8 +83,6 @@ def setting_for(learner, key):
     settings = {"model.learner": EVERY_LEARNER[learner]}
     if key.startswith(("model.baseline", "model.period")) and learner != "hawkes":
         settings["model.method"] = "likelihood"
-    if key == "model.baseline":
-        settings["model.period"] = 40
     if key == "model.period":
         settings["model.baseline"] = "periodic"
     if key.startswith("history."):
