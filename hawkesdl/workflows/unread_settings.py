@@ -99,6 +99,8 @@ def _reason(key: str, config: Config, marked: bool) -> str | None:
         model = model.model_copy(update={"method": learner.methods[0]})
     if key.startswith("history.") and key != "history.enabled" and "history.enabled" in learner.reads:
         return _why_no_history(config, marked)
+    if key == "history.weights" and model.outcomes is not None and set(config.history.weights) - set(model.outcomes):
+        return "model.outcomes does not list its outcomes" if learner.learns_history else None
     if key.startswith(("network.", "training.")):
         return _unread_by_plan(key, config, marked)
     return _unread_by_method(key, model)

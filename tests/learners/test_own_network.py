@@ -112,7 +112,7 @@ def test_a_run_cannot_name_a_module_to_import():
 
 @pytest.mark.parametrize(("fitted", "given"), [("linear", hidden_layer), ("linear", "hawkes"), (nn.Linear, "network")])
 def test_a_fit_is_not_opened_by_another_kind_of_learner(fitted, given):
-    hawkesdl.fit(events(np.sin, 100), learner=fitted, overrides=ONE, out="fit")
+    hawkesdl.fit(events(np.sin, 100), learner=fitted, out="fit")
     with pytest.raises(ConfigError, match="was fitted by the learner"):
         hawkesdl.load("fit", learner=given)
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import hawkesdl
 from hawkesdl.errors import DataError
-from hawkesdl.learners.registry import LEARNERS
+from hawkesdl.learners.registry import LEARNERS, find_learner
 
-SIZE, QUICK = 1500, {"network.ensemble": 1}
+SIZE = 1500
 
 # From times in ticks to times as written.
 CLOCKS = {
@@ -43,9 +43,13 @@ def noise(random, shape, clock, per_tick):
     return table
 
 
+def quick(learner):
+    return {"network.ensemble": 1} if "network.ensemble" in find_learner(learner).reads else {}
+
+
 def gain_of(table, learner, method, **overrides):
     """Held-out nats per event over the constant rate, or over the class frequencies."""
-    fitted = hawkesdl.fit(table, learner=learner, method=method, history=True, overrides=QUICK | overrides)
+    fitted = hawkesdl.fit(table, learner=learner, method=method, history=True, overrides=quick(learner) | overrides)
     metrics = hawkesdl.evaluate(fitted).metrics
     if method != "likelihood":
         return np.log(3) - metrics["log_loss"]
@@ -174,6 +178,6 @@ def test_users_on_one_calendar_are_held_out_by_time_in_every_workflow(method, tm
 def test_sequences_of_fixed_length_on_a_clock_give_their_rate(learner):
     times = np.floor(np.random.default_rng(0).exponential(1 / 0.4, (2500, 3)).cumsum(1))
     table = pd.DataFrame({"window": np.arange(2500).repeat(3), "time": times.ravel()})
-    fitted = hawkesdl.fit(table, learner=learner, method="likelihood", holdout=0, overrides=QUICK)
+    fitted = hawkesdl.fit(table, learner=learner, method="likelihood", holdout=0, overrides=quick(learner))
     later = table["time"] > table.groupby("window")["time"].transform("min")
     assert fitted.predict(table)["rate_0"][later].mean() == pytest.approx(0.4, rel=0.05)  # whole last ticks give 0.36

@@ -154,6 +154,7 @@ def test_every_setting_changes_the_fit_or_is_refused(learner, key, monkeypatch):
         ({"history.enabled": False, "history.recent": 1}, "history.enabled is false"),
         ({"history.recent": 1, "model.type_covariates": ["x"], "model.mark_covariates": []}, "--history"),
         ({"model.outcomes": ["outcome_load"], "training.plan": "blend"}, "not by recurrent"),
+        ({"model.learner": "recurrent", "model.outcomes": [], "history.weights.outcome_load": "log"}, "does not list"),
     ],
 )
 def test_a_setting_that_the_method_or_the_plan_does_not_read_is_refused(settings, reason):

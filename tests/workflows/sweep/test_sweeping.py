@@ -111,7 +111,7 @@ def test_a_failed_cell_of_a_table_is_recorded_and_the_rest_go_on(tiny, inline, c
     events = hawkesdl.simulate(horizon=60).frame
     events.to_csv("events.csv", index=False)
     line = ["sweep", str(tiny), "--data", "events.csv", "--replicates", "1", "--out", "sweep"]
-    line += ["--grid", "model.type_covariates=[x9],[x0,x1]", "--set", "model.learner=linear"]
+    line += ["--grid", "model.type_covariates=[x9],[x0,x1]", "--set", "model.learner=linear", "--set", "network={}"]
     assert run(line) == 1
     assert 'Failed: model.type_covariates=["x9"], replicate=0' in capsys.readouterr().err
     saved = hawkesdl.load("sweep")
@@ -127,7 +127,7 @@ def test_a_failed_cell_of_a_table_is_recorded_and_the_rest_go_on(tiny, inline, c
 
 def test_a_sweep_names_the_run_of_its_events(tiny, inline):
     events = hawkesdl.simulate(horizon=60, out="events")
-    changes = {"model.learner": "linear", "evaluation.figures": False}
+    changes = {"model.learner": "linear", "network": {}, "evaluation.figures": False}
     study = hawkesdl.sweep(tiny, grid={"seed": [1]}, replicates=1, data=events.run, overrides=changes, out="sweep")
     assert study.run.record["parent"] == "events"
 
