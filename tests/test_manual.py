@@ -33,7 +33,7 @@ SMALLER = {
     "horizon=2000": "horizon=100",
     "20_000": "1000",
     "500,2000,8000 --replicates 3": "50,100,200 --replicates 2 --jobs 1 --set model.learner=linear",
-    "replicates=2,": "replicates=1, jobs=1, overrides={'simulation.horizon': 50, 'model.learner': 'linear'},",
+    "replicates=2,": "replicates=1, jobs=1, overrides={'simulation.horizon': 50, 'network.depth': 1},",
     "hawkesdl compare": "hawkesdl compare" + "".join(f" --set {key}={to}" for key, to in QUICK_COMPARISON.items()),
     "compare(events, models=": f"compare(hawkesdl.simulate(horizon=100), overrides={QUICK_COMPARISON}, models=",
     "compare(hawkesdl.simulate(horizon=500)": f"compare(hawkesdl.simulate(horizon=100), overrides={QUICK_COMPARISON}",

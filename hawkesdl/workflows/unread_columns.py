@@ -13,7 +13,7 @@ import pandas as pd
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.history import HISTORY_PREFIX
-from hawkesdl.events.observed.restarts import RESTARTING, covered_share, groups_of, holds_labels, overlap
+from hawkesdl.events.observed.restarts import OVERLAP, RESTARTING, covered_share, groups_of, holds_labels
 from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import MATERIAL_SHARE
@@ -32,6 +32,7 @@ _COUNT_NAMES = {"count", "counts", "cnt", "event count", "n events", "events", "
 _VAGUE_COUNT_NAMES = {"n", "freq", "frequency", "weight", "cases"}  # which are as often covariates
 _STATUS_NAMES = {"status", "event status", "censored", "censor", "censoring", "cens", "observed", "event", "occurred"}
 _MOST_STATUSES = 10
+_INTERLEAVED = 0.1  # of the rows, at which the value changes. Days of the week come back too, but in long runs
 _LEAST_ROWS, _LEAST_CENSORED = 20, 10  # with fewer, chance gives the pattern
 
 
@@ -64,20 +65,21 @@ def check_ignored(model: ModelSettings, present: Collection[str]) -> None:
 def check_columns(dataset: Dataset, config: Config) -> None:
     """Stop on a column that could change what the rows mean, unless it is named as a covariate or as ignored."""
     model, learner = config.model, find_learner(config.model.learner)
+    of_states = () if dataset.states is None else dataset.states.columns
+    if not (names := [name for name in unanswered_columns(dataset, model) if name not in of_states]):
+        return
     by_default = learner.reads_covariates and model.type_covariates is None
-    timed = bool(
-        model.of_intensities
-        or not learner.reads_covariates
+    of_rates = model.of_intensities or not learner.reads_covariates or dataset.frame["type"].nunique() == 1
+    timed = (
+        of_rates
         or learner.learns_history
         or config.history not in (HistorySettings(), HistorySettings(enabled=False))
         or any(name.startswith(HISTORY_PREFIX) for name in (*model.named_covariates, *dataset.history_names))
     )
-    for name in unanswered_columns(dataset, model):
-        if dataset.states is not None and name in dataset.states:
-            continue
+    for name in names:
         doubt = (
             _of_windows(dataset, name, by_default and not timed)
-            or _of_counts(dataset, name, by_default, timed)
+            or _of_counts(dataset, name, by_default, of_rates)
             or _of_status(dataset, name)
         )
         if doubt:
@@ -111,19 +113,20 @@ def _of_windows(dataset: Dataset, name: str, harmless: bool) -> str | None:
     count = groups.max() + 1
     if count > len(frame) / 2:
         return None
-    if overlap(frame, name):
+    covered, changes = covered_share(frame, groups), np.count_nonzero(np.diff(groups))
+    if covered > OVERLAP and changes > _INTERLEAVED * len(frame):
         return f"The values of {name!r} run side by side, and a fit would stack them into one stream. {remedy}"
-    if covered_share(frame, groups) < 1 - MATERIAL_SHARE - 3 * count / len(frame):  # one wait lies between any two
+    if covered < 1 - MATERIAL_SHARE - 3 * count / len(frame):  # one wait lies between any two
         return f"Time passes between the values of {name!r}, and a fit would count it as observed. {remedy}"
     return None
 
 
-def _of_counts(dataset: Dataset, name: str, by_default: bool, timed: bool) -> str | None:
+def _of_counts(dataset: Dataset, name: str, by_default: bool, of_rates: bool) -> str | None:
     values, gist = dataset.frame[name], _gist(name)
     if values.dtype.kind not in "iuf" or not values.min() >= 0 or (values == 1).all():
         return None
     named = gist in _COUNT_NAMES or (gist in _VAGUE_COUNT_NAMES and not by_default)
-    if not (named or timed) or not holds_labels(values) or not (named or _has_a_row_per_tick(dataset)):
+    if not (named or of_rates) or not holds_labels(values) or not (named or _has_a_row_per_tick(dataset)):
         return None
     return (
         f"The column {name!r} looks like a number of events, but a fit takes each row for one event. If it is, repeat "

@@ -12,6 +12,7 @@ from hawkesdl.compiled import compiled
 from hawkesdl.learners.network.per_event_layers import LayerBuilder, run, run_ranges
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import RecurrentNetwork, Role
+from hawkesdl.learners.registry import find_learner
 from hawkesdl.models.baseline.factors import Baseline, Factor
 from hawkesdl.models.forward.thinning import Factors, factor_at
 
@@ -57,7 +58,7 @@ def fit(events, learner, method):
         method=method,
         history=True,
         holdout=0.7 if learner == "recurrent" else 0,
-        overrides=WEIGHED,
+        overrides={key: value for key, value in WEIGHED.items() if key in find_learner(learner).reads},
     )
     return with_random_networks(fitted) if learner == "recurrent" else fitted
 

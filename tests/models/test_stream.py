@@ -84,9 +84,9 @@ def test_coded_levels_and_missing_values_may_come_as_pandas_gives_them():
     frame = pd.DataFrame(
         {"time": np.arange(200.0), "type": rng.integers(2, size=200), "code": rng.integers(3, size=200)}
     )
-    frame["count"] = pd.array([None, *rng.choice([None, 1, 2, 5], 199)], "Int64")
+    frame["level"] = pd.array([None, *rng.choice([None, 1, 2, 5], 199)], "Int64")
     fitted = hawkesdl.fit(frame, learner="linear", history=False, overrides={"table.categorical": ["code"]})
-    stream, row = fitted.stream(), {"code": np.float32(frame["code"][0]), "count": pd.NA}
+    stream, row = fitted.stream(), {"code": np.float32(frame["code"][0]), "level": pd.NA}
     np.testing.assert_allclose([stream.predict(0, row)], fitted.predict(frame[:1]), atol=1e-6)
 
 

@@ -70,7 +70,7 @@ def test_each_remedy_works():
 
 
 def test_other_unread_columns_are_named_and_stop_nothing(capsys):
-    table = stream().assign(day=np.arange(SIZE) // 100, regime=draws("calm", "wild"), outcome_size=2.0)
+    table = stream().assign(day=np.arange(SIZE) // 20 % 7, regime=draws("calm", "wild"), outcome_size=2.0)
     for rows in table, table.sample(frac=1, random_state=0), table.sort_values("type"):
         hawkesdl.fit(rows, learner="hawkes")
         said = capsys.readouterr().err

@@ -6,7 +6,7 @@ import pandas as pd
 from hawkesdl.events.table import RESERVED
 
 RESTARTING = "restarting_columns"  # the fact that names them, since sorting the rows removes the evidence
-_OVERLAP = 1.2  # the spans of the values add up to this many times the time that they cover
+OVERLAP = 1.2  # the spans of the values add up to this many times the time that they cover
 
 
 def restarting_columns(frame: pd.DataFrame) -> list[str]:
@@ -17,14 +17,9 @@ def restarting_columns(frame: pd.DataFrame) -> list[str]:
             continue
         groups = groups_of(frame, name)
         runs = 1 + np.count_nonzero(np.diff(groups))
-        if runs == groups.max() + 1 and runs <= len(frame) / 2 and covered_share(frame, groups) > _OVERLAP:
+        if runs == groups.max() + 1 and runs <= len(frame) / 2 and covered_share(frame, groups) > OVERLAP:
             found.append(name)
     return found
-
-
-def overlap(frame: pd.DataFrame, name: str) -> bool:
-    """Whether the values of a column come at the same times, and not one after another."""
-    return covered_share(frame, groups_of(frame, name)) > _OVERLAP
 
 
 def holds_labels(values: pd.Series) -> bool:

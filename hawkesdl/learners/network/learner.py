@@ -41,7 +41,7 @@ def fit_in_chunks(source: Source[Any], specification: Specification) -> NetworkM
     """Fit a sample. Then heads that merge their rows are fitted to the bins of all chunks, and the others go on."""
     chunks = Chunks.after(partial(fit, recipe=_BEFORE_A_PASS), source, specification)
     firsts = _trained_heads(chunks.model)
-    merging = [BinnedChunks.of(first.function.head, chunks) for first in firsts if _merges(first)]
+    merging: list[HeadData] = [BinnedChunks.of(first.function.head, chunks) for first in firsts if _merges(first)]
     planner = Planner(specification, _BEFORE_A_PASS, choose_device(specification.training.device))
     with workers(specification.training.threads) as team:
         # A chunk may call for `blend` where the sample did not. That head is then fitted to one chunk, and goes on.
