@@ -25,5 +25,5 @@ def export(
 
     path = export(fit, out, float64=float64)
     model = onnx.load(path, "protobuf")
-    names = {"inputs": [own.name for own in model.graph.input], "outputs": [own.name for own in model.graph.output]}
+    names = {"inputs": [port.name for port in model.graph.input], "outputs": [port.name for port in model.graph.output]}
     print_facts(names | {"bytes": path.stat().st_size, "out": str(path)}, as_json)

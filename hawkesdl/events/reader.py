@@ -22,7 +22,7 @@ from hawkesdl.events.reading.times import Spelling, Times, parse_times
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
 
-Source: TypeAlias = Path | str | pd.DataFrame | ArrowStream
+TableInput: TypeAlias = Path | str | pd.DataFrame | ArrowStream
 _DEFAULTS = ReadSettings()
 _KINDS = {"elapsed": "plain numbers", "local": "date-times without a zone", "utc": "Unix or zoned times"}
 
@@ -50,7 +50,10 @@ class _Clock:
 
 
 def read_events(
-    source: Source, settings: ReadSettings = _DEFAULTS, states: Source | None = None, windows: Source | None = None
+    source: TableInput,
+    settings: ReadSettings = _DEFAULTS,
+    states: TableInput | None = None,
+    windows: TableInput | None = None,
 ) -> EventTable:
     """Read and check events, and put them in order.
 
@@ -87,7 +90,7 @@ def read_events(
     return events
 
 
-def read_rows(source: Source, settings: ReadSettings = _DEFAULTS) -> pd.DataFrame:
+def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS) -> pd.DataFrame:
     """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required."""
     table, place = _load(source, "The rows", settings)
     columns = named_columns(table, place, settings)
@@ -106,7 +109,7 @@ def _label_windows_alike(tables: list[pd.DataFrame | None], place: str) -> None:
             table["window"] = categories_of(table["window"], place, True, "text")
 
 
-def _read_states(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
+def _read_states(source: TableInput, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
     table, place = _load(source, "The states", settings)
     columns = named_columns(table, place, settings)
     if facts := [name for name in columns if name in ("type", "mark") or name.startswith(OUTCOME_PREFIX)]:
@@ -114,14 +117,16 @@ def _read_states(source: Source, settings: ReadSettings, clock: _Clock) -> pd.Da
     return _frame({"time": clock.seconds(_times(columns, "time", place, settings), place)}, columns, place, settings)
 
 
-def _read_windows(source: Source, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
+def _read_windows(source: TableInput, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
     table, place = _load(source, "The windows", settings, ("start", "end"))
     columns = named_columns(table, place, settings, ("window", "start", "end"))
     bounds = {name: clock.seconds(_times(dict(columns), name, place, settings), place) for name in ("start", "end")}
     return _frame(bounds, {name: columns[name] for name in columns if name == "window"}, place, settings)
 
 
-def _load(source: Source, role: str, settings: ReadSettings, bounds: tuple[str, ...] = ()) -> tuple[pd.DataFrame, str]:
+def _load(
+    source: TableInput, role: str, settings: ReadSettings, bounds: tuple[str, ...] = ()
+) -> tuple[pd.DataFrame, str]:
     """The raw table, and what a message calls it."""
     if not isinstance(source, Path | str | pd.DataFrame):
         arrow = pa.table(source)

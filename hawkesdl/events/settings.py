@@ -42,6 +42,10 @@ class ObservationSettings(Settings):
         None, description="Whether to `keep` or `drop` identical rows. Default: inferred."
     )
 
+    @property
+    def bounds_need_states(self) -> bool:
+        return self.window_start == "first_state" or self.window_end == "last_state"
+
 
 class ReadSettings(ObservationSettings):
     columns: dict[str, str] = Field({}, description="Your file's name for each column, such as {time: ts, type: side}.")

@@ -43,8 +43,8 @@ class HeldOut:
         if SOURCES not in events.facts:
             return whole
         context = whole.context
-        own = context.frame["time"].to_numpy() > context.windows["start"].to_numpy()[context.window_positions()]
-        return cls(context, whole.scored[own[whole.scored]])
+        after_start = context.frame["time"].to_numpy() > context.windows["start"].to_numpy()[context.window_positions()]
+        return cls(context, whole.scored[after_start[whole.scored]])
 
     @classmethod
     def of(cls, events: EventTable, chosen: np.ndarray) -> "HeldOut":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.feed import DEPTHS, Tally, reasons
+from hawkesdl.markets.feed import DEPTHS, RowCounts, reasons
 from hawkesdl.markets.ticks import running_tick
 
 # Why a quote cannot be used. A fault is a position among these, or SOUND.
@@ -30,7 +30,7 @@ class Book:
 
     @classmethod
     def of(
-        cls, quotes: pd.DataFrame, tick_size: float | None, tally: Tally, fills: pd.DataFrame | None = None
+        cls, quotes: pd.DataFrame, tick_size: float | None, tally: RowCounts, fills: pd.DataFrame | None = None
     ) -> "Book":
         """Given `fills`, it keeps only the quotes that they met, and those that open and close the day."""
         (bid, bid_size), (ask, ask_size) = _side(quotes, "bid"), _side(quotes, "ask")

@@ -12,7 +12,7 @@ from hawkesdl.markets.book import FAULTS, ONE_SIDED, SOUND, Book
 from hawkesdl.markets.covariates import defaults
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.encoder import Rules
-from hawkesdl.markets.feed import Tally
+from hawkesdl.markets.feed import RowCounts
 from hawkesdl.markets.orders import ORDER_FAULTS, Merging
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tape import Tape
@@ -22,7 +22,7 @@ _FAR_FROM_QUOTES = 0.2
 
 
 def events_of(
-    day: Day, hours: str, prints: tuple[str, ...], settings: IngestSettings, fills: Tally, quotes: Tally
+    day: Day, hours: str, prints: tuple[str, ...], settings: IngestSettings, fills: RowCounts, quotes: RowCounts
 ) -> EventTable | None:
     """The day's events, or None if it has none. Dropped rows are added to the tallies.
 
@@ -59,7 +59,7 @@ def events_of(
     # The window is the part of the hours in which the book is known.
     start = max(opens, book.time[book.fault.isna().argmax()])
     if settings.events == "book":
-        from hawkesdl.markets.top.table import day_of  # numba is slow to load
+        from hawkesdl.markets.top.book_table import day_of  # numba is slow to load
 
         return day_of(day, book, kept, start, closes, fills)
     end = min(closes, max(book.time[-1], kept["time"].iloc[-1]))

@@ -122,10 +122,10 @@ def _joined(date: pd.Timestamp, pieces: list[_Piece]) -> Day:
         )
     tables = {}
     for role in _ROLES:
-        own = [piece for piece in pieces if piece.role == role]
-        for earlier, later in pairwise(own if role != "other_trades" else ()):
+        of_role = [piece for piece in pieces if piece.role == role]
+        for earlier, later in pairwise(of_role if role != "other_trades" else ()):
             _refuse_overlap(date, earlier, later)
-        parts = [_sequenced(piece.rows, files.index(piece.file)) for piece in own]
+        parts = [_sequenced(piece.rows, files.index(piece.file)) for piece in of_role]
         tables[role] = _in_order(pd.concat(parts, ignore_index=True), ", ".join(files)) if parts else None
     every_quote = all(piece.every_quote for piece in pieces)
     return Day(date, pieces[0].zone, pieces[0].utc, **tables, every_quote=every_quote, files=files)

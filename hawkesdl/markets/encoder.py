@@ -43,7 +43,7 @@ STATE = np.dtype(
         ("trades", "i8"),
         ("quotes_taken", "i8"),
         ("trades_taken", "i8"),
-        # How much of `Found` is written:
+        # How much of `EncodedOrders` is written:
         ("orders", "i8"),
         ("rows", "i8"),
     ]
@@ -64,7 +64,7 @@ class Rules(NamedTuple):
         return cls(merging, float(settings.spread_cap or np.inf), deep, kinds)
 
 
-class Found(NamedTuple):
+class EncodedOrders(NamedTuple):
     """orders: each once its mark is known. basic, flow: a row for each that is an event, if rows are `wanted`."""
 
     orders: np.ndarray
@@ -88,7 +88,7 @@ def start() -> np.ndarray:
 
 
 @part
-def take_until(state: Any, rules: Rules, tape: Tape, found: Found, until: int) -> None:
+def take_until(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, until: int) -> None:
     """Take every message before that time."""
     while True:
         time = min(next_time(state, tape), until)
@@ -106,7 +106,7 @@ def next_time(state: Any, tape: Tape) -> int:
 
 
 @small_part
-def take_instant(state: Any, rules: Rules, tape: Tape, found: Found, time: int) -> None:
+def take_instant(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, time: int) -> None:
     if state.trades_taken < state.trades and tape.trades.time[state.trades_taken] == time:
         _take_trades(state, rules, tape, found, time)
     while state.quotes_taken < state.quotes and tape.quotes.time[state.quotes_taken] == time:
@@ -163,12 +163,12 @@ def _pass_time(state: Any, rules: Rules, orders: np.ndarray, time: int) -> None:
 
 
 @part
-def _take_trades(state: Any, rules: Rules, tape: Tape, found: Found, time: int) -> None:
+def _take_trades(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, time: int) -> None:
     """With the quotes that come between them. A fill with no side borrows the first that its instant states."""
     trades, first, stop, stated, any_regular = tape.trades, state.trades_taken, state.trades_taken, 0, False
     while stop < state.trades and trades.time[stop] == time:
         kind, price, size = trades.kind[stop], trades.price[stop], trades.size[stop]
-        if _is_own(kind) and loss_of(rules.merging, time, kind, price, size) == REGULAR:
+        if _is_on_venue(kind) and loss_of(rules.merging, time, kind, price, size) == REGULAR:
             stated, any_regular = stated or trades.side[stop], True
         stop += 1
     if any_regular and not state.burst.filling and found.wanted and len(rules.kinds):
@@ -179,14 +179,22 @@ def _take_trades(state: Any, rules: Rules, tape: Tape, found: Found, time: int) 
         kind, side, price, size = trades.kind[index], trades.side[index], trades.price[index], trades.size[index]
         if kind != VISIBLE and has_value(price, size):
             on_print(state.flow, time, HIDDEN if kind == WITHHELD else kind, price, size, side)
-        if _is_own(kind):
+        if _is_on_venue(kind):
             _take_fill(state, rules, found, time, kind, side, stated, price, size)
     state.trades_taken = stop
 
 
 @small_part
 def _take_fill(
-    state: Any, rules: Rules, found: Found, time: int, kind: int, side: int, stated: int, price: float, size: float
+    state: Any,
+    rules: Rules,
+    found: EncodedOrders,
+    time: int,
+    kind: int,
+    side: int,
+    stated: int,
+    price: float,
+    size: float,
 ) -> None:
     burst, loss = state.burst, loss_of(rules.merging, time, kind, price, size)
     if loss != REGULAR:
@@ -206,12 +214,12 @@ def _take_fill(
 
 
 @small_part
-def _is_own(kind: int) -> bool:
+def _is_on_venue(kind: int) -> bool:
     return kind != AWAY and kind != REPORTED
 
 
 @small_part
-def _add_row(state: Any, rules: Rules, found: Found, place: int) -> None:
+def _add_row(state: Any, rules: Rules, found: EncodedOrders, place: int) -> None:
     """Two orders at one instant are on opposite sides, so neither may know of the other, or of its effect."""
     row, state.rows = state.rows, state.rows + 1
     if not (place and state.burst.orders[0].fault == SOUND):

@@ -26,7 +26,7 @@ Role = Literal["trades", "quotes", "both"]
 
 
 @dataclass(frozen=True)
-class Source:
+class VendorFile:
     """A file, with its column names in lower case. `day` (YYYY-MM-DD) and `symbol` are what its name tells."""
 
     path: Path
@@ -63,7 +63,7 @@ class Feed:
     left_out: int = 0
 
     @classmethod
-    def of(cls, source: Source, rows: pd.DataFrame, utc: bool = False, left_out: int = 0) -> "Feed":
+    def of(cls, source: VendorFile, rows: pd.DataFrame, utc: bool = False, left_out: int = 0) -> "Feed":
         """The feed of a file that holds only trades, or only quotes."""
         trades, quotes = (rows, None) if source.role == "trades" else (None, rows)
         return cls(str(source.path), trades, quotes, utc, left_out=left_out)
@@ -77,10 +77,10 @@ class Vendor:
     pair: what it does with all the sources before any is read. join: what it does with the feeds of one date.
     """
 
-    recognise: Callable[[Source, IngestSettings], Source | None]
-    read: Callable[[Source, IngestSettings], Feed]
+    recognise: Callable[[VendorFile, IngestSettings], VendorFile | None]
+    read: Callable[[VendorFile, IngestSettings], Feed]
     looks_like: str
-    pair: Callable[[list[Source]], list[Source]] = list
+    pair: Callable[[list[VendorFile]], list[VendorFile]] = list
     join: Callable[[list[Feed]], list[Feed]] = list
     hours: str = "00:00-24:00"
     prints: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class Vendor:
 
 
 @dataclass
-class Tally:
+class RowCounts:
     """Rows of one kind: how many were read, and how many of them were dropped for each reason."""
 
     read: int = 0

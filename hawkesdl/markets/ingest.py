@@ -21,7 +21,7 @@ from hawkesdl.markets.covariates import TIME_OF_DAY, hours_of
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import Day, days_of
 from hawkesdl.markets.domain import KIND, domain_of
-from hawkesdl.markets.feed import SECOND, Feed, Source, Tally
+from hawkesdl.markets.feed import SECOND, Feed, RowCounts, VendorFile
 from hawkesdl.markets.likeness import telling_settings
 from hawkesdl.markets.losses import check_losses
 from hawkesdl.markets.selection import Selection
@@ -60,12 +60,12 @@ def ingest_files(
     """
     ingestion = Ingestion(paths, settings, history, states)
     days = list(ingestion.days())
-    own = [day.states for day in days]
+    daily_states = [day.states for day in days]
     events = replace(
         days[-1],
         frame=pd.concat([day.frame for day in days], ignore_index=True),
         windows=pd.concat([day.windows for day in days], ignore_index=True),
-        states=None if any(rows is None for rows in own) else pd.concat(own, ignore_index=True),
+        states=None if any(rows is None for rows in daily_states) else pd.concat(daily_states, ignore_index=True),
     )
     return events, ingestion.report()
 
@@ -84,7 +84,7 @@ class Ingestion:
         if settings.events == "book":
             kind, self._classes, scales, settings = top.KIND, top.CLASSES, BOOK_SCALES, _for_book(settings)
         self._history = history.model_copy(update={"scales": history.scales or scales})
-        self._fills, self._quotes, self._further = Tally(), Tally(), states
+        self._fills, self._quotes, self._further = RowCounts(), RowCounts(), states
         self._selection = Selection(settings, self._fills, self._quotes)
         self._scratch = TemporaryDirectory(prefix="hawkesdl-")
         given, self._skipped = data_files(paths, Path(self._scratch.name))
@@ -162,7 +162,7 @@ class Ingestion:
                     f"Some days have a deep book and others only its best level, as {', '.join(day.files)} shows. "
                     "Give files of one depth, or set ingest.covariates=basic."
                 )
-            ticks = {own["tick_size"] for own in (self._facts, events.facts) if "tick_size" in own}
+            ticks = {facts["tick_size"] for facts in (self._facts, events.facts) if "tick_size" in facts}
             if settings.events == "book" and len(ticks) > 1:
                 raise DataError(
                     f"The tick size seems to be {events.facts['tick_size']:g} on {day.name} and "
@@ -195,7 +195,7 @@ def _for_book(settings: IngestSettings) -> IngestSettings:
     return settings.model_copy(update={"states": True, "covariates": "basic", "max_quote_age": DAY})
 
 
-def _files_of(sources: list[Source]) -> list[Path]:
+def _files_of(sources: list[VendorFile]) -> list[Path]:
     return [path for source in sources for path in (source.path, source.companion) if path]
 
 

@@ -43,11 +43,11 @@ def differences(
     """Each as `ingest.KEY is A, not B`. A table has none, as nothing is known of how it was made."""
     if "format" not in facts or "kind" not in reference:
         return []
-    own, other = _settings(facts), _settings(reference)
+    given, other = _settings(facts), _settings(reference)
     return [
-        f"ingest.{key} is {_shown(own[key])}, not {_shown(other[key])}"
+        f"ingest.{key} is {_shown(given[key])}, not {_shown(other[key])}"
         for key in keys
-        if key in own and key in other and own[key] != other[key]
+        if key in given and key in other and given[key] != other[key]
     ]
 
 
@@ -59,9 +59,9 @@ def check_alike(
     formulas = tuple(f"formulas.{formula}" for formula in _settings(reference)["formulas"])
     if fatal := differences(facts, reference, ("events", "mark", *formulas)):
         raise DataError(f"{subject}: {'; '.join(fatal)}. Ingest both with the same settings.")
-    found, own = differences(facts, reference), _settings(facts)
+    found, given = differences(facts, reference), _settings(facts)
     if "format" in facts:
-        found += [f"ingest.{key} is unset" for key in formulas if key not in own]
+        found += [f"ingest.{key} is unset" for key in formulas if key not in given]
     if found:
         notify(f"{subject}: {'; '.join(found)}.")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.feed import Tally
+from hawkesdl.markets.feed import RowCounts
 from hawkesdl.markets.selection import LEFT_OUT
 from hawkesdl.notices import notify
 
@@ -32,7 +32,7 @@ _REMEDIES = {
 }
 
 
-def check_losses(fills: Tally, files: list[Path]) -> None:
+def check_losses(fills: RowCounts, files: list[Path]) -> None:
     """Refuse a result without orders, or with hardly any of the fills that the user asked for."""
     kept = fills.read - fills.dropped.total()
     unasked = [(reason, count) for reason, count in fills.dropped.most_common() if reason not in _ASKED_FOR]
@@ -42,8 +42,8 @@ def check_losses(fills: Tally, files: list[Path]) -> None:
     names = ", ".join(map(str, files[:4])) + (", ..." if len(files) > 4 else "")
     message = f"{f'Only {kept:,}' if kept else 'None'} of the {fills.read:,} fills in {names} became market orders."
     # Other symbols and venues may well be most of a file, so they are blamed only for want of another reason.
-    own = [(reason, count) for reason, count in fills.dropped.most_common() if reason not in _SELECTED]
-    losses, largest = unasked if kept else own or fills.dropped.most_common(), "The largest loss"
+    unselected = [(reason, count) for reason, count in fills.dropped.most_common() if reason not in _SELECTED]
+    losses, largest = unasked if kept else unselected or fills.dropped.most_common(), "The largest loss"
     # Sound files have hidden fills too, so those do not explain why the others were lost.
     faults = [(reason, count) for reason, count in unasked if reason not in _HIDDEN]
     if kept <= _REFUSED * wanted and faults and losses[0][0] in _HIDDEN:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
-from hawkesdl.markets.feed import OFF_EXCHANGE, Feed, Source, Tally
+from hawkesdl.markets.feed import OFF_EXCHANGE, Feed, RowCounts, VendorFile
 from hawkesdl.markets.settings import IngestSettings
 
 LEFT_OUT = "left out by the column map"
@@ -18,14 +18,14 @@ class Selection:
     """Narrows each batch of feeds, and remembers what it chose for the later ones."""
 
     settings: IngestSettings
-    fills: Tally
-    quotes: Tally
+    fills: RowCounts
+    quotes: RowCounts
 
     def __post_init__(self) -> None:
         self.symbol, self.venue = self.settings.symbol, self.settings.venue
         self._seen: dict[str, set[str]] = {"symbol": set(), "venue": set()}
 
-    def sources(self, sources: list[Source]) -> list[Source]:
+    def sources(self, sources: list[VendorFile]) -> list[VendorFile]:
         """The files whose names do not rule them out."""
         self._see_symbols({source.symbol for source in sources if source.symbol})
         return [source for source in sources if source.symbol is None or _same(source.symbol, self.symbol)]
@@ -82,7 +82,7 @@ class Selection:
         return replace(feed, quotes=feed.quotes.drop(columns="excluded")[excluded.isna()])
 
     def _only(self, feed: Feed, column: str, wanted: str | None) -> Feed:
-        def narrowed(rows: pd.DataFrame | None, tally: Tally) -> pd.DataFrame | None:
+        def narrowed(rows: pd.DataFrame | None, tally: RowCounts) -> pd.DataFrame | None:
             if rows is None or column not in rows:
                 return rows
             return tally.drop(rows.drop(columns=column), _are_others(rows[column], wanted), f"other {column}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.reading.formats import opened
 from hawkesdl.markets.archives import is_archive, unpacked
-from hawkesdl.markets.feed import SECOND, Feed, Source, Vendor
+from hawkesdl.markets.feed import SECOND, Feed, Vendor, VendorFile
 from hawkesdl.markets.settings import ColumnMap, IngestSettings, QuoteMap
 from hawkesdl.markets.tables import day_in_name, header_of
 from hawkesdl.markets.vendors import binance, custom, databento, dbn, lobster, taq, tardis
@@ -71,7 +71,7 @@ def _reason_to_skip(path: Path) -> str | None:
     return None
 
 
-def without_empty_days(sources: list[Source], skipped: dict[str, str]) -> list[Source]:
+def without_empty_days(sources: list[VendorFile], skipped: dict[str, str]) -> list[VendorFile]:
     """Less the trades of a day whose file of quotes is empty, and the quotes of one whose file of trades is."""
     days = {day_in_name(Path(name)) for name, reason in skipped.items() if reason == EMPTY}
     roles = {day: {source.role for source in sources if source.day == day} for day in days}
@@ -82,7 +82,7 @@ def without_empty_days(sources: list[Source], skipped: dict[str, str]) -> list[S
     return whole
 
 
-def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[Source]]:
+def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[VendorFile]]:
     """The one format of the files, and their sources."""
     # Any vendor's times may have been saved in another spelling, and any quotes may run ahead.
     spelling = settings.columns.model_dump(include={"date_order", "time_format", "time_zone"})
@@ -94,9 +94,9 @@ def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[S
             "(but for its spelling of times and quotes.lag), or describe the files there and use --format custom."
         )
     candidates: list[str] = [named] if named else list(VENDORS)
-    found: dict[str, list[Source]] = {}
+    found: dict[str, list[VendorFile]] = {}
     for path in files:
-        file = Source(path, () if dbn.is_dbn(path) else header_of(path), day_in_name(path))
+        file = VendorFile(path, () if dbn.is_dbn(path) else header_of(path), day_in_name(path))
         for name in candidates:
             if source := VENDORS[name].recognise(file, settings):
                 found.setdefault(name, []).append(source)
@@ -112,11 +112,11 @@ def recognised(files: list[Path], settings: IngestSettings) -> tuple[str, list[S
     return name, VENDORS[name].pair(sources)
 
 
-def batches_of(sources: list[Source]) -> list[list[Source]]:
+def batches_of(sources: list[VendorFile]) -> list[list[VendorFile]]:
     """The files of each date in turn. Unless every name has a date, all are one batch."""
     dated = all(source.day for source in sources)
 
-    def day(source: Source) -> str:
+    def day(source: VendorFile) -> str:
         return str(source.day) if dated else ""
 
     batches = [list(batch) for _, batch in groupby(sorted(sources, key=day), day)]
@@ -145,7 +145,7 @@ def check_paired(feeds: list[Feed]) -> None:
             )
 
 
-def _unrecognised(file: Source, candidates: list[str], settings: IngestSettings) -> DataError:
+def _unrecognised(file: VendorFile, candidates: list[str], settings: IngestSettings) -> DataError:
     path, header = file.path, file.header
     seen = f"Its columns are {', '.join(header[:20])}." if header else "It has no header."
     if candidates == ["custom"]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hawkesdl.markets.book import Book
 from hawkesdl.markets.days import Day
-from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, Tally
+from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, RowCounts
 
 # The kinds of trade. The first are those of PRINTS, and one whose side the feed withholds prints as a hidden one.
 VISIBLE, HIDDEN, AWAY, REPORTED, WITHHELD = range(len(PRINTS) + 1)
@@ -43,7 +43,7 @@ class Tape(NamedTuple):
     trades: Trades
 
     @classmethod
-    def of(cls, day: Day, book: Book, prints: tuple[str, ...], fills: Tally) -> "Tape":
+    def of(cls, day: Day, book: Book, prints: tuple[str, ...], fills: RowCounts) -> "Tape":
         """prints: the kinds whose flow is wanted. Trades that are no market orders are added to the tally."""
         assert day.trades is not None
         bid_depth, ask_depth = book.depths or (book.bid_size, book.ask_size)  # never read then

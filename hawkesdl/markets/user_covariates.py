@@ -62,8 +62,8 @@ class FurtherStates:
             )
         if "symbol" in frame and frame["symbol"].nunique() > 1:
             raise DataError(f"{place} has rows of several symbols, which would be mixed. Give each its own columns.")
-        own = frame.drop(columns=list(_LABELS), errors="ignore")
-        values = pd.DataFrame({name: covariate_of(own[name], str(place), False, None) for name in own})
+        given = frame.drop(columns=list(_LABELS), errors="ignore")
+        values = pd.DataFrame({name: covariate_of(given[name], str(place), False, None) for name in given})
         order = np.argsort(times, kind="stable")
         end = times.max() + max(_LEAST_HOLD, 2 * np.diff(times[order]).max(initial=0))
         remedy = "If the values of its last row still hold, repeat them in a later one."
@@ -93,7 +93,7 @@ def with_further_states(events: Events, further: FurtherStates) -> Events:
         raise DataError(f"{further.place} is in UTC, but the orders are in no known zone. Set ingest.time_zone.")
     _check_new(events, list(further.values), f"{further.place} has the column")
     at_orders, states = [], []
-    orders, own = events.window_edges(), None if events.states is None else events.window_edges(events.states)
+    orders, state_edges = events.window_edges(), None if events.states is None else events.window_edges(events.states)
     # On a coarser clock than the orders', a row may have come at any time within its tick.
     times = further.times + round(max(further.tick - events.observed.tick, 0) * SECOND)
     for window, midnight in enumerate(_midnights(events, zone if further.utc else None)):
@@ -102,8 +102,8 @@ def with_further_states(events: Events, further: FurtherStates) -> Events:
         if not ((starts <= end) & (start <= ends)).any():
             raise DataError(f"{further.place} does not cover the orders of {day}. {further.remedy}")
         at_orders.append(np.searchsorted(seconds, events.frame["time"][orders[window] : orders[window + 1]]) - 1)
-        if events.states is not None and own is not None:
-            rows = events.states[own[window] : own[window + 1]]
+        if events.states is not None and state_edges is not None:
+            rows = events.states[state_edges[window] : state_edges[window + 1]]
             states.append(_merged(rows, seconds, further.values, end))
     taken = np.concatenate(at_orders)
     if (taken < 0).any():
@@ -141,11 +141,12 @@ def with_formulas(events: Events, formulas: Mapping[str, str]) -> Events:
 
 
 def _merged(states: pd.DataFrame, seconds: np.ndarray, values: pd.DataFrame, end: float) -> pd.DataFrame:
-    own = states["time"].to_numpy()
-    times = np.union1d(own, seconds[(seconds > own[0]) & (seconds < end)])
+    state_times = states["time"].to_numpy()
+    times = np.union1d(state_times, seconds[(seconds > state_times[0]) & (seconds < end)])
     times = times[times >= seconds[0]]
     parts = (
-        rows.take(np.searchsorted(stamps, times, "right") - 1) for rows, stamps in ((states, own), (values, seconds))
+        rows.take(np.searchsorted(stamps, times, "right") - 1)
+        for rows, stamps in ((states, state_times), (values, seconds))
     )
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).assign(time=times)
 

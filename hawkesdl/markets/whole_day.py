@@ -11,8 +11,8 @@ from hawkesdl.compiled import compiled, part
 from hawkesdl.markets.basic import BASIC_NAMES
 from hawkesdl.markets.book import Book
 from hawkesdl.markets.covariates import BASIC_COVARIATES, CAPPED_SPREAD, capped
-from hawkesdl.markets.encoder import Found, Rules, read, start, take_until
-from hawkesdl.markets.feed import FRESH, Tally
+from hawkesdl.markets.encoder import EncodedOrders, Rules, read, start, take_until
+from hawkesdl.markets.feed import FRESH, RowCounts
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.orders import LOSSES, NEVER
 from hawkesdl.markets.tape import Tape
@@ -32,10 +32,10 @@ class WholeDay:
     prints: tuple[str, ...]
     spread_cap: int | None
 
-    def orders(self, fills: Tally) -> tuple[pd.DataFrame, Columns]:
+    def orders(self, fills: RowCounts) -> tuple[pd.DataFrame, Columns]:
         """A row for each order, and the covariates of those with no `fault`. Fills of no order count as dropped."""
         most = len(self.tape.trades.time)
-        found = Found.empty(most, most, self.prints)
+        found = EncodedOrders.empty(most, most, self.prints)
         state = self._run(found, np.array([NEVER]), found, 0, 0)
         orders = pd.DataFrame({name: found.orders[name][: state["orders"]] for name in _OF_ORDERS})
         for reason, count in zip(LOSSES, state["burst"]["losses"], strict=True):
@@ -51,28 +51,28 @@ class WholeDay:
         times = np.sort(np.concatenate([[start], self.book.time[self.book.changes()], prints]), kind="stable")
         times = times[slice(*np.searchsorted(times, [start, stop]))]
         times = times[np.diff(times, append=stop) > 0]
-        at_times = Found.empty(0, len(times), self.prints)
+        at_times = EncodedOrders.empty(0, len(times), self.prints)
 
         def write(first: int, stop: int) -> None:
-            self._run(Found.empty(len(orders), 0, self.prints), times[:stop] + 1, at_times, first, stop)
+            self._run(EncodedOrders.empty(len(orders), 0, self.prints), times[:stop] + 1, at_times, first, stop)
 
         with ThreadPoolExecutor(2) as pool:  # taking a message costs far less than writing a row
             list(pool.map(write, (0, len(times) // 2), (len(times) // 2, len(times))))
         return times, self._named(at_times, len(times))
 
-    def _run(self, found: Found, times: np.ndarray, at_times: Found, first: int, stop: int) -> np.void:
+    def _run(self, found: EncodedOrders, times: np.ndarray, at_times: EncodedOrders, first: int, stop: int) -> np.void:
         """Take the messages before the last of the `times`, and write the rows `first` to `stop` of `at_times`."""
         states = start()
         states["quotes"], states["trades"] = len(self.tape.quotes.time), len(self.tape.trades.time)
         _encode(states, self.rules, self.tape, found, times, at_times, first, stop)
         return states[0]
 
-    def _named(self, found: Found, rows: int) -> Columns:
-        own = dict(zip(BASIC_NAMES if self.rules.deep else BASIC_COVARIATES, found.basic[:rows].T, strict=False))
-        first = {"imbalance": own.pop("imbalance")}
-        first |= {name: own.pop(name).astype(np.int64) for name in ("last_sign", "spread")}
+    def _named(self, found: EncodedOrders, rows: int) -> Columns:
+        basic = dict(zip(BASIC_NAMES if self.rules.deep else BASIC_COVARIATES, found.basic[:rows].T, strict=False))
+        first = {"imbalance": basic.pop("imbalance")}
+        first |= {name: basic.pop(name).astype(np.int64) for name in ("last_sign", "spread")}
         first[CAPPED_SPREAD] = capped(first["spread"], self.spread_cap)
-        return first | own | dict(zip(flow_names(self.prints), found.flow[:rows].T, strict=False))
+        return first | basic | dict(zip(flow_names(self.prints), found.flow[:rows].T, strict=False))
 
 
 @compiled
@@ -80,9 +80,9 @@ def _encode(
     states: np.ndarray,
     rules: Rules,
     tape: Tape,
-    found: Found,
+    found: EncodedOrders,
     times: np.ndarray,
-    at_times: Found,
+    at_times: EncodedOrders,
     first: int,
     stop: int,
 ) -> None:
@@ -93,7 +93,7 @@ def _encode(
 
 @part
 def _write_rows(
-    state: Any, rules: Rules, tape: Tape, found: Found, times: np.ndarray, at_times: Found, first: int
+    state: Any, rules: Rules, tape: Tape, found: EncodedOrders, times: np.ndarray, at_times: EncodedOrders, first: int
 ) -> None:
     for row in range(first, len(times)):
         take_until(state, rules, tape, found, times[row])

@@ -38,7 +38,7 @@ def waits_figure(table: pd.DataFrame) -> Figure:
 def histograms_figure(table: pd.DataFrame) -> Figure:
     groups = table.groupby("covariate", sort=False)
     labels = Labels("Covariates at the events", "", "Share of events")
-    figure, panels = own_scales([name for name, _ in groups], labels, 0.22)
+    figure, panels = unshared_panels([name for name, _ in groups], labels, 0.22)
     for axes, (_, bins) in zip(panels, groups, strict=True):
         x = bins["value"].to_numpy()
         step = np.ptp(x) / (len(x) - 1) if len(x) > 1 else 1
@@ -46,7 +46,7 @@ def histograms_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def own_scales(names: Sequence[str], labels: Labels, aspect: float) -> tuple[Figure, list[Axes]]:
+def unshared_panels(names: Sequence[str], labels: Labels, aspect: float) -> tuple[Figure, list[Axes]]:
     """A panel for each of the quantities in `names`, along its x axis. `aspect` is a row's, at full width."""
     columns = 2 if len(names) == 4 else min(len(names), 3)
     figure, panels = panel_grid([""] * len(names), columns, labels, aspect * columns, alike=False)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hawkesdl.reporting.curves import draw_band
-from hawkesdl.reporting.description import label_levels, own_scales
+from hawkesdl.reporting.description import label_levels, unshared_panels
 from hawkesdl.reporting.style import COLOURS, GREY, Labels, key, padded, panel_grid, styled
 
 MOST_HEADS, MOST_GROUPS = 9, 15
@@ -17,7 +17,7 @@ def training_figure(curves: pd.DataFrame) -> Figure:
     heads = list(curves.groupby("head", sort=False))[:MOST_HEADS]
     losses = {column: look for column, look in _LOSSES.items() if curves[column].notna().any()}
     labels = Labels("Training", "", "Loss per event", [key(*look) for look in losses.values()])
-    figure, panels = own_scales([f"Step ({name})" for name, _ in heads], labels, 0.23)
+    figure, panels = unshared_panels([f"Step ({name})" for name, _ in heads], labels, 0.23)
     for axes, (_, points) in zip(panels, heads, strict=True):
         for column, (_, colour) in losses.items():
             marker = "o" if len(points) < 20 else ""
@@ -33,7 +33,9 @@ def importance_figure(table: pd.DataFrame) -> Figure:
     note = "Bars: two standard errors."
     if len(groups) > MOST_GROUPS:
         note += f" The first {MOST_GROUPS} of {len(groups)} groups."
-    names = [_group_label(lead, len(own) - 1) for lead, own in zip(groups["lead"], groups["covariates"], strict=True)]
+    names = [
+        _group_label(lead, len(members) - 1) for lead, members in zip(groups["lead"], groups["covariates"], strict=True)
+    ]
     names, targets = names[:MOST_GROUPS], table.groupby("target", sort=False)
     labels = Labels("Permutation importance", "Rise in held-out log loss (nats per event)", "", note=note)
     aspect = (0.03 + 0.03 * len(names)) * len(targets)
@@ -57,7 +59,9 @@ def responses_figure(table: pd.DataFrame) -> Figure:
     groups = table.groupby("covariate", sort=False)
     titles = [_group_label(name, points["followers"].iloc[0]) for name, points in groups]
     legend = [key(*pair) for pair in colours.items()]
-    figure, panels = own_scales(titles, Labels("Probabilities along each covariate", "", "Probability", legend), 0.28)
+    figure, panels = unshared_panels(
+        titles, Labels("Probabilities along each covariate", "", "Probability", legend), 0.28
+    )
     highest = table["upper" if "upper" in table else "fitted"].max()
     for axes, (_, panel) in zip(panels, groups, strict=True):
         discrete = label_levels(axes, panel)

@@ -28,13 +28,13 @@ def fan_figure(table: pd.DataFrame) -> Figure:
     labels = Labels("Events since the origin", f"Time after the origin ({unit})", "Count", legend, note)
     types = table["type"].unique()
     figure, panels = panel_grid(_titles(types), 3 if len(types) > 4 else min(len(types), 2), labels, 0.6, alike=False)
-    for axes, (_, own) in zip(panels, table.groupby("type", sort=False), strict=True):
-        ahead = own["ahead"].to_numpy() / seconds
+    for axes, (_, rows) in zip(panels, table.groupby("type", sort=False), strict=True):
+        ahead = rows["ahead"].to_numpy() / seconds
         for low, high in (("q05", "q95"), ("q25", "q75")):
-            axes.fill_between(ahead, own[low], own[high], color=COLOURS[0], alpha=0.2, linewidth=0)
-        axes.plot(ahead, own["expected"].to_numpy(), color=COLOURS[0])
-        seen = own["observed"].notna().to_numpy()
-        axes.plot(ahead[seen], own["observed"].to_numpy()[seen], color="black", drawstyle="steps-post")
+            axes.fill_between(ahead, rows[low], rows[high], color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.plot(ahead, rows["expected"].to_numpy(), color=COLOURS[0])
+        seen = rows["observed"].notna().to_numpy()
+        axes.plot(ahead[seen], rows["observed"].to_numpy()[seen], color="black", drawstyle="steps-post")
         axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
     return figure
 
@@ -45,11 +45,11 @@ def rates_figure(table: pd.DataFrame) -> Figure:
     per = "second" if seconds == 1 else unit.removesuffix("s")
     labels = Labels("Fitted rates over the latest events", f"Time from the origin ({unit})", f"Events per {per}")
     figure, panels = panel_grid(_titles(table["type"].unique()), 1, labels, 0.22, wide=True)
-    for axes, (_, own) in zip(panels, table.groupby("type", sort=False), strict=True):
-        times, rates = (own["time"] - own["time"].max()).to_numpy() / seconds, own["rate"].to_numpy() * seconds
+    for axes, (_, rows) in zip(panels, table.groupby("type", sort=False), strict=True):
+        times, rates = (rows["time"] - rows["time"].max()).to_numpy() / seconds, rows["rate"].to_numpy() * seconds
         axes.plot(times, rates, color=COLOURS[0], linewidth=0.8)
         axes.vlines(
-            times[own["event"].to_numpy()], 0, 0.07, "black", linewidth=0.5, transform=axes.get_xaxis_transform()
+            times[rows["event"].to_numpy()], 0, 0.07, "black", linewidth=0.5, transform=axes.get_xaxis_transform()
         )
         if rates.max() > _WIDE_RANGE * rates.min() > 0:
             axes.set(yscale="log", ylim=(rates.min() / 3, rates.max() * 1.5))
@@ -72,8 +72,8 @@ def calibration_figure(table: pd.DataFrame) -> Figure:
     for axes, (view, horizon) in zip(panels, views, strict=True):
         points = table[(table["view"] == view) & (table["horizon"] == horizon)]
         for index, model in enumerate(models):
-            own = points[points["model"] == model]
-            axes.plot(own["at"].to_numpy(), own["share"].to_numpy(), color=COLOURS[index], marker=MARKERS[index])
+            rows = points[points["model"] == model]
+            axes.plot(rows["at"].to_numpy(), rows["share"].to_numpy(), color=COLOURS[index], marker=MARKERS[index])
         ideal = ([0, 1], [0.1, 0.1]) if view == "pit" else ([0, points["at"].max()],) * 2
         axes.plot(*ideal, color=GREY, linewidth=0.6, linestyle="--")
         axes.set_ylim(0, max(0.2 * (view == "pit"), axes.get_ylim()[1]))
@@ -112,16 +112,16 @@ def traits_figure(table: pd.DataFrame) -> Figure:
     legend = [key(source, COLOURS[index]) for index, source in enumerate(sources)]
     titles = [label or trait for trait, label in groups.groups]
     figure, panels = panel_grid(titles, 4, Labels("More traits, simulated and real", "", "", legend), 1.05, alike=False)
-    for axes, (_, own) in zip(panels, groups, strict=True):
+    for axes, (_, rows) in zip(panels, groups, strict=True):
         for index, source in enumerate(sources):
-            marker = MARKERS[index] if len(own) <= _FEW_POINTS else None
-            axes.plot(own["at"].to_numpy(), own[source].to_numpy(), color=COLOURS[index], marker=marker)
-        axes.set_xlabel(own["axis"].iloc[0])
-        if len(own) <= _FEW_POINTS:
-            axes.update_datalim([(own["at"].iloc[0], 0)])  # or a gap of a few percent would fill the panel
-        if len(own) <= _FEW_POINTS and own["at"].max() > _WIDE_RANGE * own["at"].min():
+            marker = MARKERS[index] if len(rows) <= _FEW_POINTS else None
+            axes.plot(rows["at"].to_numpy(), rows[source].to_numpy(), color=COLOURS[index], marker=marker)
+        axes.set_xlabel(rows["axis"].iloc[0])
+        if len(rows) <= _FEW_POINTS:
+            axes.update_datalim([(rows["at"].iloc[0], 0)])  # or a gap of a few percent would fill the panel
+        if len(rows) <= _FEW_POINTS and rows["at"].max() > _WIDE_RANGE * rows["at"].min():
             axes.set_xscale("log")
-            axes.set_xticks(own["at"], [f"{at:g}" for at in own["at"]])
+            axes.set_xticks(rows["at"], [f"{at:g}" for at in rows["at"]])
             axes.minorticks_off()
     return figure
 

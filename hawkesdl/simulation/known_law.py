@@ -46,13 +46,15 @@ class KnownLaw:
         rate = max(_LOOKS * diffusions[:, 0].max(), leaving * (_LOOKS if len(chains) > 1 else 1), 1e-9)
         jumps = np.ones((len(columns), size, size))
         for index, chain in chains.items():
-            chances, own, column = jump_rates(chain) / rate, len(chain.states), columns[index]
-            jumps[index, :own, : own - 1] = (chances + np.diag(1 - chances.sum(1))).cumsum(1)[:, :-1]
-            labels[index, :own] = [column.position(state) for state in chain.states] if column.levels else chain.states
+            chances, count, column = jump_rates(chain) / rate, len(chain.states), columns[index]
+            jumps[index, :count, : count - 1] = (chances + np.diag(1 - chances.sum(1))).cumsum(1)[:, :-1]
+            labels[index, :count] = (
+                [column.position(state) for state in chain.states] if column.levels else chain.states
+            )
         self.change_rate = float(rate if diffusions.any() else len(chains) * leaving)  # per second, at most
         self.tables = _Tables(float(rate), diffusions, jumps, labels)
 
-    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Wandering":
+    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "KnownPaths":
         places = np.empty((paths, len(self.laws)))
         for index, law in enumerate(self.laws):
             if isinstance(law, OrnsteinUhlenbeck):
@@ -60,15 +62,15 @@ class KnownLaw:
             else:
                 places[:, index] = rng.choice(len(law.states), paths, p=stationary_shares(law))
         if present.values is None:
-            return Wandering(self.tables, places, present.time, rng)
+            return KnownPaths(self.tables, places, present.time, rng)
         known = np.where(self.tables.diffusions[:, 0] > 0, present.values, 0)
         known += (self.tables.labels == present.values[:, None]).argmax(1)
         # Beside a diffusion, the record is only a sample. Otherwise it lists every jump, so none has come since.
         since = present.since if self.tables.diffusions.any() else present.time
-        return Wandering(self.tables, np.tile(known, (paths, 1)), since, rng)
+        return KnownPaths(self.tables, np.tile(known, (paths, 1)), since, rng)
 
 
-class Wandering:
+class KnownPaths:
     """Surroundings. places: each path's next values, with a chain's as the position of its state."""
 
     reacts = False

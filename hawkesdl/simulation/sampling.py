@@ -8,7 +8,7 @@ import pandas as pd
 
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.progress import progress
-from hawkesdl.simulation.outlook import outlook_of
+from hawkesdl.simulation.plan import plan_of
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.window import Records, Window
 
@@ -16,15 +16,15 @@ from hawkesdl.simulation.window import Records, Window
 def sample(process: Process, seed: int, horizon: float | None = None, *, keep_states: bool = True) -> EventTable:
     """`keep_states` also keeps the covariates between events, for a likelihood fit. The events are the same without."""
     settings = process.settings
-    outlook = outlook_of(process, settings.horizon if horizon is None else horizon)
+    plan = plan_of(process, settings.horizon if horizon is None else horizon)
     sampled = len(process.chains) < len(settings.covariates)
     keep_states = keep_states and bool(settings.covariates)
     events: list[tuple[int, Records]] = []
     states: list[tuple[int, Records]] = []
     count = 0
-    with progress("Simulating", outlook.horizon * settings.windows) as advance:
+    with progress("Simulating", plan.horizon * settings.windows) as advance:
         for index in range(settings.windows):
-            window = Window(process, outlook, np.random.Generator(np.random.SFC64([seed, index])), count)
+            window = Window(process, plan, np.random.Generator(np.random.SFC64([seed, index])), count)
             for records, probes, length in window.pieces():
                 events.append((index, records))
                 if keep_states and sampled:
@@ -35,13 +35,13 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
             count = window.events
     return EventTable(
         frame=_frame(process, events),
-        windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(outlook.horizon)}),
+        windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(plan.horizon)}),
         states=_frame(process, states) if keep_states else None,
         states_sampled=keep_states and sampled,
         type_covariates=process.intensity_covariates,
         mark_covariates=process.mark_covariates,
         observed=Observed(ordered_ties=True),
-        facts={"spectral_radius": outlook.spectral_radius} if process.excitation else {},
+        facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from hawkesdl.errors import SimulationError
 from hawkesdl.simulation.envelopes import Envelope, envelopes
 from hawkesdl.simulation.formulas import Columns
-from hawkesdl.simulation.outlook import MAX_EVENTS, SamplingOutlook, baseline_upper
 from hawkesdl.simulation.paths import ChainPath, DiffusionPath
+from hawkesdl.simulation.plan import MAX_EVENTS, SamplingPlan, baseline_upper
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.thinning import accept, draw_candidates, thin_by_baseline
 
@@ -19,25 +19,23 @@ Records = dict[str, np.ndarray]  # `time` and covariates; for events, also `type
 class Window:
     """`events` counts those of earlier windows too. `probes` are times at which the covariates are also read."""
 
-    def __init__(
-        self, process: Process, outlook: SamplingOutlook, rng: np.random.Generator, events_before: int
-    ) -> None:
-        self.process, self.outlook, self.rng, self.events = process, outlook, rng, events_before
+    def __init__(self, process: Process, plan: SamplingPlan, rng: np.random.Generator, events_before: int) -> None:
+        self.process, self.plan, self.rng, self.events = process, plan, rng, events_before
         self.paths = {
-            name: ChainPath(law, process.shares[name], outlook.horizon, rng)
+            name: ChainPath(law, process.shares[name], plan.horizon, rng)
             if law.kind == "markov-chain"
             else DiffusionPath(law, rng)
             for name, law in process.settings.covariates.items()
         }
         self.diffusions = [path for path in self.paths.values() if isinstance(path, DiffusionPath)]
         # One uniform time in each of equal strata: as unbiased as independent times, and far less noisy.
-        strata = ceil(_probe_count(outlook.expected_events, process.settings.windows)) if self.diffusions else 0
-        self.probes = (np.arange(strata) + rng.random(strata)) * (outlook.horizon / max(strata, 1))
+        strata = ceil(_probe_count(plan.expected_events, process.settings.windows)) if self.diffusions else 0
+        self.probes = (np.arange(strata) + rng.random(strata)) * (plan.horizon / max(strata, 1))
         self._unborn = np.empty(0), np.empty(0, np.int16)  # times and types of children due in later pieces
 
     def pieces(self) -> Iterator[tuple[Records, Records, float]]:
         """The events, the probes and the length of each piece."""
-        for envelope in envelopes(self.process, self.outlook, self.paths):
+        for envelope in envelopes(self.process, self.plan, self.paths):
             start, end = envelope.edges[[0, -1]]
             yield *self._piece(envelope, start, end), end - start
             for path in self.diffusions:
@@ -49,11 +47,11 @@ class Window:
         return {"time": times} | self._read(self.paths, times)
 
     def _piece(self, envelope: Envelope, start: float, end: float) -> tuple[Records, Records]:
-        process, bound = self.process, self.outlook.baseline_bound
+        process, bound = self.process, self.plan.baseline_bound
         if (
             process.baseline_formula.variables
             and not process.settings.baseline_bound
-            and end - start < self.outlook.horizon
+            and end - start < self.plan.horizon
         ):
             bound = min(bound, baseline_upper(process, start, end))
         candidates = draw_candidates(process, envelope, bound, self.rng)
@@ -80,7 +78,7 @@ class Window:
 
         Marks that no kernel reads are left at their first, as it is far cheaper to draw them all at once afterwards.
         """
-        process, bound = self.process, self.outlook.baseline_bound
+        process, bound = self.process, self.plan.baseline_bound
         times, types = np.concatenate([times, self._unborn[0]]), np.concatenate([types, self._unborn[1]])
         born: list[tuple[np.ndarray, np.ndarray]] = []
         unborn = []
@@ -97,7 +95,7 @@ class Window:
             times = times.take(rows)
             born.append((times, classes))
             times, types = process.excitation.offspring(times, classes, bound, self.rng)
-            rows = np.flatnonzero(times < self.outlook.horizon)
+            rows = np.flatnonzero(times < self.plan.horizon)
             if process.baseline_formula.variables or process.settings.baseline_bound:
                 rows = rows.take(thin_by_baseline(process, times.take(rows), bound, self.rng)[0])
             times, types = times.take(rows), types.take(rows)
@@ -109,7 +107,7 @@ class Window:
     def _count(self, events: int) -> None:
         self.events += events
         if self.events > 1.2 * MAX_EVENTS:
-            peak = self.outlook.peak_radius
+            peak = self.plan.peak_radius
             message = f"The process passed the limit of {MAX_EVENTS:,} events. Shorten the horizon."
             if peak >= 1:
                 message += f" At the baseline's peak the spectral radius is {peak:.3g}: lower `branching`."

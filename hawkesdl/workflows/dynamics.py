@@ -14,7 +14,7 @@ from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.models.interface import IntensityModel, explosion_notices
 from hawkesdl.notices import notify
-from hawkesdl.simulation.outlook import MAX_EVENTS, MAX_VALUES
+from hawkesdl.simulation.plan import MAX_EVENTS, MAX_VALUES
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.workflows.fitted import Fit
 

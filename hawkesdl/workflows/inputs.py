@@ -27,7 +27,7 @@ from hawkesdl.runs.atomic import sha256
 from hawkesdl.runs.store import RECORD, Run
 from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset, open_source
 
-Table: TypeAlias = reader.Source
+Table: TypeAlias = reader.TableInput
 # A table, a run of `simulate` or `ingest`, or events already read.
 Data: TypeAlias = Table | Run | EventTable
 

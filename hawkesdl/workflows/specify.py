@@ -12,7 +12,7 @@ from hawkesdl.events.between.features import check_known_between
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.clock import DAY
-from hawkesdl.events.covariates import MarkNames, Names, choose_covariates, mark_covariate_names
+from hawkesdl.events.covariate_choice import MarkNames, Names, choose_covariates, mark_covariate_names
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before

@@ -15,7 +15,7 @@ from hawkesdl.markets.basic import BASIC_NAMES
 from hawkesdl.markets.daily import events_of
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.domain import KIND, domain_of
-from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, Tally
+from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, RowCounts
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.ingest import CLASSES
 from hawkesdl.markets.live.stream import MarketStream
@@ -121,7 +121,7 @@ def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, own, lag, w
     feed = [opening, *(row for row in feed if not (sequenced and row[1].get("kind") in ("away", "off_exchange")))]
     messages = timed(feed, with_sides)
     day = day_of(messages, sequenced, with_sides, lag, own["lot_size"])
-    events = events_of(day, own["hours"], PRINTS, IngestSettings(**own), Tally(), Tally())
+    events = events_of(day, own["hours"], PRINTS, IngestSettings(**own), RowCounts(), RowCounts())
     expected, past = {}, 0
     for time, tie in events.frame.groupby("time") if events else ():
         expected[time] = np.append(past + Recorder().start(1), tie[NAMES].iloc[0])

@@ -41,12 +41,12 @@ def at_events(events: EventTable, names: Sequence[str], history: History | None)
     """
     check_known_between(events, names, history)
     # The history comes first, so that it reads of earlier events just what it does at the nodes.
-    frame, own = _with_strict_history(events, history), measured(names, history)
-    if own and events.states is not None and not events.states_sampled:
+    frame, of_states = _with_strict_history(events, history), measured(names, history)
+    if of_states and events.states is not None and not events.states_sampled:
         read_at = frame["time"].to_numpy() - STATE_LAG * events.observed.tick
         past = Past.at_times(*state_changes(events), read_at, events.window_positions())
         rows = np.maximum(past.stop - 1, past.first).clip(max=len(events.states) - 1)
-        frame = frame.assign(**{name: events.states[name].array.take(rows) for name in own})
+        frame = frame.assign(**{name: events.states[name].array.take(rows) for name in of_states})
     return frame
 
 

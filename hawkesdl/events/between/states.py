@@ -50,17 +50,17 @@ def doubt_about_states(events: EventTable) -> str | None:
     if states is None or not tick or not events.duration:
         return None
     times, windows = events.frame["time"].to_numpy(), events.window_positions()
-    earlier, own = (
+    earlier, later = (
         Past.at_times(states["time"].to_numpy(), events.window_edges(states), times + lag * tick, windows).stop
         for lag in (-STATE_LAG, STATE_LAG)
     )
-    stamped = own > earlier
+    stamped = later > earlier
     # States that are written only when an event changes them share its stamp too, but few other ticks have one.
     chance = min(stamped.mean(), len(states) * tick / events.duration)
     if chance < MATERIAL_SHARE:
         return None
     for name in states.columns.difference(_PLACE, sort=False):
-        if chance * _unlikeness(states[name], (earlier[stamped] - 1).clip(0), own[stamped] - 1) > MATERIAL_SHARE:
+        if chance * _unlikeness(states[name], (earlier[stamped] - 1).clip(0), later[stamped] - 1) > MATERIAL_SHARE:
             return (
                 f"The events and the states share a clock of {tick:g} s, and {name!r} changes from tick to tick. Use "
                 f"{_SAME_STAMP} if a state holds for the events with its own time, as a day's weather does, or "

@@ -35,11 +35,11 @@ class RowGroups:
         labels, sizes = [], []
         with ParquetFile(path, read_dictionary=["window"]) as file:
             for group in range(file.num_row_groups):
-                own = file.read_row_group(group, ["window"], use_threads=False).column(0)
-                if len(found := own.unique()) > 1:
+                column = file.read_row_group(group, ["window"], use_threads=False).column(0)
+                if len(found := column.unique()) > 1:
                     return None
                 labels.append(found[0].as_py() if len(found) else None)
-                sizes.append(len(own))
+                sizes.append(len(column))
         return cls(
             path.absolute(), columns, pd.Index(windows).get_indexer(labels), np.array(sizes), path.stat().st_size
         )
@@ -53,8 +53,8 @@ class RowGroups:
             )
         groups = np.flatnonzero(np.isin(self.owners, windows)).tolist()
         with ParquetFile(self.path) as file:
-            fields = [own for own in file.schema_arrow if columns is None or own.name in columns]
-            return pd.DataFrame({own.name: _column(file, groups, own) for own in fields}, copy=False)
+            fields = [field for field in file.schema_arrow if columns is None or field.name in columns]
+            return pd.DataFrame({field.name: _column(file, groups, field) for field in fields}, copy=False)
 
 
 def _column(file: ParquetFile, groups: list[int], field: pa.Field) -> pd.Series:

@@ -57,7 +57,7 @@ class _Extents:
 def infer_bounds(events: EventTable, settings: ObservationSettings) -> WindowBounds:
     """`events.windows` run from their first event or state to their last."""
     extents = _Extents.of(events)
-    if events.states is None and "state" in f"{settings.window_start}{settings.window_end}":
+    if events.states is None and settings.bounds_need_states:
         raise ConfigError("table.window_start or table.window_end names a state, but there are none. Add --states.")
     gaps = np.zeros(0)
     if events.states is not None or len(events.windows) >= _LEAST_WINDOWS:
@@ -84,34 +84,34 @@ def infer_bounds(events: EventTable, settings: ObservationSettings) -> WindowBou
     return _with_evident_ends(events, extents, WindowBounds(starts, ends), gaps)
 
 
-def _with_evident_ends(events: EventTable, extents: _Extents, own: WindowBounds, gaps: np.ndarray) -> WindowBounds:
+def _with_evident_ends(events: EventTable, extents: _Extents, bounds: WindowBounds, gaps: np.ndarray) -> WindowBounds:
     """Windows end together if their last events come as close to the latest time as their gaps imply."""
-    times, counts, end = events.frame["time"].to_numpy(), extents.counts, own.ends.max()
+    times, counts, end = events.frame["time"].to_numpy(), extents.counts, bounds.ends.max()
     several = counts > 1
     # After the first of n events at a constant rate, the others cut the remaining time into n equal parts on average.
     steady = ((end - extents.firsts)[several] / counts[several]).sum()
     # Bursts leave more: a random instant tends to fall in a long gap.
     bursty = several.sum() * (gaps @ gaps) / (2 * gaps.sum() or 1)
-    silence = (end - own.ends)[several].sum() / (max(steady, bursty) or 1)
+    silence = (end - bounds.ends)[several].sum() / (max(steady, bursty) or 1)
     stopped_by_count = np.bincount(counts).max() > 0.9 * len(counts) and several.mean() > 0.5
     if several.any() and silence < 1.1 + (0 if stopped_by_count else 2 / np.sqrt(several.sum())):
-        return WindowBounds(own.starts, np.full(len(counts), end))
+        return WindowBounds(bounds.starts, np.full(len(counts), end))
 
-    busy_to_the_end = np.mean(times > end - (end - own.starts.min()) / 10) > 0.04
-    lost = (end - own.ends).sum() / ((end - own.starts).sum() or 1)
+    busy_to_the_end = np.mean(times > end - (end - bounds.starts.min()) / 10) > 0.04
+    lost = (end - bounds.ends).sum() / ((end - bounds.starts).sum() or 1)
     may_end_together = busy_to_the_end and silence < _BURSTY_SILENCE and lost > MATERIAL_SHARE
-    bias = np.count_nonzero((own.ends == extents.lasts) & (counts > 0)) / len(times)
+    bias = np.count_nonzero((bounds.ends == extents.lasts) & (counts > 0)) / len(times)
     # Published sequences open and close with an event. A window of one event was watched for a time instead.
     cut_at_events = open_with_an_event(times, events.window_edges()) and np.mean(counts == 1) <= _NEGLIGIBLE_SHARE
     harmless = bias <= MATERIAL_SHARE or cut_at_events
     if stopped_by_count or (harmless and not may_end_together):
-        return own
+        return bounds
     doubt = (
         f"The events do not show where their {len(counts):,} windows end, and the rate depends on it by about "
         f"{max(bias, lost if may_end_together else 0):.0%}. Say so with --set table.window_length=SECONDS, "
         "table.window_end=last_event or table.window_end=together, or give the bounds in table.windows."
     )
-    return WindowBounds(own.starts, own.ends, doubt)
+    return WindowBounds(bounds.starts, bounds.ends, doubt)
 
 
 def stopped_by_events(events: EventTable) -> bool:

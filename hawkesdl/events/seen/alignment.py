@@ -35,8 +35,8 @@ class _Original:
         """Whether there is an event of each type at each time on the clock. The first axis is that of `codes`."""
         found = np.zeros(times.shape, bool)
         for code in self.by_type.keys() & set(np.unique(codes).tolist()):
-            own, asked = self.by_type[code], times[codes == code]
-            found[codes == code] = own[np.searchsorted(own, asked - self.tolerance)] <= asked + self.tolerance
+            known, asked = self.by_type[code], times[codes == code]
+            found[codes == code] = known[np.searchsorted(known, asked - self.tolerance)] <= asked + self.tolerance
         return found
 
     def window_at(self, time: float) -> tuple[float, float]:

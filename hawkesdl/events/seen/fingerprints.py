@@ -52,18 +52,18 @@ class Fingerprints:
         """
         comparable = set(self.columns) <= set(events)
         table = _table(events, types, self.columns if comparable else ())
-        plain, own = table[["time", "type"]], self.table[["time", "type"]]
-        seen, matches = np.zeros(len(table), bool), _are_among(plain, own)
+        plain, trained = table[["time", "type"]], self.table[["time", "type"]]
+        seen, matches = np.zeros(len(table), bool), _are_among(plain, trained)
         if matches.any():
-            seen = _in_runs(plain, own, matches)
+            seen = _in_runs(plain, trained, matches)
         if (matches & ~seen).any():
             rest = ~seen
-            seen[rest] = _beyond_chance(matches[rest], plain[rest], own)
+            seen[rest] = _beyond_chance(matches[rest], plain[rest], trained)
             if comparable and self.columns:
                 seen[rest] |= _beyond_chance(_are_among(table[rest], self.table), table[rest], self.table)
         if not seen.all():
-            times, codes, own_times, own_codes = (rows[name].to_numpy() for rows in (plain, own) for name in rows)
-            seen |= copied(times, codes, own_times, own_codes, between)
+            times, codes = plain["time"].to_numpy(), plain["type"].to_numpy()
+            seen |= copied(times, codes, trained["time"].to_numpy(), trained["type"].to_numpy(), between)
         return seen
 
     def save(self, file: Path) -> None:
@@ -125,9 +125,9 @@ def _surprises(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
         recurring = counts[counts > 1] - 1
         return recurring.reindex(asked, fill_value=0).to_numpy() if len(recurring) else np.zeros(len(asked))
 
-    own, known = steps(table), steps(training)
-    alike = others(own, known)
-    pairs = others(_mixed([np.roll(own, 1), own]), _mixed([np.roll(known, 1), known]))
+    given, known = steps(table), steps(training)
+    alike = others(given, known)
+    pairs = others(_mixed([np.roll(given, 1), given]), _mixed([np.roll(known, 1), known]))
     return -np.log(np.maximum((alike + 1) / len(known), pairs / np.roll(alike, 1).clip(1)).clip(max=1))
 
 

@@ -64,14 +64,16 @@ class TrainedOn:
         if source.stored is None:
             return [self.seen(source.whole().frame, types, between)]
         plain, suspects = source.plain(*self.pieces[-1].read().columns), self._suspects(source, types)
-        return [own.seen(chunk.frame, types, between) for own, chunk in zip(suspects, plain.chunks(), strict=True)]
+        return [
+            suspect.seen(chunk.frame, types, between) for suspect, chunk in zip(suspects, plain.chunks(), strict=True)
+        ]
 
     def _suspects(self, source: Source[Any], types: Classes) -> list["TrainedOn"]:
         """For each chunk, the pieces of its dates, and those that hold an excerpt of it. All would take too long."""
         excerpts, suspects = _excerpts(source), [list[FingerprintPiece]() for _ in source.parts()]
         days = [_days(source, windows) for windows in source.parts()]
         for piece in self.pieces:
-            near = {number for number, own in enumerate(days) if piece.may_hold(own)}
+            near = {number for number, dates in enumerate(days) if piece.may_hold(dates)}
             if len(far := excerpts[~excerpts["chunk"].isin(near)]):
                 near |= set(far["chunk"][piece.read().seen(far, types)])
             for number in near:

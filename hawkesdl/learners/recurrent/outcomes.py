@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.covariates import Names, choose_outcomes
+from hawkesdl.events.covariate_choice import Names, choose_outcomes
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
 from hawkesdl.learners.network.scaling import NumericScaling, learn_scaling

@@ -15,18 +15,18 @@ _KNOWN = (*ENCODED, TIME_OF_DAY)
 FIRST_JOINED = len(_KNOWN)
 
 
-class Derived:
+class DerivedCovariates:
     """It reads a row of values with these `names`. used: those that the model needs. joined: the last of them."""
 
     def __init__(self, columns: Sequence[Column], settings: IngestSettings) -> None:
         self._settings, self._formulas, self.used = settings, dict[str, Compute](), list[str]()
-        own = {column.name: column for column in columns}
-        for name in own:
+        by_name = {column.name: column for column in columns}
+        for name in by_name:
             self._need(name)
-        self.joined = {name: own.get(name, Column(name)) for name in self.used if name not in _KNOWN}
+        self.joined = {name: by_name.get(name, Column(name)) for name in self.used if name not in _KNOWN}
         self.names = (*_KNOWN, *self.joined)
-        self.computed = {position: name for position, name in enumerate(own) if name in self._formulas}
-        self._places = np.array([0 if name in self._formulas else self.names.index(name) for name in own], np.intp)
+        self.computed = {position: name for position, name in enumerate(by_name) if name in self._formulas}
+        self._places = np.array([0 if name in self._formulas else self.names.index(name) for name in by_name], np.intp)
         self._inputs = {name: self.names.index(name) for name in self.used}
 
     def covariates(self, values: np.ndarray, time: float) -> np.ndarray:

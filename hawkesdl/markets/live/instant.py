@@ -10,7 +10,7 @@ from hawkesdl.borrowed import borrowed
 from hawkesdl.compiled import Held, compiled, hold, part
 from hawkesdl.markets.basic import BASIC_NAMES, read_basic
 from hawkesdl.markets.book import NO_QUOTE, SOUND, soundness
-from hawkesdl.markets.encoder import Found, Rules, hand_on, next_time, read, start, take_instant, take_until
+from hawkesdl.markets.encoder import EncodedOrders, Rules, hand_on, next_time, read, start, take_instant, take_until
 from hawkesdl.markets.feed import PRINTS
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.orders import NEVER
@@ -25,7 +25,7 @@ EMPTY: Side = (np.nan, 0.0, 0.0)
 
 _QUOTE, _TRADE = struct.Struct("qqddddddd"), struct.Struct("qqqqdd")  # in the order of their fields
 _ROOM = 1024  # messages, at first
-_SPARE_ROW = 2  # of `Found`, after those of an instant's two orders
+_SPARE_ROW = 2  # of `EncodedOrders`, after those of an instant's two orders
 
 
 class _Parts(NamedTuple):
@@ -35,7 +35,7 @@ class _Parts(NamedTuple):
     words: np.ndarray
     rules: Rules
     tape: Tape
-    found: Found
+    found: EncodedOrders
     values: np.ndarray
 
 
@@ -50,7 +50,7 @@ class Instant:
         self.time, self.lag, self.sides = -NEVER, 0, (EMPTY, EMPTY)
         self._taken, self._quote_count, self.trades = 0, 0, 0  # the quotes before `_taken` no longer wait
         self._tick_size, self._ticks, self._values = tick_size, Ticks(), values
-        self._states, self._found = start().repeat(2), Found.empty(4, _SPARE_ROW + 1, PRINTS)
+        self._states, self._found = start().repeat(2), EncodedOrders.empty(4, _SPARE_ROW + 1, PRINTS)
         self.orders = self._found.orders[["time", "side", "mark", "fault", "size", "price"]]
         self._quotes, self._trades = _buffer(Quotes, _QUOTE), _buffer(Trades, _TRADE)
         self.follow(rules)
@@ -161,7 +161,7 @@ def _run_tape(parts: _Parts, taken: int, quotes: int, trades: int, time: int, fo
 
 
 @part
-def _gather(found: Found, row: int, values: np.ndarray) -> None:
+def _gather(found: EncodedOrders, row: int, values: np.ndarray) -> None:
     basic, flow = found.basic[row], found.flow[row]
     for column in range(len(basic)):
         values[column] = basic[column]

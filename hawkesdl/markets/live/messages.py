@@ -9,7 +9,7 @@ import numpy as np
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.markets.book import Book
 from hawkesdl.markets.days import Day
-from hawkesdl.markets.feed import PRINTS, Tally
+from hawkesdl.markets.feed import PRINTS, RowCounts
 from hawkesdl.markets.live.instant import EMPTY, Side
 from hawkesdl.markets.tape import AWAY, HIDDEN, REPORTED, VISIBLE, WITHHELD, Tape
 
@@ -80,8 +80,8 @@ def kind_and_side(kind: Any, side: Any) -> tuple[int, int]:
 def messages_of(day: Day, stop: int, lot_size: float) -> Iterator[Quote | Trade]:
     """Those before `stop`, in the order in which `ingest` takes them. The sizes of quotes are in lots."""
     assert day.quotes is not None
-    book = Book.of(day.quotes, 1, Tally())  # any tick spares the search for it
-    quotes, trades = Tape.of(day, book, PRINTS, Tally())
+    book = Book.of(day.quotes, 1, RowCounts())  # any tick spares the search for it
+    quotes, trades = Tape.of(day, book, PRINTS, RowCounts())
     for price, size in ((quotes.bid, quotes.bid_size), (quotes.ask, quotes.ask_size)):
         size[:] = np.where(np.isfinite(price + size) & (size > 0), size / lot_size, 0)
     depths = [depth / lot_size for depth in book.depths] or [np.full(len(book.time), None)] * 2
@@ -95,7 +95,7 @@ def messages_of(day: Day, stop: int, lot_size: float) -> Iterator[Quote | Trade]
     is_trade = np.insert(np.zeros(last - 1, np.bool_), np.maximum.accumulate(trades.after[kept]) - 1, True)
     each_quote, each_trade = _rows(Quote, of_quotes, np.arange(1, last)), _rows(Trade, of_trades, kept)
     for start in range(0, len(is_trade), _CHUNK):
-        yield from (next(each_trade if own else each_quote) for own in is_trade[start : start + _CHUNK].tolist())
+        yield from (next(each_trade if traded else each_quote) for traded in is_trade[start : start + _CHUNK].tolist())
 
 
 def _rows(kind: Any, columns: tuple[np.ndarray, ...], rows: np.ndarray) -> Iterator[Any]:

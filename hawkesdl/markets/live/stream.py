@@ -15,10 +15,10 @@ from hawkesdl.markets.book import SOUND
 from hawkesdl.markets.encoder import Rules
 from hawkesdl.markets.feed import PRINTS, SECOND
 from hawkesdl.markets.likeness import settings_of
-from hawkesdl.markets.live.derived import FIRST_JOINED, Derived
+from hawkesdl.markets.live.derived import FIRST_JOINED, DerivedCovariates
 from hawkesdl.markets.live.instant import AT_ORDER, NOW, Instant
 from hawkesdl.markets.live.messages import finite, kind_and_side, quantity, side_of_book
-from hawkesdl.markets.live.terms import OUTCOMES, Terms, why_not_raw
+from hawkesdl.markets.live.terms import OUTCOMES, FeedTerms, why_not_raw
 from hawkesdl.markets.orders import Merging
 from hawkesdl.markets.settings import DAY
 from hawkesdl.models.forward.stream import Stream, Values
@@ -32,8 +32,8 @@ class MarketStream(Stream):
 
     def __init__(self, model: FittedModel, identity: str, clock: FeedClock, facts: Mapping[str, Any]) -> None:
         super().__init__(model, identity, clock)
-        self._anew, self.settings, self.terms = partial(self._anew, facts), settings_of(facts), Terms.of(facts)
-        self._derived = Derived(self._reads.covariates, self.settings)
+        self._anew, self.settings, self.terms = partial(self._anew, facts), settings_of(facts), FeedTerms.of(facts)
+        self._derived = DerivedCovariates(self._reads.covariates, self.settings)
         self.joined, self._unjoined = tuple(self._derived.joined), set(self._derived.joined)
         self._refusal, self._raw = why_not_raw(facts, self.joined, self._reads.outcomes), False
         self._values, self._met = np.zeros((2, len(self._derived.names))), np.zeros(len(self.covariates))
@@ -92,7 +92,7 @@ class MarketStream(Stream):
         """Say how the feed differs from the training files. sequenced: its order tells which quote each fill met."""
         self.follow(self.terms.changed(sequenced, hours, lag, lot_size))
 
-    def follow(self, terms: Terms) -> None:
+    def follow(self, terms: FeedTerms) -> None:
         if self._raw and terms != self.terms:
             raise ConfigError("This stream has taken messages already, so it cannot expect another kind of feed.")
         self.terms, self._last_time = terms, terms.last_time
@@ -197,18 +197,18 @@ class MarketStream(Stream):
             raise DataError(f"The model reads {name!r}, which no quote or trade gives. Set it with join({name}=...).")
 
     def _past(self) -> dict[str, np.ndarray]:
-        own = {
+        arrays = {
             "joined": self._values[:, FIRST_JOINED:],
             "unjoined": np.array(sorted(self._unjoined), str),
             "met": self._met,
             "terms": np.array(self.terms, float),
             "raw": np.array(self._raw),
         }
-        return super()._past() | self._instant.past() | own
+        return super()._past() | self._instant.past() | arrays
 
     def _set_past(self, past: Mapping[str, np.ndarray]) -> None:
         sequenced, *numbers = past["terms"].tolist()
-        self.terms = Terms(bool(sequenced), *numbers)
+        self.terms = FeedTerms(bool(sequenced), *numbers)
         self._instant.set_past(past)
         self.follow(self.terms)
         super()._set_past(past)

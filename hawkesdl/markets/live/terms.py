@@ -15,7 +15,7 @@ from hawkesdl.models.forward.columns import Column
 OUTCOMES = ("outcome_size", "outcome_price")
 
 
-class Terms(NamedTuple):
+class FeedTerms(NamedTuple):
     """Times are seconds. sequenced: the order of the messages tells which quote each fill met, so no `lag` applies."""
 
     sequenced: bool

@@ -46,7 +46,8 @@ class Changes(NamedTuple):
 def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) -> Changes:
     """The events that lead from the first of these `rows` of the book through the others."""
     quotes = np.zeros((len(rows), len(OUTCOMES)))
-    quotes[:, MOVE + 1 :] = np.column_stack([own[rows] for own in (book.bid, book.bid_size, book.ask, book.ask_size)])
+    columns = book.bid, book.bid_size, book.ask, book.ask_size
+    quotes[:, MOVE + 1 :] = np.column_stack([column[rows] for column in columns])
     for side in (ASK, BID):
         queues = quotes[:, QUEUE[side]]
         queues[~(np.isfinite(quotes[:, PRICE[side]] + queues) & (queues > 0))] = 0
@@ -54,7 +55,7 @@ def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) 
     time, row, last_price, size = (np.array(orders[name]) for name in ("time", "row", "last_price", "size"))
     edges = np.array([0, (orders["side"] > 0).sum(), len(orders)])
     waiting = _Orders(time, row, last_price, size, np.full(len(orders), -1), edges[:2].copy(), edges[1:])
-    stamps, kinds, outcomes = _events(book.time[rows], rows, quotes, waiting, tick)
+    stamps, types, outcomes = _events(book.time[rows], rows, quotes, waiting, tick)
 
     # An order that swept the queue also took what lay between the two best prices, which the quotes cannot show.
     moves = outcomes[:, MOVE].copy()
@@ -62,7 +63,7 @@ def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) 
     outcomes[waiting.event[swept], SIZE] += waiting.left[swept]
     outcomes[:, MOVE] = np.round(moves / tick, 3)
     outcomes[:, [SIZE, *QUEUE]] = outcomes[:, [SIZE, *QUEUE]].round(9)
-    return Changes(quotes[0], stamps, 2 * kinds + (moves > 0), outcomes, int(orders["fills"][waiting.event < 0].sum()))
+    return Changes(quotes[0], stamps, 2 * types + (moves > 0), outcomes, int(orders["fills"][waiting.event < 0].sum()))
 
 
 @part
@@ -85,7 +86,7 @@ def _order_for(orders: _Orders, side: int, row: int, time: int, book: np.ndarray
 def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Orders, tick: float) -> tuple:
     """The stamp, type and outcomes of each event. Its move is not yet in ticks."""
     most = 2 * len(rows) + len(orders.time)
-    stamps, kinds, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
+    stamps, types, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
     book, count = quotes[0].copy(), 0
     for index in range(1, len(rows)):
         time, quote = times[index], quotes[index]
@@ -102,21 +103,21 @@ def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Or
                     retreat = -max(abs(retreat), tick)
                 loss = book[queue] * (retreat >= 0) - quote[queue] * (retreat <= 0)
                 order = _order_for(orders, side, rows[index], time, book, stamps) if loss > 0 else -1
-                action = MARKET if order >= 0 else CANCEL if loss > 0 else LIMIT
-                book[SIZE] = min(orders.left[order], loss) if action == MARKET else abs(loss)
+                kind = MARKET if order >= 0 else CANCEL if loss > 0 else LIMIT
+                book[SIZE] = min(orders.left[order], loss) if kind == MARKET else abs(loss)
                 if book[SIZE] < loss - _DUST * book[queue]:
                     book[MOVE], book[queue] = 0, book[queue] - book[SIZE]
                 else:
                     book[MOVE], book[price], book[queue] = abs(retreat), quote[price], quote[queue]
                 if not book[QUEUE[1 - side]] and outward * (book[price] - book[PRICE[1 - side]]) < tick:
                     book[PRICE[1 - side]] = book[price] - outward * tick
-                if action == MARKET:
+                if kind == MARKET:
                     orders.left[order] -= book[SIZE]
                     if count and orders.event[order] == count - 1:  # a further fill of the same order
                         count -= 1
                         book[SIZE] += outcomes[count, SIZE]
                         book[MOVE] += outcomes[count, MOVE]
                     orders.event[order] = count
-                stamps[count], kinds[count], outcomes[count] = time, 2 * action + side, book
+                stamps[count], types[count], outcomes[count] = time, 2 * kind + side, book
                 count += 1
-    return stamps[:count], kinds[:count], outcomes[:count]
+    return stamps[:count], types[:count], outcomes[:count]

@@ -13,6 +13,7 @@ import numpy as np
 
 from hawkesdl.compiled import part
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
 from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIDES, SIZE, outcomes_of
 from hawkesdl.markets.top.state import FEATURES, replayed
 
@@ -46,10 +47,10 @@ class Donors(NamedTuple):
         nodes, kept, present = [(0, 0, 0.0, 0, 0)] * len(CLASSES), list[int](), np.unique(codes)
         matched, keys = [FEATURES.index(_limiting(code)) for code in range(len(CLASSES))], list[float]()
         for code, covariate in enumerate(matched):
-            own = np.flatnonzero(codes == min(present, key=lambda other: _unlikeness(code, other)))
-            own = own[:: 1 + len(own) // _MOST_DONORS]
-            own = own[np.argsort(covariates[own, covariate], kind="stable")]
-            _grow(nodes, kept, code, own, covariates[own], _targets(donors[own], code))
+            rows = np.flatnonzero(codes == min(present, key=lambda other: _unlikeness(code, other)))
+            rows = rows[:: 1 + len(rows) // _MOST_DONORS]
+            rows = rows[np.argsort(covariates[rows, covariate], kind="stable")]
+            _grow(nodes, kept, code, rows, covariates[rows], _targets(donors[rows], code))
             keys += covariates[kept[len(keys) :], covariate].tolist()
         lot = float(min(donors["size"].min(), donors["queue"].min()))
         bids, bid_sizes = outcomes_of(training.frame)[:, [PRICE[BID], QUEUE[BID]]].T
@@ -64,9 +65,9 @@ def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarr
     """
     codes, outcomes, edges = CLASSES.codes(training.frame), outcomes_of(training.frame), training.window_edges()
     spans = [slice(first + 1, stop) for first, stop in pairwise(edges) if stop > first]
-    replays = [replayed(outcomes[own.start - 1], codes[own], outcomes[own], tick) for own in spans]
-    rows = np.concatenate([np.arange(own.start, own.stop) for own in spans])
-    queues, donors = np.take(QUEUE, codes[rows] // 2 % 2), np.zeros(len(rows), DONOR)
+    replays = [replayed(outcomes[span.start - 1], codes[span], outcomes[span], tick) for span in spans]
+    rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+    queues, donors = np.take(QUEUE, side_of(codes[rows])), np.zeros(len(rows), DONOR)
     donors["size"], donors["move"] = outcomes[rows, SIZE], outcomes[rows, MOVE]
     donors["queue"], donors["met_queue"] = outcomes[rows, queues], outcomes[rows - 1, queues]
     donors["met_spread"] = (outcomes[rows - 1, PRICE[ASK]] - outcomes[rows - 1, PRICE[BID]]) / tick
@@ -77,19 +78,22 @@ def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarr
 
 def _limiting(code: int) -> str:
     """The queue that an event changes, the spread that it enters, or the gap behind the queue that it empties."""
-    side = SIDES[code // 2 % 2]
-    return f"log_{side}_queue" if code % 2 == 0 else "spread" if code // 4 == LIMIT else f"{side}_gap"
+    side = SIDES[side_of(code)]
+    if not mark_of(code):
+        return f"log_{side}_queue"
+    return "spread" if kind_of(code) == LIMIT else f"{side}_gap"
 
 
 def _unlikeness(code: int, other: int) -> tuple[bool, ...]:
     """A class that never came borrows the donors of the one most like it."""
-    return (code // 4 == LIMIT) != (other // 4 == LIMIT), code % 2 != other % 2, code // 4 != other // 4, code != other
+    kind, other_kind = kind_of(code), kind_of(other)
+    return (kind == LIMIT) != (other_kind == LIMIT), mark_of(code) != mark_of(other), kind != other_kind, code != other
 
 
 def _targets(donors: np.ndarray, code: int) -> np.ndarray:
     """What the donors of a leaf should have in common, each with a variance of 1."""
     columns = [np.log(donors["size"])]
-    if code % 2:
+    if mark_of(code):
         columns = [np.log1p(donors["move"]), np.log(donors["queue"]), donors["rank"] > 0, donors["unchanged"]]
     targets = np.column_stack(columns)
     return (targets - targets.mean(0)) / targets.std(0).clip(1e-6)
@@ -100,16 +104,16 @@ def _grow(
 ) -> None:
     """Add a tree to `nodes`, and the `rows` of its leaves to `kept`."""
     cuts = np.quantile(covariates, np.arange(1, _BINS) / _BINS, axis=0, method="lower").T
-    bins = np.column_stack([np.searchsorted(own, values) for own, values in zip(cuts, covariates.T, strict=True)])
+    bins = np.column_stack([np.searchsorted(edges, values) for edges, values in zip(cuts, covariates.T, strict=True)])
     waiting = [(root, np.arange(len(rows)))]
     while waiting:
-        node, own = waiting.pop()
-        if (split := _best_split(bins[own], targets[own])) is None:
-            nodes[node] = (0, 0, 0.0, len(kept), len(kept) + len(own))
-            kept += rows[own].tolist()
+        node, members = waiting.pop()
+        if (split := _best_split(bins[members], targets[members])) is None:
+            nodes[node] = (0, 0, 0.0, len(kept), len(kept) + len(members))
+            kept += rows[members].tolist()
             continue
-        nodes[node], lower = (len(nodes), split[0], cuts[split], 0, 0), bins[own, split[0]] <= split[1]
-        waiting += [(len(nodes), own[lower]), (len(nodes) + 1, own[~lower])]
+        nodes[node], lower = (len(nodes), split[0], cuts[split], 0, 0), bins[members, split[0]] <= split[1]
+        waiting += [(len(nodes), members[lower]), (len(nodes) + 1, members[~lower])]
         nodes += [(), ()]
 
 
@@ -143,24 +147,24 @@ def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) ->
 @part
 def draw(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float) -> tuple[float, float, float]:
     """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other."""
-    action, side, moves = code // 4, code // 2 % 2, code % 2 == 1
+    kind, side, moves = kind_of(code), side_of(code), mark_of(code) == 1
     depth, queue, room = book.depth[side], book.queue[side], np.floor(book.depth[ASK] + book.depth[BID]) - 1
-    moves = moves and room >= 1 if action == LIMIT else moves or queue < 1.999 * donors.lot
-    donor = _donor(donors, code - code % 2 + moves, covariates, uniform)
+    moves = moves and room >= 1 if kind == LIMIT else moves or queue < 1.999 * donors.lot
+    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform)
     size = donor.size
-    if action == LIMIT and moves:
+    if kind == LIMIT and moves:
         move = book.last_move[side] if donor.rank and book.last_move[side] > 0 else donor.move
         if move > room or (not donor.rank and 2 * move > donor.met_spread):  # then the same share of the spread
             move = donor.move * room / max(donor.met_spread - 1, 1)
         return size, depth - min(max(np.rint(move), 1), room), size
-    if action == LIMIT:
+    if kind == LIMIT:
         return size, depth, queue + size
     if not moves:
         if size > queue - 0.999 * donors.lot:  # then the same share of the queue
             lots = np.floor(queue / donors.lot * min(size / donor.met_queue, 1))
             size = donors.lot * max(min(lots, np.floor(queue / donors.lot) - 1), 1)
         return size, depth, queue - size
-    size = queue + max(size - donor.met_queue, 0) if action == MARKET else queue
+    size = queue + max(size - donor.met_queue, 0) if kind == MARKET else queue
     if 0 < donor.rank <= book.covered[side]:
         level = int(donor.rank) - 1
         return (

@@ -10,11 +10,12 @@ import pandas as pd
 from hawkesdl.compiled import Held, compiled, hold, part
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.book_table import table_of
+from hawkesdl.markets.top.codes import kind_of, mark_of, side_of
 from hawkesdl.markets.top.donors import Donors, draw
 from hawkesdl.markets.top.names import CANCEL, CLASSES, LIMIT, MOVE, OUTCOMES, TYPES, outcomes_of
 from hawkesdl.markets.top.resting import RESTING, follow
 from hawkesdl.markets.top.state import COVARIATES, apply, read, replayed, write_outcomes
-from hawkesdl.markets.top.table import table_of
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Course, Events, Paths, Pool, Present, Stepper
 
@@ -24,8 +25,8 @@ _REPLAYED = 5000  # of the latest events, which is far more than the state remem
 class BookStepper:
     """A model's Stepper, whose events have the codes and all the outcomes of the book, whichever it reads itself."""
 
-    def __init__(self, own: Stepper) -> None:
-        reads = own.reads
+    def __init__(self, inner: Stepper) -> None:
+        reads = inner.reads
         if lacking := [name for name in TYPES if name not in reads.classes.types]:
             raise DataError(
                 f"The fit's events have no {lacking[0]}, so it cannot simulate a book. Fit a longer record."
@@ -33,27 +34,27 @@ class BookStepper:
         for column in (*reads.covariates, *reads.outcomes):
             if column.name not in (*COVARIATES, *OUTCOMES) or column.levels:
                 raise ConfigError(f"A simulated book cannot supply {column.name!r}. Fit a model that does not read it.")
-        self.own, self.reads = own, replace(reads, classes=CLASSES, outcomes=tuple(map(Column, OUTCOMES)))
+        self.inner, self.reads = inner, replace(reads, classes=CLASSES, outcomes=tuple(map(Column, OUTCOMES)))
         pairs = [*CLASSES.pairs, *CLASSES.without_marks().pairs, (None, None)]
-        self._own_codes = reads.codes(pd.DataFrame(pairs, columns=["type", "mark"], dtype=object))
+        self._inner_codes = reads.codes(pd.DataFrame(pairs, columns=["type", "mark"], dtype=object))
         self._codes = reads.codes_among(CLASSES)[: len(reads.classes)]
         self._outcomes = np.array([OUTCOMES.index(column.name) for column in reads.outcomes], np.intp)
         self._pool = Pool(np.ones((1, len(reads.outcomes))), np.zeros(len(reads.classes) + 1, np.intp))
 
     def start(self, paths: int) -> np.ndarray:
-        return self.own.start(paths)
+        return self.inner.start(paths)
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        codes, outcomes = self._own_codes[events.codes], events.outcomes.take(self._outcomes, 1)
-        self.own.update(states, events._replace(codes=codes, outcomes=outcomes))
+        codes, outcomes = self._inner_codes[events.codes], events.outcomes.take(self._outcomes, 1)
+        self.inner.update(states, events._replace(codes=codes, outcomes=outcomes))
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
         """The shares are those of the model's own classes, which may lack a mark that never came."""
-        return self.own.read(state, time, covariates, shares)
+        return self.inner.read(state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         """The outcomes are left to the books."""
-        events = self.own.draw(paths._replace(pool=self._pool), rng)
+        events = self.inner.draw(paths._replace(pool=self._pool), rng)
         return events._replace(codes=self._codes[events.codes])
 
 
@@ -127,22 +128,22 @@ class Books:
 @part
 def take(book: Any, covariates: np.ndarray, code: int, event: tuple, outcomes: np.ndarray) -> int:
     """Change the book by an event's size, depth and queue, and write its outcomes. Returns its true code."""
-    side = code // 2 % 2
+    side = side_of(code)
     move = abs(event[1] - book.depth[side])
     apply(book, side, *event)
     read(book, covariates)
     write_outcomes(book, move, outcomes)
-    return code - code % 2 + (outcomes[MOVE] > 0)
+    return code - mark_of(code) + (outcomes[MOVE] > 0)
 
 
 @part
-def _sparing(order: Any, action: int, depth: float, queue: float, event: tuple) -> tuple:
+def _sparing(order: Any, kind: int, depth: float, queue: float, event: tuple) -> tuple:
     """The event as it can be beside one's own order, which others can neither cancel nor pass by."""
-    if not order.left or action == LIMIT:
+    if not order.left or kind == LIMIT:
         return event
     if depth < order.depth <= event[1]:
         return queue, order.depth, max(order.ahead + order.left, event[2] if event[1] == order.depth else 0)
-    if action == CANCEL and depth == order.depth and event[0] > queue - order.left - 1e-9 * queue:
+    if kind == CANCEL and depth == order.depth and event[0] > queue - order.left - 1e-9 * queue:
         return queue - order.left, depth, order.left
     return event
 
@@ -160,15 +161,15 @@ def _react(
     outcomes: np.ndarray,
 ) -> None:
     for row, path in enumerate(paths):
-        action, side = codes[row] // 4, codes[row] // 2 % 2
+        kind, side = kind_of(codes[row]), side_of(codes[row])
         book, order = books[path], resting[path, side]
         depth, queue = book.depth[side], book.queue[side]
         event = draw(donors.value, book, covariates[path], codes[row], uniforms[row, 0])
-        event = _sparing(order, action, depth, queue, event)
+        event = _sparing(order, kind, depth, queue, event)
         if event[0] <= 1e-9 * queue:  # nothing was there to cancel
             codes[row], outcomes[row] = -1, 1
             continue
         codes[row] = take(book, covariates[path], codes[row], event, outcomes[row])
-        follow(order, action, times[row], event[0], (depth, queue), event[1:], uniforms[row, 1])
+        follow(order, kind, times[row], event[0], (depth, queue), event[1:], uniforms[row, 1])
         if order.left and event[1] == order.depth:
             order.ahead = min(order.ahead, event[2] - order.left)

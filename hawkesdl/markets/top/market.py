@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from hawkesdl.compiled import Held, compiled
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.codes import code_of, kind_of, side_of
 from hawkesdl.markets.top.donors import Donors, draw
 from hawkesdl.markets.top.loop import Books, take
 from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, OUTCOMES, SIDES
@@ -105,12 +106,12 @@ class Market:
             raise ConfigError(f"A size of {sizes.max():g} is over {_MOST_LEVELS:,} typical queues. Give a smaller one.")
         return np.broadcast_to(sizes, self.paths)
 
-    def _send(self, action: int, side: int, sizes: np.ndarray, inside: int = 0) -> np.ndarray:
+    def _send(self, kind: int, side: int, sizes: np.ndarray, inside: int = 0) -> np.ndarray:
         books, paths, prices = self._books, np.flatnonzero(sizes), np.full(self.paths, np.nan)
-        codes, outcomes = np.full(len(paths), 4 * action + 2 * side), np.empty((len(paths), len(OUTCOMES)))
+        codes, outcomes = np.full(len(paths), code_of(kind, side, 0)), np.empty((len(paths), len(OUTCOMES)))
         events = Events(paths, np.full(len(paths), self.time), codes, books.course.values[paths], outcomes)
-        own = books.donors, books.books, books.covariates, books.resting
-        _send(*own, events, np.array(sizes), int(inside), books.rng, prices)
+        arrays = books.donors, books.books, books.covariates, books.resting
+        _send(*arrays, events, np.array(sizes), int(inside), books.rng, prices)
         books.show(paths)
         self._sampler.stepper.update(self._sampler.paths.states, events)
         self._keep(events)
@@ -138,24 +139,24 @@ def _send(
     """Apply one's own orders, and write their outcomes, their true codes, and each path's mean price."""
     for row, path in enumerate(events.paths):
         code, size, book = events.codes[row], sizes[path], books[path]
-        action, side = code // 4, code // 2 % 2
+        kind, side = kind_of(code), side_of(code)
         order, depth, queue = resting[path, side], book.depth[side], book.queue[side]
-        if action == LIMIT:
+        if kind == LIMIT:
             step = min(inside, max(np.floor(book.depth[ASK] + book.depth[BID]) - 1, 0))
             order.depth, order.left, order.ahead = depth - step, size, 0 if step else queue
             order.filled, order.filled_at = 0, np.inf
             depth, queue = order.depth, order.ahead + size
         else:
-            order.left *= action != CANCEL
+            order.left *= kind != CANCEL
             rest, cost, met = size, 0.0, (depth, queue)
             while rest > queue * (1 - 1e-9):  # each level that it takes uncovers the next, as a cancellation would
                 rest, cost = max(rest - queue, 0), cost + queue * depth
-                _, behind, queue = draw(donors.value, book, covariates[path], 4 * CANCEL + 2 * side + 1, rng.random())
+                _, behind, queue = draw(donors.value, book, covariates[path], code_of(CANCEL, side, 1), rng.random())
                 if order.left and depth < order.depth <= behind:
                     behind, queue = order.depth, order.ahead + order.left
                 depth = book.depth[side] = behind
                 forget_covered(book, side, depth)
             book.depth[side] = met[0]
             queue, prices[path] = queue - rest, (1 - 2 * side) * book.tick * (cost + rest * depth) / size
-            follow(order, action, events.times[row], size, met, (depth, queue), 0.0)
+            follow(order, kind, events.times[row], size, met, (depth, queue), 0.0)
         events.codes[row] = take(book, covariates[path], code, (size, depth, queue), events.outcomes[row])

@@ -10,7 +10,7 @@ from hawkesdl.markets.feed import BOOK
 
 KIND = "book events"
 
-# An event's code is its place among the classes: 4 * action + 2 * side + mark. A buy takes from the ask.
+# An event's code is its place among the classes, which `codes.py` takes apart. A buy takes from the ask.
 TYPES = ("cancel_ask", "cancel_bid", "limit_ask", "limit_bid", "market_buy", "market_sell")
 CLASSES = Classes(TYPES, ((0, 1),) * len(TYPES))
 CANCEL, LIMIT, MARKET = range(3)

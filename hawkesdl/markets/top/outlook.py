@@ -8,6 +8,7 @@ import pandas as pd
 
 from hawkesdl.compiled import compiled
 from hawkesdl.events.classes import Label
+from hawkesdl.markets.top.codes import kind_of, side_of
 from hawkesdl.markets.top.loop import BookLaw, Books
 from hawkesdl.markets.top.names import ASK, BID, LIMIT, PRICE, QUEUE, SIZE
 from hawkesdl.markets.top.resting import RESTING, follow
@@ -67,8 +68,8 @@ class BookOutlook:
         book = past.events.outcomes[seen - 1] if seen else self.law.opening
         real = BookWatch(book, tick, origin + self.horizons, 1, np.random.default_rng(seen))
         real.add(past.events.take(slice(seen, int(past.seen(real.ends[-1])) + _PATIENCE)))
-        for horizon, own, observed in zip(self.horizons, drawn.swapaxes(0, 1), real.result()[0], strict=True):
-            moves, changes, *fills = own.T
+        for horizon, simulated, observed in zip(self.horizons, drawn.swapaxes(0, 1), real.result()[0], strict=True):
+            moves, changes, *fills = simulated.T
             up = float(observed[0] > 0) if seen and observed[0] else np.nan
             observed = observed if seen and origin + horizon <= past.end else np.full(4, np.nan)
             quantiles = np.quantile(changes, list(_LEVELS.values()), method="inverted_cdf") * tick
@@ -103,12 +104,12 @@ def _watch(
 ) -> None:
     for row, path in enumerate(events.paths):
         time, before, after = events.times[row], books[path], events.outcomes[row]
-        action, side = events.codes[row] // 4, events.codes[row] // 2 % 2
+        kind, side = kind_of(events.codes[row]), side_of(events.codes[row])
         met = depth_of(side, before[PRICE[side]], tick), before[QUEUE[side]]
         left = depth_of(side, after[PRICE[side]], tick), after[QUEUE[side]]
-        follow(orders[path, side], action, time, after[SIZE], met, left, uniforms[row])
+        follow(orders[path, side], kind, time, after[SIZE], met, left, uniforms[row])
         opposite = orders[path, 1 - side]
-        if action == LIMIT and opposite.left and left[0] + opposite.depth <= 0:  # it would have traded with that order
+        if kind == LIMIT and opposite.left and left[0] + opposite.depth <= 0:  # it would have traded with that order
             opposite.left, opposite.filled_at = 0, time
         change = (1 - 2 * side) * (left[0] - met[0]) / 2
         first_moves[path] = first_moves[path] or np.sign(change)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.codes import kind_of, mark_of, side_of
 from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, PRICE, QUEUE, SIZE, outcomes_of
 
 MIX, VOLATILITY = "Share of each class", "Volatility (ticks per root second)"
@@ -28,7 +29,7 @@ ABOUT_DISTANCES = (
 _LEVELS = (np.arange(200) + 0.5) / 200
 _SCALES, _LEAST_SPANS, _OVERLAP = (0.1, 1.0, 10.0, 60.0), 3, 4  # seconds; spans in a window; starts in each span
 _SIGN_LAGS, _RESPONSE_LAGS = range(1, 21), (1, 3, 10, 30, 100)
-_KINDS = tuple(f"{action}, mark {mark}" for action in ("cancel", "limit", "market") for mark in (0, 1))
+_KINDS = tuple(f"{kind}, mark {mark}" for kind in ("cancel", "limit", "market") for mark in (0, 1))
 _KINDS_IN_WORDS = (
     "cancelling part of a queue",
     "cancelling a whole queue",
@@ -55,8 +56,8 @@ def side_by_side(real: pd.DataFrame, simulated: pd.DataFrame) -> pd.DataFrame:
 def distances(both: pd.DataFrame) -> dict[str, float]:
     """For each trait of a `side_by_side` table, as ABOUT_DISTANCES says."""
     found = {}
-    for trait, own in both.groupby("trait", sort=False):
-        real, error = own["training"], (own["simulated"] - own["training"]).abs()
+    for trait, rows in both.groupby("trait", sort=False):
+        real, error = rows["training"], (rows["simulated"] - rows["training"]).abs()
         unit = real.std() if trait in DISTRIBUTIONS else real.abs().mean() * (2 if trait == MIX else 1)
         found[trait] = float(error.mean() / (unit if unit > 1e-9 else 1))
     return found
@@ -80,17 +81,17 @@ def _rows(events: EventTable) -> Iterator[tuple[str, float, str, float]]:
         yield VOLATILITY, scale, "", _volatility(events, mid, scale)
 
     # 1 for an event that pushes the price up: a buy, a bid, or the cancellation of an ask.
-    actions = codes // 4
-    signs = np.where((codes // 2 % 2 == BID) == (actions == LIMIT), 1.0, -1.0)
-    orders, owners = signs[actions == MARKET], windows[actions == MARKET]
+    kinds = kind_of(codes)
+    signs = np.where((side_of(codes) == BID) == (kinds == LIMIT), 1.0, -1.0)
+    orders, owners = signs[kinds == MARKET], windows[kinds == MARKET]
     for lag in _SIGN_LAGS if len(orders) > 2 * _SIGN_LAGS[-1] and orders.var() else ():
         products = (orders[lag:] - orders.mean()) * (orders[:-lag] - orders.mean()) / orders.var()
         yield SIGNS, lag, "", pd.Series(products[owners[lag:] == owners[:-lag]]).mean()
     for lag in _RESPONSE_LAGS:
         rows = 1 + np.flatnonzero(windows[lag:] == windows[:-lag])
         responses = pd.Series(signs[rows] * (mid[rows + lag - 1] - mid[rows - 1]))
-        for kind, response in responses.groupby(2 * actions[rows] + codes[rows] % 2).mean().items():
-            yield RESPONSE, lag, _KINDS[kind], response
+        for position, response in responses.groupby(2 * kinds[rows] + mark_of(codes[rows])).mean().items():
+            yield RESPONSE, lag, _KINDS[position], response
 
 
 def _volatility(events: EventTable, mid: np.ndarray, scale: float) -> float:

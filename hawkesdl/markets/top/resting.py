@@ -12,20 +12,20 @@ RESTING = np.dtype([(name, "f8") for name in ("depth", "left", "ahead", "filled"
 
 
 @part
-def follow(order: Any, action: int, time: float, size: float, met: tuple, left: tuple, uniform: float) -> None:
+def follow(order: Any, kind: int, time: float, size: float, met: tuple, left: tuple, uniform: float) -> None:
     """Take an event on the order's side. met, left: the best depth and its queue, before and after the event.
 
     A cancellation comes from a random place in the queue.
     """
     if not order.left:
         return
-    if action == MARKET and left[0] >= order.depth:
+    if kind == MARKET and left[0] >= order.depth:
         reach = size - met[1] if met[0] < order.depth else size
         if reach > order.ahead + 1e-9 * size:
             filled = order.left if reach - order.ahead > order.left - 1e-9 * size else reach - order.ahead
             order.left, order.filled, order.filled_at = order.left - filled, order.filled + filled, time
         order.ahead -= reach
-    elif action == CANCEL and met[0] == order.depth and uniform * met[1] < order.ahead:
+    elif kind == CANCEL and met[0] == order.depth and uniform * met[1] < order.ahead:
         order.ahead -= size
     if left[0] >= order.depth:
         order.ahead = min(max(order.ahead, 0), left[1]) if left[0] == order.depth else 0

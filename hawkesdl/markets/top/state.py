@@ -11,7 +11,12 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.compiled import compiled, part
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
 from hawkesdl.markets.top.names import ASK, BID, MOVE, PRICE, QUEUE, SIDES, SIZE
+
+# Compiled loops call these too. They are marked here, so that their own file loads no numba.
+for _function in (code_of, kind_of, mark_of, side_of):
+    part(_function)
 
 MEMORIES = (16, 128)  # events, over which a price is set beside its own mean
 LEVELS = 8  # covered queues that are remembered
@@ -83,14 +88,14 @@ def read(book: Any, out: np.ndarray) -> None:
     out[0] = (book.queue[BID] - book.queue[ASK]) / (book.queue[BID] + book.queue[ASK])
     out[1], out[2] = max(np.rint(book.depth[ASK] + book.depth[BID]), 1), log(book.last_size)
     for side in range(2):
-        own, covers = out[3 + _PER_SIDE * side :], book.covered[side] > 0
-        own[0] = log(book.queue[side])
-        own[1] = log1p(book.covered_depth[side, 0] - book.depth[side]) if covers else 0
-        own[2] = log1p(book.covered_queue[side, 0] / book.queue[side]) if covers else 0
-        own[3], own[4], own[5] = log1p(book.age[side]), book.last_move[side] < 0, book.growth[side]
+        of_side, covers = out[3 + _PER_SIDE * side :], book.covered[side] > 0
+        of_side[0] = log(book.queue[side])
+        of_side[1] = log1p(book.covered_depth[side, 0] - book.depth[side]) if covers else 0
+        of_side[2] = log1p(book.covered_queue[side, 0] / book.queue[side]) if covers else 0
+        of_side[3], of_side[4], of_side[5] = log1p(book.age[side]), book.last_move[side] < 0, book.growth[side]
         out[_LAST_MOVES + side] = book.last_move[side]
         for scale in range(len(MEMORIES)):
-            own[6 + scale] = asinh(book.depth[side] - book.means[side, scale])
+            of_side[6 + scale] = asinh(book.depth[side] - book.means[side, scale])
 
 
 @part
@@ -111,7 +116,7 @@ def replayed(opening: np.ndarray, codes: np.ndarray, outcomes: np.ndarray, tick:
     """
     books, covariates = np.zeros(1, STATE), np.empty((len(codes) + 1, len(FEATURES)), np.float32)
     returns = np.zeros((len(codes), 2), np.int8)
-    _replay(books, np.array(opening), np.array(codes // 2 % 2, np.intp), np.array(outcomes), tick, covariates, returns)
+    _replay(books, np.array(opening), np.array(side_of(codes), np.intp), np.array(outcomes), tick, covariates, returns)
     return books, covariates, returns
 
 

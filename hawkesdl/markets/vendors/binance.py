@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.feed import Feed, Source, Vendor, reasons
+from hawkesdl.markets.feed import Feed, Vendor, VendorFile, reasons
 from hawkesdl.markets.settings import Column, IngestSettings
 from hawkesdl.markets.tables import VendorTable, first_row
 from hawkesdl.notices import notify
@@ -42,7 +42,7 @@ _JOINS_ORDERS = "has a future's aggTrades, where one row joins the fills of up t
 _TELLING_COLUMNS = {"agg_trade_id": "aggtrades", "is_buyer_maker": "trades", "best_bid_qty": "bookticker"}
 
 
-def recognise(source: Source, settings: IngestSettings) -> Source | None:
+def recognise(source: VendorFile, settings: IngestSettings) -> VendorFile | None:
     dump, named = _dump(source), _NAME.match(source.path.name)
     if dump is None:
         return None
@@ -54,7 +54,7 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     return replace(source, role="quotes" if dump == "bookticker" else "trades", symbol=named and named[1])
 
 
-def pair(sources: list[Source]) -> list[Source]:
+def pair(sources: list[VendorFile]) -> list[VendorFile]:
     """Spot and futures dumps have the same names, but are of two markets."""
     futures = [source for source in sources if source.role == "quotes" and "transaction_time" in source.header]
     for source in sources:
@@ -68,13 +68,13 @@ def pair(sources: list[Source]) -> list[Source]:
     return sources
 
 
-def _is_spot(source: Source) -> bool:
+def _is_spot(source: VendorFile) -> bool:
     """A spot trade has two flags, and a futures trade one."""
     flags = [cell for cell in first_row(source.path) if cell.lower() in ("true", "false")]
     return len(flags) > 1 or "is_best_match" in source.header
 
 
-def read(source: Source, settings: IngestSettings) -> Feed:
+def read(source: VendorFile, settings: IngestSettings) -> Feed:
     columns = _LAYOUTS[str(_dump(source))]
     named = all(name in source.header for name, _ in columns.values())
     layout: dict[str, Column] = {key: name if named else position for key, (name, position) in columns.items()}
@@ -91,7 +91,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     return Feed.of(source, frame, utc=True)
 
 
-def _dump(source: Source) -> str | None:
+def _dump(source: VendorFile) -> str | None:
     header, named = source.header, _NAME.match(source.path.name)
     by_header = next((dump for column, dump in _TELLING_COLUMNS.items() if column in header), None)
     return by_header or (named[2].lower() if named and not {"side", "symbol", "bid"} & set(header) else None)

@@ -11,8 +11,8 @@ from hawkesdl.markets.feed import (
     OFF_EXCHANGE,
     SECOND,
     Feed,
-    Source,
     Vendor,
+    VendorFile,
     deeper_levels,
     reasons,
 )
@@ -39,12 +39,12 @@ _BEST_BID_VENUE = "bid_pb_00"  # only consolidated quotes have it
 _OPTIONAL = ("ts_recv", "flags", "publisher_id", "instrument_id", "symbol", _BEST_BID_VENUE)
 
 
-def recognise(source: Source, settings: IngestSettings) -> Source | None:
+def recognise(source: VendorFile, settings: IngestSettings) -> VendorFile | None:
     header = set(source.header)
     return source if is_dbn(source.path) or {"ts_event", "bid_px_00"} <= header or set(_BY_ORDER) <= header else None
 
 
-def read(source: Source, settings: IngestSettings) -> Feed:
+def read(source: VendorFile, settings: IngestSettings) -> Feed:
     path = source.path
     deeper = {side: [f"{side}_sz_{level:02}" for level in deeper_levels(settings)] for side in ("bid", "ask")}
     optional = [*_OPTIONAL, *deeper["bid"], *deeper["ask"]]

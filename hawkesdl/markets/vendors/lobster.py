@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.feed import NEW_YORK, SECOND, Feed, Source, Vendor, deeper_levels, reasons
+from hawkesdl.markets.feed import NEW_YORK, SECOND, Feed, Vendor, VendorFile, deeper_levels, reasons
 from hawkesdl.markets.settings import DAY, IngestSettings
 from hawkesdl.markets.tables import VendorTable, first_row
 
@@ -22,16 +22,16 @@ _PART = re.compile("messages?|order[_ -]?books?", re.IGNORECASE)
 _SYMBOL = re.compile(r"(.+?)_\d{4}-\d\d-\d\d_")
 
 
-def recognise(source: Source, settings: IngestSettings) -> Source | None:
+def recognise(source: VendorFile, settings: IngestSettings) -> VendorFile | None:
     part, symbol = _PART.search(source.path.name), _SYMBOL.match(source.path.name)
     if not part:
         return None
     return replace(source, role="trades" if part[0][0] in "mM" else "quotes", symbol=symbol and symbol[1])
 
 
-def pair(sources: list[Source]) -> list[Source]:
+def pair(sources: list[VendorFile]) -> list[VendorFile]:
     """Each message file, with the order book file of the same name as its companion."""
-    pairs: dict[str, list[Source]] = defaultdict(list)
+    pairs: dict[str, list[VendorFile]] = defaultdict(list)
     for source in sources:
         pairs[re.split(r"\.(?:csv|txt|parquet)", _PART.sub("", source.path.name).lower())[0]].append(source)
     paired = []
@@ -46,7 +46,7 @@ def pair(sources: list[Source]) -> list[Source]:
     return paired
 
 
-def read(source: Source, settings: IngestSettings) -> Feed:
+def read(source: VendorFile, settings: IngestSettings) -> Feed:
     assert source.companion is not None
     if levels := deeper_levels(settings):
         levels = levels[: max(len(first_row(source.companion)) // 4 - 1, 0)]
@@ -97,7 +97,7 @@ def read(source: Source, settings: IngestSettings) -> Feed:
     return Feed(str(source.path), pd.DataFrame(trades, copy=False), pd.DataFrame(quotes, copy=False))
 
 
-def _check_match(source: Source, fills: np.ndarray, price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> None:
+def _check_match(source: VendorFile, fills: np.ndarray, price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> None:
     at_best = np.count_nonzero((price[fills] == bid[fills - 1]) | (price[fills] == ask[fills - 1]))
     if at_best < _LEAST_AT_BEST * len(fills) - 1:
         raise DataError(

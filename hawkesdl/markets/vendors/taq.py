@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.feed import BOOK, DAY_LENGTH, NEW_YORK, OFF_EXCHANGE, SECOND, Feed, Source, Vendor, reasons
+from hawkesdl.markets.feed import BOOK, DAY_LENGTH, NEW_YORK, OFF_EXCHANGE, SECOND, Feed, Vendor, VendorFile, reasons
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tables import VendorTable
 from hawkesdl.markets.vendors import taq_clock, taq_nbbo
@@ -64,7 +64,7 @@ _NATIONAL = {
 }
 
 
-def recognise(source: Source, settings: IngestSettings) -> Source | None:
+def recognise(source: VendorFile, settings: IngestSettings) -> VendorFile | None:
     found = set(_columns(source.header))
     if found >= {"time", *BOOK}:
         return replace(source, role="quotes")
@@ -73,7 +73,7 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     return None
 
 
-def pair(sources: list[Source]) -> list[Source]:
+def pair(sources: list[VendorFile]) -> list[VendorFile]:
     """Each with only those of its columns that can be used together with the other files'."""
     partial = [source for source in sources if _is_partial_nbbo(_columns(source.header))]
     if partial and not any("indicator" in _columns(source.header) for source in sources):
@@ -91,7 +91,7 @@ def join(feeds: list[Feed]) -> list[Feed]:
     return taq_clock.on_exchange_clock(taq_nbbo.completed(feeds))
 
 
-def read(source: Source, settings: IngestSettings) -> Feed:
+def read(source: VendorFile, settings: IngestSettings) -> Feed:
     columns = _columns(source.header)
     text = [columns[name] for name in _LABELS if name in columns]
     if is_daily(source.header):

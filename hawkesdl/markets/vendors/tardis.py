@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hawkesdl.markets.feed import BOOK, Feed, Source, Vendor, deeper_levels
+from hawkesdl.markets.feed import BOOK, Feed, Vendor, VendorFile, deeper_levels
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.tables import VendorTable
 
@@ -13,7 +13,7 @@ _QUOTES = ("bid_price", "bid_amount", "ask_price", "ask_amount")
 _SNAPSHOTS = ("bids[0].price", "bids[0].amount", "asks[0].price", "asks[0].amount")
 
 
-def recognise(source: Source, settings: IngestSettings) -> Source | None:
+def recognise(source: VendorFile, settings: IngestSettings) -> VendorFile | None:
     header = set(source.header)
     # Book deltas and liquidations have the columns of trades too.
     if not {"timestamp", "local_timestamp"} <= header or "is_snapshot" in header or "liquidations" in source.path.name:
@@ -23,7 +23,7 @@ def recognise(source: Source, settings: IngestSettings) -> Source | None:
     return replace(source, role="trades") if header.issuperset(_TRADES) else None
 
 
-def read(source: Source, settings: IngestSettings) -> Feed:
+def read(source: VendorFile, settings: IngestSettings) -> Feed:
     best = _SNAPSHOTS if _SNAPSHOTS[0] in source.header else _QUOTES
     deeper = {side: [f"{side}s[{level}].amount" for level in deeper_levels(settings)] for side in ("bid", "ask")}
     columns = _TRADES if source.role == "trades" else best

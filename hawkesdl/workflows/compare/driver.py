@@ -15,8 +15,8 @@ from hawkesdl.scores.settings import CompareSettings
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.compare.bench import Bench, Scored, Task
 from hawkesdl.workflows.compare.entrants import Entrant
-from hawkesdl.workflows.pools.choice import open_pool
 from hawkesdl.workflows.pools.interface import Reply, WorkerPool
+from hawkesdl.workflows.pools.opening import open_pool
 
 _WORTH_WORKERS = 12  # rough seconds of work. They take about 2 s to start, and one process already uses two cores
 _WORKER_BYTES, _BYTES_PER_VALUE, _CHUNKED_BYTES = 5e8, 40, 2e9  # what a worker needs: bare, and for its events

@@ -8,7 +8,7 @@ from hawkesdl.wording import cell, counted
 from hawkesdl.workflows.pages.provenance import source_name
 from hawkesdl.workflows.sweep.cells import HORIZON
 from hawkesdl.workflows.sweep.costs import in_words
-from hawkesdl.workflows.sweep.tables import SweepTables
+from hawkesdl.workflows.sweep.summary import SweepTables
 
 NEXT_EVENT = ("next_type_accuracy", "next_time_rmse", "next_time_mae")
 _MOST_PANELS, _MOST_LINES, _LONGEST_AXIS = 12, 8, 40

@@ -15,7 +15,7 @@ from hawkesdl.scores.replicates import cell_means, slopes, theoretical_slope
 from hawkesdl.workflows.pages.sweeps import NEXT_EVENT, sweep_page
 from hawkesdl.workflows.sweep.cells import HORIZON, Grid, cell_table
 from hawkesdl.workflows.sweep.ledger import FAILURES, RESULTS, Ledger, save_table
-from hawkesdl.workflows.sweep.tables import ERRORS, RISK_OF_TIME, SCORES, SLOPES, SUMMARY, SweepTables
+from hawkesdl.workflows.sweep.summary import ERRORS, RISK_OF_TIME, SCORES, SLOPES, SUMMARY, SweepTables
 
 _AVERAGED = (
     *ERRORS,

@@ -15,7 +15,7 @@ from hawkesdl.runs import store
 from hawkesdl.runs.recording import amend
 from hawkesdl.runs.stamps import now
 from hawkesdl.workflows import inputs
-from hawkesdl.workflows.pools.choice import open_pool
+from hawkesdl.workflows.pools.opening import open_pool
 from hawkesdl.workflows.sweep.bench import Bench
 from hawkesdl.workflows.sweep.cells import GridSource, named, parse_grid
 from hawkesdl.workflows.sweep.costs import in_words

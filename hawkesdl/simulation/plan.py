@@ -24,7 +24,7 @@ _STEP = 0.01  # relaxation times
 
 
 @dataclass(frozen=True)
-class SamplingOutlook:
+class SamplingPlan:
     """bounds: each type's constant bound. moving: the types whose bound follows the covariates, in steps of `step`."""
 
     horizon: float
@@ -37,10 +37,10 @@ class SamplingOutlook:
     peak_radius: float
 
 
-def outlook_of(process: Process, horizon: float) -> SamplingOutlook:
+def plan_of(process: Process, horizon: float) -> SamplingPlan:
     if not 0 < horizon < np.inf:
         raise ConfigError(f"simulation.horizon is {horizon}, but it must be a positive number of seconds.")
-    rng = np.random.default_rng(0)  # the outlook depends on the process alone, and not on the sample's seed
+    rng = np.random.default_rng(0)  # the plan depends on the process alone, and not on the sample's seed
     # Multiples of the golden ratio spread evenly over the phases of any period.
     baseline = process.baseline(np.arange(1, 4 * _PILOT) * _GOLDEN % 1 * horizon)
     baseline_bound = process.settings.baseline_bound or baseline_upper(process, 0, horizon)
@@ -61,11 +61,9 @@ def outlook_of(process: Process, horizon: float) -> SamplingOutlook:
     level = float(baseline.mean())
     radius, gains = _amplification(process, mark_shares, level, horizon)
     events = float(level * horizon * gains @ means)
-    outlook = SamplingOutlook(
-        horizon, baseline_bound, bounds, moving, step, events, radius * level, radius * baseline.max()
-    )
-    _check_size(process, outlook)
-    return outlook
+    plan = SamplingPlan(horizon, baseline_bound, bounds, moving, step, events, radius * level, radius * baseline.max())
+    _check_size(process, plan)
+    return plan
 
 
 def baseline_upper(process: Process, start: float, end: float) -> float:
@@ -118,16 +116,16 @@ def _amplification(process: Process, mark_shares: np.ndarray, level: float, hori
     return radius, np.linalg.solve(identity - level * branching, identity - unborn).sum(0)
 
 
-def _check_size(process: Process, outlook: SamplingOutlook) -> None:
-    events, fixed = outlook.expected_events, np.delete(outlook.bounds, outlook.moving).sum()
+def _check_size(process: Process, plan: SamplingPlan) -> None:
+    events, fixed = plan.expected_events, np.delete(plan.bounds, plan.moving).sum()
     jumps = sum(process.shares[name] @ jump_rates(law).sum(1) for name, law in process.chains.items())
     sizes = [
         (events, MAX_EVENTS, "events", "the intensities"),
         (events * (len(process.settings.covariates) + 3), MAX_VALUES, "values", "the number of covariates"),
-        (fixed * outlook.baseline_bound * outlook.horizon, MAX_CANDIDATES, "thinning candidates", "the bounds"),
-        (jumps * outlook.horizon, MAX_STEPS, "jumps of Markov chains", "their rates"),
+        (fixed * plan.baseline_bound * plan.horizon, MAX_CANDIDATES, "thinning candidates", "the bounds"),
+        (jumps * plan.horizon, MAX_STEPS, "jumps of Markov chains", "their rates"),
         (
-            outlook.horizon / outlook.step,
+            plan.horizon / plan.step,
             MAX_STEPS,
             "steps along an unbounded intensity",
             "it with min(..., limit)",
@@ -137,5 +135,5 @@ def _check_size(process: Process, outlook: SamplingOutlook) -> None:
         if not size * process.settings.windows <= limit:
             raise SimulationError(
                 f"The simulation needs about {size * process.settings.windows:.3g} {what}; the limit is {limit:,}. "
-                f"Shorten simulation.horizon ({outlook.horizon:g}), or lower {remedy}."
+                f"Shorten simulation.horizon ({plan.horizon:g}), or lower {remedy}."
             )

@@ -12,8 +12,9 @@ from hawkesdl.events.clock import exact_step
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets.book import SOUND, Book
 from hawkesdl.markets.days import Day
-from hawkesdl.markets.feed import Tally
+from hawkesdl.markets.feed import RowCounts
 from hawkesdl.markets.top.changes import changes_of
+from hawkesdl.markets.top.codes import mark_of
 from hawkesdl.markets.top.names import OUTCOMES, TYPES, VENDOR_TIME
 from hawkesdl.markets.top.state import COVARIATES, replayed
 
@@ -34,17 +35,17 @@ def table_of(
     values = np.empty((len(COVARIATES), len(times) + len(spans)), np.float32)
     met = np.empty((len(COVARIATES), len(times)), np.float32)
 
-    def fill(index: int, own: slice) -> None:
-        rows = values[:, own.start + index : own.stop + index + 1]
-        rows[:] = replayed(opening, codes[own], outcomes[own], tick)[1].T[: len(COVARIATES)]
-        met[:, own] = rows[:, :-1]
+    def fill(index: int, span: slice) -> None:
+        rows = values[:, span.start + index : span.stop + index + 1]
+        rows[:] = replayed(opening, codes[span], outcomes[span], tick)[1].T[: len(COVARIATES)]
+        met[:, span] = rows[:, :-1]
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(fill, range(len(spans)), spans))
     frame = {
         "time": times,
         "type": pd.array(TYPES, "str").take(codes // 2),
-        "mark": codes % 2,
+        "mark": mark_of(codes),
         "window": windows["window"].array.repeat(sizes),
         **dict(zip(COVARIATES, met, strict=True)),
         **dict(zip(OUTCOMES, outcomes.T, strict=True)),
@@ -64,7 +65,7 @@ def table_of(
     )
 
 
-def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, fills: Tally) -> EventTable | None:
+def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, fills: RowCounts) -> EventTable | None:
     """The events after `start`, when the book is known, and before the day `closes`. None if there are none."""
     if not day.every_quote:
         raise DataError(f"--events book needs the quotes between trades, which {day.files[0]} lacks.")

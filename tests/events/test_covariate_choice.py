@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import HawkesError
-from hawkesdl.events.covariates import choose_covariates
+from hawkesdl.events.covariate_choice import choose_covariates
 from hawkesdl.events.reader import read_events
 
 SIZE = 2000

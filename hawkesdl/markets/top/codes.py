@@ -1,0 +1,21 @@
+"""The kind, side and mark in the code of an event at the best quotes, or in each of an array of codes."""
+
+from typing import Any
+
+
+def kind_of(code: Any) -> Any:
+    """CANCEL, LIMIT or MARKET."""
+    return code // 4
+
+
+def side_of(code: Any) -> Any:
+    return code // 2 % 2
+
+
+def mark_of(code: Any) -> Any:
+    """1 if the event moved its side's price."""
+    return code % 2
+
+
+def code_of(kind: int, side: int, mark: int) -> int:
+    return 4 * kind + 2 * side + mark
