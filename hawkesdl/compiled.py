@@ -1,15 +1,17 @@
 """Loops that numba compiles. Only the modules that have such a loop import this, as numba is slow to load."""
 
+import os
+import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from numba import njit, types
-from numba.core import caching, event
-from numba.core.runtime import rtsys
 from numba.experimental import structref
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from hawkesdl.notices import notify
 
@@ -18,37 +20,37 @@ Value = TypeVar("Value")
 
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaNs keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
-
-
-class _Cache(caching.FunctionCache):
-    """As `cache=True`, which first loads all of numba's compiler and SciPy's BLAS: 0.3 s per command.
-
-    Machine code needs only numba's runtime, unless it hashes text, which no loop may.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from hawkesdl([\w.]*) import \(?([\w, ]*)", re.MULTILINE)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, and keep the machine code on disk if there is anywhere to write it."""
-    # numba renews that code only when the function's own file changes, so its name tells of its parts' files.
-    if files := _files_of_parts(function, set()):
-        function.__qualname__ += f"-{max(Path(file).stat().st_mtime_ns for file in files)}"
-        function.has_parts = True  # type: ignore[attr-defined]
-    loop: Any = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # both the package and the home directory are read-only
-        loop._cache = _Cache(function)
+    # numba renews that code only when the function's own file changes, so its name tells of all that the file imports.
+    function.__qualname__ += f"-{_checksum(Path(function.__code__.co_filename)):08x}"
+    try:
+        loop = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # both the package and the home directory are read-only
+        return njit(nogil=True, **_OPTIONS)(function)
+    _remove_damaged(loop.stats.cache_path)
     return loop
 
 
-def part(function: Function, inlined: bool = False) -> Function:
-    """A piece of compiled loops, which they may also pass to one another. It makes and returns no arrays."""
-    function.is_part = True  # type: ignore[attr-defined]
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inlined}
-    return register_jitable(**options, **_OPTIONS)(function)
+def part(function: Any = None, *, inlined: bool = False, in_order: bool = False) -> Any:
+    """A piece of compiled loops, which they may also pass to one another. It makes and returns no arrays.
+
+    in_order: its sums are never reordered.
+    """
+    if function is None:
+        return partial(part, inlined=inlined, in_order=in_order)
+    options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+    @overload(function, options | {"forceinline": inlined} | ({"fastmath": {"contract"}} if in_order else {}), False)
+    def implementation(*arguments: Any, **named: Any) -> Any:
+        _announce()
+        return function
+
+    return function
 
 
 def small_part(function: Function) -> Function:
@@ -56,33 +58,50 @@ def small_part(function: Function) -> Function:
     return part(function, inlined=True)
 
 
-def _files_of_parts(function: Callable[..., Any], found: set[str]) -> set[str]:
-    for value in function.__globals__.values():
-        if getattr(value, "is_part", None) is True and value.__code__.co_filename not in found:
-            found.add(value.__code__.co_filename)
-            _files_of_parts(value, found)
-    return found
-
-
-class _Announcer(event.Listener):
+@cache
+def _announce() -> None:
     """A loop of many parts takes seconds to compile, which would look like a hang."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and getattr(started.data["dispatcher"].py_func, "has_parts", False):
-            self.said = True
-            notify("Compiling code on first use, which takes up to 20 s. It is kept for later commands.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
+    notify("Compiling code on first use, which takes several seconds. It is kept for later commands.")
 
 
-event.register("numba:compile", _Announcer())
+@cache
+def _checksum(file: Path) -> int:
+    """Of a source file, and of all in the package that it imports, directly or not."""
+    found, waiting = {file}, [file]
+    while waiting:
+        imported = _read(waiting.pop())[1] - found
+        found, waiting = found | imported, [*waiting, *imported]
+    return sum(_read(source)[0] for source in found) % 2**32
+
+
+@cache
+def _read(file: Path) -> tuple[int, set[Path]]:
+    """A source file's checksum, and the files of the package that it imports."""
+    text, imported = file.read_bytes() if file.is_file() else b"", set()
+    for module, names in _IMPORT.findall(text):
+        path = _PACKAGE.joinpath(*module.decode().split("."))
+        paths = [path / name for name in names.decode().split(", ")] if path.is_dir() else [path]
+        imported |= {path.with_suffix(".py") for path in paths}
+    return zlib.crc32(text), imported
+
+
+@cache
+def _remove_damaged(folder: str) -> None:
+    """A power cut can leave a file of the cache empty or cut short, and numba would fail on it for ever."""
+    for path in Path(folder).glob("*.nb[ic]"):
+        with suppress(OSError):
+            with path.open("rb") as file:
+                file.seek(max(os.fstat(file.fileno()).st_size - 1, 0))
+                is_whole = file.read() == b"."  # as every pickle ends
+            if not is_whole:
+                path.unlink()
 
 
 class Held(structref.StructRefProxy, Generic[Value]):
-    """A tuple of arrays that a loop takes as one pointer, and reads as `.value`, so that no call unpacks them all."""
+    """A tuple of arrays that a loop takes as one pointer, and reads as `.value`, so that no call unpacks them all.
+
+    Only a compiled function can make one. Each module has its own, so that its cache names no other module's types.
+    """
 
     value: Value
 
@@ -93,8 +112,3 @@ class _HeldType(types.StructRef):
 
 
 structref.define_proxy(Held, _HeldType, ["value"])
-
-
-@compiled
-def hold(value: Value) -> Held[Value]:
-    return Held(value)

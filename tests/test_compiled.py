@@ -5,8 +5,16 @@ import tempfile
 
 import numba
 import numpy as np
+import pytest
 
+from hawkesdl import compiled as compiling
 from hawkesdl.compiled import compiled
+
+SCRIPT = """
+from hawkesdl.compiled import compiled
+double = compiled(lambda number: 2 * number)
+print(double(3), len(double.stats.cache_hits))
+"""
 
 
 def total(values):
@@ -19,13 +27,8 @@ def test_machine_code_is_kept_where_it_can_be(tmp_path, monkeypatch):
 
 
 def test_kept_machine_code_runs_in_a_process_that_compiles_nothing(tmp_path):
-    (tmp_path / "script.py").write_text(
-        "import numpy as np\nfrom hawkesdl.compiled import compiled\n"
-        "@compiled\ndef count(size):\n    return np.ones(size).sum()\n"
-        "print(count(3), len(count.stats.cache_hits))"
-    )
-    runs = [subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True) for _ in range(2)]
-    assert [output.split() for output in runs] == [["3.0", "0"], ["3.0", "1"]]
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert [run_script(tmp_path) for _ in range(2)] == [["6", "0"], ["6", "1"]]
 
 
 def test_a_loop_runs_where_nothing_can_be_written(monkeypatch):
@@ -36,3 +39,30 @@ def test_a_loop_runs_where_nothing_can_be_written(monkeypatch):
     loop = compiled(total)
     assert loop(np.arange(4.0)) == 6
     assert loop.stats.cache_path is None
+
+
+def run_script(folder):
+    return subprocess.check_output([sys.executable, folder / "script.py"], text=True).split()
+
+
+@pytest.mark.parametrize(("pattern", "kept"), [("*.nbi", 0), ("*.nbc", 0), ("*.nbc", 100)])
+def test_a_damaged_file_of_machine_code_is_compiled_again(tmp_path, pattern, kept):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    run_script(tmp_path)
+    (path,) = tmp_path.rglob(pattern)
+    path.write_bytes(path.read_bytes()[:kept])
+    assert run_script(tmp_path) == ["6", "0"]
+
+
+def test_machine_code_is_renewed_when_any_file_that_it_imports_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "_PACKAGE", tmp_path)
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "loop.py").write_text("from hawkesdl.inner import other, parts\n")
+    (tmp_path / "inner/parts.py").write_text("from hawkesdl.constants import (\n    SIZE,\n)\n")
+
+    def checksum(name, text):
+        (tmp_path / name).write_text(text)
+        compiling._read.cache_clear()
+        return compiling._checksum.__wrapped__(tmp_path / "loop.py")
+
+    assert checksum("constants.py", "SIZE = 1") != checksum("constants.py", "SIZE = 2") == checksum("apart.py", "")

@@ -31,6 +31,12 @@ class Head:
     def of_marks(self) -> bool:
         return self.name.startswith("mark")
 
+    def rate_and_shares(self, outputs: np.ndarray) -> tuple[np.ndarray | float, np.ndarray]:
+        """From one row's outputs to its factor in the total rate, and the chance of each of its columns."""
+        logs = outputs if self.intensity else np.concatenate([np.zeros(1), outputs])
+        sizes = np.exp(logs - logs.max())
+        return np.exp(logs).sum() if self.intensity else 1.0, sizes / sizes.sum()
+
 
 def classes_for(model: ModelSettings, classes: Classes) -> Classes:
     return classes.without_marks() if model.method == "ratio" else classes

@@ -9,7 +9,7 @@ import pandas as pd
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
 from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.graph.formula import Formula
+from hawkesdl.models.step import Step
 
 
 class Model(Protocol):
@@ -55,6 +55,13 @@ class SelfExciting(Protocol):
         """The rate that an event adds at each `lag`, for the `most` pairs with the largest branching ratios."""
 
 
+@runtime_checkable
+class DirectlyDrawn(Protocol):
+    """Its law gives a quicker way to draw events than thinning."""
+
+    def stepper(self) -> Stepper: ...
+
+
 class FittedModel(Model, Protocol):
     """What a learner returns."""
 
@@ -71,11 +78,8 @@ class FittedModel(Model, Protocol):
 
     def save(self, folder: Path) -> None: ...
 
-    def stepper(self) -> Stepper:
-        """The same model, one event at a time."""
-
-    def formula(self) -> Formula:
-        """The same model, for export."""
+    def step(self) -> Step:
+        """The same model, one event at a time: for streams, forecasts, simulations and export."""
 
 
 def explosion_notices(spectral_radius: float) -> list[str]:
@@ -86,6 +90,12 @@ def explosion_notices(spectral_radius: float) -> list[str]:
         f"The Hawkes fit is explosive: the spectral radius of its branching ratios is {spectral_radius:.3g}, so its "
         "rate grows without bound, and only short forecasts mean anything. A trend in the events' rate can cause this."
     ]
+
+
+def stepper_of(model: FittedModel) -> Stepper:
+    from hawkesdl.models.forward.stepper import TracedStepper  # numba is slow to load
+
+    return model.stepper() if isinstance(model, DirectlyDrawn) else TracedStepper(model.step())
 
 
 def covariates_of(model: Model) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.reading.feed_clock import FeedClock
-from hawkesdl.models.graph.scoring import is_exported, scoring_graph
+from hawkesdl.models.export.graph import is_exported, scoring_graph
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.notices import notify
 from hawkesdl.runs.atomic import format_json, replacing
@@ -23,14 +23,14 @@ def onnx_path(out: str | Path | None) -> Path:
 
 
 def write_onnx(model: FittedModel, metrics: dict[str, Any], clock: FeedClock, path: Path, float64: bool) -> Path:
-    formula, dtype = model.formula(), np.float64 if float64 else np.float32
-    graph = scoring_graph(formula, model.classes, dtype, format_json(metrics), clock)
+    step, dtype = model.step(), np.float64 if float64 else np.float32
+    graph = scoring_graph(step, model.classes, dtype, format_json(metrics), clock)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())
-    if formula.blurred and not float64:
+    if step.blurred and not float64:
         notify(
-            f"float32 is too coarse for {', '.join(map(repr, formula.blurred))}, so the graph's probabilities can "
+            f"float32 is too coarse for {', '.join(map(repr, step.blurred))}, so the graph's probabilities can "
             "differ from those of `predict`. Export with --float64, or centre and rescale the values and fit again."
         )
     return path

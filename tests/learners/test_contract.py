@@ -16,13 +16,15 @@ from hawkesdl.scores.trial import ScoringSet, Trial
 
 EVENTS, TRAINED = 500, 400
 QUICK = {"network.ensemble": 1, "history.scales": [1], "history.by": "type", "history.recent": 0, "history.gap": False}
+NO_FIGURES = {"evaluation.figures": False}
 
 
 def own_network(inputs, outputs):
-    return nn.Sequential(nn.Linear(inputs, 4), nn.Tanh(), nn.Linear(4, outputs))
+    return nn.Sequential(nn.Linear(inputs, 4), nn.LayerNorm(4), nn.GELU(), nn.Linear(4, outputs))
 
 
 PAIRS = [(learner, method) for learner in [*LEARNERS, own_network] for method in find_learner(learner).methods]
+PAIRS += [(hawkesdl.Recurrent(nn.GRU), method) for method in ("two-step", "mixed")]
 
 
 def bursts():
@@ -80,7 +82,7 @@ def test_it_is_the_same_once_saved_and_loaded(fitted, tmp_path):
 
 
 def test_it_is_scored_on_what_it_predicts_and_beats_the_frequencies(fitted):
-    metrics = hawkesdl.evaluate(fitted, overrides={"evaluation.figures": False}).metrics
+    metrics = hawkesdl.evaluate(fitted, overrides=NO_FIGURES).metrics
     loss = metrics["type_log_loss" if fitted.metrics["method"] == "ratio" else "log_loss"]
     codes = fitted.model.classes.codes(FRAME)
     given = fitted.predict(FRAME).filter(regex="^p_").to_numpy()[np.arange(EVENTS), codes]
@@ -100,10 +102,6 @@ def test_one_event_at_a_time_it_gives_what_it_gives_for_a_table(fitted):
 
 
 def test_its_graph_gives_what_it_gives_for_a_table(fitted, exported):
-    if fitted.config.model.learner is own_network:
-        with pytest.raises(hawkesdl.HawkesError, match="of your own cannot be exported"):
-            exported(fitted)
-        return
     assert exported(fitted).gap(FRAME, fitted.predict(FRAME)) < 1e-5
 
 
@@ -122,6 +120,17 @@ def test_its_own_draws_pass_its_residual_test_if_it_knows_time(fitted):
     assert residual_tests(rescaled_waits(rates, np.random.default_rng(0)))["ks_p_value"] > 0.001
     misses = np.eye(4)[fitted.model.classes.codes(events.frame)] - rates.probabilities.values
     assert (np.abs(misses.mean(0)) < 4 * misses.std(0) / len(events) ** 0.5).all()
+
+
+def test_it_forecasts_what_its_rate_says_if_it_knows_time(fitted):
+    if not fitted.config.model.of_intensities:
+        with pytest.raises(hawkesdl.HawkesError, match="ratio model"):
+            hawkesdl.forecast(fitted, horizon=1)
+        return
+    origin, horizon = FRAME["time"][TRAINED] + 0.01, 0.005
+    rates = hawkesdl.rates(fitted, at=[origin + horizon / 2]).filter(regex="^rate_").sum(axis=None)
+    table = hawkesdl.forecast(fitted, at=origin, horizon=horizon, paths=20_000, overrides=NO_FIGURES).table
+    assert table["expected"].sum() == pytest.approx(rates * horizon, rel=0.1, abs=5 * (rates * horizon / 20_000) ** 0.5)
 
 
 def reads_ahead(fitted, row=450):

@@ -16,7 +16,6 @@ from hawkesdl.learners.network.ramps import Ramp
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.scaling import learn_scaling
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork, Role
 from hawkesdl.models.baseline.factors import Baseline, Factor
 
 SAVED = Path(__file__).parents[1] / "fixtures/format-2"
@@ -136,9 +135,11 @@ def test_a_graph_and_a_stream_put_times_on_the_clock_as_predict_does(exported, r
     assert exported(unmoved).gap(frame, expected) > 1e-3
 
 
-def test_a_fit_of_no_covariates_still_has_a_row_for_each(exported):
-    fitted = linear(FRAME[["time", "type"]], history=False)
-    assert exported(fitted).gap(FRAME, fitted.predict(FRAME)) < 1e-5
+def test_a_fit_of_no_covariates_has_no_empty_input(exported):
+    constant, excited = linear(FRAME[["time", "type"]], history=False), hawkesdl.load(SAVED / "fit-hawkes")
+    assert list(exported(excited).inputs) == ["times", "classes", "state"]
+    assert not exported(constant).inputs
+    assert exported(constant).gap(FRAME[:1], constant.predict(FRAME[:1])) < 1e-5
 
 
 def test_a_pooled_fit_takes_its_source_as_a_category(exported, tmp_path):
@@ -231,14 +232,28 @@ def test_the_state_of_another_fit_gives_nan(remembering, exported):
     assert np.isnan(graph.run(graph.feed(FRAME[5:10]) | {"state": state})[0]).all()
 
 
-def test_a_recurrent_fit_with_an_encoder_of_ones_own_is_refused(tmp_path):
-    saved = hawkesdl.load(SAVED / "fit-recurrent")
-    shape = saved.model.network.architecture
-    network = RecurrentNetwork(shape, [Member(shape, Role(None, "linear", 0), torch.nn.GRU)])
-    network.trust[:] = 0.5
-    with pytest.raises(hawkesdl.HawkesError, match="encoder of your own cannot be exported"):
-        replace(saved, model=replace(saved.model, network=network)).export(tmp_path / "fit.onnx")
-    assert not any(tmp_path.iterdir())
+def test_a_runtime_that_computes_float64_as_float32_gives_nan(remembering, exported, tmp_path):
+    """As OpenVINO does, where times would be far off."""
+
+    def narrow(graph):
+        for declared in (*graph.input, *graph.output):
+            if declared.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE:
+                declared.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        for constant in graph.initializer:
+            if constant.data_type == onnx.TensorProto.DOUBLE:
+                values = onnx.numpy_helper.to_array(constant).clip(-3e38, 3e38).astype(np.float32)
+                constant.CopyFrom(onnx.numpy_helper.from_array(values, constant.name))
+        for attribute in (attribute for node in graph.node for attribute in node.attribute):
+            if attribute.name == "to" and attribute.i == onnx.TensorProto.DOUBLE:
+                attribute.i = onnx.TensorProto.FLOAT
+            narrow(attribute.g) if attribute.HasField("g") else None
+
+    graph, model = exported(remembering), onnx.load(remembering.export(tmp_path / "fit.onnx"))
+    narrow(model.graph)
+    feed = graph.feed(FRAME[:5])
+    narrowed = {name: values.astype(np.float32) if values.dtype == float else values for name, values in feed.items()}
+    assert np.isfinite(graph.run(feed)[0]).all()
+    assert np.isnan(type(graph)(model.SerializeToString()).run(narrowed)[0]).all()
 
 
 def test_the_command_replaces_an_earlier_export_and_nothing_else(tmp_path, capsys):

@@ -16,7 +16,7 @@ from hawkesdl.events.chunks import latest
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.reader import read_events
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.learners.hawkes.per_event import HawkesStepper
+from hawkesdl.learners.hawkes.branching import HawkesStepper
 from hawkesdl.models.forward.analogues import Analogues
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Events, Present, Reads

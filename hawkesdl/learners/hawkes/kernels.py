@@ -1,11 +1,22 @@
 """A kernel: the rate that one event of a source class adds to a target class, as a sum of exponentials."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field
 
 from hawkesdl.settings import Settings
 
 _CLEAR = 4  # standard errors
+
+
+class Terms(NamedTuple):
+    """Every exponential of every kernel."""
+
+    targets: np.ndarray
+    sources: np.ndarray
+    branchings: np.ndarray
+    decays: np.ndarray
 
 
 class Kernel(Settings):

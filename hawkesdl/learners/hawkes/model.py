@@ -8,7 +8,7 @@ On a clock, the rate at a stamp is the count expected in its tick, given the ear
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,12 @@ from pydantic import Field, model_validator
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.learners.hawkes import shares, summaries
 from hawkesdl.learners.hawkes.counts import BASELINE, KernelCounts
-from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.kernels import Kernel, Terms
 from hawkesdl.learners.hawkes.parameters import FASTEST, MOST_DENSE
+from hawkesdl.learners.hawkes.step import HawkesStep
 from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.graph.formula import Formula
 from hawkesdl.models.interface import explosion_notices
 from hawkesdl.settings import Settings
 from hawkesdl.wording import counted
@@ -30,15 +30,6 @@ from hawkesdl.wording import counted
 _FILE = "hawkes.json"
 _WITHIN_LIMIT = 0.99  # of the fastest decay that the search tries, so that one which stopped there is beyond it
 DecayStructure = Literal["fixed", "shared", "pair", "sum"]
-
-
-class Terms(NamedTuple):
-    """Every exponential of every kernel."""
-
-    targets: np.ndarray
-    sources: np.ndarray
-    branchings: np.ndarray
-    decays: np.ndarray
 
 
 class HawkesModel(Settings):
@@ -168,15 +159,15 @@ class HawkesModel(Settings):
             )
         return notices
 
+    def step(self, stamped: bool = True) -> HawkesStep:
+        on_clock = (self.tick, self.cascade) if self.tick and stamped else ()
+        backgrounds = np.array(self.backgrounds)
+        return HawkesStep(self.classes, backgrounds, self.background_baseline, self.terms, self.weights, *on_clock)
+
     def stepper(self) -> Stepper:
-        from hawkesdl.learners.hawkes.per_event import HawkesStepper  # numba is slow to load
+        from hawkesdl.learners.hawkes.branching import HawkesStepper  # numba is slow to load
 
-        return HawkesStepper(self)
-
-    def formula(self) -> Formula:
-        from hawkesdl.learners.hawkes.formula import formula_of
-
-        return formula_of(self)
+        return HawkesStepper(self.step(), self.step(stamped=False))
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")

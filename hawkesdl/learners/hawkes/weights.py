@@ -4,11 +4,14 @@ An event's weight multiplies all of its kernels. It is the product of its `histo
 has a mean of 1 over the training events of each class. So a branching ratio is that of an average event.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from hawkesdl.events.history_recipe import outcome_weights
+from hawkesdl.events.history_recipe import outcome_weights, weighed
 from hawkesdl.events.settings import Weighting
 from hawkesdl.settings import Settings
 
@@ -36,6 +39,11 @@ class Weights(Settings):
     powers: tuple[Power, ...] = Field(description="One for each outcome.")
     offsets: tuple[float, ...] = Field(description="For each class, the logarithm of the mean product.")
     typical: tuple[float, ...] = Field(description="Equally likely weights of mean 1, for events that are drawn.")
+
+    def log_product(self, outcomes: Iterable[np.ndarray]) -> Any:
+        """outcomes: the values of each power's."""
+        pairs = zip(self.powers, outcomes, strict=True)
+        return sum(power.exponent * power.floored_log(weighed(values, power.weighting)) for power, values in pairs)
 
     def at(self, events: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
         """The weight of each event. codes: their classes."""

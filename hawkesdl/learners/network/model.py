@@ -15,14 +15,12 @@ from torch import Tensor
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History, with_history
-from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.modules import HeadModule, ModelModule
 from hawkesdl.learners.network.scaling import Scaling, encode
+from hawkesdl.learners.network.step import NetworkStep
 from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.graph.formula import Formula
 from hawkesdl.models.heads import Head
 
 _PIECE = 32_768  # rows that one thread predicts at a time
@@ -105,18 +103,9 @@ class NetworkModel:
         heads = {function.head: function.as_module() for function in self.functions}
         return ModelModule(heads, self.scalings).cpu().eval()
 
-    def stepper(self) -> Stepper:
-        from hawkesdl.learners.network import per_event, per_event_own  # numba is slow to load
-
-        ensembles = [function for function in self.functions if isinstance(function, Ensemble)]
-        if len(ensembles) < len(self.functions):
-            return per_event_own.OwnStepper(self)
-        return per_event.stepper_of(self, ensembles)
-
-    def formula(self) -> Formula:
-        from hawkesdl.learners.network.formula import formula_of
-
-        return formula_of(self)
+    def step(self) -> NetworkStep:
+        modules = {function.head: function.as_module().cpu().eval() for function in self.functions}
+        return NetworkStep(self.classes, self.history, self.scalings, modules, self.factor or Baseline())
 
     def summary(self) -> dict[str, Any]:
         return self.report

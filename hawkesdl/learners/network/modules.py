@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hawkesdl.learners.network.ramps import Ramp
+from hawkesdl.learners.network.ramps import Ramp, ramp_tensors
 from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.stack import Stack
 from hawkesdl.models import contrast
@@ -58,7 +58,8 @@ class HeadModule(nn.Module):
         self.register_buffer("offset", offset.clone())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        inputs = torch.column_stack([inputs, *(ramp.of_tensor(inputs[:, ramp.input]) for ramp in self.ramps)])
+        if self.ramps:
+            inputs = torch.cat([inputs, ramp_tensors(inputs, self.ramps)], 1)
         outputs = self.offset.expand(len(inputs), -1)
         for member, share in zip(self.members, self.shares, strict=True):
             outputs = outputs + share * member(inputs.clone())  # a member may change its input in place

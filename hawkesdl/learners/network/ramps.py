@@ -5,6 +5,7 @@ the halves of each other input, are matched greedily by ramps and peaks on top o
 """
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from hawkesdl.learners.network.recipe import RampRecipe
@@ -27,10 +28,6 @@ class Ramp(Settings):
     def of(self, values: np.ndarray) -> np.ndarray:
         return ramp_shape((values - np.float32(self.center)) / np.float32(self.width), self.peak)
 
-    def of_tensor(self, values: Tensor) -> Tensor:
-        distances = (values - self.center) / self.width
-        return 2 * (-distances.square()).exp() if self.peak else distances.tanh()
-
 
 def ramp_shape(distances: np.ndarray, peak: bool) -> np.ndarray:
     return 2 * np.exp(-np.square(distances.clip(-_FAR, _FAR))) if peak else np.tanh(distances)
@@ -38,6 +35,13 @@ def ramp_shape(distances: np.ndarray, peak: bool) -> np.ndarray:
 
 def with_ramps(inputs: np.ndarray, ramps: tuple[Ramp, ...]) -> np.ndarray:
     return np.concatenate([inputs, [ramp.of(inputs[ramp.input]) for ramp in ramps]]) if ramps else inputs
+
+
+def ramp_tensors(inputs: Tensor, ramps: tuple[Ramp, ...]) -> Tensor:
+    """From (rows, inputs) to (rows, ramps)."""
+    centers, widths = inputs.new_tensor([(ramp.center, ramp.width) for ramp in ramps]).T
+    distances, peaks = (inputs[:, [ramp.input for ramp in ramps]] - centers) / widths, [ramp.peak for ramp in ramps]
+    return torch.where(inputs.new_tensor(peaks, dtype=torch.bool), 2 * (-distances.square()).exp(), distances.tanh())
 
 
 def find_ramps(inputs: np.ndarray, labels: np.ndarray, recipe: RampRecipe) -> tuple[Ramp, ...]:

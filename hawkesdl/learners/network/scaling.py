@@ -1,18 +1,22 @@
 """Covariates to network inputs of about unit size, by rules learned on the training events alone."""
 
 import logging
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.learners.network.recipe import ScalingRecipe
+from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.heads import Head
+from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
 _SINGLE = np.finfo(np.float32)
+_MOST_BLUR = 4e-5  # of a scaled input. At the usual slopes, more would move a probability by over 1e-5
 _MOST_SPREADS = 30  # from 0, where float32 still resolves a column to two millionths of its spread
 _MARGIN = 0.1  # spreads beyond its range, within which a clipped value loses next to nothing
 
@@ -67,20 +71,41 @@ class NumericScaling(Settings):
                 f"Column {self.name!r} is missing in {absent.sum():,} of these rows, and in no training event: "
                 "a typical value stands in for it."
             )
+        return self.inputs_of(values, absent if self.missing or absent.any() else None)
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, optional=self.missing)
+
+    def inputs_of(self, values: np.ndarray, absent: np.ndarray | None = None) -> np.ndarray:
+        """As float32 (inputs, rows). The values may be traced."""
         if self.single:
             values = as_single(values)
         if len(self.knots) > 2:
-            scaled = np.interp(values, self.knots, self.scores)
+            # Rounded like its column, a knot still meets the values that lay on it.
+            knots = as_single(np.array(self.knots)) if values.dtype == np.float32 else self.knots
+            scaled = np.interp(values, knots, self.scores)
         else:
             with np.errstate(over="ignore"):  # a stray value, which is clipped next
-                scaled = (values - self.center) / self.scale
-            if self.knots:
-                np.clip(scaled, *self.scores, out=scaled)
-        scaled[absent] = 0
-        rows = [] if self.constant else [scaled]
+                scaled = (values - self.center).astype(values.dtype, copy=False) / self.scale
+            scaled = scaled.clip(*self.scores) if self.knots else scaled
+        rows = [] if self.constant else [scaled if absent is None else np.where(absent, 0, scaled)]
         if self.missing:
-            rows.append(absent)
-        return np.array(rows, np.float32).reshape(len(rows), len(values))
+            rows.append(np.zeros(len(values), bool) if absent is None else absent)
+        return np.stack(rows).astype(np.float32, copy=False) if rows else np.empty((0, len(values)), np.float32)
+
+    def blur(self, score: float) -> float:
+        """A generous bound on how far rounding the column to float32 moves its input, where that is about `score`."""
+        if self.constant or self.single:
+            return 0
+        scores = score + np.array([-0.5, 0, 0.5])
+        if len(self.knots) > 2:
+            low, value, high = np.interp(scores, self.scores, self.knots)
+        else:
+            low, value, high = self.center + self.scale * scores
+        if high - low < _SINGLE.tiny or max(-low, high) > _SINGLE.max:
+            return np.inf
+        return float((abs(value) / (high - low) + abs(score)) * _SINGLE.eps)
 
 
 class CategoryScaling(Settings):
@@ -120,6 +145,13 @@ class CategoryScaling(Settings):
             )
         return self.table[:, [positions.get(level, -1) for level in found]][:, codes]
 
+    @property
+    def column(self) -> Column:
+        return Column(self.name, self.levels)
+
+    def blur(self, score: float) -> float:
+        return 0
+
 
 Scaling = NumericScaling | CategoryScaling
 
@@ -131,6 +163,26 @@ def encode(scalings: list[Scaling], rows: pd.DataFrame, heads: list[Head]) -> di
         if scaling.name not in rows:
             raise DataError(f"The model needs the column {scaling.name!r}. {suggestion(scaling.name, rows.columns)}")
     return {scaling.name: scaling.encode(rows[scaling.name]) for scaling in read}
+
+
+def scaled(scalings: Iterable[Scaling], columns: Sequence[Column], row: Any) -> dict[str, np.ndarray]:
+    """As `encode`, for one traced row of `columns`. A scaling of no such column is left out."""
+    given, inputs = {column.name: (column, value[None]) for column, value in zip(columns, row, strict=True)}, {}
+    for scaling in (scaling for scaling in scalings if scaling.name in given):
+        column, value = given[scaling.name]
+        if isinstance(scaling, NumericScaling):
+            inputs[scaling.name] = scaling.inputs_of(value, np.isnan(value))
+        else:
+            positions = [scaling.column.position(level) for level in column.levels]
+            inputs[scaling.name] = lookup(
+                scaling.table.T[[*positions, -1]], np.where(np.isnan(value), len(positions), value)
+            ).swapaxes(0, 1)
+    return inputs
+
+
+def blurred(scalings: Iterable[Scaling]) -> tuple[str, ...]:
+    """The columns whose values float32 is too coarse for."""
+    return tuple(dict.fromkeys(scaling.name for scaling in scalings if scaling.blur(0) > _MOST_BLUR))
 
 
 def learn_scaling(column: pd.Series, recipe: ScalingRecipe, linear: bool = False, own_shape: bool = False) -> Scaling:

@@ -20,9 +20,8 @@ from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork, Role
+from hawkesdl.learners.recurrent.step import RecurrentStep
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.graph.formula import Formula
 from hawkesdl.models.heads import Head
 
 _DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curves.parquet"
@@ -108,15 +107,9 @@ class RecurrentModel:
             answers = team.map(answer, parts(len(states)))
         return np.concatenate(answers, dtype=float)
 
-    def stepper(self) -> Stepper:
-        from hawkesdl.learners.recurrent.per_event import stepper_of  # numba is slow to load
-
-        return stepper_of(self)
-
-    def formula(self) -> Formula:
-        from hawkesdl.learners.recurrent.formula import formula_of
-
-        return formula_of(self)
+    def step(self) -> RecurrentStep:
+        parts = self.description
+        return RecurrentStep(parts.linear, self.network.eval(), parts.scalings, parts.strict, parts.baseline)
 
     def summary(self) -> dict[str, Any]:
         return self.description.report

@@ -117,11 +117,6 @@ class Member(nn.Module):
         self.register_buffer("frequencies", torch.zeros(len(shape.groups)))
         self.register_buffer("groups", torch.tensor(shape.groups), persistent=False)
 
-    @property
-    def has_plain_lstm(self) -> bool:
-        """Whether the encoder is a one-layer LSTM, the only kind that can also run one event at a time."""
-        return type(self.encoder) is nn.LSTM and self.encoder.num_layers == 1 and self.encoder.bias
-
     def forward(self, inputs: Tensor, codes: Tensor, state: State) -> tuple[Tensor, State]:
         """From (steps, sequences, inputs) to the summary of the past after each: (steps, sequences, 2 * width)."""
         values = self.read(inputs[..., : self.read.in_features])

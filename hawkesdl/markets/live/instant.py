@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.borrowed import borrowed
-from hawkesdl.compiled import Held, compiled, hold, part
+from hawkesdl.compiled import Held, compiled, part
 from hawkesdl.markets.basic import BASIC_NAMES, read_basic
 from hawkesdl.markets.book import NO_QUOTE, SOUND, soundness
 from hawkesdl.markets.encoder import EncodedOrders, Rules, hand_on, next_time, read, start, take_instant, take_until
@@ -62,7 +61,7 @@ class Instant:
             Quotes(*(quotes[name] for name in Quotes._fields)), Trades(*(trades[name] for name in Trades._fields))
         )
         words = self._states.view(np.int64).reshape(2, -1)
-        self.rules, self._held = rules, hold(_Parts(self._states, words, rules, tape, self._found, self._values))
+        self.rules, self._held = rules, _hold(_Parts(self._states, words, rules, tape, self._found, self._values))
 
     def add_quote(self, bids: Side, asks: Side) -> None:
         (bid, bid_size, bid_depth), (ask, ask_size, ask_depth), ticks = bids, asks, self._ticks
@@ -131,7 +130,7 @@ def _buffer(kind: Any, layout: struct.Struct) -> Any:
 @compiled
 def _run(held: Held[_Parts], taken: int, quotes: int, trades: int, time: int, for_good: bool) -> tuple[int, bool, int]:
     """The answer of `move_to` if it is `for_good`, or else of `look`, and how many quotes are then taken."""
-    parts = borrowed(held)
+    parts = held.value
     orders, answer = _run_tape(parts, taken, quotes, trades, time, for_good)
     return orders, answer, parts.states[0].quotes_taken
 
@@ -167,3 +166,8 @@ def _gather(found: EncodedOrders, row: int, values: np.ndarray) -> None:
         values[column] = basic[column]
     for column in range(len(flow)):
         values[len(basic) + column] = flow[column]
+
+
+@compiled
+def _hold(value: _Parts) -> Held[_Parts]:
+    return Held(value)

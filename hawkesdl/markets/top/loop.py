@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from hawkesdl.compiled import Held, compiled, hold, part
+from hawkesdl.compiled import Held, compiled, part
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top.book_table import table_of
@@ -104,7 +104,7 @@ class Books:
         self, law: BookLaw, books: np.ndarray, covariates: np.ndarray, opening: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.law, self.books, self.covariates, self.opening, self.rng = law, books, covariates, opening, rng
-        self.resting, self.donors, rows = np.zeros((len(books), 2), RESTING), hold(law.donors), np.arange(len(books))
+        self.resting, self.donors, rows = np.zeros((len(books), 2), RESTING), _hold(law.donors), np.arange(len(books))
         self._read = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
         values = covariates.take(self._read, 1).astype(float)
         self.course = Course(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
@@ -173,3 +173,8 @@ def _react(
         follow(order, kind, times[row], event[0], (depth, queue), event[1:], uniforms[row, 1])
         if order.left and event[1] == order.depth:
             order.ahead = min(order.ahead, event[2] - order.left)
+
+
+@compiled
+def _hold(value: Donors) -> Held[Donors]:
+    return Held(value)

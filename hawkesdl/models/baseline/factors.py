@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from hawkesdl.models.graph.formula import lookup
+from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
 
@@ -30,11 +30,9 @@ class Factor(Settings):
         if self.period is not None:
             times = phase_of(times, self.period)
         places = (times - self.phases[0]) * ((size - 1) / (self.phases[-1] - self.phases[0]))
-        places = np.clip(places + 1, 0, size + 1)
         if self.stepped:
-            return lookup(padded, np.rint(places).astype(np.intp))
-        below = places.astype(np.intp)
-        return lookup(padded, below) + (places - below) * lookup(np.diff(padded, append=0), below)
+            return lookup(padded, np.rint(np.clip(places + 1, 0, size + 1)).astype(np.intp))
+        return np.interp(places, np.arange(-1.0, size + 1), padded)
 
     def scaled(self, scale: float) -> "Factor":
         return self.model_copy(update={"values": tuple(scale * value for value in self.values)})

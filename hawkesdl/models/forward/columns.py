@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
+from hawkesdl.events.settings import Weighting
 
 _LARGEST = float(np.finfo(float).max)
+_WEIGHING_RANGES = {"exp": (-1e300, math.log(1e25)), "log": (0, 1e300)}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ class Column:
         rule = "a finite number" if self.high == _LARGEST else f"a number from {self.low:.4g} to {self.high:.4g}"
         shown = repr(value) if isinstance(value, str) else value
         return DataError(f"{self.name!r} is {shown}, but the model needs {rule}.")
+
+
+def weighing_column(outcome: str, weighting: Weighting) -> Column:
+    """An outcome of `history.weights`, with the values that give a valid weight."""
+    return Column(outcome, (), *_WEIGHING_RANGES.get(weighting, (0, 1e25)))
 
 
 def label_of(value: object) -> str:

@@ -18,7 +18,7 @@ from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events
-from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.interface import FittedModel, stepper_of
 from hawkesdl.notices import notify
 from hawkesdl.version import __version__
 
@@ -34,7 +34,7 @@ class Stream:
     """
 
     def __init__(self, model: FittedModel, identity: str, clock: FeedClock) -> None:
-        stepper = model.stepper()
+        stepper = stepper_of(model)
         reads = self._reads = stepper.reads
         self.covariates = tuple(column.name for column in reads.covariates)
         self.outcomes = tuple(column.name for column in reads.outcomes)

@@ -1,155 +1,39 @@
-"""The one compiled loop that draws events, by thinning (Ogata, 1981). A learner gives it five parts:
+"""The one loop that draws the events of any step, by thinning (Ogata, 1981).
 
-    prepare(model, work, past, covariates, time)            called whenever the past or the covariates have changed
-    ceiling(model, work, past, start, end) -> bound, stop   bounds the total intensity from `start` to a `stop` <= end
-    total(model, work, past, time) -> intensity
-    split(model, work, past, time, shares, rng)             after `total`: sizes in proportion to each class's chance
-    update(model, work, state, time, code, covariates, outcomes)
-
-Given `rng`, a mixture may split by one of its parts, picked at random. On a clock it must not, as a tick has one split.
-On a clock, each tick has a Poisson count at the intensity of its stamp, given the earlier ticks.
-A state has two halves: the past before the latest event's time, and the whole past. Each starts with its last time.
+Time is cut into stretches, each with its own bound on the rate, and as long as keeps its candidates few.
+On a clock, each tick has a Poisson count at the rate of its stamp, given the earlier ticks.
 """
 
-import math
-import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from hawkesdl.compiled import part, small_part
-from hawkesdl.errors import SimulationError
 from hawkesdl.events.between.states import STATE_LAG
-from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.forward.interface import Clock, Events, Paths
+from hawkesdl.models.forward.compiled_step import Layout
+from hawkesdl.models.forward.draws import BATCH, BROKEN, CROWDED, Draws, pick, write_event
+from hawkesdl.models.forward.interface import Clock, Paths
+from hawkesdl.models.tracing.program import Program
 
-Part = Callable[..., Any]
+Run = Callable[[Program, int, int], None]
 
-_BATCH = 1 << 16  # events, after which the loop returns, so that they are counted and Ctrl-C is heard
-_CAPACITY = 1 << 21  # leaves room for a crowded tick. Memory that is never written costs nothing
 _ROUNDING = 1.001  # of a bound in float32
-_BROKEN, _CROWDED = -1, -2
-
-
-class Factors(NamedTuple):
-    """A baseline. shapes: (factors, 6), of period or 0, first phase, phases per second, size, stepped, and offset."""
-
-    shapes: np.ndarray
-    values: np.ndarray
-    top: float
-
-    @classmethod
-    def of(cls, baseline: Baseline | None) -> "Factors":
-        shapes, values, top = [], list[float](), 1.0
-        for factor in baseline.factors if baseline else ():
-            size, span = len(factor.values), factor.phases[-1] - factor.phases[0]
-            shapes.append([factor.period or 0, factor.phases[0], (size - 1) / span, size, factor.stepped, len(values)])
-            values += [*factor.padded, 0]
-            top *= factor.padded.max()
-        return cls(np.array(shapes, float).reshape(-1, 6), np.array(values, float), float(top))
-
-
-class Log(NamedTuple):
-    """Where the loop writes its events. rows: of the course. picks: from the pool of outcomes."""
-
-    paths: np.ndarray
-    times: np.ndarray
-    codes: np.ndarray
-    rows: np.ndarray
-    picks: np.ndarray
-
-
-class _Logs(threading.local):
-    """One for each thread, since fresh memory costs more than a short draw."""
-
-    def __init__(self) -> None:
-        whole = np.empty((4, _CAPACITY), np.intp)
-        self.log = Log(whole[0], np.empty(_CAPACITY), *whole[1:])
-
-
-_LOGS = _Logs()
-
-
-def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *model: Any) -> Events:
-    """Run a learner's compiled call of `thin`."""
-    log = _LOGS.log
-    count = loop(*model, paths, log, rng)
-    if count == _BROKEN:
-        raise SimulationError(
-            "The model's intensity is not finite, or passed the bound under which its events were being drawn. "
-            "Check the covariates for extreme values, or fit another learner."
-        )
-    if count == _CROWDED:
-        raise SimulationError(f"The model explodes: it drew over {_CAPACITY - _BATCH:,} events in one tick.")
-    covariates, outcomes = paths.course.values.take(log.rows[:count], 0), paths.pool.values.take(log.picks[:count], 0)
-    return Events(log.paths[:count].copy(), log.times[:count].copy(), log.codes[:count].copy(), covariates, outcomes)
-
-
-def blank_states(paths: int, past: np.ndarray) -> np.ndarray:
-    return np.tile(past, (paths, 2))
-
-
-@small_part
-def factor_at(factors: Factors, time: float) -> float:
-    product = 1.0
-    for index in range(len(factors.shapes)):
-        shape = factors.shapes[index]
-        phase = time - shape[0] * math.floor(time / shape[0]) if shape[0] else time
-        place = min(max((phase - shape[1]) * shape[2] + 1, 0.0), shape[3] + 1)
-        if shape[4]:
-            place = np.rint(place)
-        below = int(shape[5]) + int(place)
-        product *= factors.values[below] + (place - int(place)) * (factors.values[below + 1] - factors.values[below])
-    return product
-
-
-@small_part
-def past_at(state: np.ndarray, time: float, strict: bool) -> int:
-    """Where the half of `state` that a query at `time` may see begins."""
-    half = len(state) // 2
-    return 0 if strict and time <= state[half] else half
-
-
-@small_part
-def keep_earlier(state: np.ndarray) -> None:
-    """Copy the whole past into the first half, before an event at a new time joins it."""
-    earlier, whole = state[: len(state) // 2], state[len(state) // 2 :]
-    for index in range(len(earlier)):
-        earlier[index] = whole[index]
+_AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
+_NEGLIGIBLE = 1e-30  # in a state, where it would fade on into slow subnormal numbers
 
 
 @part
-def normalise(shares: np.ndarray) -> float:
-    total = 0.0
-    for index in range(len(shares)):
-        total += shares[index]
-    for index in range(len(shares)):
-        shares[index] /= total
-    return total
-
-
-@small_part
-def thin(
-    prepare: Part,
-    ceiling: Part,
-    total: Part,
-    split: Part,
-    update: Part,
-    model: Any,
-    work: Any,
-    factors: Factors,
-    paths: Paths,
-    log: Log,
-    rng: np.random.Generator,
-    shares: np.ndarray,
-) -> int:
-    """Returns how many events it wrote into `log`."""
-    course, pool, clock, count = paths.course, paths.pool, paths.clock, 0
+def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
+    """Returns how many events it wrote into `draws`."""
+    course, pool, clock, memory, count = paths.course, paths.pool, paths.clock, program.memory, 0
+    state, shares = memory[at.state : at.state + paths.states.shape[1]], memory[at.shares : at.shares + at.classes]
+    first_length = length = 0.0  # of the stretch just after an event, and of the next one
     for path in range(len(paths.now)):
-        state, now, row, fresh = paths.states[path], paths.now[path], course.rows[path], True
-        past = state[len(state) // 2 :]
-        while now + STATE_LAG * clock.tick < paths.until[path] and count < _BATCH:
+        now, row, fresh = paths.now[path], course.rows[path], True
+        if not now + STATE_LAG * clock.tick < paths.until[path] or count >= BATCH:
+            continue
+        copy(paths.states[path], state)
+        while now + STATE_LAG * clock.tick < paths.until[path] and count < BATCH:
             change = _floor(clock, course.ends[row] + course.shifts[path])
             if change <= now + STATE_LAG * clock.tick:
                 if row + 1 == course.stops[path]:
@@ -158,46 +42,89 @@ def thin(
                 continue
             start, earlier = _floor(clock, now + clock.tick), count
             if fresh:
-                prepare(model, work, past, course.values[row], start)
-            bound, stop = ceiling(model, work, past, start, max(start, min(change, paths.until[path])))
+                copy(course.values[row], memory[at.covariates :])
+                run(program, 0, at.after_prepare)
+            after_event, end = start - state[0] <= 1.5 * clock.tick, max(start, min(change, paths.until[path]))
+            bound, stop, length = _stretch(run, program, at, clock, start, end, first_length if after_event else length)
+            if after_event:
+                first_length, length = length, 2 * length
             if not bound < np.inf:
-                return _BROKEN
+                return BROKEN
             stop = max(_floor(clock, stop), start, np.nextafter(now, np.inf))
             while count == earlier:
-                now += rng.standard_exponential() / (bound * factors.top)
+                now += rng.standard_exponential() / bound
                 if not now <= stop:
                     now = stop
                     break
                 time = min(max(_ceil(clock, now), start), stop)
-                if time <= past[0]:  # a wait too short for a float to show
-                    now = time = np.nextafter(past[0], np.inf)
-                factor, level = factor_at(factors, time), rng.random() * bound * factors.top
-                if level >= bound * factor:
+                if time <= state[0]:  # a wait too short for a float to show
+                    now = time = np.nextafter(state[0], np.inf)
+                memory[at.time] = time
+                run(program, at.after_bound, at.after_rate)
+                rate = memory[at.rate]
+                if not rate <= bound * _ROUNDING:
+                    return BROKEN
+                if rng.random() * bound >= rate:
                     continue
-                intensity = total(model, work, past, time)
-                if not intensity <= bound * _ROUNDING:
-                    return _BROKEN
-                if level >= intensity * factor:
-                    continue
-                split(model, work, past, time, shares, rng)
+                run(program, at.after_rate, at.after_shares)
                 while count == earlier or now < time:  # with the rest of its tick
-                    if count == len(log.times):
-                        return _CROWDED
-                    code = _pick(shares, rng.random())
-                    pick, choices = pool.edges[code], pool.edges[code + 1] - pool.edges[code]
-                    log.picks[count] = pick + int(rng.random() * choices) if choices > 1 else pick
-                    log.paths[count], log.times[count], log.codes[count], log.rows[count] = path, time, code, row
+                    if count == len(draws.times):
+                        return CROWDED
+                    write_event(draws, count, paths, path, time, pick(shares, rng.random()), row, rng)
                     count += 1
                     if clock.tick:
-                        now += rng.standard_exponential() / (intensity * factor)
+                        now += rng.standard_exponential() / rate
                 now = time
             for event in range(earlier, earlier if paths.provisional else count):
-                update(model, work, state, now, log.codes[event], course.values[row], pool.values[log.picks[event]])
+                add_event(run, program, at, now, draws.codes[event], pool.values[draws.picks[event]], state)
             fresh = count > earlier
             if fresh and paths.singly:
                 break
+        copy(state, paths.states[path])
         paths.now[path], course.rows[path] = now, row
     return count
+
+
+@small_part
+def _stretch(
+    run: Run, program: Program, at: Layout, clock: Clock, start: float, end: float, length: float
+) -> tuple[float, float, float]:
+    """A bound from `start` to a stop, that stop, and a better `length` for next time. With 0, the rate sets it."""
+    tick, memory = clock.tick, program.memory
+    while True:
+        stop = min(end, start + (tick * np.floor(max(length / tick - 1, 0.0)) if tick else length))
+        memory[at.time], memory[at.end] = start, stop
+        run(program, at.after_prepare, at.after_bound)
+        bound, span = memory[at.bound], stop - start + tick
+        if not length and bound < np.inf:
+            length = max(_AIM / bound, 1e-300)
+            continue
+        candidates = bound * span if bound < np.inf else np.inf
+        if stop < end or candidates > _AIM:
+            length = span * min(max(np.sqrt(_AIM / candidates), 0.125), 4.0)
+            length = max(length, 2 * tick if candidates < _AIM else 0.0, 1e-15 * abs(start), 1e-300)
+        if candidates <= _TOO_LOOSE or stop - start <= max(2e-15 * abs(start), 2e-300):
+            return bound, stop, length
+
+
+@small_part
+def add_event(
+    run: Run, program: Program, at: Layout, time: float, code: int, outcomes: np.ndarray, state: np.ndarray
+) -> None:
+    """Write into `state` the one that follows that in memory. The event's covariates are in memory too."""
+    memory = program.memory
+    memory[at.time], memory[at.code] = time, code if code >= 0 else at.unknown_code
+    copy(outcomes, memory[at.outcomes :])
+    run(program, at.after_shares, at.after_update)
+    following = memory[at.next_state :]
+    for index in range(len(state)):
+        state[index] = 0.0 if abs(following[index]) < _NEGLIGIBLE else following[index]
+
+
+@small_part
+def copy(values: np.ndarray, target: np.ndarray) -> None:
+    for index in range(len(values)):
+        target[index] = values[index]
 
 
 @small_part
@@ -208,16 +135,3 @@ def _floor(clock: Clock, time: float) -> float:
 @small_part
 def _ceil(clock: Clock, time: float) -> float:
     return clock.anchor + clock.tick * np.ceil((time - clock.anchor) / clock.tick) if clock.tick else time
-
-
-@small_part
-def _pick(sizes: np.ndarray, uniform: float) -> int:
-    left = 0.0
-    for index in range(len(sizes)):
-        left += sizes[index]
-    left *= uniform
-    passed = 0
-    for index in range(len(sizes) - 1):
-        left -= sizes[index]
-        passed += left >= 0
-    return passed

@@ -16,7 +16,7 @@ from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.registry import find_learner
-from hawkesdl.models.interface import IntensityModel, covariates_of
+from hawkesdl.models.interface import IntensityModel, covariates_of, stepper_of
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.reporting.blocks import Page
@@ -186,7 +186,7 @@ def _rivals(
         classes = classes.without_marks()
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
-        stepper = find_learner(_HAWKES.learner).fit(dynamics.training, specification).stepper()
+        stepper = stepper_of(find_learner(_HAWKES.learner).fit(dynamics.training, specification))
         rival = replace(
             drawing, dynamics=replace(dynamics, stepper=stepper, loop=None, spectral_radius=0), ranks=0, keep=False
         )

@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.stats import kstest
 
 import hawkesdl
-from hawkesdl.compiled import compiled
-from hawkesdl.learners.network.per_event_layers import LayerBuilder, run, run_ranges
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import RecurrentNetwork, Role
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.models.baseline.factors import Baseline, Factor
-from hawkesdl.models.forward.thinning import Factors, factor_at
 
 WEIGHED = {"history.weights": {"outcome_size": "log"}, "history.recent": 2, "history.scales": [3]}
 
@@ -109,37 +107,50 @@ def test_a_deep_network_with_clipped_outputs_streams_and_exports_too(exported):
     assert exported(fitted).gap(events.frame, fitted.predict(events)) < 1e-5
 
 
-@compiled
-def run_both(layers, values, centres, radii):
-    run(layers, 0, 2, values)
-    run_ranges(layers, 0, 2, centres, radii)
+class Ranking(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x.sort().values).tanh()
 
 
-@pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "silu", "gelu"])
-def test_layers_give_torchs_values_and_bound_them(activation):
-    rng, layout = np.random.default_rng(0), LayerBuilder()
-    first, second = rng.normal(size=(17, 5)), rng.normal(size=(2, 17))
-    outputs = layout.add(layout.add(layout.reserve(5), first, np.ones(17), activation), second, np.zeros(2))
-    layers, middle = layout.layers(), rng.normal(size=5)
+def test_a_network_that_cannot_be_traced_says_why_and_runs_in_torch(capsys, tmp_path):
+    events, quick = untidy(0, 200), {"network.ensemble": 1, "history.scales": [3], "history.by": "type"}
+    fitted = hawkesdl.fit(events, learner=Ranking, method="likelihood", holdout=0, overrides=quick)
+    stream, streamed = fitted.stream(), []
+    assert "the operation 'sort'" in capsys.readouterr().err
+    for event in events.frame.to_dict("records"):
+        streamed.append(stream.predict(event["time"], event))
+        stream.update(event["time"], event["type"], event["mark"])
+    np.testing.assert_allclose(streamed, fitted.predict(events)[list(stream.columns)], atol=1e-5)
+    drawn = hawkesdl.simulate(fit=fitted, horizon=150)
+    expected = hawkesdl.evaluate(fitted, drawn, overrides={"evaluation.figures": False}).metrics["expected_events"]
+    assert abs(expected - len(drawn)) < 5 * expected**0.5
+    with pytest.raises(hawkesdl.HawkesError, match="'sort', which cannot be exported"):
+        fitted.export(tmp_path / "fit.onnx")
+    assert not any(tmp_path.iterdir())
 
-    def by_torch(inputs):
-        return getattr(torch.nn.functional, activation)(torch.tensor(inputs @ first.T + 1)).numpy() @ second.T
 
-    values, centres, radii = np.zeros((3, layers.units), np.float32)
-    values[:5], centres[:5], radii[:5] = middle, middle, 0.3
-    run_both(layers, values, centres, radii)
-    np.testing.assert_allclose(values[outputs], by_torch(middle), atol=1e-5)
-    assert (np.abs(by_torch(middle + rng.uniform(-0.3, 0.3, (2000, 5))) - centres[outputs]) <= radii[outputs]).all()
-
-
-def test_a_baseline_is_the_same_at_one_time_as_at_many():
+@pytest.mark.parametrize("learner", ["hawkes", "linear"])
+def test_drawn_events_follow_a_baseline_of_every_shape(learner):
     shape = {"phases": (1, 2, 3, 4), "values": (0.5, 2, 1, 0.3), "terms": 3}
     factors = [
         Factor(period=5, cyclic=True, **shape),
         Factor(period=7, cyclic=False, stepped=True, **shape),
         Factor(period=None, cyclic=False, after=3, **shape),
     ]
-    baseline, times = Baseline(factors=factors), np.random.default_rng(0).uniform(-3, 12, 500)
-    own = Factors.of(baseline)
-    np.testing.assert_allclose([factor_at(own, time) for time in times], baseline.at(times))
-    assert baseline.at(times).max() <= own.top
+    frame = pd.DataFrame({"time": np.sort(np.random.default_rng(0).uniform(0, 100, 100))})
+    fitted = hawkesdl.fit(
+        frame, learner=learner, method="likelihood", history=None if learner == "hawkes" else False, holdout=0
+    )
+    baseline = Baseline(factors=factors)
+    if learner == "hawkes":
+        model = type(fitted.model)(**fitted.model.model_dump() | {"background_baseline": baseline, "kernels": ()})
+    else:
+        model = replace(fitted.model, factor=baseline)
+    times = hawkesdl.simulate(fit=replace(fitted, model=model), horizon=15, windows=2000).frame["time"]
+    grid = np.linspace(0.01, 15, 10_000)
+
+    def p_value(heights):
+        return kstest(times[times > grid[0]], lambda t: np.interp(t, grid, heights.cumsum() / heights.sum())).pvalue
+
+    assert p_value(baseline.at(grid)) > 1e-4
+    assert p_value(baseline.at(grid + 0.2)) < 1e-6

@@ -1,0 +1,180 @@
+"""Exact draws from a Hawkes process with no bound and no rates, by its branching structure (Hawkes and Oakes, 1974).
+
+Background events come by themselves. Each event has a Poisson number of children, which wait in a heap for their time.
+On a clock, events are drawn in continuous time and then stamped.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hawkesdl.compiled import compiled, small_part
+from hawkesdl.learners.hawkes.step import HawkesStep
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.draws import BATCH, CROWDED, Draws, drawn, pick, write_event
+from hawkesdl.models.forward.interface import Events, Paths, Pool
+from hawkesdl.models.forward.stepper import TracedStepper
+
+_FORGOTTEN = 50  # decay times, after which no sum can show an event
+
+
+class _Process(NamedTuple):
+    """Source j has the terms `edges[j]:edges[j + 1]`. counts: the place of each term's count among the past's.
+
+    scales: what a source's weights are multiplied by. factors, values, top: the background's baseline.
+    """
+
+    backgrounds: np.ndarray
+    edges: np.ndarray
+    targets: np.ndarray
+    branchings: np.ndarray
+    decays: np.ndarray
+    counts: np.ndarray
+    scales: np.ndarray
+    factors: np.ndarray  # (factors, 6), of period or 0, first phase, phases per second, size, stepped, and offset
+    values: np.ndarray
+    top: float
+
+
+class HawkesStepper(TracedStepper):
+    def __init__(self, step: HawkesStep, unstamped: HawkesStep) -> None:
+        super().__init__(step)
+        self._unstamped, self._weights = TracedStepper(unstamped) if step.tick else self, step.weights
+        terms, size = step.terms, len(step.backgrounds)
+        order = np.argsort(terms.sources, kind="stable")
+        factors, values, top = _tabulated(step.background_baseline)
+        self._process = _Process(
+            backgrounds=step.backgrounds,
+            edges=np.searchsorted(terms.sources[order], np.arange(size + 1)),
+            targets=terms.targets[order],
+            branchings=terms.branchings[order],
+            decays=terms.decays[order],
+            counts=step.count_of_term[order],
+            scales=np.exp(-np.array(step.weights.offsets)) if step.weights else np.ones(size),
+            factors=factors,
+            values=values,
+            top=top,
+        )
+        self._counts, self._reach = len(step.sources), _FORGOTTEN / terms.decays.min(initial=np.inf)
+        self._weighed: tuple[Pool | None, np.ndarray] = None, np.empty(0)
+
+    def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
+        counts = np.ascontiguousarray(paths.states[:, paths.states.shape[1] - self._counts :])
+        events = drawn(_draw, paths, rng, self._process, counts, self._weights_of(paths.pool))
+        if not paths.provisional:
+            recent = events.times >= paths.now[events.paths] - self._reach
+            self._unstamped.update(paths.states, events if recent.all() else events.take(recent))
+        return events._replace(times=paths.clock.ceil(events.times))
+
+    def _weights_of(self, pool: Pool) -> np.ndarray:
+        known, weights = self._weighed
+        if known is not pool:
+            weights = np.exp(self._weights.log_product(pool.values.T)) if self._weights else np.ones(len(pool.values))
+            self._weighed = pool, weights
+        return weights
+
+
+def _tabulated(baseline: Baseline) -> tuple[np.ndarray, np.ndarray, float]:
+    factors, values, top = [], list[float](), 1.0
+    for factor in baseline.factors:
+        size, span = len(factor.values), factor.phases[-1] - factor.phases[0]
+        factors.append([factor.period or 0, factor.phases[0], (size - 1) / span, size, factor.stepped, len(values)])
+        values += [*factor.padded, 0]
+        top *= factor.padded.max()
+    return np.array(factors, float).reshape(-1, 6), np.array(values, float), float(top)
+
+
+@compiled
+def _draw(
+    process: _Process, counts: np.ndarray, weights: np.ndarray, paths: Paths, draws: Draws, rng: np.random.Generator
+) -> int:
+    """Children that are still waiting when a path stops are dropped. They have no memory, and are drawn anew."""
+    times, codes, count, most = draws.waiting_times, draws.waiting_codes, 0, process.top * process.backgrounds.sum()
+    for path in range(len(paths.now)):
+        now, until, waiting = paths.now[path], paths.until[path], 0
+        if now >= until or count >= BATCH:
+            continue
+        gap, age = rng.standard_exponential(), now - paths.states[path, 0]
+        for term in range(len(process.decays)):
+            weight = counts[path, process.counts[term]] * math.exp(-age * process.decays[term])
+            gap, waiting = _add_children(process, term, weight, gap, now, draws, waiting, rng)
+        background = _next_background(process, most, now, until, rng)
+        while count < BATCH:
+            if waiting == len(times):
+                return CROWDED
+            if waiting and times[0] < background:
+                time, code, waiting = times[0], codes[0], waiting - 1
+                _sift_down(times, codes, waiting)
+            else:
+                time, code = background, pick(process.backgrounds, rng.random())
+                background = _next_background(process, most, time, until, rng)
+            if time > until:
+                now = until
+                break
+            now = max(time, np.nextafter(now, np.inf))  # a wait may be too short for a float to show
+            write_event(draws, count, paths, path, now, code, paths.course.rows[path], rng)
+            weight, count = process.scales[code] * weights[draws.picks[count]], count + 1
+            if paths.singly:
+                break
+            for term in range(process.edges[code], process.edges[code + 1]):
+                gap, waiting = _add_children(process, term, weight, gap, now, draws, waiting, rng)
+        paths.now[path] = now
+    return count
+
+
+@small_part
+def _add_children(
+    process: _Process,
+    term: int,
+    weight: float,
+    gap: float,
+    now: float,
+    draws: Draws,
+    waiting: int,
+    rng: np.random.Generator,
+) -> tuple[float, int]:
+    """The expected children of all terms lie end to end, and each `gap` to the next actual one is exponential."""
+    times, codes = draws.waiting_times, draws.waiting_codes
+    gap -= weight * process.branchings[term]
+    while gap < 0 and waiting < len(times):
+        time, place = now + rng.standard_exponential() / process.decays[term], waiting
+        while place and times[(place - 1) // 2] > time:
+            parent = (place - 1) // 2
+            times[place], codes[place], place = times[parent], codes[parent], parent
+        times[place], codes[place] = time, process.targets[term]
+        gap, waiting = gap + rng.standard_exponential(), waiting + 1
+    return gap, waiting
+
+
+@small_part
+def _sift_down(times: np.ndarray, codes: np.ndarray, size: int) -> None:
+    """Fill the top of a heap, which has just lost it, with the entry past its new `size`."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1 + (times[2 * place + 2] < times[2 * place + 1])
+        if times[size] <= times[child]:
+            break
+        times[place], codes[place], place = times[child], codes[child], child
+    times[place], codes[place] = times[size], codes[size]
+
+
+@small_part
+def _next_background(process: _Process, most: float, time: float, until: float, rng: np.random.Generator) -> float:
+    while True:
+        time += rng.standard_exponential() / most
+        if time > until or not len(process.factors) or rng.random() * process.top < _baseline_at(process, time):
+            return time
+
+
+@small_part
+def _baseline_at(process: _Process, time: float) -> float:
+    product = 1.0
+    for index in range(len(process.factors)):
+        period, first, density, size, stepped, offset = process.factors[index]
+        phase = time - period * math.floor(time / period) if period else time
+        place = min(max((phase - first) * density + 1, 0.0), size + 1)
+        place = np.rint(place) if stepped else place
+        below, above = process.values[int(offset + place)], process.values[int(offset + place) + 1]
+        product *= below + (place - int(place)) * (above - below)
+    return product

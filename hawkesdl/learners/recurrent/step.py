@@ -1,0 +1,132 @@
+"""A recurrent model, one event at a time. Its networks are the torch modules that were trained."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from hawkesdl.learners.network.scaling import Scaling, blurred, scaled
+from hawkesdl.learners.recurrent.encoders import zero_state
+from hawkesdl.learners.recurrent.history import Linear
+from hawkesdl.learners.recurrent.kernels import INSTANT
+from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
+from hawkesdl.learners.recurrent.steps import StepFacts
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.interface import Reads
+from hawkesdl.models.step import LONG_AGO, Answer, Event, Step
+from hawkesdl.models.tracing.nested import mapped
+from hawkesdl.models.tracing.torch_calls import call
+from hawkesdl.models.tracing.traced import lookup
+
+
+class _Past(NamedTuple):
+    """As it stands after the latest step. code, values, jumps: of that step, which a tied event still adds to."""
+
+    time: np.ndarray
+    first_time: np.ndarray
+    depth: np.ndarray
+    code: np.ndarray
+    values: np.ndarray  # (1, inputs), summed over its events
+    jumps: np.ndarray  # (1, sources)
+    counts: np.ndarray  # (sources, scales)
+    recent: np.ndarray  # (classes, memories)
+    latest: np.ndarray  # (steps that the delay kernel reads, 1 + sources), of their times and jumps
+    members: list[tuple[np.ndarray, Any]]  # each one's summary of the past, and its encoder's state
+
+
+class RecurrentStep(Step):
+    def __init__(
+        self, linear: Linear, network: RecurrentNetwork, scalings: Sequence[Scaling], strict: bool, baseline: Baseline
+    ) -> None:
+        covariates = {scaling.name: scaling.column for scaling in scalings}
+        outcomes = [replace(s.column, optional=True) for s in linear.reading.scalings if s.name not in covariates]
+        self.reads = Reads(linear.reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
+        self.linear, self.network, self.scalings, self.kernels = linear, network, scalings, linear.reading.kernels
+        self.strict, self.baseline, self.blurred = strict, baseline, blurred(scalings)
+        self.members, self._call = cast(list[Member], list(network.members)), partial(call, device=network.trust.device)
+        self._memories = linear.shares.recurrence != 0
+
+    def start(self) -> _Past:
+        """The encoders have read the empty step that opens a window."""
+        reading, zero = self.linear.reading, np.zeros(1)
+        sources = reading.class_sources + len(reading.weighing)
+        values, jumps = np.zeros((1, sum(len(scaling.inputs) for scaling in reading.scalings))), np.zeros((1, sources))
+        counts = np.zeros((sources, len(self.kernels.scales)))
+        recent = np.zeros((len(self.linear.classes), self._memories.sum()))
+        latest = np.zeros((self.kernels.depth, 1 + sources))
+        states = [mapped(lambda tensor: tensor.cpu().numpy(), zero_state(member, 1)) for member in self.members]
+        members = self._encoded(StepFacts(zero, zero, zero, zero, zero, values, jumps, counts[None]), zero - 1, states)
+        return _Past(zero + LONG_AGO, zero, zero, zero - 1, values, jumps, counts, recent, latest, members)
+
+    def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
+        """The event's step, with any events that are tied with it, takes the place of all that it did not see."""
+        linear, reading, joins, time = self.linear, self.linear.reading, event.tied > 0, event.time
+        columns, given = (*self.reads.covariates, *self.reads.outcomes), [*event.covariates, *event.outcomes]
+        inputs = _side_by_side(scaled(reading.scalings, columns, given))
+        known = lookup(self.reads.codes_among(reading.classes), event.code)
+        source = lookup(np.append(reading.sources, -1)[self.reads.codes_among(reading.classes)], event.code)
+        jumps = np.concatenate(
+            [(source == np.arange(reading.class_sources))[None], np.exp(inputs[:, reading.weighing])], 1
+        )
+        jumps, values = jumps + np.where(joins, whole.jumps, 0), inputs + np.where(joins, whole.values, 0)
+        sizes, wait, depth = event.tied + 1, time - seen.time, seen.depth + 1
+        code = np.where(joins, np.where(whole.code == known, known, -1), known)
+        first_time = np.where(seen.depth > 0, seen.first_time, time)
+        counts = seen.counts * np.exp(-wait / self.kernels.scales) + jumps.reshape(-1, 1)
+        of_class = lookup(self.reads.codes_among(linear.classes), event.code) == np.arange(len(linear.classes))
+        kept = np.where(joins, 1, np.exp(-1 / linear.shares.memories[self._memories]))
+        latest = np.concatenate([np.column_stack([time, jumps]), seen.latest])[:-1]
+        facts = StepFacts(time, wait, time - first_time, depth, sizes, values / sizes, jumps, counts[None])
+        members = self._encoded(facts, code, [state for _, state in seen.members])
+        recent = whole.recent * kept + of_class[:, None]
+        return _Past(time, first_time, depth, code, values, jumps, counts, recent, latest, members)
+
+    def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        kernels, shares, tick = self.kernels, self.linear.shares, np.array([self.kernels.tick], float)
+        age, lags = np.where(past.depth > 0, time - past.time, kernels.knots[-1] + tick), time - past.latest[:, 0]
+        decays, inputs = self._decays(age), _side_by_side(scaled(self.scalings, self.reads.covariates, covariates))
+        summaries = np.empty((1, 0, 2 * self.network.architecture.width), np.float32)
+        summaries = np.concatenate([summaries, *(summary for summary, _ in past.members)], 1)
+
+        counts = np.column_stack([past.counts * decays, kernels.delayed(lags, tick) @ past.latest[:, 1:]])
+        habits = shares.backgrounds + shares.loyalties * (past.recent @ shares.recurrence[self._memories])
+        linear = shares.logs(habits, _as_single(counts[None]))
+        sizes = np.exp(
+            self._call(self.network.log_probabilities, summaries, kernels.describe(age), inputs, _as_single(linear))
+        )
+        if (rate := self.linear.rate) is None:
+            return Answer(np.ones(1), sizes[0])
+
+        # Knots and delays lie on the clock, so a line's mean over a tick is its height in the middle of that tick.
+        weights, hats = self._call(self.network.weights, summaries, inputs)[0], len(kernels.knots)
+        heights = (past.counts * rate.mix[:, :-1]).sum(0).clip(0, rate.caps)  # a bound is tighter if it knows the sign
+        total = np.interp(age - tick / 2, kernels.knots, weights[:hats]) + (weights[hats:-1] * heights * decays).sum()
+        if kernels.depth:
+            steps = np.floor(np.interp(lags - tick / 2, kernels.delays, np.arange(len(kernels.delays))))
+            delayed = lookup(np.append(np.diff(kernels.areas) / np.diff(kernels.delays), 0), steps)
+            total = total + (weights[-1] * (past.latest[:, 1:] @ rate.mix[:, -1]).clip(0) * delayed).sum()
+        return Answer(total, sizes[0])
+
+    def _decays(self, age: np.ndarray) -> np.ndarray:
+        """`Kernels.decays` over a tick, in a form in which each factor moves one way, so that its bounds are tight."""
+        scales, tick = self.kernels.scales, self.kernels.tick
+        if not tick:
+            return np.exp(age * (-1 / scales))
+        spans = age.clip(INSTANT * tick, tick) / scales
+        return np.exp((age - tick).clip(0) * (-1 / scales)) * np.where(
+            spans < 1e-4, 1 - spans / 2, -np.expm1(-spans) / spans
+        )
+
+    def _encoded(self, facts: StepFacts, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
+        inputs, codes = self.linear.reading.inputs(facts)[None], code.reshape(1, 1).astype(np.int64)
+        return [self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)]
+
+
+def _side_by_side(inputs: dict[str, np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty((0, 1), np.float32), *inputs.values()]).reshape(1, -1)
+
+
+def _as_single(values: Any) -> Any:
+    return values.typed(np.float32)

@@ -1,0 +1,1 @@
+"""A fitted model's step as an ONNX graph."""

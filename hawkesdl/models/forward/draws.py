@@ -1,0 +1,81 @@
+"""Where a compiled loop writes the events that it draws."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawkesdl.compiled import small_part
+from hawkesdl.errors import SimulationError
+from hawkesdl.models.forward.interface import Events, Paths
+
+BATCH = 1 << 16  # events, after which a loop returns, so that they are counted and Ctrl-C is heard
+BROKEN, CROWDED = -1, -2  # what a loop returns in place of their number
+
+_CAPACITY = 1 << 21  # leaves room for a crowded tick. Memory that is never written costs nothing
+
+
+class Draws(NamedTuple):
+    """rows: of the course. picks: from the pool of outcomes. waiting_*: room for events that are still to come."""
+
+    paths: np.ndarray
+    times: np.ndarray
+    codes: np.ndarray
+    rows: np.ndarray
+    picks: np.ndarray
+    waiting_times: np.ndarray
+    waiting_codes: np.ndarray
+
+
+class _ThreadDraws(threading.local):
+    """One for each thread, since fresh memory costs more than a short draw."""
+
+    def __init__(self) -> None:
+        self.draws = Draws._make(np.empty(_CAPACITY, float if "times" in name else np.intp) for name in Draws._fields)
+
+
+_OF_THREAD = _ThreadDraws()
+
+
+def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *model: Any) -> Events:
+    """Run a loop that writes events into `Draws`, and returns their number."""
+    draws = _OF_THREAD.draws
+    count = loop(*model, paths, draws, rng)
+    if count == BROKEN:
+        raise SimulationError(
+            "The model's intensity is not finite, or passed the bound under which its events were being drawn. "
+            "The fit may be explosive. Otherwise, check the covariates for extreme values, or fit another learner."
+        )
+    if count == CROWDED:
+        raise SimulationError(f"The model explodes: it drew over {_CAPACITY - BATCH:,} events at once.")
+    covariates, outcomes = (
+        paths.course.values.take(draws.rows[:count], 0),
+        paths.pool.values.take(draws.picks[:count], 0),
+    )
+    return Events(
+        draws.paths[:count].copy(), draws.times[:count].copy(), draws.codes[:count].copy(), covariates, outcomes
+    )
+
+
+@small_part
+def write_event(
+    draws: Draws, place: int, paths: Paths, path: int, time: float, code: int, row: int, rng: np.random.Generator
+) -> None:
+    """Its outcomes are those of a random event of its class in the pool."""
+    first, choices = paths.pool.edges[code], paths.pool.edges[code + 1] - paths.pool.edges[code]
+    draws.picks[place] = first + int(rng.random() * choices) if choices > 1 else first
+    draws.paths[place], draws.times[place], draws.codes[place], draws.rows[place] = path, time, code, row
+
+
+@small_part
+def pick(sizes: np.ndarray, uniform: float) -> int:
+    left = 0.0
+    for index in range(len(sizes)):
+        left += sizes[index]
+    left *= uniform
+    passed = 0
+    for index in range(len(sizes) - 1):
+        left -= sizes[index]
+        passed += left >= 0
+    return passed

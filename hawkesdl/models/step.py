@@ -1,0 +1,93 @@
+"""A fitted model, one event at a time. This one definition is traced, and gives the stream, the sampler and the graph.
+
+So a step is plain NumPy code on a single event, which may call torch modules. It never branches on an array's values,
+and never writes into an array.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.interface import Reads
+from hawkesdl.models.tracing.nested import flattened, refilled
+
+LONG_AGO = -1e20  # the time of the latest event, before there is one. Unlike -inf, it can be multiplied by 0
+
+Past = Any  # a tuple of arrays, or of such tuples, whose shapes never change
+
+
+class Event(NamedTuple):
+    """tied: how many events came before it at its time, and are hidden from it."""
+
+    time: np.ndarray  # (1,)
+    code: np.ndarray  # (), as `Reads.codes` gives it
+    covariates: np.ndarray  # (covariates,)
+    outcomes: np.ndarray  # (outcomes,)
+    tied: np.ndarray = np.zeros(1)
+
+
+class Answer(NamedTuple):
+    """rate: of all classes, before the baseline, or 1 in a ratio model. sizes: in proportion to each class's chance."""
+
+    rate: np.ndarray  # (1,)
+    sizes: np.ndarray  # (classes,)
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.sizes / self.sizes.sum()
+
+
+class State(NamedTuple):
+    """latest: the time of the latest event. tied: how many came then. seen: the past that they saw, if strict."""
+
+    latest: np.ndarray
+    tied: np.ndarray
+    seen: Past
+    whole: Past
+
+
+class Step(ABC):
+    """A learner defines `read` and, if its model has a past, `start` and `update`.
+
+    strict: events at one time do not see one another. baseline: it multiplies the rate.
+    blurred: the covariates whose values float32 is too coarse for.
+    """
+
+    reads: Reads
+    strict: bool = False
+    baseline: Baseline = Baseline()
+    blurred: tuple[str, ...] = ()
+
+    def start(self) -> Past:
+        """The past before any event."""
+        return ()
+
+    def update(self, seen: Past, whole: Past, event: Event) -> Past:
+        """The whole past after the event. `seen` lacks the events that are hidden from it, which `whole` has."""
+        return ()
+
+    @abstractmethod
+    def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        """What the model expects at `time`, which is (1,)."""
+
+    @cached_property
+    def first_state(self) -> State:
+        past = self.start()
+        return State(np.array([LONG_AGO]), np.zeros(1), past if self.strict else (), past)
+
+    def visible(self, state: State, time: np.ndarray) -> Past:
+        """The past that an event at `time` sees."""
+        if not self.strict:
+            return state.whole
+        return refilled(state.whole, np.where(time > state.latest, flattened(state.whole), flattened(state.seen)))
+
+    def advanced(self, state: State, event: Event, may_tie: bool = True) -> State:
+        """The state after the event."""
+        seen, tied = state.whole, np.zeros(1)
+        if self.strict and may_tie:
+            seen, tied = self.visible(state, event.time), np.where(event.time > state.latest, 0, state.tied)
+        whole = self.update(seen, state.whole, event._replace(tied=tied))
+        return State(event.time, tied + 1, seen if self.strict else (), whole)
