@@ -262,10 +262,10 @@ def test_the_rate_follows_a_state_between_events(changes):
     states = pd.DataFrame({"time": np.linspace(0, 600, changes, endpoint=False), "x": rng.normal(size=changes)})
     counts = rng.poisson(np.exp(states["x"]) * 600 / changes)
     times = np.sort(states["time"].to_numpy().repeat(counts) + rng.uniform(0, 600 / changes, counts.sum()))
-    fitted = fit(pd.DataFrame({"time": times}), states=states)
-    rows = pd.DataFrame({"time": times[:300], "window": "new"})
-    low, high = (fitted.predict(rows.assign(x=x)).filter(regex="^intensity").median().item() for x in (0.0, 1.0))
-    assert (low, high) == pytest.approx((1, np.e), rel=0.25)
+    events = hawkesdl.read_events(pd.DataFrame({"time": times}), states=states)
+    logs = np.log(fit(events).predict(events).filter(regex="^intensity").squeeze())
+    slope, at_one = np.polyfit(events.frame["x"] - 1, logs, 1)  # x is about 1 at a typical event
+    assert (slope, at_one) == pytest.approx((1, 1), abs=0.25)
 
 
 def test_a_constant_rate_has_one_parameter_per_type():
