@@ -26,7 +26,7 @@ _IMPORT = re.compile(rb"^from hawkesdl([\w.]*) import \(?([\w, ]*)", re.MULTILIN
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, and keep the machine code on disk if there is anywhere to write it."""
-    # numba renews that code only when the function's own file changes, so its name tells of all that the file imports.
+    # numba renews that code only when the function's own file changes, so its name tells of the others too.
     function.__qualname__ += f"-{_checksum(Path(function.__code__.co_filename)):08x}"
     try:
         loop = njit(cache=True, nogil=True, **_OPTIONS)(function)
@@ -66,7 +66,7 @@ def _announce() -> None:
 
 @cache
 def _checksum(file: Path) -> int:
-    """Of a source file, and of all in the package that it imports, directly or not."""
+    """Of a source file, the files with the parts that it may call, and those from which any of these take constants."""
     found, waiting = {file}, [file]
     while waiting:
         imported = _read(waiting.pop())[1] - found
@@ -76,9 +76,9 @@ def _checksum(file: Path) -> int:
 
 @cache
 def _read(file: Path) -> tuple[int, set[Path]]:
-    """A source file's checksum, and the files of the package that it imports."""
+    """A source file's checksum and, if it has compiled code, the files of the package that it imports."""
     text, imported = file.read_bytes() if file.is_file() else b"", set()
-    for module, names in _IMPORT.findall(text):
+    for module, names in _IMPORT.findall(text) if b"hawkesdl.compiled" in text else ():
         path = _PACKAGE.joinpath(*module.decode().split("."))
         paths = [path / name for name in names.decode().split(", ")] if path.is_dir() else [path]
         imported |= {path.with_suffix(".py") for path in paths}

@@ -54,11 +54,13 @@ def test_a_damaged_file_of_machine_code_is_compiled_again(tmp_path, pattern, kep
     assert run_script(tmp_path) == ["6", "0"]
 
 
-def test_machine_code_is_renewed_when_any_file_that_it_imports_changes(tmp_path, monkeypatch):
+def test_machine_code_is_renewed_when_a_constant_of_a_part_changes(tmp_path, monkeypatch):
     monkeypatch.setattr(compiling, "_PACKAGE", tmp_path)
     (tmp_path / "inner").mkdir()
-    (tmp_path / "loop.py").write_text("from hawkesdl.inner import other, parts\n")
-    (tmp_path / "inner/parts.py").write_text("from hawkesdl.constants import (\n    SIZE,\n)\n")
+    (tmp_path / "loop.py").write_text("from hawkesdl.compiled import part\nfrom hawkesdl.inner import other, parts\n")
+    (tmp_path / "inner/parts.py").write_text(
+        "from hawkesdl.compiled import part\nfrom hawkesdl.constants import (\n    SIZE,\n)\n"
+    )
 
     def checksum(name, text):
         (tmp_path / name).write_text(text)
