@@ -14,18 +14,18 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.chunks import Chunks
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkModel
+from hawkesdl.learners.network.newton_passes import NewtonPasses, smoothed
 from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.scaling import NumericScaling, Scaling
+from hawkesdl.learners.network.regression import Regression, regress
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.course import naming
-from hawkesdl.learners.network.training.newton_passes import NewtonPasses, smoothed
-from hawkesdl.learners.network.training.regression import Regression, regress
-from hawkesdl.learners.network.training.trainer import TrainedHead
-from hawkesdl.learners.network.workers import Workers, choose_device, workers
+from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.course import naming
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling
+from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import Advance, progress

@@ -14,19 +14,19 @@ from torch import nn
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.modules import HeadModule
-from hawkesdl.learners.network.own_function import Factory, OwnFunction, probe_for, seeded
+from hawkesdl.learners.network.own_function import Factory, OwnFunction, probe_for
 from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.training.autograd import fit_modules
-from hawkesdl.learners.network.training.course import TrainingCourse, naming
-from hawkesdl.learners.network.training.folds import Folds, RowTable
-from hawkesdl.learners.network.training.trainer import TrainedHead
-from hawkesdl.learners.network.workers import Workers, choose_device
+from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.registry import ENTRY_POINTS
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.autograd import fit_modules
+from hawkesdl.learners.training.course import TrainingCourse, naming
+from hawkesdl.learners.training.folds import Folds, RowTable
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.workers import Workers, choose_device, seeded
 from hawkesdl.models.rows import FOLDS, folds_at
 from hawkesdl.models.settings import OWN_PREFIX, LearnerChoice, ModelSettings
 from hawkesdl.progress import Advance, progress

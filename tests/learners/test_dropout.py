@@ -6,7 +6,7 @@ from scipy.special import expit, rel_entr
 from sklearn.linear_model import LinearRegression
 
 import hawkesdl
-from hawkesdl.learners.network.training.dropout import redundancies, with_dropout
+from hawkesdl.learners.training.dropout import redundancies, with_dropout
 from hawkesdl.models.contrast import Batch
 
 

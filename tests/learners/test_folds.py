@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from hawkesdl.learners.network.training.folds import Folds, RowTable
+from hawkesdl.learners.training.folds import Folds, RowTable
 from hawkesdl.models.rows import FOLDS, Rows
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hawkesdl.learners.network import ramps, scaling
-from hawkesdl.learners.network.bins import dispersion, merge
 from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.learners.training import ramps, scaling
+from hawkesdl.learners.training.bins import dispersion, merge
 from hawkesdl.models.rows import FOLDS, Rows, folds_at
 
 find_ramps = partial(ramps.find_ramps, recipe=RECIPE.ramps)

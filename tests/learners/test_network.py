@@ -13,10 +13,10 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network import learner
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.training import folds
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training import folds
 from hawkesdl.models import contrast
 from hawkesdl.models.predictions import predictions
 from hawkesdl.models.settings import ModelSettings

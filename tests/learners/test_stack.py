@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch import nn
 
+from hawkesdl.learners.network.gauss_newton import CurvatureSampler
 from hawkesdl.learners.network.modules import DenseModule
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.stack import Architecture, Stack, float32_within
-from hawkesdl.learners.network.training.gauss_newton import CurvatureSampler
 from hawkesdl.learners.settings import Activation
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch

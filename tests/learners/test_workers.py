@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.workers import choose_device
+from hawkesdl.learners.training.workers import choose_device
 
 
 @pytest.fixture

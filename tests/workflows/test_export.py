@@ -12,10 +12,10 @@ import torch
 
 import hawkesdl
 from hawkesdl.cli.app import run
-from hawkesdl.learners.network.ramps import Ramp
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.scaling import learn_scaling
 from hawkesdl.learners.network.stack import Architecture, Stack
+from hawkesdl.learners.training.ramps import Ramp
+from hawkesdl.learners.training.scaling import learn_scaling
 from hawkesdl.models.baseline.factors import Baseline, Factor
 
 SAVED = Path(__file__).parents[1] / "fixtures/format-2"

@@ -10,8 +10,8 @@ from torch import nn
 import hawkesdl
 from hawkesdl.config.tree import load_config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.learners.network import workers
 from hawkesdl.learners.registry import LEARNERS
+from hawkesdl.learners.training import workers
 from hawkesdl.workflows.sweep.study import plan_study
 from hawkesdl.workflows.unread_settings import setting_defaults, unread_settings
 

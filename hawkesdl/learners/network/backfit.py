@@ -13,9 +13,9 @@ import torch
 
 from hawkesdl.events.between.features import measured
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import NODE, HeadData, IntensityData
-from hawkesdl.learners.network.timeline import Timeline
-from hawkesdl.learners.network.training.trainer import TrainedHead
+from hawkesdl.learners.network.trained import TrainedHead
+from hawkesdl.learners.training.head_data import NODE, HeadData, IntensityData
+from hawkesdl.learners.training.timeline import Timeline
 from hawkesdl.models.baseline.choice import refit
 from hawkesdl.models.baseline.factors import Baseline, Factor
 from hawkesdl.models.baseline.tally import Points

@@ -11,15 +11,15 @@ from hawkesdl.events.between.features import at_events
 from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.bins import merge
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.pipeline import curves_of, report_of
-from hawkesdl.learners.network.ramps import Ramp
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.scaling import encode
-from hawkesdl.learners.network.training.trainer import TrainedHead
+from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.bins import merge
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.ramps import Ramp
+from hawkesdl.learners.training.scaling import encode
 from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import Rows, concatenate
 from hawkesdl.seeds import derive
@@ -79,7 +79,7 @@ class Chunks:
         if (first := model.functions[0].head).intensity:
             events = replace(events, frame=at_events(events, first.covariates, model.history))
         if heads[0].intensity:
-            from hawkesdl.learners.network.timeline import Timeline  # its baselines need SciPy
+            from hawkesdl.learners.training.timeline import Timeline  # its baselines need SciPy
 
             seed = derive(self.specification.seed, "training", "chunk", number)
             timeline = Timeline.of(events, first, model.history, self.specification.model, seed)

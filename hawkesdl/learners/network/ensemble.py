@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.network.modules import DenseModule, HeadModule
-from hawkesdl.learners.network.ramps import Ramp, with_ramps
 from hawkesdl.learners.network.stack import Architecture, Stack
+from hawkesdl.learners.training.ramps import Ramp, with_ramps
 from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 

@@ -9,16 +9,17 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.chunks import BinnedChunks, Chunks
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.pipeline import fit_heads
+from hawkesdl.learners.network.plans import Planner
 from hawkesdl.learners.network.recipe import RECIPE, Recipe
-from hawkesdl.learners.network.training.course import TrainingCourse
-from hawkesdl.learners.network.training.plans import Planner
-from hawkesdl.learners.network.training.single_pass import SinglePass
-from hawkesdl.learners.network.training.trainer import TrainedHead, train_ensembles
-from hawkesdl.learners.network.workers import Workers, choose_device, workers
+from hawkesdl.learners.network.single_pass import SinglePass
+from hawkesdl.learners.network.trained import TrainedHead
+from hawkesdl.learners.network.trainer import train_ensembles
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.course import TrainingCourse
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import progress
 from hawkesdl.seeds import stream

@@ -16,10 +16,10 @@ from torch import Tensor
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History, with_history
 from hawkesdl.learners.network.modules import HeadModule, ModelModule
-from hawkesdl.learners.network.scaling import Scaling, encode
 from hawkesdl.learners.network.step import NetworkStep
-from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.scaling import Scaling, encode
+from hawkesdl.learners.training.workers import choose_device, workers
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 

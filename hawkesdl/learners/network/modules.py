@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hawkesdl.learners.network.ramps import Ramp, ramp_tensors
-from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.network.stack import Stack
+from hawkesdl.learners.training.ramps import Ramp, ramp_tensors
+from hawkesdl.learners.training.scaling import Scaling
 from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 

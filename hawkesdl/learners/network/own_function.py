@@ -1,8 +1,6 @@
 """The function of a head that is made of a user's own modules: how they are built, checked, saved and restored."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -13,23 +11,12 @@ from torch import Tensor, nn
 
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.learners.network.modules import HeadModule
+from hawkesdl.learners.training.workers import seeded
 from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 
 _PROBE_ROWS = 32
 _TOLERANCE = 2e-3  # of an output; above the rounding of any device
-_GLOBAL_GENERATOR = threading.RLock()
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Modules draw their weights and dropout from torch's global generator. Borrow it, and put it back as it was."""
-    gpus = [device] if device.type == "cuda" else []
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(gpus), torch.inference_mode(False):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed(seed)
-        yield
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import at_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
 from hawkesdl.learners.network.recipe import Recipe
-from hawkesdl.learners.network.scaling import Scaling, encode, learn_scaling
 from hawkesdl.learners.network.tails import with_own_shapes
-from hawkesdl.learners.network.training.trainer import TrainedHead
-from hawkesdl.learners.network.workers import Workers, workers
+from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.scaling import Scaling, encode, learn_scaling
+from hawkesdl.learners.training.workers import Workers, workers
 from hawkesdl.models.heads import Head, classes_for, heads_for, mark_covariates
 
 # Up to here a network may learn to dip at its own quadrature nodes, so it is levelled on new ones.
@@ -64,7 +64,7 @@ def fit_heads(
         if model.of_intensities:
             # Baselines need SciPy, which a ratio fit should not wait for.
             from hawkesdl.learners.network.backfit import backfit, level
-            from hawkesdl.learners.network.timeline import Timeline, check_no_fixed_delay
+            from hawkesdl.learners.training.timeline import Timeline, check_no_fixed_delay
 
             intensity, *ratios = heads
             history = history and history.strictly()

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hawkesdl.learners.network.recipe import StartRecipe
 from hawkesdl.learners.settings import Activation
+from hawkesdl.learners.training.recipe import StartRecipe
+from hawkesdl.learners.training.soap import as_layers
 from hawkesdl.settings import Settings
 
 _CPU_PIECE, _GPU_PIECE, _LEAST_PIECE_ROWS = 2**19, 2**26, 512  # values computed at a time
@@ -74,12 +75,6 @@ class Architecture(Settings):
     def widened(self, factor: float, **changes: int) -> "Architecture":
         hidden = tuple(round(factor * units) for units in self.hidden)
         return Architecture(**self.model_dump() | {"hidden": hidden} | changes)
-
-
-def as_layers(flat: Tensor, shapes: list[tuple[int, int]]) -> list[Tensor]:
-    """Views of (members, parameters) as one (members, *shape) matrix per layer."""
-    pieces = flat.split([units * width for units, width in shapes], 1)
-    return [piece.view(len(flat), *shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
 @dataclass(frozen=True)

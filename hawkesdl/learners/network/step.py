@@ -10,7 +10,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.history_recipe import History
 from hawkesdl.learners.network.history_step import HistoryEncoder
 from hawkesdl.learners.network.modules import HeadModule
-from hawkesdl.learners.network.scaling import NumericScaling, Scaling, blurred, scaled
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.columns import weighing_column
 from hawkesdl.models.forward.interface import Reads

@@ -7,10 +7,10 @@ keeps its own shape where its size explains the classes and the scores add nothi
 import numpy as np
 import pandas as pd
 
-from hawkesdl.learners.network.head_data import HeadData
 from hawkesdl.learners.network.recipe import Recipe
-from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
-from hawkesdl.learners.network.training.regression import regress
+from hawkesdl.learners.network.regression import regress
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.heads import Head
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.own_function import seeded
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, Role, State
+from hawkesdl.learners.training.workers import seeded
 
 _BLOCK = 32_768  # steps that are encoded at a time
 _LONGEST_LOG_MEMORY = 4

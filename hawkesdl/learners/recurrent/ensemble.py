@@ -11,12 +11,12 @@ from typing import cast
 import numpy as np
 import torch
 
-from hawkesdl.learners.network.workers import Workers
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Footing, Member, RecurrentNetwork, Role
 from hawkesdl.learners.recurrent.recipe import DescentRecipe, EnsembleRecipe
 from hawkesdl.learners.recurrent.tables import Tables
 from hawkesdl.learners.recurrent.training import TRUSTS, Split, Trained, train_member
+from hawkesdl.learners.training.workers import Workers
 from hawkesdl.models.rows import FOLDS, folds_at
 from hawkesdl.notices import notify
 from hawkesdl.progress import Advance

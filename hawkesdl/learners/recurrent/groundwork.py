@@ -7,8 +7,6 @@ import pandas as pd
 import torch
 
 from hawkesdl.events.between.features import at_events
-from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
-from hawkesdl.learners.network.scaling import Scaling, learn_scaling
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.history import Linear
@@ -19,6 +17,7 @@ from hawkesdl.learners.recurrent.model import Description, covariate_inputs
 from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
 from hawkesdl.learners.recurrent.tables import Chunks, LossRows, Tables, tabulated
+from hawkesdl.learners.training.scaling import Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.seeds import stream
 
@@ -82,7 +81,7 @@ def _starting_weights(pieces: LossRows, linear: np.ndarray, hats: int, floor: fl
 def _over_time(came: pd.Series, exposure: Exposure) -> Scaling:
     """A scaling that covers a covariate's values between events, as well as those at them."""
     column = pd.concat([came, exposure.covariates[came.name]], ignore_index=True)
-    return learn_scaling(column, NETWORK_RECIPE.scaling)
+    return learn_scaling(column)
 
 
 def _piece_rows(

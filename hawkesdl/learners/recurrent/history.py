@@ -12,7 +12,6 @@ from torch import Tensor
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.history_recipe import LEARNED_PREFIX, History
-from hawkesdl.learners.network.workers import Workers, workers
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import summarise
 from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
@@ -20,6 +19,7 @@ from hawkesdl.learners.recurrent.linear_rate import LinearRate
 from hawkesdl.learners.recurrent.linear_shares import LinearShares
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
 from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+from hawkesdl.learners.training.workers import Workers, workers
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,6 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.scaling import Scaling
-from hawkesdl.learners.network.timeline import check_no_fixed_delay
-from hawkesdl.learners.network.workers import Workers, choose_device, workers
 from hawkesdl.learners.recurrent.encoders import lstm
 from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
 from hawkesdl.learners.recurrent.groundwork import Groundwork
@@ -26,6 +23,9 @@ from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baselin
 from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification, Start
+from hawkesdl.learners.training.scaling import Scaling
+from hawkesdl.learners.training.timeline import check_no_fixed_delay
+from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head, classes_for, heads_for

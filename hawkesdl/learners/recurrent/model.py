@@ -14,13 +14,13 @@ from safetensors.torch import load_file, save
 
 from hawkesdl.errors import RunError
 from hawkesdl.events.classes import Classes
-from hawkesdl.learners.network.scaling import Scaling, encode
-from hawkesdl.learners.network.workers import choose_device, workers
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork, Role
 from hawkesdl.learners.recurrent.step import RecurrentStep
+from hawkesdl.learners.training.scaling import Scaling, encode
+from hawkesdl.learners.training.workers import choose_device, workers
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 

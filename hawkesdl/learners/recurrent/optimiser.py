@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from hawkesdl.learners.network.training.soap import Soap
 from hawkesdl.learners.recurrent.recipe import DescentRecipe
+from hawkesdl.learners.training.soap import Soap
 
 _PRIOR_INTERVAL = 10  # updates, in which the sizes of the weights hardly change
 

@@ -7,9 +7,8 @@ import pandas as pd
 
 from hawkesdl.events.covariate_choice import Names, choose_outcomes
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
-from hawkesdl.learners.network.scaling import NumericScaling, learn_scaling
 from hawkesdl.learners.recurrent.recipe import RECIPE
+from hawkesdl.learners.training.scaling import NumericScaling, learn_scaling
 
 
 def outcomes_to_read(training: EventTable, asked: Sequence[str] | None, weighing: Collection[str]) -> Names:
@@ -22,7 +21,7 @@ def outcomes_to_read(training: EventTable, asked: Sequence[str] | None, weighing
 
 def _is_informative(column: pd.Series) -> bool:
     """A constant is not, and a level, such as a price, only tells the date."""
-    scaling = learn_scaling(column, NETWORK_RECIPE.scaling)
+    scaling = learn_scaling(column)
     if not isinstance(scaling, NumericScaling) or scaling.constant:
         return bool(scaling.inputs)
     values = scaling.encode(column)[0]

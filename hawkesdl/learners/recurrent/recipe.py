@@ -5,8 +5,8 @@ from bisect import bisect
 from dataclasses import dataclass, field, replace
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.recipe import SoapRecipe
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
+from hawkesdl.learners.training.recipe import SoapRecipe
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ import torch
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.recipe import RECIPE as NETWORK_RECIPE
-from hawkesdl.learners.network.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
 from hawkesdl.learners.recurrent.steps import Reading, Steps
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
@@ -47,12 +46,12 @@ class Request:
     def scalings(self) -> list[Scaling]:
         """The scalings of the heads' covariates."""
         names = dict.fromkeys(name for head in self.heads for name in head.covariates)
-        return [learn_scaling(self.with_survey(self.events.frame[name]), NETWORK_RECIPE.scaling) for name in names]
+        return [learn_scaling(self.with_survey(self.events.frame[name])) for name in names]
 
     def reading(self, covariates: list[Scaling], baseline: Baseline) -> Reading:
         events, recipe = self.events, self.recipe.kernels
         kernels = choose_kernels(events, recipe)
-        outcomes = [learn_scaling(events.frame[name], NETWORK_RECIPE.scaling) for name in self.outcomes]
+        outcomes = [learn_scaling(events.frame[name]) for name in self.outcomes]
         firsts = np.cumsum([0, *(len(own.inputs) for own in outcomes)]).tolist()
         weighing = [first for first, own in zip(firsts, outcomes, strict=False) if _is_number(own)]
         weighing = weighing[: recipe.most_weighing]

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from hawkesdl.learners.network.scaling import Scaling, blurred, scaled
 from hawkesdl.learners.recurrent.encoders import zero_state
 from hawkesdl.learners.recurrent.history import Linear
 from hawkesdl.learners.recurrent.kernels import INSTANT
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
 from hawkesdl.learners.recurrent.steps import StepFacts
+from hawkesdl.learners.training.scaling import Scaling, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.step import LONG_AGO, Answer, Event, Step

@@ -12,9 +12,9 @@ import pandas as pd
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past, decayed_counts
-from hawkesdl.learners.network.scaling import Scaling
 from hawkesdl.learners.recurrent.arrays import Array, parts
 from hawkesdl.learners.recurrent.kernels import Kernels
+from hawkesdl.learners.training.scaling import Scaling
 from hawkesdl.models.baseline.factors import Baseline
 
 _LEAST_SPREAD = 0.2  # so that an input that hardly varied in training cannot become huge later

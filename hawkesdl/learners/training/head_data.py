@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.learners.network.bins import merge
-from hawkesdl.learners.network.ramps import Ramp, with_ramps
+from hawkesdl.learners.training.bins import merge
+from hawkesdl.learners.training.ramps import Ramp, with_ramps
 from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.training.dropout import redundancies
+from hawkesdl.learners.training.dropout import redundancies
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows, folds_at

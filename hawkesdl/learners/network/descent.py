@@ -6,14 +6,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.recipe import DescentRecipe
+from hawkesdl.learners.network.bounds import Bounds
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.bounds import Bounds
-from hawkesdl.learners.network.training.course import TrainedStack
-from hawkesdl.learners.network.training.folds import Folds
-from hawkesdl.learners.network.training.schedule import Pace, Schedule, descend
-from hawkesdl.learners.network.training.soap import Soap, rate_for
+from hawkesdl.learners.network.trained import TrainedStack
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.training.folds import Folds
+from hawkesdl.learners.training.recipe import DescentRecipe
+from hawkesdl.learners.training.schedule import Pace, Schedule, descend
+from hawkesdl.learners.training.soap import Soap, rate_for
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

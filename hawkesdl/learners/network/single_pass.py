@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from hawkesdl.learners.network.bounds import Bounds
+from hawkesdl.learners.network.descent import StackTrainee
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
-from hawkesdl.learners.network.recipe import DescentRecipe, PassRecipe
+from hawkesdl.learners.network.recipe import PassRecipe
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.bounds import Bounds
-from hawkesdl.learners.network.training.course import check_finite, naming
-from hawkesdl.learners.network.training.descent import StackTrainee
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.training.course import check_finite, naming
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 

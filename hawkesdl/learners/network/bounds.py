@@ -2,9 +2,9 @@
 
 import torch
 
-from hawkesdl.learners.network.recipe import DescentRecipe
 from hawkesdl.learners.network.stack import Stack, float32_within
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.training.recipe import DescentRecipe
 
 
 class Bounds:

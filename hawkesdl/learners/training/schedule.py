@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.recipe import DescentRecipe
-from hawkesdl.learners.network.training.course import TrainingCourse, check_finite
-from hawkesdl.learners.network.training.dropout import with_dropout
-from hawkesdl.learners.network.training.folds import Folds
+from hawkesdl.learners.training.course import TrainingCourse, check_finite
+from hawkesdl.learners.training.dropout import with_dropout
+from hawkesdl.learners.training.folds import Folds
+from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

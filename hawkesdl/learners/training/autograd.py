@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from hawkesdl.errors import TrainingError
-from hawkesdl.learners.network.recipe import DescentRecipe
-from hawkesdl.learners.network.training.course import TrainingCourse
-from hawkesdl.learners.network.training.folds import Folds
-from hawkesdl.learners.network.training.schedule import Schedule, descend
-from hawkesdl.learners.network.training.soap import Soap, rate_for
+from hawkesdl.learners.training.course import TrainingCourse
+from hawkesdl.learners.training.folds import Folds
+from hawkesdl.learners.training.recipe import DescentRecipe
+from hawkesdl.learners.training.schedule import Schedule, descend
+from hawkesdl.learners.training.soap import Soap, rate_for
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

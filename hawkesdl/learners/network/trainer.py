@@ -1,36 +1,18 @@
 """The default trainer: plan each head, run the jobs of all heads side by side, and weigh the members."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import torch
 
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
-from hawkesdl.learners.network.model import HeadFunction
+from hawkesdl.learners.network.plans import Planner, TrainingPlan
 from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.course import TrainedStack, TrainingCourse, naming
-from hawkesdl.learners.network.training.plans import Planner, TrainingPlan
-from hawkesdl.learners.network.training.weighing import network_shares
-from hawkesdl.learners.network.workers import Workers
+from hawkesdl.learners.network.trained import TrainedHead, TrainedStack
+from hawkesdl.learners.network.weighing import network_shares
+from hawkesdl.learners.training.course import naming
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.workers import Workers
 from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
-
-
-@dataclass(frozen=True)
-class TrainedHead:
-    """course: that of the members with the largest share. report: JSON facts about the training."""
-
-    function: HeadFunction
-    course: TrainingCourse
-    report: dict[str, Any]
-
-    @classmethod
-    def of(cls, data: HeadData, function: HeadFunction, course: TrainingCourse, facts: dict[str, Any]) -> "TrainedHead":
-        """`facts` must include `members` and `parameters`."""
-        ending = {"steps": course.steps, "stopped": course.stopped}
-        return cls(function, course, {"head": data.head.name, "events": data.events} | facts | ending)
 
 
 def train_ensembles(heads: list[HeadData], planner: Planner, team: Workers) -> list[TrainedHead]:

@@ -5,10 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from hawkesdl.learners.network.evidence import Prior, cholesky
 from hawkesdl.learners.network.recipe import NewtonRecipe
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.course import TrainedStack, TrainingCourse, check_finite
-from hawkesdl.learners.network.training.evidence import Prior, cholesky
+from hawkesdl.learners.network.trained import TrainedStack
+from hawkesdl.learners.training.course import TrainingCourse, check_finite
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

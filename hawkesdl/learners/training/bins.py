@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hawkesdl.learners.network.recipe import BinRecipe, DispersionRecipe
+from hawkesdl.learners.training.recipe import BinRecipe, DispersionRecipe
 from hawkesdl.models.rows import FOLDS, Rows
 
 _HASH_MULTIPLIER = np.int64(0x5851F42D4C957F2D)

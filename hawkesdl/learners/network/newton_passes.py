@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from hawkesdl.learners.network.regression import LinearObjective, Regression
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.course import TrainingCourse, check_finite
-from hawkesdl.learners.network.training.regression import LinearObjective, Regression
+from hawkesdl.learners.training.course import TrainingCourse, check_finite
 from hawkesdl.models.rows import Rows
 
 _NEAR = 0.01  # nats from the optimum, from which one more step needs no check

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.recipe import RampRecipe
+from hawkesdl.learners.training.recipe import RampRecipe
 from hawkesdl.settings import Settings
 
 _JUMP_WIDTH, _LEAST_WIDTH = 1e-9, 1e-7  # a jump while it is sought, and once float32 has to resolve it

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from hawkesdl.errors import TrainingError
-from hawkesdl.learners.network.stack import Stack
 from hawkesdl.models.heads import Head
 
 
@@ -18,19 +17,6 @@ class TrainingCourse:
     steps: int
     stopped: str
     curve: list[tuple[int, float, float]]
-
-
-@dataclass(frozen=True)
-class TrainedStack:
-    """scores: each member's loss in nats, as an optimiser that needs no validation judges it. Otherwise zeros.
-
-    determined: the most weights of a member that the data, and not the prior, determine.
-    """
-
-    stack: Stack
-    course: TrainingCourse
-    scores: list[float]
-    determined: float = 0
 
 
 def check_finite(losses: Tensor, step: int, weights: Tensor) -> None:

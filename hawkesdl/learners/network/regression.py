@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from hawkesdl.learners.network.stack import Architecture, Stack
-from hawkesdl.learners.network.training.course import TrainingCourse, check_finite
+from hawkesdl.learners.training.course import TrainingCourse, check_finite
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows

@@ -6,14 +6,14 @@ from functools import partial
 
 import torch
 
+from hawkesdl.learners.network.descent import fit_by_descent
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.ramps import Ramp
-from hawkesdl.learners.network.recipe import DescentRecipe
 from hawkesdl.learners.network.stack import Architecture
-from hawkesdl.learners.network.training.course import TrainedStack
-from hawkesdl.learners.network.training.descent import fit_by_descent
-from hawkesdl.learners.network.training.folds import Folds, RowTable
+from hawkesdl.learners.network.trained import TrainedStack
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.training.folds import Folds, RowTable
+from hawkesdl.learners.training.ramps import Ramp
+from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.progress import Advance
 
 ROUGH_STEPS = 200  # a job's cost only orders the jobs and paces the progress bar

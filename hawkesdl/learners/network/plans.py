@@ -8,20 +8,21 @@ import numpy as np
 import torch
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.network.bins import as_good_as_discrete, dispersion, finest_width, pooled, width_within
 from hawkesdl.learners.network.ensemble import Ensemble
-from hawkesdl.learners.network.head_data import HeadData
+from hawkesdl.learners.network.gauss_newton import fit_by_evidence, fit_growing
+from hawkesdl.learners.network.jobs import ROUGH_STEPS, Job, TrainingPlan, descent_jobs, in_groups
 from hawkesdl.learners.network.model import NetworkModel
-from hawkesdl.learners.network.ramps import Ramp, find_ramps, with_ramps
-from hawkesdl.learners.network.recipe import DescentRecipe, Recipe
+from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.network.stack import Architecture
-from hawkesdl.learners.network.training.course import TrainedStack
-from hawkesdl.learners.network.training.folds import RowTable
-from hawkesdl.learners.network.training.gauss_newton import fit_by_evidence, fit_growing
-from hawkesdl.learners.network.training.jobs import ROUGH_STEPS, Job, TrainingPlan, descent_jobs, in_groups
-from hawkesdl.learners.network.training.weighing import linear_share_by_scores, linear_share_by_validation
+from hawkesdl.learners.network.trained import TrainedStack
+from hawkesdl.learners.network.weighing import linear_share_by_scores, linear_share_by_validation
 from hawkesdl.learners.settings import NetworkSettings
 from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.training.bins import as_good_as_discrete, dispersion, finest_width, pooled, width_within
+from hawkesdl.learners.training.folds import RowTable
+from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.ramps import Ramp, find_ramps, with_ramps
+from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import FOLDS
 from hawkesdl.seeds import stream

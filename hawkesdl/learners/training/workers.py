@@ -17,6 +17,7 @@ from hawkesdl.progress import Advance, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 @cache
@@ -70,6 +71,17 @@ class Workers:
 
             results = dict(zip(order, self.map(run, order), strict=True))
         return [results[position] for position in range(len(items))]
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Modules draw their weights and dropout from torch's global generator. Borrow it, and put it back as it was."""
+    gpus = [device] if device.type == "cuda" else []
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(gpus), torch.inference_mode(False):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield
 
 
 def _prepare_thread() -> None:

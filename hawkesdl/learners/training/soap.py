@@ -5,8 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from hawkesdl.learners.network.recipe import DescentRecipe, SoapRecipe
-from hawkesdl.learners.network.stack import as_layers
+from hawkesdl.learners.training.recipe import DescentRecipe, SoapRecipe
+
+
+def as_layers(flat: Tensor, shapes: list[tuple[int, int]]) -> list[Tensor]:
+    """Views of (members, parameters) as one (members, *shape) matrix per layer."""
+    pieces = flat.split([units * width for units, width in shapes], 1)
+    return [piece.view(len(flat), *shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
 def rate_for(width: int, recipe: DescentRecipe) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError, suggestion
-from hawkesdl.learners.network.recipe import ScalingRecipe
+from hawkesdl.learners.training.recipe import ScalingRecipe
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.heads import Head
 from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
+_RECIPE = ScalingRecipe()
 _SINGLE = np.finfo(np.float32)
 _MOST_BLUR = 4e-5  # of a scaled input. At the usual slopes, more would move a probability by over 1e-5
 _MOST_SPREADS = 30  # from 0, where float32 still resolves a column to two millionths of its spread
@@ -185,7 +186,9 @@ def blurred(scalings: Iterable[Scaling]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(scaling.name for scaling in scalings if scaling.blur(0) > _MOST_BLUR))
 
 
-def learn_scaling(column: pd.Series, recipe: ScalingRecipe, linear: bool = False, own_shape: bool = False) -> Scaling:
+def learn_scaling(
+    column: pd.Series, recipe: ScalingRecipe = _RECIPE, linear: bool = False, own_shape: bool = False
+) -> Scaling:
     """`linear` neither bends nor clips, so that coefficients can be read in their units. `own_shape` only clips."""
     name = str(column.name)
     if column.dtype.kind not in "biuf":

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from hawkesdl.learners.network.recipe import BinnedRecipe, BlendRecipe
 from hawkesdl.learners.network.stack import Stack
-from hawkesdl.learners.network.training.course import TrainedStack
+from hawkesdl.learners.network.trained import TrainedStack
 from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 

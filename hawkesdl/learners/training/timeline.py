@@ -10,8 +10,8 @@ from hawkesdl.events.between.features import at_nodes, measured, timed_rows
 from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes, recurring_gaps
 from hawkesdl.events.history import History
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.network.head_data import NODE, IntensityData
-from hawkesdl.learners.network.scaling import Scaling
+from hawkesdl.learners.training.head_data import NODE, IntensityData
+from hawkesdl.learners.training.scaling import Scaling
 from hawkesdl.models.baseline.choice import Proposal, propose_baseline
 from hawkesdl.models.heads import Head
 from hawkesdl.models.settings import ModelSettings

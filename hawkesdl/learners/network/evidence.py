@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.network.recipe import PriorRecipe
-from hawkesdl.learners.network.stack import Stack, as_layers
+from hawkesdl.learners.network.stack import Stack
+from hawkesdl.learners.training.soap import as_layers
 
 
 class Prior:

@@ -1,1 +1,0 @@
-"""The one trainer: its plans, its two optimisers, and the weighing of their networks."""
