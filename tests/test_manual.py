@@ -148,9 +148,20 @@ def follow(as_printed, monkeypatch):
     return partial(run_page, replacements=SMALLER)
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python") and "tutorial" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if blocks(name, "python") and not re.search("tutorial|recurrent", name)]
+)
 def test_the_python_examples_run(name, follow):
     assert follow(name)
+
+
+def test_an_encoder_that_attends_is_traced_forecasts_and_exports(follow, exported, capsys):
+    names = follow("docs/recurrent.md")
+    model, frame = names["again"], names["events"].frame
+    assert {type(member.encoder).__name__ for member in names["network"].members} == {"Attention"}
+    assert "cannot be traced" not in capsys.readouterr().err
+    assert 0.5 < names["outlook"].table["expected"].sum() / (10 * len(frame) / 500) < 2
+    assert exported(model).gap(frame, model.predict(frame)) < 1e-5
 
 
 def test_the_simulation_tutorial_scores_both_fits_on_one_sample(follow):
