@@ -37,8 +37,8 @@ FLAG_KEYS = {
 
 
 def flag_changes(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that were given, by the config key that each stands for."""
-    return {FLAG_KEYS[flag]: value for flag, value in flags.items() if value is not None}
+    """The flags that were given, by the config key that each stands for. A command may name that key itself."""
+    return {FLAG_KEYS.get(flag, flag): value for flag, value in flags.items() if value is not None}
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hawkesdl.workflows.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class FoldTask:
     """cores: the most that it may use, where other tasks run beside it."""
 
     entrant: Entrant
@@ -28,7 +28,7 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class FoldResult:
     """scores: of each chunk of the fold. tuned: what fits the later folds, if the entrant is tuned on this one."""
 
     scores: list[FoldScores]
@@ -36,14 +36,14 @@ class Scored:
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class FoldRunner:
     """It holds nothing of the user's own models, so that one which cannot be sent to a worker holds up no other."""
 
     sources: dict[str, Source[Dataset]]
     scorer: FoldScorer
     seed: int
 
-    def run(self, task: Task) -> Scored:
+    def run(self, task: FoldTask) -> FoldResult:
         entrant, (first, stop) = task.entrant, task.fold
         source, scores, position = self.sources[entrant.source], [], first
         with limited_cores(task.cores):
@@ -52,4 +52,4 @@ class Bench:
                 trial = Trial(model, ScoringSet(held_out), derive(self.seed, "evaluation", position))
                 scores.append(self.scorer.score(trial, position))
                 position += len(held_out)
-        return Scored(scores, entrant.tune(model) if entrant.tune else None)
+        return FoldResult(scores, entrant.tune(model) if entrant.tune else None)

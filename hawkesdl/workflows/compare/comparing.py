@@ -17,7 +17,7 @@ from hawkesdl.scores.leaderboard import fold_losses, leaderboard, likelihood_boa
 from hawkesdl.scores.walk_forward import Fold, walk_forward
 from hawkesdl.seeds import derive
 from hawkesdl.workflows import inputs
-from hawkesdl.workflows.compare.bench import Bench
+from hawkesdl.workflows.compare.bench import FoldRunner
 from hawkesdl.workflows.compare.driver import score_entrants
 from hawkesdl.workflows.compare.entrants import check_models, with_settings_as_read
 from hawkesdl.workflows.compare.lineup import Lineup, choose_lineup
@@ -63,6 +63,8 @@ def compare(
     With `out`, save the result as a run.
     """
     flags = {
+        "compare.jobs": jobs,
+        "compare.scheduler": scheduler,
         "type_covariates": type_covariates,
         "mark_covariates": mark_covariates,
         "history": history,
@@ -71,8 +73,6 @@ def compare(
     }
     changes = parse_overrides(overrides) | flag_changes(flags)
     settings = load_config(config, changes)
-    where = {"compare.jobs": jobs, "compare.scheduler": scheduler}
-    settings = settings.changed({key: value for key, value in where.items() if value is not None})
     check_models(models or {})
     check_free(out)
     between_events = settings.compare.intensities is not False
@@ -88,7 +88,7 @@ def compare(
     with new_run("compare", "compare", out) as draft:
         result = _rank(source, lineup, folds, settings)
         result.record(draft)
-        anywhere = settings.changed(dict.fromkeys(where))
+        anywhere = settings.changed({"compare.jobs": None, "compare.scheduler": None})
         write_config(inputs.naming_source(anywhere, dataset, data, states), draft.folder, *FIT_SECTIONS, "compare")
         draft.record |= {
             "seeds": {"root": settings.seed}
@@ -101,8 +101,8 @@ def compare(
 
 
 def _rank(source: Source[Dataset], lineup: Lineup, folds: list[Fold], config: Config) -> Comparison:
-    bench = Bench(lineup.sources, FoldScorer(folds, config.compare.separation), config.seed)
-    models, seed = score_entrants(lineup.entrants, bench, config.compare), derive(config.seed, "bootstrap")
+    runner = FoldRunner(lineup.sources, FoldScorer(folds, config.compare.separation), config.seed)
+    models, seed = score_entrants(lineup.entrants, runner, config.compare), derive(config.seed, "bootstrap")
     board, tables, best_timed = leaderboard(models, config.compare, seed), {"folds": fold_losses(models, folds)}, {}
     if (ranked := likelihood_board(models, config.compare, seed)) is not None:
         tables["likelihoods"] = ranked

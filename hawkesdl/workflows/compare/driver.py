@@ -1,6 +1,7 @@
 """Fit and score every model on every fold: in this process, or on a pool of workers where that ends sooner."""
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 from multiprocessing import current_process
 
@@ -13,8 +14,10 @@ from hawkesdl.progress import Advance, progress
 from hawkesdl.scores.fold_scores import FoldScores
 from hawkesdl.scores.settings import CompareSettings
 from hawkesdl.scores.walk_forward import Fold
-from hawkesdl.workflows.compare.bench import Bench, Scored, Task
+from hawkesdl.workflows.compare.bench import FoldResult, FoldRunner, FoldTask
 from hawkesdl.workflows.compare.entrants import Entrant
+from hawkesdl.workflows.pools.driver import run_tasks
+from hawkesdl.workflows.pools.in_process import InProcessPool
 from hawkesdl.workflows.pools.interface import Reply, WorkerPool
 from hawkesdl.workflows.pools.opening import open_pool
 
@@ -23,53 +26,46 @@ _WORKER_BYTES, _BYTES_PER_VALUE, _CHUNKED_BYTES = 5e8, 40, 2e9  # what a worker 
 _TRIES = 2  # a fit that kills two workers would kill them all
 
 
-def score_entrants(entrants: list[Entrant], bench: Bench, settings: CompareSettings) -> dict[str, FoldScores]:
+def score_entrants(entrants: list[Entrant], runner: FoldRunner, settings: CompareSettings) -> dict[str, FoldScores]:
     costs = [_rough_seconds(entrant, fold) for entrant in entrants for fold in entrant.folds]
-    with progress("Comparing", sum(costs)) as advance:
-        driver, jobs = _Driver(entrants, bench, advance), settings.jobs
-        if settings.scheduler is None:
-            jobs = jobs or _usual_jobs(costs, bench)
-        if settings.scheduler is None and jobs == 1:
-            driver.run_here()
+    is_local = settings.scheduler is None
+    jobs = _usual_jobs(costs, runner) if is_local and settings.jobs is None else settings.jobs
+    with progress("Comparing", sum(costs)) as advance, ExitStack() as stack:
+        if is_local and jobs == 1:
+            pool: WorkerPool[FoldTask, FoldResult] = InProcessPool(runner)
+            cores = None
         else:
-            with open_pool(bench, jobs, settings.scheduler) as pool:
-                driver.run_on(pool, 1 if settings.scheduler else max(1, usable_cores() // pool.slots))
-    return {
-        entrant.name: FoldScores.joined([part for fold in entrant.folds for part in driver.scores[entrant.name, fold]])
-        for entrant in entrants
-    }
+            pool = stack.enter_context(open_pool(runner, jobs, settings.scheduler))
+            cores = max(1, usable_cores() // pool.slots) if is_local else 1
+        schedule = FoldSchedule(entrants, runner, cores, advance)
+        run_tasks(pool, schedule.next_task, schedule.record)
+    return {entrant.name: schedule.scores_of(entrant) for entrant in entrants}
 
 
-class _Driver:
-    def __init__(self, entrants: list[Entrant], bench: Bench, advance: Advance) -> None:
-        self._bench, self._advance = bench, advance
-        self._waiting = [Task(own, fold) for own in entrants for fold in own.folds[: 1 if own.tune else None]]
+class FoldSchedule:
+    """Which fit comes next, and what follows from its reply. A leaderboard needs them all, so none may fail."""
+
+    def __init__(self, entrants: list[Entrant], runner: FoldRunner, cores: int | None, advance: Advance) -> None:
+        self._runner, self._advance = runner, advance
+        self._waiting = [
+            FoldTask(entrant, fold, cores)
+            for entrant in entrants
+            for fold in (entrant.folds[:1] if entrant.tune else entrant.folds)
+        ]
         self._deaths = Counter[tuple[str, Fold]]()
         self._said: set[str] = set()
-        self.scores: dict[tuple[str, Fold], list[FoldScores]] = {}
+        self._scores: dict[tuple[str, Fold], list[FoldScores]] = {}
 
-    def run_here(self) -> None:
-        while self._waiting:
-            task = self._waiting.pop(0)
-            self._record(task, self._bench.run(task))
-
-    def run_on(self, pool: WorkerPool[Task, Scored], cores: int) -> None:
+    def next_task(self) -> FoldTask | None:
         """First come the fits that others wait for, and then the longest, so that all workers end together."""
-        running = 0
-        while self._waiting or running:
-            self._waiting.sort(key=lambda task: (bool(task.entrant.tune), _rough_seconds(task.entrant, task.fold)))
-            while self._waiting and running < pool.capacity:
-                pool.submit(replace(self._waiting.pop(), cores=cores))
-                running += 1
-            for task, reply in pool.collect():
-                running -= 1
-                self._take(task, reply)
+        self._waiting.sort(key=lambda task: (bool(task.entrant.tune), _rough_seconds(task.entrant, task.fold)))
+        return self._waiting.pop() if self._waiting else None
 
-    def _take(self, task: Task, reply: Reply[Scored]) -> None:
+    def record(self, task: FoldTask, reply: Reply[FoldResult]) -> None:
         name = task.entrant.name
         if reply.value is not None:
             self._say_once(*reply.notices)
-            self._record(task, reply.value)
+            self._keep(task, reply.value)
         elif reply.died:
             self._deaths[name, task.fold] += 1
             if self._deaths[name, task.fold] == _TRIES:
@@ -78,14 +74,17 @@ class _Driver:
             self._waiting.append(task)
         else:  # a model that only this process can load then works, and a real mistake is raised with its traceback
             self._say_once(f"Fitting {name!r} in this process, as a worker could not: {reply.error}")
-            self._record(task, self._bench.run(task))
+            self._keep(task, self._runner.run(task))
 
-    def _record(self, task: Task, scored: Scored) -> None:
-        self.scores[task.entrant.name, task.fold] = scored.scores
+    def scores_of(self, entrant: Entrant) -> FoldScores:
+        return FoldScores.joined([part for fold in entrant.folds for part in self._scores[entrant.name, fold]])
+
+    def _keep(self, task: FoldTask, result: FoldResult) -> None:
+        self._scores[task.entrant.name, task.fold] = result.scores
         self._advance(_rough_seconds(task.entrant, task.fold))
-        if scored.tuned is not None:
-            tuned = replace(task.entrant, fit=scored.tuned, tune=None)
-            self._waiting += [Task(tuned, fold) for fold in tuned.folds[1:]]
+        if result.tuned is not None:
+            tuned = replace(task.entrant, fit=result.tuned, tune=None)
+            self._waiting += [FoldTask(tuned, fold, task.cores) for fold in tuned.folds[1:]]
 
     def _say_once(self, *messages: str) -> None:
         for message in messages:
@@ -99,12 +98,13 @@ def _rough_seconds(entrant: Entrant, fold: Fold) -> float:
     return (fold[0] / 20_000) ** 0.4 * (0.05 if entrant.quick else 1)
 
 
-def _usual_jobs(costs: list[float], bench: Bench) -> int:
+def _usual_jobs(costs: list[float], runner: FoldRunner) -> int:
     """One per core, but no more than there is work and memory for."""
     if sum(costs) < _WORTH_WORKERS or current_process().daemon:  # which may start no processes
         return 1
     events = max(
-        _CHUNKED_BYTES if own.stored else _BYTES_PER_VALUE * own.table.frame.size for own in bench.sources.values()
+        _CHUNKED_BYTES if source.stored else _BYTES_PER_VALUE * source.table.frame.size
+        for source in runner.sources.values()
     )
-    room = psutil.virtual_memory().available / (_WORKER_BYTES + events)
-    return max(1, min(usable_cores(), int(room), round(sum(costs) / max(costs) + 1)))
+    fit_in_memory = psutil.virtual_memory().available / (_WORKER_BYTES + events)
+    return max(1, min(usable_cores(), int(fit_in_memory), round(sum(costs) / max(costs) + 1)))

@@ -13,7 +13,7 @@ from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.notices import notify
 from hawkesdl.version import __version__
-from hawkesdl.workflows.pools.interface import AnyBench, Reply, Task, Value, attempt
+from hawkesdl.workflows.pools.interface import Reply, Runner, Task, Value, attempt
 
 _CONNECT_SECONDS = 10
 _QUEUED_FITS = 500  # an adaptive cluster asks for as many workers as its queue would keep busy
@@ -22,8 +22,8 @@ _QUEUED_FITS = 500  # an adaptive cluster asks for as many workers as its queue 
 class _Supply(WorkerPlugin):
     """The scheduler hands a plugin to each worker once, also to those that join later."""
 
-    def __init__(self, bench: AnyBench[Any, Any]) -> None:
-        self.bench, self.version = bench, __version__
+    def __init__(self, runner: Runner[Any, Any]) -> None:
+        self.runner, self.version = runner, __version__
 
 
 def _run(supply_name: str, task: bytes) -> Reply[Any]:
@@ -31,7 +31,7 @@ def _run(supply_name: str, task: bytes) -> Reply[Any]:
     assert isinstance(supply, _Supply)
     if supply.version != __version__:
         return Reply(error=f"Its worker has hawkesdl {__version__}, not {supply.version}. Install the same one.")
-    return attempt(supply.bench, cloudpickle.loads(task))
+    return attempt(supply.runner, cloudpickle.loads(task))
 
 
 class ClusterPool(Generic[Task, Value]):
@@ -108,7 +108,7 @@ class ClusterPool(Generic[Task, Value]):
 
 
 @contextmanager
-def cluster_pool(bench: AnyBench[Task, Value], address: str, jobs: int | None) -> Iterator[ClusterPool[Task, Value]]:
+def cluster_pool(runner: Runner[Task, Value], address: str, jobs: int | None) -> Iterator[ClusterPool[Task, Value]]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -119,7 +119,7 @@ def cluster_pool(bench: AnyBench[Task, Value], address: str, jobs: int | None) -
     name = f"hawkesdl-{secrets.token_hex(8)}"
     try:
         try:
-            client.register_plugin(_Supply(bench), name=name)
+            client.register_plugin(_Supply(runner), name=name)
         except Exception as error:
             raise RunError(
                 f"The cluster cannot load the work ({error}). Install hawkesdl {__version__} on its scheduler "

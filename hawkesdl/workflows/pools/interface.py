@@ -20,8 +20,8 @@ _Given = TypeVar("_Given", contravariant=True)
 _Found = TypeVar("_Found", covariant=True)
 
 
-class AnyBench(Protocol[_Given, _Found]):
-    """What all the tasks share, such as their events. Each worker gets its own copy, once."""
+class Runner(Protocol[_Given, _Found]):
+    """Does the tasks, and holds what they share, such as their events. Each worker gets its own copy, once."""
 
     def run(self, task: _Given) -> _Found: ...
 
@@ -53,11 +53,11 @@ class WorkerPool(Protocol[Task, Value]):
         """The tasks that have ended, well or not. Waits about a second at most for one."""
 
 
-def attempt(bench: AnyBench[Task, Value], task: Task) -> Reply[Value]:
+def attempt(runner: Runner[Task, Value], task: Task) -> Reply[Value]:
     """Whatever one task does, its worker goes on."""
     try:
         with silenced():
-            return Reply(bench.run(task))
+            return Reply(runner.run(task))
     except HawkesError as error:
         return Reply(error=str(error))
     except Exception as error:

@@ -14,7 +14,7 @@ from hawkesdl.cores import usable_cores
 from hawkesdl.errors import ConfigError
 from hawkesdl.interrupts import uninterrupted
 from hawkesdl.workflows.pools import worker
-from hawkesdl.workflows.pools.interface import AnyBench, Reply, Task, Value
+from hawkesdl.workflows.pools.interface import Reply, Runner, Task, Value
 
 MAX_JOBS_PER_CORE = 8
 _ENVIRONMENT = {
@@ -26,10 +26,10 @@ _ENVIRONMENT = {
 class LocalPool(Generic[Task, Value]):
     """A seat is the number of a worker, and of any that replaces it."""
 
-    def __init__(self, bench: AnyBench[Task, Value], slots: int) -> None:
+    def __init__(self, runner: Runner[Task, Value], slots: int) -> None:
         self.slots = self.capacity = slots
         self.lost: list[str] = []
-        self._bench = bench
+        self._runner = runner
         self._workers: dict[int, ProcessPoolExecutor] = {}
         self._free_seats = list(reversed(range(slots)))
         self._running: dict[Future[Reply[Value]], tuple[Task, int]] = {}
@@ -64,7 +64,7 @@ class LocalPool(Generic[Task, Value]):
 
     def _start(self, seat: int) -> None:
         executor = ProcessPoolExecutor(1, initializer=worker.start, initargs=[self._lifeline[0]], env=_ENVIRONMENT)
-        executor.submit(worker.take, self._bench)  # as an argument of `start`, it would start the workers one by one
+        executor.submit(worker.take, self._runner)  # as an argument of `start`, it would start the workers one by one
         self._workers[seat] = executor
 
 
@@ -80,11 +80,11 @@ def _reply(future: Future[Reply[Value]]) -> Reply[Value]:
 
 
 @contextmanager
-def local_pool(bench: AnyBench[Task, Value], jobs: int | None) -> Iterator[LocalPool[Task, Value]]:
+def local_pool(runner: Runner[Task, Value], jobs: int | None) -> Iterator[LocalPool[Task, Value]]:
     cores = usable_cores()
     if jobs is not None and jobs > MAX_JOBS_PER_CORE * cores:
         raise ConfigError(f"--jobs {jobs} is over {MAX_JOBS_PER_CORE} for each of the {cores} cores here. Use {cores}.")
-    pool = LocalPool(bench, jobs or cores)
+    pool = LocalPool(runner, jobs or cores)
     try:
         yield pool
     finally:

@@ -12,9 +12,9 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the parent waits while this module loads
-    from hawkesdl.workflows.pools.interface import AnyBench, AnyTask, Reply
+    from hawkesdl.workflows.pools.interface import AnyTask, Reply, Runner
 
-_bench: "AnyBench[Any, Any]"
+_runner: "Runner[Any, Any]"
 
 
 def start(lifeline: Connection) -> None:
@@ -23,9 +23,9 @@ def start(lifeline: Connection) -> None:
     Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
 
 
-def take(bench: "AnyBench[Any, Any]") -> None:
-    global _bench
-    _bench = bench
+def take(runner: "Runner[Any, Any]") -> None:
+    global _runner
+    _runner = runner
 
 
 def answer(task: "AnyTask", seat: int) -> "Reply[Any]":
@@ -39,7 +39,7 @@ def answer(task: "AnyTask", seat: int) -> "Reply[Any]":
 
         keep_to_one_gpu(seat)
     with redirect_stderr(StringIO()) as printed:  # each fit would repeat the same
-        reply = attempt(_bench, task)
+        reply = attempt(_runner, task)
     return replace(reply, notices=tuple(printed.getvalue().splitlines()))
 
 

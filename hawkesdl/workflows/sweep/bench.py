@@ -19,27 +19,27 @@ from hawkesdl.workflows.fit import train
 from hawkesdl.workflows.fitted import Fit
 from hawkesdl.workflows.scoring_set import choose_scoring_set, fresh_sample
 from hawkesdl.workflows.specify import Problem, holdout_share, specification_of, specify, with_usable_method
-from hawkesdl.workflows.sweep.tasks import Scored, Task
+from hawkesdl.workflows.sweep.tasks import CellResult, CellTask
 
 Value = TypeVar("Value")
 
 _OF_THE_FIT = ("events", "parameters", "steps", "stopped", "seconds")
 
 
-class Bench:
+class CellRunner:
     """A worker's tables, and the samples that it used last: the cells that share one come in a row."""
 
     def __init__(self, datasets: dict[str, Dataset]) -> None:
         self._datasets = datasets
         self._last: dict[str, tuple[object, Any]] = {}
 
-    def run(self, task: Task) -> Scored:
+    def run(self, task: CellTask) -> CellResult:
         find_learner(task.learner).imported()  # no part of any fit
         clock = time.perf_counter()
         metrics = self._fit_and_score(task)
-        return Scored(metrics, time.perf_counter() - clock - metrics["seconds"])
+        return CellResult(metrics, time.perf_counter() - clock - metrics["seconds"])
 
-    def _fit_and_score(self, task: Task) -> dict[str, Any]:
+    def _fit_and_score(self, task: CellTask) -> dict[str, Any]:
         config = task.config.changed({"intervals.level": None})
         problem, cut = self._problem(task)
         fitted = train(problem, cut, problem.recorded(config))
@@ -49,7 +49,7 @@ class Bench:
             metrics["chosen_learner"] = fitted.metrics["learner"]
         return metrics | {"scored_events": scores["events"]} | {name: fitted.metrics.get(name) for name in _OF_THE_FIT}
 
-    def _problem(self, task: Task) -> tuple[Problem, int]:
+    def _problem(self, task: CellTask) -> tuple[Problem, int]:
         config, model = task.config, with_usable_method(task.config.model)
         if task.source is None:
             assert config.simulation is not None

@@ -7,7 +7,7 @@ import numpy as np
 from hawkesdl.config.tree import Config
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.workflows.sweep.study import Cell, Study
-from hawkesdl.workflows.sweep.tasks import Task
+from hawkesdl.workflows.sweep.tasks import CellTask
 
 _PILOT_DEPTH, _PILOT_WIDTH, _PILOT_EVENTS = 4, 64, 50_000
 _WITH_OVERHEAD = 1.07
@@ -19,7 +19,7 @@ class Costs:
         self.rough = {cell.name: _rough_seconds(cell.config, self._events(cell)) for cell in study.cells}
         self._pilot_scale = 1.0
 
-    def pilot(self) -> Task:
+    def pilot(self) -> CellTask:
         """The middle cell, cut down to about a second's work."""
         cell = sorted(self._study.cells, key=lambda cell: self.rough[cell.name])[len(self.rough) // 2]
         network = cell.config.network
@@ -28,9 +28,9 @@ class Costs:
         if network.depth or network.width:
             config = config.changed({"network": smaller | {"ensemble": 1, "activation": network.activation}})
         too_many = cell.source is not None and len(self._study.datasets[cell.source]) > _PILOT_EVENTS
-        return Task(cell.name, -1, config, cell.source, _PILOT_EVENTS if too_many else None)
+        return CellTask(cell.name, -1, config, cell.source, _PILOT_EVENTS if too_many else None)
 
-    def learn_from_pilot(self, task: Task, seconds: float) -> None:
+    def learn_from_pilot(self, task: CellTask, seconds: float) -> None:
         cell = next(cell for cell in self._study.cells if cell.name == task.cell)
         self._pilot_scale = seconds / _rough_seconds(task.config, task.most_events or self._events(cell))
 

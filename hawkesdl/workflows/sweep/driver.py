@@ -1,41 +1,45 @@
-"""Keep a pool busy with the fits that a sweep lacks, and save each as it ends."""
+"""The order of the fits that a sweep lacks, and the time that is left. Each fit is saved as it ends."""
 
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice, takewhile
 from typing import Any
 
 from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
+from hawkesdl.workflows.pools.driver import run_tasks
 from hawkesdl.workflows.pools.interface import Reply, WorkerPool
 from hawkesdl.workflows.sweep.cells import describe
 from hawkesdl.workflows.sweep.costs import Costs, in_words, wall_seconds
 from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
 from hawkesdl.workflows.sweep.study import Cell, Study
-from hawkesdl.workflows.sweep.tasks import Scored, Task
+from hawkesdl.workflows.sweep.tasks import CellResult, CellTask
 
 _LOG_SECONDS = 60
 _START_AND_END_SECONDS = 4  # loading torch, and drawing
 
 
-class Driver:
+class CellSchedule:
     """overhead: the workers' seconds so far on anything but fitting."""
 
-    def __init__(self, study: Study, ledger: Ledger, pool: WorkerPool[Task, Scored]) -> None:
+    def __init__(self, study: Study, ledger: Ledger, pool: WorkerPool[CellTask, CellResult]) -> None:
         self._study, self._ledger, self._pool, self._costs = study, ledger, pool, Costs(study)
         self._cells = {cell.name: cell for cell in study.cells}
         self._replicates = study.config.sweep.replicates
-        self._submitted: dict[Task, float | None] = {}  # with when each began, or None while it is queued
+        self._submitted: dict[CellTask, float | None] = {}  # with when each began, or None while it is queued
+        self._just_ended: list[CellTask] = []  # their workers are free, and still hold their samples
         self.waiting = deque(self._missing())
         self.overhead = 0.0
 
     def estimate(self, full_replicates: int) -> dict[str, Any]:
         """What is left, and what `full_replicates` cost in all. With no row to go by, this times one small fit."""
         if not self._ledger.rows[RESULTS] and self.waiting:
-            self._time_pilot()
+            pilots = iter([self._costs.pilot()])
+            run_tasks(self._pool, lambda: next(pilots, None), self._record_pilot)
         seconds = self._left()[0] + _START_AND_END_SECONDS if self.waiting else 0.0
         return {"fits_left": len(self.waiting), "seconds_left": seconds} | self.projection(full_replicates)
 
@@ -44,20 +48,20 @@ class Driver:
         return {"jobs": self._pool.slots, "projected_replicates": replicates, "projected_seconds": seconds}
 
     def run(self, saved: Callable[[], None]) -> None:
-        total = len(self._cells) * self._replicates
         with _display() as show:
-            self._fill([])
-            while self._submitted:
-                ended = self._pool.collect()
-                for task, reply in ended:
-                    self._record(task, reply)
-                self._fill([task for task, _ in ended])  # first, so that no worker waits for the disk
-                if ended:
-                    self._ledger.save()
-                    saved()
-                seconds, share = self._left()
-                done = total - len(self.waiting) - len(self._submitted)
-                show(f"{done:,} of {total:,} fits, about {in_words(seconds)} left", 1 - share)
+            run_tasks(self._pool, self._next_task, self._record, partial(self._report, saved, show))
+
+    def _report(self, saved: Callable[[], None], show: Callable[[str, float], None], ended: int) -> None:
+        self._just_ended.clear()
+        for task in islice(self._submitted, self._pool.slots):
+            self._submitted[task] = self._submitted[task] or time.monotonic()
+        if ended:
+            self._ledger.save()
+            saved()
+        seconds, share = self._left()
+        total = len(self._cells) * self._replicates
+        done = total - len(self.waiting) - len(self._submitted)
+        show(f"{done:,} of {total:,} fits, about {in_words(seconds)} left", 1 - share)
 
     def _missing(self) -> Iterator[tuple[Cell, int]]:
         """A replicate at a time, with the cells that share a sample together.
@@ -74,24 +78,23 @@ class Driver:
                 if (cell.name, replicate) not in self._ledger.rows[RESULTS]:
                     yield cell, replicate
 
-    def _fill(self, ended: list[Task]) -> None:
-        while self.waiting and len(self._submitted) < self._pool.capacity:
-            cell, replicate = self._next(ended.pop() if ended else None)
-            config, base = cell.config, self._study.config.simulation
-            changes: dict[str, Any] = {"seed": derive(config.seed, "replicate", replicate)}
-            if base is not None and config.evaluation.horizon is None:  # one fresh sample serves every horizon
-                changes["evaluation.horizon"] = base.horizon
-            task = Task(cell.name, replicate, config.changed(changes), cell.source)
-            self._pool.submit(task)
-            self._submitted[task] = None
-        for task in islice(self._submitted, self._pool.slots):
-            self._submitted[task] = self._submitted[task] or time.monotonic()
+    def _next_task(self) -> CellTask | None:
+        if not self.waiting:
+            return None
+        cell, replicate = self._choose(self._just_ended.pop() if self._just_ended else None)
+        config, base = cell.config, self._study.config.simulation
+        changes: dict[str, Any] = {"seed": derive(config.seed, "replicate", replicate)}
+        if base is not None and config.evaluation.horizon is None:  # one fresh sample serves every horizon
+            changes["evaluation.horizon"] = base.horizon
+        task = CellTask(cell.name, replicate, config.changed(changes), cell.source)
+        self._submitted[task] = None
+        return task
 
-    def _next(self, ended: Task | None) -> tuple[Cell, int]:
+    def _choose(self, ended: CellTask | None) -> tuple[Cell, int]:
         """Spare simulations: a free worker keeps to the sample that it holds, else takes one that no other holds."""
         replicate = self.waiting[0][1]
 
-        def samples(tasks: Iterable[Task | None]) -> set[str]:
+        def samples(tasks: Iterable[CellTask | None]) -> set[str]:
             return {self._cells[task.cell].sample for task in tasks if task and task.replicate == replicate}
 
         held, taken = samples([ended]), samples(self._submitted)
@@ -100,20 +103,16 @@ class Driver:
         self.waiting.remove(chosen)
         return chosen
 
-    def _record(self, task: Task, reply: Reply[Scored]) -> None:
+    def _record(self, task: CellTask, reply: Reply[CellResult]) -> None:
         del self._submitted[task]
+        self._just_ended.append(task)
         self._ledger.add(task, reply)
         if reply.value is not None:
             self.overhead += reply.value.overhead
         else:
             notify(f"Failed: {describe(self._cells[task.cell].values | {'replicate': task.replicate})}. {reply.error}")
 
-    def _time_pilot(self) -> None:
-        pilot = self._costs.pilot()
-        self._pool.submit(pilot)
-        while not (ended := self._pool.collect()):
-            pass
-        reply = ended[0][1]
+    def _record_pilot(self, pilot: CellTask, reply: Reply[CellResult]) -> None:
         if reply.value is not None:
             self._costs.learn_from_pilot(pilot, reply.value.metrics["seconds"])
         else:

@@ -17,7 +17,7 @@ from hawkesdl.runs.store import Run
 from hawkesdl.workflows.pools.interface import Reply
 from hawkesdl.workflows.sweep.cells import Grid, cell_table
 from hawkesdl.workflows.sweep.study import Study, differences
-from hawkesdl.workflows.sweep.tasks import Scored, Task
+from hawkesdl.workflows.sweep.tasks import CellResult, CellTask
 
 UNFINISHED, FAILED = "unfinished", "failed"
 RESULTS, FAILURES = "results", "failures"
@@ -34,7 +34,7 @@ class Ledger:
         for key in self.rows[RESULTS]:  # a kill may have come between the two files
             self.rows[FAILURES].pop(key, None)
 
-    def add(self, task: Task, reply: Reply[Scored]) -> None:
+    def add(self, task: CellTask, reply: Reply[CellResult]) -> None:
         key = task.cell, task.replicate
         row = {"cell": task.cell, "replicate": task.replicate, "replicate_seed": task.config.seed}
         stamp = {"finished_at": pd.Timestamp.now("UTC")}

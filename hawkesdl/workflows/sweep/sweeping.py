@@ -16,10 +16,10 @@ from hawkesdl.runs.recording import amend
 from hawkesdl.runs.stamps import now
 from hawkesdl.workflows import inputs
 from hawkesdl.workflows.pools.opening import open_pool
-from hawkesdl.workflows.sweep.bench import Bench
+from hawkesdl.workflows.sweep.bench import CellRunner
 from hawkesdl.workflows.sweep.cells import GridSource, named, parse_grid
 from hawkesdl.workflows.sweep.costs import in_words
-from hawkesdl.workflows.sweep.driver import Driver
+from hawkesdl.workflows.sweep.driver import CellSchedule
 from hawkesdl.workflows.sweep.findings import Sweep, findings
 from hawkesdl.workflows.sweep.ledger import FAILED, FAILURES, RESULTS, UNFINISHED, Ledger, earlier_run, held_run
 from hawkesdl.workflows.sweep.study import Study, plan_study
@@ -74,12 +74,12 @@ def sweep(
     earlier = earlier_run(identity, out)
     label = "sweep" + (f"-{Path(config).stem}" if isinstance(config, str | Path) and not grid else "")
     with (
-        open_pool(Bench(study.datasets), settings.sweep.jobs, settings.sweep.scheduler) as pool,
+        open_pool(CellRunner(study.datasets), settings.sweep.jobs, settings.sweep.scheduler) as pool,
         nullcontext(earlier) if dry_run or out is None else held_run(study, identity, label, out) as run,
     ):
         ledger = Ledger(values, run)
-        driver = Driver(study, ledger, pool)
-        estimate = driver.estimate(full_replicates)
+        schedule = CellSchedule(study, ledger, pool)
+        estimate = schedule.estimate(full_replicates)
         if dry_run:
             return findings(ledger, settings.sweep, _counts(study, ledger) | estimate, values)
         _announce(study, ledger, estimate)
@@ -88,10 +88,10 @@ def sweep(
         def metrics() -> dict[str, Any]:
             return (
                 _counts(study, ledger)
-                | driver.projection(full_replicates)
+                | schedule.projection(full_replicates)
                 | {
                     "seconds": before.get("seconds", 0) + time.perf_counter() - clock,
-                    "overhead_seconds": before.get("overhead_seconds", 0) + driver.overhead,
+                    "overhead_seconds": before.get("overhead_seconds", 0) + schedule.overhead,
                     "lost_workers": before.get("lost_workers", []) + pool.lost,
                 }
             )
@@ -101,12 +101,12 @@ def sweep(
                 amend(run, metrics(), **facts)
 
         chosen = study.config.sweep.model_dump(exclude={"scheduler"})
-        if run is not None and not driver.waiting and run.record["status"] == store.COMPLETE:
+        if run is not None and not schedule.waiting and run.record["status"] == store.COMPLETE:
             drawn = ("smoothness", "dimensions")
             if all(list(chosen[name]) == run.record["sweep"][name] for name in drawn):
                 return findings(ledger, settings.sweep, before, values)
         note(status=UNFINISHED, sweep=chosen)
-        driver.run(note)
+        schedule.run(note)
         result = findings(ledger, settings.sweep, metrics(), values)
         if run is not None:
             result.draw(run.path, settings.evaluation.figures)

@@ -8,7 +8,7 @@ from hawkesdl.models.settings import LearnerChoice
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class CellTask:
     """config: the cell's, with the replicate's seed. most_events: cuts a given table short, to time a pilot fit."""
 
     cell: str
@@ -23,7 +23,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Scored:
+class CellResult:
     """A fit's metrics. overhead: the seconds spent on samples and scores."""
 
     metrics: dict[str, Any]

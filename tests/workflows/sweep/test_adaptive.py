@@ -2,10 +2,10 @@ from distributed import LocalCluster
 
 from hawkesdl.config.tree import load_config
 from hawkesdl.workflows.pools.cluster import cluster_pool
-from hawkesdl.workflows.sweep.driver import Driver
+from hawkesdl.workflows.sweep.driver import CellSchedule
 from hawkesdl.workflows.sweep.ledger import RESULTS, Ledger
 from hawkesdl.workflows.sweep.study import plan_study
-from hawkesdl.workflows.sweep.tasks import Scored
+from hawkesdl.workflows.sweep.tasks import CellResult
 
 
 def test_an_adaptive_cluster_grows_with_the_fits_left():
@@ -20,7 +20,7 @@ def test_an_adaptive_cluster_grows_with_the_fits_left():
             deadline = time.monotonic() + 2
             while len(get_client().nthreads()) < 2 and time.monotonic() < deadline:
                 time.sleep(0.05)
-            return Scored({"seconds": 1.0, "worker": float(get_worker().name)})
+            return CellResult({"seconds": 1.0, "worker": float(get_worker().name)})
 
     grid = {"network.width": [4, 8]}
     study = plan_study(load_config("paper", replicates=20), grid, None, None, {})
@@ -35,7 +35,7 @@ def test_an_adaptive_cluster_grows_with_the_fits_left():
     with LocalCluster(n_workers=0, **options) as cluster:
         cluster.adapt(minimum=0, maximum=3, interval="50ms")
         with cluster_pool(Crowd(), cluster.scheduler_address, None) as pool:
-            Driver(study, ledger, pool).run(lambda: None)
+            CellSchedule(study, ledger, pool).run(lambda: None)
     results = ledger.table(RESULTS)
     assert len(results) == 40
     assert results["worker"].nunique() > 1

@@ -24,21 +24,21 @@ UNDRAWN = {"evaluation.figures": False}
 class InlinePool:
     slots = capacity = 1
 
-    def __init__(self, bench):
-        self.bench, self.tasks, self.lost = bench, [], []
+    def __init__(self, runner):
+        self.runner, self.tasks, self.lost = runner, [], []
 
     def submit(self, task):
         self.tasks.append(task)
 
     def collect(self):
         task = self.tasks.pop()
-        return [(task, attempt(self.bench, task))]
+        return [(task, attempt(self.runner, task))]
 
 
 @pytest.fixture
 def inline(unbroken, monkeypatch):
     """Fit in this process, which spares each test the start of a worker."""
-    monkeypatch.setattr(sweeping, "open_pool", lambda bench, jobs, scheduler: nullcontext(InlinePool(bench)))
+    monkeypatch.setattr(sweeping, "open_pool", lambda runner, jobs, scheduler: nullcontext(InlinePool(runner)))
 
 
 def test_the_cells_of_a_replicate_share_a_sample(unbroken):
