@@ -1,3 +1,4 @@
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,8 @@ import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import DataError, RunError
 from hawkesdl.events.chunks import source
+from hawkesdl.learners.registry import LEARNERS, Learner
+from hawkesdl.models.references import ConstantRates, Frequencies
 from hawkesdl.workflows.compare import driver
 from hawkesdl.workflows.dataset import open_source
 from hawkesdl.workflows.inputs import read_events
@@ -106,6 +109,39 @@ def test_a_mistake_in_a_worker_is_raised_here(monkeypatch):
     reply = Reply(error="Its worker died.", died=True)
     with pytest.raises(RunError, match=r"cannot be fitted\. Its worker died"):
         compare()
+
+
+class Frequent:
+    """A learner's module, whose models are the class frequencies or constant rates."""
+
+    @staticmethod
+    def fit(events, specification):
+        model = ConstantRates if specification.model.of_intensities else Frequencies
+        return model.fit(
+            events if isinstance(events, source.Source) else source.Source.of(events), specification.classes
+        )
+
+
+@pytest.mark.parametrize(
+    ("traits", "rows"),
+    [
+        ({"reads": LEARNERS["linear"].reads}, {"new": "frequencies", "mixed new": "poisson"}),
+        ({"reads": LEARNERS["linear"].reads, "methods": ("one-step",)}, {"new": "frequencies"}),
+        ({"reads": (), "methods": ("likelihood",)}, {"new": "poisson"}),
+        ({"reads": (), "methods": ("two-step",)}, {"new": "frequencies"}),
+    ],
+)
+def test_a_registered_learner_is_ranked(monkeypatch, traits, rows):
+    monkeypatch.setitem(sys.modules, "frequent", Frequent)
+    for name in ("network", "recurrent", "linear", "hawkes"):  # for speed
+        monkeypatch.setitem(LEARNERS, name, replace(LEARNERS[name], module="frequent"))
+    events, settings = orders(300)[["time", "type", "mark", "imbalance"]], [*SMALL[:2], "compare.lightgbm=false"]
+    before = hawkesdl.compare(events, overrides=settings, jobs=1).leaderboard.set_index("model")
+    monkeypatch.setitem(LEARNERS, "new", Learner("frequent", **traits))
+    after = hawkesdl.compare(events, overrides=settings, jobs=1).leaderboard.set_index("model")
+    assert set(after.index) == {*before.index, *rows}
+    for row, same_model in rows.items():
+        assert after.loc[row, "log_loss"] == pytest.approx(before.loc[same_model, "log_loss"])
 
 
 def test_inferred_sides_reach_the_results():

@@ -1,6 +1,6 @@
 """The models that `compare` ranks, each with what fits it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,11 +11,11 @@ from hawkesdl.config.tree import Config, Origin
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
-from hawkesdl.learners.registry import find_learner, is_classifier
+from hawkesdl.learners.registry import LEARNERS, USUAL, Learner, find_learner, is_classifier
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
 from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequencies
-from hawkesdl.models.settings import ModelSettings
+from hawkesdl.models.settings import Method, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows import late_marks
@@ -82,49 +82,64 @@ def ratio_entrants(
     problem: Problem,
     classes: Classes,
     covariate_sets: dict[str, ModelSettings],
-    own: dict[str, Any],
+    user_models: dict[str, Any],
     folds: list[Fold],
 ) -> list[Entrant]:
+    """The reference models, the user's, and every registered learner that can predict the classes."""
+    usable: tuple[Method, ...] = (
+        ("two-step", "one-step", "ratio") if classes.marks is None else ("two-step", "one-step")
+    )
+    has_history = bool(set(problem.covariates) & set(problem.dataset.history_names))
+    on_each_set, once = list[tuple[str, Any, Method]](), list[Entrant]()
+    for name, learner in sorted(LEARNERS.items(), key=lambda item: not item[1].quick):
+        method = _first_method(learner, usable)
+        if method is None or (learner.learns_history and not has_history):
+            continue
+        if learner.learns_history or not learner.reads_covariates:
+            once.append(_entrant(name, problem, classes, folds, learner=name, method=method))
+        elif name == USUAL and classes.marks is not None:  # the paper's two methods, which without marks are one
+            on_each_set += [("one-step", name, "one-step"), ("two-step", name, "two-step")]
+        else:
+            on_each_set.append((name, name, method))
+    on_each_set += [(name, choice, "two-step") for name, choice in user_models.items()]
+
     entrants = [
         Entrant("frequencies", "labels", partial(Frequencies.fit, classes=classes), folds),
         Entrant("markov", "labels", partial(ClassTransitions.fit, classes=classes), folds),
     ]
-    kinds = [("linear", "linear", "two-step")]
-    if classes.marks is None:  # the two methods are then one
-        kinds.append(("network", "network", "two-step"))
-    else:
-        kinds += [(method, "network", method) for method in ("one-step", "two-step")]
-    kinds += [(name, learner, "two-step") for name, learner in own.items()]
     for set_name, model in covariate_sets.items():
         covariates = {"type_covariates": model.type_covariates, "mark_covariates": model.mark_covariates}
-        for name, learner, method in kinds:
+        for name, choice, method in on_each_set:
             label = f"{name} ({set_name})" if len(covariate_sets) > 1 else name
-            entrants.append(_entrant(label, problem, classes, folds, learner=learner, method=method, **covariates))
-    if set(problem.covariates) & set(problem.dataset.history_names):
-        entrants.append(_entrant("recurrent", problem, classes, folds, learner="recurrent"))
-    return entrants
+            entrants.append(_entrant(label, problem, classes, folds, learner=choice, method=method, **covariates))
+    return entrants + once
 
 
 def intensity_entrants(
-    problem: Problem, classes: Classes, own: dict[str, Any], folds: list[Fold], config: Config
+    problem: Problem, classes: Classes, user_models: dict[str, Any], folds: list[Fold], config: Config
 ) -> list[Entrant]:
-    """A constant rate, the classical Hawkes process, and its rivals."""
-    method = problem.specification.model.method
+    """A constant rate, every registered learner that can model time, and the user's networks."""
+    asked = problem.specification.model.method
     # With no ratio models to fit, there is time to spare.
     fits = config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
     folds = [(int(group[0, 0]), int(group[-1, 1])) for group in np.array_split(folds, min(fits, len(folds)))]
-    learners = {f"{method} network": "network"}
-    if config.history.enabled is not False:
-        learners[f"{method} recurrent"] = "recurrent"
-    if len(classes) < 2:
-        learners[f"{method} linear"] = "linear"
-    learners |= {f"{name} {method}": learner for name, learner in own.items() if not is_classifier(learner)}
-    classical = [_entrant("hawkes", problem, classes, folds, learner="hawkes", method="likelihood")]
+    rows = list[tuple[str, Any, Method]]()
+    for name, learner in sorted(LEARNERS.items(), key=lambda item: (item[1].reads_covariates, item[1].quick)):
+        method = _first_method(learner, (asked, "likelihood", "mixed"))
+        if method is None or (learner.learns_history and config.history.enabled is False):
+            continue
+        if name == "linear" and len(classes) > 1:  # it has a row among the ratio models
+            continue
+        rows.append((f"{method} {name}" if len(learner.methods) > 1 else name, name, method))
+    rows += [(f"{name} {asked}", choice, asked) for name, choice in user_models.items() if not is_classifier(choice)]
     if problem.dataset.observed.late_marks:
         notify(f"{late_marks.REASON} Intensity models that would read it are left out.")
-        classical, learners = [], {name: it for name, it in learners.items() if not late_marks.reads_marks_at_once(it)}
+        rows = [(name, choice, method) for name, choice, method in rows if not late_marks.reads_marks_at_once(choice)]
     return [
         Entrant("poisson", "times", partial(ConstantRates.fit, classes=classes), folds),
-        *classical,
-        *(_entrant(name, problem, classes, folds, learner=learner) for name, learner in learners.items()),
+        *(_entrant(name, problem, classes, folds, learner=choice, method=method) for name, choice, method in rows),
     ]
+
+
+def _first_method(learner: Learner, methods: Iterable[Method]) -> Method | None:
+    return next((method for method in methods if method in learner.methods), None)

@@ -36,16 +36,19 @@ class Lineup:
 def choose_lineup(source: Source[Dataset], folds: list[Fold], config: Config, given: Mapping[str, Any]) -> Lineup:
     """`given`: the user's own networks and classifiers, by name."""
     classes, cut = source.classes(), folds[0][0]
-    own = rival_learners([config.model.learner, *config.compare.learners]) | dict(given)
+    user_models = rival_learners([config.model.learner, *config.compare.learners]) | dict(given)
     entrants, sources, covariate_sets = list[Entrant](), dict[str, Source[Dataset]](), dict[str, ModelSettings]()
     if len(classes) > 1:
         problem = specify_source(source, config.changed({"model.learner": "network", "model.method": "two-step"}), cut)
         problem.announce(config.model)
         covariate_sets, source = _covariate_sets(problem), problem.source
-        read = [*problem.covariates, *(name for it in covariate_sets.values() for name in it.type_covariates or ())]
+        read = [
+            *problem.covariates,
+            *(name for model in covariate_sets.values() for name in model.type_covariates or ()),
+        ]
         sources = {"labels": source.plain().without_states(), "ratios": source.reading(read).without_states()}
-        entrants += ratio_entrants(problem, classes, covariate_sets, own, folds)
-        if covariate_sets and "lightgbm" not in own and _wants_boosting(len(source), classes, config):
+        entrants += ratio_entrants(problem, classes, covariate_sets, user_models, folds)
+        if covariate_sets and "lightgbm" not in user_models and _wants_boosting(len(source), classes, config):
             trees = Boosting(replace(problem.specification, classes=classes))
             name = "lightgbm (all)" if len(covariate_sets) > 1 else "lightgbm"
             entrants.append(Entrant(name, "ratios", trees.fit, folds, quick=False, tune=trees.tuned_as))
@@ -55,13 +58,14 @@ def choose_lineup(source: Source[Dataset], folds: list[Fold], config: Config, gi
         source = source.changed(_from_first_states)
         problem = _intensity_problem(source, classes, named, cut, config)
         sources |= {"times": source, "intensities": problem.source}
-        entrants += intensity_entrants(problem, classes, own, folds, config)
+        entrants += intensity_entrants(problem, classes, user_models, folds, config)
     names = [entrant.name for entrant in entrants]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ConfigError(f"Two models would be called {repeated[0]!r}. Give yours another name.")
-    if left_out := [name for name in own if not any(f"{other} ".startswith(f"{name} ") for other in names)]:
+    if left_out := [name for name in user_models if not any(f"{other} ".startswith(f"{name} ") for other in names)]:
         raise ConfigError(f"{left_out[0]!r} has nothing to learn here: it needs covariates, and two classes or more.")
-    return Lineup(classes, entrants, {name: _for_workers(it) for name, it in sources.items()}, covariate_sets)
+    sources = {name: _for_workers(events) for name, events in sources.items()}
+    return Lineup(classes, entrants, sources, covariate_sets)
 
 
 def _for_workers(source: Source[Dataset]) -> Source[Dataset]:
@@ -127,8 +131,7 @@ def _intensity_problem(
     source: Source[Dataset], classes: Classes, named: tuple[str, ...] | None, cut: int, config: Config
 ) -> Problem:
     """On history, and on those covariates that are known between events."""
-    dataset = source.table if source.stored is None else next(source.chunks())
-    dataset = without_ignored(dataset, config.model)
+    dataset = without_ignored(next(source.chunks()), config.model)
     names = named if named is not None else dataset.type_covariates or dataset.covariates
     if unknown := unknown_between(dataset, names, dataset.history):
         notify(f"The models of time leave out {', '.join(unknown)}, since no --states give the values between events.")
