@@ -12,7 +12,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.specification import Specification
-from hawkesdl.models.heads import mark_covariates
+from hawkesdl.models.marks import mark_covariates
 from hawkesdl.models.references import Frequencies
 
 

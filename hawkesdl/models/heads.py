@@ -1,21 +1,18 @@
 """An estimator is a list of heads. A head says which events it counts, in which columns, and from which covariates."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from hawkesdl.errors import ConfigError
 from hawkesdl.events.classes import Classes
+from hawkesdl.models.contrast import INTENSITY, RATIO, Contrast
+from hawkesdl.models.marks import mark_covariates, marked_types
 from hawkesdl.models.settings import ModelSettings
 
 
 @dataclass(frozen=True)
 class Head:
-    """columns: for each class, the head's column that counts it, or -1 if the head ignores it.
-
-    A ratio head has an output for each column but the first, whose log-ratio is 0. An intensity head has one for each.
-    """
+    """columns: for each class, the head's column that counts it, or -1 if the head ignores it."""
 
     name: str
     covariates: tuple[str, ...]
@@ -24,18 +21,17 @@ class Head:
     intensity: bool = False
 
     @property
+    def contrast(self) -> Contrast:
+        """The formulas of its kind."""
+        return INTENSITY if self.intensity else RATIO
+
+    @property
     def outputs(self) -> int:
-        return len(self.labels) - (not self.intensity)
+        return self.contrast.outputs_for(len(self.labels))
 
     @property
     def of_marks(self) -> bool:
         return self.name.startswith("mark")
-
-    def rate_and_shares(self, outputs: np.ndarray) -> tuple[np.ndarray | float, np.ndarray]:
-        """From one row's outputs to its factor in the total rate, and the chance of each of its columns."""
-        logs = outputs if self.intensity else np.concatenate([np.zeros(1), outputs])
-        sizes = np.exp(logs - logs.max())
-        return np.exp(logs).sum() if self.intensity else 1.0, sizes / sizes.sum()
 
 
 def classes_for(model: ModelSettings, classes: Classes) -> Classes:
@@ -55,25 +51,11 @@ def heads_for(model: ModelSettings, classes: Classes) -> list[Head]:
     ]
 
 
-def mark_covariates(model: ModelSettings, classes: Classes) -> tuple[str, ...]:
-    """The mark covariates that any type reads."""
-    return tuple(dict.fromkeys(name for head in _mark_heads(model, classes) for name in head.covariates))
-
-
 def _mark_heads(model: ModelSettings, classes: Classes) -> list[Head]:  # (4.12)
     heads = []
-    for position, marks in enumerate(classes.marks or ()):
-        if len(marks) > 1:
-            own, label = classes.type_index == position, classes.types[position]
-            columns = tuple(np.where(own, np.cumsum(own) - 1, -1).tolist())
-            heads.append(Head(f"mark {label}", _covariates_of_type(model, label), columns, tuple(map(str, marks))))
+    for label, covariates in marked_types(model, classes).items():
+        position = classes.types.index(label)
+        of_type, marks = classes.type_index == position, (classes.marks or ())[position]
+        columns = tuple(np.where(of_type, np.cumsum(of_type) - 1, -1).tolist())
+        heads.append(Head(f"mark {label}", covariates, columns, tuple(map(str, marks))))
     return heads
-
-
-def _covariates_of_type(model: ModelSettings, label: object) -> tuple[str, ...]:
-    if not isinstance(model.mark_covariates, Mapping):
-        return model.mark_covariates or ()
-    by_label = {str(key): names for key, names in model.mark_covariates.items()}
-    if str(label) not in by_label:
-        raise ConfigError(f"model.mark_covariates has no list for the type {label!r}. Add one; it may be empty.")
-    return by_label[str(label)]

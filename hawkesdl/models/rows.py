@@ -1,8 +1,11 @@
 """What the trainer sees of a head: rows of inputs, counts and exposure, which add up where inputs are alike."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
+import torch
+
+from hawkesdl.models.contrast import Batch, Contrast
 
 FOLDS = 10
 _BLOCKS_PER_FOLD = 4  # so that every fold samples early and late times
@@ -12,6 +15,7 @@ _BLOCKS_PER_FOLD = 4  # so that every fold samples early and late times
 class Rows:
     """The last axis of each array runs over the rows."""
 
+    contrast: Contrast
     inputs: np.ndarray  # (inputs, rows) float32
     counts: np.ndarray  # (columns, rows) float32
     exposure: np.ndarray | None  # (rows,) float32: time at risk; None in a ratio head
@@ -19,6 +23,16 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.fold)
+
+    @property
+    def at_risk(self) -> np.ndarray:
+        """What each row's expected counts are in proportion to: its exposure if it has one, or else its events."""
+        return self.counts.sum(0) if self.exposure is None else self.exposure
+
+    def batch(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Batch:
+        inputs, counts = (torch.from_numpy(array).to(device, dtype)[None] for array in (self.inputs, self.counts))
+        exposure = None if self.exposure is None else torch.from_numpy(self.exposure).to(device, dtype)[None, None]
+        return Batch(self.contrast, inputs, counts, exposure)
 
     def outcomes(self) -> np.ndarray:
         """The counts, and then any exposure, as (values, rows)."""
@@ -38,28 +52,33 @@ class Rows:
         fold = np.empty(size, np.int8)
         fold[groups] = self.fold
         exposure = None if self.exposure is None else total(self.exposure).astype(np.float32)
-        return Rows(inputs, np.array([total(counts) for counts in self.counts], np.float32), exposure, fold)
+        counts = np.array([total(column) for column in self.counts], np.float32)
+        return Rows(self.contrast, inputs, counts, exposure, fold)
 
     def residuals(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts less what their group's own frequencies expect, and its variance for independent events."""
-        mass = (self.counts.sum(0) if self.exposure is None else self.exposure).astype(float)
+        mass = self.at_risk.astype(float)
         group_mass = np.bincount(groups, mass)[groups].clip(1e-30)
         rate = np.array([np.bincount(groups, counts)[groups] for counts in self.counts]) / group_mass
-        variance = (mass * rate * (1 - mass / group_mass)).clip(0)
-        if self.exposure is None:
-            variance *= (1 - rate) * group_mass / (group_mass - 1).clip(1)
-        return self.counts - mass * rate, variance
+        poisson = (mass * rate * (1 - mass / group_mass)).clip(0)
+        return self.counts - mass * rate, self.contrast.variance_of_counts(poisson, rate, group_mass)
 
     def take(self, index: np.ndarray | slice) -> "Rows":
-        arrays = (getattr(self, field.name) for field in fields(self))
-        return Rows(*(None if array is None else array[..., index] for array in arrays))  # type: ignore[arg-type]
+        exposure = None if self.exposure is None else self.exposure[index]
+        return Rows(self.contrast, self.inputs[:, index], self.counts[:, index], exposure, self.fold[index])
 
 
 def concatenate(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    columns = ([getattr(part, field.name) for part in parts] for field in fields(Rows))
-    return Rows(*(None if arrays[0] is None else np.concatenate(arrays, -1) for arrays in columns))  # type: ignore[arg-type]
+    exposures = [part.exposure for part in parts if part.exposure is not None]
+    return Rows(
+        parts[0].contrast,
+        np.concatenate([part.inputs for part in parts], 1),
+        np.concatenate([part.counts for part in parts], 1),
+        np.concatenate(exposures) if exposures else None,
+        np.concatenate([part.fold for part in parts]),
+    )
 
 
 def folds_at(shares: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import hawkesdl
 from hawkesdl.learners.training.dropout import redundancies, with_dropout
-from hawkesdl.models.contrast import Batch
+from hawkesdl.models.contrast import RATIO, Batch
 
 
 def test_redundancy_is_what_a_regression_on_the_other_inputs_explains():
@@ -20,7 +20,7 @@ def test_redundancy_is_what_a_regression_on_the_other_inputs_explains():
 
 
 def test_each_input_is_hidden_with_its_own_chance_and_keeps_its_mean():
-    batch = Batch(torch.ones(2, 2, 20_000), torch.ones(2, 2, 20_000), None)
+    batch = Batch(RATIO, torch.ones(2, 2, 20_000), torch.ones(2, 2, 20_000))
     inputs = next(with_dropout(iter([batch]), torch.tensor([0, 0.2]), torch.Generator().manual_seed(0))).inputs
     assert (inputs == 0).float().mean((0, 2)).tolist() == pytest.approx([0, 0.2], abs=0.01)
     assert inputs.mean((0, 2)).tolist() == pytest.approx([1, 1], abs=0.01)

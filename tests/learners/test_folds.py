@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from hawkesdl.learners.training.folds import Folds, RowTable
+from hawkesdl.models.contrast import RATIO
 from hawkesdl.models.rows import FOLDS, Rows
 
 
@@ -16,7 +17,9 @@ def bins():
     rng = np.random.default_rng(0)
     inputs = rng.uniform(-4, 4, (1, 2000))
     counts = rng.poisson(300 * np.exp(-(inputs**2) / 2), (2, 2000)) + 1
-    return Rows(inputs.astype(np.float32), counts.astype(np.float32), None, rng.integers(FOLDS, size=2000, dtype="i1"))
+    return Rows(
+        RATIO, inputs.astype(np.float32), counts.astype(np.float32), None, rng.integers(FOLDS, size=2000, dtype="i1")
+    )
 
 
 def mean_squares(bins, by_importance):

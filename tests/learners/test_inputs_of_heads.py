@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.training import ramps, scaling
 from hawkesdl.learners.training.bins import dispersion, merge
+from hawkesdl.models.contrast import RATIO
 from hawkesdl.models.rows import FOLDS, Rows, folds_at
 
 find_ramps = partial(ramps.find_ramps, recipe=RECIPE.ramps)
@@ -23,7 +24,7 @@ def events(count, log_odds, inputs=2, echo=1, seed=0):
 
 def rows_of(x, labels):
     counts = np.array([1 - labels, labels], np.float32)
-    return Rows(x, counts, None, folds_at(np.arange(len(labels)) / len(labels)))
+    return Rows(RATIO, x, counts, None, folds_at(np.arange(len(labels)) / len(labels)))
 
 
 @given(st.integers(1, 500), st.integers(1, 4), st.floats(0.01, 3))

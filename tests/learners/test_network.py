@@ -17,7 +17,7 @@ from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training import folds
-from hawkesdl.models import contrast
+from hawkesdl.models.contrast import RatioContrast
 from hawkesdl.models.predictions import predictions
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.simulation.process import Process
@@ -207,7 +207,7 @@ def test_standard_errors_follow_the_information_and_ignore_echoes():
 
 @pytest.mark.parametrize("network", [{}, {"depth": 1, "width": 4}])
 def test_a_loss_that_turns_non_finite_stops_with_its_cause(monkeypatch, network):
-    monkeypatch.setattr(contrast, "log_rates", lambda outputs, _: torch.cat([outputs, outputs], 1) * torch.inf)
+    monkeypatch.setattr(RatioContrast, "log_rates", lambda _, outputs: torch.cat([outputs, outputs], 1) * torch.inf)
     with pytest.raises(TrainingError, match=r"Head 'type'.*step \d+.*overflowed"):
         fit(binary(300, 1, lambda x: x[0])[0], network)
 
@@ -236,8 +236,8 @@ def test_a_linear_truth_in_few_events_costs_about_what_a_linear_model_does():
 
 
 def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
-    slope, steps = contrast.slope, iter(range(10**6))
-    monkeypatch.setattr(contrast, "slope", lambda *given: slope(*given) * (1 if next(steps) < 40 else torch.nan))
+    slope, steps = RatioContrast.slope, iter(range(10**6))
+    monkeypatch.setattr(RatioContrast, "slope", lambda *given: slope(*given) * (1 if next(steps) < 40 else torch.nan))
     model = fit(binary(2000, 1, lambda x: 2 * x[0])[0], {"depth": 1, "width": 8, "ensemble": 1})
     assert model.summary()["stopped"] == "the loss overflowed"
     assert millinats(model, 1, lambda x: 2 * x[0]) < 150  # class frequencies alone are 230 away

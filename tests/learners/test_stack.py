@@ -9,8 +9,7 @@ from hawkesdl.learners.network.modules import DenseModule
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.stack import Architecture, Stack, float32_within
 from hawkesdl.learners.settings import Activation
-from hawkesdl.models import contrast
-from hawkesdl.models.contrast import Batch
+from hawkesdl.models.contrast import RATIO, Batch
 
 
 def random(*shape):
@@ -55,12 +54,12 @@ def test_a_member_as_a_module_gives_the_same_outputs(activation, options):
 
 def test_sampled_curvature_averages_to_the_hessian_of_a_linear_model():
     shape = Architecture(inputs=2, hidden=(), outputs=2)
-    batch = Batch(random(1, 2, 4000), (random(1, 3, 4000) * 2).square().round(), None)
+    batch = Batch(RATIO, random(1, 2, 4000), (random(1, 3, 4000) * 2).square().round())
     stack = Stack(shape, random(1, shape.parameters) / 3)
     sampler = CurvatureSampler(batch, shape, RECIPE.binned.newton, torch.Generator().manual_seed(0))
     mean = sum(sampler.curvature(stack)[0] for _ in range(200)) / 200
     exact = torch.autograd.functional.hessian(
-        lambda weights: contrast.loss(Stack(shape, weights[None]).outputs(batch.inputs), batch)[0], stack.weights[0]
+        lambda weights: batch.loss(Stack(shape, weights[None]).outputs(batch.inputs))[0], stack.weights[0]
     )
     assert (mean - exact).norm() < 0.02 * exact.norm()
 

@@ -14,7 +14,6 @@ from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.learners.training.schedule import Pace, Schedule, descend
 from hawkesdl.learners.training.soap import Soap, rate_for
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance
 
@@ -36,7 +35,7 @@ def fit_by_descent(
     futile_above = math.inf
     if recipe.pruning and folds.events.min() > recipe.futile_events * architecture.inputs:
         constant = folds.table.constant_outputs[..., None].expand(len(folds), -1, len(folds.validation))
-        futile_above = contrast.loss(constant, folds.validation).sum().item() - recipe.futile_gain
+        futile_above = folds.validation.loss(constant).sum().item() - recipe.futile_gain
     course = descend(trainee, folds, Schedule(recipe, folds, bounds.hold_from, futile_above), generator, advance)
     return TrainedStack(Stack(architecture, trainee.best), course, [0.0] * len(stack))
 
@@ -56,7 +55,7 @@ class StackTrainee:
 
     def learn(self, batch: Batch, schedule: Pace) -> Tensor:
         trace = self._stack.forward(batch.inputs)
-        slope = contrast.slope(trace.outputs, batch)
+        slope = batch.slope(trace.outputs)
         self._stack.gradient(trace, slope, self._gradient)
         self._bounds.observe(schedule.step, self._gradient)
         if schedule.annealing_from and self._recipe.pruning:

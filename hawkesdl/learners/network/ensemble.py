@@ -10,7 +10,6 @@ from torch import Tensor
 from hawkesdl.learners.network.modules import DenseModule, HeadModule
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.training.ramps import Ramp, with_ramps
-from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 
 
@@ -31,7 +30,7 @@ class Ensemble:
         ]
         limit = self.stacks[0].limit  # the rounding of a mean could pass it
         outputs = sum(parts[1:], parts[0]).double().clamp_(-limit, limit)
-        return contrast.log_rates(outputs, self.head.intensity)[0].cpu().numpy()
+        return self.head.contrast.log_rates(outputs)[0].cpu().numpy()
 
     def weights_for(self, architecture: Architecture, members: range) -> Tensor | None:
         """Its members of this shape, in turn, as a start for the same number of new ones."""

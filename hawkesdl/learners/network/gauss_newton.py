@@ -10,7 +10,6 @@ from hawkesdl.learners.network.recipe import NewtonRecipe
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.trained import TrainedStack
 from hawkesdl.learners.training.course import TrainingCourse, check_finite
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance
 
@@ -44,7 +43,7 @@ def fit_by_evidence(
     generator: torch.Generator,
     advance: Advance,
 ) -> TrainedStack:
-    stack = Stack.initial(architecture, members, contrast.constant_outputs(batch), recipe.start, generator)
+    stack = Stack.initial(architecture, members, batch.contrast.constant_outputs(batch), recipe.start, generator)
     gradient = Stack(architecture, torch.empty_like(stack.weights))
     prior, sampler = Prior(stack, recipe.prior), CurvatureSampler(batch, architecture, recipe, generator)
     events = max(1.0, batch.counts.sum().item())
@@ -53,10 +52,10 @@ def fit_by_evidence(
     curve, stopped, gains = [], "step limit", []
     for step in range(1, recipe.most_steps + 1):
         trace = stack.forward(batch.inputs)
-        losses = contrast.loss(trace.outputs, batch)
+        losses = batch.loss(trace.outputs)
         check_finite(losses, step, stack.weights)
         curve.append((step, losses.mean().item() / events, math.nan))
-        stack.gradient(trace, contrast.slope(trace.outputs, batch), gradient)
+        stack.gradient(trace, batch.slope(trace.outputs), gradient)
         curvature = sampler.curvature(stack)
         if step > recipe.free_steps:
             prior.adapt(stack.weights, curvature)
@@ -70,7 +69,7 @@ def fit_by_evidence(
             stopped = "converged"
             break
     determined = prior.determined.sum(1)
-    scores = contrast.loss(stack.outputs(batch.inputs), batch) + determined  # as in Akaike's criterion
+    scores = batch.loss(stack.outputs(batch.inputs)) + determined  # as in Akaike's criterion
     return TrainedStack(stack, TrainingCourse(step, stopped, curve), scores.tolist(), determined.max().item())
 
 
@@ -86,7 +85,7 @@ def _search_line(
     gain, waiting = torch.zeros_like(before), torch.ones_like(before, dtype=torch.bool)
     for length in recipe.lengths:
         trial = Stack(stack.architecture, stack.weights - length * move)
-        after = contrast.loss(trial.outputs(batch.inputs), batch) + penalty(trial.weights)
+        after = batch.loss(trial.outputs(batch.inputs)) + penalty(trial.weights)
         better = waiting & (after < before)
         stack.weights[better], gain[better] = trial.weights[better], (before - after)[better]
         waiting &= ~better
@@ -110,7 +109,7 @@ class CurvatureSampler:
         wanted = max(recipe.curvature_rows, recipe.rows_per_parameter * architecture.parameters)
         self._batch, self._outputs, self._generator = batch, outputs, generator
         self._size = min(wanted, len(batch) * min(outputs, recipe.directions_per_row))
-        mass = batch.importance.cpu()
+        mass = batch.contrast.importance(batch).cpu()
         # The square root keeps the sparse tails, where one bin has much leverage, in the sample.
         self._chances = mass.sqrt() + 1e-9 if self._size < len(batch) * outputs else torch.ones_like(mass)
         self._chances *= self._size / self._chances.sum()
@@ -123,5 +122,5 @@ class CurvatureSampler:
         signs = torch.randint(2, (self._outputs, self._size), generator=self._generator) * 2 - 1
         directions = (signs / self._chances[index].sqrt()).to(stack.weights)
         trace = stack.forward(sample.inputs)
-        root = stack.row_gradients(trace, contrast.curvature_root(trace.outputs, sample, directions))
+        root = stack.row_gradients(trace, sample.contrast.curvature_root(trace.outputs, sample, directions))
         return (root @ root.mT).double()

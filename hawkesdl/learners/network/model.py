@@ -21,6 +21,7 @@ from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.learners.training.workers import choose_device, workers
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.contrast import log_sum
 from hawkesdl.models.heads import Head
 
 _PIECE = 32_768  # rows that one thread predicts at a time
@@ -83,8 +84,8 @@ class NetworkModel:
             for function in functions:
                 pieces = [encoded[name][:, part] for name in function.head.covariates]
                 log_rates = function.log_rates(np.concatenate([np.empty((0, part.stop - start), np.float32), *pieces]))
-                if normalised and function.head.intensity:
-                    log_rates -= _log_sum(log_rates)
+                if normalised:
+                    log_rates = function.head.contrast.log_shares(log_rates)
                 columns = np.array(function.head.columns)
                 result[columns >= 0, part] += log_rates[columns[columns >= 0]]
 
@@ -170,12 +171,7 @@ class NetworkIntensityModel(NetworkModel):
         by_class, types = self._sum_of(self.functions[:1], states, normalised=False), self.classes.type_index
         if len(self.functions[0].head.labels) == len(self.classes.types):
             return by_class[np.unique(types, return_index=True)[1]].T
-        return np.array([_log_sum(by_class[types == own]) for own in range(len(self.classes.types))]).T
+        return np.array([log_sum(by_class[types == own]) for own in range(len(self.classes.types))]).T
 
     def baseline(self, times: np.ndarray) -> np.ndarray:
         return np.ones(len(times)) if self.factor is None else self.factor.at(times)
-
-
-def _log_sum(logs: np.ndarray) -> np.ndarray:
-    largest = logs.max(0)
-    return largest + np.log(np.exp(logs - largest).sum(0))

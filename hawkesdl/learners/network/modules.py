@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.training.ramps import Ramp, ramp_tensors
 from hawkesdl.learners.training.scaling import Scaling
-from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 
 _ACTIVATIONS = {"leaky_relu": nn.LeakyReLU, "relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU, "gelu": nn.GELU}
@@ -81,7 +80,7 @@ class ModelModule(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         parts = []
         for module, (head, positions) in zip(self.heads, self._positions.items(), strict=True):
-            log_rates = contrast.log_rates(module(inputs[:, positions]).T[None], head.intensity)[0].T
+            log_rates = head.contrast.log_rates(module(inputs[:, positions]).T[None])[0].T
             # The column -1, of the classes that the head ignores, picks the padding of zeros.
             parts.append(nn.functional.pad(log_rates.log_softmax(1), (0, 1))[:, list(head.columns)])
         return torch.stack(parts).sum(0)

@@ -18,7 +18,7 @@ _SMOOTHING = 0.002
 
 def smoothed(rows: Rows) -> Rows:
     """Rows to start from. A rare covariate may separate the classes of a sample, and send its weight far away."""
-    sizes = rows.counts.sum(0) if rows.exposure is None else rows.exposure
+    sizes = rows.at_risk
     constant = np.outer(rows.counts.sum(1) / sizes.sum(), sizes)
     return replace(rows, counts=rows.counts + np.float32(_SMOOTHING) * (constant - rows.counts))
 

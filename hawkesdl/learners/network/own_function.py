@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.learners.network.modules import HeadModule
 from hawkesdl.learners.training.workers import seeded
-from hawkesdl.models import contrast
 from hawkesdl.models.heads import Head
 
 _PROBE_ROWS = 32
@@ -87,7 +86,7 @@ class OwnFunction:
     @torch.no_grad()
     def log_rates(self, inputs: np.ndarray) -> np.ndarray:
         outputs = self.module(torch.from_numpy(inputs).T.to(self.probe))
-        return contrast.log_rates(outputs.T[None].double(), self.head.intensity)[0].cpu().numpy()
+        return self.head.contrast.log_rates(outputs.T[None].double())[0].cpu().numpy()
 
     def as_module(self) -> HeadModule:
         return deepcopy(self.module)

@@ -23,7 +23,6 @@ from hawkesdl.learners.training.folds import RowTable
 from hawkesdl.learners.training.head_data import HeadData
 from hawkesdl.learners.training.ramps import Ramp, find_ramps, with_ramps
 from hawkesdl.learners.training.recipe import DescentRecipe
-from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import FOLDS
 from hawkesdl.seeds import stream
 
@@ -95,7 +94,7 @@ class Planner:
         rows = pooled(by_fold, width) if self.specification.training.merge else data.rows(ramps)
         rng = stream(self.specification.seed, "training", "dispersion")
         excess = dispersion(by_fold, width, rng, self.recipe.bins, recipe.dispersion)
-        batch = Batch.of(rows, self.device).weighted(1 / excess)
+        batch = rows.batch(self.device).weighted(1 / excess)
         light = len(rows) * shape.parameters < recipe.light_work
         members = network.ensemble or (recipe.light_members if light else recipe.members)
 

@@ -15,7 +15,6 @@ from torch.nn.functional import pad
 
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.training.course import TrainingCourse, check_finite
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows
 from hawkesdl.progress import Advance
@@ -48,7 +47,7 @@ class Regression:
 def regress(rows: Rows, outputs: int, advance: Advance) -> Regression:
     """With many outputs, rough steps come first. Near the optimum, a curvature serves for as long as it works well."""
     objective, events = LinearObjective(rows, outputs), max(1.0, float(rows.counts.sum(dtype=float)))
-    weights = pad(contrast.constant_outputs(Batch.of(rows, _CPU)).double().T, (len(rows.inputs), 0))
+    weights = pad(rows.contrast.constant_outputs(rows.batch(_CPU)).double().T, (len(rows.inputs), 0))
     loss, rough, factor, gain = objective.value(weights), outputs >= _MANY_OUTPUTS, None, math.inf
     curve, stopped = [], "step limit"
     for step in range(1, _MOST_STEPS + 1):
@@ -92,12 +91,12 @@ class LinearObjective:
     def _pieces(self, weights: Tensor) -> Iterator[tuple[Batch, Tensor, Tensor]]:
         """Some rows, their terms, and their outputs."""
         for start in range(0, max(1, len(self._rows)), self._size):
-            piece = Batch.of(self._rows.take(slice(start, start + self._size)), _CPU, torch.float64)
+            piece = self._rows.take(slice(start, start + self._size)).batch(_CPU, torch.float64)
             terms = pad(piece.inputs[0], (0, 0, 0, 1), value=1)
             yield piece, terms, (weights @ terms)[None]
 
     def value(self, weights: Tensor) -> Tensor:
-        losses = (contrast.loss(outputs, piece) for piece, _, outputs in self._pieces(weights))
+        losses = (piece.loss(outputs) for piece, _, outputs in self._pieces(weights))
         return sum(losses, _RIDGE / 2 * weights.square().sum())
 
     def scores(self, weights: Tensor) -> Tensor:
@@ -107,7 +106,7 @@ class LinearObjective:
             return pad(values, (0, -values.shape[1] % self._block)).reshape(len(values), -1, self._block)
 
         parts = [
-            torch.einsum("obr,tbr->otb", in_blocks(contrast.slope(outputs, piece)[0]), in_blocks(terms))
+            torch.einsum("obr,tbr->otb", in_blocks(piece.slope(outputs)[0]), in_blocks(terms))
             for piece, terms, outputs in self._pieces(weights)
         ]
         return torch.cat(parts, 2).flatten(0, 1)
@@ -118,7 +117,7 @@ class LinearObjective:
     def curvature(self, weights: Tensor) -> Tensor:
         own, coupled = weights.new_zeros(()), np.zeros((weights.numel(),) * 2)
         for piece, terms, outputs in self._pieces(weights):
-            diagonal, coupling = contrast.curvature_parts(outputs, piece)
+            diagonal, coupling = piece.contrast.curvature_parts(outputs, piece)
             own = own + (diagonal[0, :, None] * terms) @ terms.T
             for factor in coupling:
                 root = (factor[:, None] * terms).flatten(0, 1).numpy()
@@ -131,7 +130,7 @@ class LinearObjective:
         """Newton's step for each column as a Poisson regression of its own. Among many, none moves the others much."""
         gradient, curvature = weights.new_zeros(()), _RIDGE * torch.eye(weights.shape[1]).to(weights)
         for piece, terms, outputs in self._pieces(weights):
-            expected = contrast.expected_counts(outputs, piece)[0]
+            expected = piece.contrast.expected_counts(outputs, piece)[0]
             gradient = gradient + (expected - piece.counts[0]) @ terms.T
             curvature = curvature + (expected[:, None] * terms) @ terms.T
         moves = torch.linalg.solve(curvature, gradient[..., None])[..., 0]

@@ -18,8 +18,6 @@ from hawkesdl.learners.settings import NetworkSettings
 from hawkesdl.learners.training.course import check_finite, naming
 from hawkesdl.learners.training.head_data import HeadData
 from hawkesdl.learners.training.recipe import DescentRecipe
-from hawkesdl.models import contrast
-from hawkesdl.models.contrast import Batch
 
 
 @dataclass
@@ -55,7 +53,7 @@ class SinglePass:
             return
         share, losses = data.events / len(data), []  # of events among the rows
         for rows in data.shuffled_pieces(self._first.ramps, rng):
-            piece = Batch.of(rows, self._first.stacks[0].weights.device)
+            piece = rows.batch(self._first.stacks[0].weights.device)
             size = math.ceil(len(rows) / max(1, round(share * len(rows) / self._batch_events)))
             piece = piece.weighted(1 / (share * size))
             for start in range(0, len(rows), size):
@@ -63,7 +61,7 @@ class SinglePass:
                 self._advance()
                 outputs = [trainee.learn(batch, self._pace) for trainee in self._trainees]
                 self._done += share * len(batch)
-            losses.append(contrast.loss(outputs[0], batch) * (size / len(batch)))
+            losses.append(batch.loss(outputs[0]) * (size / len(batch)))
         self.rows += len(data)
         with naming(self.head):
             check_finite(torch.cat(losses), self.steps, self._trainees[0].weights)

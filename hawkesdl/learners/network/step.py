@@ -61,7 +61,8 @@ class NetworkStep(Step):
             )
             if covariates.dtype == np.float32:
                 row = self._on_peaks(row, head, module)
-            total, shares = head.rate_and_shares(call(module, row, device=torch.device("cpu"))[0].astype(float))
+            outputs = call(module, row, device=torch.device("cpu"))[0].astype(float)
+            total, shares = head.contrast.rate_and_shares(outputs)
             rate, product = rate * total, product * np.concatenate([shares, np.ones(1)])[np.array(head.columns)]
         return Answer(rate, product)
 

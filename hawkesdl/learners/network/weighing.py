@@ -6,7 +6,6 @@ from torch import Tensor
 from hawkesdl.learners.network.recipe import BinnedRecipe, BlendRecipe
 from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.network.trained import TrainedStack
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 
 
@@ -31,6 +30,6 @@ def linear_share_by_validation(
 
     def loss(share: float) -> float:
         price = (recipe.worth_a_network if share < 1 else 0) + recipe.worth_one_side * (2 * share - 1) ** 2
-        return contrast.loss(curved.lerp(straight, share), validation).sum().item() + price
+        return validation.loss(curved.lerp(straight, share)).sum().item() + price
 
     return min(torch.linspace(1, 0, recipe.shares).tolist(), key=loss)

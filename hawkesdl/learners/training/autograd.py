@@ -13,7 +13,6 @@ from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.learners.training.schedule import Schedule, descend
 from hawkesdl.learners.training.soap import Soap, rate_for
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance
 
@@ -60,7 +59,7 @@ class _ModuleTrainee:
         if not outputs.requires_grad:
             raise TrainingError("No gradient reaches the network's parameters. Look for detach() or NumPy in forward.")
         self._optimiser.gradient.zero_()
-        outputs.backward(contrast.slope(outputs.detach(), batch))
+        outputs.backward(batch.slope(outputs.detach()))
         self._optimiser.step(schedule.pace)
         return outputs.detach()
 

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from hawkesdl.learners.training.dropout import redundancies
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows, folds_at
 
@@ -34,6 +33,7 @@ class RowTable:
         for rows in pieces:
             inputs, outcomes = torch.from_numpy(rows.inputs).T, torch.from_numpy(rows.outcomes()).T
             if not start:
+                self._contrast = rows.contrast
                 dtype = torch.float32 if length * len(rows.inputs) <= _MOST_EXACT_INPUTS else torch.float16
                 self._inputs = torch.empty(length, inputs.shape[1], dtype=dtype, device=device)
                 self._outcomes, self._columns = torch.empty(length, outcomes.shape[1], device=device), len(rows.counts)
@@ -46,7 +46,8 @@ class RowTable:
             self.fold[first:] = folds_at(np.arange(length - first) / (length - first)) % folds
         self.events = np.bincount(self.fold, self._outcomes[:, : self._columns].sum(1).cpu().numpy(), folds)
         totals = self._outcomes.sum(0)[None, :, None]
-        self.constant_outputs = contrast.constant_outputs(Batch.of_outcomes(totals[:, :0], totals, self._columns))
+        whole = Batch.of_outcomes(self._contrast, totals[:, :0], totals, self._columns)
+        self.constant_outputs = self._contrast.constant_outputs(whole)
 
     def __len__(self) -> int:
         return len(self.fold)
@@ -73,7 +74,7 @@ class RowTable:
             part.index_select(0, flat).view(*index.shape, part.shape[1]).mT.contiguous().float()
             for part in (self._inputs, self._outcomes)
         )
-        return Batch.of_outcomes(inputs, outcomes, self._columns)
+        return Batch.of_outcomes(self._contrast, inputs, outcomes, self._columns)
 
 
 class Folds:
@@ -133,7 +134,7 @@ def _stratified(
     """
     bins = table.take(index[None])
     order = bins.inputs[0, :1].sum(0).argsort(stable=True).cpu()
-    index, chances = index[order], bins.importance.sqrt().cpu()[order]
+    index, chances = index[order], bins.contrast.importance(bins).sqrt().cpu()[order]
     edges = chances.cumsum(0)
     stratum = edges[-1] / size
     while True:

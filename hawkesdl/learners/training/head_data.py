@@ -57,7 +57,8 @@ class HeadData:
         labels = len(self.head.labels)
         if not self.events:  # the marks of a type that never came: one event of each keeps them equally likely
             inputs, counts = np.zeros((len(self.encoded) + len(ramps), FOLDS)), np.full((labels, FOLDS), 1 / FOLDS)
-            yield Rows(inputs.astype(np.float32), counts.astype(np.float32), None, np.arange(FOLDS, dtype=np.int8))
+            folds = np.arange(FOLDS, dtype=np.int8)
+            yield Rows(self.head.contrast, inputs.astype(np.float32), counts.astype(np.float32), None, folds)
             return
         size = self._piece_rows(ramps)
         for start in range(0, len(self.codes), size):
@@ -77,7 +78,7 @@ class HeadData:
         return (columns == np.arange(len(self.head.labels), dtype=np.int16)[:, None]).astype(np.float32)
 
     def _rows_at(self, positions: np.ndarray, inputs: np.ndarray, counts: np.ndarray) -> Rows:
-        return Rows(inputs, counts, None, folds_at(positions / len(self.codes)))
+        return Rows(self.head.contrast, inputs, counts, None, folds_at(positions / len(self.codes)))
 
     def _select(self, part: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         columns = self._columns[self.codes[part]]
@@ -107,4 +108,4 @@ class IntensityData(HeadData):
         return folds_at((np.cumsum(self.codes != NODE) - (self.codes != NODE)) / (self.events + 1))
 
     def _rows_at(self, positions: np.ndarray, inputs: np.ndarray, counts: np.ndarray) -> Rows:
-        return Rows(inputs, counts, self.exposure[positions], self._fold[positions])
+        return Rows(self.head.contrast, inputs, counts, self.exposure[positions], self._fold[positions])

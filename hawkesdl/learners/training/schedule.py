@@ -15,7 +15,6 @@ from hawkesdl.learners.training.course import TrainingCourse, check_finite
 from hawkesdl.learners.training.dropout import with_dropout
 from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
-from hawkesdl.models import contrast
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance
 
@@ -98,12 +97,12 @@ def descend(
         outputs = trainee.learn(batch, schedule)
         if step % (interval * recipe.annealing_checks if schedule.annealing_from else interval) and step < schedule.end:
             continue
-        losses = contrast.loss(trainee.averaged_outputs(validation.inputs), validation)
+        losses = validation.loss(trainee.averaged_outputs(validation.inputs))
         if best_loss < math.inf and not losses.isfinite().all():
             return TrainingCourse(step, "the loss overflowed", curve)
         check_finite(losses, step, trainee.weights)
         loss = losses.sum().item()
-        curve.append((step, contrast.loss(outputs, batch).mean().item(), loss / folds.held_out_events))
+        curve.append((step, batch.loss(outputs).mean().item(), loss / folds.held_out_events))
         if step >= schedule.first_kept:
             schedule.observe(loss)
             if loss <= best_loss:
