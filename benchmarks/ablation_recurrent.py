@@ -1,0 +1,122 @@
+"""What each mechanism of the recurrent learner is worth: the fit without it, beside the fit with it.
+
+    python benchmarks/ablation_recurrent.py data/taxi       a folder with train.parquet and test.parquet
+    python benchmarks/ablation_recurrent.py --without corners --seeds 5
+
+Each cell has a figure for each seed, in millinats per test event. "Default" is the default fit's distance from the
+truth or, for real data, minus its log-likelihood. The last two columns are what is lost without the mechanism.
+"""
+
+import argparse
+import logging
+import math
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from ablation import changed
+from processes import CASES, Case, Window, renewal, users
+from scipy import stats
+
+import hawkesdl
+from hawkesdl.learners.recurrent import learner
+from hawkesdl.learners.recurrent.recipe import RECIPE
+
+TRAINING_EVENTS, TEST_EVENTS = 20_000, 40_000
+
+
+def timetable(rng, size, kinds=6, spread=0.1) -> Window:
+    """The types are equally likely, and each is followed by a wait within about 10% of its usual one."""
+    types = rng.integers(kinds, size=size)
+    law = stats.lognorm(spread, scale=2.0 ** np.roll(types, 1))
+    waits = law.rvs(random_state=rng)
+    return waits.cumsum(), types, law.logpdf(waits)[1:] - np.log(kinds)
+
+
+_TWO_RANGES = stats.rv_histogram(([0.5, 0, 0.5], [0.1, 0.2, 1, 1.5]), density=False).freeze()
+PROCESSES = CASES | {
+    "two-ranges": Case(partial(renewal, law=_TWO_RANGES), 2, 10_000),
+    "timetable": Case(timetable, 2, 10_000),
+    "100-types": Case(partial(users, kinds=100, taste=0.03), 500, 40),
+}
+
+_NO_DELAYS = {"linear.lag_pairs": math.inf}
+# Each mechanism: the values of the recipe that switch it off, and the processes that it is tried on.
+MECHANISMS: dict[str, tuple[dict[str, Any], list[str]]] = {
+    "delay-kernel": (_NO_DELAYS, ["delayed", "power-law"]),
+    "corners": ({"kernels.most_corners": 0}, ["two-ranges", "timetable", "renewal"]),
+    "sharp-quantiles": ({"kernels.sharp_share": math.inf}, ["timetable"]),
+    "class-recurrence": ({"linear.memories": ()}, ["users", "100-types", "regimes"]),
+    "linear-models": (
+        _NO_DELAYS | {"linear.entry_price": math.inf},
+        ["power-law", "chain", "renewal", "users", "regimes"],
+    ),
+    "class-effects": ({"linear.least_class": math.inf}, ["chain", "regimes"]),
+    "linear-pilot": ({"ensemble.head_start": math.inf}, ["users", "regimes", "inhibition"]),
+    "plain-pilot": ({"ensemble.head_start": -1e9, "ensemble.slow_start": 1e9}, ["timetable", "regimes", "inhibition"]),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """truth: the true log-likelihood per test event, or 0 for real data."""
+
+    seed: int
+    training: pd.DataFrame
+    test: pd.DataFrame
+    truth: float
+
+
+def simulated(case: Case, seed: int) -> Sample:
+    training = case.draw(2 * seed, TRAINING_EVENTS // case.events)[0]
+    return Sample(seed, training, *case.draw(2 * seed + 1, TEST_EVENTS // case.events))
+
+
+def real(folder: Path, seed: int) -> Sample:
+    training, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
+    return Sample(seed, training.head(TRAINING_EVENTS), test, 0)
+
+
+def errors(sample: Sample, values: dict[str, Any]) -> np.ndarray:
+    """Millinats per test event: in all, and the part that the types make up."""
+    settings = {"training.threads": 1}
+    with patch.object(learner, "RECIPE", changed(RECIPE, values)):
+        fitted = hawkesdl.fit(
+            sample.training, method="likelihood", learner="recurrent", holdout=0, seed=sample.seed, overrides=settings
+        )
+    metrics = hawkesdl.evaluate(fitted, sample.test, overrides={"evaluation.figures": False}).metrics
+    return 1000 * np.array([sample.truth - metrics["log_likelihood_per_event"], metrics["type_log_loss"]])
+
+
+def cell(figures: np.ndarray, sign: str = "+") -> str:
+    return ", ".join(f"{figure:{sign}.1f}" for figure in figures)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--without", default=",".join(MECHANISMS))
+    parser.add_argument("--seeds", type=int, default=2)
+    given = parser.parse_args()
+    logging.getLogger("hawkesdl").disabled = True
+    folders = {folder.name: folder for folder in given.folders}
+
+    @cache
+    def measured(case: str, without: str | None = None) -> np.ndarray:
+        draw = partial(real, folders[case]) if case in folders else partial(simulated, PROCESSES[case])
+        return np.array([errors(draw(seed), MECHANISMS[without][0] if without else {}) for seed in range(given.seeds)])
+
+    print("| Without | Case | Default | Lost in the times | Lost in the types |\n|---|---|--:|--:|--:|")
+    for name in given.without.split(","):
+        for case in [*MECHANISMS[name][1], *folders]:
+            in_all, in_types = (measured(case, name) - measured(case)).T
+            cells = cell(measured(case)[:, 0], sign=""), cell(in_all - in_types), cell(in_types)
+            print(f"| {name} | {case} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
