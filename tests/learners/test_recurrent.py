@@ -16,11 +16,11 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.learners.recurrent import encoders
+from hawkesdl.learners.recurrent.fit_setup import FitSetup
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.positive import fit_positive
 from hawkesdl.learners.recurrent.recipe import RECIPE, LinearRecipe
-from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.seasons import without_idle_course
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.heads import heads_for
@@ -101,10 +101,10 @@ def test_long_waits_are_no_course_in_time_but_a_trend_is():
     def kept(times):
         events = hawkesdl.read_events(pd.DataFrame({"time": times}))
         classes, model = Classes.of(events.frame), ModelSettings(method="likelihood", type_covariates=())
-        request = Request(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
+        setup = FitSetup(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
         proposed = propose_baseline(events, model, False).baseline
         assert proposed.terms
-        return bool(without_idle_course(proposed, request))
+        return bool(without_idle_course(proposed, setup))
 
     assert kept(np.sort(1000 * np.sqrt(1 + 3 * np.random.default_rng(1).random(4000))))
     assert not kept(np.random.default_rng(14).pareto(0.9, 4000).cumsum())

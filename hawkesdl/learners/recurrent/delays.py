@@ -9,7 +9,7 @@ import numpy as np
 
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.recipe import LinearRecipe
-from hawkesdl.learners.recurrent.steps import Moments, Steps
+from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
 from hawkesdl.models.baseline.shapes import stepped_shape
 
 _DISPERSION = 1.0  # the pairs in a narrow bin are about Poisson, however bursty the events
@@ -30,7 +30,13 @@ class DelayBins:
 
     @classmethod
     def of(
-        cls, steps: Steps, ends: Moments, pieces: Moments, weights: np.ndarray, kernels: Kernels, recipe: LinearRecipe
+        cls,
+        steps: EventSequence,
+        ends: Spans,
+        pieces: Spans,
+        weights: np.ndarray,
+        kernels: Kernels,
+        recipe: LinearRecipe,
     ) -> "DelayBins | None":
         """Bins for events at `ends` and the weighted time `pieces`, or None if the rate never rises with the delay."""
         reached = steps.lagged(ends, recipe.lag_depth // 2, np.inf)[-1][1].ages
@@ -38,12 +44,14 @@ class DelayBins:
             return None
         reach, tick = float(np.median(reached)), kernels.tick
         rows, pairs = _joined(steps.lagged(ends, recipe.lag_depth, reach))
-        owners, spans = _joined(steps.lagged(pieces, recipe.lag_depth, reach))
+        owners, exposed_pairs = _joined(steps.lagged(pieces, recipe.lag_depth, reach))
         ordered = np.sort(pairs.ages)
         fine = ordered[:: -max(recipe.lag_pairs, len(ordered) // recipe.lag_bins)]
         fine = np.unique([0, *(tick * np.rint(fine / tick) if tick else fine)])
-        sizes = steps.sizes[spans.steps] * weights[owners]
-        exposed = _time_up_to(fine, spans.ages - spans.lengths, sizes) - _time_up_to(fine, spans.ages, sizes)
+        sizes = steps.sizes[exposed_pairs.steps] * weights[owners]
+        exposed = _time_up_to(fine, exposed_pairs.ages - exposed_pairs.lengths, sizes) - _time_up_to(
+            fine, exposed_pairs.ages, sizes
+        )
         bins = (np.searchsorted(fine, pairs.ages - tick / 2) - 1).clip(0)
         counts, exposures = np.bincount(bins, steps.sizes[pairs.steps], len(fine) - 1), np.diff(exposed).clip(0)
         levels = stepped_shape(counts, exposures * counts.sum() / exposures.sum(), _DISPERSION).values
@@ -64,10 +72,10 @@ class DelayBins:
         return replace(kernels, delays=self.delays, areas=areas / areas[-1] * kernels.mean_wait, depth=depth)
 
 
-def _joined(lagged: list[tuple[np.ndarray, Moments]]) -> tuple[np.ndarray, Moments]:
+def _joined(lagged: list[tuple[np.ndarray, Spans]]) -> tuple[np.ndarray, Spans]:
     columns = zip(*((rows, own.steps, own.ages, own.lengths) for rows, own in lagged), strict=True)
     rows, *rest = map(np.concatenate, columns)
-    return rows, Moments(*rest)
+    return rows, Spans(*rest)
 
 
 def _time_up_to(delays: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:

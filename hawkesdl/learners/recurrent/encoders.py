@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, Role, State
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, MemberSpec, State
 from hawkesdl.learners.training.workers import seeded
 
 _BLOCK = 32_768  # steps that are encoded at a time
@@ -29,14 +29,14 @@ def lstm(inputs: int, width: int, num_layers: int = 1) -> nn.LSTM:
     return module
 
 
-def build_member(architecture: Architecture, role: Role, encoder: Encoder, device: torch.device) -> Member:
+def build_member(architecture: Architecture, spec: MemberSpec, encoder: Encoder, device: torch.device) -> Member:
     """Build a member, and check that its encoder reads neither later steps nor other windows."""
     if architecture.layers > 1:
         encoder = partial(encoder, num_layers=architecture.layers)
-    with seeded(role.seed, device), torch.no_grad():
+    with seeded(spec.seed, device), torch.no_grad():
         values = torch.randn(6, 3, architecture.width).to(device)
         try:
-            member = Member(architecture, role, encoder).to(device).eval()
+            member = Member(architecture, spec, encoder).to(device).eval()
             whole = member.encoder(values, None)[0]
             first, state = member.encoder(values[:2, :2], zero_state(member, 2))
             second, state = member.encoder(values[2:, :2], state)

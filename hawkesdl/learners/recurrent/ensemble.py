@@ -12,77 +12,86 @@ import numpy as np
 import torch
 
 from hawkesdl.learners.recurrent.encoders import build_member
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, Footing, Member, RecurrentNetwork, Role
+from hawkesdl.learners.recurrent.network import (
+    Architecture,
+    BaseModelName,
+    Encoder,
+    Member,
+    MemberSpec,
+    RecurrentNetwork,
+)
 from hawkesdl.learners.recurrent.recipe import DescentRecipe, EnsembleRecipe
-from hawkesdl.learners.recurrent.tables import Tables
-from hawkesdl.learners.recurrent.training import TRUSTS, Split, Trained, train_member
+from hawkesdl.learners.recurrent.training import MIXTURE_WEIGHTS, Split, Trained, train_member
+from hawkesdl.learners.recurrent.training_data import TrainingData
 from hawkesdl.learners.training.workers import Workers
 from hawkesdl.models.rows import FOLDS, folds_at
 from hawkesdl.notices import notify
 from hawkesdl.progress import Advance
 from hawkesdl.seeds import derive
 
-_FOOTINGS: tuple[Footing, ...] = ("linear", "plain")
+_BASE_MODELS: tuple[BaseModelName, ...] = ("linear", "plain")
 _CLASSES = 1  # among the two parts of a gain, after the rate
 
 
 def train_ensemble(
     architecture: Architecture,
     encoder: Encoder,
-    tables: Tables,
+    data: TrainingData,
     further: int | None,
     seed: int,
     recipe: EnsembleRecipe,
     team: Workers,
 ) -> tuple[RecurrentNetwork, list[Trained]]:
     """Return the mixture and every member trained. `further` overrides how many members follow the pilots."""
-    steps, device = len(tables.codes), tables.codes.device
-    splits = _splits(tables, 0, recipe)
+    steps, device = len(data.codes), data.codes.device
+    splits = _splits(data, 0, recipe)
 
-    def train(jobs: list[tuple[Footing, Footing, int]], effort: float) -> list[Trained]:
-        roles = [Role(*job[:2], derive(seed, "training", "member", *map(str, job))) for job in jobs]
-        members = [tables.started(build_member(architecture, role, encoder, device)) for role in roles]
-        return _train(members, [splits[job[2] % len(splits)] for job in jobs], tables, effort, recipe.descent, team)
+    def train(jobs: list[tuple[BaseModelName, BaseModelName, int]], effort: float) -> list[Trained]:
+        specs = [MemberSpec(*job[:2], derive(seed, "training", "member", *map(str, job))) for job in jobs]
+        members = [data.started(build_member(architecture, spec, encoder, device)) for spec in specs]
+        return _train(members, [splits[job[2] % len(splits)] for job in jobs], data, effort, recipe.descent, team)
 
     trained, trust = [], np.zeros((0, 2))
     if splits:
-        pilots = [(own if tables.pieces else None, own if tables.events else None, 0) for own in _FOOTINGS]
+        pilots = [(own if data.pieces else None, own if data.events else None, 0) for own in _BASE_MODELS]
         trained = train(pilots, recipe.pilot_effort)
         varied = steps < recipe.many_steps
-        footings = [_promising(trained, part, varied, recipe) for part in range(2)]
-        if recipe.required and footings == [[None], [None]]:
-            footings = [[footing] for footing in pilots[0][:2]]
-        of_rate, of_classes = footings
-        if footings != [[None], [None]]:
+        base_models = [_promising(trained, part, varied, recipe) for part in range(2)]
+        if recipe.required and base_models == [[None], [None]]:
+            base_models = [[base_model] for base_model in pilots[0][:2]]
+        of_rate, of_classes = base_models
+        if base_models != [[None], [None]]:
             count, effort = (4, 1.0) if varied else (2, recipe.long_effort)
             numbers = range(1, 1 + (further or count))
             trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
-        trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(footings)])
+        trust = np.column_stack([_trust(trained, part, own, recipe) for part, own in enumerate(base_models)])
         if recipe.required and not trust.any():
-            trust = TRUSTS[1] * np.column_stack([_shares(trained, part, kept) for part, kept in enumerate(footings)])
+            trust = MIXTURE_WEIGHTS[1] * np.column_stack(
+                [_shares(trained, part, kept) for part, kept in enumerate(base_models)]
+            )
     elif recipe.required:
         notify(f"Under {recipe.least_steps} events no network is trained, so the settings of the networks do nothing.")
     kept = np.flatnonzero(trust.any(1))
     network = RecurrentNetwork(architecture, [trained[number].member for number in kept])
-    network.trust.copy_(torch.from_numpy(trust[kept]))
-    network.linear.copy_(torch.from_numpy(tables.starts["weights"]))
+    network.mixture_weights.copy_(torch.from_numpy(trust[kept]))
+    network.linear.copy_(torch.from_numpy(data.starts["weights"]))
     return network.to(device), trained
 
 
 def resume_ensemble(
-    earlier: RecurrentNetwork, tables: Tables, seen: float, recipe: EnsembleRecipe, team: Workers
+    earlier: RecurrentNetwork, data: TrainingData, seen: float, recipe: EnsembleRecipe, team: Workers
 ) -> tuple[RecurrentNetwork, list[Trained]]:
     """Train a copy of `earlier` further, leaving out the share of the steps that it has already `seen`."""
-    network, splits = deepcopy(earlier).to(tables.codes.device), _splits(tables, seen, recipe)
+    network, splits = deepcopy(earlier).to(data.codes.device), _splits(data, seen, recipe)
     members = [cast(Member, own) for own in network.members] if splits else []
     splits = [splits[number % len(splits)] for number in range(len(members))]
-    return network, _train(members, splits, tables, recipe.resumed_effort, recipe.resumed, team)
+    return network, _train(members, splits, data, recipe.resumed_effort, recipe.resumed, team)
 
 
-def _splits(tables: Tables, seen: float, recipe: EnsembleRecipe) -> list[Split]:
+def _splits(data: TrainingData, seen: float, recipe: EnsembleRecipe) -> list[Split]:
     """One split per fold of the steps after the share `seen`, or no splits if those steps are too few."""
-    starts, first = tables.chunks.starts, seen * len(tables.codes)
-    steps, new = len(tables.codes) - first, np.flatnonzero(starts >= first)
+    starts, first = data.segments.starts, seen * len(data.codes)
+    steps, new = len(data.codes) - first, np.flatnonzero(starts >= first)
     folds = folds_at((starts[new] - first) / max(steps, 1)) % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
     if steps < recipe.least_steps or len(np.unique(folds)) < 2:
         return []
@@ -90,15 +99,15 @@ def _splits(tables: Tables, seen: float, recipe: EnsembleRecipe) -> list[Split]:
 
 
 def _train(
-    members: list[Member], splits: list[Split], tables: Tables, effort: float, recipe: DescentRecipe, team: Workers
+    members: list[Member], splits: list[Split], data: TrainingData, effort: float, recipe: DescentRecipe, team: Workers
 ) -> list[Trained]:
     def run(number: int, advance: Advance) -> Trained:
-        return train_member(members[number], tables, splits[number], effort, recipe, advance)
+        return train_member(members[number], data, splits[number], effort, recipe, advance)
 
     return team.map_with_progress(run, range(len(members)), [1] * len(members))
 
 
-def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleRecipe) -> list[Footing]:
+def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleRecipe) -> list[BaseModelName]:
     """The footing whose pilot gained more, if either gained. If `varied`, a close runner-up is kept too."""
     gains = np.array([own.gains[part].max() for own in pilots])
     head_start = recipe.head_start * pilots[0].held_steps
@@ -107,22 +116,24 @@ def _promising(pilots: list[Trained], part: int, varied: bool, recipe: EnsembleR
     kept = np.isfinite(ranks) & (ranks >= ranks.max() - near)
     if varied and part == _CLASSES:
         kept[1] |= gains[1] > max(recipe.promise, recipe.slow_start * gains[0])
-    return [footing for footing, own in zip(_FOOTINGS, kept, strict=True) if own] or [None]
+    return [base_model for base_model, own in zip(_BASE_MODELS, kept, strict=True) if own] or [None]
 
 
-def _shares(trained: list[Trained], part: int, footings: list[Footing]) -> np.ndarray:
+def _shares(trained: list[Trained], part: int, base_models: list[BaseModelName]) -> np.ndarray:
     """Among the members on these footings, in proportion to their training effort."""
-    roles = [(own.member.role.rate, own.member.role.classes)[part] for own in trained]
+    specs = [(own.member.spec.rate, own.member.spec.classes)[part] for own in trained]
     efforts = np.array(
-        [own.effort * (role in footings and bool(role)) for own, role in zip(trained, roles, strict=True)]
+        [own.effort * (spec in base_models and bool(spec)) for own, spec in zip(trained, specs, strict=True)]
     )
     return efforts / (efforts.sum() or 1)
 
 
-def _trust(trained: list[Trained], part: int, footings: list[Footing], recipe: EnsembleRecipe) -> np.ndarray:
+def _trust(trained: list[Trained], part: int, base_models: list[BaseModelName], recipe: EnsembleRecipe) -> np.ndarray:
     """Each member's share of the mixture. All are 0 if the gain could be chance."""
-    shares = _shares(trained, part, footings)
-    gains = sum((own.gains[part] for own, share in zip(trained, shares, strict=True) if share), np.zeros(len(TRUSTS)))
+    shares = _shares(trained, part, base_models)
+    gains = sum(
+        (own.gains[part] for own, share in zip(trained, shares, strict=True) if share), np.zeros(len(MIXTURE_WEIGHTS))
+    )
     if gains.max() <= recipe.worth * np.count_nonzero(shares):
         return np.zeros(len(trained))
-    return TRUSTS[gains.argmax()] * shares
+    return MIXTURE_WEIGHTS[gains.argmax()] * shares

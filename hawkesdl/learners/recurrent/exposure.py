@@ -12,7 +12,7 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
-from hawkesdl.learners.recurrent.steps import Moments, Steps
+from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Exposure:
     arrivals: the number of events at its end.
     """
 
-    pieces: Moments
+    pieces: Spans
     middles: np.ndarray
     weights: np.ndarray
     arrivals: np.ndarray
@@ -35,7 +35,7 @@ class Exposure:
         events: EventTable,
         at_events: pd.DataFrame,
         names: list[str],
-        steps: Steps,
+        steps: EventSequence,
         kernels: Kernels,
         varying: bool,
         recipe: Recipe,
@@ -52,7 +52,7 @@ class Exposure:
         longest = events.duration / np.clip(len(events), *recipe.baseline_cuts) if varying else None
         nodes, shares = whole_pieces(events, bool(names), longest)
         past = Past(times, edges, nodes.times, edges[nodes.windows], nodes.seen)
-        pieces = steps.moments(past, kernels, nodes.weights)
+        pieces = steps.spans(past, kernels, nodes.weights)
         # An event ends the last piece that does not see it.
         ending = np.searchsorted(nodes.seen, timed, side="right") - 1
         arrivals = np.bincount(ending, minlength=len(nodes))
@@ -77,6 +77,6 @@ class Exposure:
         covariates = pd.concat([self.covariates, covariates], ignore_index=True).iloc[order]
         return Exposure(self.pieces[rows], self.middles[rows], self.weights[rows] * ~own, own.astype(int), covariates)
 
-    def ends(self, tick: float) -> Moments:
+    def ends(self, tick: float) -> Spans:
         """The last tick of each piece."""
-        return Moments(self.pieces.steps, self.pieces.ages, np.full(len(self.pieces), tick))
+        return Spans(self.pieces.steps, self.pieces.ages, np.full(len(self.pieces), tick))

@@ -1,7 +1,7 @@
 """The past as a recurrent model reads it: columns at any time, from one pass of the encoders over the events."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,16 +18,16 @@ from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 from hawkesdl.learners.recurrent.linear_rate import LinearRate
 from hawkesdl.learners.recurrent.linear_shares import LinearShares
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
-from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence, Spans
 from hawkesdl.learners.training.workers import Workers, workers
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearModels:
     """The parts of a recurrent model other than its networks. `classes` are those that it predicts."""
 
     classes: Classes
-    reading: Reading
+    features: Annotated[EventFeatures, Field(alias="reading")]
     rate: LinearRate | None
     shares: LinearShares
 
@@ -36,7 +36,7 @@ class Linear:
         """How many weights are in use. The shares add up to 1, which fixes one of theirs."""
         count = sum(map(np.count_nonzero, (self.shares.backgrounds, self.shares.effects, self.shares.recurrence))) - 1
         if self.rate is not None:
-            hats, used = np.split(self.rate.weights, [len(self.reading.kernels.knots)])
+            hats, used = np.split(self.rate.weights, [len(self.features.kernels.knots)])
             count += len(np.unique(hats)) + int(np.count_nonzero(self.rate.mix[:, used > 0]))
         return int(count)
 
@@ -48,16 +48,16 @@ class _Pass:
     summaries: (steps, members, values). habits: (steps, classes).
     """
 
-    steps: Steps
+    steps: EventSequence
     summaries: Tensor
-    habits: np.ndarray
+    offsets: np.ndarray
     source: tuple[Any, ...]
 
 
-class Recurrence:
+class Predictor:
     """The linear models and the networks. It keeps its latest pass, as scores ask about the same events many times."""
 
-    def __init__(self, linear: Linear, network: RecurrentNetwork, threads: int | None = None) -> None:
+    def __init__(self, linear: LinearModels, network: RecurrentNetwork, threads: int | None = None) -> None:
         self.linear, self.network, self.threads = linear, network.eval(), threads
         self._latest: _Pass | None = None
 
@@ -74,66 +74,66 @@ class Recurrence:
         table = np.empty((len(past.stop), width), np.float32)
         with workers(self.threads) as team:
             done = self._pass(frame, past, strict, team)
-            moments = done.steps.moments(past, self.linear.reading.kernels)
+            spans = done.steps.spans(past, self.linear.features.kernels)
 
             def fill(part: slice) -> None:
-                features = self._features(done, moments[part])
-                table[part] = (self.answer(features, features[:, :0]) if answered else features).cpu().numpy()
+                columns = self._columns(done, spans[part])
+                table[part] = (self.answer(columns, columns[:, :0]) if answered else columns).cpu().numpy()
 
             team.map(fill, parts(len(table)))
         return table
 
-    def answer(self, features: Tensor, covariates: Tensor, marks: bool = True) -> Tensor:
+    def answer(self, columns: Tensor, covariates: Tensor, marks: bool = True) -> Tensor:
         """The log-intensity of each class or, in a ratio model, its log-probability."""
         network = self.network
-        summaries, waits, shares, bases = features.split(list(self.widths.values()), 1)
-        summaries = summaries.reshape(len(features), len(network.members), 2 * network.architecture.width)
+        summaries, waits, shares, bases = columns.split(list(self.widths.values()), 1)
+        summaries = summaries.reshape(len(columns), len(network.members), 2 * network.architecture.width)
         logs = network.log_probabilities(summaries, waits, covariates, shares, marks)
         if self.linear.rate is None:
             return logs
         return logs + (network.weights(summaries, covariates) * bases).sum(1, keepdim=True).log()
 
-    def _features(self, done: _Pass, moments: Moments) -> Tensor:
-        linear, kernels, steps = self.linear, self.linear.reading.kernels, done.steps
-        shares = linear.shares.logs(done.habits[moments.steps], steps.counts_at(moments, kernels))
-        columns = [kernels.describe(moments.ages), shares]
+    def _columns(self, done: _Pass, spans: Spans) -> Tensor:
+        linear, kernels, steps = self.linear, self.linear.features.kernels, done.steps
+        shares = linear.shares.logs(done.offsets[spans.steps], steps.counts_at(spans, kernels))
+        pieces = [kernels.describe(spans.ages), shares]
         if linear.rate is not None:
-            columns.append(linear.rate.bases(steps, moments, kernels))
-        rows, others = (torch.from_numpy(own).to(done.summaries.device) for own in (moments.steps, np.hstack(columns)))
+            pieces.append(linear.rate.bases(steps, spans, kernels))
+        rows, others = (torch.from_numpy(own).to(done.summaries.device) for own in (spans.steps, np.hstack(pieces)))
         return torch.cat([done.summaries.index_select(0, rows).flatten(1), others], 1)
 
     def _pass(self, frame: pd.DataFrame, past: Past, strict: bool, team: Workers) -> _Pass:
-        reading, network, device = self.linear.reading, self.network, self.network.trust.device
-        codes, values = reading.classes.codes(frame), reading.values(frame)
+        features, network, device = self.linear.features, self.network, self.network.mixture_weights.device
+        codes, values = features.classes.codes(frame), features.values(frame)
         source: tuple[Any, ...] = (past.times.copy(), past.edges, codes, values, strict)
         if (latest := self._latest) is not None and all(
             np.array_equal(*pair) for pair in zip(latest.source, source, strict=True)
         ):
             return latest
-        steps = Steps.of(reading, past, codes, values, strict)
+        steps = EventSequence.of(features, past, codes, values, strict)
         summaries = torch.empty(len(steps), len(network.members), 2 * network.architecture.width, device=device)
         if network.members:
-            inputs, classes = (torch.from_numpy(own).to(device) for own in (steps.all_inputs(reading), steps.codes))
+            inputs, classes = (torch.from_numpy(own).to(device) for own in (steps.all_inputs(features), steps.codes))
             jobs = zip(network.members, summaries.unbind(1), strict=True)
             team.map(lambda job: summarise(cast(Member, job[0]), inputs, classes, steps.edges, job[1]), jobs)
-        habits = self.linear.shares.habits(steps, self.linear.classes.codes(frame))
-        self._latest = latest = _Pass(steps, summaries, habits, source)
+        offsets = self.linear.shares.offsets(steps, self.linear.classes.codes(frame))
+        self._latest = latest = _Pass(steps, summaries, offsets, source)
         return latest
 
 
 class RecurrentHistory(History):
     """The history of a recurrent model. Its `scales` only say how finely to integrate, and how far back to look."""
 
-    recurrence: InstanceOf[Recurrence] = Field(exclude=True, description="What computes the columns.")
+    predictor: InstanceOf[Predictor] = Field(exclude=True, description="What computes the columns.")
     answered: bool = Field(description="With no covariates to wait for, the columns are the model's own answers.")
 
     @property
     def names(self) -> tuple[str, ...]:
         if self.answered:
-            return tuple(f"{LEARNED_PREFIX}{name}" for name in self.recurrence.linear.classes.names)
-        widths = self.recurrence.widths.items()
+            return tuple(f"{LEARNED_PREFIX}{name}" for name in self.predictor.linear.classes.names)
+        widths = self.predictor.widths.items()
         return tuple(f"{LEARNED_PREFIX}{group}_{n}" for group, width in widths for n in range(width))
 
     def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
-        table = self.recurrence.read(frame, past, self.strict, self.answered)
+        table = self.predictor.read(frame, past, self.strict, self.answered)
         return pd.DataFrame(table, columns=list(self.names), copy=False)

@@ -13,12 +13,12 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.encoders import lstm
 from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
-from hawkesdl.learners.recurrent.groundwork import Groundwork
+from hawkesdl.learners.recurrent.fit_setup import FitSetup
+from hawkesdl.learners.recurrent.linear_fit import LinearFit
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
-from hawkesdl.learners.recurrent.network import Architecture, Choice, Encoder, Member, RecurrentNetwork
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, ReadoutSpec, RecurrentNetwork
 from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
-from hawkesdl.learners.recurrent.request import Request
 from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
 from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
@@ -46,7 +46,7 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
     heads = [replace(h, covariates=tuple(measured(h.covariates, events.history))) for h in heads_for(model, classes)]
     device = choose_device(training.device)
     outcomes = list(outcomes_to_read(events, model.outcomes, specification.weights))
-    request = Request(
+    setup = FitSetup(
         events,
         classes,
         specification.classes,
@@ -57,20 +57,20 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
         device,
         specification.with_survey,
     )
-    if request.timed:
+    if setup.timed:
         check_no_fixed_delay(events)
     with workers(training.threads) as team:
         if specification.start is not None:
             earlier = cast(RecurrentModel, specification.start.model)
-            return _fit_under(earlier.description.baseline, request, specification, team, earlier)
-        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if request.timed else None
-        first = first_baseline(proposal, request)
-        fitted = _fit_under(first, request, specification, team)
+            return _fit_under(earlier.description.baseline, setup, specification, team, earlier)
+        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if setup.timed else None
+        first = first_baseline(proposal, setup)
+        fitted = _fit_under(first, setup, specification, team)
         if proposal is not None and (len(events) < recipe.settled_cycles or first != proposal.baseline):
-            baseline, change = refitted_baseline(fitted, request, proposal, model.baseline == "auto")
+            baseline, change = refitted_baseline(fitted, setup, proposal, model.baseline == "auto")
             if change > recipe.baseline_change:
                 del fitted  # it holds its pass over the events
-                return _fit_under(baseline, request, specification, team)
+                return _fit_under(baseline, setup, specification, team)
     return fitted
 
 
@@ -103,60 +103,60 @@ def _encoder(model: ModelSettings) -> Encoder:
 
 def _fit_under(
     baseline: Baseline,
-    request: Request,
+    setup: FitSetup,
     specification: Specification,
     team: Workers,
     earlier: RecurrentModel | None = None,
 ) -> RecurrentModel:
-    groundwork = team.run(lambda: Groundwork.of(request, baseline, earlier.description if earlier else None))
-    tables, recipe, start = groundwork.tables, request.recipe.ensemble, specification.start
+    linear_fit = team.run(lambda: LinearFit.of(setup, baseline, earlier.description if earlier else None))
+    data, recipe, start = linear_fit.data, setup.recipe.ensemble, specification.start
     if start and earlier and earlier.network.members:
-        network, trained = resume_ensemble(earlier.network, tables, start.seen, recipe, team)
+        network, trained = resume_ensemble(earlier.network, data, start.seen, recipe, team)
     else:
-        reading = groundwork.linear.reading
-        size = recipe.size_for(len(reading.classes), len(reading.scalings), specification.network)
+        features = linear_fit.linear.features
+        size = recipe.size_for(len(features.classes), len(features.scalings), specification.network)
         descent = replace(recipe.descent, precision=size.precision, pruning=size.pruning, rate=size.rate)
         recipe = replace(recipe, descent=descent.with_settings(specification.training))
-        shape, encoder = _architecture(request, groundwork, size), _encoder(specification.model)
+        shape, encoder = _architecture(setup, linear_fit, size), _encoder(specification.model)
         network, trained = train_ensemble(
-            shape, encoder, tables, specification.network.ensemble, request.seed, recipe, team
+            shape, encoder, data, specification.network.ensemble, setup.seed, recipe, team
         )
-    report = _report(network, trained, groundwork) | baseline.summary()
+    report = _report(network, trained, linear_fit) | baseline.summary()
     points = [("recurrent", *point) for own in trained[-1:] for point in own.curve]
     curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
-    roles = [cast(Member, own).role for own in network.members]
+    specs = [cast(Member, own).spec for own in network.members]
     description = Description(
-        request.heads,
-        groundwork.scalings,
-        groundwork.linear,
+        setup.heads,
+        linear_fit.scalings,
+        linear_fit.linear,
         network.architecture,
-        roles,
-        request.strict,
+        specs,
+        setup.strict,
         baseline,
         report,
     )
     return RecurrentModel.of(description, network, curves, specification.training.threads)
 
 
-def _architecture(request: Request, groundwork: Groundwork, size: Size) -> Architecture:
-    first, *of_marks = request.heads
-    linear, read = groundwork.linear, len(groundwork.linear.reading.classes)
+def _architecture(setup: FitSetup, linear_fit: LinearFit, size: Size) -> Architecture:
+    first, *of_marks = setup.heads
+    linear, read = linear_fit.linear, len(linear_fit.linear.features.classes)
     marked: dict[tuple[int, ...], list[int]] = {}  # types whose marks read the same covariates share a readout
     for head in of_marks:
         classes = [code for code, column in enumerate(head.columns) if column >= 0]
-        marked.setdefault(_positions(head, groundwork.scalings), []).extend(classes)
+        marked.setdefault(_positions(head, linear_fit.scalings), []).extend(classes)
     return Architecture(
         width=size.width,
         hidden=size.hidden,
         depth=size.depth,
-        inputs=groundwork.tables.inputs.shape[1],
-        counts=linear.reading.counts,
-        embedded=read if read > linear.reading.class_sources else 0,
+        inputs=linear_fit.data.inputs.shape[1],
+        counts=linear.features.counts,
+        embedded=read if read > linear.features.class_sources else 0,
         bases=0 if linear.rate is None else len(linear.rate.weights),
-        hats=len(linear.reading.kernels.knots),
+        hats=len(linear.features.kernels.knots),
         groups=first.columns,
-        first=Choice(_positions(first, groundwork.scalings)),
-        marks=tuple(Choice(covariates, tuple(classes)) for covariates, classes in marked.items()),
+        first=ReadoutSpec(_positions(first, linear_fit.scalings)),
+        marks=tuple(ReadoutSpec(covariates, tuple(classes)) for covariates, classes in marked.items()),
         layers=size.layers,
     )
 
@@ -166,13 +166,13 @@ def _positions(head: Head, scalings: list[Scaling]) -> tuple[int, ...]:
     return tuple(position for position, name in enumerate(owners) if name in head.covariates)
 
 
-def _report(network: RecurrentNetwork, trained: list[Trained], groundwork: Groundwork) -> dict[str, Any]:
-    linear, (of_rate, of_classes) = groundwork.linear, np.round(network.trust.sum(0).tolist(), 3).tolist()
+def _report(network: RecurrentNetwork, trained: list[Trained], linear_fit: LinearFit) -> dict[str, Any]:
+    linear, (of_rate, of_classes) = linear_fit.linear, np.round(network.mixture_weights.sum(0).tolist(), 3).tolist()
     report = {
         "parameters": linear.parameters + sum(own.numel() for own in network.parameters()),
         "ensemble": len(network.members),
         "steps": sum(own.curve[-1][0] for own in trained),
     }
     if linear.rate is not None:
-        report |= {"trust_in_rate": of_rate, "delay_kernel": bool(linear.reading.kernels.depth)}
+        report |= {"trust_in_rate": of_rate, "delay_kernel": bool(linear.features.kernels.depth)}
     return report | ({"trust_in_classes": of_classes} if len(linear.classes) > 1 else {})

@@ -18,7 +18,7 @@ from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.positive import Solution, fit_positive
 from hawkesdl.learners.recurrent.recipe import LinearRecipe
-from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence, Spans
 
 _HEADROOM = 4  # times the highest excitation of the training events
 
@@ -35,13 +35,13 @@ class LinearRate:
     caps: Array
     weights: Array
 
-    def bases(self, steps: Steps, moments: Moments, kernels: Kernels) -> np.ndarray:
+    def bases(self, steps: EventSequence, spans: Spans, kernels: Kernels) -> np.ndarray:
         """The mean of each basis function over each moment, as (moments, bases)."""
         mix = self.mix.astype(np.float32)
-        heights = np.minimum(np.einsum("ngs,gs->ns", steps.counts[moments.steps], mix[:, :-1]), self.caps)
-        decays = heights * kernels.decays(moments.ages, moments.lengths)
-        delayed = steps.delayed(moments, kernels) @ mix[:, -1:]
-        return np.hstack([kernels.hats(moments.ages, moments.lengths), decays, delayed], dtype=np.float32)
+        heights = np.minimum(np.einsum("ngs,gs->ns", steps.counts[spans.steps], mix[:, :-1]), self.caps)
+        decays = heights * kernels.decays(spans.ages, spans.lengths)
+        delayed = steps.delayed(spans, kernels) @ mix[:, -1:]
+        return np.hstack([kernels.hats(spans.ages, spans.lengths), decays, delayed], dtype=np.float32)
 
 
 class _Terms(NamedTuple):
@@ -53,7 +53,7 @@ class _Terms(NamedTuple):
     @classmethod
     def of(
         cls,
-        function: Callable[[Moments], np.ndarray],
+        function: Callable[[Spans], np.ndarray],
         exposure: Exposure,
         rows: np.ndarray,
         factors: np.ndarray,
@@ -70,7 +70,7 @@ class _Terms(NamedTuple):
 
 
 def gain_of_factors(
-    steps: Steps,
+    steps: EventSequence,
     exposure: Exposure,
     factors: np.ndarray,
     kernels: Kernels,
@@ -81,9 +81,9 @@ def gain_of_factors(
     share = min(1, recipe.sample / exposure.arrivals.sum())
     rows = np.flatnonzero(rng.random(len(factors)) < share)
 
-    def bases(moments: Moments) -> np.ndarray:
-        decayed = steps.counts[moments.steps].sum(1) * kernels.decays(moments.ages, moments.lengths)
-        return np.hstack([kernels.hats(moments.ages, moments.lengths), decayed])
+    def bases(spans: Spans) -> np.ndarray:
+        decayed = steps.counts[spans.steps].sum(1) * kernels.decays(spans.ages, spans.lengths)
+        return np.hstack([kernels.hats(spans.ages, spans.lengths), decayed])
 
     flat, shaped = (
         fit_positive(*_Terms.of(bases, exposure, rows, own, kernels.tick), recipe).score
@@ -93,23 +93,23 @@ def gain_of_factors(
 
 
 def fit_linear_rate(
-    steps: Steps,
+    steps: EventSequence,
     exposure: Exposure,
     factors: np.ndarray,
-    reading: Reading,
+    features: EventFeatures,
     recipe: LinearRecipe,
     rng: np.random.Generator,
 ) -> tuple[LinearRate, Kernels]:
     """Fit the rate, and add a delay kernel to the kernels if needed. `factors` is the baseline on each piece."""
-    kernels, sources, scales = reading.kernels, steps.counts.shape[1], steps.counts.shape[2]
+    kernels, sources, scales = features.kernels, steps.counts.shape[1], steps.counts.shape[2]
     rows = np.flatnonzero(rng.random(len(factors)) * exposure.arrivals.sum() < recipe.sample)
 
-    def terms(function: Callable[[Moments], np.ndarray]) -> _Terms:
+    def terms(function: Callable[[Spans], np.ndarray]) -> _Terms:
         return _Terms.of(function, exposure, rows, factors, kernels.tick)
 
-    hats = terms(lambda moments: kernels.hats(moments.ages, moments.lengths))
-    counts = terms(lambda moments: steps.counts_at(moments, kernels)[..., :-1].reshape(len(moments), -1))
-    pool = (np.arange(sources) < reading.class_sources).astype(float)
+    hats = terms(lambda spans: kernels.hats(spans.ages, spans.lengths))
+    counts = terms(lambda spans: steps.counts_at(spans, kernels)[..., :-1].reshape(len(spans), -1))
+    pool = (np.arange(sources) < features.class_sources).astype(float)
     # Each design maps its own weights to those of the hats, or of the counts by source and scale.
     constant, free = np.ones((len(kernels.knots), 1)), np.eye(len(kernels.knots))
     none, pooled = np.empty((sources * scales, 0)), np.kron(pool[:, None], np.eye(scales))
@@ -133,7 +133,7 @@ def fit_linear_rate(
         trial = solve(constant, design[1], _Terms(bins.counts, bins.exposures))
         if trial.score > best.score + bins.price:
             kernels = bins.kernel(kernels, trial.weights[-len(bins.exposures) :], recipe.lag_depth)
-            delayed = terms(lambda moments: steps.delayed(moments, kernels))
+            delayed = terms(lambda spans: steps.delayed(spans, kernels))
             design = constant, design[1]
             best = solve(*design, delayed)
             delay_mix = best.weights[-sources:]

@@ -7,14 +7,16 @@ each pair of classes, and so serves hundreds of them.
 """
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from hawkesdl.events.decay import Past, decayed_counts
 from hawkesdl.learners.recurrent.arrays import Array
 from hawkesdl.learners.recurrent.positive import fit_positive
 from hawkesdl.learners.recurrent.recipe import LinearRecipe
-from hawkesdl.learners.recurrent.steps import Moments, Reading, Steps
+from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence, Spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class LinearShares:
 
     backgrounds: Array
     effects: Array
-    loyalties: Array
+    recurrence_factors: Annotated[Array, Field(alias="loyalties")]
     memories: Array
     recurrence: Array
 
@@ -32,27 +34,27 @@ class LinearShares:
         size = len(frequencies)
         return cls(frequencies, np.zeros((counts, size)), np.ones(size), np.ones(1), np.zeros(1))
 
-    def habits(self, steps: Steps, codes: np.ndarray) -> np.ndarray:
+    def offsets(self, steps: EventSequence, codes: np.ndarray) -> np.ndarray:
         """The terms that do not change between events, as (steps, classes). codes: of the events."""
-        habits = np.tile(self.backgrounds.astype(np.float32), (len(steps), 1))
+        offsets = np.tile(self.backgrounds.astype(np.float32), (len(steps), 1))
         if self.recurrence.any():
             past, weights = _in_steps(steps, np.arange(len(steps))), self.recurrence.astype(np.float32)
-            for code, loyalty in enumerate(self.loyalties):
-                habits[:, code] += loyalty * (_recent(past, codes == code, self.memories) @ weights)
-        return habits
+            for code, loyalty in enumerate(self.recurrence_factors):
+                offsets[:, code] += loyalty * (_recent(past, codes == code, self.memories) @ weights)
+        return offsets
 
-    def logs(self, habits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def logs(self, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The log of each class's share, from rows of `habits` and of `Steps.counts_at`."""
-        sizes = habits + counts.reshape(len(counts), len(self.effects)) @ self.effects.astype(np.float32)
+        sizes = offsets + counts.reshape(len(counts), len(self.effects)) @ self.effects.astype(np.float32)
         return np.log(sizes / sizes.sum(1, keepdims=True))
 
 
 def fit_linear_shares(
-    steps: Steps,
-    moments: Moments,
+    steps: EventSequence,
+    spans: Spans,
     codes: np.ndarray,
     belongs: np.ndarray,
-    reading: Reading,
+    features: EventFeatures,
     recipe: LinearRecipe,
     rng: np.random.Generator,
 ) -> LinearShares:
@@ -61,20 +63,20 @@ def fit_linear_shares(
     belongs: (sources, classes), 1 where all of a source's events are of that class.
     """
     rows = np.flatnonzero((rng.random(len(codes)) * len(codes) < recipe.sample) & (codes >= 0))
-    moments, own, size = moments[rows], codes[rows], belongs.shape[1]
-    counts = steps.counts_at(moments, reading.kernels)
+    spans, own, size = spans[rows], codes[rows], belongs.shape[1]
+    counts = steps.counts_at(spans, features.kernels)
     sources, kernels = counts.shape[1:]
     frequencies = (np.bincount(codes + 1, minlength=size + 1)[1:] + 0.5) / (len(codes) + size / 2)
     memories = np.array(recipe.memories)
 
     # First, with weights that all classes share: on every earlier event, and on those of the class itself.
-    pool = (np.arange(sources) < reading.class_sources).astype(np.float32)
+    pool = (np.arange(sources) < features.class_sources).astype(np.float32)
     totals = np.column_stack([np.ones(len(rows), np.float32), pool @ counts])
     recent = np.empty((len(rows), len(memories)), np.float32)
     for code in np.unique(own):
-        recent[own == code] = _recent(_in_steps(steps, moments.steps[own == code]), codes == code, memories)
+        recent[own == code] = _recent(_in_steps(steps, spans.steps[own == code]), codes == code, memories)
     mine = [frequencies[own, None] * totals, np.einsum("ng,ngs->ns", belongs.T[own], counts), recent]
-    everyone = [totals, belongs.sum(1) @ counts, _recent(_in_steps(steps, moments.steps), codes >= 0, memories)]
+    everyone = [totals, belongs.sum(1) @ counts, _recent(_in_steps(steps, spans.steps), codes >= 0, memories)]
     solution = fit_positive(np.hstack(mine, dtype=np.float32), np.hstack(everyone, dtype=np.float32), recipe)
     weights = solution.weights
     if solution.score < np.log(frequencies[own]).sum() + recipe.entry_price:
@@ -82,11 +84,11 @@ def fit_linear_shares(
     background, on_all, on_own, recurrence = np.split(weights, [1, 1 + kernels, 1 + 2 * kernels])
     effects = np.outer(np.outer(pool, on_all), frequencies) + np.kron(belongs, on_own[:, None])
     shared = LinearShares(background * frequencies, effects, np.ones(size), memories, recurrence)
-    return _with_own_effects(shared, shared.habits(steps, codes)[moments.steps], counts, own, recipe)
+    return _with_own_effects(shared, shared.offsets(steps, codes)[spans.steps], counts, own, recipe)
 
 
 def _with_own_effects(
-    shared: LinearShares, habits: np.ndarray, counts: np.ndarray, codes: np.ndarray, recipe: LinearRecipe
+    shared: LinearShares, offsets: np.ndarray, counts: np.ndarray, codes: np.ndarray, recipe: LinearRecipe
 ) -> LinearShares:
     """Each class's weights on each source, where they earn their price.
 
@@ -97,27 +99,27 @@ def _with_own_effects(
     stride = 1 if sources * kernels <= recipe.most_features else 2
     read = np.arange(sources * kernels).reshape(sources, kernels)[:, ::-stride].ravel()
     counts = counts.reshape(len(counts), -1)
-    starts = habits + counts @ shared.effects.astype(np.float32)
-    features = np.column_stack([np.ones(len(counts), np.float32), counts[:, read]])
-    kept, added, sizes = np.ones(starts.shape[1]), np.zeros((features.shape[1], starts.shape[1])), starts
+    starts = offsets + counts @ shared.effects.astype(np.float32)
+    design = np.column_stack([np.ones(len(counts), np.float32), counts[:, read]])
+    kept, added, sizes = np.ones(starts.shape[1]), np.zeros((design.shape[1], starts.shape[1])), starts
     candidates = np.flatnonzero(np.bincount(codes) >= recipe.least_class)
     for _ in range(recipe.class_rounds):
         inverse, chosen = 1 / sizes.sum(1), []
-        exposures, expected = inverse @ features, inverse @ starts
+        exposures, expected = inverse @ design, inverse @ starts
         for code in candidates:
             start = starts[codes == code, code]
-            values = np.column_stack([start, features[codes == code]])
+            values = np.column_stack([start, design[codes == code]])
             solution = fit_positive(values, np.append(expected[code], exposures).astype(float), recipe)
             if solution.score > np.log(start).sum(dtype=float) - expected[code] + recipe.entry_price:
                 kept[code], added[:, code] = solution.weights[0], solution.weights[1:]
                 chosen.append(code)
-        candidates, sizes = np.array(chosen), (starts * kept + features @ added).astype(np.float32)
+        candidates, sizes = np.array(chosen), (starts * kept + design @ added).astype(np.float32)
     effects = shared.effects * kept
     effects[read] += added[1:]
-    return replace(shared, backgrounds=shared.backgrounds * kept + added[0], effects=effects, loyalties=kept)
+    return replace(shared, backgrounds=shared.backgrounds * kept + added[0], effects=effects, recurrence_factors=kept)
 
 
-def _in_steps(steps: Steps, after: np.ndarray) -> Past:
+def _in_steps(steps: EventSequence, after: np.ndarray) -> Past:
     """The events up to each of the steps `after`, on a clock that counts steps."""
     seen = steps.sizes.cumsum()
     first = seen[after - steps.depths[after]]

@@ -4,20 +4,20 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from safetensors.torch import load_file, save
 
 from hawkesdl.errors import RunError
 from hawkesdl.events.classes import Classes
 from hawkesdl.learners.recurrent.arrays import parts
 from hawkesdl.learners.recurrent.encoders import build_member
-from hawkesdl.learners.recurrent.history import Linear, Recurrence, RecurrentHistory
-from hawkesdl.learners.recurrent.network import Architecture, Encoder, RecurrentNetwork, Role
+from hawkesdl.learners.recurrent.history import LinearModels, Predictor, RecurrentHistory
+from hawkesdl.learners.recurrent.network import Architecture, Encoder, MemberSpec, RecurrentNetwork
 from hawkesdl.learners.recurrent.step import RecurrentStep
 from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.learners.training.workers import choose_device, workers
@@ -37,9 +37,9 @@ class Description:
 
     heads: list[Head]
     scalings: list[Scaling]
-    linear: Linear
+    linear: LinearModels
     architecture: Architecture
-    roles: list[Role]
+    specs: Annotated[list[MemberSpec], Field(alias="roles")]
     strict: bool
     baseline: Baseline
     report: dict[str, Any]
@@ -60,19 +60,19 @@ class RecurrentModel:
     @property
     def scalings(self) -> list[Scaling]:
         """Of the present covariates, and of what is read of earlier events."""
-        return [*self.description.scalings, *self.description.linear.reading.scalings]
+        return [*self.description.scalings, *self.description.linear.features.scalings]
 
     @cached_property
     def history(self) -> RecurrentHistory:
-        own, reading = self.description, self.description.linear.reading
-        kernels = reading.kernels
+        own, features = self.description, self.description.linear.features
+        kernels = features.kernels
         return RecurrentHistory(
-            types=reading.classes.types,
-            marks=reading.classes.marks,
+            types=features.classes.types,
+            marks=features.classes.marks,
             scales=tuple(np.clip([min(kernels.knots[1], kernels.scales[0]), kernels.scales[-1]], 1e-9, 1e12)),
             strict=own.strict,
             ordered_ties=not own.strict,
-            recurrence=Recurrence(own.linear, self.network, self.threads),
+            predictor=Predictor(own.linear, self.network, self.threads),
             answered=not own.scalings,
         )
 
@@ -92,16 +92,16 @@ class RecurrentModel:
 
     def _answers(self, states: pd.DataFrame, heads: list[Head]) -> np.ndarray:
         """(rows, classes), by these heads alone."""
-        history, device = self.history, self.network.trust.device
-        features = states[list(history.names)]
+        history, device = self.history, self.network.mixture_weights.device
+        columns = states[list(history.names)]
         if history.answered:
-            return features.to_numpy(float, copy=True)
+            return columns.to_numpy(float, copy=True)
         covariates = covariate_inputs(self.description.scalings, states, heads)
 
         def answer(part: slice) -> np.ndarray:
-            arrays = features.iloc[part].to_numpy(np.float32), covariates[part]
+            arrays = columns.iloc[part].to_numpy(np.float32), covariates[part]
             inputs, known = (torch.tensor(own, device=device) for own in arrays)
-            return history.recurrence.answer(inputs, known, len(heads) > 1).cpu().numpy()
+            return history.predictor.answer(inputs, known, len(heads) > 1).cpu().numpy()
 
         with workers(self.threads) as team:
             answers = team.map(answer, parts(len(states)))
@@ -115,7 +115,7 @@ class RecurrentModel:
         return self.description.report
 
     def save(self, folder: Path) -> None:
-        saved = TypeAdapter(Description).dump_python(self.description, mode="json")
+        saved = TypeAdapter(Description).dump_python(self.description, mode="json", by_alias=True)
         (folder / _DESCRIPTION).write_text(json.dumps(saved))
         tensors = {name: own.cpu().contiguous().clone() for name, own in self.network.state_dict().items()}
         (folder / _WEIGHTS).write_bytes(save(tensors))
@@ -132,7 +132,7 @@ class RecurrentModel:
     def load(folder: Path, device: str, encoder: Encoder) -> "RecurrentModel":
         saved = TypeAdapter(Description).validate_python(json.loads((folder / _DESCRIPTION).read_text()))
         place = choose_device(device)
-        members = [build_member(saved.architecture, role, encoder, place) for role in saved.roles]
+        members = [build_member(saved.architecture, spec, encoder, place) for spec in saved.specs]
         network = RecurrentNetwork(saved.architecture, members).to(place)
         try:
             network.load_state_dict(load_file(folder / _WEIGHTS))

@@ -17,14 +17,14 @@ from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 Encoder = Callable[..., nn.Module]
 State = Any  # a tensor or a tuple of them, each with the sequences on its second axis
 # What a readout corrects: the linear model, or one that ignores all events but the latest. None: there is no readout.
-Footing = Literal["linear", "plain"] | None
+BaseModelName = Literal["linear", "plain"] | None
 
 LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
 _BEND = 2  # the size of the first weights on a lone covariate
 
 
 @dataclass(frozen=True)
-class Choice:
+class ReadoutSpec:
     """A softmax's inputs, as positions among the covariates, and the classes whose marks it tells apart."""
 
     covariates: tuple[int, ...]
@@ -51,20 +51,20 @@ class Architecture:
     bases: int
     hats: int
     groups: tuple[int, ...]
-    first: Choice
-    marks: tuple[Choice, ...]
+    first: ReadoutSpec
+    marks: tuple[ReadoutSpec, ...]
     layers: int = 1
 
 
 @dataclass(frozen=True)
-class Role:
+class MemberSpec:
     """What a member corrects, for the rate and for the classes.
 
     If the linear models have the wrong form, a network learns faster from scratch than by undoing them.
     """
 
-    rate: Footing
-    classes: Footing
+    rate: BaseModelName
+    classes: BaseModelName
     seed: int
 
 
@@ -75,8 +75,8 @@ class Readout(nn.Sequential):
     not pull them there from a straight line.
     """
 
-    def __init__(self, shape: Architecture, choice: Choice, waits: int, outputs: int) -> None:
-        known, covariates = 2 * shape.width + waits, len(choice.covariates)
+    def __init__(self, shape: Architecture, spec: ReadoutSpec, waits: int, outputs: int) -> None:
+        known, covariates = 2 * shape.width + waits, len(spec.covariates)
         first, last = nn.Linear(known + covariates, shape.hidden), nn.Linear(shape.hidden, outputs)
         super().__init__(first, nn.SiLU())
         for _ in range(shape.depth - 1):
@@ -98,21 +98,21 @@ class Member(nn.Module):
     frequencies: Tensor
     groups: Tensor
 
-    def __init__(self, architecture: Architecture, role: Role, encoder: Encoder) -> None:
+    def __init__(self, architecture: Architecture, spec: MemberSpec, encoder: Encoder) -> None:
         super().__init__()
-        self.architecture, self.role, shape = architecture, role, architecture
-        counted = "linear" in (role.rate, role.classes)
+        self.architecture, self.spec, shape = architecture, spec, architecture
+        counted = "linear" in (spec.rate, spec.classes)
         self.read = nn.Linear(shape.inputs if counted else shape.inputs - shape.counts, shape.width)
         self.embedding = nn.Embedding(shape.embedded + 1, shape.width) if shape.embedded else None
         if self.embedding is not None:
             nn.init.normal_(self.embedding.weight, std=0.1)
         self.encoder = encoder(shape.width, shape.width)
 
-        bases, columns = {"linear": shape.bases, "plain": shape.hats, None: 0}[role.rate], max(shape.groups) + 1
-        marks = shape.marks if role.classes else ()
-        self.rate = Readout(shape, shape.first, 0, bases) if role.rate else None
-        self.first = Readout(shape, shape.first, WAIT_FEATURES, columns) if role.classes and columns > 1 else None
-        self.marks = nn.ModuleList(Readout(shape, choice, WAIT_FEATURES, len(choice.classes)) for choice in marks)
+        bases, columns = {"linear": shape.bases, "plain": shape.hats, None: 0}[spec.rate], max(shape.groups) + 1
+        marks = shape.marks if spec.classes else ()
+        self.rate = Readout(shape, shape.first, 0, bases) if spec.rate else None
+        self.first = Readout(shape, shape.first, WAIT_FEATURES, columns) if spec.classes and columns > 1 else None
+        self.marks = nn.ModuleList(Readout(shape, spec, WAIT_FEATURES, len(spec.classes)) for spec in marks)
         self.register_buffer("start", torch.zeros(bases))
         self.register_buffer("frequencies", torch.zeros(len(shape.groups)))
         self.register_buffer("groups", torch.tensor(shape.groups), persistent=False)
@@ -136,14 +136,14 @@ class Member(nn.Module):
     ) -> Tensor:
         """Correct the `linear` log shares, as (rows, classes). Without `marks`, only each type's total is right."""
         shape = self.architecture
-        logs = linear if self.role.classes == "linear" else self.frequencies.expand_as(linear)
+        logs = linear if self.spec.classes == "linear" else self.frequencies.expand_as(linear)
         shifts = 0 if self.first is None else self.first(_joined(shape.first, covariates, summaries, waits))
         if not self.marks:
             return (logs + shifts).log_softmax(1)
         totals = self._log_sums(logs)
         within = logs - totals[:, self.groups]
-        for choice, readout in zip(shape.marks, self.marks, strict=True) if marks else ():
-            within[:, choice.classes] += readout(_joined(choice, covariates, summaries, waits))
+        for spec, readout in zip(shape.marks, self.marks, strict=True) if marks else ():
+            within[:, spec.classes] += readout(_joined(spec, covariates, summaries, waits))
         return ((totals + shifts).log_softmax(1) - self._log_sums(within))[:, self.groups] + within
 
     def _log_sums(self, logs: Tensor) -> Tensor:
@@ -166,6 +166,11 @@ class RecurrentNetwork(nn.Module):
         self.architecture, self.members = architecture, nn.ModuleList(members)
         self.register_buffer("linear", torch.zeros(architecture.bases))
         self.register_buffer("trust", torch.zeros(len(members), 2))
+
+    @property
+    def mixture_weights(self) -> Tensor:
+        """Each member's weight in the rate and in the classes, as (members, 2). Runs save it as `trust`."""
+        return self.trust
 
     def weights(self, summaries: Tensor, covariates: Tensor) -> Tensor:
         """The mixture's weights of the bases, as (rows, bases). `summaries` is (rows, members, 2 * width)."""
@@ -192,6 +197,6 @@ class RecurrentNetwork(nn.Module):
         return [(member, own, trust) for member, own, trust in each if trust]
 
 
-def _joined(choice: Choice, covariates: Tensor, *others: Tensor) -> Tensor:
-    columns = [*others, covariates[:, choice.covariates]] if choice.covariates else others
+def _joined(spec: ReadoutSpec, covariates: Tensor, *others: Tensor) -> Tensor:
+    columns = [*others, covariates[:, spec.covariates]] if spec.covariates else others
     return torch.cat(columns, 1) if len(columns) > 1 else columns[0]

@@ -119,7 +119,7 @@ class EnsembleRecipe:
     sizes: tuple[Size, ...] = (Size(12, 32, 3, 4, 1), Size(24, 48, 2, 1, 0.5), Size(32, 64, 2, 1, 0.5))
     widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
     selective: Size = Size(24, 48, 2, 2, 2, 0.025)  # many columns, as of an order book: few matter, and all add noise
-    longest_chunk: int = 48  # steps that a gradient goes back. The state itself is carried on
+    longest_segment: int = 48  # steps that a gradient goes back. The state itself is carried on
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
     many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
@@ -170,7 +170,7 @@ class Recipe:
         ensemble = replace(
             usual,
             required=bool(network.width or network.depth or network.ensemble or training.asks_for_descent),
-            longest_chunk=round(batch / math.ceil(batch / usual.longest_chunk)) if batch else usual.longest_chunk,
+            longest_segment=round(batch / math.ceil(batch / usual.longest_segment)) if batch else usual.longest_segment,
             resumed=usual.resumed.with_settings(training),
             through_chunks=usual.through_chunks.with_settings(training.model_copy(update={"patience": None})),
         )

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from hawkesdl.learners.recurrent.encoders import zero_state
-from hawkesdl.learners.recurrent.history import Linear
+from hawkesdl.learners.recurrent.history import LinearModels
 from hawkesdl.learners.recurrent.kernels import INSTANT
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
-from hawkesdl.learners.recurrent.steps import StepFacts
+from hawkesdl.learners.recurrent.sequence import StepRows
 from hawkesdl.learners.training.scaling import Scaling, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
@@ -38,37 +38,45 @@ class _Past(NamedTuple):
 
 class RecurrentStep(Step):
     def __init__(
-        self, linear: Linear, network: RecurrentNetwork, scalings: Sequence[Scaling], strict: bool, baseline: Baseline
+        self,
+        linear: LinearModels,
+        network: RecurrentNetwork,
+        scalings: Sequence[Scaling],
+        strict: bool,
+        baseline: Baseline,
     ) -> None:
         covariates = {scaling.name: scaling.column for scaling in scalings}
-        outcomes = [replace(s.column, optional=True) for s in linear.reading.scalings if s.name not in covariates]
-        self.reads = Reads(linear.reading.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
-        self.linear, self.network, self.scalings, self.kernels = linear, network, scalings, linear.reading.kernels
+        outcomes = [replace(s.column, optional=True) for s in linear.features.scalings if s.name not in covariates]
+        self.reads = Reads(linear.features.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
+        self.linear, self.network, self.scalings, self.kernels = linear, network, scalings, linear.features.kernels
         self.strict, self.baseline, self.blurred = strict, baseline, blurred(scalings)
-        self.members, self._call = cast(list[Member], list(network.members)), partial(call, device=network.trust.device)
+        self.members, self._call = (
+            cast(list[Member], list(network.members)),
+            partial(call, device=network.mixture_weights.device),
+        )
         self._memories = linear.shares.recurrence != 0
 
     def start(self) -> _Past:
         """The encoders have read the empty step that opens a window."""
-        reading, zero = self.linear.reading, np.zeros(1)
-        sources = reading.class_sources + len(reading.weighing)
-        values, jumps = np.zeros((1, sum(len(scaling.inputs) for scaling in reading.scalings))), np.zeros((1, sources))
+        features, zero = self.linear.features, np.zeros(1)
+        sources = features.class_sources + len(features.weighing)
+        values, jumps = np.zeros((1, sum(len(scaling.inputs) for scaling in features.scalings))), np.zeros((1, sources))
         counts = np.zeros((sources, len(self.kernels.scales)))
         recent = np.zeros((len(self.linear.classes), self._memories.sum()))
         latest = np.zeros((self.kernels.depth, 1 + sources))
         states = [mapped(lambda tensor: tensor.cpu().numpy(), zero_state(member, 1)) for member in self.members]
-        members = self._encoded(StepFacts(zero, zero, zero, zero, zero, values, jumps, counts[None]), zero - 1, states)
+        members = self._encoded(StepRows(zero, zero, zero, zero, zero, values, jumps, counts[None]), zero - 1, states)
         return _Past(zero + LONG_AGO, zero, zero, zero - 1, values, jumps, counts, recent, latest, members)
 
     def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
         """The event's step, with any events that are tied with it, takes the place of all that it did not see."""
-        linear, reading, joins, time = self.linear, self.linear.reading, event.tied > 0, event.time
+        linear, features, joins, time = self.linear, self.linear.features, event.tied > 0, event.time
         columns, given = (*self.reads.covariates, *self.reads.outcomes), [*event.covariates, *event.outcomes]
-        inputs = _side_by_side(scaled(reading.scalings, columns, given))
-        known = lookup(self.reads.codes_among(reading.classes), event.code)
-        source = lookup(np.append(reading.sources, -1)[self.reads.codes_among(reading.classes)], event.code)
+        inputs = _side_by_side(scaled(features.scalings, columns, given))
+        known = lookup(self.reads.codes_among(features.classes), event.code)
+        source = lookup(np.append(features.sources, -1)[self.reads.codes_among(features.classes)], event.code)
         jumps = np.concatenate(
-            [(source == np.arange(reading.class_sources))[None], np.exp(inputs[:, reading.weighing])], 1
+            [(source == np.arange(features.class_sources))[None], np.exp(inputs[:, features.weighing])], 1
         )
         jumps, values = jumps + np.where(joins, whole.jumps, 0), inputs + np.where(joins, whole.values, 0)
         sizes, wait, depth = event.tied + 1, time - seen.time, seen.depth + 1
@@ -78,7 +86,7 @@ class RecurrentStep(Step):
         of_class = lookup(self.reads.codes_among(linear.classes), event.code) == np.arange(len(linear.classes))
         kept = np.where(joins, 1, np.exp(-1 / linear.shares.memories[self._memories]))
         latest = np.concatenate([np.column_stack([time, jumps]), seen.latest])[:-1]
-        facts = StepFacts(time, wait, time - first_time, depth, sizes, values / sizes, jumps, counts[None])
+        facts = StepRows(time, wait, time - first_time, depth, sizes, values / sizes, jumps, counts[None])
         members = self._encoded(facts, code, [state for _, state in seen.members])
         recent = whole.recent * kept + of_class[:, None]
         return _Past(time, first_time, depth, code, values, jumps, counts, recent, latest, members)
@@ -91,8 +99,8 @@ class RecurrentStep(Step):
         summaries = np.concatenate([summaries, *(summary for summary, _ in past.members)], 1)
 
         counts = np.column_stack([past.counts * decays, kernels.delayed(lags, tick) @ past.latest[:, 1:]])
-        habits = shares.backgrounds + shares.loyalties * (past.recent @ shares.recurrence[self._memories])
-        linear = shares.logs(habits, _as_single(counts[None]))
+        offsets = shares.backgrounds + shares.recurrence_factors * (past.recent @ shares.recurrence[self._memories])
+        linear = shares.logs(offsets, _as_single(counts[None]))
         sizes = np.exp(
             self._call(self.network.log_probabilities, summaries, kernels.describe(age), inputs, _as_single(linear))
         )
@@ -114,13 +122,13 @@ class RecurrentStep(Step):
         scales, tick = self.kernels.scales, self.kernels.tick
         if not tick:
             return np.exp(age * (-1 / scales))
-        spans = age.clip(INSTANT * tick, tick) / scales
+        lengths = age.clip(INSTANT * tick, tick) / scales
         return np.exp((age - tick).clip(0) * (-1 / scales)) * np.where(
-            spans < 1e-4, 1 - spans / 2, -np.expm1(-spans) / spans
+            lengths < 1e-4, 1 - lengths / 2, -np.expm1(-lengths) / lengths
         )
 
-    def _encoded(self, facts: StepFacts, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
-        inputs, codes = self.linear.reading.inputs(facts)[None], code.reshape(1, 1).astype(np.int64)
+    def _encoded(self, facts: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
+        inputs, codes = self.linear.features.inputs(facts)[None], code.reshape(1, 1).astype(np.int64)
         return [self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)]
 
 

@@ -13,11 +13,11 @@ from hawkesdl.learners.recurrent.encoders import like, tensors_of, zero_state
 from hawkesdl.learners.recurrent.network import Member
 from hawkesdl.learners.recurrent.optimiser import Optimiser
 from hawkesdl.learners.recurrent.recipe import DescentRecipe
-from hawkesdl.learners.recurrent.tables import Tables
+from hawkesdl.learners.recurrent.training_data import TrainingData
 from hawkesdl.progress import Advance
 
 # The member's share in a mixture with the linear model. Never all, so that no event can be impossible.
-TRUSTS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.999])
+MIXTURE_WEIGHTS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.999])
 Split = tuple[np.ndarray, np.ndarray]  # the chunks to train on, and those held out
 _VALIDATED = 4096  # steps at a time
 
@@ -40,12 +40,12 @@ class Trained:
 class Objective:
     """The loss of a member. It keeps the state in which that member last left each chunk."""
 
-    def __init__(self, member: Member, tables: Tables) -> None:
-        self._member, self._tables = member, tables
-        self._states = zero_state(member, len(tables.chunks) + 1)  # the last stays zero, for the start of a window
-        self._inputs = tables.inputs[:, : member.read.in_features]
-        self._pieces = tables.pieces.narrowed(len(member.start)) if tables.pieces and member.role.rate else None
-        self._events = tables.events if member.role.classes else None
+    def __init__(self, member: Member, data: TrainingData) -> None:
+        self._member, self._data = member, data
+        self._states = zero_state(member, len(data.segments) + 1)  # the last stays zero, for the start of a window
+        self._inputs = data.inputs[:, : member.read.in_features]
+        self._pieces = data.pieces.narrowed(len(member.start)) if data.pieces and member.spec.rate else None
+        self._events = data.events if member.spec.classes else None
 
     def loss(self, chosen: np.ndarray) -> Tensor:
         """Minus the log-likelihood in the `chosen` chunks."""
@@ -58,14 +58,14 @@ class Objective:
     @torch.no_grad()
     def likelihoods(self, chosen: np.ndarray) -> np.ndarray:
         """The log-likelihoods of the times and of the classes at each trust, as (2, trusts)."""
-        trusts = torch.tensor(TRUSTS, device=self._inputs.device)
-        sums = trusts.new_zeros(2, len(trusts))
+        candidates = torch.tensor(MIXTURE_WEIGHTS, device=self._inputs.device)
+        sums = candidates.new_zeros(2, len(candidates))
 
         def mixed(linear: Tensor, own: Tensor) -> Tensor:
-            return linear.double()[..., None] * (1 - trusts) + own.double()[..., None] * trusts
+            return linear.double()[..., None] * (1 - candidates) + own.double()[..., None] * candidates
 
         self._member.eval()
-        for group in np.array_split(chosen, 1 + len(chosen) * self._tables.chunks.length // _VALIDATED):
+        for group in np.array_split(chosen, 1 + len(chosen) * self._data.segments.length // _VALIDATED):
             times, classes = self._answers(group)
             if times:
                 sums[0] += times["arrivals"].double() @ mixed(times["linear_rates"], times["rates"]).log()
@@ -78,9 +78,9 @@ class Objective:
 
     def _answers(self, chosen: np.ndarray) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The rows of the pieces and of the events, with the member's outputs for those that it models."""
-        member, chunks, summaries = self._member, self._tables.chunks, self._summaries(chosen)
+        member, segments, summaries = self._member, self._data.segments, self._summaries(chosen)
         times, classes = (
-            rows.within(chunks.starts[chosen], chunks.stops[chosen], summaries) if rows else {}
+            rows.within(segments.starts[chosen], segments.stops[chosen], summaries) if rows else {}
             for rows in (self._pieces, self._events)
         )
         if times:
@@ -92,13 +92,13 @@ class Objective:
         return times, classes
 
     def _summaries(self, chosen: np.ndarray) -> Tensor:
-        chunks = self._tables.chunks
-        steps = np.minimum(chunks.starts[chosen] + np.arange(chunks.length)[:, None], chunks.stops[chosen] - 1)
+        segments = self._data.segments
+        steps = np.minimum(segments.starts[chosen] + np.arange(segments.length)[:, None], segments.stops[chosen] - 1)
         index, before, after = (
             torch.from_numpy(own).to(self._inputs.device)
-            for own in (steps.ravel(), chunks.follows[chosen] % (len(chunks) + 1), chosen)
+            for own in (steps.ravel(), segments.follows[chosen] % (len(segments) + 1), chosen)
         )
-        columns = self._inputs, self._tables.codes
+        columns = self._inputs, self._data.codes
         inputs, codes = (own.index_select(0, index).unflatten(0, steps.shape) for own in columns)
         state = like(self._states, [own.index_select(1, before) for own in tensors_of(self._states)])
         summaries, state = self._member(inputs.float(), codes, state)
@@ -110,18 +110,18 @@ class Objective:
 @torch.inference_mode(False)
 @torch.enable_grad()
 def train_member(
-    member: Member, tables: Tables, split: Split, effort: float, recipe: DescentRecipe, advance: Advance
+    member: Member, data: TrainingData, split: Split, effort: float, recipe: DescentRecipe, advance: Advance
 ) -> Trained:
     """Leave `member` at the running average of its weights that did best on the held-out chunks.
 
     effort: the share of the usual number of updates.
     """
-    chunks, objective = tables.chunks, Objective(member.train(), tables)
-    (training, validation), sizes = split, chunks.stops - chunks.starts
+    segments, objective = data.segments, Objective(member.train(), data)
+    (training, validation), sizes = split, segments.stops - segments.starts
     steps = int(sizes[training].sum())
     batch, updates = recipe.batch_for(steps), recipe.updates_for(steps, effort)
     lanes = int(np.clip(round(batch / sizes.mean()), 1, len(training)))
-    batches = _batches(training, lanes, recipe.run, np.random.default_rng(member.role.seed))
+    batches = _batches(training, lanes, recipe.run, np.random.default_rng(member.spec.seed))
     optimiser = Optimiser(member, steps, updates, recipe)
     weights = optimiser.weights
 
@@ -158,9 +158,9 @@ def train_member(
     return Trained(member.eval(), effort, int(sizes[validation].sum()), likelihoods - likelihoods[:, :1], curve)
 
 
-def _batches(chunks: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _batches(segments: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield batches for ever. Each lane follows shuffled runs of consecutive chunks, so its states are up to date."""
     while True:
-        runs = (np.arange(len(chunks)) + rng.integers(run)) // run
+        runs = (np.arange(len(segments)) + rng.integers(run)) // run
         order = np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")
-        yield from chunks[order][: len(chunks) // lanes * lanes].reshape(lanes, -1).T.copy()
+        yield from segments[order][: len(segments) // lanes * lanes].reshape(lanes, -1).T.copy()

@@ -12,14 +12,14 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
-from hawkesdl.learners.recurrent.steps import Reading, Steps
+from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class FitSetup:
     """The events and settings of one fit.
 
     classes: those that it predicts. read: those of earlier events, which have marks even in a `ratio` fit.
@@ -48,7 +48,7 @@ class Request:
         names = dict.fromkeys(name for head in self.heads for name in head.covariates)
         return [learn_scaling(self.with_survey(self.events.frame[name])) for name in names]
 
-    def reading(self, covariates: list[Scaling], baseline: Baseline) -> Reading:
+    def features(self, covariates: list[Scaling], baseline: Baseline) -> EventFeatures:
         events, recipe = self.events, self.recipe.kernels
         kernels = choose_kernels(events, recipe)
         outcomes = [learn_scaling(events.frame[name]) for name in self.outcomes]
@@ -59,14 +59,14 @@ class Request:
         ranks = np.argsort(np.argsort(-self.read.counts(events.frame), kind="stable"))
         sources = np.minimum(ranks, int(np.clip(affordable, recipe.least_sources, recipe.most_sources)) - 1)
         settled = int(np.clip(len(events) * recipe.settled_share, 2, recipe.settled))
-        return Reading(self.read, sources, outcomes + covariates, weighing, settled, kernels, baseline)
+        return EventFeatures(self.read, sources, outcomes + covariates, weighing, settled, kernels, baseline)
 
     def past(self) -> Past:
         return Past.at_events(self.events.frame["time"].to_numpy(), self.events.window_edges(), self.strict)
 
-    def steps(self, reading: Reading, past: Past) -> Steps:
+    def steps(self, features: EventFeatures, past: Past) -> EventSequence:
         frame = self.events.frame
-        return Steps.of(reading, past, reading.classes.codes(frame), reading.values(frame), self.strict)
+        return EventSequence.of(features, past, features.classes.codes(frame), features.values(frame), self.strict)
 
 
 def _is_number(scaling: Scaling) -> bool:

@@ -23,7 +23,7 @@ def tabulated(rows: int, function: Callable[[slice], np.ndarray], dtype: torch.d
 
 
 @dataclass(frozen=True, eq=False)
-class Chunks:
+class Segments:
     """Runs of at most `length` steps of one window.
 
     follows: the chunk whose last state each starts from, or -1 at the start of a window.
@@ -35,7 +35,7 @@ class Chunks:
     follows: np.ndarray
 
     @classmethod
-    def of(cls, edges: np.ndarray, longest: int) -> "Chunks":
+    def of(cls, edges: np.ndarray, longest: int) -> "Segments":
         sizes = np.diff(edges)
         longest = int(np.clip(edges[-1] // 100, 8, longest))
         # Padding wastes time, and a short chunk cuts the gradient off, which counts as a few steps more.
@@ -67,9 +67,9 @@ class LossRows:
         """The rows of some chunks, each with the summary of its past, out of (steps, chunks, values)."""
         lows, highs = np.searchsorted(self.steps, starts), np.searchsorted(self.steps, stops)
         sizes = highs - lows
-        chunks = np.arange(len(starts)).repeat(sizes)
-        rows = np.arange(len(chunks)) + (highs - sizes.cumsum())[chunks]
-        places = (self.steps[rows] - starts[chunks]) * len(starts) + chunks
+        segments = np.arange(len(starts)).repeat(sizes)
+        rows = np.arange(len(segments)) + (highs - sizes.cumsum())[segments]
+        places = (self.steps[rows] - starts[segments]) * len(starts) + segments
         index, place = (torch.from_numpy(own).to(summaries.device) for own in (rows, places))
         columns = {name: column.index_select(0, index) for name, column in self.columns.items()}
         columns = {name: own.float() if own.is_floating_point() else own for name, own in columns.items()}
@@ -77,7 +77,7 @@ class LossRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class TrainingData:
     """inputs, codes: of each step.
 
     pieces: `covariates`, `arrivals`, and the bases' `values` at the end of each and `integrals` over it. Also
@@ -86,7 +86,7 @@ class Tables:
     starts: the linear rate's `weights`, those that members start from on each footing, and the log `frequencies`.
     """
 
-    chunks: Chunks
+    segments: Segments
     inputs: Tensor
     codes: Tensor
     pieces: LossRows | None
@@ -95,6 +95,6 @@ class Tables:
 
     def started(self, member: Member) -> Member:
         member.frequencies.copy_(torch.from_numpy(self.starts["frequencies"]))
-        if member.role.rate:
-            member.start.copy_(torch.from_numpy(self.starts[member.role.rate]))
+        if member.spec.rate:
+            member.start.copy_(torch.from_numpy(self.starts[member.spec.rate]))
         return member

@@ -21,7 +21,7 @@ _LEAST_SPREAD = 0.2  # so that an input that hardly varied in training cannot be
 _LEAST_SPREAD_OF_TOTALS = 0.01  # under inhibition, a slow count of all events matters though it hardly varies
 
 
-class StepFacts(NamedTuple):
+class StepRows(NamedTuple):
     """Some rows of `Steps`. `waits` run from the previous step, and `elapsed` from the window's first event."""
 
     times: np.ndarray
@@ -35,7 +35,7 @@ class StepFacts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class EventFeatures:
     """What is read of an event once it has come.
 
     sources: for each of `classes`, which count it adds to. Rare classes share the last.
@@ -69,13 +69,13 @@ class Reading:
         encoded = [scaling.encode(columns[scaling.name]) for scaling in self.scalings]
         return np.concatenate([np.empty((0, len(frame)), np.float32), *encoded]).T
 
-    def inputs(self, steps: StepFacts) -> np.ndarray:
+    def inputs(self, steps: StepRows) -> np.ndarray:
         """What the encoder reads, as (steps, inputs)."""
         kernels, depths, sizes = self.kernels, steps.depths, steps.sizes.clip(1)
-        counts, spans = steps.counts[:, :, ::-2], kernels.scales[::-2] / kernels.mean_wait
+        counts, relative_scales = steps.counts[:, :, ::-2], kernels.scales[::-2] / kernels.mean_wait
         elapsed = steps.elapsed / kernels.mean_wait
         # What events before the window would add. Without it, a slow count tells little but the window's age.
-        unseen = spans * np.exp(-np.minimum(elapsed[:, None] / spans, 30))
+        unseen = relative_scales * np.exp(-np.minimum(elapsed[:, None] / relative_scales, 30))
         columns = [
             kernels.describe(steps.waits) * (depths > 1)[:, None],
             steps.jumps[:, : self.class_sources] / sizes[:, None],
@@ -93,7 +93,7 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class Spans:
     """Stretches of time with no event inside. Each ends `ages` after one of the `steps`, and lasts `lengths`."""
 
     steps: np.ndarray
@@ -103,12 +103,12 @@ class Moments:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Moments":
-        return Moments(self.steps[rows], self.ages[rows], self.lengths[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "Spans":
+        return Spans(self.steps[rows], self.ages[rows], self.lengths[rows])
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class EventSequence:
     """Window w has the steps `edges[w]:edges[w + 1]`.
 
     event_edges: the same for its events. of_event: each event's step.
@@ -129,7 +129,9 @@ class Steps:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, reading: Reading, past: Past, codes: np.ndarray, values: np.ndarray, strict: bool) -> "Steps":
+    def of(
+        cls, features: EventFeatures, past: Past, codes: np.ndarray, values: np.ndarray, strict: bool
+    ) -> "EventSequence":
         """`codes` and `values` are those of the events of `past`."""
         borders = past.tie_edges if strict else np.arange(len(codes) + 1)
         starts, sizes = borders[:-1], np.diff(borders)
@@ -142,11 +144,11 @@ class Steps:
         def summed(rows: np.ndarray) -> np.ndarray:
             return np.add.reduceat(rows, starts) if len(starts) < len(rows) else rows
 
-        indicators = np.append(reading.sources, -1)[codes, None] == np.arange(reading.class_sources)
-        jumps = opened(summed(np.hstack([indicators, np.exp(values[:, reading.weighing])], dtype=np.float32)))
+        indicators = np.append(features.sources, -1)[codes, None] == np.arange(features.class_sources)
+        jumps = opened(summed(np.hstack([indicators, np.exp(values[:, features.weighing])], dtype=np.float32)))
         alike = summed(np.abs(codes - codes[starts].repeat(sizes))) == 0
         times, firsts = opened(past.times[starts]), edges[:-1].repeat(np.diff(edges))
-        numbers, scales = np.arange(len(times)), reading.kernels.scales.tolist()
+        numbers, scales = np.arange(len(times)), features.kernels.scales.tolist()
         after = Past(times, edges, times, firsts, numbers + 1)
         counts = np.empty((*jumps.shape, len(scales)), np.float32)
         for source, own in enumerate(jumps.T):
@@ -167,57 +169,57 @@ class Steps:
     def __len__(self) -> int:
         return len(self.times)
 
-    def moments(self, past: Past, kernels: Kernels, lengths: np.ndarray | None = None) -> Moments:
+    def spans(self, past: Past, kernels: Kernels, lengths: np.ndarray | None = None) -> Spans:
         """The moments that end at the queries of `past`. By default each is one tick long."""
         lengths = np.full(len(past.stop), kernels.tick) if lengths is None else lengths
         seen = past.stop > past.first
         openers = self.edges[np.searchsorted(self.event_edges[:-1], past.first)]
         steps = np.where(seen, self._latest[past.stop], openers)
         ages = np.where(seen, past.query_times - self.times[steps], kernels.knots[-1] + lengths)
-        return Moments(steps, ages, lengths)
+        return Spans(steps, ages, lengths)
 
     @cached_property
     def _latest(self) -> np.ndarray:
         return np.append(0, self.of_event)
 
-    def counts_at(self, moments: Moments, kernels: Kernels) -> np.ndarray:
+    def counts_at(self, spans: Spans, kernels: Kernels) -> np.ndarray:
         """Each source's decayed counts, as (moments, sources, scales + 1). The last uses the delay kernel."""
-        decayed = self.counts[moments.steps] * kernels.decays(moments.ages, moments.lengths)[:, None]
-        return np.concatenate([decayed, self.delayed(moments, kernels)[..., None]], axis=2)
+        decayed = self.counts[spans.steps] * kernels.decays(spans.ages, spans.lengths)[:, None]
+        return np.concatenate([decayed, self.delayed(spans, kernels)[..., None]], axis=2)
 
-    def delayed(self, moments: Moments, kernels: Kernels) -> np.ndarray:
+    def delayed(self, spans: Spans, kernels: Kernels) -> np.ndarray:
         """Each source's earlier events, weighted by the delay kernel, as (moments, sources)."""
-        sums = np.zeros((len(moments), self.jumps.shape[1]), np.float32)
-        for rows, earlier in self.lagged(moments, kernels.depth, kernels.delays[-1]):
+        sums = np.zeros((len(spans), self.jumps.shape[1]), np.float32)
+        for rows, earlier in self.lagged(spans, kernels.depth, kernels.delays[-1]):
             heights = kernels.delayed(earlier.ages, earlier.lengths).astype(np.float32)
             sums[rows] += heights[:, None] * self.jumps[earlier.steps]
         return sums
 
-    def lagged(self, moments: Moments, depth: int, reach: float) -> list[tuple[np.ndarray, Moments]]:
+    def lagged(self, spans: Spans, depth: int, reach: float) -> list[tuple[np.ndarray, Spans]]:
         """For each of the latest `depth` steps, the rows of `moments` that it reaches, and their ages from it."""
-        rows, found = np.arange(len(moments)), []
+        rows, found = np.arange(len(spans)), []
         for _ in range(depth):
-            near = (self.depths[moments.steps] > 0) & (moments.ages - moments.lengths < reach)
-            rows, moments = rows[near], moments[near]
-            found.append((rows, moments))
-            waits = self.times[moments.steps] - self.times[moments.steps - 1]
-            moments = Moments(moments.steps - 1, moments.ages + waits, moments.lengths)
+            near = (self.depths[spans.steps] > 0) & (spans.ages - spans.lengths < reach)
+            rows, spans = rows[near], spans[near]
+            found.append((rows, spans))
+            waits = self.times[spans.steps] - self.times[spans.steps - 1]
+            spans = Spans(spans.steps - 1, spans.ages + waits, spans.lengths)
         return found
 
-    def inputs(self, reading: Reading, steps: np.ndarray) -> np.ndarray:
+    def inputs(self, features: EventFeatures, steps: np.ndarray) -> np.ndarray:
         """What the encoder reads at these steps, as (steps, inputs)."""
         times, depths = self.times[steps], self.depths[steps]
         waits, elapsed = times - self.times[steps - 1], times - self.times[steps - (depths - 1).clip(0)]
         rest = self.sizes[steps], self.values[steps], self.jumps[steps], self.counts[steps]
-        return reading.inputs(StepFacts(times, waits, elapsed, depths, *rest))
+        return features.inputs(StepRows(times, waits, elapsed, depths, *rest))
 
-    def all_inputs(self, reading: Reading) -> np.ndarray:
+    def all_inputs(self, features: EventFeatures) -> np.ndarray:
         numbers = np.arange(len(self))
-        return np.concatenate([self.inputs(reading, numbers[part]) for part in parts(len(self))])
+        return np.concatenate([self.inputs(features, numbers[part]) for part in parts(len(self))])
 
-    def standardised(self, reading: Reading, rng: np.random.Generator) -> Reading:
+    def standardised(self, features: EventFeatures, rng: np.random.Generator) -> EventFeatures:
         """`reading`, with centres and spreads that give the inputs about unit size."""
-        sample = self.inputs(reading, rng.integers(len(self), size=10_000)).astype(float)
+        sample = self.inputs(features, rng.integers(len(self), size=10_000)).astype(float)
         least = np.full(sample.shape[1], _LEAST_SPREAD)
-        least[-len(reading.kernels.scales[::-2]) :] = _LEAST_SPREAD_OF_TOTALS
-        return replace(reading, centres=sample.mean(0), spreads=sample.std(0).clip(least))
+        least[-len(features.kernels.scales[::-2]) :] = _LEAST_SPREAD_OF_TOTALS
+        return replace(features, centres=sample.mean(0), spreads=sample.std(0).clip(least))
