@@ -43,37 +43,38 @@ def pooled(sources: Sequence[tuple[str, EventTable, int]]) -> tuple[EventTable, 
     def listed(lists: list[tuple[str, ...] | None]) -> tuple[str, ...] | None:
         if lists[0] is None:
             return None
-        shared = [name for name in lists[0] if name in columns and all(own is None or name in own for own in lists)]
+        known = [other for other in lists if other is not None]
+        shared = [name for name in lists[0] if name in columns and all(name in other for other in known)]
         return (*shared, SOURCE) if several else tuple(shared)
 
-    facts = {key: value for key, value in first.facts.items() if all(own.facts.get(key) == value for own in tables)}
+    facts = {key: value for key, value in first.facts.items() if all(table.facts.get(key) == value for table in tables)}
     events = EventTable(
         pd.concat([part.frame for part in parts], ignore_index=True),
         windows,
         pd.concat(states, join="inner", ignore_index=True) if len(states) == len(parts) else None,
         first.states_sampled,
-        listed([own.type_covariates for own in tables]),
-        listed([own.mark_covariates for own in tables]),
+        listed([table.type_covariates for table in tables]),
+        listed([table.mark_covariates for table in tables]),
         facts | {SOURCES: list(dict.fromkeys(names))},
-        first.history if all(own.history == first.history for own in tables) else None,
+        first.history if all(table.history == first.history for table in tables) else None,
         _observed(tables),
     )
     return events, cut
 
 
 def _shared_columns(names: list[str], tables: list[EventTable]) -> list[str]:
-    every = dict.fromkeys(name for own in tables for name in own.frame if name != "window")
-    shared = [name for name in every if all(name in own.frame for own in tables)]
+    every = dict.fromkeys(name for table in tables for name in table.frame if name != "window")
+    shared = [name for name in every if all(name in table.frame for table in tables)]
     if SOURCE in every:
         raise DataError(f"Pooling adds the column {SOURCE!r}, which the events have already. Rename theirs.")
     for name in [name for name in every if name in shared or name == "mark"]:
-        kinds = {name in own.frame and (own.frame[name].dtype.kind in "biuf", True) for own in tables}
+        kinds = {name in table.frame and (table.frame[name].dtype.kind in "biuf", True) for table in tables}
         if len(kinds) > 1:
             raise DataError(f"{', '.join(names)} must all have {name!r} as numbers, or all as labels, to be pooled.")
-    if len({own.states_sampled for own in tables}) > 1:
+    if len({table.states_sampled for table in tables}) > 1:
         raise DataError("A simulation with covariates that move continuously can be pooled only with others like it.")
-    if any(own.history != tables[0].history for own in tables):
-        shared = [name for name in shared if not any(name in own.history_names for own in tables)]
+    if any(table.history != tables[0].history for table in tables):
+        shared = [name for name in shared if not any(name in table.history_names for table in tables)]
     if lacking := [name for name in every if name not in shared]:
         notify(f"These covariates are left out, as the sources lack or differ in them: {', '.join(lacking)}.")
     return shared
@@ -81,18 +82,18 @@ def _shared_columns(names: list[str], tables: list[EventTable]) -> list[str]:
 
 def _on_one_clock(tables: list[EventTable]) -> list[EventTable]:
     """Tables of date-times each count from their own first midnight. These count from the earliest."""
-    if not all("time_origin" in own.facts for own in tables):
+    if not all("time_origin" in table.facts for table in tables):
         return tables
-    origins = np.array([own.facts["time_origin"] for own in tables], "M8[D]")
+    origins = np.array([table.facts["time_origin"] for table in tables], "M8[D]")
     return [
         replace(
-            own,
-            frame=own.frame.assign(time=own.frame["time"] + shift),
-            windows=own.windows.assign(start=own.windows["start"] + shift, end=own.windows["end"] + shift),
-            states=None if own.states is None else own.states.assign(time=own.states["time"] + shift),
-            facts=own.facts | {"time_origin": str(origins.min())},
+            table,
+            frame=table.frame.assign(time=table.frame["time"] + shift),
+            windows=table.windows.assign(start=table.windows["start"] + shift, end=table.windows["end"] + shift),
+            states=None if table.states is None else table.states.assign(time=table.states["time"] + shift),
+            facts=table.facts | {"time_origin": str(origins.min())},
         )
-        for own, shift in zip(tables, DAY * (origins - origins.min()).astype(float), strict=True)
+        for table, shift in zip(tables, DAY * (origins - origins.min()).astype(float), strict=True)
     ]
 
 
@@ -104,16 +105,16 @@ def _by_date(parts: list[tuple[str, EventTable]]) -> list[tuple[str, EventTable]
     for name, events in parts:
         rows, states = events.window_edges(), None if events.states is None else events.window_edges(events.states)
         for day in range(len(events.windows)):
-            own = None if events.states is None or states is None else events.states[states[day] : states[day + 1]]
+            held = None if events.states is None or states is None else events.states[states[day] : states[day + 1]]
             frame = events.frame[rows[day] : rows[day + 1]]
-            days.append((name, replace(events, frame=frame, windows=events.windows[day : day + 1], states=own)))
+            days.append((name, replace(events, frame=frame, windows=events.windows[day : day + 1], states=held)))
     return sorted(days, key=lambda day: str(day[1].windows["window"].iloc[0]))
 
 
 def _labelled(name: str, events: EventTable, suffix: str) -> EventTable:
     def labelled(rows: pd.DataFrame) -> pd.DataFrame:
-        own = "/" + rows["window"].astype(str) if "window" in events.frame else ""
-        return rows.assign(window=name + own + suffix)
+        label = "/" + rows["window"].astype(str) if "window" in events.frame else ""
+        return rows.assign(window=name + label + suffix)
 
     def sourced(rows: pd.DataFrame) -> pd.DataFrame:
         source = pd.Series(name, rows.index, name=SOURCE)  # pandas warns if it is assigned to a wide table

@@ -11,9 +11,9 @@ from typing import Any, cast
 from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config, setting_origins
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.chunks.census import Census
 from hawkesdl.events.chunks.latest import latest, window_tails
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.chunks.totals import TrainingTotals
 from hawkesdl.events.seen.trained_on import TrainedOn
 from hawkesdl.events.table import SOURCES, EventTable
 from hawkesdl.learners.registry import find_learner, is_classifier
@@ -161,14 +161,14 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         training = Source.of(training.whole())
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
     trace = TrainedOn.of if earlier is None else earlier.memory.trained_on.followed_by
-    census, held_out = Census.of(training, classes), source.between(cut) if cut < len(source) else None
+    totals, held_out = TrainingTotals.of(training, classes), source.between(cut) if cut < len(source) else None
     kept = latest(training, problem.covariates) if asked.of_intensities else None
     memory = Memory(
         held_out=held_out,
         trained_on=trace(training if source.stored is None else source.before(cut), classes.without_marks(), measured),
-        windows=census.windows,
+        windows=totals.windows,
         training=kept,
-        window_tails=None if kept is None else window_tails(training, problem.covariates, kept, len(census.windows)),
+        window_tails=None if kept is None else window_tails(training, problem.covariates, kept, len(totals.windows)),
         reads_source=source.stored is not None,
     )
     learner.imported()  # no part of the fit's time
@@ -180,7 +180,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         **problem.choice,
         "events": cut,
         "held_out_events": 0 if held_out is None else sum(map(len, held_out.plain().held_out())),
-        "duration": census.duration,
+        "duration": totals.duration,
         **model.summary(),
         "seconds": time.perf_counter() - clock,
     }
@@ -201,7 +201,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         "inputs": dataset.inputs,
         "facts": dataset.facts,
         "observed": dataset.observed.model_dump(),
-        "class_counts": census.counts,
-        "timed_share": census.timed / cut,
+        "class_counts": totals.counts,
+        "timed_share": totals.timed / cut,
     }
     return Fit(model, config, metrics, origin, dataset.truth, memory, drawn_from=dataset.drawn_from)

@@ -12,7 +12,7 @@ from hawkesdl.events.classes import Classes
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class TrainingTotals:
     """counts: by the name of the class. timed: the events that do not merely open a window."""
 
     windows: pd.DataFrame
@@ -21,7 +21,7 @@ class Census:
     timed: int
 
     @classmethod
-    def of(cls, source: Source[Any], classes: Classes) -> "Census":
+    def of(cls, source: Source[Any], classes: Classes) -> "TrainingTotals":
         windows, duration, counts, timed = [], 0.0, np.zeros(len(classes), int), 0
         for chunk in source.plain().chunks():
             windows.append(chunk.windows)
