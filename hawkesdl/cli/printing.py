@@ -10,7 +10,7 @@ from hawkesdl.runs.store import Run
 from hawkesdl.wording import cell
 
 if TYPE_CHECKING:
-    from hawkesdl.workflows.results import Result
+    from hawkesdl.workflows.results.result import Result
 
 
 def print_json(values: Any) -> None:

@@ -44,7 +44,7 @@ def sweep(
     1 if any fit failed. See docs/sweeps.md.
     """
     if show is not None:
-        from hawkesdl.workflows.sweep.findings import load_sweep
+        from hawkesdl.workflows.results.sweeps import load_sweep
 
         print_result(load_sweep(open_run(show, "sweep")).snapshot(out or NEXT), as_json, _TABLES)
         return
@@ -79,7 +79,7 @@ def sweep(
 
 
 def _print_cost(metrics: dict[str, Any]) -> None:
-    from hawkesdl.workflows.sweep.costs import in_words
+    from hawkesdl.workflows.sweeping.costs import in_words
 
     facts = {name: metrics[name] for name in ("cells", "replicates", "planned_fits")} | {"fits_done": metrics["fits"]}
     if "seconds_left" in metrics:

@@ -1,1 +1,1 @@
-"""One file for each command: the Python functions that join the other packages."""
+"""One file for each command: the Python functions that join the other packages. The packages here serve them."""

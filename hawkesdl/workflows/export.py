@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hawkesdl.runs.store import Run
-from hawkesdl.workflows.fitted import Fit, choose_fit
-from hawkesdl.workflows.onnx_file import onnx_path
+from hawkesdl.workflows.fits.fitted import Fit, choose_fit
+from hawkesdl.workflows.fits.onnx_file import onnx_path
 
 
 def export(fit: Fit | str | Path | Run | None = None, out: str | Path | None = None, *, float64: bool = False) -> Path:

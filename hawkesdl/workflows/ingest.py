@@ -1,12 +1,10 @@
 """`ingest`: vendor files to events."""
 
-import glob
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
@@ -23,12 +21,12 @@ from hawkesdl.markets.user_covariates import FurtherStates
 from hawkesdl.runs.atomic import move, sha256
 from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.runs.store import Out, Run, open_run
-from hawkesdl.workflows.dataset import Dataset, counts_by_name, load_dataset
+from hawkesdl.workflows.data.dataset import Dataset, counts_by_name, load_dataset
+from hawkesdl.workflows.data.wildcards import Files, paths_of_files
 
 if TYPE_CHECKING:
-    from hawkesdl.workflows.inputs import Data
+    from hawkesdl.workflows.data.inputs import Data
 
-Files = str | Path | Iterable[str | Path]
 States: TypeAlias = "Data | list[Data] | None"
 
 
@@ -74,7 +72,7 @@ def _further(states: States, config: Config) -> list[FurtherStates]:
     states = config.states if states is None else states
     if states is None:
         return []
-    from hawkesdl.workflows.inputs import further_states  # with the reader of event tables, which few ingests need
+    from hawkesdl.workflows.data.inputs import further_states  # with the reader of event tables, which few ingests need
 
     return [further_states(source, config) for source in (states if isinstance(states, list) else [states])]
 
@@ -103,17 +101,3 @@ def _record_days(days: Iterable[EventTable], draft: Draft) -> None:
     for file in files.values():
         move(file.path, file.path.with_suffix(".parquet"))
     draft.metrics = {"events": counts.total(), "covariates": day.covariates, "classes": dict(sorted(counts.items()))}
-
-
-def paths_of_files(files: Files) -> list[Path]:
-    given = [files] if isinstance(files, str | Path) else files
-    return [path for file in given for path in _matches(Path(file).expanduser())]
-
-
-def _matches(path: Path) -> list[Path]:
-    """Wildcards reach here from Python and from Windows' shells. Brackets are first taken as part of a name."""
-    if not path.exists():
-        for pattern in (str(path).replace("[", "[[]"), str(path)):
-            if names := glob.glob(pattern, recursive=True):  # noqa: PTH207 (`Path.glob` refuses absolute patterns)
-                return sorted(map(Path, names))
-    return [path]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.runs.store import Run, choose_run
-from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
-from hawkesdl.workflows.fitted import Fit, load_fit
-from hawkesdl.workflows.sweep.findings import Sweep, load_sweep
+from hawkesdl.workflows.data.dataset import KINDS, Dataset, load_dataset
+from hawkesdl.workflows.fits.fitted import Fit, load_fit
+from hawkesdl.workflows.results.sweeps import Sweep, load_sweep
 
 
 def load(

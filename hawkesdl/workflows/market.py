@@ -9,11 +9,11 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.markets.top.market import Market
 from hawkesdl.runs.store import Run
 from hawkesdl.seeds import stream
-from hawkesdl.workflows import inputs
-from hawkesdl.workflows.dynamics import Dynamics
-from hawkesdl.workflows.evaluate import scoring_config
-from hawkesdl.workflows.fitted import Fit, choose_fit
-from hawkesdl.workflows.forecast.origins import observations, observed_tables
+from hawkesdl.workflows.data import inputs
+from hawkesdl.workflows.fits.fitted import Fit, choose_fit
+from hawkesdl.workflows.fits.scoring import scoring_config
+from hawkesdl.workflows.forecasting.dynamics import Dynamics
+from hawkesdl.workflows.forecasting.origins import observations, observed_tables
 
 
 def market(

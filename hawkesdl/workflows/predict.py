@@ -16,7 +16,7 @@ from hawkesdl.config.overrides import Overrides, parse_overrides
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.models.predictions import PREFIXES
 from hawkesdl.runs.atomic import replacing
-from hawkesdl.workflows.fitted import choose_fit
+from hawkesdl.workflows.fits.fitted import choose_fit
 
 _PARQUET, _CSV = (".parquet", ".pq"), (".csv",)
 

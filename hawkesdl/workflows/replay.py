@@ -15,7 +15,7 @@ from hawkesdl.markets.live.messages import Quote, Trade, messages_of
 from hawkesdl.markets.live.stream import MarketStream
 from hawkesdl.markets.settings import span_of
 from hawkesdl.models.forward.stream import Stream
-from hawkesdl.workflows.ingest import Files, paths_of_files
+from hawkesdl.workflows.data.wildcards import Files, paths_of_files
 
 
 def replay(

@@ -18,18 +18,18 @@ from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.runs.stamps import now
 from hawkesdl.version import __version__
-from hawkesdl.workflows import inputs
-from hawkesdl.workflows.compare.comparing import Comparison
-from hawkesdl.workflows.dataset import KINDS, Dataset, load_dataset
-from hawkesdl.workflows.evaluate import Evaluation
-from hawkesdl.workflows.fitted import Fit
-from hawkesdl.workflows.forecast.forecasting import Forecast
+from hawkesdl.workflows.data import inputs
+from hawkesdl.workflows.data.dataset import KINDS, Dataset, load_dataset
+from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.load import load
-from hawkesdl.workflows.pages.events import events_page
-from hawkesdl.workflows.pages.fits import fit_page
-from hawkesdl.workflows.pages.provenance import provenance
-from hawkesdl.workflows.results import Result
-from hawkesdl.workflows.sweep.findings import Sweep
+from hawkesdl.workflows.results.comparison import Comparison
+from hawkesdl.workflows.results.evaluation import Evaluation
+from hawkesdl.workflows.results.events import events_page
+from hawkesdl.workflows.results.fits import fit_page
+from hawkesdl.workflows.results.forecasts import Forecast
+from hawkesdl.workflows.results.provenance import provenance
+from hawkesdl.workflows.results.result import Result
+from hawkesdl.workflows.results.sweeps import Sweep
 
 FILE = "report.html"
 

@@ -1,24 +1,21 @@
 """`simulate`: a config's process, or a fitted model, to events."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hawkesdl.config.overrides import Overrides, parse_overrides
-from hawkesdl.config.tree import Config, ConfigSource, load_config, write_config
+from hawkesdl.config.tree import ConfigSource, load_config
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.chunks.storage import write_events, write_table
-from hawkesdl.events.classes import Classes
+from hawkesdl.events.chunks.storage import write_table
 from hawkesdl.runs import store
-from hawkesdl.runs.recording import Draft, check_free, new_run
-from hawkesdl.runs.store import Out, open_run
+from hawkesdl.runs.recording import check_free, new_run
+from hawkesdl.runs.store import Out
 from hawkesdl.seeds import derive
-from hawkesdl.simulation.process import Process
-from hawkesdl.simulation.sampling import sample
-from hawkesdl.workflows.dataset import Dataset, counts_by_name, inputs_of, truth_of, truth_record
+from hawkesdl.workflows.data.dataset import Dataset, truth_of
+from hawkesdl.workflows.data.simulated import as_saved, record_simulation, simulate_process
 
 if TYPE_CHECKING:
-    from hawkesdl.workflows.fitted import Fit
+    from hawkesdl.workflows.fits.fitted import Fit
 
 
 def simulate(
@@ -43,16 +40,7 @@ def simulate(
     if fit is not None:
         return _from_fit(fit, config, horizon, 1 if windows is None else windows, format, seed, overrides, out)
     settings = load_config(_with_process(config), overrides, horizon=horizon, windows=windows, seed=seed)
-    if settings.simulation is None:
-        settings = settings.changed({"simulation": {}})
-    assert settings.simulation is not None
-    process, seed = Process(settings.simulation), derive(settings.seed, "data")
-    if out is None:
-        return Dataset.of(sample(process, seed), truth=settings.simulation)
-    with new_run("simulate", "simulate", out) as draft:
-        events = Dataset.of(sample(process, seed), truth=settings.simulation)
-        _record(draft, events, process.classes, settings, seed)
-    return _saved(events, draft)
+    return simulate_process(settings, out)
 
 
 def _from_fit(
@@ -65,8 +53,8 @@ def _from_fit(
     overrides: Overrides,
     out: Out | None,
 ) -> Dataset:
-    from hawkesdl.workflows.fitted import choose_fit
-    from hawkesdl.workflows.simulate_fit import from_fit
+    from hawkesdl.workflows.fits.fitted import choose_fit
+    from hawkesdl.workflows.forecasting.simulate_fit import from_fit
 
     if config is not None or parse_overrides(overrides):
         raise ConfigError("--from draws from the fit alone, so it takes no CONFIG and no --set. Leave them out.")
@@ -80,32 +68,13 @@ def _from_fit(
     events, _ = from_fit(fitted, seed, horizon, windows)
     assert events.drawn_from is not None
     with new_run("simulate", "simulate", out) as draft:
-        _record(draft, events, fitted.model.classes, settings, seed)
+        record_simulation(draft, events, fitted.model.classes, settings, seed)
         for name, table in fitted.domain.further_tables(events).items():
             write_table(table, draft.folder / f"{name}.parquet")
         if write is not None:
             write(events, draft.folder / str(format))
         draft.record |= events.drawn_from.save(draft.folder) | {"parent": fitted.run and str(fitted.run.path)}
-    return _saved(events, draft)
-
-
-def _record(draft: Draft, events: Dataset, classes: Classes, settings: Config, seed: int) -> None:
-    write_config(settings, draft.folder, "seed", "simulation")
-    draft.record |= write_events(events, draft.folder)
-    draft.record |= {"truth": truth_record(events.truth), "seeds": {"root": settings.seed, "data": seed}}
-    draft.metrics = {
-        "events": len(events),
-        "windows": len(events.windows),
-        "duration": events.duration,
-        "covariates": events.covariates,
-        "classes": counts_by_name(events, classes),
-        "seed": settings.seed,
-    }
-
-
-def _saved(events: Dataset, draft: Draft) -> Dataset:
-    run = open_run(draft.path)
-    return replace(events, run=run, inputs=inputs_of(run))
+    return as_saved(events, draft)
 
 
 def _with_process(config: ConfigSource) -> ConfigSource:

@@ -12,7 +12,8 @@ import pytest
 
 import hawkesdl
 from hawkesdl.cli.app import run
-from hawkesdl.workflows import predict, simulate
+from hawkesdl.workflows import predict
+from hawkesdl.workflows.data import simulated
 
 
 @pytest.fixture
@@ -152,7 +153,7 @@ def test_a_fault_while_writing_loses_nothing(command, fitted, monkeypatch, fault
         (path / "events.parquet" if path.is_dir() else path).write_text("half")
         raise fault
 
-    monkeypatch.setattr(simulate, "write_events", fail)
+    monkeypatch.setattr(simulated, "write_events", fail)
     monkeypatch.setattr(predict, "_write", fail)
     Path("p.csv").write_text(earlier := "p_a,p_b\n0.5,0.5\n")
     assert message in command("simulate --horizon 5", status).err

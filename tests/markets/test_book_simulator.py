@@ -17,8 +17,8 @@ from hawkesdl.markets.top.outlook import BookWatch
 from hawkesdl.markets.top.state import COVARIATES
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
-from hawkesdl.workflows import default_learner
-from hawkesdl.workflows.dynamics import Dynamics
+from hawkesdl.workflows.forecasting.dynamics import Dynamics
+from hawkesdl.workflows.specifying import default_learner
 
 QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
 BOOK = ["bid", "bid_size", "ask", "ask_size"]

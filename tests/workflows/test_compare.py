@@ -14,9 +14,9 @@ from hawkesdl.errors import DataError, RunError
 from hawkesdl.events.chunks import source
 from hawkesdl.learners.registry import LEARNERS, Learner
 from hawkesdl.models.references import ConstantRates, Frequencies
-from hawkesdl.workflows.compare import driver
-from hawkesdl.workflows.dataset import open_source
-from hawkesdl.workflows.inputs import read_events
+from hawkesdl.workflows.comparing import schedule
+from hawkesdl.workflows.data.dataset import open_source
+from hawkesdl.workflows.data.inputs import read_events
 from hawkesdl.workflows.pools.interface import Reply
 
 SMALL = ["compare.folds=2", "compare.resamples=100", "network.ensemble=1", "network.depth=1", "network.width=8"]
@@ -101,7 +101,7 @@ def test_a_mistake_in_a_worker_is_raised_here(monkeypatch):
         def collect(self):
             return [(self.task, reply)]
 
-    monkeypatch.setattr(driver, "open_pool", lambda *_: nullcontext(Failing()))
+    monkeypatch.setattr(schedule, "open_pool", lambda *_: nullcontext(Failing()))
     compare = partial(hawkesdl.compare, orders(), models={"wrong": Wrong()}, overrides=[*SMALL, *RATIOS], jobs=2)
     reply = Reply(error="ZeroDivisionError: ")
     with pytest.raises(ZeroDivisionError):

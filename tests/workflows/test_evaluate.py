@@ -7,8 +7,8 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.workflows.evaluate import score_fit
-from hawkesdl.workflows.scoring_set import choose_scoring_set
+from hawkesdl.workflows.fits.scoring import score_fit
+from hawkesdl.workflows.fits.scoring_set import choose_scoring_set
 
 LINEAR = {"learner": "linear", "device": "cpu"}
 

@@ -10,7 +10,7 @@ import pytest
 import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError, RunError
-from hawkesdl.workflows.pages.sweeps import sweep_page
+from hawkesdl.workflows.results.sweeps import sweep_page
 
 LINEAR = {"model.learner": "linear"}
 

@@ -1,0 +1,1 @@
+"""Which models `compare` ranks, and how each fold is fitted and scored."""

@@ -1,0 +1,1 @@
+"""Which events a command reads, and where they came from."""

@@ -1,0 +1,281 @@
+"""A fitted model with all that judging it needs, in memory or as a run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
+from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.clock import rows_on_clock
+from hawkesdl.events.history import with_history
+from hawkesdl.events.reading.columns import LABELS
+from hawkesdl.events.reading.feed_clock import FeedClock
+from hawkesdl.events.reading.numeric_times import SPREADSHEET
+from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.split import HeldOut
+from hawkesdl.events.table import Observed
+from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
+from hawkesdl.markets.domain import domain_of
+from hawkesdl.models.domain import Domain
+from hawkesdl.models.interface import FittedModel, covariates_of
+from hawkesdl.models.intervals import Intervals
+from hawkesdl.models.predictions import predictions, wait_predictions
+from hawkesdl.models.references import ConstantRates
+from hawkesdl.models.settings import AUTO, LearnerChoice, ModelSettings
+from hawkesdl.runs import store
+from hawkesdl.runs.atomic import format_json
+from hawkesdl.runs.recording import Draft, new_run
+from hawkesdl.simulation.settings import SimulationSettings
+from hawkesdl.wording import outline
+from hawkesdl.workflows.data.dataset import truth_of, truth_record
+from hawkesdl.workflows.data.inputs import Data, as_model_reads, facts_of, open_rows
+from hawkesdl.workflows.data.source_fit import SourceFit
+from hawkesdl.workflows.fits.memory import Memory, SavedMemory, write_memory
+from hawkesdl.workflows.fits.missing_past import check_past
+
+if TYPE_CHECKING:
+    from hawkesdl.models.forward.stream import Stream
+
+_ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
+_ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
+_INHERITED = ("tick", "ordered_ties", "shared_calendar")  # by later tables, from what was observed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted model: what `fit` returns and `load` opens.
+
+    model: what the learner returned.
+    config: every setting, with the covariates and the holdout settled.
+    metrics: what the run reports in `metrics.json`.
+    origin: `seeds`, `parent`, `inputs`, the data's `facts`, what was `observed`, the `class_counts` of the
+        training events, and the `timed_share` of them that did not merely open a window.
+    truth: the process that drew the events, if they were simulated.
+    run: where the fit is saved, if it is.
+    drawn_from: the fitted model that drew the events, if one did.
+    """
+
+    model: FittedModel
+    config: Config
+    metrics: dict[str, Any]
+    origin: dict[str, Any]
+    truth: SimulationSettings | None
+    memory: Memory | SavedMemory
+    run: store.Run | None = None
+    drawn_from: SourceFit | None = None
+
+    @property
+    def domain(self) -> Domain:
+        return domain_of(self.origin["facts"])
+
+    @property
+    def intervals(self) -> Intervals | None:
+        """The refits behind the intervals, if they were asked for."""
+        return self.memory.intervals
+
+    @cached_property
+    def holdout(self) -> HeldOut | None:
+        """The held-out events for `evaluate`, if there are any, all in memory."""
+        return None if self.memory.held_out is None else self.memory.held_out.held_out_whole()
+
+    @property
+    def duration(self) -> float:
+        """The seconds over which the training events were observed."""
+        return self.metrics.get("duration", np.nan)
+
+    @property
+    def constant_rates(self) -> ConstantRates:
+        """Of the training events: what the model has to beat."""
+        counts, names = pd.Series(self.origin["class_counts"]), self.model.classes.names
+        # Each `<type>_<mark>` was counted, even if the model omits the marks.
+        owners = [max((name for name in names if f"{key}_".startswith(f"{name}_")), key=len) for key in counts.index]
+        counts = counts.groupby(owners).sum().reindex(names, fill_value=0)
+        # An event that only opens its window counts towards the frequencies, but not towards the rate.
+        duration = self.duration / (self.origin["timed_share"] or np.nan)
+        return ConstantRates(self.model.classes, counts.to_numpy(), duration)
+
+    @property
+    def reading(self) -> ReadSettings:
+        """How to read further tables: as the training table was, and on its clock, but with windows of their own."""
+        facts = self.origin["facts"]
+        origin = self.config.table.origin or facts.get("time_origin")
+        found, stated = self.origin["observed"], self.config.table.model_dump()
+        settled = {f"table.{key}": found[key] for key in _INHERITED if found.get(key) and stated[key] is None}
+        settled["table.labels"] = dict.fromkeys(facts.get("labels_as_written", ()), "text") | stated["labels"]
+        if stated["date_order"] is None:
+            settled["table.date_order"] = facts.get("date_order")
+        if facts.get("time_format") == SPREADSHEET and not (stated["time_format"] or stated["time_unit"]):
+            settled["table.time_format"] = SPREADSHEET  # a few rows would pass for seconds
+        return self.config.changed({"table.origin": origin, "table.windows": None, **settled}).table
+
+    @property
+    def feed_clock(self) -> FeedClock:
+        """How a stream, an exported graph and a forecast read times."""
+        reading, windows = self.reading, self.memory.windows
+        stamping = Observed.model_validate(self.origin["observed"]).stamping
+        return FeedClock.of(reading, self.origin["facts"], stamping, 0 if windows is None else windows["end"].max())
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Training and validation loss, by head and step."""
+        return self.model.curves
+
+    @property
+    def coefficients(self) -> pd.DataFrame | None:
+        """Estimates and standard errors, for a parametric learner."""
+        return self.model.coefficients
+
+    def predict(self, data: Data, *, waits: bool = False) -> pd.DataFrame:
+        """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
+
+        An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
+        A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
+        """
+        table = pd.concat(self.predict_in_chunks(data, waits=waits), ignore_index=True)
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
+
+    def predict_in_chunks(self, data: Data, *, waits: bool = False) -> Iterator[pd.DataFrame]:
+        """The rows of `predict`, a few days at a time for a large run."""
+        wanted = covariates_of(self.model)
+        self.domain.check_alike(facts_of(data))
+        for rows in open_rows(data, self.reading, wanted):
+            yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
+
+    def _predict(self, rows: pd.DataFrame, waits: bool) -> pd.DataFrame:
+        wanted, reading = covariates_of(self.model), self.reading
+        lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
+        if lacks_history or waits:
+            origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
+            rows = rows_on_clock(rows, reading.tick or 0, origin)
+        if self.model.history is not None and lacks_history:
+            rows = with_history(rows, self.model.history)
+            shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
+            check_past(rows, self.model.history, self.memory.windows, shared_calendar)
+        table = predictions(self.model, rows)
+        if waits:
+            table = table.join(wait_predictions(self.model, rows, reading.tick or 0))
+        if self.intervals is not None:
+            table = table.join(self.intervals.predict(rows))
+        return table
+
+    def stream(self) -> "Stream":
+        """The model for one window of a live feed, with no past yet."""
+        losses = self.curves["training_loss"].tolist()
+        facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
+        return self.domain.stream(self.model, format_json(facts), self.feed_clock)
+
+    def export(self, out: str | Path, *, float64: bool = False) -> Path:
+        """Write the model as one ONNX file, as `hawkesdl.export` does."""
+        from hawkesdl.workflows.fits.onnx_file import onnx_path, write_onnx  # onnx is slow to load
+
+        return write_onnx(self.model, self.metrics, self.feed_clock, onnx_path(out), float64)
+
+    def trained_on(self, events: pd.DataFrame) -> np.ndarray:
+        """For each row of an event table's `frame`, whether the model was trained on that event."""
+        return self.memory.trained_on.seen(events, self.model.classes.without_marks(), self.domain.can_be_recut)
+
+    def seen_in(self, source: Source[Any]) -> np.ndarray:
+        """As `trained_on`, a chunk at a time."""
+        types = self.model.classes.without_marks()
+        return np.concatenate(self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut))
+
+    def save(self, out: store.Out = store.NEXT) -> "Fit":
+        """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""
+        with new_run("fit", label_of(self.config.model), out) as draft:
+            self.record(draft)
+        return self.saved_in(store.open_run(draft.path))
+
+    def saved_in(self, run: store.Run) -> "Fit":
+        """With `run` set. What was read from a large ingest now comes from the run, so the ingest may go."""
+        if not isinstance(self.memory, Memory) or not self.memory.reads_source:
+            return replace(self, run=run)
+        memory = SavedMemory(replace(run, path=run.path.absolute()), self.model, _loader(self.config))
+        return replace(self, run=run, memory=memory)
+
+    def record(self, draft: Draft) -> None:
+        self.model.save(draft.folder)
+        write_config(self.config, draft.folder, *FIT_SECTIONS, "evaluation", "intervals")
+        draft.metrics = self.metrics
+        if self.drawn_from is not None:
+            draft.record |= self.drawn_from.save(draft.folder)
+        draft.record |= self.origin | write_memory(self.memory, draft.folder)
+        draft.record |= {
+            "type_covariates": self.config.model.type_covariates,
+            "mark_covariates": self.config.model.mark_covariates,
+            "truth": truth_record(self.truth),
+        }
+
+    def __repr__(self) -> str:
+        covariates = {"type_covariates": self.model.type_covariates, "mark_covariates": self.model.mark_covariates}
+        return outline(self, self.metrics, covariates)
+
+
+def label_of(model: ModelSettings) -> str:
+    """It names the method where there was a choice, and any learner but the default."""
+    words = ["fit"]
+    if len(find_learner(model.learner).methods) > 1:
+        words.append(model.method)
+    if model.learner not in (AUTO, USUAL):
+        words.append(model.learner_name)
+    return "-".join(words)
+
+
+def _loader(config: Config) -> Callable[[Path], FittedModel]:
+    return partial(find_learner(config.model.learner).load, model=config.model, device=config.training.device)
+
+
+def choose_fit(fit: Fit | str | Path | store.Run | None, device: str | None = None) -> Fit:
+    """`fit` itself, the one saved there, or the latest."""
+    return fit if isinstance(fit, Fit) else load_fit(store.choose_run(fit, "fit"), device)
+
+
+def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice | None = None) -> Fit:
+    """The fit in `run`. It predicts on `device`, whichever device it was trained on.
+
+    learner: the network that it was given in Python, if it was. A run holds only that network's name and weights.
+    """
+    saved = config_of(run)
+    if learner not in (None, saved.model.learner) and (is_built_in(learner) or is_built_in(saved.model.learner)):
+        raise ConfigError(
+            f"{run.path} was fitted by the learner {saved.model.learner_name}. Give `learner` only for a network of "
+            "your own, and give the one that the fit was trained with."
+        )
+    config = load_config(saved, device=device or "auto", learner=learner)
+    missing = {*_ORIGIN, "holdout", "fingerprint_columns"} - run.record.keys()
+    if missing:
+        raise store.damaged(run.path, f"{store.RECORD} has no {min(missing)!r}")
+    run = replace(run, path=run.path.absolute())  # a notebook may change directory before the lazy reads
+    origin = {key: run.record[key] for key in _ORIGIN}
+    origin |= {key: run.record.get(key, default) for key, default in _ORIGIN_SINCE_FORMAT_2.items()}
+    load_model = _loader(config)
+    model = load_model(run.verified())
+    if "labels" not in saved.table.model_fields_set and saved.simulation is None:
+        # A run from before this setting was trained with 038 read as 38.
+        config = config.changed({"table.labels": dict.fromkeys((*LABELS, *covariates_of(model)), "number")})
+    memory = SavedMemory(run, model, load_model)
+    fitted = Fit(model, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
+    return fitted if "metrics" in run.record else replace(fitted, metrics=fitted.metrics | _recovered_metrics(fitted))
+
+
+def _recovered_metrics(fitted: Fit) -> dict[str, Any]:
+    """An older run has its metrics only in `metrics.json`, which may have been edited. Its other files tell these."""
+    model, memory, events = fitted.config.model, fitted.memory, sum(fitted.origin["class_counts"].values())
+    metrics = {"method": model.method, "learner": model.learner_name, "events": events, **fitted.model.summary()}
+    observed = Observed.model_validate(fitted.origin["observed"])
+    if observed.stopped_by_events and observed.tick:  # how much of each last tick was seen follows from the events
+        if memory.training is not None and len(memory.training) == events:
+            metrics["duration"] = memory.training.duration
+    elif memory.windows is not None:
+        metrics["duration"] = float((memory.windows["end"] - memory.windows["start"]).sum())
+    elif memory.held_out is not None and memory.held_out.first == events:  # they are all its past
+        metrics["duration"] = memory.held_out.before(events).whole().duration
+    elif fitted.truth is not None and not fitted.config.training.holdout:
+        metrics["duration"] = float(fitted.truth.horizon * fitted.truth.windows)
+    return metrics

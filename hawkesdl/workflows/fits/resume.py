@@ -1,0 +1,117 @@
+"""`fit --from`: continue training an earlier fit, with its settings, its classes and its history covariates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hawkesdl.config.tree import Config, ConfigSource, Origin, unwritten
+from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.history import History, with_history
+from hawkesdl.events.table import SOURCES
+from hawkesdl.learners.registry import find_learner
+from hawkesdl.learners.specification import Start
+from hawkesdl.models.domain import Facts
+from hawkesdl.models.interface import covariates_of
+from hawkesdl.notices import notify
+from hawkesdl.workflows.data import inputs
+from hawkesdl.workflows.data.dataset import Dataset
+from hawkesdl.workflows.fits.fitted import Fit
+from hawkesdl.workflows.specifying.problem import Problem, specify_source
+from hawkesdl.workflows.specifying.unread_settings import setting_defaults
+
+_FIXED_SECTIONS = ("model", "network", "history")
+_MOST_LOST = 0.02  # of the events, whose covariate the earlier scaling may clip
+_JUDGED_EVENTS = 50_000
+
+
+def config_after(earlier: Fit, given: ConfigSource) -> Config:
+    """The earlier fit's settings, less its events."""
+    if given is not None:
+        raise ConfigError("--from takes the settings of the earlier fit. Leave out the config, and use --set.")
+    cleared = dict.fromkeys(("data", "states", "simulation", "intervals.level"))
+    if not isinstance(earlier.config.training.holdout, float):  # a date is no use for later events
+        cleared["training.holdout"] = None
+    return earlier.config.changed(cleared | {"table": earlier.reading.model_dump()})
+
+
+def inherited_origins(changes: Mapping[str, Any]) -> dict[str, Origin]:
+    """Every setting but the user's `changes` comes from the earlier fit."""
+    return unwritten(dict.fromkeys(setting_defaults(), "run"), changes)
+
+
+def can_resume(earlier: Fit, config: Config) -> bool:
+    for section in _FIXED_SECTIONS:
+        then, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
+        if changed := [key for key in then if then[key] != now[key] and key != "ignored_columns"]:
+            raise ConfigError(f"--from keeps the earlier fit's {section}.{changed[0]}. To change it, leave out --from.")
+    if not find_learner(config.model.learner).resumes:
+        notify(f"The {config.model.learner_name} learner cannot start from a model, so only its settings are kept.")
+        return False
+    if config.intervals.level is not None:
+        raise ConfigError("Intervals cannot allow for the error of the earlier fit. Leave out --from or --intervals.")
+    return True
+
+
+def seen_cut(earlier: Fit, source: Source[Dataset]) -> int:
+    """The cut after every event that the earlier fit was trained on."""
+    seen = earlier.seen_in(source)
+    if source.stored is None:
+        events = source.whole()
+        seen = seen[events.in_order_of_time(events.frame)]
+    return source.cut_at(1 - int(seen[::-1].argmax()) / len(seen)) if seen.any() else 0
+
+
+def moved_cut(cut: int, seen: int) -> int:
+    if seen > cut:
+        notify(f"The earlier fit was trained on {seen - cut:,} of the events to hold out, so they are fitted too.")
+    return max(cut, seen)
+
+
+def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> tuple[Problem, int]:
+    """The problem, and a cut after every event that the earlier fit was trained on."""
+    model, facts = earlier.model, earlier.origin["facts"]
+    earlier.domain.check_alike(source.table.facts)
+    for chunk in source.plain().chunks():
+        if len(unknown := np.flatnonzero(model.classes.codes(chunk.frame) < 0)):
+            labels = chunk.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
+            raise DataError(f"The earlier fit has no class {'_'.join(map(str, labels))!r}. Leave out --from.")
+    source = source.changed(partial(_with_covariates, covariates_of(model), model.history, facts))
+    # Pooled sources were each cut already, and past the cut they repeat earlier events as the past of later ones.
+    seen = seen_cut(earlier, source.before(cut) if SOURCES in source.table.facts else source)
+    cut = moved_cut(cut, seen)
+    problem = specify_source(source, config.changed({"history": {}}), cut)
+    start = None if _has_moved(model, problem.source.before(cut)) else Start(model, seen / cut)
+    specification = replace(problem.specification, classes=model.classes, start=start)
+    return replace(problem, specification=specification), cut
+
+
+def _has_moved(model: Any, training: Source[Dataset]) -> bool:
+    """Whether the earlier weights, which suit only their own scaling, would hide part of a covariate. It says so."""
+    frame = next(training.chunks(spread=True)).frame
+    frame = frame.iloc[:: 1 + len(frame) // _JUDGED_EVENTS]
+    moved = {
+        scaling.name: share
+        for scaling in model.scalings
+        if scaling.name in frame
+        and (share := scaling.share_lost(frame[scaling.name])) > _MOST_LOST
+        and frame[scaling.name].nunique(dropna=False) > 1  # a single new value only moves the constant
+    }
+    if moved:
+        name = max(moved, key=moved.__getitem__)
+        notify(
+            f"In {moved[name]:.0%} of the events, {name!r} has values unlike any that the earlier fit saw. "
+            "So only its settings are kept, and the weights start afresh."
+        )
+    return bool(moved)
+
+
+def _with_covariates(names: tuple[str, ...], history: History | None, facts: Facts, events: Dataset) -> Dataset:
+    events = inputs.with_derived(events, names, facts)
+    if history is None:
+        return events
+    events = inputs.with_history_of(events, history)
+    return replace(events, frame=with_history(events.frame, history), history=history)

@@ -1,0 +1,179 @@
+"""`simulate --from`: new events from a fitted model."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.cores import usable_cores
+from hawkesdl.errors import ConfigError, SimulationError
+from hawkesdl.events.between.features import measured
+from hawkesdl.events.table import EventTable, Observed
+from hawkesdl.markets.domain import domain_of
+from hawkesdl.models.forward.columns import as_frame
+from hawkesdl.models.forward.event_log import EventLog
+from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
+from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
+from hawkesdl.progress import progress
+from hawkesdl.runs.store import Run
+from hawkesdl.scores.realism import traits
+from hawkesdl.simulation.settings import MAX_WINDOWS
+from hawkesdl.workflows.data.dataset import Dataset
+from hawkesdl.workflows.data.source_fit import SourceFit
+from hawkesdl.workflows.fits.fitted import Fit, choose_fit
+from hawkesdl.workflows.forecasting.dynamics import Dynamics
+
+MAX_STATE_VALUES = 80_000_000  # rows of states times their columns, with a few more to sort them
+
+_NEAR_ZERO = 20  # mean waits, within which the first training event shows that the clock started at 0
+_GROUP, _MOST_GROUPS = 50, 8  # windows that are worth a thread of their own
+
+
+def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, windows: int) -> tuple[Dataset, Fit]:
+    """Windows that start as the training windows did, and by default last as long."""
+    fitted = choose_fit(fit)
+    held_out = None if fitted.memory.training else fitted.holdout
+    dynamics = Dynamics.of(fitted, held_out.context if held_out else None)
+    bounds, training = fitted.memory.windows, dynamics.training
+    if horizon is None:
+        horizon = fitted.duration if bounds is None else float((bounds["end"] - bounds["start"]).median())
+    _check_size(horizon, windows, dynamics)
+    dynamics.warn_if_explosive()
+    start = 0.0 if bounds is None else float(bounds["start"].min())
+    clock = Clock.near(dynamics.tick, start if training is None else training.frame["time"].iloc[0])
+    start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
+    stepper, rng = dynamics.stepper, np.random.default_rng(seed)
+    changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.loop else None
+    # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
+    groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
+    samplers = [
+        dynamics.sampler(dynamics.law, stepper.start(1), Present(start, start, None), clock, len(group), own, changes)
+        for group, own in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
+    ]
+    opened = [own.add(_openers(training, stepper.reads, len(own.counts), start, own.rng)) for own in samplers]
+    drawn = _drawn(samplers, opened, start + horizon, dynamics)
+    events = Events.joined([own._replace(paths=own.paths + group[0]) for group, own in zip(groups, drawn, strict=True)])
+    model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
+    if dynamics.loop:
+        table = dynamics.loop.table(dynamics.law, events, spans)
+    else:
+        table = EventTable(
+            frame=_frame(events, stepper.reads, windows, start + horizon),
+            windows=spans,
+            states=_states(changes, stepper.reads, windows, opened[0]) if changes else None,
+            type_covariates=tuple(measured(model.type_covariates, model.history)),
+            mark_covariates=tuple(measured(model.mark_covariates, model.history)),
+            observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
+        )
+    source = SourceFit(
+        fitted.config.model,
+        model.history is not None,
+        lambda: model,
+        lambda: training and _traits(training),
+    )
+    return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
+
+
+def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: Dynamics) -> list[Events]:
+    """The covariates of a closed loop are left out, as they follow from its events."""
+    total, given_up = sum((end - own.paths.now).sum() for own in samplers), Event()
+
+    def kept(events: Events) -> Events:
+        return events._replace(covariates=np.empty((len(events.times), 0))) if dynamics.loop else events
+
+    def draw(sampler: Sampler, first: Events) -> Events:
+        log, reached = EventLog(kept(first)), sampler.paths.now.sum()
+        for events in takewhile(lambda _: not given_up.is_set(), sampler.advance(end)):
+            log.add(kept(events))
+            advance(sampler.paths.now.sum() - reached)
+            reached = sampler.paths.now.sum()
+            if log.size * len(samplers) > dynamics.most_kept_events:
+                raise _overrun(sampler, dynamics)
+        return log.events()
+
+    with progress("Simulating", total) as advance, ThreadPoolExecutor(usable_cores()) as pool:
+        try:
+            return list(pool.map(draw, samplers, opened))
+        finally:
+            given_up.set()  # after an error or Ctrl-C, the threads must not draw on to the end
+
+
+def _traits(training: EventTable) -> pd.DataFrame:
+    """Those of the events' domain have no `unit`."""
+    return pd.concat([traits(training), domain_of(training.facts).traits(training)], ignore_index=True)
+
+
+def _check_size(horizon: float, windows: int, dynamics: Dynamics) -> None:
+    if not 0 < horizon < np.inf:
+        raise ConfigError(f"--horizon is {horizon}, but it must be a positive number of seconds.")
+    if not 1 <= windows <= MAX_WINDOWS:
+        raise ConfigError(f"--windows is {windows:,}, but it must be from 1 to {MAX_WINDOWS:,}.")
+    remedy = "Shorten --horizon, or ask for fewer --windows."
+    dynamics.check_events(horizon * windows * dynamics.rate, dynamics.most_kept_events, remedy)
+    rows, limit = (
+        horizon * windows * dynamics.state_rate,
+        MAX_STATE_VALUES // (4 + len(dynamics.stepper.reads.covariates)),
+    )
+    if rows > limit:
+        raise ConfigError(
+            f"The covariates change {dynamics.state_rate:.3g} times a second, so this would hold {rows:.3g} rows of "
+            f"states in memory; the limit is {limit:,}. {remedy} Or fit on coarser states."
+        )
+
+
+def _overrun(sampler: Sampler, dynamics: Dynamics) -> SimulationError:
+    """The size was within the limit at the training rate, so the model is the cause."""
+    pace = sampler.counts.sum() / (dynamics.rate * (sampler.paths.now - sampler.start).sum())
+    cause = "is explosive" if dynamics.spectral_radius >= 1 else "may be explosive" if pace > 2 else "is too busy"
+    return SimulationError(
+        f"The fit {cause}: it drew events at {pace:.3g} times the training rate, and passed the limit of "
+        f"{dynamics.most_kept_events:,}. Shorten --horizon, or fit a longer record or another learner."
+    )
+
+
+def _openers(training: EventTable | None, reads: Reads, windows: int, start: float, rng: np.random.Generator) -> Events:
+    """Where each of many training windows opens with an event, the model never learned to wait for the first."""
+    frame = pd.DataFrame(columns=["time", "type", "mark", *(own.name for own in reads.covariates + reads.outcomes)])
+    if training is not None and len(training.windows) > 1:
+        opening = training.frame["time"].to_numpy() == training.windows["start"].to_numpy()[training.window_positions()]
+        if opening.sum() > len(training.windows) / 2:
+            frame = training.frame.iloc[rng.choice(np.flatnonzero(opening), windows)]
+    return reads.events(frame)._replace(paths=np.arange(len(frame)), times=np.full(len(frame), start))
+
+
+def _frame(events: Events, reads: Reads, windows: int, end: float) -> pd.DataFrame:
+    np.minimum(events.times, end, out=events.times)  # the last stamp may be rounded past it
+    if windows > 1:
+        events = events.take(np.argsort(events.paths, kind="stable"))
+    columns = {"time": events.times, **reads.labels(events.codes)} | ({"window": events.paths} if windows > 1 else {})
+    further = as_frame(reads.covariates, events.covariates), as_frame(reads.outcomes, events.outcomes)
+    return pd.concat([pd.DataFrame(columns, copy=False), *further], axis=1)
+
+
+def _states(changes: list[CovariateChanges], reads: Reads, windows: int, openers: Events) -> pd.DataFrame:
+    """A row for each time at which some covariate changed, and one for what the event that opens a window met."""
+    first = CovariateChanges(openers.paths, np.nextafter(openers.times, -np.inf), openers.covariates)
+    rows = CovariateChanges(*map(np.concatenate, zip(first, *changes, strict=True)))
+    changes.clear()  # they can be most of the memory in use
+    if windows > 1:
+        rows = rows.take(np.argsort(rows.paths, kind="stable"))
+    rows = rows.take(np.append((rows.paths[1:] != rows.paths[:-1]) | (rows.times[1:] != rows.times[:-1]), True))
+    rows = rows.without_repeats()
+    place = {"time": rows.times} | ({"window": rows.paths} if windows > 1 else {})
+    return pd.concat([pd.DataFrame(place, copy=False), as_frame(reads.covariates, rows.values)], axis=1)
+
+
+def _typed_like(table: EventTable, training: EventTable | None) -> EventTable:
+    """Whole numbers stay whole."""
+    if training is None:
+        return table
+    whole = {name: kind for name, kind in training.frame.dtypes.items() if kind.kind in "iub" and name != "window"}
+
+    def typed(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.astype({name: kind for name, kind in whole.items() if name in rows and rows[name].dtype == float})
+
+    return replace(table, frame=typed(table.frame), states=None if table.states is None else typed(table.states))

@@ -1,1 +1,0 @@
-"""`report`: a page for each kind of run."""

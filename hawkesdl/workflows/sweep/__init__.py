@@ -1,1 +1,0 @@
-"""`sweep`: a grid of fits, on this machine or on a cluster."""
