@@ -45,7 +45,7 @@ def test_written_derivatives_agree_with_finite_differences(activation, options):
 
 
 @pytest.mark.parametrize("activation", get_args(Activation))
-@pytest.mark.parametrize("options", [{}, {"shortcut": True}, {"linear_last": True}, {"max_output": 0.5}])
+@pytest.mark.parametrize("options", [{}, {"linear_last": True}, {"max_output": 0.5}])
 def test_a_member_as_a_module_gives_the_same_outputs(activation, options):
     shape = Architecture(inputs=2, hidden=(4, 3), outputs=2, activation=activation, **options)
     stack, inputs = Stack(shape, random(2, shape.parameters)), random(1, 3, 5)

@@ -1,4 +1,4 @@
-"""The built-in function of a head: a weighted mean of the outputs of networks."""
+"""The built-in function of a head: a weighted sum of the outputs of networks."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from hawkesdl.models.heads import Head
 
 @dataclass(frozen=True)
 class Ensemble:
-    """A HeadFunction. shares: for each stack, the weight of each member. Together they sum to 1."""
+    """A HeadFunction. shares: for each stack, the weight of each member."""
 
     head: Head
     ramps: tuple[Ramp, ...]

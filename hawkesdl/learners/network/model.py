@@ -17,6 +17,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History, with_history
 from hawkesdl.learners.network.modules import HeadModule, ModelModule
 from hawkesdl.learners.network.step import NetworkStep
+from hawkesdl.learners.old_formats import upgrade_network
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.learners.training.workers import choose_device, workers
@@ -144,6 +145,7 @@ class NetworkModel:
     def load(folder: Path, device: str, restore: Restore) -> "NetworkModel":
         saved = json.loads((folder / _DESCRIPTION).read_text())
         tensors = load_file(folder / _WEIGHTS, str(choose_device(device)))
+        upgrade_network(saved, tensors)
         functions = []
         for number, entry in enumerate(saved["heads"]):
             prefix = f"{number}."

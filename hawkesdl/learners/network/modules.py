@@ -27,10 +27,7 @@ class DenseModule(nn.Module):
                 self.hidden.append(_ACTIVATIONS[self.architecture.activation]())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        inputs = inputs[:, : self.architecture.inputs]
-        values = self.hidden(inputs)
-        if self.architecture.shortcut:
-            values = torch.cat([values, inputs], 1)
+        values = self.hidden(inputs[:, : self.architecture.inputs])
         return self.output(values).clamp(-self.limit, self.limit)
 
 

@@ -43,7 +43,6 @@ def float32_within(bound: float) -> float:
 class Architecture(Settings):
     """linear_last: no activation follows the last hidden layer, as in the paper.
 
-    shortcut: the output layer also reads the inputs. Only runs of format 1 have one, and they are not trained further.
     max_output: the outputs are clipped to this size.
     """
 
@@ -52,16 +51,12 @@ class Architecture(Settings):
     outputs: int
     activation: Activation = "tanh"
     linear_last: bool = False
-    shortcut: bool = False
     max_output: float | None = None
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
         """(units, inputs + 1) of each layer. The last column is the bias."""
-        shapes = [(after, before + 1) for before, after in pairwise((self.inputs, *self.hidden, self.outputs))]
-        if self.shortcut:
-            shapes[-1] = (self.outputs, shapes[-1][1] + self.inputs)
-        return shapes
+        return [(after, before + 1) for before, after in pairwise((self.inputs, *self.hidden, self.outputs))]
 
     @property
     def activated(self) -> int:
@@ -124,11 +119,9 @@ class Stack:
 
     def forward(self, inputs: Tensor) -> Trace:
         """Of (members or 1, inputs, rows), the networks read as many inputs as they have, from the first."""
-        values = inputs = inputs[:, : self.architecture.inputs].expand(len(self), -1, -1)
+        values = inputs[:, : self.architecture.inputs].expand(len(self), -1, -1)
         trace = Trace([], [])
         for depth, (matrix, bias) in enumerate(self._parts):
-            if self.architecture.shortcut and depth == len(self._parts) - 1:
-                values = torch.cat([values, inputs], 1)
             trace.read.append(values)
             values = torch.baddbmm(bias, matrix, values)
             trace.written.append(values)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
@@ -43,12 +43,6 @@ class Factor(Settings):
 
 class Baseline(Settings):
     factors: tuple[Factor, ...] = Field((), description="With none, the baseline is constant.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, saved: Any) -> Any:
-        """A run of format 1 holds a single factor, not a list of them."""
-        return {"factors": [saved]} if isinstance(saved, dict) and "phases" in saved else saved
 
     def __bool__(self) -> bool:
         return bool(self.factors)

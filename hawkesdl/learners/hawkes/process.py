@@ -1,0 +1,90 @@
+"""A fitted Hawkes process over (type, mark) classes:
+
+rate_i(t) = backgrounds[i] * background_baseline(t) + sum over earlier events, of class j at time s with weight w, of
+            w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
+
+On a clock, the rate at a stamp is the count expected in its tick, given the earlier ticks, divided by the tick.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from hawkesdl.events.classes import Classes, Label
+from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.kernels import Kernel, Terms
+from hawkesdl.learners.hawkes.parameters import FASTEST
+from hawkesdl.learners.hawkes.weights import Weights
+from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.settings import Settings
+
+_WITHIN_LIMIT = 0.99  # of the fastest decay that the search tries, so that one which stopped there is beyond it
+DecayStructure = Literal["fixed", "shared", "pair", "sum"]
+
+
+class HawkesProcess(Settings):
+    """The parameters that a fit saves, and what follows from them alone."""
+
+    types: tuple[Label, ...] = Field(description="The event types.")
+    marks: tuple[tuple[Label, ...], ...] | None = Field(description="Each type's marks.")
+    backgrounds: tuple[float, ...] = Field(description="Each class's rate with no history, per second.")
+    background_errors: tuple[float | None, ...] = Field(description="Their standard errors. None at a bound.")
+    background_baseline: Baseline = Field(Baseline(), description="The factor of mean 1 on the backgrounds.")
+    kernels: tuple[Kernel, ...] = Field(description="Those that are not 0.")
+    weights: Weights | None = Field(None, description="How outcomes weigh their events, if they do.")
+    decay_structure: DecayStructure = Field(description="Given, one for all, one for each pair, or several for all.")
+    training_log_likelihood: float = Field(description="The maximum that the fit reached.")
+    converged: bool = Field(description="False if the search stopped at its step limit.")
+    tick: float = Field(0, description="The step of the clock that it was fitted on, or 0.")
+    slowest_resolved: float = Field(0, description="The lower limit at which a decay stopped, or 0 if none did.")
+
+    @cached_property
+    def classes(self) -> Classes:
+        return Classes(self.types, self.marks)
+
+    @property
+    def terms(self) -> Terms:
+        rows = [(k.target, k.source, *term) for k in self.kernels for term in zip(k.branchings, k.decays, strict=True)]
+        targets, sources, branchings, decays = np.array(rows, float).reshape(-1, 4).T.copy()
+        return Terms(targets.astype(np.intp), sources.astype(np.intp), branchings, decays)
+
+    @property
+    def branchings(self) -> np.ndarray:
+        """[i, j]: the events of class i that one event of class j triggers directly."""
+        return self._matrix(self.terms.branchings)
+
+    @property
+    def spectral_radius(self) -> float:
+        """Under 1 for a stationary process. The fit does not force it to be."""
+        return float(np.abs(np.linalg.eigvals(self.branchings)).max())
+
+    @property
+    def fastest_resolved(self) -> float:
+        """The times cannot show the shape of a faster decay, or the search cannot reach it."""
+        if self.decay_structure == "fixed":
+            return np.inf
+        return min(shares.RESOLVED / self.tick if self.tick else np.inf, _WITHIN_LIMIT * FASTEST)
+
+    @property
+    def too_fast(self) -> list[Kernel]:
+        """The kernels with a term that is clearly there, but fades too fast for the clock."""
+        return [k for k in self.kernels if k.decays[0] > self.fastest_resolved and k.is_clear(0)]
+
+    @property
+    def too_slow(self) -> list[Kernel]:
+        """The kernels with a term that hardly fades within a window, so that most of its area is never seen."""
+        return [k for k in self.kernels if k.decays[-1] <= self.slowest_resolved and k.is_clear(-1)]
+
+    @property
+    def cascade(self) -> np.ndarray:
+        """[i, j]: on a clock, an event of class j with the children of class i that it has in its tick, and theirs."""
+        terms = self.terms
+        within = self._matrix(terms.branchings * shares.of(terms.decays, self.tick).within[0])
+        return np.linalg.inv(np.eye(len(within)) - within)
+
+    def _matrix(self, of_terms: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(self.classes),) * 2)
+        np.add.at(matrix, self.terms[:2], of_terms)
+        return matrix
