@@ -4,19 +4,19 @@ The counts follow the background late and smoothed, as children come after their
 to the background's own events, each counted by its chance of being one: the EM algorithm.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Search
-from hawkesdl.models.baseline.choice import Proposal, refit
+from hawkesdl.learners.training.backfit import backfit
+from hawkesdl.models.baseline.choice import Proposal
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.baseline.tally import BaselineTally, Points
 
 _MOST_ROUNDS = 30
-_WORTH_A_ROUND = 0.1  # nats
 
 
 def with_best_baseline(
@@ -38,18 +38,33 @@ def with_best_baseline(
 def _refitted(
     search: Search, baseline: Baseline, estimate: Estimate, tally: BaselineTally
 ) -> tuple[Baseline, Estimate]:
-    for _ in range(_MOST_ROUNDS):
-        sample = estimate.sample
+    rates = _BackgroundRates(search, baseline, estimate, tally)
+    backfit(rates, baseline, _MOST_ROUNDS)
+    return rates.baseline, rates.estimate
+
+
+@dataclass
+class _BackgroundRates:
+    """all_events: the tally in which every event counts in full."""
+
+    search: Search
+    baseline: Baseline
+    estimate: Estimate
+    all_events: BaselineTally
+
+    def tally(self) -> BaselineTally:
+        estimate, sample = self.estimate, self.estimate.sample
         chances = (estimate.at.levels * sample.mean_rates)[sample.events.codes] * sample.baseline * estimate.inverses
-        own = Points(sample.events.times[sample.timed], chances[sample.timed], tally.events.middle)
-        refitted = refit(baseline, replace(tally, events=own))
-        trial = search.fitted(replace(estimate, sample=_under(refitted, sample, tally)))
-        gain = trial.value - estimate.value - _price(refitted, sample) + _price(baseline, sample)
+        background = Points(sample.events.times[sample.timed], chances[sample.timed], self.all_events.events.middle)
+        return replace(self.all_events, events=background)
+
+    def fit_under(self, baseline: Baseline) -> float:
+        sample = self.estimate.sample
+        trial = self.search.fitted(replace(self.estimate, sample=_under(baseline, sample, self.all_events)))
+        gain = trial.value - self.estimate.value - _price(baseline, sample) + _price(self.baseline, sample)
         if gain > 0:
-            baseline, estimate = refitted, trial
-        if gain < _WORTH_A_ROUND:
-            break
-    return baseline, estimate
+            self.baseline, self.estimate = baseline, trial
+        return gain
 
 
 def _under(baseline: Baseline, sample: Sample, tally: BaselineTally) -> Sample:

@@ -85,7 +85,7 @@ class Chunks:
             timeline = Timeline.of(events, first, model.history, self.specification.model, seed)
             data = timeline.observations(first, scalings, codes)
             factor = 1.0 if model.factor is None else model.factor.at(timeline.times)
-            found.append(replace(data, exposure=(data.exposure * factor).astype(np.float32)))
+            found.append(data.under(factor))
         ratios = heads[len(found) :]
         encoded = encode(model.scalings, events.frame, list(ratios))
         return found + [HeadData(head, [row for n in head.covariates for row in encoded[n]], codes) for head in ratios]

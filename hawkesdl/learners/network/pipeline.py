@@ -64,7 +64,7 @@ def fit_heads(
     with workers(threads) as team:
         if model.of_intensities:
             # Baselines need SciPy, which a ratio fit should not wait for.
-            from hawkesdl.learners.network.backfit import backfit, level
+            from hawkesdl.learners.network.seasons import fit_with_baseline, level
             from hawkesdl.learners.training.timeline import Timeline, check_no_fixed_delay
 
             intensity, *ratios = heads
@@ -80,7 +80,7 @@ def fit_heads(
             seen = timeline.observations(intensity, by_name, codes)
             timeline = timeline.without_history()
             others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time])
-            trained, factor = backfit(timeline, seen, others, model, linear, lambda some: train(some, team))
+            trained, factor = fit_with_baseline(timeline, seen, others, model, linear, lambda some: train(some, team))
             if isinstance(ensemble := trained[0].function, Ensemble) and trained[0].report["plan"] == "blend":
                 if len(events) <= _MEMORISED_EVENTS:
                     timeline = Timeline.of(events, intensity, history, model, specification.seed + 1)

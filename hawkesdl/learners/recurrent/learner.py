@@ -19,14 +19,13 @@ from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, ReadoutSpec, RecurrentNetwork
 from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
-from hawkesdl.learners.recurrent.seasons import first_baseline, refitted_baseline
+from hawkesdl.learners.recurrent.seasons import fit_with_baseline
 from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification, Start
 from hawkesdl.learners.training.scaling import Scaling
 from hawkesdl.learners.training.timeline import check_no_fixed_delay
 from hawkesdl.learners.training.workers import Workers, choose_device, workers
-from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head, classes_for, heads_for
 from hawkesdl.models.settings import ModelSettings
@@ -63,15 +62,7 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
         if specification.start is not None:
             earlier = cast(RecurrentModel, specification.start.model)
             return _fit_under(earlier.description.baseline, setup, specification, team, earlier)
-        proposal = propose_baseline(events, model, bool(heads[0].covariates)) if setup.timed else None
-        first = first_baseline(proposal, setup)
-        fitted = _fit_under(first, setup, specification, team)
-        if proposal is not None and (len(events) < recipe.settled_cycles or first != proposal.baseline):
-            baseline, change = refitted_baseline(fitted, setup, proposal, model.baseline == "auto")
-            if change > recipe.baseline_change:
-                del fitted  # it holds its pass over the events
-                return _fit_under(baseline, setup, specification, team)
-    return fitted
+        return fit_with_baseline(setup, model, lambda baseline: _fit_under(baseline, setup, specification, team))
 
 
 def fit_in_chunks(source: Source[Any], specification: Specification) -> RecurrentModel:

@@ -1,6 +1,9 @@
 """The baseline of a recurrent fit. Cycles are fitted first, or they would be read as excitation."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,19 +13,58 @@ from hawkesdl.learners.recurrent.exposure import Exposure
 from hawkesdl.learners.recurrent.fit_setup import FitSetup
 from hawkesdl.learners.recurrent.linear_rate import gain_of_factors
 from hawkesdl.learners.recurrent.model import RecurrentIntensityModel, RecurrentModel
-from hawkesdl.models.baseline.choice import Proposal, refit
+from hawkesdl.learners.training.backfit import backfit
+from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.baseline.tally import Points
+from hawkesdl.models.baseline.tally import BaselineTally, Points
+from hawkesdl.models.settings import ModelSettings
 from hawkesdl.seeds import stream
 
-
-def first_baseline(proposal: Proposal | None, setup: FitSetup) -> Baseline:
-    """The baseline to start from. It omits any time course that windows share, which excitation alone can cause."""
-    factors = () if proposal is None else proposal.baseline.factors
-    return without_idle_course(Baseline(factors=tuple(factor for factor in factors if factor.after is None)), setup)
+Train = Callable[[Baseline], RecurrentModel]
 
 
-def without_idle_course(baseline: Baseline, setup: FitSetup) -> Baseline:
+def fit_with_baseline(setup: FitSetup, model: ModelSettings, train: Train) -> RecurrentModel:
+    """The first fit omits any time course that windows share, which excitation alone can cause."""
+    proposal = propose_baseline(setup.events, model, bool(setup.heads[0].covariates)) if setup.timed else None
+    if proposal is None:
+        return train(Baseline())
+    proposed = proposal.baseline.factors
+    first = _without_idle_course(Baseline(factors=tuple(factor for factor in proposed if factor.after is None)), setup)
+    rates = _RecurrentRates(first, setup, proposal.tally, train)
+    if len(setup.events) < setup.recipe.settled_cycles or first != proposal.baseline:
+        start = Baseline(factors=tuple(factor if factor in first.factors else factor.flat() for factor in proposed))
+        prune = partial(_pruned, setup=setup) if model.baseline == "auto" else None
+        backfit(rates, start, 1, setup.recipe.baseline_change, prune)
+    return rates.fitted
+
+
+class _RecurrentRates:
+    def __init__(self, baseline: Baseline, setup: FitSetup, constant: BaselineTally, train: Train) -> None:
+        """constant: the tally at a constant rate."""
+        self._setup, self._constant, self._train = setup, constant, train
+        self.fitted = train(baseline)
+
+    def tally(self) -> BaselineTally:
+        assert isinstance(self.fitted, RecurrentIntensityModel)
+        events, names, history = self._setup.events, self.fitted.type_covariates, self.fitted.history
+        states, rng = bool(measured(names, history)), stream(self._setup.seed, "training", "nodes")
+        nodes = place_nodes(events, Rule(1, len(events)), rng, history, states)
+        rates = np.exp(self.fitted.log_intensities(at_nodes(events, nodes, names, history))).sum(1)
+        middle_event = timed_rows(events, states)[self._constant.events.middle]
+        middle = int(np.searchsorted(nodes.seen, middle_event, side="right"))
+        return replace(self._constant, nodes=Points(nodes.times, nodes.weights * rates, middle))
+
+    def fit_under(self, baseline: Baseline) -> float:
+        del self.fitted  # it holds its pass over the events
+        self.fitted = self._train(baseline)
+        return math.inf
+
+
+def _pruned(baseline: Baseline, setup: FitSetup) -> Baseline:
+    return _without_idle_course(baseline.pruned(), setup)
+
+
+def _without_idle_course(baseline: Baseline, setup: FitSetup) -> Baseline:
     """Drop the baseline's trend unless it improves a model of the past, since long waits and bursts can mimic one."""
     course = Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is None))
     if not course:
@@ -34,22 +76,3 @@ def without_idle_course(baseline: Baseline, setup: FitSetup) -> Baseline:
     if gain > setup.recipe.linear.price * course.terms:
         return baseline
     return Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is not None))
-
-
-def refitted_baseline(
-    fitted: RecurrentModel, setup: FitSetup, proposal: Proposal, optional: bool
-) -> tuple[Baseline, float]:
-    """The baseline given the `fitted` intensities, and its root mean square change."""
-    assert isinstance(fitted, RecurrentIntensityModel)
-    events, names, tally = setup.events, fitted.type_covariates, proposal.tally
-    states = bool(measured(names, fitted.history))
-    nodes = place_nodes(events, Rule(1, len(events)), stream(setup.seed, "training", "nodes"), fitted.history, states)
-    expected = nodes.weights * np.exp(fitted.log_intensities(at_nodes(events, nodes, names, fitted.history))).sum(1)
-    middle = int(np.searchsorted(nodes.seen, timed_rows(events, states)[tally.events.middle], side="right"))
-    kept = fitted.description.baseline.factors
-    start = Baseline(factors=tuple(own if own in kept else own.flat() for own in proposal.baseline.factors))
-    baseline = refit(start, replace(tally, nodes=Points(nodes.times, expected, middle)))
-    if optional:
-        baseline = without_idle_course(baseline.pruned(), setup)
-    changes = baseline.at(nodes.times) - fitted.baseline(nodes.times)
-    return baseline, float(np.average(changes**2, weights=expected) ** 0.5)

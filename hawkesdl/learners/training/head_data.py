@@ -1,7 +1,7 @@
 """One head's view of the data, turned into rows a piece at a time so that memory follows the rows kept."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -94,6 +94,10 @@ class IntensityData(HeadData):
     """It has quadrature nodes among its events, in the order of time. exposure: their weights, next to 0 at events."""
 
     exposure: np.ndarray
+
+    def under(self, baseline: np.ndarray | float) -> "IntensityData":
+        """With the exposure multiplied by the `baseline` at each row."""
+        return replace(self, exposure=(self.exposure * baseline).astype(np.float32))
 
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Half are nodes, drawn evenly in time, so that the odds of an event to a node follow the intensity."""

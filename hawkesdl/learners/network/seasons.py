@@ -1,11 +1,12 @@
-"""The baseline and the intensity head, fitted in turn.
+"""The baseline of an intensity head.
 
 Whichever is fitted first takes what both could explain. The covariates have the first claim, so a factor that they
 follow starts flat. Earlier events have the last, or a cycle would be read as excitation.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,54 +15,62 @@ import torch
 from hawkesdl.events.between.features import measured
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.trained import TrainedHead
+from hawkesdl.learners.training.backfit import backfit
 from hawkesdl.learners.training.head_data import NODE, HeadData, IntensityData
 from hawkesdl.learners.training.timeline import Timeline
-from hawkesdl.models.baseline.choice import refit
 from hawkesdl.models.baseline.factors import Baseline, Factor
-from hawkesdl.models.baseline.tally import Points
+from hawkesdl.models.baseline.tally import BaselineTally, Points
 from hawkesdl.models.settings import ModelSettings
 
 # The most rounds, and the root mean square change of the baseline that is worth another. A linear head's rounds are
 # cheap, and its coefficients are read to a few digits.
-_ROUNDS, _LINEAR_ROUNDS = (3, 0.02), (25, 0.002)
+_ROUNDS, _LINEAR_ROUNDS = (2, 0.02), (24, 0.002)
 _FOLLOWS = 0.02  # the share of a factor's variance that a covariate must explain
 _LEVELS, _SAMPLE = 16, 10_000
 _PIECE = 65_536
 
+Train = Callable[[list[HeadData]], list[TrainedHead]]
 
-def backfit(
-    timeline: Timeline,
-    seen: IntensityData,
-    others: list[HeadData],
-    model: ModelSettings,
-    linear: bool,
-    train: Callable[[list[HeadData]], list[TrainedHead]],
+
+def fit_with_baseline(
+    timeline: Timeline, data: IntensityData, others: list[HeadData], model: ModelSettings, linear: bool, train: Train
 ) -> tuple[list[TrainedHead], Baseline | None]:
     """Fit the baseline and the intensity head in turn until the baseline settles, and the `others` once."""
     if timeline.proposal is None:
-        return train([seen, *others]), None
-    times, proposed = timeline.times, timeline.proposal.baseline
-    nodes, names = np.flatnonzero(seen.codes == NODE), measured(seen.head.covariates, timeline.history)
-    contested = [_contested(factor, timeline, names) for factor in proposed.factors]
-    baseline = Baseline(
-        factors=tuple(f.flat() if own else f for f, own in zip(proposed.factors, contested, strict=True))
-    )
-    rounds, worth_a_round = _LINEAR_ROUNDS if linear and any(contested) else _ROUNDS
-    if timeline.history is None and not any(contested):
-        rounds = 1  # the head cannot change what the baseline should be
-    tally, trained = timeline.proposal.tally, list[TrainedHead]()
-    middle = int(np.count_nonzero(seen.codes[: np.flatnonzero(seen.codes != NODE)[tally.events.middle]] == NODE))
-    for remaining in reversed(range(rounds)):
-        factor = baseline.at(times)
-        scaled = replace(seen, exposure=(seen.exposure * factor).astype(np.float32))
-        trained = [*train([scaled]), *trained[1:]] if trained else train([scaled, *others])
-        if not remaining:
-            break
-        expected = seen.exposure[nodes] * _total_intensity(trained[0], seen, nodes).astype(float)
-        baseline = refit(baseline, replace(tally, nodes=Points(times[nodes], expected, middle)))
-        if np.average((baseline.at(times[nodes]) - factor[nodes]) ** 2, weights=expected) < worth_a_round**2:
-            break
-    return trained, (baseline.pruned() or None) if model.baseline == "auto" else baseline
+        return train([data, *others]), None
+    proposed, names = timeline.proposal.baseline.factors, measured(data.head.covariates, timeline.history)
+    contested = [factor for factor in proposed if _contested(factor, timeline, names)]
+    baseline = Baseline(factors=tuple(factor.flat() if factor in contested else factor for factor in proposed))
+    times = timeline.times
+    intensity, *trained = train([data.under(baseline.at(times)), *others])
+    if timeline.history is not None or contested:  # otherwise the head cannot change what the baseline should be
+        rates = _HeadRates(intensity, data, times, timeline.proposal.tally, train)
+        rounds, least_change = _LINEAR_ROUNDS if linear and contested else _ROUNDS
+        baseline = backfit(rates, baseline, rounds, least_change)
+        intensity = rates.trained
+    return [intensity, *trained], (baseline.pruned() or None) if model.baseline == "auto" else baseline
+
+
+@dataclass
+class _HeadRates:
+    """times: of the rows of `data`. constant: the tally at a constant rate."""
+
+    trained: TrainedHead
+    data: IntensityData
+    times: np.ndarray
+    constant: BaselineTally
+    train: Train
+
+    def tally(self) -> BaselineTally:
+        is_node = self.data.codes == NODE
+        nodes, events = np.flatnonzero(is_node), np.flatnonzero(~is_node)
+        expected = self.data.exposure[nodes] * _total_intensity(self.trained, self.data, nodes).astype(float)
+        middle = int(np.searchsorted(nodes, events[self.constant.events.middle]))
+        return replace(self.constant, nodes=Points(self.times[nodes], expected, middle))
+
+    def fit_under(self, baseline: Baseline) -> float:
+        (self.trained,) = self.train([self.data.under(baseline.at(self.times))])
+        return math.inf
 
 
 @torch.inference_mode()  # as the weights were made
@@ -71,7 +80,7 @@ def level(ensemble: Ensemble, data: IntensityData, baseline: np.ndarray | float)
     A mean of logarithms expects too few, and a simulation that feeds on its own events multiplies that shortfall.
     """
     observed, expected = np.zeros((2, data.head.outputs))
-    for rows in replace(data, exposure=(data.exposure * baseline).astype(np.float32)).pieces(()):
+    for rows in data.under(baseline).pieces(()):
         observed += rows.counts.sum(1)
         expected += (np.exp(ensemble.log_rates(rows.inputs)) * rows.exposure).sum(1)
     shifts = torch.from_numpy(np.log(observed / expected, out=0 * observed, where=observed > 0))
