@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from numba import njit, types
+from numba import cfunc, njit, types
 from numba.experimental import structref
 from numba.extending import overload
 
@@ -20,20 +20,36 @@ Value = TypeVar("Value")
 
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaNs keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_IN_ORDER: dict[str, Any] = {"fastmath": {"contract"}}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from hawkesdl([\w.]*) import \(?([\w, ]*)", re.MULTILINE)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, and keep the machine code on disk if there is anywhere to write it."""
-    # numba renews that code only when the function's own file changes, so its name tells of the others too.
+    return _cached(function, partial(njit, nogil=True, **_OPTIONS))
+
+
+def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """As `compiled`, but at once, and to a ctypes pointer that other loops can be given. Its sums keep their order."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        made = _cached(function, partial(cfunc, signature, **_OPTIONS | _IN_ORDER))
+        made.ctypes.keeps_alive = made
+        return made.ctypes
+
+    return decorate
+
+
+def _cached(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
+    # numba renews machine code only when the function's own file changes, so its name tells of the others too.
     function.__qualname__ += f"-{_checksum(Path(function.__code__.co_filename)):08x}"
     try:
-        loop = njit(cache=True, nogil=True, **_OPTIONS)(function)
+        folder = njit(cache=True)(function).stats.cache_path
     except RuntimeError:  # both the package and the home directory are read-only
-        return njit(nogil=True, **_OPTIONS)(function)
-    _remove_damaged(loop.stats.cache_path)
-    return loop
+        return decorator()(function)
+    _remove_damaged(folder)
+    return decorator(cache=True)(function)
 
 
 def part(function: Any = None, *, inlined: bool = False, in_order: bool = False) -> Any:
@@ -45,7 +61,7 @@ def part(function: Any = None, *, inlined: bool = False, in_order: bool = False)
         return partial(part, inlined=inlined, in_order=in_order)
     options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-    @overload(function, options | {"forceinline": inlined} | ({"fastmath": {"contract"}} if in_order else {}), False)
+    @overload(function, options | {"forceinline": inlined} | (_IN_ORDER if in_order else {}), False)
     def implementation(*arguments: Any, **named: Any) -> Any:
         _announce()
         return function

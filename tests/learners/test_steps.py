@@ -154,3 +154,14 @@ def test_drawn_events_follow_a_baseline_of_every_shape(learner):
 
     assert p_value(baseline.at(grid)) > 1e-4
     assert p_value(baseline.at(grid + 0.2)) < 1e-6
+
+
+def test_an_error_in_an_untraced_network_reaches_the_caller(monkeypatch):
+    frame = untidy(0, 100).frame[["time", "type"]]
+    fitted = hawkesdl.fit(frame, learner=Ranking, method="likelihood", holdout=0, overrides={"network.ensemble": 1})
+    stream = fitted.stream()
+    expected = stream.predict(0)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Ranking, "forward", lambda *_: 1 / 0)
+        stream.predict(0)
+    np.testing.assert_array_equal(stream.predict(0), expected)

@@ -15,7 +15,7 @@ from torch.nn import functional
 from hawkesdl.errors import ConfigError
 from hawkesdl.models.export.operations import write
 from hawkesdl.models.export.scope import Scope, Value
-from hawkesdl.models.forward.compiled_step import run_instructions
+from hawkesdl.models.forward.compiled_step import run_with_calls
 from hawkesdl.models.tracing.bounds import upper_bound
 from hawkesdl.models.tracing.nested import flattened
 from hawkesdl.models.tracing.program import Assembler
@@ -38,7 +38,7 @@ def interpreted(function, rows):
     program, outputs = assembler.finish().for_thread(), []
     for row in rows:
         program.memory[first:][: len(row)] = row
-        run_instructions(program, 0, len(assembler), assembler.functions)
+        run_with_calls(program, 0, len(assembler), assembler.functions)
         outputs.append(program.memory[found:][: len(results)].copy())
     return np.array(outputs)
 

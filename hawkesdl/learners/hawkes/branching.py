@@ -12,7 +12,7 @@ import numpy as np
 from hawkesdl.compiled import compiled, small_part
 from hawkesdl.learners.hawkes.step import HawkesStep
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.forward.draws import BATCH, CROWDED, Draws, drawn, pick, write_event
+from hawkesdl.models.forward.draws import BATCH, CROWDED, Draws, drawn, exponential, pick, write_event
 from hawkesdl.models.forward.interface import Events, Paths, Pool
 from hawkesdl.models.forward.stepper import TracedStepper
 
@@ -26,6 +26,7 @@ class _Process(NamedTuple):
     """
 
     backgrounds: np.ndarray
+    background: float  # their sum
     edges: np.ndarray
     targets: np.ndarray
     branchings: np.ndarray
@@ -46,6 +47,7 @@ class HawkesStepper(TracedStepper):
         factors, values, top = _tabulated(step.background_baseline)
         self._process = _Process(
             backgrounds=step.backgrounds,
+            background=step.backgrounds.sum(),
             edges=np.searchsorted(terms.sources[order], np.arange(size + 1)),
             targets=terms.targets[order],
             branchings=terms.branchings[order],
@@ -90,16 +92,16 @@ def _draw(
     process: _Process, counts: np.ndarray, weights: np.ndarray, paths: Paths, draws: Draws, rng: np.random.Generator
 ) -> int:
     """Children that are still waiting when a path stops are dropped. They have no memory, and are drawn anew."""
-    times, codes, count, most = draws.waiting_times, draws.waiting_codes, 0, process.top * process.backgrounds.sum()
+    times, codes, count = draws.waiting_times, draws.waiting_codes, 0
     for path in range(len(paths.now)):
         now, until, waiting = paths.now[path], paths.until[path], 0
         if now >= until or count >= BATCH:
             continue
-        gap, age = rng.standard_exponential(), now - paths.states[path, 0]
+        gap, age = exponential(rng), max(now - paths.states[path, 0], 0.0)
         for term in range(len(process.decays)):
             weight = counts[path, process.counts[term]] * math.exp(-age * process.decays[term])
             gap, waiting = _add_children(process, term, weight, gap, now, draws, waiting, rng)
-        background = _next_background(process, most, now, until, rng)
+        background = _next_background(process, now, until, rng)
         while count < BATCH:
             if waiting == len(times):
                 return CROWDED
@@ -108,7 +110,7 @@ def _draw(
                 _sift_down(times, codes, waiting)
             else:
                 time, code = background, pick(process.backgrounds, rng.random())
-                background = _next_background(process, most, time, until, rng)
+                background = _next_background(process, time, until, rng)
             if time > until:
                 now = until
                 break
@@ -138,12 +140,12 @@ def _add_children(
     times, codes = draws.waiting_times, draws.waiting_codes
     gap -= weight * process.branchings[term]
     while gap < 0 and waiting < len(times):
-        time, place = now + rng.standard_exponential() / process.decays[term], waiting
+        time, place = now + exponential(rng) / process.decays[term], waiting
         while place and times[(place - 1) // 2] > time:
             parent = (place - 1) // 2
             times[place], codes[place], place = times[parent], codes[parent], parent
         times[place], codes[place] = time, process.targets[term]
-        gap, waiting = gap + rng.standard_exponential(), waiting + 1
+        gap, waiting = gap + exponential(rng), waiting + 1
     return gap, waiting
 
 
@@ -160,9 +162,9 @@ def _sift_down(times: np.ndarray, codes: np.ndarray, size: int) -> None:
 
 
 @small_part
-def _next_background(process: _Process, most: float, time: float, until: float, rng: np.random.Generator) -> float:
+def _next_background(process: _Process, time: float, until: float, rng: np.random.Generator) -> float:
     while True:
-        time += rng.standard_exponential() / most
+        time += exponential(rng) / (process.top * process.background)
         if time > until or not len(process.factors) or rng.random() * process.top < _baseline_at(process, time):
             return time
 
@@ -171,7 +173,8 @@ def _next_background(process: _Process, most: float, time: float, until: float, 
 def _baseline_at(process: _Process, time: float) -> float:
     product = 1.0
     for index in range(len(process.factors)):
-        period, first, density, size, stepped, offset = process.factors[index]
+        factor = process.factors[index]
+        period, first, density, size, stepped, offset = factor[0], factor[1], factor[2], factor[3], factor[4], factor[5]
         phase = time - period * math.floor(time / period) if period else time
         place = min(max((phase - first) * density + 1, 0.0), size + 1)
         place = np.rint(place) if stepped else place

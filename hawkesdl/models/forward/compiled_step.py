@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.compiled import Held, compiled
+from hawkesdl.compiled import Held, compiled, small_part
 from hawkesdl.models.step import Event, Step
 from hawkesdl.models.tracing import interpreter
 from hawkesdl.models.tracing.bounds import upper_bound
@@ -43,15 +42,21 @@ class Layout(NamedTuple):
     unknown_code: int
 
 
-HeldStep = Held[tuple[Program, Layout]]
+class Machine(NamedTuple):
+    """All that a compiled loop needs to run a step. interpreter: a pointer to that function, or to a stand-in."""
+
+    program: Program
+    layout: Layout
+    interpreter: Any
 
 
 class CompiledStep(threading.local):
-    """Each thread that uses it has a memory of its own."""
+    """Each thread that uses it has a memory of its own. functions: those that could not be traced."""
 
     def __init__(self, program: Program, layout: Layout, functions: list[Function]) -> None:
-        self.program, self.layout, self.functions = program.for_thread(), layout, functions
-        self.held = _hold((self.program, layout))
+        self.program, self.layout, self.functions, self._errors = program.for_thread(), layout, functions, list[Any]()
+        self._interpreter = type(interpreter.run)(self._call_back) if functions else interpreter.run
+        self.machine = _hold(Machine(self.program, layout, self._interpreter))
 
     @classmethod
     def of(cls, step: Step, draws: bool = False, may_tie: bool = True) -> "CompiledStep":
@@ -83,34 +88,47 @@ class CompiledStep(threading.local):
             notify(f"The model uses {reason}, which cannot be traced. That part runs in torch, and is much slower.")
         return cls(assembler.finish(), layout, assembler.functions)
 
-    def loop(self, plain: Callable[..., Any], fast: Callable[..., Any]) -> Callable[..., Any]:
-        """A function of `held` and further arguments.
+    def checked(self, loop: Callable[..., Any]) -> Callable[..., Any]:
+        """The loop, which now raises any error that a function had in it, such as Ctrl-C."""
 
-        `fast` is `plain`, compiled with the interpreter. It cannot call back into Python, as an untraced part needs.
-        """
+        def raising(*arguments: Any) -> Any:
+            result = loop(*arguments)
+            if self._errors:
+                raise self._errors.pop()
+            return result
 
-        def in_python(_: HeldStep, *arguments: Any) -> Any:
-            with np.errstate(all="ignore"):
-                return plain(partial(run_instructions, functions=self.functions), self.program, self.layout, *arguments)
+        return raising if self.functions else loop
 
-        return in_python if self.functions else fast
+    def _call_back(self, *arguments: Any) -> None:
+        """An exception cannot pass through compiled code, so NaN stops the loop instead."""
+        try:
+            if not self._errors:
+                *_, first, stop = arguments
+                run_with_calls(self.program, first, stop, self.functions)
+        except BaseException as error:
+            self._errors.append(error)
+        if self._errors:
+            self.program.memory[[self.layout.bound, self.layout.rate]] = np.nan
 
 
-def run_instructions(program: Program, first: int, stop: int, functions: Sequence[Function] = ()) -> None:
-    """From Python, which carries out the calls among them."""
-    for position in first + np.flatnonzero(program.instructions["kind"][first:stop] == Kind.CALL):
-        _run(program, first, int(position))
-        _, size, out, operands, count, function, *_ = program.instructions[position].item()
+def run_with_calls(program: Program, first: int, stop: int, functions: Sequence[Function]) -> None:
+    """Run these instructions from Python, which carries out the calls among them."""
+    pointers = [array.ctypes.data_as(kind) for array, kind in zip(program, interpreter.run.argtypes, strict=False)]
+    for position in (first + np.flatnonzero(program.instructions[first:stop, 0] == Kind.CALL)).tolist():
+        interpreter.run(*pointers, first, position)
+        _, size, out, operands, count, function, *_ = program.instructions[position].tolist()
         program.memory[out : out + size] = functions[function](program.memory[operands : operands + count])
-        first = int(position) + 1
-    _run(program, first, stop)
+        first = position + 1
+    interpreter.run(*pointers, first, stop)
+
+
+@small_part
+def run(machine: Machine, first: int, stop: int) -> None:
+    instructions, indexes, weights, memory, singles, sums = machine.program
+    pointers = instructions.ctypes, indexes.ctypes, weights.ctypes, memory.ctypes, singles.ctypes, sums.ctypes
+    machine.interpreter(*pointers, first, stop)
 
 
 @compiled
-def _run(program: Program, first: int, stop: int) -> None:
-    interpreter.run(program, first, stop)
-
-
-@compiled
-def _hold(value: tuple[Program, Layout]) -> Held[tuple[Program, Layout]]:
-    return Held(value)
+def _hold(machine: Machine) -> Held[Machine]:
+    return Held(machine)

@@ -69,6 +69,12 @@ def write_event(
 
 
 @small_part
+def exponential(rng: np.random.Generator) -> float:
+    """numba would compile the method once for loops and once more for their parts."""
+    return rng.standard_exponential()
+
+
+@small_part
 def pick(sizes: np.ndarray, uniform: float) -> int:
     left = 0.0
     for index in range(len(sizes)):

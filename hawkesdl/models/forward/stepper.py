@@ -4,34 +4,32 @@ from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.compiled import compiled, part
-from hawkesdl.models.forward.compiled_step import CompiledStep, HeldStep, Layout
-from hawkesdl.models.forward.draws import Draws, drawn
+from hawkesdl.compiled import Held, compiled
+from hawkesdl.models.forward.compiled_step import CompiledStep, Machine, run
+from hawkesdl.models.forward.draws import drawn
 from hawkesdl.models.forward.interface import Events, Paths
-from hawkesdl.models.forward.thinning import Run, add_event, copy, thin
+from hawkesdl.models.forward.thinning import add_event, copy, thin
 from hawkesdl.models.step import Step
-from hawkesdl.models.tracing import interpreter
 from hawkesdl.models.tracing.nested import flattened
-from hawkesdl.models.tracing.program import Program
 
 
 class TracedStepper:
     def __init__(self, step: Step) -> None:
         self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
-        self._read, self._update = self._following.loop(_read, _fast_read), self._following.loop(_update, _fast_update)
+        self._read, self._update = self._following.checked(_read), self._following.checked(_update)
 
     def start(self, paths: int) -> np.ndarray:
         return np.tile(flattened(self.step.first_state), (paths, 1))
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        self._update(self._following.held, states, tuple(events))  # numba is slow to tell a named tuple's type
+        self._update(self._following.machine, states, tuple(events))  # numba is slow to tell a named tuple's type
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return self._read(self._following.held, state, time, covariates, shares)
+        return self._read(self._following.machine, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         step = self._on_clock if paths.clock.tick else self._in_continuous_time
-        return drawn(step.loop(thin, _fast_thin), paths, rng, step.held)
+        return drawn(step.checked(thin), paths, rng, step.machine)
 
     @cached_property
     def _on_clock(self) -> CompiledStep:
@@ -42,42 +40,24 @@ class TracedStepper:
         return CompiledStep.of(self.step, draws=True, may_tie=False)
 
 
-@part
-def _read(
-    run: Run, program: Program, at: Layout, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray
-) -> float:
-    memory = program.memory
+@compiled
+def _read(held: Held[Machine], state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
+    machine = held.value
+    memory, at = machine.program.memory, machine.layout
     copy(state, memory[at.state :])
     copy(covariates, memory[at.covariates :])
     memory[at.time] = time
-    run(program, 0, at.after_shares)
+    run(machine, 0, at.after_shares)
     copy(memory[at.shares : at.shares + len(shares)], shares)
     return memory[at.rate]
 
 
-@part
-def _update(run: Run, program: Program, at: Layout, states: np.ndarray, events: tuple[np.ndarray, ...]) -> None:
-    paths, times, codes, covariates, outcomes = events
+@compiled
+def _update(held: Held[Machine], states: np.ndarray, events: tuple[np.ndarray, ...]) -> None:
+    machine, (paths, times, codes, covariates, outcomes) = held.value, events
+    memory, at = machine.program.memory, machine.layout
     for row in range(len(times)):
         state = states[paths[row]]
-        copy(state, program.memory[at.state :])
-        copy(covariates[row], program.memory[at.covariates :])
-        add_event(run, program, at, times[row], codes[row], outcomes[row], state)
-
-
-@compiled
-def _fast_read(step: HeldStep, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-    program, layout = step.value
-    return _read(interpreter.run, program, layout, state, time, covariates, shares)
-
-
-@compiled
-def _fast_update(step: HeldStep, states: np.ndarray, events: tuple[np.ndarray, ...]) -> None:
-    program, layout = step.value
-    _update(interpreter.run, program, layout, states, events)
-
-
-@compiled
-def _fast_thin(step: HeldStep, paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
-    program, layout = step.value
-    return thin(interpreter.run, program, layout, paths, draws, rng)
+        copy(state, memory[at.state :])
+        copy(covariates[row], memory[at.covariates :])
+        add_event(machine, times[row], codes[row], outcomes[row], state)

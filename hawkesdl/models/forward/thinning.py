@@ -4,28 +4,24 @@ Time is cut into stretches, each with its own bound on the rate, and as long as 
 On a clock, each tick has a Poisson count at the rate of its stamp, given the earlier ticks.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from hawkesdl.compiled import part, small_part
+from hawkesdl.compiled import Held, compiled, small_part
 from hawkesdl.events.between.states import STATE_LAG
-from hawkesdl.models.forward.compiled_step import Layout
+from hawkesdl.models.forward.compiled_step import Machine, run
 from hawkesdl.models.forward.draws import BATCH, BROKEN, CROWDED, Draws, pick, write_event
 from hawkesdl.models.forward.interface import Clock, Paths
-from hawkesdl.models.tracing.program import Program
-
-Run = Callable[[Program, int, int], None]
 
 _ROUNDING = 1.001  # of a bound in float32
 _AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
 _NEGLIGIBLE = 1e-30  # in a state, where it would fade on into slow subnormal numbers
 
 
-@part
-def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
+@compiled
+def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
     """Returns how many events it wrote into `draws`."""
-    course, pool, clock, memory, count = paths.course, paths.pool, paths.clock, program.memory, 0
+    machine, course, pool, clock, count = held.value, paths.course, paths.pool, paths.clock, 0
+    memory, at = machine.program.memory, machine.layout
     state, shares = memory[at.state : at.state + paths.states.shape[1]], memory[at.shares : at.shares + at.classes]
     first_length = length = 0.0  # of the stretch just after an event, and of the next one
     for path in range(len(paths.now)):
@@ -43,9 +39,9 @@ def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng
             start, earlier = _floor(clock, now + clock.tick), count
             if fresh:
                 copy(course.values[row], memory[at.covariates :])
-                run(program, 0, at.after_prepare)
+                run(machine, 0, at.after_prepare)
             after_event, end = start - state[0] <= 1.5 * clock.tick, max(start, min(change, paths.until[path]))
-            bound, stop, length = _stretch(run, program, at, clock, start, end, first_length if after_event else length)
+            bound, stop, length = _stretch(machine, clock, start, end, first_length if after_event else length)
             if after_event:
                 first_length, length = length, 2 * length
             if not bound < np.inf:
@@ -60,13 +56,13 @@ def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng
                 if time <= state[0]:  # a wait too short for a float to show
                     now = time = np.nextafter(state[0], np.inf)
                 memory[at.time] = time
-                run(program, at.after_bound, at.after_rate)
+                run(machine, at.after_bound, at.after_rate)
                 rate = memory[at.rate]
                 if not rate <= bound * _ROUNDING:
                     return BROKEN
                 if rng.random() * bound >= rate:
                     continue
-                run(program, at.after_rate, at.after_shares)
+                run(machine, at.after_rate, at.after_shares)
                 while count == earlier or now < time:  # with the rest of its tick
                     if count == len(draws.times):
                         return CROWDED
@@ -76,7 +72,7 @@ def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng
                         now += rng.standard_exponential() / rate
                 now = time
             for event in range(earlier, earlier if paths.provisional else count):
-                add_event(run, program, at, now, draws.codes[event], pool.values[draws.picks[event]], state)
+                add_event(machine, now, draws.codes[event], pool.values[draws.picks[event]], state)
             fresh = count > earlier
             if fresh and paths.singly:
                 break
@@ -86,15 +82,13 @@ def thin(run: Run, program: Program, at: Layout, paths: Paths, draws: Draws, rng
 
 
 @small_part
-def _stretch(
-    run: Run, program: Program, at: Layout, clock: Clock, start: float, end: float, length: float
-) -> tuple[float, float, float]:
+def _stretch(machine: Machine, clock: Clock, start: float, end: float, length: float) -> tuple[float, float, float]:
     """A bound from `start` to a stop, that stop, and a better `length` for next time. With 0, the rate sets it."""
-    tick, memory = clock.tick, program.memory
+    tick, memory, at = clock.tick, machine.program.memory, machine.layout
     while True:
         stop = min(end, start + (tick * np.floor(max(length / tick - 1, 0.0)) if tick else length))
         memory[at.time], memory[at.end] = start, stop
-        run(program, at.after_prepare, at.after_bound)
+        run(machine, at.after_prepare, at.after_bound)
         bound, span = memory[at.bound], stop - start + tick
         if not length and bound < np.inf:
             length = max(_AIM / bound, 1e-300)
@@ -108,14 +102,12 @@ def _stretch(
 
 
 @small_part
-def add_event(
-    run: Run, program: Program, at: Layout, time: float, code: int, outcomes: np.ndarray, state: np.ndarray
-) -> None:
+def add_event(machine: Machine, time: float, code: int, outcomes: np.ndarray, state: np.ndarray) -> None:
     """Write into `state` the one that follows that in memory. The event's covariates are in memory too."""
-    memory = program.memory
+    memory, at = machine.program.memory, machine.layout
     memory[at.time], memory[at.code] = time, code if code >= 0 else at.unknown_code
     copy(outcomes, memory[at.outcomes :])
-    run(program, at.after_shares, at.after_update)
+    run(machine, at.after_shares, at.after_update)
     following = memory[at.next_state :]
     for index in range(len(state)):
         state[index] = 0.0 if abs(following[index]) < _NEGLIGIBLE else following[index]

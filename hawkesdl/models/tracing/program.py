@@ -8,6 +8,7 @@ import numpy as np
 from hawkesdl.models.tracing.table import Function, Kind, Operation, Table, merged
 
 VECTOR = 8  # an instruction may read and write this far past its end, which spares its loop a remainder
+FIELDS = 8  # of an instruction: its kind, the number and address of its results, and what its kind needs
 ROWS = 8  # of a matrix, that the interpreter adds in one pass
 
 _LINE = 16  # float32 values in a cache line
@@ -15,17 +16,6 @@ _START = 12  # what it costs to start an instruction, in values gathered
 _DENSE = 0.1  # the share of a matrix from which multiplying by its zeros is quicker than skipping them
 _TINY = 1e-20  # a pruned weight, whose products would be slow subnormal numbers
 _TOP = 1 << 31
-
-_FIELDS = (
-    "kind",
-    "size",
-    "out",
-    "a",
-    "b",
-    "c",
-    "d",
-    "e",
-)  # of an instruction. The interpreter says what the last five mean
 
 
 class Program(NamedTuple):
@@ -88,7 +78,7 @@ class Assembler:
         memory = np.zeros(self.size)
         for values, first in self._constants.items():
             memory[first:][: len(values) // 8] = np.frombuffer(values)
-        instructions = settled(self._instructions).reshape(-1).view([(name, np.uint32) for name in _FIELDS])
+        instructions = settled(self._instructions).reshape(-1, FIELDS)
         weights, sums = _aligned(np.concatenate(self._weights)), np.zeros(self._widest, np.float32)
         return Program(instructions, settled(self._indexes), weights, memory, sums, sums)
 
@@ -97,7 +87,7 @@ class Assembler:
         return -self.size
 
     def _emit(self, *fields: int) -> None:
-        self._instructions.append([*map(int, fields), *[0] * (len(_FIELDS) - len(fields))])
+        self._instructions.append([*map(int, fields), *[0] * (FIELDS - len(fields))])
 
     def _list(self, numbers: np.ndarray) -> int:
         self._indexes += numbers.ravel().tolist()
@@ -142,7 +132,7 @@ class Assembler:
         return self._arranged[key]
 
     def _sources(self, operation: Operation) -> list[int]:
-        """The kind of the operation's instruction, and its fields from `a` on."""
+        """The kind of the operation's instruction, and its fields after those of the results."""
         if operation.matrix is not None:
             return self._product(self._addresses_of(operation.operands[0]), operation.matrix, operation.single)
         fields = [operation.kind, *map(self._arrange, operation.operands)]

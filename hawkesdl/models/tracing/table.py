@@ -17,6 +17,8 @@ _GIVEN, _CONSTANT = -1, -2  # in place of the operation that fills a slot
 
 
 class Kind(IntEnum):
+    """The interpreter takes some of these by their range."""
+
     # Element by element. A comparison gives 0 or 1.
     ADD = auto()
     SUBTRACT = auto()
@@ -29,15 +31,15 @@ class Kind(IntEnum):
     EQUAL = auto()
     WHERE = auto()
     ABS = auto()
-    FLOOR = auto()
-    RINT = auto()
     SINGLE = auto()  # rounds to float32
-    SQRT = auto()
     EXP = auto()
     LOG = auto()
     TANH = auto()
     SIGMOID = auto()
     SILU = auto()
+    FLOOR = auto()
+    RINT = auto()
+    SQRT = auto()
     GELU = auto()
     ERF = auto()
     SIN = auto()
