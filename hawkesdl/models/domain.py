@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Facts = Mapping[str, Any]
 
 
-class Watch(Protocol):
+class PathTracker(Protocol):
     """Follows one batch of a forecast's paths."""
 
     def add(self, events: Events) -> None: ...
@@ -36,7 +36,7 @@ class Watch(Protocol):
 class Outlook(Protocol):
     """What a forecast gives beside the counts of events."""
 
-    def watch(self, sampler: "Sampler") -> Watch: ...
+    def watch(self, sampler: "Sampler") -> PathTracker: ...
 
     def add(self, past: "Observation", origin: float, drawn: np.ndarray) -> None: ...
 

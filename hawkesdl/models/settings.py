@@ -65,7 +65,7 @@ class ModelSettings(Settings):
 
         def changed(names: Any) -> Any:
             if isinstance(names, Mapping):
-                return {label: changed(own) for label, own in names.items()}
+                return {label: changed(of_type) for label, of_type in names.items()}
             return None if names is None else change(names)
 
         keys = "type_covariates", "mark_covariates"
@@ -75,7 +75,7 @@ class ModelSettings(Settings):
 def _name(value: object) -> str:
     """With the arguments of a `partial`, as they are all that tells the networks of one class apart."""
     if isinstance(value, partial):
-        arguments = [*map(_name, value.args), *(f"{key}={_name(own)}" for key, own in value.keywords.items())]
+        arguments = [*map(_name, value.args), *(f"{key}={_name(given)}" for key, given in value.keywords.items())]
         return f"{_name(value.func)}({', '.join(arguments)})"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_name, value))}]"

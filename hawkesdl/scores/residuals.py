@@ -20,11 +20,11 @@ def rescaled_waits(rates: Rates, rng: np.random.Generator) -> dict[str, np.ndarr
     elapsed, tick = rates.expected.cumsum(0), rates.span.events.observed.tick
     waits = {}
     for position, label in enumerate(rates.probabilities.classes.types):
-        own = np.flatnonzero(rates.types == position)
+        rows = np.flatnonzero(rates.types == position)
         # An event came at any time in its tick. Otherwise a coarse clock alone would fail the test.
-        earlier = tick * np.exp(rates.log_rates[own, position]) * rng.random(len(own))
-        if len(own) >= _LEAST:
-            waits[str(label)] = np.diff(np.sort(elapsed[own, position] - earlier).clip(0), prepend=0)
+        earlier = tick * np.exp(rates.log_rates[rows, position]) * rng.random(len(rows))
+        if len(rows) >= _LEAST:
+            waits[str(label)] = np.diff(np.sort(elapsed[rows, position] - earlier).clip(0), prepend=0)
     return waits
 
 
@@ -32,21 +32,21 @@ def residual_tests(waits: dict[str, np.ndarray]) -> dict[str, Any]:
     """Kolmogorov and Smirnov's test of their law, and Ljung and Box's of their independence: pooled, and by type."""
     if not waits:
         return {}
-    by_type = {label: _tests([own]) for label, own in waits.items()}
+    by_type = {label: _tests([residuals]) for label, residuals in waits.items()}
     return _tests(list(waits.values())) | {"residuals_by_type": by_type}
 
 
 def residual_tables(waits: dict[str, np.ndarray]) -> dict[str, pd.DataFrame]:
     quantiles, correlations = [], []
-    for label, own in waits.items():
+    for label, residuals in waits.items():
         # Evenly spread along the exponential law's axis, up to the largest residual.
-        shares = -np.expm1(-np.linspace(0, np.log(2 * len(own)), _QUANTILES))
-        ranks = np.unique((shares * len(own)).astype(int))
-        points = {"expected": -np.log1p(-(ranks + 0.5) / len(own)), "observed": np.sort(own)[ranks]}
-        quantiles.append(pd.DataFrame({"curve": class_label(label), **points, "residuals": len(own)}))
-        values = _autocorrelations([own])
+        shares = -np.expm1(-np.linspace(0, np.log(2 * len(residuals)), _QUANTILES))
+        ranks = np.unique((shares * len(residuals)).astype(int))
+        points = {"expected": -np.log1p(-(ranks + 0.5) / len(residuals)), "observed": np.sort(residuals)[ranks]}
+        quantiles.append(pd.DataFrame({"curve": class_label(label), **points, "residuals": len(residuals)}))
+        values = _autocorrelations([residuals])
         points = {"lag": 1 + np.arange(len(values)), "autocorrelation": values}
-        correlations.append(pd.DataFrame({"curve": class_label(label), **points, "residuals": len(own)}))
+        correlations.append(pd.DataFrame({"curve": class_label(label), **points, "residuals": len(residuals)}))
     tables = {"residual_qq": quantiles, "residual_autocorrelation": correlations}
     return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items() if parts}
 
@@ -68,7 +68,7 @@ def _tests(series: list[np.ndarray]) -> dict[str, float]:
 
 def _autocorrelations(series: list[np.ndarray]) -> np.ndarray:
     """Of 1 - exp(-residual), which one long wait cannot dominate. No pair spans two series."""
-    uniform = [-np.expm1(-own) for own in series]
-    centred, lags = [own - own.mean() for own in uniform], min(LAGS, max(map(len, series)) // 4)
-    sums = np.array([sum(own[lag:] @ own[: max(0, len(own) - lag)] for own in centred) for lag in range(lags + 1)])
+    uniform = [-np.expm1(-residuals) for residuals in series]
+    centred, lags = [values - values.mean() for values in uniform], min(LAGS, max(map(len, series)) // 4)
+    sums = np.array([sum(part[lag:] @ part[: max(0, len(part) - lag)] for part in centred) for lag in range(lags + 1)])
     return sums[1:] / max(sums[0], 1e-300)

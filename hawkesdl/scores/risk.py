@@ -29,7 +29,10 @@ def risk(
 
 
 def risk_estimates(batches: dict[str, np.ndarray]) -> dict[str, Any]:
-    heads = {name: estimate("risk", own[0]) | estimate("expected_risk", own[1]) for name, own in batches.items()}
+    heads = {
+        name: estimate("risk", observed) | estimate("expected_risk", expected)
+        for name, (observed, expected) in batches.items()
+    }
     return heads.pop(_WHOLE) | {"risk_by_head": heads}
 
 
@@ -47,11 +50,11 @@ def risk_batches(
             np.bincount(batches[firsts], np.add.reduceat(values, firsts), BATCHES) * weight * BATCHES / fresh.duration
         )
 
-    def head(true_logs: np.ndarray, fitted_logs: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def head(true_logs: np.ndarray, fitted_logs: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             excess = np.where(weights > 0, true_logs - fitted_logs, 0)
-        in_head = (own >= 0) & (own < excess.shape[1])
-        observed = np.where(in_head, at_codes(excess, np.where(in_head, own, 0)), 0)
+        in_head = (columns >= 0) & (columns < excess.shape[1])
+        observed = np.where(in_head, at_codes(excess, np.where(in_head, columns, 0)), 0)
         expected = (weights * excess).sum(1)
         return np.array([by_batch(observed), by_batch(expected)])
 
@@ -60,8 +63,8 @@ def risk_batches(
         return {_WHOLE: whole, "type" if classes.marks is None else "type and mark": whole}
 
     types = true.types
-    own_types = classes.type_index[codes]
-    heads = {"type": head(types.logs, fitted.types.logs, types.values, own_types)}
+    type_codes = classes.type_index[codes]
+    heads = {"type": head(types.logs, fitted.types.logs, types.values, type_codes)}
     for label, marks, first in zip(classes.types, classes.marks, first_classes(classes), strict=True):
         if len(marks) > 1:
             part = np.s_[:, first : first + len(marks)]

@@ -99,7 +99,7 @@ class Rates:
     def expected(self) -> np.ndarray:
         """The events of each type that are expected before each of `rows` since the last, and after them all."""
         weights, size = self.span.nodes.weights * self.baseline, len(self.span.rows) + 1
-        return np.column_stack([np.bincount(self.span.gaps, weights * own, size) for own in self.intensities.T])
+        return np.column_stack([np.bincount(self.span.gaps, weights * column, size) for column in self.intensities.T])
 
     @cached_property
     def log_marks(self) -> np.ndarray:
@@ -162,10 +162,10 @@ def likelihood_risk(fitted: Rates, true: Rates) -> dict[str, Any]:
         return np.bincount(batches, values, BATCHES) * BATCHES / span.duration
 
     excess, errors, level = np.zeros(len(weights)), {}, np.average(true.baseline, weights=weights)
-    for label, own, truth in zip(classes.types, fitted.intensities.T, true.intensities.T[order], strict=True):
-        r, s = truth * true.baseline, own * fitted.baseline
+    for label, estimated, truth in zip(classes.types, fitted.intensities.T, true.intensities.T[order], strict=True):
+        r, s = truth * true.baseline, estimated * fitted.baseline
         excess += r * np.log(r / s, out=np.zeros(len(r)), where=r > 0) - r + s
-        ratios = np.divide(own, truth * level, out=np.ones(len(r)), where=truth > 0)
+        ratios = np.divide(estimated, truth * level, out=np.ones(len(r)), where=truth > 0)
         errors[str(label)] = float(np.average((ratios - 1) ** 2, weights=weights) ** 0.5)
     truth, rows = true.probabilities.on(classes), span.positions
     shares = truth.values[rows]

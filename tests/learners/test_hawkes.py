@@ -16,7 +16,7 @@ from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.learners.hawkes.learner import fit_hawkes
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.model import HawkesModel
-from hawkesdl.learners.hawkes.parameters import Layout
+from hawkesdl.learners.hawkes.parameters import ParameterLayout
 from hawkesdl.learners.hawkes.sample import EventArrays, Sample
 from hawkesdl.learners.hawkes.weights import Power
 from hawkesdl.models.interface import IntensityModel
@@ -99,7 +99,7 @@ def test_derivatives_match_differences(small, tick, within_ticks, exponentials, 
     events = EventTable(frame, small.windows.assign(start=2.0), observed=Observed(tick=tick))
     sample = Sample.of(events, Classes.of(frame), [Power.of(frame, "outcome_size", "value")])
     sample = replace(sample, within_ticks=within_ticks, baseline=rng.uniform(0.5, 1.5, len(frame)))
-    layout = Layout(3, np.array([0, 1, 3, 4, 5, 7]), exponentials, 1, apart)
+    layout = ParameterLayout(3, np.array([0, 1, 3, 4, 5, 7]), exponentials, 1, apart)
     at, point = partial(log_likelihood, sample, layout), rng.uniform(0.1, 0.6, len(layout))
     np.testing.assert_allclose(at(point).gradient, approx_fprime(point, lambda x: at(x).value, 1e-7), 1e-3, 1e-3)
     linear = slice(3 + 6 * exponentials)  # in which the information is exact
@@ -114,7 +114,10 @@ def test_the_counts_of_a_tick_have_a_law_that_sums_to_one():
         events = EventArrays(np.ones(len(codes)), codes, np.array([0, len(codes)]), np.zeros(1), np.ones(1), 1.0)
         sample = Sample(2, events, np.empty((len(codes), 0)), np.empty(0), within_ticks=True)
         point = np.r_[backgrounds / sample.mean_rates, branchings, np.log(2)]
-        total += np.exp(log_likelihood(sample, Layout(2, np.arange(4), 1, 0), point).value) / factorial(counts).prod()
+        total += (
+            np.exp(log_likelihood(sample, ParameterLayout(2, np.arange(4), 1, 0), point).value)
+            / factorial(counts).prod()
+        )
     assert total == pytest.approx(1, abs=1e-6)
 
 

@@ -1,6 +1,6 @@
-"""The bias that is left in `crowds`, measured on draws from the fitted process: a parametric bootstrap.
+"""The bias that is left in `ties`, measured on draws from the fitted process: a parametric bootstrap.
 
-An event with no children in its tick is more likely to have come late in it, which `crowds` leaves out. That biases the
+An event with no children in its tick is more likely to have come late in it, which `ties` leaves out. That biases the
 decay by some 5% where it is as fast as the clock, however many events there are.
 """
 
@@ -45,24 +45,24 @@ def without_bias(estimate: Estimate, rng: np.random.Generator) -> Estimate:
 
 def _draw(estimate: Estimate, rng: np.random.Generator) -> Sample | None:
     """Windows as long as the sample's, laid end to end in ticks, with a constant background. None if it explodes."""
-    like, wiring, at, tick = estimate.sample, estimate.layout.wiring, estimate.at, estimate.sample.events.tick
-    order = np.argsort(wiring.term_sources, kind="stable")  # a child picks its term among those of its parent's class
-    targets, delays = estimate.layout.term_targets[order], np.exp(-at.log_decays[wiring.term_decays[order]]) / tick
+    sample, arrays, at, tick = estimate.sample, estimate.layout.arrays, estimate.at, estimate.sample.events.tick
+    order = np.argsort(arrays.term_sources, kind="stable")  # a child picks its term among those of its parent's class
+    targets, delays = estimate.layout.term_targets[order], np.exp(-at.log_decays[arrays.term_decays[order]]) / tick
     reach = np.append(0, at.branchings.ravel()[order].cumsum())
-    firsts = reach[np.searchsorted(wiring.term_sources[order], np.arange(like.size + 1))]
-    weights = np.broadcast_to(like.loads(at.exponents)[:, 0], len(like))
+    firsts = reach[np.searchsorted(arrays.term_sources[order], np.arange(sample.size + 1))]
+    weights = np.broadcast_to(sample.jumps(at.exponents)[:, 0], len(sample))
 
-    borders = np.append(0, np.rint((like.events.ends - like.events.starts) / tick).cumsum())
+    borders = np.append(0, np.rint((sample.events.ends - sample.events.starts) / tick).cumsum())
     codes = np.repeat(
-        np.arange(like.size), rng.poisson(at.levels * like.mean_rates * like.mean_baseline * like.duration)
+        np.arange(sample.size), rng.poisson(at.levels * sample.mean_rates * sample.mean_baseline * sample.duration)
     )
     times = rng.uniform(0, borders[-1], len(codes))
     ends, generations = borders[np.searchsorted(borders, times, side="right")], []
     while len(times):
-        rows = rng.integers(len(like), size=len(times))  # whose outcomes they take
+        rows = rng.integers(len(sample), size=len(times))  # whose outcomes they take
         generations.append((np.floor(times) + 1, codes, rows))
         children = rng.poisson(np.diff(firsts)[codes] * weights[rows])
-        if sum(len(own) for _, own, _ in generations) + children.sum() > _EXPLOSION * len(like):
+        if sum(len(born) for born, _, _ in generations) + children.sum() > _EXPLOSION * len(sample):
             return None
         codes, ends = codes.repeat(children), ends.repeat(children)
         terms = np.searchsorted(reach[1:-1], rng.uniform(firsts[codes], firsts[codes + 1]), side="right")
@@ -74,4 +74,4 @@ def _draw(estimate: Estimate, rng: np.random.Generator) -> Sample | None:
     order = np.argsort(stamps)
     edges, borders = np.searchsorted(stamps[order], borders, side="right"), borders * tick
     events = EventArrays(stamps[order] * tick, codes[order].astype(np.int32), edges, borders[:-1], borders[1:], tick)
-    return Sample(like.size, events, like.outcomes[rows[order]], like.spreads, within_ticks=True)
+    return Sample(sample.size, events, sample.outcomes[rows[order]], sample.spreads, within_ticks=True)

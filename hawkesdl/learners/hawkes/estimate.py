@@ -7,7 +7,7 @@ import numpy as np
 
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.newton import Box, Matrix
-from hawkesdl.learners.hawkes.parameters import Layout, Parameters
+from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 
 
@@ -19,7 +19,7 @@ class Estimate:
     """
 
     sample: Sample
-    layout: Layout
+    layout: ParameterLayout
     at: Parameters
     value: float = -np.inf
     information: Matrix = None
@@ -33,7 +33,7 @@ class Estimate:
         at = Parameters(
             np.full(sample.size, 1 / sample.mean_baseline), np.empty((0, 0)), np.empty(0), np.zeros(outcomes)
         )
-        return cls(sample, Layout(sample.size, np.empty(0, np.intp), 0, outcomes), at, sample.poisson_value)
+        return cls(sample, ParameterLayout(sample.size, np.empty(0, np.intp), 0, outcomes), at, sample.poisson_value)
 
     @cached_property
     def inverses(self) -> np.ndarray:
@@ -45,7 +45,7 @@ class Estimate:
     @cached_property
     def used(self) -> np.ndarray:
         """Which decays have some effect."""
-        return self.at.branchings.sum(1 if self.layout.apart else 0) > 0
+        return self.at.branchings.sum(1 if self.layout.per_pair else 0) > 0
 
     @property
     def fastest(self) -> float:
@@ -69,18 +69,18 @@ class Estimate:
         return free
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """The penalty in nats: BIC's per decay, and AIC's per branching, as few kernels may need an exponential.
 
         The first and second exponentials pay BIC's twice, so that noise hardly ever gains either.
         """
-        choices = self.used.sum() + min(self.used.sum(), 1 if self.layout.apart else 2)
-        branchings = np.count_nonzero(self.at.branchings) + self.layout.pair_price * len(self.layout.pairs)
+        choices = self.used.sum() + min(self.used.sum(), 1 if self.layout.per_pair else 2)
+        branchings = np.count_nonzero(self.at.branchings) + self.layout.pair_penalty * len(self.layout.pairs)
         return float(branchings + choices * np.log(len(self.sample)) / 2)
 
     @property
     def score(self) -> float:
-        return self.value / self.sample.dispersion - self.price
+        return self.value / self.sample.dispersion - self.penalty
 
     @property
     def shows_excitation(self) -> bool:

@@ -68,7 +68,7 @@ def fit_hawkes(
         own = replace(sample, within_ticks=within_ticks)
         search = Search(own, decay)
         baseline, estimate = with_best_baseline(search, own, proposal, model.baseline == "auto")
-        return baseline, search.slowed(search.tamed(estimate))
+        return baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
 
     with progress("Fitting a Hawkes process", 2) as advance:
         baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
@@ -103,7 +103,7 @@ def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: lis
 
     kernels = []
     for place in np.flatnonzero(at.branchings.any(1)):
-        decays = np.array([place]) if layout.apart else np.arange(layout.decays)
+        decays = np.array([place]) if layout.per_pair else np.arange(layout.decays)
         terms = [k for k in np.argsort(-at.log_decays[decays]) if at.branchings[place, k]]
         kernel = Kernel(
             target=layout.pairs[place] // layout.size,
@@ -132,7 +132,7 @@ def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: lis
 def _weights(estimate: Estimate, powers: Sequence[Power], errors: Sequence[float | None]) -> Weights:
     sample, exponents = estimate.sample, estimate.at.exponents
     fitted = zip(powers, (exponents / sample.spreads).tolist(), errors, strict=True)
-    totals = np.append(0, np.sort(sample.loads(exponents)[:, 0]).cumsum()) / len(sample)
+    totals = np.append(0, np.sort(sample.jumps(exponents)[:, 0]).cumsum()) / len(sample)
     quantiles = np.interp(np.linspace(0, len(sample), _TYPICAL_WEIGHTS + 1), np.arange(len(totals)), totals)
     return Weights(
         powers=[power.model_copy(update={"exponent": exponent, "error": error}) for power, exponent, error in fitted],
@@ -142,7 +142,7 @@ def _weights(estimate: Estimate, powers: Sequence[Power], errors: Sequence[float
 
 
 def _structure(estimate: Estimate, decay: Decay) -> DecayStructure:
-    if estimate.layout.apart:
+    if estimate.layout.per_pair:
         return "pair"
     if estimate.used.sum() > 1:
         return "sum"

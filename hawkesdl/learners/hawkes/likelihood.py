@@ -7,7 +7,7 @@ import numpy as np
 
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.newton import Expansion, Matrix
-from hawkesdl.learners.hawkes.parameters import Layout, Parameters
+from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.recursion import log_rates
 from hawkesdl.learners.hawkes.sample import Sample
 
@@ -16,55 +16,66 @@ _FEW_CLASSES = 8  # up to which the information links every two targets that can
 _MUTUAL = 1e-4  # among more, it links those whose children in each other's tick have this product
 
 
-def log_likelihood(sample: Sample, layout: Layout, vector: np.ndarray, inverses: np.ndarray | None = None) -> Expansion:
+def log_likelihood(
+    sample: Sample, layout: ParameterLayout, vector: np.ndarray, inverses: np.ndarray | None = None
+) -> Expansion:
     """inverses: is filled with each timed event's 1 / rate."""
-    at, wiring, tick = layout.unpacked(vector), layout.wiring, sample.events.tick
-    decays, branchings, loads = np.exp(at.log_decays), at.branchings.ravel(), sample.loads(at.exponents)
+    at, arrays, tick = layout.unpacked(vector), layout.arrays, sample.events.tick
+    decays, branchings, jumps = np.exp(at.log_decays), at.branchings.ravel(), sample.jumps(at.exponents)
     height, within, later = shares.of(decays, tick)
     within = within * sample.within_ticks
-    blocks, rows, columns = _blocks(layout, branchings * within[0, wiring.term_decays])
+    blocks, rows, columns = _blocks(layout, branchings * within[0, arrays.term_decays])
     half = np.zeros(len(rows))
     value, by_slot, left = log_rates(
-        *(sample.events, sample.baseline, loads, wiring, at.levels * sample.mean_rates, branchings, decays, height),
-        *(within / tick if sample.within_ticks else within[:0], blocks, half),
+        sample.events,
+        sample.baseline,
+        jumps,
+        arrays,
+        at.levels * sample.mean_rates,
+        branchings,
+        decays,
+        height,
+        within / tick if sample.within_ticks else within[:0],
+        blocks,
+        half,
         np.empty(0) if inverses is None else inverses,
     )
 
     # The children that each term expects within the windows, per unit of branching, and their slopes.
-    totals, left = sample.totals(loads)[:, wiring.term_sources], left[:, wiring.term_counts]
-    within, later = within[:, wiring.term_decays], later[:, wiring.term_decays]
+    totals, left = sample.totals(jumps)[:, arrays.term_sources], left[:, arrays.term_counts]
+    within, later = within[:, arrays.term_decays], later[:, arrays.term_decays]
     children = within[0] * totals + later[0] * (totals - left[1:])
     by_decay = within[1] * totals[0] + later[1] * (totals[0] - left[1]) + later[0] * left[0]
     expected = Parameters(
         sample.mean_rates * sample.duration * sample.mean_baseline,
         children[0],
-        np.bincount(wiring.term_decays, branchings * by_decay, layout.decays),
+        np.bincount(arrays.term_decays, branchings * by_decay, layout.decays),
         children[1:] @ branchings,
     )
     units = np.append(sample.mean_rates, np.ones(len(layout) - layout.size))
     return Expansion(
         float(value - at.levels @ expected.levels - branchings @ expected.branchings),
-        np.bincount(wiring.slot_places, by_slot, len(layout)) * units - expected.packed(),
+        np.bincount(arrays.slot_places, by_slot, len(layout)) * units - expected.packed(),
         _symmetric(half * units[rows] * units[columns], rows, columns, len(layout)),
     )
 
 
-def _blocks(layout: Layout, within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _blocks(layout: ParameterLayout, within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each block of the information starts, or -1; and the row and the column of each of its entries.
 
     Each target has a block. Only excitation within a tick, of which `within` has each term's, links two targets.
     """
-    size, wiring = layout.size, layout.wiring
+    size, arrays = layout.size, layout.arrays
     linked = np.eye(size, dtype=bool)
     if within.any():
         matrix = np.bincount(layout.pairs.repeat(layout.exponentials), within, size**2).reshape(size, size)
         linked |= np.tril((matrix * matrix.T > _MUTUAL) | (size <= _FEW_CLASSES))
-    (i, j), firsts = linked.nonzero(), wiring.first_slots.astype(np.intp)
+    (i, j), firsts = linked.nonzero(), arrays.first_slots.astype(np.intp)
     widths, blocks = np.diff(firsts), np.full((size, size), -1)
     areas = widths[i] * widths[j]
     blocks[i, j] = areas.cumsum() - areas
     rows, columns = np.divmod(np.arange(areas.sum()) - blocks[i, j].repeat(areas), widths[j].repeat(areas))
-    places = wiring.slot_places.astype(np.intp)
+    places = arrays.slot_places.astype(np.intp)
     return blocks, places[firsts[i].repeat(areas) + rows], places[firsts[j].repeat(areas) + columns]
 
 

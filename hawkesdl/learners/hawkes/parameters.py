@@ -26,7 +26,7 @@ class Parameters(NamedTuple):
         return np.concatenate([part.ravel() for part in self])
 
 
-class Wiring(NamedTuple):
+class LayoutArrays(NamedTuple):
     """A layout as the compiled loops read it. Group g of anything is `firsts[g]:firsts[g + 1]`.
 
     A term is one exponential of one pair. It reads a count: the decayed sum of one source's events at one decay.
@@ -47,24 +47,24 @@ class Wiring(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ParameterLayout:
     """pairs: target * size + source, in order, for each pair of classes that has a kernel.
 
-    The kernels share the decays of their `exponentials`. Or, if `apart`, each has one exponential with its own decay.
+    The kernels share the decays of their `exponentials`. If `per_pair`, each has one exponential with its own decay.
     """
 
     size: int
     pairs: np.ndarray
     exponentials: int
     outcomes: int
-    apart: bool = False
+    per_pair: bool = False
 
     @property
     def decays(self) -> int:
-        return len(self.pairs) if self.apart else self.exponentials
+        return len(self.pairs) if self.per_pair else self.exponentials
 
     @property
-    def pair_price(self) -> float:
+    def pair_penalty(self) -> float:
         """The nats that a pair must gain to have a kernel. The more pairs have one, the less evidence it takes."""
         return float(np.log(self.size**2 / (1 + len(self.pairs) / _PAIRS_PER_MISTAKE))) if self.size > MOST_DENSE else 0
 
@@ -84,7 +84,7 @@ class Layout:
         return (self.pairs // self.size).repeat(self.exponentials)
 
     @cached_property
-    def wiring(self) -> Wiring:
+    def arrays(self) -> LayoutArrays:
         size, total, targets, classes = self.size, len(self), self.term_targets, np.arange(self.size)
         sources, decays = (self.pairs % size).repeat(self.exponentials), np.arange(len(targets)) % max(self.decays, 1)
         counts, term_counts = np.unique(decays * size + sources, return_inverse=True)
@@ -93,7 +93,7 @@ class Layout:
         decay_keys = targets * total + places.log_decays[decays]  # a slot's key is target * total + place
         keys = classes * (total + 1), targets * total + places.branchings.ravel(), decay_keys
         slots = np.unique(np.concatenate([*keys, np.add.outer(classes * total, places.exponents).ravel()]))
-        wiring = Wiring(
+        arrays = LayoutArrays(
             first_terms=_firsts(targets, size),
             term_sources=sources,
             term_decays=decays,
@@ -106,7 +106,9 @@ class Layout:
             feed_counts=feeds,
             feed_decays=counts[feeds] // size,
         )
-        return Wiring(*(part.astype(np.uint32) for part in wiring))  # an unsigned index needs no check of its sign
+        return LayoutArrays(
+            *(part.astype(np.uint32) for part in arrays)
+        )  # an unsigned index needs no check of its sign
 
 
 def _firsts(groups: np.ndarray, size: int) -> np.ndarray:

@@ -46,7 +46,11 @@ class HawkesProcess(Settings):
 
     @property
     def terms(self) -> Terms:
-        rows = [(k.target, k.source, *term) for k in self.kernels for term in zip(k.branchings, k.decays, strict=True)]
+        rows = [
+            (kernel.target, kernel.source, *term)
+            for kernel in self.kernels
+            for term in zip(kernel.branchings, kernel.decays, strict=True)
+        ]
         targets, sources, branchings, decays = np.array(rows, float).reshape(-1, 4).T.copy()
         return Terms(targets.astype(np.intp), sources.astype(np.intp), branchings, decays)
 
@@ -70,12 +74,12 @@ class HawkesProcess(Settings):
     @property
     def too_fast(self) -> list[Kernel]:
         """The kernels with a term that is clearly there, but fades too fast for the clock."""
-        return [k for k in self.kernels if k.decays[0] > self.fastest_resolved and k.is_clear(0)]
+        return [kernel for kernel in self.kernels if kernel.decays[0] > self.fastest_resolved and kernel.is_clear(0)]
 
     @property
     def too_slow(self) -> list[Kernel]:
         """The kernels with a term that hardly fades within a window, so that most of its area is never seen."""
-        return [k for k in self.kernels if k.decays[-1] <= self.slowest_resolved and k.is_clear(-1)]
+        return [kernel for kernel in self.kernels if kernel.decays[-1] <= self.slowest_resolved and kernel.is_clear(-1)]
 
     @property
     def cascade(self) -> np.ndarray:

@@ -12,9 +12,9 @@ slopes of log rate. It equals minus the Hessian in m and a, and its expectation 
 import numpy as np
 
 from hawkesdl.compiled import compiled
-from hawkesdl.learners.hawkes.crowds import crowded_tick
-from hawkesdl.learners.hawkes.parameters import Wiring
+from hawkesdl.learners.hawkes.parameters import LayoutArrays
 from hawkesdl.learners.hawkes.sample import EventArrays
+from hawkesdl.learners.hawkes.ties import tied_log_rates
 
 OLD, TINY = 100.0, 1e-100  # exp(-100) is below rounding, and the smallest numbers are slow to compute with
 _BATCH = 80  # events. With a power of two, the rows of a batch would compete for the same lines of the cache.
@@ -25,8 +25,8 @@ _LARGE = 1e150  # rates are multiplied up to this, as a logarithm for each would
 def log_rates(
     events: EventArrays,
     baseline: np.ndarray,
-    loads: np.ndarray,
-    wiring: Wiring,
+    jumps: np.ndarray,
+    arrays: LayoutArrays,
     backgrounds: np.ndarray,
     branchings: np.ndarray,
     decays: np.ndarray,
@@ -43,9 +43,9 @@ def log_rates(
     target j start at `blocks[i, j]`. inverses: is filled with each event's 1 / rate, unless it is empty.
     """
     times, codes, edges, starts, ends, tick = events
-    first_terms, _, term_decays, term_counts, decay_slots, first_slots, _, first_counts = wiring[:8]
-    first_feeds, feed_counts, feed_decays = wiring[8:]
-    size, outcomes, value, product = len(backgrounds), loads.shape[1] - 1, 0.0, 1.0
+    first_terms, _, term_decays, term_counts, decay_slots, first_slots, _, first_counts = arrays[:8]
+    first_feeds, feed_counts, feed_decays = arrays[8:]
+    size, outcomes, value, product = len(backgrounds), jumps.shape[1] - 1, 0.0, 1.0
     sums = np.zeros((2 + outcomes, first_counts[-1]))  # minus the slope of S in log b; S; its slopes in the exponents
     left, stamps, gradient = np.zeros_like(sums), np.zeros(len(decays)), np.zeros(first_slots[-1])
     slopes, scales, filled = np.zeros((first_slots[-1], _BATCH)), np.zeros((size, _BATCH)), np.zeros(size, np.uint32)
@@ -64,14 +64,14 @@ def log_rates(
                     sums[2 + outcome, count] *= fading if sums[1, count] else 0.0
 
     def add(row: int) -> None:
-        load = row if outcomes else 0
+        jump = row if outcomes else 0
         for feed in range(first_feeds[codes[row]], first_feeds[codes[row] + 1]):
             advance(feed_decays[feed], times[row])
-            sums[1, feed_counts[feed]] += loads[load, 0]
+            sums[1, feed_counts[feed]] += jumps[jump, 0]
             for outcome in range(outcomes):
-                sums[2 + outcome, feed_counts[feed]] += loads[load, 1 + outcome]
+                sums[2 + outcome, feed_counts[feed]] += jumps[jump, 1 + outcome]
 
-    def take_stock(now: float, sign: float) -> None:
+    def add_to_left(now: float, sign: float) -> None:
         for decay in range(len(decays)):
             advance(decay, now)
         for kind, count in np.ndindex(sums.shape):
@@ -86,18 +86,18 @@ def log_rates(
         for term in range(first_terms[target], first_terms[target + 1]):
             decay, count, slot = term_decays[term], term_counts[term], np.uint32(slot + 1)
             advance(decay, times[row] - tick)
-            height, branching, own = heights[0, decay], branchings[term], sums[1, count]
-            rate += branching * height * own
-            slopes[slot, column] = height * own
-            slopes[decay_slots[term], column] += branching * (heights[1, decay] * own - height * sums[0, count])
+            height, branching, total = heights[0, decay], branchings[term], sums[1, count]
+            rate += branching * height * total
+            slopes[slot, column] = height * total
+            slopes[decay_slots[term], column] += branching * (heights[1, decay] * total - height * sums[0, count])
             for outcome in range(outcomes):
                 last = first_slots[target + 1] - outcomes + outcome
                 slopes[last, column] += branching * height * sums[2 + outcome, count]
         return rate
 
     def use_batch(target: int) -> None:
-        own = slice(first_slots[target], first_slots[target + 1])
-        _add_batch(slopes[own], scales[target], gradient[own], information[blocks[target, target] :])
+        slots = slice(first_slots[target], first_slots[target + 1])
+        _add_batch(slopes[slots], scales[target], gradient[slots], information[blocks[target, target] :])
         filled[target] = 0
 
     for window in range(len(ends)):
@@ -106,7 +106,7 @@ def log_rates(
         while row < stop and times[row] <= starts[window]:
             add(row)
             row += 1
-        take_stock(starts[window], -1.0)
+        add_to_left(starts[window], -1.0)
         while row < stop:
             after = row + 1
             while after < stop and times[after] == times[row]:
@@ -117,8 +117,8 @@ def log_rates(
                     if ranks[codes[tied]] < 0:
                         ranks[codes[tied]], present[classes], means[classes] = classes, codes[tied], rate_of(tied)
                         classes += 1
-                crowd = row, after, codes, loads, present[:classes], ranks, means, slopes, filled
-                value += crowded_tick(crowd, wiring, branchings, within, blocks, gradient, information, inverses)
+                tie = row, after, codes, jumps, present[:classes], ranks, means, slopes, filled
+                value += tied_log_rates(tie, arrays, branchings, within, blocks, gradient, information, inverses)
             else:
                 for tied in range(row, after):
                     target, rate = codes[tied], rate_of(tied)
@@ -134,7 +134,7 @@ def log_rates(
             for tied in range(row, after):
                 add(tied)
             row = after
-        take_stock(ends[window], 1.0)
+        add_to_left(ends[window], 1.0)
     for target in range(size):
         use_batch(target)
     return value + np.log(product), gradient, left

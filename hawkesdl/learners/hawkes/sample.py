@@ -92,7 +92,7 @@ class Sample:
         value = self.counts @ (np.log(self.mean_rates / self.mean_baseline) - 1)
         return float(value + (np.log(self.baseline[self.timed]).sum() if len(self.baseline) > 1 else 0))
 
-    def loads(self, exponents: np.ndarray) -> np.ndarray:
+    def jumps(self, exponents: np.ndarray) -> np.ndarray:
         """Each event's weight, of mean 1 in its class, and then its derivatives in the exponents. Or a single 1."""
         if not len(exponents):
             return np.ones((1, 1))
@@ -107,11 +107,11 @@ class Sample:
         means = self._class_means(np.exp(logs - logs.max()))
         return logs.max() + np.log(np.where(means > 0, means, 1))
 
-    def totals(self, loads: np.ndarray) -> np.ndarray:
-        """The sums of `loads` over each class's timed events, as (columns of `loads`, classes)."""
+    def totals(self, jumps: np.ndarray) -> np.ndarray:
+        """The sums of `jumps` over each class's timed events, as (columns of `jumps`, classes)."""
         if not self.outcomes.size:
             return self.counts[None]
-        return np.array([np.bincount(self.events.codes, column * self.timed, self.size) for column in loads.T])
+        return np.array([np.bincount(self.events.codes, column * self.timed, self.size) for column in jumps.T])
 
     def head(self, count: int) -> "Sample":
         """A sample of about the first `count` events, or this one if that would be half of it or more."""

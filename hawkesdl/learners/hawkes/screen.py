@@ -18,7 +18,7 @@ from hawkesdl.learners.hawkes.sample import EventArrays
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """The gain of one more term. Each array is (pairs, decays), with the pairs in the order of a `Layout`.
+    """The gain of one more term. Each array is (pairs, decays), with the pairs in the order of a `ParameterLayout`.
 
     events, lifts: n and u above. gains, branchings: the gain at the best a, and that a.
     distinct: the share of the information on a that remains when the background is fitted too.
@@ -34,11 +34,11 @@ class Screen:
     def of(cls, estimate: Estimate, log_decays: np.ndarray) -> "Screen":
         """Screen these decays around `estimate`. On a clock, only children in later ticks count."""
         sample, size, decays = estimate.sample, estimate.sample.size, np.exp(log_decays)
-        loads, (heights, _, later) = sample.loads(estimate.at.exponents), shares.of(decays, sample.events.tick)
+        jumps, (heights, _, later) = sample.jumps(estimate.at.exponents), shares.of(decays, sample.events.tick)
         backgrounds = estimate.inverses * sample.baseline  # the values of u for the background
-        moments, left = _moments(sample.events, loads, estimate.inverses, backgrounds, decays, size)
+        moments, left = _moments(sample.events, jumps, estimate.inverses, backgrounds, decays, size)
         sums, squares, crossed = (moments[:, :, kind].transpose(0, 2, 1).reshape(size**2, -1) for kind in range(3))
-        costs = np.tile(later[0] * (sample.totals(loads)[0] - left).T / heights[0], (size, 1))
+        costs = np.tile(later[0] * (sample.totals(jumps)[0] - left).T / heights[0], (size, 1))
         of_background = np.bincount(sample.events.codes, backgrounds**2, size).repeat(size)[:, None]
         seen = (squares > 0) & (costs > 0)
         with np.errstate(all="ignore"):
@@ -57,7 +57,7 @@ class Screen:
 
 @compiled
 def _moments(
-    events: EventArrays, loads: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
+    events: EventArrays, jumps: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """By target, decay, kind and source, the sums of x, x^2 and x * background, where x is a count over the rate.
 
@@ -79,7 +79,7 @@ def _moments(
     def add(row: int) -> None:
         advance(times[row])
         for k in range(len(decays)):
-            counts[k, codes[row]] += loads[row if len(loads) > 1 else 0, 0]
+            counts[k, codes[row]] += jumps[row if len(jumps) > 1 else 0, 0]
 
     for window in range(len(ends)):
         row, stop = edges[window], edges[window + 1]

@@ -15,7 +15,7 @@ from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.newton import Box, maximise
-from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST, Layout, Parameters
+from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST, ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.screen import Screen
 
@@ -28,7 +28,7 @@ _STARTS = 2  # peaks of the screen that are tried
 _WORTH_A_TRIAL = 0.5  # nats in the screen, which sees a tenth or more of what a further exponential gains
 _MOST_EXPONENTIALS = 12
 _NEW_SOURCES, _SELECTIONS = 8, 6  # that a target may gain in one round of choosing pairs, and the most rounds
-_STAYING = 0.7  # of a pair's price. With all of it, pairs at the margin would come and go.
+_STAYING = 0.7  # of a pair's penalty. With all of it, pairs at the margin would come and go.
 _MANY_WINDOWS, _SLOWER = 10, 30  # so many windows can show the start of a decay that outlasts each by this factor
 _LARGEST_EXPONENT = 4.0  # per standard deviation. In ETAS it is about 1.
 
@@ -66,15 +66,15 @@ class Search:
         if self.decay == "pair":
             pilot = self.fitted(replace(first, sample=first.sample.head(self.pilot_events)), _ROUGH)
             summed = self._summed(pilot)
-            return self.fitted(self._apart(first if summed is pilot else replace(summed, sample=first.sample)))
+            return self.fitted(self._per_pair(first if summed is pilot else replace(summed, sample=first.sample)))
         if self.decay != "auto" or not first.shows_excitation:
             return first
         best = self._summed(first)
         if len(best.layout.pairs) > 1:
-            best = self._if_better(self._apart(best), best) or best
+            best = self._if_better(self._per_pair(best), best) or best
         return best if best is first else self.fitted(best)
 
-    def tamed(self, estimate: Estimate) -> Estimate:
+    def bounded_if_weak(self, estimate: Estimate) -> Estimate:
         """Without clear excitation, keep decays above the mean event rate: a slower kernel could take any branching."""
         if estimate.shows_excitation or estimate.box is None:
             return estimate
@@ -84,7 +84,7 @@ class Search:
         low.exponents[:] = high.exponents[:] = 0
         return self.fitted(estimate, box=Box(low.packed(), high.packed(), estimate.layout.size))
 
-    def slowed(self, estimate: Estimate) -> Estimate:
+    def with_lower_decay_limit(self, estimate: Estimate) -> Estimate:
         """Refit with decays slower than one per window, if one stopped at that limit and the windows can resolve it."""
         if len(estimate.sample.events.starts) < _MANY_WINDOWS or self.decay not in ("auto", "shared", "pair"):
             return estimate
@@ -113,13 +113,11 @@ class Search:
         return Box(low, bound(np.inf, np.inf, self.limits[1], _LARGEST_EXPONENT), start.layout.size)
 
     def _if_better(self, start: Estimate, rival: Estimate) -> Estimate | None:
-        trial = self.fitted(start, _ROUGH, (rival.score + start.price) * start.sample.dispersion)
+        trial = self.fitted(start, _ROUGH, (rival.score + start.penalty) * start.sample.dispersion)
         return trial if trial.score > rival.score + 2 * _ROUGH else None
 
     def _summed(self, best: Estimate) -> Estimate:
-        """Add exponentials while the score rises. A long sample starts from the fit of its first events, to save
-        passes.
-        """
+        """Add exponentials while the score rises. To save passes, a long sample starts from its first events' fit."""
         if len(best.sample) > _HEAD * self.pilot_events:
             on_head = self.fitted(replace(best, sample=best.sample.head(len(best.sample) // _HEAD)), _ROUGH)
             if on_head.sample is not best.sample and (summed := self._summed(on_head)) is not on_head:
@@ -135,9 +133,9 @@ class Search:
         """Starting points with one more exponential, the most promising first."""
         layout, size = estimate.layout, estimate.layout.size
         screen, starts = Screen.of(estimate, self.log_decays), []
-        prices = np.full((size**2, 1), layout.pair_price)
-        prices[layout.pairs] = 0
-        worth = np.r_[-1, (screen.gains - prices).clip(0).sum(0), -1]
+        penalties = np.full((size**2, 1), layout.pair_penalty)
+        penalties[layout.pairs] = 0
+        worth = np.r_[-1, (screen.gains - penalties).clip(0).sum(0), -1]
         peaks = np.flatnonzero((worth[1:-1] >= worth[:-2]) & (worth[1:-1] >= worth[2:]))
         if layout.exponentials:
             peaks = peaks[worth[1 + peaks] > _WORTH_A_TRIAL]
@@ -148,36 +146,37 @@ class Search:
             starts.append(_with_exponential(start, new[start.layout.pairs].clip(max=1), self.log_decays[k]))
         if estimate.sample.within_ticks and estimate.fastest < shares.RESOLVED and isinstance(self.decay, str):
             start = _with_pairs(estimate, np.union1d(layout.pairs, _entering(screen.gains[:, -1], layout)))
-            own = 0.01 * (start.layout.pairs % (size + 1) == 0)  # the screen cannot see children in their parent's tick
-            starts.append(_with_exponential(start, own, np.log(shares.RESOLVED / estimate.sample.events.tick)))
+            # The screen cannot see children in their parent's tick, so each class starts by exciting itself a little.
+            diagonal = 0.01 * (start.layout.pairs % (size + 1) == 0)
+            starts.append(_with_exponential(start, diagonal, np.log(shares.RESOLVED / estimate.sample.events.tick)))
         return starts
 
     def _selected(self, estimate: Estimate, tolerance: float = 0) -> Estimate:
         """Among many classes, add the pairs whose gain exceeds their penalty, and drop those that fall well short."""
-        for _ in range(_SELECTIONS if estimate.layout.pair_price else 0):
+        for _ in range(_SELECTIONS if estimate.layout.pair_penalty else 0):
             screen, layout = Screen.of(estimate, estimate.at.log_decays), estimate.layout
-            staying = layout.pairs[screen.losses(layout.pairs, estimate.at.branchings) > _STAYING * layout.pair_price]
+            staying = layout.pairs[screen.losses(layout.pairs, estimate.at.branchings) > _STAYING * layout.pair_penalty]
             chosen = np.union1d(staying, _entering(screen.gains.max(1), layout))
             if np.array_equal(chosen, layout.pairs):
                 break
             estimate = self.fitted(_with_pairs(estimate, chosen), tolerance)
         return estimate
 
-    def _apart(self, summed: Estimate) -> Estimate:
+    def _per_pair(self, summed: Estimate) -> Estimate:
         """A starting point with one exponential per pair, which approximates that pair's sum."""
         weights = summed.at.branchings + 1e-9
         log_decays = weights @ summed.at.log_decays / weights.sum(1)
         at = summed.at._replace(branchings=summed.at.branchings.sum(1, keepdims=True), log_decays=log_decays)
-        return Estimate(summed.sample, replace(summed.layout, exponentials=1, apart=True), at)
+        return Estimate(summed.sample, replace(summed.layout, exponentials=1, per_pair=True), at)
 
 
-def _entering(gains: np.ndarray, layout: Layout) -> np.ndarray:
+def _entering(gains: np.ndarray, layout: ParameterLayout) -> np.ndarray:
     """The pairs that should have a kernel, given what each would gain."""
     size = layout.size
-    if not layout.pair_price:
+    if not layout.pair_penalty:
         return np.arange(size**2)
     best = np.argsort(-gains.reshape(size, size))[:, :_NEW_SOURCES] + size * np.arange(size)[:, None]
-    return best[gains[best] > layout.pair_price]
+    return best[gains[best] > layout.pair_penalty]
 
 
 def _with_pairs(estimate: Estimate, pairs: np.ndarray) -> Estimate:

@@ -43,11 +43,13 @@ class Ensemble:
 
     def summary(self) -> dict[str, Any]:
         """`parameters` are those of the largest member."""
-        linear = [own for stack, own in zip(self.stacks, self.shares, strict=True) if not stack.architecture.hidden]
+        linear = [
+            shares for stack, shares in zip(self.stacks, self.shares, strict=True) if not stack.architecture.hidden
+        ]
         return {
             "ramps": len(self.ramps),
             "members": sum(map(len, self.stacks)),
-            "linear_share": round(float(sum(own.sum() for own in linear)), 3),
+            "linear_share": round(float(sum(shares.sum() for shares in linear)), 3),
             "parameters": max(stack.architecture.parameters for stack in self.stacks),
         }
 

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.compiled import compiled
-from hawkesdl.learners.hawkes.parameters import Wiring
+from hawkesdl.learners.hawkes.parameters import LayoutArrays
 
 
 @compiled
-def crowded_tick(
-    crowd: tuple[Any, ...],
-    wiring: Wiring,
+def tied_log_rates(
+    tie: tuple[Any, ...],
+    arrays: LayoutArrays,
     branchings: np.ndarray,
     within: np.ndarray,
     blocks: np.ndarray,
@@ -33,17 +33,17 @@ def crowded_tick(
 
     Class i is `present[ranks[i]]`. `rates` holds m, whose slopes are in the column `filled[i]` of `batches`.
     """
-    row, after, codes, loads, present, ranks, rates, batches, filled = crowd
-    first_terms, term_sources, term_decays, _, decay_slots, first_slots = wiring[:6]
-    size, outcomes, widest = len(present), loads.shape[1] - 1, np.intp(0)
+    row, after, codes, jumps, present, ranks, rates, batches, filled = tie
+    first_terms, term_sources, term_decays, _, decay_slots, first_slots = arrays[:6]
+    size, outcomes, widest = len(present), jumps.shape[1] - 1, np.intp(0)
     for target in present:
         widest = np.maximum(widest, np.intp(first_slots[target + 1] - first_slots[target]))
-    totals, matrix = np.zeros((size, 2 + outcomes)), np.zeros((size, size))  # totals: of the loads, and then n
+    totals, matrix = np.zeros((size, 2 + outcomes)), np.zeros((size, size))  # totals: of the jumps, and then n
     slopes, factors = np.zeros((size + 2, widest)), np.ones(size)  # slopes: of each r, and two rows to work in
     for tied in range(row, after):
         totals[ranks[codes[tied]], -1] += 1
         for kind in range(1 + outcomes):
-            totals[ranks[codes[tied]], kind] += loads[tied if outcomes else 0, kind]
+            totals[ranks[codes[tied]], kind] += jumps[tied if outcomes else 0, kind]
 
     def width(k: int) -> np.intp:
         return np.intp(first_slots[present[k] + 1] - first_slots[present[k]])
@@ -62,7 +62,7 @@ def crowded_tick(
                     last = width(k) - outcomes + outcome
                     slopes[out, last] += factor * branching * within[0, decay] * totals[j, 1 + outcome]
 
-    def turn(k: int, column: int, out: int) -> None:
+    def row_slopes(k: int, column: int, out: int) -> None:
         """The slopes of row k of diag(r) - U, times a column of its inverse."""
         for slot in range(width(k)):
             slopes[out, slot] = slopes[k, slot] * matrix[k, column]
@@ -93,10 +93,10 @@ def crowded_tick(
         matrix[k, k] += rates[k]
     value = _invert(matrix)
 
-    # The log-determinant has the slopes turn(k, k), and the information turn(k, l) turn(l, k).
+    # The log-determinant has the slopes row_slopes(k, k), and the information row_slopes(k, l) row_slopes(l, k).
     for k, target in enumerate(present):
         extra = (totals[k, -1] - 1) / rates[k]
-        turn(k, k, size)
+        row_slopes(k, k, size)
         for slot in range(width(k)):
             gradient[first_slots[target] + slot] += extra * slopes[k, slot] + slopes[size, slot]
         add_outer(k, k, size, size, 0.5)
@@ -105,8 +105,8 @@ def crowded_tick(
             add_outer(k, k, k, k, extra / rates[k] / 2)
         for other in range(size):
             if other != k and blocks[target, present[other]] >= 0:
-                turn(k, other, size)
-                turn(other, k, size + 1)
+                row_slopes(k, other, size)
+                row_slopes(other, k, size + 1)
                 add_outer(k, other, size, size + 1, 1.0)
     for tied in range(row, after if len(inverses) else row):  # the slope in m, shared among the events
         k = ranks[codes[tied]]
