@@ -21,7 +21,7 @@ _CONTRACT = (
 
 
 def lstm(inputs: int, width: int, num_layers: int = 1) -> nn.LSTM:
-    """The default encoder. Its cells start with memories of one to dozens of steps, which are slow to learn."""
+    """Build the default encoder. Its cells start with memories of one to dozens of steps, which are slow to learn."""
     module, logs = nn.LSTM(inputs, width, num_layers), torch.linspace(0, _LONGEST_LOG_MEMORY, width)
     for layer in range(num_layers):
         biases = module.get_parameter(f"bias_hh_l{layer}").data
@@ -55,7 +55,7 @@ def build_member(architecture: Architecture, spec: MemberSpec, encoder: Encoder,
 @torch.no_grad()
 def zero_state(member: Member, sequences: int) -> State:
     state = member.encoder(member.read.weight.new_zeros(1, 1, member.architecture.width), None)[1]
-    return like(state, [own.new_zeros(len(own), sequences, *own.shape[2:]) for own in tensors_of(state)])
+    return like(state, [part.new_zeros(len(part), sequences, *part.shape[2:]) for part in tensors_of(state)])
 
 
 def tensors_of(state: State) -> list[Tensor]:
@@ -63,6 +63,7 @@ def tensors_of(state: State) -> list[Tensor]:
 
 
 def like(state: State, tensors: list[Tensor]) -> State:
+    """Pack the tensors as `state` is packed: alone, or in a tuple."""
     return tensors[0] if isinstance(state, Tensor) else tuple(tensors)
 
 
@@ -73,7 +74,7 @@ def summarise(member: Member, inputs: Tensor, codes: Tensor, edges: np.ndarray, 
     state = zero_state(member, len(starts))
     while active := int((starts < stops).sum()):
         starts, stops = starts[:active], stops[:active]
-        state = like(state, [own[:, :active].contiguous() for own in tensors_of(state)])
+        state = like(state, [part[:, :active].contiguous() for part in tensors_of(state)])
         length = min(int(stops[0] - starts[0]), max(1, _BLOCK // active))
         steps = starts + torch.arange(length, device=inputs.device)[:, None]
         padded = torch.minimum(steps, stops - 1)
@@ -83,4 +84,4 @@ def summarise(member: Member, inputs: Tensor, codes: Tensor, edges: np.ndarray, 
 
 
 def _shapes(state: State) -> list[torch.Size]:
-    return [own.shape for own in tensors_of(state)]
+    return [part.shape for part in tensors_of(state)]

@@ -17,9 +17,10 @@ from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """A sample of the pieces of time, in the order of their steps.
+    """A sample of the pieces of time, in the order of their steps. The other fields have a row for each piece.
 
-    middles: the time of each piece's midpoint. weights: the number of pieces that it represents.
+    middles: the time of its midpoint.
+    weights: the number of pieces that it represents.
     arrivals: the number of events at its end.
     """
 
@@ -35,7 +36,7 @@ class Exposure:
         events: EventTable,
         at_events: pd.DataFrame,
         names: list[str],
-        steps: EventSequence,
+        sequence: EventSequence,
         kernels: Kernels,
         varying: bool,
         recipe: Recipe,
@@ -43,7 +44,8 @@ class Exposure:
     ) -> "Exposure":
         """Cut the observed time into pieces, and sample them if there are too many.
 
-        at_events: the values of the covariates `names` at the events. varying: whether the baseline varies.
+        at_events: the values of the covariates `names` at the events.
+        varying: whether the baseline varies.
         """
         times, edges, timed = events.frame["time"].to_numpy(), events.window_edges(), timed_rows(events, bool(names))
         if not len(timed):
@@ -52,7 +54,7 @@ class Exposure:
         longest = events.duration / np.clip(len(events), *recipe.baseline_cuts) if varying else None
         nodes, shares = whole_pieces(events, bool(names), longest)
         past = Past(times, edges, nodes.times, edges[nodes.windows], nodes.seen)
-        pieces = steps.spans(past, kernels, nodes.weights)
+        pieces = sequence.spans(past, kernels, nodes.weights)
         # An event ends the last piece that does not see it.
         ending = np.searchsorted(nodes.seen, timed, side="right") - 1
         arrivals = np.bincount(ending, minlength=len(nodes))
@@ -73,10 +75,11 @@ class Exposure:
         size = len(self.pieces)
         rows = np.append(np.arange(size), ending)
         order = np.argsort(rows, kind="stable")
-        rows, own = rows[order], order >= size
+        rows, is_event = rows[order], order >= size
         covariates = pd.concat([self.covariates, covariates], ignore_index=True).iloc[order]
-        return Exposure(self.pieces[rows], self.middles[rows], self.weights[rows] * ~own, own.astype(int), covariates)
+        weights, arrivals = self.weights[rows] * ~is_event, is_event.astype(int)
+        return Exposure(self.pieces[rows], self.middles[rows], weights, arrivals, covariates)
 
     def ends(self, tick: float) -> Spans:
-        """The last tick of each piece."""
+        """Return the last tick of each piece."""
         return Spans(self.pieces.steps, self.pieces.ages, np.full(len(self.pieces), tick))

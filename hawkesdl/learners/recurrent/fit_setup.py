@@ -1,4 +1,4 @@
-"""What a recurrent fit is asked for, and what it will read of the events."""
+"""The events and settings of one recurrent fit, and the features that it chooses for them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,10 @@ import torch
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.recurrent.features import EventFeatures
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
-from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence
+from hawkesdl.learners.recurrent.sequence import EventSequence
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
@@ -20,14 +21,16 @@ from hawkesdl.models.heads import Head
 
 @dataclass(frozen=True, eq=False)
 class FitSetup:
-    """The events and settings of one fit.
+    """What every stage of a fit needs.
 
-    classes: those that it predicts. read: those of earlier events, which have marks even in a `ratio` fit.
+    classes: the classes that it predicts.
+    past_classes: the classes that it reads of earlier events, which have marks even in a `ratio` fit.
+    with_survey: adds a column's values in the rest of a large source to those in these events.
     """
 
     events: EventTable
     classes: Classes
-    read: Classes
+    past_classes: Classes
     heads: list[Head]
     outcomes: list[str]
     recipe: Recipe
@@ -37,29 +40,33 @@ class FitSetup:
 
     @property
     def timed(self) -> bool:
+        """Whether it models when events come, and not only their classes."""
         return self.heads[0].intensity
 
     @property
     def strict(self) -> bool:
+        """Whether tied events are hidden from one another."""
         return self.timed or not self.events.observed.ordered_ties
 
     def scalings(self) -> list[Scaling]:
-        """The scalings of the heads' covariates."""
+        """Learn the scalings of the heads' covariates."""
         names = dict.fromkeys(name for head in self.heads for name in head.covariates)
         return [learn_scaling(self.with_survey(self.events.frame[name])) for name in names]
 
     def features(self, covariates: list[Scaling], baseline: Baseline) -> EventFeatures:
+        """Choose what to read of earlier events. The commonest classes each get a source, as far as memory allows."""
         events, recipe = self.events, self.recipe.kernels
         kernels = choose_kernels(events, recipe)
         outcomes = [learn_scaling(events.frame[name]) for name in self.outcomes]
-        firsts = np.cumsum([0, *(len(own.inputs) for own in outcomes)]).tolist()
-        weighing = [first for first, own in zip(firsts, outcomes, strict=False) if _is_number(own)]
-        weighing = weighing[: recipe.most_weighing]
-        affordable = recipe.most_counts / len(events) / len(kernels.scales) - len(weighing)
-        ranks = np.argsort(np.argsort(-self.read.counts(events.frame), kind="stable"))
+        positions = np.cumsum([0, *(len(scaling.inputs) for scaling in outcomes)]).tolist()
+        numbers = [position for position, scaling in zip(positions, outcomes, strict=False) if _is_number(scaling)]
+        weight_inputs = numbers[: recipe.most_weight_inputs]
+        affordable = recipe.most_counts / len(events) / len(kernels.scales) - len(weight_inputs)
+        ranks = np.argsort(np.argsort(-self.past_classes.counts(events.frame), kind="stable"))
         sources = np.minimum(ranks, int(np.clip(affordable, recipe.least_sources, recipe.most_sources)) - 1)
-        settled = int(np.clip(len(events) * recipe.settled_share, 2, recipe.settled))
-        return EventFeatures(self.read, sources, outcomes + covariates, weighing, settled, kernels, baseline)
+        warm_up = int(np.clip(len(events) * recipe.warm_up_share, 2, recipe.warm_up))
+        scalings = outcomes + covariates
+        return EventFeatures(self.past_classes, sources, scalings, weight_inputs, warm_up, kernels, baseline)
 
     def past(self) -> Past:
         return Past.at_events(self.events.frame["time"].to_numpy(), self.events.window_edges(), self.strict)

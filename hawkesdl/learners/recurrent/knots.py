@@ -1,4 +1,4 @@
-"""Scales and knots that follow the training events' waits, so that the unit of time does not matter."""
+"""Choose the scales and knots from the training events' waits, so that the unit of time does not matter."""
 
 from dataclasses import replace
 
@@ -31,7 +31,7 @@ def choose_kernels(events: EventTable, recipe: KernelRecipe) -> Kernels:
 
 
 def _explained_share(events: EventTable, most: int) -> float:
-    """The share of the log waits' variance that the types at both ends and the previous wait explain."""
+    """Return the share of the log waits' variance that the types at both ends and the previous wait explain."""
     frame = events.frame.head(most)
     waits, types = np.diff(frame["time"]), pd.factorize(frame["type"])[0]
     kept = (waits > 0) & (np.diff(events.window_positions()[:most]) == 0)
@@ -45,7 +45,7 @@ def _explained_share(events: EventTable, most: int) -> float:
 
 
 def _even_knots(waits: np.ndarray, usual: int, recipe: KernelRecipe) -> np.ndarray:
-    """Knots at quantiles of the waits. A few suffice, since the networks learn the height at each."""
+    """Place knots at quantiles of the waits. A few suffice, since the networks learn the height at each."""
     count = max(3, int(usual * (len(waits) / 100_000) ** (1 / 3)))
     tails = [level for level in recipe.tails if min(level, 1 - level) * len(waits) >= 10]
     quantiles = np.quantile(waits, np.sort([*(np.arange(count) + 0.5) / count, *tails]))
@@ -60,7 +60,7 @@ def _even_knots(waits: np.ndarray, usual: int, recipe: KernelRecipe) -> np.ndarr
 
 
 def _with_corners(kernels: Kernels, waits: np.ndarray, recipe: KernelRecipe) -> Kernels:
-    """More knots, one at a time, where a score test shows that the hazard of the sorted `waits` bends or jumps."""
+    """Add knots, one at a time, where a score test shows that the hazard of the sorted `waits` bends or jumps."""
     step = max(10, len(waits) // recipe.wait_bins)
     spaced = np.geomspace(waits[0], waits[-1], len(waits) // step + 2)
     edges = _on_clock(np.append(waits[::step], spaced), kernels.tick)
@@ -75,9 +75,9 @@ def _with_corners(kernels: Kernels, waits: np.ndarray, recipe: KernelRecipe) -> 
         expected = _poisson_fit(design, counts) + _TRACE
         spreads = np.sqrt(expected)[:, None]
         spanned, added = np.linalg.qr(design / spreads)[0], ramps * at_risk[:, None] / spreads
-        news = added - spanned @ (spanned.T @ added)
-        sizes = np.square(news).sum(0) + 1e-18 * np.square(added).sum(0) + 1e-300
-        gains = ((counts - expected) / spreads[:, 0] @ news) ** 2 / sizes / 2
+        orthogonal = added - spanned @ (spanned.T @ added)
+        sizes = np.square(orthogonal).sum(0) + 1e-18 * np.square(added).sum(0) + 1e-300
+        gains = ((counts - expected) / spreads[:, 0] @ orthogonal) ** 2 / sizes / 2
         gains[np.abs(np.log(candidates[:, None] / kernels.knots[1:])).min(1) < np.log(recipe.knot_ratios[0])] = 0
         if gains.max(initial=0) < recipe.corner_gain:
             break
@@ -86,7 +86,7 @@ def _with_corners(kernels: Kernels, waits: np.ndarray, recipe: KernelRecipe) -> 
 
 
 def _poisson_fit(design: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The positive sum of the columns that is likeliest to give `counts`."""
+    """Return the positive sum of the columns that is likeliest to give `counts`."""
     shapes = design / design.sum(0)
     weights = counts @ (shapes > 0) + _TRACE
     for _ in range(_ROUNDS):
@@ -95,5 +95,5 @@ def _poisson_fit(design: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _on_clock(ages: np.ndarray, tick: float) -> np.ndarray:
-    """These ages rounded to whole ticks, sorted, and with 0 added."""
+    """Round the ages to whole ticks, sort them, and add 0."""
     return np.union1d(0, tick * np.rint(ages / tick).clip(1) if tick else ages)

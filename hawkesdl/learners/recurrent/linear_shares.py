@@ -1,9 +1,9 @@
 """The linear model of which class comes. The share of class k is in proportion to
 
-    backgrounds[k]  +  counts . effects[:, k]  +  loyalties[k] * sum over e of recurrence[e] * recent[k, e]
+    backgrounds[k]  +  counts . effects[:, k]  +  recurrence_factors[k] * sum over e of recurrence[e] * recent[k, e]
 
-counts: of each source by each kernel. recent: of class k itself, decayed over so many steps, which needs no weight for
-each pair of classes, and so serves hundreds of them.
+`counts` holds each source's count by each kernel. `recent[k, e]` counts the events of class k itself, decayed over
+`memories[e]` steps. That term needs no weight for each pair of classes, and so it serves hundreds of them.
 """
 
 from dataclasses import dataclass, replace
@@ -14,14 +14,15 @@ from pydantic import Field
 
 from hawkesdl.events.decay import Past, decayed_counts
 from hawkesdl.learners.recurrent.arrays import Array
+from hawkesdl.learners.recurrent.features import EventFeatures
 from hawkesdl.learners.recurrent.positive import fit_positive
 from hawkesdl.learners.recurrent.recipe import LinearRecipe
-from hawkesdl.learners.recurrent.sequence import EventFeatures, EventSequence, Spans
+from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
 
 
 @dataclass(frozen=True, eq=False)
 class LinearShares:
-    """The weights of the formula above. `memories` holds the time scale, in steps, of each term of `recurrence`."""
+    """The weights of the formula above."""
 
     backgrounds: Array
     effects: Array
@@ -34,23 +35,23 @@ class LinearShares:
         size = len(frequencies)
         return cls(frequencies, np.zeros((counts, size)), np.ones(size), np.ones(1), np.zeros(1))
 
-    def offsets(self, steps: EventSequence, codes: np.ndarray) -> np.ndarray:
-        """The terms that do not change between events, as (steps, classes). codes: of the events."""
-        offsets = np.tile(self.backgrounds.astype(np.float32), (len(steps), 1))
+    def offsets(self, sequence: EventSequence, codes: np.ndarray) -> np.ndarray:
+        """Sum the terms that only change at events, as (steps, classes). `codes` are the classes of the events."""
+        offsets = np.tile(self.backgrounds.astype(np.float32), (len(sequence), 1))
         if self.recurrence.any():
-            past, weights = _in_steps(steps, np.arange(len(steps))), self.recurrence.astype(np.float32)
-            for code, loyalty in enumerate(self.recurrence_factors):
-                offsets[:, code] += loyalty * (_recent(past, codes == code, self.memories) @ weights)
+            past, weights = _in_steps(sequence, np.arange(len(sequence))), self.recurrence.astype(np.float32)
+            for code, factor in enumerate(self.recurrence_factors):
+                offsets[:, code] += factor * (_recent(past, codes == code, self.memories) @ weights)
         return offsets
 
     def logs(self, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The log of each class's share, from rows of `habits` and of `Steps.counts_at`."""
+        """Return the log of each class's share, from rows of `offsets` and of `EventSequence.counts_at`."""
         sizes = offsets + counts.reshape(len(counts), len(self.effects)) @ self.effects.astype(np.float32)
         return np.log(sizes / sizes.sum(1, keepdims=True))
 
 
 def fit_linear_shares(
-    steps: EventSequence,
+    sequence: EventSequence,
     spans: Spans,
     codes: np.ndarray,
     belongs: np.ndarray,
@@ -58,13 +59,13 @@ def fit_linear_shares(
     recipe: LinearRecipe,
     rng: np.random.Generator,
 ) -> LinearShares:
-    """Fit the shares to events at these `moments`, of the classes `codes`.
+    """Fit the shares to the events at these `spans`, whose classes are `codes`.
 
     belongs: (sources, classes), 1 where all of a source's events are of that class.
     """
     rows = np.flatnonzero((rng.random(len(codes)) * len(codes) < recipe.sample) & (codes >= 0))
-    spans, own, size = spans[rows], codes[rows], belongs.shape[1]
-    counts = steps.counts_at(spans, features.kernels)
+    spans, sampled, size = spans[rows], codes[rows], belongs.shape[1]
+    counts = sequence.counts_at(spans, features.kernels)
     sources, kernels = counts.shape[1:]
     frequencies = (np.bincount(codes + 1, minlength=size + 1)[1:] + 0.5) / (len(codes) + size / 2)
     memories = np.array(recipe.memories)
@@ -73,27 +74,27 @@ def fit_linear_shares(
     pool = (np.arange(sources) < features.class_sources).astype(np.float32)
     totals = np.column_stack([np.ones(len(rows), np.float32), pool @ counts])
     recent = np.empty((len(rows), len(memories)), np.float32)
-    for code in np.unique(own):
-        recent[own == code] = _recent(_in_steps(steps, spans.steps[own == code]), codes == code, memories)
-    mine = [frequencies[own, None] * totals, np.einsum("ng,ngs->ns", belongs.T[own], counts), recent]
-    everyone = [totals, belongs.sum(1) @ counts, _recent(_in_steps(steps, spans.steps), codes >= 0, memories)]
-    solution = fit_positive(np.hstack(mine, dtype=np.float32), np.hstack(everyone, dtype=np.float32), recipe)
+    for code in np.unique(sampled):
+        recent[sampled == code] = _recent(_in_steps(sequence, spans.steps[sampled == code]), codes == code, memories)
+    numerators = [frequencies[sampled, None] * totals, np.einsum("ng,ngs->ns", belongs.T[sampled], counts), recent]
+    denominators = [totals, belongs.sum(1) @ counts, _recent(_in_steps(sequence, spans.steps), codes >= 0, memories)]
+    solution = fit_positive(np.hstack(numerators, dtype=np.float32), np.hstack(denominators, dtype=np.float32), recipe)
     weights = solution.weights
-    if solution.score < np.log(frequencies[own]).sum() + recipe.entry_price:
+    if solution.score < np.log(frequencies[sampled]).sum() + recipe.entry_price:
         weights = np.eye(len(weights))[0]
-    background, on_all, on_own, recurrence = np.split(weights, [1, 1 + kernels, 1 + 2 * kernels])
-    effects = np.outer(np.outer(pool, on_all), frequencies) + np.kron(belongs, on_own[:, None])
+    background, on_all, on_same, recurrence = np.split(weights, [1, 1 + kernels, 1 + 2 * kernels])
+    effects = np.outer(np.outer(pool, on_all), frequencies) + np.kron(belongs, on_same[:, None])
     shared = LinearShares(background * frequencies, effects, np.ones(size), memories, recurrence)
-    return _with_own_effects(shared, shared.offsets(steps, codes)[spans.steps], counts, own, recipe)
+    return _with_class_effects(shared, shared.offsets(sequence, codes)[spans.steps], counts, sampled, recipe)
 
 
-def _with_own_effects(
+def _with_class_effects(
     shared: LinearShares, offsets: np.ndarray, counts: np.ndarray, codes: np.ndarray, recipe: LinearRecipe
 ) -> LinearShares:
-    """Each class's weights on each source, where they earn their price.
+    """Give each class weights of its own on the sources, where they gain more than their penalty.
 
-    With the sum over the classes held fixed, a class's weights are those of a rate, and what they gain is at least
-    gained by the shares.
+    With the sum over the classes held fixed, a class's weights are those of a rate, and the shares gain at least as
+    much as that rate does.
     """
     sources, kernels = counts.shape[1:]
     stride = 1 if sources * kernels <= recipe.most_features else 2
@@ -119,11 +120,11 @@ def _with_own_effects(
     return replace(shared, backgrounds=shared.backgrounds * kept + added[0], effects=effects, recurrence_factors=kept)
 
 
-def _in_steps(steps: EventSequence, after: np.ndarray) -> Past:
-    """The events up to each of the steps `after`, on a clock that counts steps."""
-    seen = steps.sizes.cumsum()
-    first = seen[after - steps.depths[after]]
-    return Past(steps.of_event.astype(float), steps.event_edges, after.astype(float), first, seen[after])
+def _in_steps(sequence: EventSequence, after: np.ndarray) -> Past:
+    """Return the past just after each of the steps `after`, on a clock that counts steps."""
+    seen = sequence.sizes.cumsum()
+    first = seen[after - sequence.depths[after]]
+    return Past(sequence.of_event.astype(float), sequence.event_edges, after.astype(float), first, seen[after])
 
 
 def _recent(past: Past, counted: np.ndarray, memories: np.ndarray) -> np.ndarray:

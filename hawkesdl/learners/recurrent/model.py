@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save
 
 from hawkesdl.errors import RunError
 from hawkesdl.events.classes import Classes
-from hawkesdl.learners.recurrent.arrays import parts
+from hawkesdl.learners.recurrent.arrays import row_blocks
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.history import LinearModels, Predictor, RecurrentHistory
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, MemberSpec, RecurrentNetwork
@@ -29,10 +29,13 @@ _DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curv
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """All of a model but its weights.
+    """All of a model but its networks' weights. An alias is a field's key in a saved run.
 
-    heads: the first gives the type, or the class. scalings: of their covariates. roles: of the members.
-    strict: tied events make one step, and do not see one another. report: JSON facts about the training.
+    heads: the first predicts the type or the class, and any others predict marks.
+    scalings: the scalings of the heads' covariates.
+    specs: the base models and the seed of each member.
+    strict: whether tied events make one step, and so do not see one another.
+    report: facts about the training, for the metrics.
     """
 
     heads: list[Head]
@@ -59,21 +62,21 @@ class RecurrentModel:
 
     @property
     def scalings(self) -> list[Scaling]:
-        """Of the present covariates, and of what is read of earlier events."""
+        """The scalings of the present covariates, and of what is read of earlier events."""
         return [*self.description.scalings, *self.description.linear.features.scalings]
 
     @cached_property
     def history(self) -> RecurrentHistory:
-        own, features = self.description, self.description.linear.features
+        description, features = self.description, self.description.linear.features
         kernels = features.kernels
         return RecurrentHistory(
             types=features.classes.types,
             marks=features.classes.marks,
             scales=tuple(np.clip([min(kernels.knots[1], kernels.scales[0]), kernels.scales[-1]], 1e-9, 1e12)),
-            strict=own.strict,
-            ordered_ties=not own.strict,
-            predictor=Predictor(own.linear, self.network, self.threads),
-            answered=not own.scalings,
+            strict=description.strict,
+            ordered_ties=not description.strict,
+            predictor=Predictor(description.linear, self.network, self.threads),
+            answered=not description.scalings,
         )
 
     @property
@@ -91,20 +94,20 @@ class RecurrentModel:
         return logs - np.log(np.exp(logs).sum(1, keepdims=True))
 
     def _answers(self, states: pd.DataFrame, heads: list[Head]) -> np.ndarray:
-        """(rows, classes), by these heads alone."""
+        """Predict from the covariates of these heads alone, as (rows, classes)."""
         history, device = self.history, self.network.mixture_weights.device
         columns = states[list(history.names)]
         if history.answered:
             return columns.to_numpy(float, copy=True)
         covariates = covariate_inputs(self.description.scalings, states, heads)
 
-        def answer(part: slice) -> np.ndarray:
-            arrays = columns.iloc[part].to_numpy(np.float32), covariates[part]
-            inputs, known = (torch.tensor(own, device=device) for own in arrays)
-            return history.predictor.answer(inputs, known, len(heads) > 1).cpu().numpy()
+        def answer(block: slice) -> np.ndarray:
+            past = torch.tensor(columns.iloc[block].to_numpy(np.float32), device=device)
+            present = torch.tensor(covariates[block], device=device)
+            return history.predictor.answer(past, present, marks=len(heads) > 1).cpu().numpy()
 
         with workers(self.threads) as team:
-            answers = team.map(answer, parts(len(states)))
+            answers = team.map(answer, row_blocks(len(states)))
         return np.concatenate(answers, dtype=float)
 
     def step(self) -> RecurrentStep:
@@ -117,7 +120,7 @@ class RecurrentModel:
     def save(self, folder: Path) -> None:
         saved = TypeAdapter(Description).dump_python(self.description, mode="json", by_alias=True)
         (folder / _DESCRIPTION).write_text(json.dumps(saved))
-        tensors = {name: own.cpu().contiguous().clone() for name, own in self.network.state_dict().items()}
+        tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in self.network.state_dict().items()}
         (folder / _WEIGHTS).write_bytes(save(tensors))
         self.curves.to_parquet(folder / _CURVES, index=False)
 
@@ -145,7 +148,7 @@ class RecurrentModel:
 
 
 class RecurrentIntensityModel(RecurrentModel):
-    """An IntensityModel."""
+    """A recurrent model that has a rate, and so answers the IntensityModel protocol too."""
 
     def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
         logs, types = self._answers(states, self.description.heads[:1]), self.classes.type_index
@@ -158,7 +161,7 @@ class RecurrentIntensityModel(RecurrentModel):
 
 
 def covariate_inputs(scalings: list[Scaling], rows: pd.DataFrame, heads: list[Head]) -> np.ndarray:
-    """(rows, inputs) for all of `scalings`, with zeros for those that none of `heads` reads."""
+    """Encode the rows as (rows, inputs). The inputs of a scaling that none of the `heads` reads are 0."""
     encoded = encode(scalings, rows, heads)
-    each = [encoded.get(own.name, np.zeros((len(own.inputs), len(rows)), np.float32)) for own in scalings]
+    each = [encoded.get(scaling.name, np.zeros((len(scaling.inputs), len(rows)), np.float32)) for scaling in scalings]
     return np.concatenate([np.empty((0, len(rows)), np.float32), *each]).T

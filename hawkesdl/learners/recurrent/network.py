@@ -16,16 +16,17 @@ from hawkesdl.learners.recurrent.kernels import WAIT_FEATURES
 
 Encoder = Callable[..., nn.Module]
 State = Any  # a tensor or a tuple of them, each with the sequences on its second axis
-# What a readout corrects: the linear model, or one that ignores all events but the latest. None: there is no readout.
+# The model that a readout corrects. A "plain" one ignores all events but the latest. With None, there is no readout.
 BaseModelName = Literal["linear", "plain"] | None
 
+RATE, CLASSES = 0, 1  # the two factors of the likelihood, which are mixed separately
 LARGEST_LOG = 15  # of a multiplier, which keeps a wild step of training finite
 _BEND = 2  # the size of the first weights on a lone covariate
 
 
 @dataclass(frozen=True)
 class ReadoutSpec:
-    """A softmax's inputs, as positions among the covariates, and the classes whose marks it tells apart."""
+    """The positions of the covariates that a readout gets and, if it predicts marks, the classes that it serves."""
 
     covariates: tuple[int, ...]
     classes: tuple[int, ...] = ()
@@ -35,11 +36,12 @@ class ReadoutSpec:
 class Architecture:
     """The sizes that all members share.
 
+    width, layers: the units and the layers of the encoder.
+    hidden, depth: the units and the hidden layers of each readout.
     inputs: the number of inputs per step, of which the last `counts` are decayed counts.
     embedded: the number of classes that have an embedding.
     bases: the number of the rate's basis functions, of which the first `hats` are hats. It is 0 in a ratio model.
     groups: each class's column in the `first` softmax, which is its type, or the class itself in a joint fit.
-    layers: those of the encoder. `depth` counts those of each readout.
     """
 
     width: int
@@ -58,7 +60,7 @@ class Architecture:
 
 @dataclass(frozen=True)
 class MemberSpec:
-    """What a member corrects, for the rate and for the classes.
+    """The base models that a member corrects, for the rate and for the classes.
 
     If the linear models have the wrong form, a network learns faster from scratch than by undoing them.
     """
@@ -69,7 +71,7 @@ class MemberSpec:
 
 
 class Readout(nn.Sequential):
-    """It reads the encoder's output, the latest step, `waits` features of the wait, and the covariates of `choice`.
+    """A feed-forward network on the summary of the past, `waits` features of the wait, and the covariates of `spec`.
 
     At first it gives 0. Half of its units start with a bend somewhere along the covariates, since a few events would
     not pull them there from a straight line.
@@ -89,9 +91,10 @@ class Readout(nn.Sequential):
 
 
 class Member(nn.Module):
-    """An encoder, and what is read from its state.
+    """One network of the ensemble: an encoder, with readouts for the rate and for the classes.
 
-    start: the weights of the bases that it multiplies. frequencies: the log shares that a plain member shifts.
+    start: the base model's weights of the basis functions, which the rate's readout multiplies.
+    frequencies: the log frequencies of the classes, which are their plain base model.
     """
 
     start: Tensor
@@ -112,13 +115,13 @@ class Member(nn.Module):
         marks = shape.marks if spec.classes else ()
         self.rate = Readout(shape, shape.first, 0, bases) if spec.rate else None
         self.first = Readout(shape, shape.first, WAIT_FEATURES, columns) if spec.classes and columns > 1 else None
-        self.marks = nn.ModuleList(Readout(shape, spec, WAIT_FEATURES, len(spec.classes)) for spec in marks)
+        self.marks = nn.ModuleList(Readout(shape, mark, WAIT_FEATURES, len(mark.classes)) for mark in marks)
         self.register_buffer("start", torch.zeros(bases))
         self.register_buffer("frequencies", torch.zeros(len(shape.groups)))
         self.register_buffer("groups", torch.tensor(shape.groups), persistent=False)
 
     def forward(self, inputs: Tensor, codes: Tensor, state: State) -> tuple[Tensor, State]:
-        """From (steps, sequences, inputs) to the summary of the past after each: (steps, sequences, 2 * width)."""
+        """Turn (steps, sequences, inputs) into a summary of the past after each step, of 2 * width values."""
         values = self.read(inputs[..., : self.read.in_features])
         if self.embedding is not None:
             values = values + self.embedding(codes + 1)
@@ -126,7 +129,7 @@ class Member(nn.Module):
         return torch.cat([outputs, values.tanh()], 2), state
 
     def weights(self, summaries: Tensor, covariates: Tensor) -> Tensor:
-        """The weights of this member's bases, which are the model's first ones, as (rows, bases)."""
+        """Return the weights of the basis functions, as (rows, bases). A plain member has only the hats."""
         assert self.rate is not None
         logs = self.rate(_joined(self.architecture.first, covariates, summaries))
         return self.start * logs.clamp(max=LARGEST_LOG).exp()
@@ -147,15 +150,15 @@ class Member(nn.Module):
         return ((totals + shifts).log_softmax(1) - self._log_sums(within))[:, self.groups] + within
 
     def _log_sums(self, logs: Tensor) -> Tensor:
+        """Add up the classes of each group, on the log scale."""
         sums = logs.new_zeros(len(logs), max(self.architecture.groups) + 1)
         return sums.index_add(1, self.groups, logs.exp()).log()
 
 
 class RecurrentNetwork(nn.Module):
-    """A mixture of the members and the linear models.
+    """A mixture of the members and the linear models, which have the weight that the members leave.
 
-    linear: the linear rate's weights.
-    trust: (members, 2), each member's share in the rate and in the classes. The linear models have the rest.
+    linear: the linear rate's weights of the basis functions.
     """
 
     linear: Tensor
@@ -173,28 +176,30 @@ class RecurrentNetwork(nn.Module):
         return self.trust
 
     def weights(self, summaries: Tensor, covariates: Tensor) -> Tensor:
-        """The mixture's weights of the bases, as (rows, bases). `summaries` is (rows, members, 2 * width)."""
-        weights = (self._rest(0) * self.linear).expand(len(summaries), -1)
-        for member, own, trust in self._trusted(summaries, 0):
-            weights = weights + trust * pad(member.weights(own, covariates), (0, len(self.linear) - len(member.start)))
+        """Mix the weights of the basis functions, as (rows, bases). `summaries` is (rows, members, 2 * width)."""
+        weights = (self._linear_share(RATE) * self.linear).expand(len(summaries), -1)
+        for member, summary, share in self._members_in(RATE, summaries):
+            lacking = len(self.linear) - len(member.start)
+            weights = weights + share * pad(member.weights(summary, covariates), (0, lacking))
         return weights
 
     def log_probabilities(
         self, summaries: Tensor, waits: Tensor, covariates: Tensor, linear: Tensor, marks: bool = True
     ) -> Tensor:
-        probabilities = self._rest(1) * linear.exp()
-        for member, own, trust in self._trusted(summaries, 1):
-            probabilities = (
-                probabilities + trust * member.log_probabilities(own, waits, covariates, linear, marks).exp()
-            )
+        """Mix the probabilities of the classes, and return their logs as (rows, classes)."""
+        probabilities = self._linear_share(CLASSES) * linear.exp()
+        for member, summary, share in self._members_in(CLASSES, summaries):
+            logs = member.log_probabilities(summary, waits, covariates, linear, marks)
+            probabilities = probabilities + share * logs.exp()
         return probabilities.log()
 
-    def _rest(self, part: int) -> Tensor:
-        return 1 - self.trust[:, part].sum()
+    def _linear_share(self, factor: int) -> Tensor:
+        return 1 - self.mixture_weights[:, factor].sum()
 
-    def _trusted(self, summaries: Tensor, part: int) -> list[tuple[Any, Tensor, float]]:
-        each = zip(self.members, summaries.unbind(1), self.trust[:, part].tolist(), strict=True)
-        return [(member, own, trust) for member, own, trust in each if trust]
+    def _members_in(self, factor: int, summaries: Tensor) -> list[tuple[Any, Tensor, float]]:
+        """List the members that have weight in this factor, each with its summaries and that weight."""
+        each = zip(self.members, summaries.unbind(1), self.mixture_weights[:, factor].tolist(), strict=True)
+        return [(member, summary, share) for member, summary, share in each if share]
 
 
 def _joined(spec: ReadoutSpec, covariates: Tensor, *others: Tensor) -> Tensor:

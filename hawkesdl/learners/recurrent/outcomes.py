@@ -12,7 +12,7 @@ from hawkesdl.learners.training.scaling import NumericScaling, learn_scaling
 
 
 def outcomes_to_read(training: EventTable, asked: Sequence[str] | None, weighing: Collection[str]) -> Names:
-    """Those `asked` for, or else the `weighing` ones and the sizes that tell something of each event."""
+    """Return those `asked` for, or else the `weighing` ones and the sizes that tell something of each event."""
     names = choose_outcomes(training, asked, weighing)
     if asked is not None:
         return names
@@ -20,7 +20,7 @@ def outcomes_to_read(training: EventTable, asked: Sequence[str] | None, weighing
 
 
 def _is_informative(column: pd.Series) -> bool:
-    """A constant is not, and a level, such as a price, only tells the date."""
+    """A constant tells nothing, and a level, such as a price, only tells the date."""
     scaling = learn_scaling(column)
     if not isinstance(scaling, NumericScaling) or scaling.constant:
         return bool(scaling.inputs)

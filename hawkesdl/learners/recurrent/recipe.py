@@ -14,7 +14,7 @@ class KernelRecipe:
     scale_ratio: float = 2.5  # two such neighbours mix into any exponential between them, to about a millinat
     most_scales: int = 14  # with the next two, bounds the state of a stream
     most_sources: int = 12
-    most_weighing: int = 3  # outcomes that also weigh their events
+    most_weight_inputs: int = 3  # outcomes that also weigh their events
     most_counts: float = 8e7  # in a table, so a long one has fewer sources...
     least_sources: int = 4  # ...down to this
     longest_waits: float = 1000  # the longest scale, in mean waits...
@@ -29,8 +29,8 @@ class KernelRecipe:
     tails: tuple[float, ...] = (0.003, 0.015, 0.985, 0.997)  # further knots, as refractory times and cut-offs lie there
     beyond: int = 3  # waits that a heavy tail leaves after the last knot, from which the hazard is flat
     knot_ratios: tuple[float, float] = (1.004, 3)  # closer knots could spike; between wider ones no line follows 1 / t
-    settled: int = 256  # events after which a window's start is forgotten...
-    settled_share: float = 0.02  # ...or this share of them, or their number would only tell the date
+    warm_up: int = 256  # events after which a window's start is forgotten...
+    warm_up_share: float = 0.02  # ...or this share of them, or their number would only tell the date
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class DescentRecipe:
     update_growth: float = 0.3
     rate_growth: float = 0.3
     least_steps: int = 5000  # fewer get the rate and the updates of this many, or nothing would be learned
-    run: int = 16  # chunks that follow one another in training, so that states grow as old as they will in use
-    checks: int = 8  # on the held-out chunks, in a whole descent
+    run: int = 16  # segments that follow one another in training, so that states grow as old as they will in use
+    checks: int = 8  # on the held-out segments, in a whole descent
     patience: int = 3  # checks without a gain
     slack: float = 6  # the fall in the held-out gain that is put down to chance
     soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
@@ -102,7 +102,7 @@ class DescentRecipe:
 
 @dataclass(frozen=True)
 class Size:
-    """Of the encoder and the readouts, and the prior and rate that go with them, as in `DescentRecipe`."""
+    """The sizes of the encoder and the readouts, with the prior and the rate of `DescentRecipe` that suit them."""
 
     width: int
     hidden: int
@@ -123,11 +123,11 @@ class EnsembleRecipe:
     least_steps: int = 150  # fewer leave nothing to validate on
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
     many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
-    pilot_effort: float = 0.5  # of the usual updates. Shorter pilots favour the linear footing, which starts ahead
+    pilot_effort: float = 0.5  # of the usual updates. Shorter pilots favour the linear base model
     long_effort: float = 1.6
     promise: float = 1  # the gain over a linear model that is worth further members
-    head_start: float = 0.0008  # per step, the lead of that footing that a longer descent undoes
-    near: float = 0.008  # per step, the lag within which a footing still adds by its variety
+    head_start: float = 0.0008  # per step, the lead of the linear base model that a longer descent undoes
+    near: float = 0.008  # per step, the lag within which a base model still adds by its variety
     slow_start: float = 0.65  # of the linear pilot's gain in the classes, from which plain members often end ahead
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     required: bool = False  # the user set something of the networks, so they keep a share even if they gain nothing
@@ -140,7 +140,7 @@ class EnsembleRecipe:
     most_weights: int = 2**21  # of an LSTM, as the optimiser decomposes a square matrix for each side of a layer
 
     def size_for(self, classes: int, columns: int, network: NetworkSettings) -> Size:
-        """columns: the covariates and outcomes. The readouts widen with the encoder."""
+        """Choose the size. `columns` counts the covariates and outcomes. The readouts widen with the encoder."""
         selective = classes < self.widening[-1] and columns >= self.widening[0]
         usual = self.selective if selective else self.sizes[bisect(self.widening, classes + columns)]
         width, layers = network.width or usual.width, network.depth or usual.layers
@@ -165,7 +165,7 @@ class Recipe:
     level: float = 0.98  # autocorrelation from which an outcome is a level, such as a price, and only tells the date
 
     def with_settings(self, network: NetworkSettings, training: TrainingSettings) -> "Recipe":
-        """A batch is made of whole chunks, so their length is one that divides it."""
+        """A batch is made of whole segments, so their length is one that divides it."""
         usual, batch = self.ensemble, training.batch_size
         ensemble = replace(
             usual,

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from hawkesdl.learners.recurrent.encoders import zero_state
+from hawkesdl.learners.recurrent.features import StepRows
 from hawkesdl.learners.recurrent.history import LinearModels
 from hawkesdl.learners.recurrent.kernels import INSTANT
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
-from hawkesdl.learners.recurrent.sequence import StepRows
 from hawkesdl.learners.training.scaling import Scaling, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
@@ -22,7 +22,7 @@ from hawkesdl.models.tracing.traced import lookup
 
 
 class _Past(NamedTuple):
-    """As it stands after the latest step. code, values, jumps: of that step, which a tied event still adds to."""
+    """The state after the latest step. `code`, `values` and `jumps` describe that step, as a tie may add to it."""
 
     time: np.ndarray
     first_time: np.ndarray
@@ -59,7 +59,7 @@ class RecurrentStep(Step):
     def start(self) -> _Past:
         """The encoders have read the empty step that opens a window."""
         features, zero = self.linear.features, np.zeros(1)
-        sources = features.class_sources + len(features.weighing)
+        sources = features.class_sources + len(features.weight_inputs)
         values, jumps = np.zeros((1, sum(len(scaling.inputs) for scaling in features.scalings))), np.zeros((1, sources))
         counts = np.zeros((sources, len(self.kernels.scales)))
         recent = np.zeros((len(self.linear.classes), self._memories.sum()))
@@ -76,7 +76,7 @@ class RecurrentStep(Step):
         known = lookup(self.reads.codes_among(features.classes), event.code)
         source = lookup(np.append(features.sources, -1)[self.reads.codes_among(features.classes)], event.code)
         jumps = np.concatenate(
-            [(source == np.arange(features.class_sources))[None], np.exp(inputs[:, features.weighing])], 1
+            [(source == np.arange(features.class_sources))[None], np.exp(inputs[:, features.weight_inputs])], 1
         )
         jumps, values = jumps + np.where(joins, whole.jumps, 0), inputs + np.where(joins, whole.values, 0)
         sizes, wait, depth = event.tied + 1, time - seen.time, seen.depth + 1
@@ -86,8 +86,8 @@ class RecurrentStep(Step):
         of_class = lookup(self.reads.codes_among(linear.classes), event.code) == np.arange(len(linear.classes))
         kept = np.where(joins, 1, np.exp(-1 / linear.shares.memories[self._memories]))
         latest = np.concatenate([np.column_stack([time, jumps]), seen.latest])[:-1]
-        facts = StepRows(time, wait, time - first_time, depth, sizes, values / sizes, jumps, counts[None])
-        members = self._encoded(facts, code, [state for _, state in seen.members])
+        rows = StepRows(time, wait, time - first_time, depth, sizes, values / sizes, jumps, counts[None])
+        members = self._encoded(rows, code, [state for _, state in seen.members])
         recent = whole.recent * kept + of_class[:, None]
         return _Past(time, first_time, depth, code, values, jumps, counts, recent, latest, members)
 
@@ -127,8 +127,8 @@ class RecurrentStep(Step):
             lengths < 1e-4, 1 - lengths / 2, -np.expm1(-lengths) / lengths
         )
 
-    def _encoded(self, facts: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
-        inputs, codes = self.linear.features.inputs(facts)[None], code.reshape(1, 1).astype(np.int64)
+    def _encoded(self, rows: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
+        inputs, codes = self.linear.features.inputs(rows)[None], code.reshape(1, 1).astype(np.int64)
         return [self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)]
 
 
