@@ -19,7 +19,7 @@ from cases import HARD, HEADLINE
 from scipy.special import rel_entr
 
 import hawkesdl
-from hawkesdl.events.split import training_cut
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.learners.network import learner
 from hawkesdl.learners.network.recipe import RECIPE
 
@@ -73,7 +73,7 @@ def simulated(seed: int) -> list[Sample]:
 def real(pattern: Path, seeds: int) -> list[Sample]:
     """The first 70% of the orders train, with all of their covariates, and with the paper's three."""
     orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)))
-    later, symbol = orders.frame[training_cut(orders, 0.3) :], orders.facts["symbol"]
+    later, symbol = orders.frame[Source.of(orders).training_cut(0.3) :], orders.facts["symbol"]
     came = np.eye(4)[2 * later["type"] + later["mark"]]
     three = {"type_covariates": PAPERS_COVARIATES, "mark_covariates": PAPERS_COVARIATES}
     return [

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 import hawkesdl
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.decay import Past
-from hawkesdl.events.split import before, training_cut
+from hawkesdl.events.split import before
 
 HORIZONS, HOLDOUT, TRAINING_ORIGINS, BUY = (0.1, 1, 10), 0.2, 40_000, 1
 SETTINGS = [{"num_leaves": leaves, "min_data_in_leaf": least} for leaves in (4, 16) for least in (100, 800)]
@@ -34,7 +35,7 @@ def as_known(orders, origins: pd.DataFrame, horizon: float) -> tuple[pd.DataFram
 
 
 def boosted(orders, horizon: float) -> lightgbm.Booster:
-    training = before(orders, training_cut(orders, HOLDOUT))
+    training = before(orders, Source.of(orders).training_cut(HOLDOUT))
     step = training.duration / TRAINING_ORIGINS
     origins = [
         pd.DataFrame({"window": label, "origin": np.arange(start + step, end - horizon, step)})

@@ -12,7 +12,7 @@ import numpy as np
 from peers import fit_peer
 
 import hawkesdl
-from hawkesdl.events.split import training_cut
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.scores.fold_scores import separated
 
 print("| Instrument | Orders | hawkesdl | Basic covariates | LightGBM, tuned | Logistic regression |")
@@ -20,7 +20,7 @@ print("|---|--:|--:|--:|--:|--:|")
 for pattern in map(Path, sys.argv[1:]):
     files = sorted(pattern.parent.glob(pattern.name))
     orders, basic = (hawkesdl.ingest(files, overrides={"ingest.covariates": kind}) for kind in ("all", "basic"))
-    cut, names = training_cut(orders, 0.3), (list(orders.type_covariates), list(orders.mark_covariates))
+    cut, names = Source.of(orders).training_cut(0.3), (list(orders.type_covariates), list(orders.mark_covariates))
     early, late, apart = orders.frame[:cut], orders.frame[cut:], separated(orders, 0.001)[cut:]
     happened = np.arange(len(late)), (2 * late["type"] + late["mark"]).to_numpy()
     rivals = [[hawkesdl.fit(own, holdout=0.3).predict(own.frame[cut:]).to_numpy()] for own in (orders, basic)]

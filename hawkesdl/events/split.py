@@ -95,20 +95,18 @@ def cut_at(events: EventTable, share: float) -> int:
     return cut + int(np.searchsorted(times[cut:window_end], times[cut - 1], side="right"))
 
 
-def training_cut(events: EventTable, holdout: float | date, may_be_at_end: bool = False) -> int:
-    """The cut that holds out the last share `holdout` of the events, or those from that date on."""
-    cut = _cut_on(events, holdout) if isinstance(holdout, date) else cut_at(events, 1 - holdout)
-    if not may_be_at_end:
-        check_cut(cut, len(events), holdout)
+def cut_on(events: EventTable, day: date) -> int:
+    """The cut before this day. A window that is a day goes by its label, as a session may start the evening before."""
+    if (dates := window_dates(events)) is not None:
+        earlier = (dates < np.datetime64(day))[events.window_positions()]
+    elif (seconds := calendar_seconds(events)) is not None:
+        earlier = seconds < np.datetime64(day, "s").astype(float)
+    else:
+        raise DataError(f"A holdout from {day} needs date-times, or windows that are dates. Give a share, such as 0.2.")
+    cut = int(earlier.sum())
+    if not earlier[events.in_order_of_time(events.frame)][:cut].all():
+        raise DataError(f"The windows do not come in order of date, so {day} does not cut them in two. Give a share.")
     return cut
-
-
-def check_cut(cut: int, events: int, holdout: float | date) -> None:
-    if holdout and not 0 < cut < events:
-        raise DataError(
-            f"A holdout of {holdout} leaves {cut:,} of {events:,} events to fit and {events - cut:,} to "
-            "test (events at one time stay together). Change --holdout, or bring more events."
-        )
 
 
 def window_dates(events: EventTable) -> np.ndarray | None:
@@ -127,20 +125,6 @@ def calendar_seconds(events: EventTable) -> np.ndarray | None:
     else:
         return None
     return midnights.astype("M8[s]").astype(float) + events.frame["time"].to_numpy()
-
-
-def _cut_on(events: EventTable, day: date) -> int:
-    """A window that is a day goes by its label, as a session may start on the evening before."""
-    if (dates := window_dates(events)) is not None:
-        earlier = (dates < np.datetime64(day))[events.window_positions()]
-    elif (seconds := calendar_seconds(events)) is not None:
-        earlier = seconds < np.datetime64(day, "s").astype(float)
-    else:
-        raise DataError(f"A holdout from {day} needs date-times, or windows that are dates. Give a share, such as 0.2.")
-    cut = int(earlier.sum())
-    if not earlier[events.in_order_of_time(events.frame)][:cut].all():
-        raise DataError(f"The windows do not come in order of date, so {day} does not cut them in two. Give a share.")
-    return cut
 
 
 def _between(events: Events, first: int, stop: int) -> Events:

@@ -9,6 +9,7 @@ from typing import Generic, Self
 import numpy as np
 import pandas as pd
 
+from hawkesdl.errors import DataError
 from hawkesdl.events import split
 from hawkesdl.events.chunks.row_groups import RowGroups
 from hawkesdl.events.classes import Classes
@@ -156,12 +157,16 @@ class Source(Generic[Events]):
         return int(edges[window]) + split.cut_at(events, (cut - edges[window]) / max(1, len(events)))
 
     def training_cut(self, holdout: float | date) -> int:
-        """As `split.training_cut`."""
+        """The cut that holds out the last share `holdout` of the events, or those from that date on."""
         if isinstance(holdout, date):  # stored windows are in order of date
-            cut = sum(split.training_cut(chunk, holdout, may_be_at_end=True) for chunk in self.plain().chunks())
+            cut = sum(split.cut_on(chunk, holdout) for chunk in self.plain().chunks())
         else:
             cut = self.cut_at(1 - holdout)
-        split.check_cut(cut, len(self), holdout)
+        if holdout and not 0 < cut < len(self):
+            raise DataError(
+                f"A holdout of {holdout} leaves {cut:,} of {len(self):,} events to fit and {len(self) - cut:,} to "
+                "test (events at one time stay together). Change --holdout, or bring more events."
+            )
         return cut
 
     @property

@@ -14,7 +14,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.pooled import pooled
-from hawkesdl.events.split import calendar_seconds, training_cut
+from hawkesdl.events.split import calendar_seconds, cut_on
 from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows.data import inputs
@@ -81,10 +81,10 @@ def _names(given: list[inputs.Data], datasets: list[Dataset]) -> list[str]:
 def _cuts(names: list[str], datasets: list[Dataset], holdout: float | date) -> list[int]:
     """At one instant where the sources share a span of dates, so that none is trained on another's future."""
     if isinstance(holdout, date):
-        return [training_cut(dataset, holdout, may_be_at_end=True) for dataset in datasets]
+        return [cut_on(dataset, holdout) for dataset in datasets]
     dated = [seconds for dataset in datasets if (seconds := calendar_seconds(dataset)) is not None]
     if not holdout or len(dated) < len(datasets):
-        return [training_cut(dataset, holdout) for dataset in datasets]
+        return [Source.of(dataset).training_cut(holdout) for dataset in datasets]
     times, owners = pd.Series(np.concatenate(dated)), np.repeat(names, list(map(len, dated)))
     instants = dict.fromkeys(names, times.quantile(1 - holdout, "lower"))
     later = (times > instants[names[0]]).groupby(owners).mean()

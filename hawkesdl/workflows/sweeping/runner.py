@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from hawkesdl.events.split import before, cut_at, training_cut
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.split import before, cut_at
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.scores.trial import ScoringSet
 from hawkesdl.seeds import derive
@@ -60,7 +61,7 @@ class CellRunner:
             dataset, key = self._datasets[task.source], [task.source, task.most_events]
             if task.most_events is not None:
                 dataset = before(dataset, cut_at(dataset, task.most_events / len(dataset)))
-        cut = training_cut(dataset, holdout_share(dataset, config))
+        cut = Source.of(dataset).training_cut(holdout_share(dataset, config))
         if has_choice(dataset, config):
             return specify_by_default(dataset, config, cut), cut
         # History is slow to compute, and the cells of one sample mostly share it.

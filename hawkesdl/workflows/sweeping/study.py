@@ -11,7 +11,7 @@ import pandas as pd
 from hawkesdl.config.overrides import dotted
 from hawkesdl.config.tree import Config, Origin, overlap
 from hawkesdl.errors import ConfigError, HawkesError
-from hawkesdl.events.split import training_cut
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.learners.registry import find_learner, network_hashes
 from hawkesdl.models.settings import AUTO
 from hawkesdl.notices import notify
@@ -170,7 +170,7 @@ def _check_events(dataset: Dataset, cells: list[Cell]) -> None:
     errors = []
     for cell in cells:
         try:
-            cut = training_cut(dataset, holdout_share(dataset, cell.config))
+            cut = Source.of(dataset).training_cut(holdout_share(dataset, cell.config))
             specify(dataset, cell.config, cut).announce(cell.config.model)
         except HawkesError as error:
             errors.append(error)

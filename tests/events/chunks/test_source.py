@@ -57,8 +57,9 @@ def test_the_chunks_of_a_range_add_up_to_that_range_in_memory(stored, cuts, spre
 
 
 def test_a_source_is_cut_where_its_table_is(stored):
-    for holdout in (0, 0.2, 0.37, 0.5, 0.9, date(2024, 3, 5)):
-        assert stored.training_cut(holdout) == split.training_cut(TABLE, holdout)
+    for holdout in (0, 0.2, 0.37, 0.5, 0.9):
+        assert stored.training_cut(holdout) == split.cut_at(TABLE, 1 - holdout)
+    assert stored.training_cut(date(2024, 3, 5)) == split.cut_on(TABLE, date(2024, 3, 5))
     with pytest.raises(DataError, match="leaves 0 of 320 events"):
         stored.training_cut(date(2020, 1, 1))
 

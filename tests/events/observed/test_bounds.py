@@ -4,9 +4,10 @@ import pytest
 
 from hawkesdl.errors import HawkesError
 from hawkesdl.events.between.features import at_events, timed_rows
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.reader import read_events
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.split import HeldOut, before, training_cut
+from hawkesdl.events.split import HeldOut, before
 
 RATE, WINDOWS = 0.5, 4000
 
@@ -113,7 +114,7 @@ def test_given_bounds_on_a_coarse_clock_are_unbiased(random, written, start, end
 def test_users_on_one_calendar_have_the_right_rate_on_both_sides_of_a_cut(random):
     table = trials(random, 12)
     events = read_events(table.assign(time=pd.Timestamp("2024-05-01") + pd.to_timedelta(table["time"], unit="s")))
-    cut = training_cut(events, 0.2)
+    cut = Source.of(events).training_cut(0.2)
     training, held_out = before(events, cut), HeldOut.between(events, cut)
     assert training.frame["time"].max() < held_out.events.frame["time"].min()
     assert (rate_of(training), rate_of(held_out.context)) == (right(), right(0.05))
