@@ -51,19 +51,19 @@ def score_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     from scipy.special import stdtrit
 
     first, rows = next(iter(forecasts.values())), []
-    for horizon, own in first[first["observed"].notna()].groupby("horizon"):
-        blocks = _blocks(own, horizon)
+    for horizon, scored in first[first["observed"].notna()].groupby("horizon"):
+        blocks = _blocks(scored, horizon)
         size = blocks.max() + 1
         reach = stdtrit(size - 1, 0.975) * np.sqrt(size / (size - 1)) if size > 1 else np.nan
         reference: dict[str, tuple[float, np.ndarray]] = {}
         for model, table in forecasts.items():
-            for score, (values, weights) in _terms(table.loc[own.index]).items():
+            for score, (values, weights) in _terms(table.loc[scored.index]).items():
                 total = weights.sum() or np.nan
                 value = values.sum() / total
                 errors = np.bincount(blocks, values - value * weights) / total
                 best, its_errors = reference.setdefault(score, (value, errors))
                 widths = reach * np.linalg.norm(errors), reach * np.linalg.norm(errors - its_errors)
-                rows.append((horizon, model, score, value, widths[0], value - best, widths[1], len(own)))
+                rows.append((horizon, model, score, value, widths[0], value - best, widths[1], len(scored)))
     columns = ["horizon", "model", "score", "value", "margin", "excess", "excess_margin", "forecasts"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -72,11 +72,13 @@ def calibration_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """For each model and horizon: the share of the PITs in each tenth, and how often an event came at each chance."""
     parts = []
     for model, table in forecasts.items():
-        for horizon, own in table[table["observed"].notna()].groupby("horizon"):
-            shares = np.histogram(own["pit"], _PIT_BINS, (0, 1))[0] / len(own)
+        for horizon, scored in table[table["observed"].notna()].groupby("horizon"):
+            shares = np.histogram(scored["pit"], _PIT_BINS, (0, 1))[0] / len(scored)
             ranks = pd.DataFrame({"view": "pit", "at": (np.arange(_PIT_BINS) + 0.5) / _PIT_BINS, "share": shares})
-            groups = np.ceil(own["probability"].rank(pct=True) * _CHANCE_BINS)
-            chances = pd.DataFrame({"at": own["probability"], "share": own["observed"] > 0}).groupby(groups).mean()
+            groups = np.ceil(scored["probability"].rank(pct=True) * _CHANCE_BINS)
+            chances = (
+                pd.DataFrame({"at": scored["probability"], "share": scored["observed"] > 0}).groupby(groups).mean()
+            )
             parts.append(pd.concat([ranks, chances.assign(view="chance")]).assign(model=model, horizon=horizon))
     return pd.concat(parts, ignore_index=True)
 

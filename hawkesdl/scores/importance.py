@@ -57,8 +57,8 @@ def importance_table(model: Model, rows: pd.DataFrame, rng: np.random.Generator)
     unshuffled, records = losses(rows), []
     for group in related_groups(rows, names):
         shown = [LEARNED_PAST] if group[0].startswith(LEARNED_PREFIX) else list(group)
-        others, own = rows.drop(columns=list(group)), rows[list(group)]
-        shuffled = [pd.concat([others, own.take(order).set_axis(rows.index)], axis=1) for order in orders]
+        others, members = rows.drop(columns=list(group)), rows[list(group)]
+        shuffled = [pd.concat([others, members.take(order).set_axis(rows.index)], axis=1) for order in orders]
         rises = pd.concat([losses(events) - unshuffled for events in shuffled]).groupby(np.tile(batches, shuffles))
         for target, means in rises.mean().items():
             facts = {"lead": shown[0], "covariates": shown, "target": TARGETS[str(target)]}

@@ -26,9 +26,9 @@ def leaderboard(models: Mapping[str, FoldScores], settings: CompareSettings, see
         del sizes[SEPARATED]
     boards = []
     for prefix, events in sizes.items():
-        runs = {name: own.by("run", bool(prefix)) for name, own in models.items()}
-        runs = {name: own.drop(columns=TIMED, level=1, errors="ignore") for name, own in runs.items()}
-        errors = pd.Series({name: own.calibration_error(bool(prefix)) for name, own in models.items()})
+        runs = {name: scores.by("run", bool(prefix)) for name, scores in models.items()}
+        runs = {name: totals.drop(columns=TIMED, level=1, errors="ignore") for name, totals in runs.items()}
+        errors = pd.Series({name: scores.calibration_error(bool(prefix)) for name, scores in models.items()})
         boards.append(_ranking(runs, settings, seed).assign(calibration_error=errors, events=events).add_prefix(prefix))
     return pd.concat(boards, axis=1).sort_values("log_loss", kind="stable").rename_axis("model").reset_index()
 
@@ -36,8 +36,8 @@ def leaderboard(models: Mapping[str, FoldScores], settings: CompareSettings, see
 def fold_losses(models: Mapping[str, FoldScores], folds: list[Fold]) -> pd.DataFrame:
     """Each model's log loss in each fold."""
     rows = []
-    for name, own in models.items():
-        totals = own.by("fold")
+    for name, scores in models.items():
+        totals = scores.by("fold")
         losses = totals["sum", "log_loss"] / totals["count", "log_loss"]
         rows += [(name, fold, first, stop - first, losses[fold]) for fold, (first, stop) in enumerate(folds, 1)]
     return pd.DataFrame(rows, columns=["model", "fold", "fitted_on", "events", "log_loss"])
@@ -46,8 +46,8 @@ def fold_losses(models: Mapping[str, FoldScores], folds: list[Fold]) -> pd.DataF
 def likelihood_board(models: Mapping[str, FoldScores], settings: CompareSettings, seed: int) -> pd.DataFrame | None:
     """One row per model of time, if there are any, best first. `gap` is below the best model's."""
     runs = {}
-    for name, own in models.items():
-        if TIMED in (totals := own.by("run"))["sum"]:
+    for name, scores in models.items():
+        if TIMED in (totals := scores.by("run"))["sum"]:
             losses = {("sum", "log_loss"): -totals["sum", TIMED], ("count", "log_loss"): totals["count", TIMED]}
             runs[name] = pd.DataFrame(losses)
     if not runs:

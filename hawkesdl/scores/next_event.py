@@ -22,13 +22,13 @@ def next_event_scores(model: IntensityModel, span: Span) -> dict[str, Any]:
         rows = rows[np.arange(MOST_EVENTS) * len(rows) // MOST_EVENTS]
     if not len(rows):
         return {}
-    previous, own = np.unique(past.stop[rows] - 1, return_inverse=True)
-    law, waits = next_event(model, events, previous), times[rows] - times[previous][own]
+    previous, preceding = np.unique(past.stop[rows] - 1, return_inverse=True)
+    law, waits = next_event(model, events, previous), times[rows] - times[previous][preceding]
     types = model.classes.without_marks().codes(events.frame.iloc[rows])
     medians = law.quantiles[:, list(QUANTILES).index("q50")]
     scores = {
-        "next_type_accuracy": np.mean(law.type_probabilities.argmax(1)[own] == types),
-        "next_time_rmse": np.mean((law.mean_wait[own] - waits) ** 2) ** 0.5,
-        "next_time_mae": np.mean(np.abs(medians[own] - waits)),
+        "next_type_accuracy": np.mean(law.type_probabilities.argmax(1)[preceding] == types),
+        "next_time_rmse": np.mean((law.mean_wait[preceding] - waits) ** 2) ** 0.5,
+        "next_time_mae": np.mean(np.abs(medians[preceding] - waits)),
     }
     return {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}

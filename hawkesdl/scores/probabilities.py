@@ -34,7 +34,7 @@ class Probabilities:
         """The probabilities of the types alone."""
         if self.classes.marks is None:
             return self
-        by_type = [_log_sum(own) for own in np.split(self.logs.T, first_classes(self.classes)[1:])]
+        by_type = [_log_sum(of_type) for of_type in np.split(self.logs.T, first_classes(self.classes)[1:])]
         return Probabilities(self.classes.without_marks(), np.array(by_type).T)
 
     @cached_property

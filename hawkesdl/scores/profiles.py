@@ -45,8 +45,8 @@ def profile_table(model: Model, fitted: Rates, true: Rates | None, period: float
             totals = {"observed": events}
             for column, rates in {"fitted": fitted, "true": true}.items():
                 if rates is not None:
-                    own = rates.probabilities.types.classes.names.index(str(labels[position]))
-                    expected = nodes.weights * rates.baseline[part] * rates.intensities[part, own]
+                    type_code = rates.probabilities.types.classes.names.index(str(labels[position]))
+                    expected = nodes.weights * rates.baseline[part] * rates.intensities[part, type_code]
                     totals[column] = np.bincount(node_bins, expected, size)[:-1]
             means = {column: total / np.where(seconds > 0, seconds, np.nan) for column, total in totals.items()}
             table = bins.assign(curve=class_label(labels[position]), covariate=name, seconds=seconds, events=events)
@@ -64,11 +64,15 @@ def _binned(at_node: pd.Series, at_event: pd.Series) -> tuple[np.ndarray, np.nda
         levels = levels.sort_values()
         bins = pd.DataFrame({"value": levels.astype(float), "level": ""})
     else:
-        values = [own.to_numpy(float, na_value=np.nan) for own in (at_node, at_event)]
+        values = [column.to_numpy(float, na_value=np.nan) for column in (at_node, at_event)]
         ends = np.array(
-            [np.quantile(own[np.isfinite(own)], [0.002, 0.998]) for own in values if np.isfinite(own).any()]
+            [
+                np.quantile(numbers[np.isfinite(numbers)], [0.002, 0.998])
+                for numbers in values
+                if np.isfinite(numbers).any()
+            ]
         )
         borders = np.linspace(ends.min(), ends.max(), int(np.clip(len(at_event) ** 0.5 / 2, 24, BINS)) + 1)
-        places = [(np.searchsorted(borders, own) - 1) % len(borders) for own in values]
+        places = [(np.searchsorted(borders, numbers) - 1) % len(borders) for numbers in values]
         return places[0], places[1], pd.DataFrame({"value": (borders[1:] + borders[:-1]) / 2, "level": ""})
     return levels.get_indexer(at_node) % (len(levels) + 1), levels.get_indexer(at_event) % (len(levels) + 1), bins

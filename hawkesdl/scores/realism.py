@@ -41,9 +41,13 @@ def traits(events: EventTable, wait: float | None = None) -> pd.DataFrame:
 
 def side_by_side(training: pd.DataFrame, simulated: EventTable) -> pd.DataFrame:
     """The `traits` of the `training` events and of the `simulated` ones, at the same scales."""
-    own = traits(simulated, float(training["unit"].iloc[0]))
+    of_simulated = traits(simulated, float(training["unit"].iloc[0]))
     names = {"value_x": "training", "value_y": "simulated"}
-    return training.merge(own, "outer", ["trait", "at", "label", "unit"]).drop(columns="unit").rename(columns=names)
+    return (
+        training.merge(of_simulated, "outer", ["trait", "at", "label", "unit"])
+        .drop(columns="unit")
+        .rename(columns=names)
+    )
 
 
 def _binned(events: EventTable, scale: float) -> tuple[np.ndarray, np.ndarray]:

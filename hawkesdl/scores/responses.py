@@ -70,8 +70,8 @@ def _following(column: pd.Series, lead: pd.Series, values: np.ndarray) -> np.nda
         return None if pd.isna(by_level).any() else np.array(by_level)
     if column.dtype.kind not in "iuf":
         return None
-    pairs = pd.DataFrame({"lead": lead, "own": column}).dropna()
+    pairs = pd.DataFrame({"lead": lead, "follower": column}).dropna()
     if pairs.empty:
         return None
     medians = pairs.groupby(quantile_bins(pairs["lead"].to_numpy(float), 20)).median()
-    return np.interp(values, medians["lead"], medians["own"])
+    return np.interp(values, medians["lead"], medians["follower"])

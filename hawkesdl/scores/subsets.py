@@ -17,7 +17,7 @@ def totals_by_source(trial: Trial, reference: pd.DataFrame) -> dict[str, ScoreTo
     """reference: the `event_scores` of the baseline."""
     scores, sources = _scores(trial), trial.test.rows[SOURCE].to_numpy()
     scores["baseline_log_loss"] = reference.get("log_loss", reference["type_log_loss"])
-    return {str(name): ScoreTotals.of(own) for name, own in scores.groupby(sources)}
+    return {str(name): ScoreTotals.of(of_source) for name, of_source in scores.groupby(sources)}
 
 
 def totals_by_separation(trial: Trial, separation: float) -> dict[str, ScoreTotals]:

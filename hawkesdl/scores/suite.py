@@ -72,10 +72,10 @@ class Score:
 
 
 def assess(trial: FitTrial, figures: bool = True) -> Measurements:
-    tallies = {own: own.start() for own in SUITE if figures or not own.for_figures}
+    tallies = {score: score.start() for score in SUITE if figures or not score.for_figures}
     pieces = (_predicted(trial, test) for test in trial.test.pieces(trial.model))
     for piece in chain(islice(pieces, 1), ahead(pieces)):  # scores of the first call the model too, so it is alone
-        tallies = {own: tally for own, tally in tallies.items() if own.applies(piece)}
+        tallies = {score: tally for score, tally in tallies.items() if score.applies(piece)}
         for tally in tallies.values():
             tally.add(piece)
     measured = Measurements()
@@ -125,7 +125,7 @@ def _source_totals(trial: FitTrial) -> dict[str, ScoreTotals]:
 
 
 def _sources(trial: FitTrial, totals: dict[str, ScoreTotals]) -> Measurements:
-    return Measurements({"by_source": {name: means_of(own) for name, own in totals.items()}})
+    return Measurements({"by_source": {name: means_of(of_source) for name, of_source in totals.items()}})
 
 
 def _risk_totals(trial: FitTrial) -> dict[str, np.ndarray]:
@@ -162,11 +162,11 @@ def _timing(trial: FitTrial, totals: dict[str, pd.Series]) -> Measurements:
 def _waits(trial: FitTrial) -> dict[str, list[np.ndarray]]:
     assert trial.rates is not None
     waits = rescaled_waits(trial.rates, stream(trial.seed, "evaluation", "ticks"))
-    return {label: [own] for label, own in waits.items()}
+    return {label: [of_type] for label, of_type in waits.items()}
 
 
 def _residuals(trial: FitTrial, pieces: dict[str, list[np.ndarray]]) -> Measurements:
-    waits = {label: np.concatenate(own) for label, own in pieces.items()}
+    waits = {label: np.concatenate(arrays) for label, arrays in pieces.items()}
     return Measurements(residual_tests(waits), residual_tables(waits))
 
 
@@ -194,7 +194,9 @@ class _CalibrationTally:
 
 def _breakdowns(trial: FitTrial) -> Measurements:
     views = trial.breakdowns
-    return Measurements(tables={own.name: breakdown_table(trial.probabilities, trial.test.rows, own) for own in views})
+    return Measurements(
+        tables={view.name: breakdown_table(trial.probabilities, trial.test.rows, view) for view in views}
+    )
 
 
 def _curves(trial: FitTrial) -> Measurements:

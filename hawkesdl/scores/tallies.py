@@ -32,8 +32,8 @@ class Summed(Generic[Piece]):
         self._totals, self._report, self._sums = totals, report, dict[str, Any]()
 
     def add(self, piece: Piece) -> None:
-        for name, own in self._totals(piece).items():
-            self._sums[name] = self._sums[name] + own if name in self._sums else own
+        for name, total in self._totals(piece).items():
+            self._sums[name] = self._sums[name] + total if name in self._sums else total
 
     def measurements(self, whole: Piece) -> Measurements:
         return self._report(whole, self._sums)

@@ -33,7 +33,7 @@ def evaluate(
 
     Without `data`, it is scored on a fresh sample of a simulation, or else on the events that it held out.
     """
-    changes = _own_keys(overrides)
+    changes = _checked_changes(overrides)
     check_free(out)
     fitted = choose_fit(fit, device)
     config = load_config(scoring_config(fitted), changes, seed=seed)
@@ -57,7 +57,7 @@ def evaluate(
     return replace(result, run=store.open_run(draft.path))
 
 
-def _own_keys(overrides: Overrides) -> dict[str, Any]:
+def _checked_changes(overrides: Overrides) -> dict[str, Any]:
     changes = parse_overrides(overrides)
     for key in changes:
         if key.partition(".")[0] not in _SECTIONS:

@@ -43,9 +43,9 @@ def rates(
     if size > MAX_ROWS:
         raise ConfigError(f"That is {size:.3g} times in all; the limit is {MAX_ROWS:,}. Ask for fewer.")
     parts = []
-    for past, own in zip(pasts, times_by_window(pasts, given), strict=True):
+    for past, named_times in zip(pasts, times_by_window(pasts, given), strict=True):
         first = past.first_time
-        times = first + step * np.arange((past.end - first) // step + 1) if step else own
+        times = first + step * np.arange((past.end - first) // step + 1) if step else named_times
         table = pd.DataFrame(rates_at(model, dynamics, past, times), columns=model.classes.types).add_prefix("rate_")
         parts.append(pd.DataFrame({"window": past.window, "time": times}).join(table))
     return pd.concat(parts, ignore_index=True)

@@ -62,15 +62,15 @@ def sweep(
         "seed": seed,
     }
     changes = parse_overrides(overrides) | flag_changes(flags)
-    own = load_config(config, changes)
-    settings = load_config(own, replicates=replicates)
+    configured = load_config(config, changes)
+    settings = load_config(configured, replicates=replicates)
     values = parse_grid(grid or settings.sweep.grid, settings.sweep.replicates)
     if not values and settings.sweep.replicates == 1:
         raise ConfigError("There is nothing to sweep. Give --grid KEY=V1,V2, or `sweep.grid` in the config.")
     origins = setting_origins(config, changes | values)
     study = plan_study(settings.changed({"sweep.grid": named(values)}), values, data, states, origins)
     values = study.grid
-    identity, full_replicates = study.identity(), max(own.sweep.replicates, settings.sweep.replicates)
+    identity, full_replicates = study.identity(), max(configured.sweep.replicates, settings.sweep.replicates)
     earlier = earlier_run(identity, out)
     label = "sweep" + (f"-{Path(config).stem}" if isinstance(config, str | Path) and not grid else "")
     with (

@@ -162,7 +162,7 @@ def with_asked_history(dataset: Dataset, settings: HistorySettings, training_row
 def is_self_exciting(dataset: Dataset) -> bool:
     if dataset.drawn_from is not None and dataset.drawn_from.reads_past:
         return True
-    return dataset.truth is not None and any(own.excitation for own in dataset.truth.types.values())
+    return dataset.truth is not None and any(of_type.excitation for of_type in dataset.truth.types.values())
 
 
 def _without_history(dataset: Dataset) -> Dataset:

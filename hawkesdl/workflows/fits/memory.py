@@ -70,8 +70,10 @@ class SavedMemory:
     @cached_property
     def trained_on(self) -> TrainedOn:
         entries = self.run.record.get("fingerprint_pieces") or [{"columns": self.run.record["fingerprint_columns"]}]
-        reads = (partial(_load_piece, self.run, number, own["columns"]) for number, own in enumerate(entries))
-        return TrainedOn([FingerprintPiece(read, own.get("days")) for read, own in zip(reads, entries, strict=True)])
+        reads = (partial(_load_piece, self.run, number, entry["columns"]) for number, entry in enumerate(entries))
+        return TrainedOn(
+            [FingerprintPiece(read, entry.get("days")) for read, entry in zip(reads, entries, strict=True)]
+        )
 
     @cached_property
     def windows(self) -> pd.DataFrame | None:

@@ -59,7 +59,7 @@ def pool(
         raise DataError(f"A holdout of {holdout} leaves no events to {'score' if cut else 'fit'}. Change --holdout.")
     pooled_facts = datasets[0].domain.pooled_facts([dataset.facts for dataset in datasets])
     events = replace(events, facts=events.facts | pooled_facts)
-    return Dataset.of(events, inputs={name: sha for own in datasets for name, sha in own.inputs.items()}), cut
+    return Dataset.of(events, inputs={name: sha for dataset in datasets for name, sha in dataset.inputs.items()}), cut
 
 
 def paths_of(sources: Several) -> tuple[Path, ...] | None:
@@ -70,11 +70,11 @@ def paths_of(sources: Several) -> tuple[Path, ...] | None:
 
 def _names(given: list[inputs.Data], datasets: list[Dataset]) -> list[str]:
     """Runs of one instrument share a name. Files that only happen to are told apart by their positions."""
-    own = [inputs.pooled_name(data, dataset.facts) for data, dataset in zip(given, datasets, strict=True)]
-    counts = Counter(own)
+    names = [inputs.pooled_name(data, dataset.facts) for data, dataset in zip(given, datasets, strict=True)]
+    counts = Counter(names)
     return [
         name if name and (counts[name] == 1 or dataset.domain.instrument) else f"{name or 'source'} {number}"
-        for number, (name, dataset) in enumerate(zip(own, datasets, strict=True), 1)
+        for number, (name, dataset) in enumerate(zip(names, datasets, strict=True), 1)
     ]
 
 

@@ -45,7 +45,7 @@ def inherited_origins(changes: Mapping[str, Any]) -> dict[str, Origin]:
 
 def can_resume(earlier: Fit, config: Config) -> bool:
     for section in _FIXED_SECTIONS:
-        then, now = (getattr(own, section).model_dump() for own in (earlier.config, config))
+        then, now = (getattr(settings, section).model_dump() for settings in (earlier.config, config))
         if changed := [key for key in then if then[key] != now[key] and key != "ignored_columns"]:
             raise ConfigError(f"--from keeps the earlier fit's {section}.{changed[0]}. To change it, leave out --from.")
     if not find_learner(config.model.learner).resumes:

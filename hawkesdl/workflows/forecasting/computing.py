@@ -19,7 +19,7 @@ from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.forecasting.drawing import Drawing, check_size
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
 from hawkesdl.workflows.forecasting.origins import Origins, observations
-from hawkesdl.workflows.forecasting.tables import ALL, Counts, constant_forecast, forecast_tables
+from hawkesdl.workflows.forecasting.tables import ALL, CountSeries, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecasting.views import fan_table, fan_tally, recent_rates, shown_origin
 from hawkesdl.workflows.specifying.problem import specification_of
 
@@ -30,20 +30,20 @@ def compute_forecast(
     fitted: Fit, config: Config, dynamics: Dynamics, windows: list[Origins], sources: list[EventTable]
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     settings, types = config.forecast, fitted.model.classes.types
-    horizons, origins = np.unique(settings.horizons), sum(len(own.times) for own in windows)
+    horizons, origins = np.unique(settings.horizons), sum(len(window.times) for window in windows)
     drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
     check_size(drawing, origins)
     dynamics.warn_if_explosive()
     if horizons[0] < dynamics.tick * (1 - STATE_LAG):
         notify(f"Events are stamped every {dynamics.tick:g} s, so a shorter horizon counts a whole tick or none.")
     sums = {ALL: [1] * len(types)} | fitted.domain.signed_sums(types)
-    if dynamics.loop and any(own.path for own in windows):
+    if dynamics.loop and any(window.path for window in windows):
         raise ConfigError("This fit's events determine its covariates, so these cannot be given or held constant.")
     shown = shown_origin(windows, horizons[-1])
     fan = fan_tally(drawing, shown)
     outlook = dynamics.loop.outlook(dynamics.law, horizons) if dynamics.loop else None
     watching = replace(drawing, outlook=outlook, fan=fan)
-    tables = forecast_tables(watching, windows, Counts(dynamics.stepper.reads, horizons, sums, config.seed))
+    tables = forecast_tables(watching, windows, CountSeries(dynamics.stepper.reads, horizons, sums, config.seed))
     tables["fan"] = fan_table(fan, dynamics.stepper.reads)
     tables["rates"] = recent_rates(cast(IntensityModel, fitted.model), dynamics, shown)
     stated = "held still" if settings.covariates == "held" else "given path"
@@ -73,7 +73,7 @@ def _rivals(
 ) -> dict[str, pd.DataFrame]:
     """A constant rate and a Hawkes process, both of the training events."""
     dynamics, classes = drawing.dynamics, fitted.model.classes
-    counts = Counts(dynamics.stepper.reads, drawing.horizons, {}, config.seed)
+    counts = CountSeries(dynamics.stepper.reads, drawing.horizons, {}, config.seed)
     rates = np.bincount(classes.type_index, fitted.constant_rates.rates)
     rivals = {"constant": constant_forecast(rates, windows, counts, drawing.paths)}
     if not (config.forecast.rivals and dynamics.training) or fitted.config.model.learner == _HAWKES.learner:
@@ -88,7 +88,7 @@ def _rivals(
         )
         pasts = {past.window: past for past in observations(sources, rival.dynamics)}
         origins = [Origins(pasts[window.past.window], window.times) for window in windows]
-        counts = Counts(stepper.reads, drawing.horizons, {}, config.seed)
+        counts = CountSeries(stepper.reads, drawing.horizons, {}, config.seed)
         rivals["hawkes"] = forecast_tables(rival, origins, counts)["forecast"]
     except HawkesError as error:
         notify(f"The Hawkes process is left out of the backtest. {error}")

@@ -86,34 +86,31 @@ class Drawing:
         firsts, cores = range(0, self.paths, _BATCH), usable_cores()
         at_once = min(cores * _BATCHES_PER_CORE // len(firsts), MAX_HELD // (self.paths * self.values_per_path))
         origins = (
-            (own, float(time), state.copy())
-            for own in windows
-            for time, state in zip(own.times, own.past.replayed(self.dynamics.stepper, own.times), strict=True)
+            (window, float(time), state.copy())
+            for window in windows
+            for time, state in zip(window.times, window.past.replayed(self.dynamics.stepper, window.times), strict=True)
         )
-        if any(own.path is None for own in windows):
+        if any(window.path is None for window in windows):
             _ = self.dynamics.law  # once, and not in each thread
         with ThreadPoolExecutor(cores) as pool, ExitStack() as leaving:
             given_up = Event()  # after an error or Ctrl-C, the threads must not draw on to the horizon
             leaving.callback(given_up.set)
             while some := list(islice(origins, max(1, at_once))):
-                batches = pool.map(
-                    lambda job: self._batch(given_up, *job), [(*own, first) for own in some for first in firsts]
-                )
-                for own, time, _ in some:
+                jobs = [(*origin, first) for origin in some for first in firsts]
+                batches = pool.map(lambda job: self._batch(given_up, *job), jobs)
+                for window, time, _ in some:
                     *arrays, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
                     drawn = Drawn._make([*map(np.concatenate, arrays), kept])
                     del arrays, events  # or the batches would stay in memory beside their join
-                    yield own.past, time, drawn
+                    yield window.past, time, drawn
 
-    def _batch(self, given_up: Event, own: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
-        dynamics, past, paths = self.dynamics, own.past, min(_BATCH, self.paths - first)
-        rng, classes = (
-            stream(self.seed, "forecast", str(past.window), repr(origin), first),
-            dynamics.stepper.reads.classes,
-        )
+    def _batch(self, given_up: Event, window: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
+        dynamics, past, paths = self.dynamics, window.past, min(_BATCH, self.paths - first)
+        classes = dynamics.stepper.reads.classes
+        rng = stream(self.seed, "forecast", str(past.window), repr(origin), first)
         sampler = dynamics.sampler(
-            own.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
+            window.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
         )
         tallies = [PathCounts(past, origin, self.horizons, paths, len(classes.types))]
         if self.fan and self.fan.past is past and self.fan.origin == origin and not first:

@@ -135,7 +135,7 @@ def choose_origins(
         )
     if not chosen:
         raise DataError("The held-out events span no time, so there is nothing to backtest. Give more with --data.")
-    if any(own.times[-1] > own.past.end for own in chosen):
+    if any(window.times[-1] > window.past.end for window in chosen):
         notify("An origin lies after the end of its window. The forecast assumes that no event came in between.")
     return chosen
 

@@ -51,12 +51,18 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
     groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
     samplers = [
-        dynamics.sampler(dynamics.law, stepper.start(1), Present(start, start, None), clock, len(group), own, changes)
-        for group, own in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
+        dynamics.sampler(
+            dynamics.law, stepper.start(1), Present(start, start, None), clock, len(group), group_rng, changes
+        )
+        for group, group_rng in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
     ]
-    opened = [own.add(_openers(training, stepper.reads, len(own.counts), start, own.rng)) for own in samplers]
+    opened = [
+        sampler.add(_openers(training, stepper.reads, len(sampler.counts), start, sampler.rng)) for sampler in samplers
+    ]
     drawn = _drawn(samplers, opened, start + horizon, dynamics)
-    events = Events.joined([own._replace(paths=own.paths + group[0]) for group, own in zip(groups, drawn, strict=True)])
+    events = Events.joined(
+        [part._replace(paths=part.paths + group[0]) for group, part in zip(groups, drawn, strict=True)]
+    )
     model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
     if dynamics.loop:
         table = dynamics.loop.table(dynamics.law, events, spans)
@@ -80,7 +86,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
 
 def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: Dynamics) -> list[Events]:
     """The covariates of a closed loop are left out, as they follow from its events."""
-    total, given_up = sum((end - own.paths.now).sum() for own in samplers), Event()
+    total, given_up = sum((end - sampler.paths.now).sum() for sampler in samplers), Event()
 
     def kept(events: Events) -> Events:
         return events._replace(covariates=np.empty((len(events.times), 0))) if dynamics.loop else events
@@ -137,7 +143,9 @@ def _overrun(sampler: Sampler, dynamics: Dynamics) -> SimulationError:
 
 def _openers(training: EventTable | None, reads: Reads, windows: int, start: float, rng: np.random.Generator) -> Events:
     """Where each of many training windows opens with an event, the model never learned to wait for the first."""
-    frame = pd.DataFrame(columns=["time", "type", "mark", *(own.name for own in reads.covariates + reads.outcomes)])
+    frame = pd.DataFrame(
+        columns=["time", "type", "mark", *(column.name for column in reads.covariates + reads.outcomes)]
+    )
     if training is not None and len(training.windows) > 1:
         opening = training.frame["time"].to_numpy() == training.windows["start"].to_numpy()[training.window_positions()]
         if opening.sum() > len(training.windows) / 2:

@@ -21,7 +21,7 @@ _BLOCK_VALUES = 1 << 22
 _LEVELS = {"wait_q05": 0.05, "wait_q50": 0.5, "wait_q95": 0.95}
 
 
-class Counts:
+class CountSeries:
     """The series that are forecast: each type's count, and then `sums`, which are weighted sums of those."""
 
     def __init__(self, reads: Reads, horizons: np.ndarray, sums: dict[str, list[int]], seed: int) -> None:
@@ -64,9 +64,9 @@ class Counts:
         return _places(windows).merge(inner, "cross").join(table[[*SUMMARY, "observed", "crps", "pit"]])
 
 
-def forecast_tables(drawing: Drawing, windows: list[Origins], counts: Counts) -> dict[str, pd.DataFrame]:
+def forecast_tables(drawing: Drawing, windows: list[Origins], counts: CountSeries) -> dict[str, pd.DataFrame]:
     rows, following, paths, reads = [], [], [], drawing.dynamics.stepper.reads
-    with progress("Forecasting", sum(len(own.times) for own in windows)) as advance:
+    with progress("Forecasting", sum(len(window.times) for window in windows)) as advance:
         for past, origin, drawn in drawing.each(windows):
             rows.append(counts.rows(past, origin, drawn.counts))
             if drawing.outlook:
@@ -88,19 +88,18 @@ def forecast_tables(drawing: Drawing, windows: list[Origins], counts: Counts) ->
     return tables | ({"paths": pd.concat(paths, ignore_index=True)} if paths else {})
 
 
-def constant_forecast(rates: np.ndarray, windows: list[Origins], counts: Counts, paths: int) -> pd.DataFrame:
+def constant_forecast(rates: np.ndarray, windows: list[Origins], counts: CountSeries, paths: int) -> pd.DataFrame:
     """Of a Poisson process with these `rates` of each type. Its means and chances have no noise."""
     means = np.outer(counts.horizons, rates)
     quantiles = poisson_counts(means.ravel(), paths).T.reshape(paths, *means.shape).astype(np.intp)
-    table = counts.tables(
-        windows, [counts.rows(own.past, t, quantiles) for own in windows for t in own.times.tolist()]
-    )[0]
+    rows = [counts.rows(window.past, origin, quantiles) for window in windows for origin in window.times.tolist()]
+    table, _ = counts.tables(windows, rows)
     expected = np.resize(means, len(table))
     return table.assign(expected=expected, variance=expected, probability=np.minimum(-np.expm1(-expected), 1 - SURE))
 
 
 def _summaries(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    """As `Counts.rows`, for a few series at a time, since summarising makes several copies of them."""
+    """As `CountSeries.rows`, for a few series at a time, since summarising makes several copies of them."""
     series, blocks = counts.reshape(len(counts), observed.size).T, 1 + counts.size // _BLOCK_VALUES
     parts = (np.array_split(array, blocks) for array in (series, observed.ravel(), uniforms.ravel()))
     rows = np.concatenate(list(map(summarise, *parts)))
@@ -108,14 +107,14 @@ def _summaries(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -
 
 
 def _places(windows: list[Origins]) -> pd.DataFrame:
-    labels = pd.Series([own.past.window for own in windows]).repeat([len(own.times) for own in windows])
-    return pd.DataFrame({"window": labels.array, "origin": np.concatenate([own.times for own in windows])})
+    labels = pd.Series([window.past.window for window in windows]).repeat([len(window.times) for window in windows])
+    return pd.DataFrame({"window": labels.array, "origin": np.concatenate([window.times for window in windows])})
 
 
 def _following(drawn: Drawn, types: int) -> np.ndarray:
     """For each of the next events: its chance to come in time, its wait's quantiles, and its likeliest type."""
     waits = np.sort(drawn.waits, axis=0)[np.ceil(np.array([*_LEVELS.values()]) * len(drawn.waits)).astype(int) - 1]
-    tallies = np.array([np.bincount(own + 1, minlength=types + 1)[1:] for own in drawn.types.T])
+    tallies = np.array([np.bincount(of_rank + 1, minlength=types + 1)[1:] for of_rank in drawn.types.T])
     came = tallies.sum(1)
     likeliest = chance(tallies.max(1) / came.clip(1), came)
     likeliest[(came == 0) | (types == 1)] = 1 / types

@@ -11,7 +11,7 @@ from hawkesdl.models.interface import IntensityModel
 from hawkesdl.workflows.forecasting.drawing import Drawing, PathCounts
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
 from hawkesdl.workflows.forecasting.origins import Origins
-from hawkesdl.workflows.forecasting.tables import Counts
+from hawkesdl.workflows.forecasting.tables import CountSeries
 
 _FAN_POINTS, _MOST_TYPES = 50, 6
 _FAN_LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
@@ -20,9 +20,9 @@ _SHOWN_EVENTS, _RATE_POINTS = 100, 500
 
 def shown_origin(windows: list[Origins], horizon: float) -> Origins:
     """The last origin whose whole horizon was observed, or else the last of all."""
-    for own in reversed(windows):
-        if len(covered := own.times[own.times + horizon <= own.past.end]):
-            return replace(own, times=covered[-1:])
+    for window in reversed(windows):
+        if len(covered := window.times[window.times + horizon <= window.past.end]):
+            return replace(window, times=covered[-1:])
     return replace(windows[-1], times=windows[-1].times[-1:])
 
 
@@ -36,15 +36,15 @@ def fan_table(fan: PathCounts, reads: Reads) -> pd.DataFrame:
     """Counts since the origin, for the commonest types: observed, which are negative before it, and forecast."""
     past, origin, ahead, drawn = fan.past, fan.origin, fan.horizons, fan.counts()
     behind = np.linspace(max(-2 * ahead[-1], past.first_time - origin), 0, 4 * _FAN_POINTS)
-    earlier = Counts(reads, behind - behind[0], {}, 0).observed(replace(past, end=np.inf), origin + behind[0])
-    observed = np.vstack([earlier - earlier[-1], Counts(reads, ahead, {}, 0).observed(past, origin)])
+    earlier = CountSeries(reads, behind - behind[0], {}, 0).observed(replace(past, end=np.inf), origin + behind[0])
+    observed = np.vstack([earlier - earlier[-1], CountSeries(reads, ahead, {}, 0).observed(past, origin)])
     parts = []
     for code in np.sort(np.argsort(-drawn[:, -1].sum(0), kind="stable")[:_MOST_TYPES]):
         counts = np.column_stack([np.zeros(len(drawn)), drawn[:, :, code]])
         quantiles = np.quantile(counts, list(_FAN_LEVELS.values()), axis=0, method="inverted_cdf")
         forecast = pd.DataFrame({"expected": counts.mean(0), **dict(zip(_FAN_LEVELS, quantiles, strict=True))})
-        own = pd.DataFrame({"type": str(reads.classes.types[code]), "ahead": np.append(behind, ahead)})
-        parts.append(own.assign(observed=observed[:, code]).join(forecast.set_axis(forecast.index + len(behind) - 1)))
+        table = pd.DataFrame({"type": str(reads.classes.types[code]), "ahead": np.append(behind, ahead)})
+        parts.append(table.assign(observed=observed[:, code]).join(forecast.set_axis(forecast.index + len(behind) - 1)))
     return pd.concat(parts, ignore_index=True)
 
 

@@ -19,27 +19,27 @@ _CONNECT_SECONDS = 10
 _QUEUED_FITS = 500  # an adaptive cluster asks for as many workers as its queue would keep busy
 
 
-class _Supply(WorkerPlugin):
+class _RunnerPlugin(WorkerPlugin):
     """The scheduler hands a plugin to each worker once, also to those that join later."""
 
     def __init__(self, runner: Runner[Any, Any]) -> None:
         self.runner, self.version = runner, __version__
 
 
-def _run(supply_name: str, task: bytes) -> Reply[Any]:
-    supply = get_worker().plugins[supply_name]
-    assert isinstance(supply, _Supply)
-    if supply.version != __version__:
-        return Reply(error=f"Its worker has hawkesdl {__version__}, not {supply.version}. Install the same one.")
-    return attempt(supply.runner, cloudpickle.loads(task))
+def _run(plugin_name: str, task: bytes) -> Reply[Any]:
+    plugin = get_worker().plugins[plugin_name]
+    assert isinstance(plugin, _RunnerPlugin)
+    if plugin.version != __version__:
+        return Reply(error=f"Its worker has hawkesdl {__version__}, not {plugin.version}. Install the same one.")
+    return attempt(plugin.runner, cloudpickle.loads(task))
 
 
 class ClusterPool(Generic[Task, Value]):
     """Dask itself moves a dead worker's fit to another worker, and gives up on one that kills several."""
 
-    def __init__(self, client: Client, supply_name: str, jobs: int | None) -> None:
+    def __init__(self, client: Client, plugin_name: str, jobs: int | None) -> None:
         self.lost: list[str] = []
-        self._client, self._supply_name, self._jobs = client, supply_name, jobs
+        self._client, self._plugin_name, self._jobs = client, plugin_name, jobs
         self._running: dict[Future, Task] = {}
         self._ended: SimpleQueue[Future] = SimpleQueue()
         self._unsent: list[tuple[Task, Reply[Value]]] = []
@@ -63,7 +63,7 @@ class ClusterPool(Generic[Task, Value]):
         except Exception as error:
             self._unsent.append((task, Reply(error=f"{type(error).__name__}: {error}")))
             return
-        future = self._client.submit(_run, self._supply_name, pickled, key=key, priority=next(self._priorities))
+        future = self._client.submit(_run, self._plugin_name, pickled, key=key, priority=next(self._priorities))
         self._running[future] = task
         future.add_done_callback(self._ended.put)
 
@@ -119,7 +119,7 @@ def cluster_pool(runner: Runner[Task, Value], address: str, jobs: int | None) ->
     name = f"hawkesdl-{secrets.token_hex(8)}"
     try:
         try:
-            client.register_plugin(_Supply(runner), name=name)
+            client.register_plugin(_RunnerPlugin(runner), name=name)
         except Exception as error:
             raise RunError(
                 f"The cluster cannot load the work ({error}). Install hawkesdl {__version__} on its scheduler "

@@ -44,7 +44,7 @@ def comparison_page(comparison: Comparison) -> Page:
         headlines.append(Headline("Highest log-likelihood", timed["model"].iloc[0], best))
         picture = _picture(comparison, "likelihoods" if metrics["classes"] > 1 else "leaderboard", timed)
         sections.append(Section("When events come", [_likelihoods(timed, level), picture]))
-    sets = {f"{name}: {kind}": own for name, kinds in metrics["covariates"].items() for kind, own in kinds.items()}
+    sets = {f"{name}: {kind}": names for name, kinds in metrics["covariates"].items() for kind, names in kinds.items()}
     sections.append(Section("Covariates", [Folded("What the models read", facts(sets))] if sets else []))
     return Page("Comparison of models", summary, headlines, sections, comparison.domain.warnings())
 

@@ -147,11 +147,11 @@ def _subsets(metrics: dict[str, Any], domain: Domain) -> list[Block]:
     rows = [
         [
             name,
-            f"{own['events']:,}",
-            f"{own.get('log_loss') or own.get('type_log_loss', 0):.4f}",
-            *(f"{own[key]:.1%}" for key in ("type_accuracy", "repeat_accuracy")),
+            f"{scores['events']:,}",
+            f"{scores.get('log_loss') or scores.get('type_log_loss', 0):.4f}",
+            *(f"{scores[key]:.1%}" for key in ("type_accuracy", "repeat_accuracy")),
         ]
-        for name, own in [*subsets.items(), *metrics.get("by_source", {}).items()]
+        for name, scores in [*subsets.items(), *metrics.get("by_source", {}).items()]
     ]
     word = domain.word_for_type
     columns = ["", "events", "log loss", f"{word} accuracy", "repeat"]
@@ -197,7 +197,9 @@ def _truth(evaluation: Evaluation) -> list[Block]:
     if len(heads := metrics.get("risk_by_head", {})) > 1:
         errors += [(f"expected risk, {head}", risks, "expected_risk") for head, risks in heads.items()]
     if errors:
-        rows = [[label, cell(own[name]), cell(own.get(f"{name}_standard_error"))] for label, own, name in errors]
+        rows = [
+            [label, cell(scores[name]), cell(scores.get(f"{name}_standard_error"))] for label, scores, name in errors
+        ]
         caption = "An expected risk has the true probabilities in place of the drawn events, so it is less noisy."
         blocks.append(Table(rows, ["against the truth", "value", "standard error"], [False, True, True], caption))
     for name, title in _CURVE_TITLES.items():

@@ -33,10 +33,10 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
     metrics, source = fitted.metrics, source_name(fitted.origin)
     title = f"Fit: {metrics['method']} {metrics['learner']}"
     summary = f"Trained on {metrics['events']:,} events{source}"
-    own = [_excitation(fitted), _model(fitted), _training(fitted.curves)]
+    of_training = [_excitation(fitted), _model(fitted), _training(fitted.curves)]
     if data is None and states is None and fitted.truth is None and fitted.memory.held_out is None:
         headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
-        return Page(title, f"{summary}.", headlines, own, [_NOTHING_HELD_OUT, *fitted.domain.warnings()])
+        return Page(title, f"{summary}.", headlines, of_training, [_NOTHING_HELD_OUT, *fitted.domain.warnings()])
     config = scoring_config(fitted).changed({"seed": seed})
     test = choose_scoring_set(fitted, config, data, states)
     evaluation, events = Evaluation.of(fitted, test, config), given_events(test)
@@ -47,7 +47,7 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
         page,
         title=title,
         summary=f"{summary}, and scored on {scored_events(evaluation.metrics)}{tested}.",
-        sections=[scores, *_explanations(fitted, test, seed), *checks, *own],
+        sections=[scores, *_explanations(fitted, test, seed), *checks, *of_training],
     )
 
 

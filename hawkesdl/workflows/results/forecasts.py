@@ -112,10 +112,10 @@ def _span(seconds: float) -> str:
 
 def _backtest_headlines(scores: pd.DataFrame) -> list[Headline]:
     horizon = scores["horizon"].max()
-    own = scores[(scores["model"] == "model") & (scores["horizon"] == horizon)]
+    longest = scores[(scores["model"] == "model") & (scores["horizon"] == horizon)]
     return [
         Headline(_SCORE_NAMES[score], cell(float(value)), f"for a horizon of {_span(horizon)}")
-        for score, value in zip(own["score"], own["value"], strict=True)
+        for score, value in zip(longest["score"], longest["value"], strict=True)
     ]
 
 
@@ -132,7 +132,7 @@ def _backtest(tables: dict[str, pd.DataFrame]) -> Section:
     ]
     table = scores.assign(text=texts).groupby(["horizon", "model"], sort=False)["text"].agg(list)
     rows = pd.DataFrame(
-        [(*key, *own) for key, own in table.items()], columns=["Horizon (s)", "Model", *_SCORE_NAMES.values()]
+        [(*key, *cells) for key, cells in table.items()], columns=["Horizon (s)", "Model", *_SCORE_NAMES.values()]
     )
     note = (
         "Means over origins and types, with 95% intervals from blocks of time. The log loss is that of the chance of "

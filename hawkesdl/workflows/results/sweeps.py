@@ -125,7 +125,7 @@ def sweep_page(sweep: Sweep) -> Page:
         Headline("Cells", f"{len(sweep.summary):,}", f"{(sweep.summary['replicates'] > 0).sum():,} with results"),
         Headline("Time in fits", in_words(float(sweep.results["seconds"].sum()))),
     ]
-    values = Table([[key, cell(list(own))] for key, own in sweep.grid.items()])
+    values = Table([[key, cell(list(tried))] for key, tried in sweep.grid.items()])
     sections = [Section("The grid", [values] if sweep.grid else [])]
     if done and sweep.headline:
         headlines.append(_best(sweep))

@@ -40,23 +40,33 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
     network = specify(dataset, config, cut)
     if cut < _LEAST_EVENTS:
         return replace(network, choice={"learner_choice": "too few events for a trial of recurrent"})
-    stop = cut if cut <= _MOST_EVENTS else cut_at(dataset, _MOST_EVENTS / len(dataset))
-    first = cut_at(dataset, _TRAINED_SHARE * stop / len(dataset))
-    classical = [specify(dataset, own, cut) for own in _classical(dataset, config)]
+    classical = [specify(dataset, settings, cut) for settings in _classical(dataset, config)]
     try:
-        scores = [_log_likelihoods(own, first, stop) for own in (recurrent, network, *classical)]
+        return _winner_of_trial(recurrent, network, classical, *_trial_cuts(dataset, cut))
     except DataError as error:  # the earliest events may lack what the rest have
         return replace(network, choice={"learner_choice": f"no trial of recurrent was possible: {error}"})
-    if classical and scores[-1].mean() >= max(own.mean() for own in scores):
-        notify("In a trial, neither the past nor further covariates added to the classical ones.")
-        return replace(classical[0], choice={"learner_choice": "in a trial, the classical covariates did best"})
-    gains = scores[0] - scores[1]
+
+
+def _trial_cuts(dataset: Dataset, cut: int) -> tuple[int, int]:
+    """A trial fits the events before the first, and scores those from there to the second."""
+    stop = cut if cut <= _MOST_EVENTS else cut_at(dataset, _MOST_EVENTS / len(dataset))
+    return cut_at(dataset, _TRAINED_SHARE * stop / len(dataset)), stop
+
+
+def _winner_of_trial(recurrent: Problem, network: Problem, classical: list[Problem], first: int, stop: int) -> Problem:
+    """The classical problem, of which there is at most one, has to beat both of the others."""
+    of_recurrent, of_network = _log_likelihoods(recurrent, first, stop), _log_likelihoods(network, first, stop)
+    for problem in classical:
+        if _log_likelihoods(problem, first, stop).mean() >= max(of_recurrent.mean(), of_network.mean()):
+            notify("In a trial, neither the past nor further covariates added to the classical ones.")
+            return replace(problem, choice={"learner_choice": "in a trial, the classical covariates did best"})
+    gains = of_recurrent - of_network
     batches = [batch.mean() for batch in np.array_split(gains, BATCHES)]
-    gain, error_of_gain = float(gains.mean()), float(np.std(batches, ddof=1) / np.sqrt(BATCHES))
-    notify(f"In a trial, recurrent gained {gain:.4f} ± {error_of_gain:.4f} nats per event over network.")
-    facts = {"learner_choice": "by a trial", "recurrent_gain": gain, "recurrent_gain_standard_error": error_of_gain}
-    needed = _NEEDED_FOR_RATES if config.model.of_intensities else _NEEDED_FOR_RATIOS
-    return replace(recurrent if gain > needed * error_of_gain else network, choice=facts)
+    gain, error = float(gains.mean()), float(np.std(batches, ddof=1) / np.sqrt(BATCHES))
+    notify(f"In a trial, recurrent gained {gain:.4f} ± {error:.4f} nats per event over network.")
+    facts = {"learner_choice": "by a trial", "recurrent_gain": gain, "recurrent_gain_standard_error": error}
+    needed = _NEEDED_FOR_RATES if network.specification.model.of_intensities else _NEEDED_FOR_RATIOS
+    return replace(recurrent if gain > needed * error else network, choice=facts)
 
 
 def _classical(dataset: Dataset, config: Config) -> list[Config]:

@@ -105,12 +105,12 @@ def plan_study(
 
     cells, datasets = [], {}
     for name, values in combinations(grid).items():
-        own = with_needed_learner(config.changed(values | {"training.threads": 1, "sweep.grid": {}}))
-        find_learner(own.model.learner)
-        source = None if simulated else own.model_dump_json(include={"data", "states", "table"})
+        settings = with_needed_learner(config.changed(values | {"training.threads": 1, "sweep.grid": {}}))
+        find_learner(settings.model.learner)
+        source = None if simulated else settings.model_dump_json(include={"data", "states", "table"})
         if source is not None and source not in datasets:
-            datasets[source] = choose_source(data, own, states).whole()
-        cells.append(Cell(name, values, own, source))
+            datasets[source] = choose_source(data, settings, states).whole()
+        cells.append(Cell(name, values, settings, source))
     marked = not datasets or any("mark" in dataset.frame for dataset in datasets.values())
     cells = _with_settings_as_read(cells, grid, origins, marked)
     if states is not None or config.states is not None:
