@@ -183,8 +183,11 @@ class Fit:
 
     def seen_in(self, source: Source[Any]) -> np.ndarray:
         """As `trained_on`, a chunk at a time."""
+        return np.concatenate(self.seen_by_chunk(source))
+
+    def seen_by_chunk(self, source: Source[Any]) -> list[np.ndarray]:
         types = self.model.classes.without_marks()
-        return np.concatenate(self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut))
+        return self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut)
 
     def save(self, out: store.Out = store.NEXT) -> "Fit":
         """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""

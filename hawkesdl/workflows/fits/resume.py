@@ -58,10 +58,8 @@ def can_resume(earlier: Fit, config: Config) -> bool:
 
 def seen_cut(earlier: Fit, source: Source[Dataset]) -> int:
     """The cut after every event that the earlier fit was trained on."""
-    seen = earlier.seen_in(source)
-    if source.stored is None:
-        events = source.whole()
-        seen = seen[events.in_order_of_time(events.frame)]
+    chunks = zip(source.plain().chunks(), earlier.seen_by_chunk(source), strict=True)
+    seen = np.concatenate([in_chunk[chunk.in_order_of_time(chunk.frame)] for chunk, in_chunk in chunks])
     return source.cut_at(1 - int(seen[::-1].argmax()) / len(seen)) if seen.any() else 0
 
 

@@ -35,18 +35,14 @@ DEFAULT_HOLDOUT = 0.2
 class Problem:
     """dataset: with every covariate that the specification names. choice: metrics that say why this learner.
 
-    stored: the events, if they stay on disk. `dataset` then has their columns, and no rows.
+    source: the same events as chunks. If they stay on disk, `dataset` has their columns, and no rows.
     """
 
     dataset: Dataset
+    source: Source[Dataset]
     learner: Learner
     specification: Specification
     choice: dict[str, Any] = field(default_factory=dict)
-    stored: Source[Dataset] | None = None
-
-    @property
-    def source(self) -> Source[Dataset]:
-        return Source.of(self.dataset) if self.stored is None else self.stored
 
     @property
     def covariates(self) -> Names:
@@ -116,8 +112,8 @@ def specify_source(
     outline = replace(settled, frame=settled.frame.head(0).copy(), states=None)
     facts = config.ingest.model_dump() | outline.facts
     specification = replace(problem.specification, classes=source.classes())
-    stored = source.changed(partial(_settled_like, outline, problem.covariates, facts))
-    return replace(problem, dataset=outline, specification=specification, stored=stored)
+    source = source.changed(partial(_settled_like, outline, problem.covariates, facts))
+    return replace(problem, dataset=outline, source=source, specification=specification)
 
 
 def _settled_like(outline: Dataset, covariates: Names, facts: dict[str, Any], chunk: Dataset) -> Dataset:
@@ -169,7 +165,7 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
             if model.of_intensities and not of_types:
                 of_types = dataset.history.names
     model = model.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
-    return Problem(dataset, learner, specification_of(_classes(dataset), model, config))
+    return Problem(dataset, Source.of(dataset), learner, specification_of(_classes(dataset), model, config))
 
 
 def reads_past(dataset: Dataset, config: Config) -> bool:
