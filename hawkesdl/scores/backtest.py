@@ -76,9 +76,8 @@ def calibration_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
             shares = np.histogram(scored["pit"], _PIT_BINS, (0, 1))[0] / len(scored)
             ranks = pd.DataFrame({"view": "pit", "at": (np.arange(_PIT_BINS) + 0.5) / _PIT_BINS, "share": shares})
             groups = np.ceil(scored["probability"].rank(pct=True) * _CHANCE_BINS)
-            chances = (
-                pd.DataFrame({"at": scored["probability"], "share": scored["observed"] > 0}).groupby(groups).mean()
-            )
+            outcomes = pd.DataFrame({"at": scored["probability"], "share": scored["observed"] > 0})
+            chances = outcomes.groupby(groups).mean()
             parts.append(pd.concat([ranks, chances.assign(view="chance")]).assign(model=model, horizon=horizon))
     return pd.concat(parts, ignore_index=True)
 

@@ -65,13 +65,8 @@ def _binned(at_node: pd.Series, at_event: pd.Series) -> tuple[np.ndarray, np.nda
         bins = pd.DataFrame({"value": levels.astype(float), "level": ""})
     else:
         values = [column.to_numpy(float, na_value=np.nan) for column in (at_node, at_event)]
-        ends = np.array(
-            [
-                np.quantile(numbers[np.isfinite(numbers)], [0.002, 0.998])
-                for numbers in values
-                if np.isfinite(numbers).any()
-            ]
-        )
+        finite = [numbers[np.isfinite(numbers)] for numbers in values]
+        ends = np.array([np.quantile(numbers, [0.002, 0.998]) for numbers in finite if len(numbers)])
         borders = np.linspace(ends.min(), ends.max(), int(np.clip(len(at_event) ** 0.5 / 2, 24, BINS)) + 1)
         places = [(np.searchsorted(borders, numbers) - 1) % len(borders) for numbers in values]
         return places[0], places[1], pd.DataFrame({"value": (borders[1:] + borders[:-1]) / 2, "level": ""})

@@ -42,12 +42,8 @@ def traits(events: EventTable, wait: float | None = None) -> pd.DataFrame:
 def side_by_side(training: pd.DataFrame, simulated: EventTable) -> pd.DataFrame:
     """The `traits` of the `training` events and of the `simulated` ones, at the same scales."""
     of_simulated = traits(simulated, float(training["unit"].iloc[0]))
-    names = {"value_x": "training", "value_y": "simulated"}
-    return (
-        training.merge(of_simulated, "outer", ["trait", "at", "label", "unit"])
-        .drop(columns="unit")
-        .rename(columns=names)
-    )
+    both = training.merge(of_simulated, "outer", ["trait", "at", "label", "unit"])
+    return both.drop(columns="unit").rename(columns={"value_x": "training", "value_y": "simulated"})
 
 
 def _binned(events: EventTable, scale: float) -> tuple[np.ndarray, np.ndarray]:

@@ -194,9 +194,8 @@ class _CalibrationTally:
 
 def _breakdowns(trial: FitTrial) -> Measurements:
     views = trial.breakdowns
-    return Measurements(
-        tables={view.name: breakdown_table(trial.probabilities, trial.test.rows, view) for view in views}
-    )
+    tables = {view.name: breakdown_table(trial.probabilities, trial.test.rows, view) for view in views}
+    return Measurements(tables=tables)
 
 
 def _curves(trial: FitTrial) -> Measurements:

@@ -70,10 +70,11 @@ class SavedMemory:
     @cached_property
     def trained_on(self) -> TrainedOn:
         entries = self.run.record.get("fingerprint_pieces") or [{"columns": self.run.record["fingerprint_columns"]}]
-        reads = (partial(_load_piece, self.run, number, entry["columns"]) for number, entry in enumerate(entries))
-        return TrainedOn(
-            [FingerprintPiece(read, entry.get("days")) for read, entry in zip(reads, entries, strict=True)]
-        )
+        pieces = [
+            FingerprintPiece(partial(_load_piece, self.run, number, entry["columns"]), entry.get("days"))
+            for number, entry in enumerate(entries)
+        ]
+        return TrainedOn(pieces)
 
     @cached_property
     def windows(self) -> pd.DataFrame | None:

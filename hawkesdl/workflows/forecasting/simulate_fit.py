@@ -50,19 +50,17 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.loop else None
     # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
     groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
+    present = Present(start, start, None)
     samplers = [
-        dynamics.sampler(
-            dynamics.law, stepper.start(1), Present(start, start, None), clock, len(group), group_rng, changes
-        )
+        dynamics.sampler(dynamics.law, stepper.start(1), present, clock, len(group), group_rng, changes)
         for group, group_rng in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
     ]
     opened = [
         sampler.add(_openers(training, stepper.reads, len(sampler.counts), start, sampler.rng)) for sampler in samplers
     ]
     drawn = _drawn(samplers, opened, start + horizon, dynamics)
-    events = Events.joined(
-        [part._replace(paths=part.paths + group[0]) for group, part in zip(groups, drawn, strict=True)]
-    )
+    parts = [part._replace(paths=part.paths + group[0]) for group, part in zip(groups, drawn, strict=True)]
+    events = Events.joined(parts)
     model, spans = fitted.model, pd.DataFrame({"window": np.arange(windows), "start": start, "end": start + horizon})
     if dynamics.loop:
         table = dynamics.loop.table(dynamics.law, events, spans)
