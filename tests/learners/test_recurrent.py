@@ -21,7 +21,7 @@ from hawkesdl.learners.recurrent.kernels import Kernels
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.positive import fit_positive
 from hawkesdl.learners.recurrent.recipe import RECIPE, LinearRecipe
-from hawkesdl.learners.recurrent.seasons import without_idle_course
+from hawkesdl.learners.recurrent.seasons import _without_idle_course
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.heads import heads_for
 from hawkesdl.models.settings import ModelSettings
@@ -104,7 +104,7 @@ def test_long_waits_are_no_course_in_time_but_a_trend_is():
         setup = FitSetup(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
         proposed = propose_baseline(events, model, False).baseline
         assert proposed.terms
-        return bool(without_idle_course(proposed, setup))
+        return bool(_without_idle_course(proposed, setup))
 
     assert kept(np.sort(1000 * np.sqrt(1 + 3 * np.random.default_rng(1).random(4000))))
     assert not kept(np.random.default_rng(14).pareto(0.9, 4000).cumsum())
@@ -187,7 +187,7 @@ def test_a_window_is_read_alike_alone_beside_others_and_in_blocks(on_sizes, monk
     together = on_sizes.predict(table)
     monkeypatch.undo()
     pd.testing.assert_frame_equal(
-        pd.concat(on_sizes.predict(own) for _, own in table.groupby("window")), together, rtol=1e-4
+        pd.concat(on_sizes.predict(window) for _, window in table.groupby("window")), together, rtol=1e-4
     )
 
 

@@ -30,23 +30,23 @@ def untidy(tick, size=600):
 
 def with_random_networks(fitted):
     """So few events earn no networks and no delay kernel, so put some in."""
-    model, own = fitted.model, fitted.model.description
-    timed = "linear" if own.linear.rate else None
+    model, saved = fitted.model, fitted.model.description
+    timed = "linear" if saved.linear.rate else None
     specs = [MemberSpec(timed, "linear", 1), MemberSpec(timed and "plain", "plain", 2)]
-    members = [build_member(own.architecture, role, torch.nn.LSTM, torch.device("cpu")) for role in specs]
-    network, generator = RecurrentNetwork(own.architecture, members), torch.Generator().manual_seed(0)
+    members = [build_member(saved.architecture, role, torch.nn.LSTM, torch.device("cpu")) for role in specs]
+    network, generator = RecurrentNetwork(saved.architecture, members), torch.Generator().manual_seed(0)
     for parameter in network.parameters():
         parameter.data.normal_(0, 0.15, generator=generator)
     for buffer in (network.linear, *(member.start for member in members)):
         buffer.uniform_(0.01, 0.1, generator=generator)
     network.mixture_weights[:] = torch.tensor([0.4 if timed else 0, 0.3])
     delays = {"delays": np.array([0, 1.0, 2, 4]), "areas": np.array([0, 0.1, 0.8, 1]), "depth": 3}
-    features = replace(own.linear.features, kernels=replace(own.linear.features.kernels, **delays))
-    shares = own.linear.shares
+    features = replace(saved.linear.features, kernels=replace(saved.linear.features.kernels, **delays))
+    shares = saved.linear.shares
     shares = replace(shares, effects=shares.effects + np.random.default_rng(0).random(shares.effects.shape) / 50)
     shares = replace(shares, recurrence=shares.recurrence + 0.05)
-    linear = replace(own.linear, features=features, shares=shares)
-    return replace(fitted, model=model.of(replace(own, linear=linear, specs=specs), network, model.curves))
+    linear = replace(saved.linear, features=features, shares=shares)
+    return replace(fitted, model=model.of(replace(saved, linear=linear, specs=specs), network, model.curves))
 
 
 def fit(events, learner, method):

@@ -1,5 +1,9 @@
-"""What a recurrent model reads of each earlier event, and the inputs that its encoders get."""
+"""What a recurrent model reads of each earlier event, and the inputs that its encoders get.
 
+Importing this does not load torch.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple
 
@@ -8,9 +12,12 @@ import pandas as pd
 from pydantic import Field
 
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.covariate_choice import Names, choose_outcomes
+from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.arrays import Array
 from hawkesdl.learners.recurrent.kernels import Kernels
-from hawkesdl.learners.training.scaling import Scaling
+from hawkesdl.learners.recurrent.recipe import RECIPE
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 
 _LEAST_SPREAD = 0.2  # so that an input that hardly varied in training cannot become huge later
@@ -98,3 +105,20 @@ class EventFeatures:
         least = np.full(inputs.shape[1], _LEAST_SPREAD)
         least[-len(self.kernels.scales[::-2]) :] = _LEAST_SPREAD_OF_TOTALS
         return replace(self, centres=inputs.mean(0), spreads=inputs.std(0).clip(least))
+
+
+def outcomes_to_read(training: EventTable, asked: Sequence[str] | None, weighing: Collection[str]) -> Names:
+    """Return those `asked` for, or else the `weighing` ones and the sizes that tell something of each event."""
+    names = choose_outcomes(training, asked, weighing)
+    if asked is not None:
+        return names
+    return tuple(name for name in names if name in weighing or _is_informative(training.frame[name]))
+
+
+def _is_informative(column: pd.Series) -> bool:
+    """A constant tells nothing, and a level, such as a price, only tells the date."""
+    scaling = learn_scaling(column)
+    if not isinstance(scaling, NumericScaling) or scaling.constant:
+        return bool(scaling.inputs)
+    values = scaling.encode(column)[0]
+    return bool(np.mean(np.diff(values) ** 2) >= 2 * (1 - RECIPE.level) * values.var())

@@ -71,7 +71,7 @@ class FitSetup:
     def past(self) -> Past:
         return Past.at_events(self.events.frame["time"].to_numpy(), self.events.window_edges(), self.strict)
 
-    def steps(self, features: EventFeatures, past: Past) -> EventSequence:
+    def sequence(self, features: EventFeatures, past: Past) -> EventSequence:
         frame = self.events.frame
         return EventSequence.of(features, past, features.classes.codes(frame), features.values(frame), self.strict)
 

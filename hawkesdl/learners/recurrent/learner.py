@@ -13,11 +13,11 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.recurrent.encoders import lstm
 from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
+from hawkesdl.learners.recurrent.features import outcomes_to_read
 from hawkesdl.learners.recurrent.fit_setup import FitSetup
 from hawkesdl.learners.recurrent.linear_fit import LinearFit
 from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, ReadoutSpec, RecurrentNetwork
-from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
 from hawkesdl.learners.recurrent.seasons import fit_with_baseline
 from hawkesdl.learners.recurrent.training import Trained

@@ -37,7 +37,7 @@ class LinearFit:
         scalings = earlier.scalings if earlier else setup.scalings()
         features = earlier.linear.features if earlier else setup.features(scalings, baseline)
         frame, past = events.frame, setup.past()
-        sequence = setup.steps(features, past)
+        sequence = setup.sequence(features, past)
         if not earlier:
             features = features.standardised(sequence.rows(rng.integers(len(sequence), size=_STANDARDISED)))
 

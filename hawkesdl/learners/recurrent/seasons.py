@@ -70,9 +70,9 @@ def _without_idle_course(baseline: Baseline, setup: FitSetup) -> Baseline:
     if not course:
         return baseline
     events, features, rng = setup.events, setup.features([], course), stream(setup.seed, "training", "course")
-    steps = setup.steps(features, setup.past())
-    exposure = Exposure.of(events, events.frame, [], steps, features.kernels, True, setup.recipe, rng)
-    gain = gain_of_factors(steps, exposure, course.at(exposure.middles), features.kernels, setup.recipe.linear, rng)
+    sequence = setup.sequence(features, setup.past())
+    exposure = Exposure.of(events, events.frame, [], sequence, features.kernels, True, setup.recipe, rng)
+    gain = gain_of_factors(sequence, exposure, course.at(exposure.middles), features.kernels, setup.recipe.linear, rng)
     if gain > setup.recipe.linear.price * course.terms:
         return baseline
     return Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is not None))

@@ -17,7 +17,7 @@ from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before
 from hawkesdl.events.table import OUTCOME_PREFIX, Observed
-from hawkesdl.learners.recurrent.outcomes import outcomes_to_read
+from hawkesdl.learners.recurrent.features import outcomes_to_read
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
