@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from timing import command, timed
+from torch import nn
 
 import hawkesdl
 
@@ -159,6 +160,11 @@ def trees(inputs: np.ndarray, classes: pd.Series) -> None:
     np.testing.assert_allclose([shares, bound[0]], booster.predict(inputs[[-1, -1]]), atol=1e-3)
 
 
+def feed_forward(inputs: int, outputs: int) -> nn.Module:
+    hidden = nn.Linear(inputs, 32), nn.LayerNorm(32), nn.GELU(), nn.Linear(32, 32), nn.GELU()
+    return nn.Sequential(*hidden, nn.Linear(32, outputs))
+
+
 def stream(files: str) -> None:
     orders = hawkesdl.ingest(files)
     print("| Call | Median (us) | 99th percentile (us) | Largest difference from predict |\n|---|--:|--:|--:|")
@@ -166,6 +172,8 @@ def stream(files: str) -> None:
         fitted = hawkesdl.fit(orders, learner=learner)
         whole_orders(fitted, orders.frame, learner)
         raw_messages(fitted, orders, files, learner)
+    for name, learner in {"own network": feed_forward, "own GRU": hawkesdl.Recurrent(nn.GRU)}.items():
+        whole_orders(hawkesdl.fit(orders, learner=learner), orders.frame, name)
     trees(np.ascontiguousarray(orders.frame[list(orders.covariates)], float), orders.frame.eval("2 * type + mark"))
 
 

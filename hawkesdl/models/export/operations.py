@@ -96,9 +96,12 @@ class _Writer:
             return self.scope.cast(
                 Value(along(self.gathered(first, float), operation.lines), np.dtype(float), 0), dtype
             )
+        operands = operation.operands
+        if any(len(np.unique(slots)) > 1 for slots in operands):  # then the others are broadcast
+            operands = tuple(slots[:1] if (slots == slots[0]).all() else slots for slots in operands)
         if kind is Kind.WHERE:
-            return node("Where", self.gathered(first, bool), *(self.gathered(s, dtype) for s in operation.operands[1:]))
-        values, *others = (self.gathered(slots, dtype) for slots in operation.operands)
+            return node("Where", self.gathered(operands[0], bool), *(self.gathered(s, dtype) for s in operands[1:]))
+        values, *others = (self.gathered(slots, dtype) for slots in operands)
         if operation.matrix is not None:
             matrix = (
                 np.where(np.abs(operation.matrix) < 1e-20, 0, operation.matrix)
@@ -113,13 +116,16 @@ class _Writer:
             return node("ReduceMax", groups, axes=[2], keepdims=0)
         match kind:
             case Kind.SINGLE:  # older runtimes drop two casts in a row, and the rounding with them
-                return node("Neg", node("Neg", values))
+                return node("Neg", node("Neg", values)) if self._any_double(first) else values
             case Kind.SILU:
                 return node("Mul", values, node("Sigmoid", values))
             case Kind.GELU:
                 half = node("Mul", values, np.array(0.5, dtype))
                 return node("Add", half, node("Mul", half, node("Erf", node("Mul", values, np.array(0.5**0.5, dtype)))))
         return node(_OPERATORS[kind], values, *others)
+
+    def _any_double(self, slots: np.ndarray) -> bool:
+        return any(self._values[owner].dtype == float for owner in set(self._owners[slots].tolist()))
 
     def _heights_at(self, lines: Lines, knots: str) -> str:
         if self.table.is_constant(lines.heights):
