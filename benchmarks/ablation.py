@@ -11,7 +11,6 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,9 +18,14 @@ from cases import HARD, HEADLINE
 from scipy.special import rel_entr
 
 import hawkesdl
+from hawkesdl.config.overrides import flag_changes
+from hawkesdl.config.tree import load_config
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.history import with_history
 from hawkesdl.learners.network import learner
 from hawkesdl.learners.network.recipe import RECIPE
+from hawkesdl.workflows.data.inputs import source_of
+from hawkesdl.workflows.specifying.problem import holdout_share, specify_source
 
 # Each mechanism: the plan that it is part of (None for any), and the values of the recipe that switch it off.
 MECHANISMS: dict[str, tuple[str | None, dict[str, Any]]] = {
@@ -92,12 +96,16 @@ def changed(recipe: Any, values: dict[str, Any]) -> Any:
 
 def measure(sample: Sample, values: dict[str, Any]) -> tuple[float, float, set[str]]:
     """Millinats per event, CPU seconds, and the plans of the heads."""
-    with patch.object(learner, "RECIPE", changed(RECIPE, values)):
-        start = time.process_time()
-        fitted = hawkesdl.fit(sample.events, seed=sample.seed, **sample.options)
-        seconds = time.process_time() - start
-    millinats = 1000 * rel_entr(sample.truth, fitted.predict(sample.later).filter(regex="^p_").to_numpy()).sum(1).mean()
-    return millinats, seconds, {head["plan"] for head in fitted.metrics["heads"]}
+    config = load_config(None, flag_changes(sample.options | {"seed": sample.seed}))
+    source = source_of(sample.events, config)
+    cut = source.training_cut(holdout_share(source.table, config))
+    problem = specify_source(source, config, cut)
+    start = time.process_time()
+    model = learner.fit(problem.source.before(cut), problem.specification, changed(RECIPE, values))
+    seconds = time.process_time() - start
+    fitted = np.exp(model.log_probabilities(with_history(sample.later, model.history)))
+    millinats = 1000 * rel_entr(sample.truth, fitted).sum(1).mean()
+    return millinats, seconds, {head["plan"] for head in model.summary()["heads"]}
 
 
 def summary(rows: pd.DataFrame) -> str:

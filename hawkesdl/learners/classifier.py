@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
-from hawkesdl.events.table import EventTable
-from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.specification import Specification, all_events
 from hawkesdl.models.marks import mark_covariates
 from hawkesdl.models.references import Frequencies
 
@@ -37,10 +37,11 @@ class ClassifierModel:
         return np.log((counts.sum() * probabilities + self.frequencies.shares) / (counts.sum() + 1))
 
 
-def fit(events: EventTable, specification: Specification) -> ClassifierModel:
+def fit(source: Source[Any], specification: Specification) -> ClassifierModel:
     model, classes = specification.model, specification.classes
     if isinstance(model.learner, type):
         raise ConfigError(f"Give an instance of the classifier, such as {model.learner.__name__}(), not its class.")
+    events = all_events(source, specification)
     of_types, of_marks = model.type_covariates or (), mark_covariates(model, classes)
     inputs = _inputs(events.frame, of_types + of_marks).iloc[events.in_order_of_time(events.frame)]
     medians = inputs.median().fillna(0)

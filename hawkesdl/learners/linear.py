@@ -33,30 +33,36 @@ from hawkesdl.progress import Advance, progress
 MAX_PARAMETERS = 5000  # each step solves a system of this size
 
 
-def fit(events: EventTable, specification: Specification) -> NetworkModel:
+def fit(source: Source[Any], specification: Specification) -> NetworkModel:
+    """Of a large source, a sample is fitted first."""
     regressions: dict[Head, Regression] = {}
-    return _with_estimates(_fit(regressions, events, specification), regressions, len(events))
+    if not source.is_large:
+        events = source.whole()
+        return _with_estimates(_fit_table(regressions, events, specification), regressions, len(events))
+    fit_sample = partial(_fit_table, regressions, as_start=True)
+    return _fit_chunks(Chunks.after(fit_sample, source, specification, RECIPE.single_pass.sample), regressions)
 
 
-def fit_in_chunks(source: Source[Any], specification: Specification) -> NetworkModel:
-    """From the estimates on a sample, each pass over the chunks is one of Newton's steps."""
-    regressions: dict[Head, Regression] = {}
-    chunks, count = Chunks.after(partial(_fit, regressions, as_start=True), source, specification), 0
-    passes = {own.head: NewtonPasses(regressions[own.head]) for own in chunks.model.functions}
+def _fit_chunks(chunks: Chunks, firsts: dict[Head, Regression]) -> NetworkModel:
+    """From the estimates on the sample, each pass over the chunks is one of Newton's steps."""
+    source, specification, count = chunks.source, chunks.specification, 0
+    passes = {function.head: NewtonPasses(firsts[function.head]) for function in chunks.model.functions}
     with workers(specification.training.threads) as team:
-        while heads := [head for head, own in passes.items() if not own.stopped and chunks.events_of(head)]:
+        while heads := [head for head, newton in passes.items() if not newton.stopped and chunks.events_of(head)]:
             count += 1
             with progress(f"Fitting all chunks, pass {count}", len(source.parts())) as advance:
                 for found in chunks.read(heads):
-                    team.map(lambda data: passes[data.head].add(data.rows()), [own for own in found if own.events])
+                    team.map(lambda data: passes[data.head].add(data.rows()), [data for data in found if data.events])
                     advance(1)
             team.map(NewtonPasses.step, [passes[head] for head in heads])
-    regressions = {head: own.regression for head, own in passes.items()}
-    trained = [_trained(h, own.regression, chunks.events_of(h), own.rows, specification) for h, own in passes.items()]
+    regressions = {head: newton.regression for head, newton in passes.items()}
+    trained = [
+        _trained(head, regressions[head], chunks.events_of(head), passes[head].rows, specification) for head in passes
+    ]
     return _with_estimates(chunks.finished(trained, count), regressions, len(source))
 
 
-def _fit(
+def _fit_table(
     regressions: dict[Head, Regression], events: EventTable, specification: Specification, as_start: bool = False
 ) -> NetworkModel:
     """Each head's regression is left in `regressions`. A baseline refits its head, and the last fit stands."""

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.modules import HeadModule
 from hawkesdl.learners.network.own_function import Factory, OwnFunction, probe_for
@@ -21,7 +22,7 @@ from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.registry import ENTRY_POINTS
-from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.specification import Specification, all_events
 from hawkesdl.learners.training.autograd import fit_modules
 from hawkesdl.learners.training.course import TrainingCourse, naming
 from hawkesdl.learners.training.folds import Folds, RowTable
@@ -33,7 +34,7 @@ from hawkesdl.progress import Advance, progress
 from hawkesdl.seeds import derive
 
 
-def fit(events: EventTable, specification: Specification) -> NetworkModel:
+def fit(source: Source[Any], specification: Specification) -> NetworkModel:
     factory = _factory(specification.model)
 
     def train(heads: list[HeadData], _: Workers) -> list[TrainedHead]:
@@ -42,7 +43,7 @@ def fit(events: EventTable, specification: Specification) -> NetworkModel:
         with progress("Fitting", len(heads)) as advance:
             return [_train_head(data, factory, specification, advance) for data in heads]
 
-    return fit_heads(events, specification, train, RECIPE)
+    return fit_heads(all_events(source, specification), specification, train, RECIPE)
 
 
 def load(folder: Path, model: ModelSettings, device: str) -> NetworkModel:

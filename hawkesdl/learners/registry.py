@@ -35,13 +35,12 @@ _OF_ENCODERS = (*_COVARIATES, *_BASELINE, "model.outcomes", "history.weights", "
 
 @dataclass(frozen=True)
 class Learner:
-    """module: defines `fit` and `load`, with the arguments of the methods below.
+    """module: defines `fit(source, specification)` and `load(folder, model, device)`.
     reads: the config keys that it reads, beside `READ_BY_ALL`. Any other of their sections is refused.
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
     learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
     resumes: it can go on from the `start` of a specification, and its models have `scalings`.
-    streams: its module also defines `fit_in_chunks`, which takes a large source in place of a table.
     """
 
     module: str
@@ -50,7 +49,6 @@ class Learner:
     quick: bool = False
     learns_history: bool = False
     resumes: bool = False
-    streams: bool = False
 
     @property
     def reads_covariates(self) -> bool:
@@ -58,11 +56,8 @@ class Learner:
 
     def fit(self, events: EventTable | Source[Any], specification: Specification) -> FittedModel:
         """Train on all of `events`."""
-        if isinstance(events, Source):
-            if self.streams and events.is_large:
-                return self.imported().fit_in_chunks(events, specification)
-            events = events.whole()
-        return self.imported().fit(events, specification)
+        source = events if isinstance(events, Source) else Source.of(events)
+        return self.imported().fit(source, specification)
 
     def load(self, folder: Path, model: ModelSettings, device: str) -> FittedModel:
         """Open what the fitted model's `save` wrote."""
@@ -73,16 +68,10 @@ class Learner:
 
 
 LEARNERS = {
-    "network": Learner(
-        "hawkesdl.learners.network.learner", (*_OF_HEADS, *_DESCENT, *_SHAPE, *_OF_PLANS), resumes=True, streams=True
-    ),
-    "linear": Learner("hawkesdl.learners.linear", _OF_HEADS, quick=True, streams=True),
+    "network": Learner("hawkesdl.learners.network.learner", (*_OF_HEADS, *_DESCENT, *_SHAPE, *_OF_PLANS), resumes=True),
+    "linear": Learner("hawkesdl.learners.linear", _OF_HEADS, quick=True),
     "recurrent": Learner(
-        "hawkesdl.learners.recurrent.learner",
-        (*_OF_ENCODERS, *_DESCENT, *_SHAPE),
-        learns_history=True,
-        resumes=True,
-        streams=True,
+        "hawkesdl.learners.recurrent.learner", (*_OF_ENCODERS, *_DESCENT, *_SHAPE), learns_history=True, resumes=True
     ),
     "hawkes": Learner(
         "hawkesdl.learners.hawkes.learner",

@@ -9,9 +9,11 @@ from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.settings import Weighting
+from hawkesdl.events.table import EventTable
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.settings import ModelSettings
+from hawkesdl.notices import notify
 
 _SURVEY_SHARE = 0.2  # of a chunk: as many values as a scaling reads
 
@@ -50,3 +52,10 @@ class Specification:
         if self.survey is None or column.name not in self.survey:
             return column
         return pd.concat([column, self.survey[column.name]], ignore_index=True)
+
+
+def all_events(source: Source[Any], specification: Specification) -> EventTable:
+    """The source as one table, for a learner that cannot read chunks."""
+    if source.is_large:
+        notify(f"The {specification.model.learner_name} learner needs all {len(source):,} training events in memory.")
+    return source.whole()

@@ -51,11 +51,11 @@ def excess_loss(model, strength=1):
 def test_descent_through_the_chunks_improves_on_the_first_fit(stored, monkeypatch, learner):
     module, fits = find_learner(learner).imported(), []
 
-    def recorded(*arguments, fit=module.fit, **keywords):
+    def recorded(*arguments, fit=module._fit_table, **keywords):
         fits.append(fit(*arguments, **keywords))
         return fits[-1]
 
-    monkeypatch.setattr(module, "fit", recorded)
+    monkeypatch.setattr(module, "_fit_table", recorded)
     model = find_learner(learner).fit(stored(days(DAYS, 0)[0]), specification(NAMES, learner, ensemble=1))
     assert model.summary()["chunks"] == 6
     flags = days(2, 1)[0].frame

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,8 @@ def test_repeated_events_do_not_pass_for_evidence(monkeypatch, inputs):
         return np.sin(2 * x[0])
 
     newton = replace(RECIPE.binned.newton, saturated=1)  # the misled variant would grow for a minute
-    monkeypatch.setattr(learner, "RECIPE", replace(RECIPE, binned=replace(RECIPE.binned, newton=newton)))
+    recipe = replace(RECIPE, binned=replace(RECIPE.binned, newton=newton))
+    monkeypatch.setattr(learner, "fit", partial(learner.fit, recipe=recipe))
     frame, _ = binary(1000, inputs, log_odds, echo=10)
     honest = millinats(fit(frame, {"ensemble": 2}), inputs, log_odds)
     assert honest < millinats(fit(frame, learner="linear"), inputs, log_odds)

@@ -117,9 +117,7 @@ class Frequent:
     @staticmethod
     def fit(events, specification):
         model = ConstantRates if specification.model.of_intensities else Frequencies
-        return model.fit(
-            events if isinstance(events, source.Source) else source.Source.of(events), specification.classes
-        )
+        return model.fit(events, specification.classes)
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.settings import Weighting
 from hawkesdl.events.table import EventTable
@@ -21,7 +23,7 @@ from hawkesdl.learners.hawkes.process import DecayStructure
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Decay, Search
 from hawkesdl.learners.hawkes.weights import Power, Weights
-from hawkesdl.learners.specification import Specification
+from hawkesdl.learners.specification import Specification, all_events
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.settings import ModelSettings
@@ -34,8 +36,8 @@ _MANY_TIES = 1.02  # a dispersion that chance cannot give on a finer clock
 _TYPICAL_WEIGHTS = 256
 
 
-def fit(events: EventTable, specification: Specification) -> HawkesModel:
-    model = specification.model
+def fit(source: Source[Any], specification: Specification) -> HawkesModel:
+    events, model = all_events(source, specification), specification.model
     fitted = fit_hawkes(events, specification.classes, model.decay, model, specification.seed, specification.weights)
     for message in fitted.notices:
         notify(message)

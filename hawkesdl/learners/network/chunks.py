@@ -13,7 +13,6 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.pipeline import curves_of, report_of
-from hawkesdl.learners.network.recipe import RECIPE
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.bins import merge
@@ -37,12 +36,12 @@ class Chunks:
     sampled: int
 
     @classmethod
-    def after(cls, fit: Fit, source: Source[Any], specification: Specification) -> "Chunks":
-        """Ratios are first fitted to events from every window. Intensities need whole windows."""
+    def after(cls, fit: Fit, source: Source[Any], specification: Specification, share: float) -> "Chunks":
+        """Ratios are first fitted to this `share` of a chunk, from every window. Intensities need whole windows."""
         if specification.model.of_intensities:
             sample, first = next(source.chunks(spread=True)), specification.surveying(source)
         else:
-            sample, first = thinned(source, RECIPE.single_pass.sample), specification
+            sample, first = thinned(source, share), specification
         return cls(source, specification, fit(sample, first), len(sample))
 
     @cached_property
@@ -64,13 +63,13 @@ class Chunks:
 
     def finished(self, trained: list[TrainedHead], passes: int) -> NetworkModel:
         """The model of these heads, whose report counts all the events."""
-        heads = [own.report | {"events": self.events_of(own.function.head)} for own in trained]
+        heads = [head.report | {"events": self.events_of(head.function.head)} for head in trained]
         reading = {"chunks": len(self.source.parts()), "passes": passes, "first_fit_events": self.sampled}
         return replace(
             self.model,
-            functions=[own.function for own in trained],
+            functions=[head.function for head in trained],
             report=self.model.report | report_of(heads) | reading,
-            curves=curves_of({own.function.head: own.course.curve for own in trained}),
+            curves=curves_of({head.function.head: head.course.curve for head in trained}),
         )
 
     def _head_data(self, events: EventTable, heads: Sequence[Head], number: int) -> list[HeadData]:

@@ -24,12 +24,18 @@ from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import progress
 from hawkesdl.seeds import stream
 
-# The pass brings the events that a network needs to do better than a linear fit.
-_BEFORE_A_PASS = replace(RECIPE, blend=replace(RECIPE.blend, members=RECIPE.single_pass.members, most_linear_values=0))
+
+def fit(source: Source[Any], specification: Specification, recipe: Recipe = RECIPE) -> NetworkModel:
+    """Of a large source, a sample is fitted first."""
+    if not source.is_large:
+        return _fit_table(source.whole(), specification, recipe)
+    # The pass brings the events that a network needs to do better than a linear fit.
+    recipe = replace(recipe, blend=replace(recipe.blend, members=recipe.single_pass.members, most_linear_values=0))
+    chunks = Chunks.after(partial(_fit_table, recipe=recipe), source, specification, recipe.single_pass.sample)
+    return _fit_chunks(chunks, recipe)
 
 
-def fit(events: EventTable, specification: Specification, recipe: Recipe | None = None) -> NetworkModel:
-    recipe = recipe or RECIPE  # looked up now, since benchmarks/ablation.py replaces it
+def _fit_table(events: EventTable, specification: Specification, recipe: Recipe) -> NetworkModel:
     planner = Planner(specification, recipe, choose_device(specification.training.device))
 
     def train(heads: list[HeadData], team: Workers) -> list[TrainedHead]:
@@ -38,18 +44,18 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
     return fit_heads(events, specification, train, recipe)
 
 
-def fit_in_chunks(source: Source[Any], specification: Specification) -> NetworkModel:
-    """Fit a sample. Then heads that merge their rows are fitted to the bins of all chunks, and the others go on."""
-    chunks = Chunks.after(partial(fit, recipe=_BEFORE_A_PASS), source, specification)
+def _fit_chunks(chunks: Chunks, recipe: Recipe) -> NetworkModel:
+    """Heads that merge their rows are fitted to the bins of all chunks, and the others go on from the first fit."""
+    specification = chunks.specification
     firsts = _trained_heads(chunks.model)
     merging: list[HeadData] = [BinnedChunks.of(first.function.head, chunks) for first in firsts if _merges(first)]
-    planner = Planner(specification, _BEFORE_A_PASS, choose_device(specification.training.device))
+    planner = Planner(specification, recipe, choose_device(specification.training.device))
     with workers(specification.training.threads) as team:
         # A chunk may call for `blend` where the sample did not. That head is then fitted to one chunk, and goes on.
         trained = train_ensembles(merging, planner, team)
         unfinished = [first for first in firsts if not _merges(first)]
         unfinished += [head for head in trained if head.report["plan"] == "blend"]
-        trained += _after_a_pass(unfinished, chunks, team)
+        trained += _after_a_pass(unfinished, chunks, recipe, team)
     latest = {head.function.head: head for head in trained}
     return chunks.finished([latest[first.function.head] for first in firsts], passes=1)
 
@@ -67,29 +73,29 @@ def _merges(head: TrainedHead) -> bool:
     return head.report["plan"] == "binned" or head.report["rows"] < head.report["events"]
 
 
-def _after_a_pass(firsts: list[TrainedHead], chunks: Chunks, team: Workers) -> list[TrainedHead]:
+def _after_a_pass(firsts: list[TrainedHead], chunks: Chunks, recipe: Recipe, team: Workers) -> list[TrainedHead]:
     if not firsts:
         return []
     specification = chunks.specification
 
     def start(first: Ensemble, plan: str) -> SinglePass:
-        usual = (RECIPE.shaped if plan == "shaped" else RECIPE.blend).descent.with_settings(specification.training)
+        usual = (recipe.shaped if plan == "shaped" else recipe.blend).descent.with_settings(specification.training)
         network = specification.network.of_marks() if first.head.of_marks else specification.network
-        return SinglePass(first, chunks.events_of(first.head), usual, RECIPE.single_pass, network)
+        return SinglePass(first, chunks.events_of(first.head), usual, recipe.single_pass, network)
 
     passes = [team.run(partial(start, cast(Ensemble, first.function), first.report["plan"])) for first in firsts]
-    streams = [stream(specification.seed, "training", "pass", own.head.name) for own in passes]
+    streams = [stream(specification.seed, "training", "pass", single_pass.head.name) for single_pass in passes]
     with progress("Fitting all chunks", len(chunks.source.parts())) as advance:
-        for found in chunks.read([own.head for own in passes]):
+        for found in chunks.read([single_pass.head for single_pass in passes]):
             team.map(lambda job: SinglePass.learn(*job), zip(passes, found, streams, strict=True))
             advance(1)
     trained = []
-    for own, first in zip(passes, firsts, strict=True):
+    for single_pass, first in zip(passes, firsts, strict=True):
         before = first.course
-        curve = [*before.curve, *((before.steps + point[0], *point[1:]) for point in own.curve)]
-        course = TrainingCourse(before.steps + own.steps, "end of the pass", curve)
-        ending = {"rows": own.rows, "steps": course.steps, "stopped": course.stopped}
-        trained.append(TrainedHead(team.run(own.ensemble), course, first.report | ending))
+        curve = [*before.curve, *((before.steps + point[0], *point[1:]) for point in single_pass.curve)]
+        course = TrainingCourse(before.steps + single_pass.steps, "end of the pass", curve)
+        ending = {"rows": single_pass.rows, "steps": course.steps, "stopped": course.stopped}
+        trained.append(TrainedHead(team.run(single_pass.ensemble), course, first.report | ending))
     return trained
 
 

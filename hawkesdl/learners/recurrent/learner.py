@@ -32,9 +32,15 @@ from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import progress
 
 
-def fit(events: EventTable, specification: Specification, recipe: Recipe | None = None) -> RecurrentModel:
+def fit(source: Source[Any], specification: Specification) -> RecurrentModel:
+    recipe = RECIPE.with_settings(specification.network, specification.training)
+    if not source.is_large:
+        return _fit_table(source.whole(), specification, recipe)
+    return _fit_chunks(source, specification, recipe)
+
+
+def _fit_table(events: EventTable, specification: Specification, recipe: Recipe) -> RecurrentModel:
     model, training = specification.model, specification.training
-    recipe = recipe or RECIPE.with_settings(specification.network, training)
     classes = classes_for(model, specification.classes)
     if len(classes) == 1 and not model.of_intensities:
         raise DataError(
@@ -65,21 +71,20 @@ def fit(events: EventTable, specification: Specification, recipe: Recipe | None 
         return fit_with_baseline(setup, model, lambda baseline: _fit_under(baseline, setup, specification, team))
 
 
-def fit_in_chunks(source: Source[Any], specification: Specification) -> RecurrentModel:
+def _fit_chunks(source: Source[Any], specification: Specification, asked: Recipe) -> RecurrentModel:
     """Fit one chunk of windows from all over the source. Then go on through the others, at a rate that falls to 0."""
-    parts, asked = source.parts(spread=True), RECIPE.with_settings(specification.network, specification.training)
-    usual = asked.ensemble.through_chunks
+    parts, usual = source.parts(spread=True), asked.ensemble.through_chunks
     with progress("Fitting all chunks", len(parts)) as advance:
         chunk = source.chunk(parts[0])
         facts = {"chunks": len(parts), "passes": 1, "first_fit_events": len(chunk), "steps": 0}
-        model = fit(chunk, specification.surveying(source))
+        model = _fit_table(chunk, specification.surveying(source), asked)
         del chunk
         for number, windows in enumerate(parts[1:]):
             advance(1)
             facts["steps"] += model.summary()["steps"]
             descent = replace(usual, rate=usual.rate * (1 - number / (len(parts) - 1)))
             recipe = replace(asked, ensemble=replace(asked.ensemble, resumed=descent))
-            model = fit(source.chunk(windows), replace(specification, start=Start(model, 0)), recipe)
+            model = _fit_table(source.chunk(windows), replace(specification, start=Start(model, 0)), recipe)
     model.description.report.update(facts | {"steps": facts["steps"] + model.summary()["steps"]})
     return model
 

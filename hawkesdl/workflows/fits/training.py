@@ -60,10 +60,8 @@ def open_and_split(
 def reading_notice(problem: Problem, cut: int, config: Config) -> str:
     if config.intervals.level is not None:
         return f"Intervals need all {cut:,} training events in memory at once."
-    if not problem.learner.streams:
-        return f"The {problem.specification.model.learner_name} learner needs all {cut:,} training events in memory."
     chunks = len(problem.source.before(cut).parts())
-    return f"Fitting a sample first, and then all {cut:,} training events in {chunks} chunks."
+    return f"The {cut:,} training events are on disk, in {chunks} chunks."
 
 
 def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None) -> Fit:
@@ -73,7 +71,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     training = source.reading(problem.covariates).before(cut)
     if config.intervals.level is not None:
         check_intervals(asked, cut, learner.learns_history)
-    if config.intervals.level is not None or not (training.is_large and learner.streams):
+    if config.intervals.level is not None or not training.is_large:
         training = Source.of(training.whole())
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
     trace = TrainedOn.of if earlier is None else earlier.memory.trained_on.followed_by

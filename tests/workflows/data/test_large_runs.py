@@ -53,7 +53,7 @@ def picked(metrics, names):
 def test_a_linear_fit_and_its_scores_are_those_of_all_the_events(orders, largest_read, tmp_path, capsys):
     whole = hawkesdl.fit(orders, holdout=0.55, **LINEAR)
     chunked = hawkesdl.fit(orders.run, holdout=0.55, out=tmp_path / "fit", **LINEAR)
-    assert "all 2,700 training events in 5 chunks" in capsys.readouterr().err
+    assert "2,700 training events are on disk, in 5 chunks" in capsys.readouterr().err
     assert chunked.metrics["first_fit_events"] < CHUNK
     errors = whole.coefficients["standard_error"]
     assert ((chunked.coefficients["estimate"] - whole.coefficients["estimate"]).abs() < 0.02 * errors).all()
