@@ -10,12 +10,12 @@ import numpy as np
 
 from hawkesdl.compiled import compiled
 from hawkesdl.models.forward.columns import Column
-from hawkesdl.models.forward.interface import Course, Events, Present
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Present
 from hawkesdl.simulation.paths import jump_rates, stationary_shares
 from hawkesdl.simulation.settings import MarkovChain, OrnsteinUhlenbeck, SimulationSettings
 
 _LOOKS = 50  # per relaxation time, so that a diffusion moves by a fifth of its spread between two
-_ROWS, _LEAST_ROWS = 1 << 14, 16  # of course laid out at a time: in all, and for each path
+_ROWS, _LEAST_ROWS = 1 << 14, 16  # of covariates laid out at a time: in all, and for each path
 
 
 class _Tables(NamedTuple):
@@ -71,7 +71,7 @@ class KnownLaw:
 
 
 class KnownPaths:
-    """Surroundings. places: each path's next values, with a chain's as the position of its state."""
+    """A covariate process. places: each path's next values, with a chain's as the position of its state."""
 
     reacts = False
 
@@ -80,33 +80,35 @@ class KnownPaths:
         paths, length = len(places), max(_LEAST_ROWS, _ROWS // len(places))
         stops = length * np.arange(1, paths + 1)
         values, ends = np.empty((paths * length, places.shape[1])), np.full(paths * length, float(start))
-        self.course = Course(values, ends, stops - 1, stops, np.zeros(paths))
+        self.ahead = CovariatePaths(values, ends, stops - 1, stops, np.zeros(paths))
         self.renew(np.arange(paths))
 
     def renew(self, paths: np.ndarray) -> None:
-        _lay_out(self.tables, self.places, self.course, paths, self.rng)
+        _lay_out(self.tables, self.places, self.ahead, paths, self.rng)
 
     def react(self, events: Events) -> None:
         """The covariates of a process do not depend on its events."""
 
 
 @compiled
-def _lay_out(tables: _Tables, places: np.ndarray, course: Course, paths: np.ndarray, rng: np.random.Generator) -> None:
+def _lay_out(
+    tables: _Tables, places: np.ndarray, ahead: CovariatePaths, paths: np.ndarray, rng: np.random.Generator
+) -> None:
     for path in paths:
-        stop, place = course.stops[path], places[path]
-        course.rows[path], time = stop - course.stops[0], course.ends[stop - 1]
-        for row in range(course.rows[path], stop):
+        stop, place = ahead.stops[path], places[path]
+        ahead.rows[path], time = stop - ahead.stops[0], ahead.ends[stop - 1]
+        for row in range(ahead.rows[path], stop):
             wait = rng.standard_exponential() / tables.rate
-            course.ends[row] = time = time + wait
+            ahead.ends[row] = time = time + wait
             for index in range(len(place)):
                 reversion, mean, spread = tables.diffusions[index]
                 if reversion:
                     kept = np.exp(-reversion * wait)
-                    course.values[row, index] = place[index]
+                    ahead.values[row, index] = place[index]
                     noise = spread * np.sqrt(1 - kept * kept) * rng.standard_normal()
                     place[index] = mean + kept * (place[index] - mean) + noise
                 else:
                     state, following, uniform = int(place[index]), 0, rng.random()
                     while tables.jumps[index, state, following] <= uniform:
                         following += 1
-                    course.values[row, index], place[index] = tables.labels[index, state], following
+                    ahead.values[row, index], place[index] = tables.labels[index, state], following

@@ -50,7 +50,7 @@ class TrueRates:
 
     def draw(self, paths, rng):
         moving = np.flatnonzero(paths.now < paths.until)
-        values = paths.course.values[moving]
+        values = paths.ahead.values[moving]
         rates = np.array(self.market.rates(values[:, 0], np.exp(values[:, 1:].T) / self.market.LOT))
         waits = rng.exponential(1 / rates.clip(1e-99))
         times, codes = paths.now[moving] + waits.min(0), np.array([0, 2, 4, 6, 8, 10, 5, 7])[waits.argmin(0)]

@@ -260,7 +260,7 @@ def test_time_passes_where_every_similar_state_was_cut_short_by_an_event():
         path, only = law(Present(start, start, np.ones(1)), 1, np.random.default_rng(0)), np.zeros(1, np.intp)
         for _ in range(50):
             path.renew(only)
-        assert path.course.end_of(only)[0] > start + 0.01
+        assert path.ahead.end_of(only)[0] > start + 0.01
 
 
 def test_a_slow_covariate_keeps_its_level_through_events_and_a_fast_one_does_not():
@@ -274,7 +274,7 @@ def test_a_slow_covariate_keeps_its_level_through_events_and_a_fast_one_does_not
         following = law(Present(0, 0, np.full(6, 2.0)), len(paths), rng)
         for time in range(10):
             following.react(Events(paths, np.full(len(paths), time / 10), 0 * paths, None, None))
-        return following.course.values[following.course.rows].mean(0)
+        return following.ahead.values[following.ahead.rows].mean(0)
 
     assert means_after_ten_events() == pytest.approx([2, 0, 0, 0, 0, 0], abs=0.4)
     law.persistence[:] = 0

@@ -115,7 +115,7 @@ def _draw(
                 now = until
                 break
             now = max(time, np.nextafter(now, np.inf))  # a wait may be too short for a float to show
-            write_event(draws, count, paths, path, now, code, paths.course.rows[path], rng)
+            write_event(draws, count, paths, path, now, code, paths.ahead.rows[path], rng)
             weight, count = process.scales[code] * weights[draws.picks[count]], count + 1
             if paths.singly:
                 break

@@ -17,7 +17,7 @@ from hawkesdl.markets.top.names import CANCEL, CLASSES, LIMIT, MOVE, OUTCOMES, T
 from hawkesdl.markets.top.resting import RESTING, follow
 from hawkesdl.markets.top.state import COVARIATES, apply, read, replayed, write_outcomes
 from hawkesdl.models.forward.columns import Column
-from hawkesdl.models.forward.interface import Course, Events, Paths, Pool, Present, Stepper
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Paths, Pool, Present, Stepper
 
 _REPLAYED = 5000  # of the latest events, which is far more than the state remembers
 
@@ -96,7 +96,7 @@ class BookLaw:
 
 
 class Books:
-    """Surroundings: each path's book, and one's own `resting` order on each side. opening: where they all began."""
+    """A covariate process: each path's book, and one's own `resting` order on each side. opening: where all began."""
 
     reacts = True
 
@@ -107,7 +107,7 @@ class Books:
         self.resting, self.donors, rows = np.zeros((len(books), 2), RESTING), _hold(law.donors), np.arange(len(books))
         self._read = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
         values = covariates.take(self._read, 1).astype(float)
-        self.course = Course(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
+        self.ahead = CovariatePaths(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
 
     def renew(self, paths: np.ndarray) -> None:
         raise AssertionError("A book holds until the next event.")
@@ -122,7 +122,7 @@ class Books:
 
     def show(self, paths: np.ndarray) -> None:
         """Let the model see these books as they now stand."""
-        self.course.values[paths] = self.covariates.take(paths, 0).take(self._read, 1)
+        self.ahead.values[paths] = self.covariates.take(paths, 0).take(self._read, 1)
 
 
 @part

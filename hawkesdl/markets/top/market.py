@@ -28,7 +28,7 @@ class Market:
     """Independent paths from one book. An order goes to them all: give one size, or one per path, with 0 for none."""
 
     def __init__(self, sampler: Sampler, facts: dict[str, Any]) -> None:
-        books = cast(Books, sampler.surroundings)
+        books = cast(Books, sampler.process)
         self._sampler, self._books, self._facts = sampler, books, facts
         none = np.empty(0, np.intp)
         self._log = EventLog(Events(none, none * 0.0, none, np.empty((0, 0)), np.empty((0, len(OUTCOMES)))))
@@ -109,7 +109,7 @@ class Market:
     def _send(self, kind: int, side: int, sizes: np.ndarray, inside: int = 0) -> np.ndarray:
         books, paths, prices = self._books, np.flatnonzero(sizes), np.full(self.paths, np.nan)
         codes, outcomes = np.full(len(paths), code_of(kind, side, 0)), np.empty((len(paths), len(OUTCOMES)))
-        events = Events(paths, np.full(len(paths), self.time), codes, books.course.values[paths], outcomes)
+        events = Events(paths, np.full(len(paths), self.time), codes, books.ahead.values[paths], outcomes)
         arrays = books.donors, books.books, books.covariates, books.resting
         _send(*arrays, events, np.array(sizes), int(inside), books.rng, prices)
         books.show(paths)

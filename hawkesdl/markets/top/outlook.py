@@ -59,7 +59,7 @@ class BookOutlook:
     _changes: list[tuple[Label, float, float, float, float]] = field(default_factory=list)
 
     def watch(self, sampler: Sampler) -> BookWatch:
-        books = cast(Books, sampler.surroundings)
+        books = cast(Books, sampler.process)
         return BookWatch(books.opening, self.law.tick, sampler.start + self.horizons, len(books.books), sampler.rng)
 
     def add(self, past: Observation, origin: float, drawn: np.ndarray) -> None:

@@ -46,7 +46,9 @@ class Scope:
         """For one row. `chosen` is computed only if the condition holds."""
         then, otherwise = Scope(self), Scope(self)
         branches = {"then_branch": then.subgraph([chosen(then)]), "else_branch": otherwise.subgraph([other])}
-        return other._replace(name=self._add("If", [self.node("Squeeze", self.cast(condition, bool), [0])], 1, branches)[0])
+        return other._replace(
+            name=self._add("If", [self.node("Squeeze", self.cast(condition, bool), [0])], 1, branches)[0]
+        )
 
     def scan(self, step: Callable[["Scope", Value, Value], list[Value]], state: Value, rows: Value) -> list[Value]:
         """`step` takes a state and one row, and gives the next state and some results.

@@ -18,7 +18,7 @@ from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.forward.columns import as_floats
-from hawkesdl.models.forward.interface import Course, Events, Present, Reads
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Present, Reads
 from hawkesdl.models.forward.state_cells import StateCells
 
 _LEAST_CHOICES = 4  # stretches to choose among, so that no path is bound to one
@@ -68,7 +68,7 @@ class Record:
         values = events.covariates[np.minimum(following, edges[owners + 1] - 1)]
         if any(between):
             state = Past.at_times(changes, rows, later, owners)
-            known = [column for column, own in zip(reads.covariates, between, strict=True) if own]
+            known = [column for column, is_state in zip(reads.covariates, between, strict=True) if is_state]
             values[:, between] = as_floats(known, training.states)[np.maximum(state.stop - 1, state.first)]
         after = np.searchsorted(cuts, windows + 1j * events.times).clip(max=len(cuts) - 1)
         inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
@@ -86,8 +86,8 @@ def _moved_by_events(training: EventTable, changes: np.ndarray, rows: np.ndarray
     """Most events have a state with their own stamp, and most other ticks have none."""
     times, tick = training.frame["time"].to_numpy(), training.observed.tick
     around = times - STATE_LAG * tick, np.nextafter(times + STATE_LAG * tick, np.inf)
-    earlier, own = (Past.at_times(changes, rows, at, training.window_positions()).stop for at in around)
-    return bool(np.mean(own > earlier) > 0.5 > len(changes) * tick / training.duration)
+    earlier, later = (Past.at_times(changes, rows, at, training.window_positions()).stop for at in around)
+    return bool(np.mean(later > earlier) > 0.5 > len(changes) * tick / training.duration)
 
 
 class Analogues:
@@ -113,8 +113,8 @@ class Analogues:
         changes.append(1 + np.flatnonzero(record.stops[1:] == record.stops[:-1]))
         sample = record.values[:: 1 + len(record.values) // _SAMPLE]
         numbers = [
-            not column.levels and len(np.unique(own)) >= _LEAST_LEVELS
-            for column, own in zip(reads.covariates, sample.T, strict=True)
+            not column.levels and len(np.unique(values)) >= _LEAST_LEVELS
+            for column, values in zip(reads.covariates, sample.T, strict=True)
         ]
         self.persistence = np.array([_persistence(record.values, rows) for rows in changes]) * numbers
 
@@ -149,9 +149,9 @@ class Analogues:
         return cells + 0.99 * holds / (holds + self._typical)
 
     def _similar_events(self, code: int) -> np.ndarray:
-        own = np.flatnonzero(self.record.events.codes == code)
-        own = own if len(own) else np.arange(len(self.record.after))
-        return own[self.cells.nearest_rows(self.record.after[own] - 1, _SIMILAR_EVENTS)]
+        rows = np.flatnonzero(self.record.events.codes == code)
+        rows = rows if len(rows) else np.arange(len(self.record.after))
+        return rows[self.cells.nearest_rows(self.record.after[rows] - 1, _SIMILAR_EVENTS)]
 
 
 def _persistence(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -159,13 +159,13 @@ def _persistence(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     rows = rows[:: 1 + len(rows) // _SAMPLE]
     if len(rows) < _LEAST_LEVELS:
         return np.zeros(values.shape[1])
-    before, after = (np.nan_to_num(own - np.nan_to_num(own).mean(0)) for own in (values[rows - 1], values[rows]))
+    before, after = (np.nan_to_num(side - np.nan_to_num(side).mean(0)) for side in (values[rows - 1], values[rows]))
     sizes = np.sqrt(np.square(before).sum(0) * np.square(after).sum(0))
     return np.divide((before * after).sum(0), sizes, out=0 * sizes, where=sizes > 0).clip(0, 1)
 
 
 class Following:
-    """Each path has a few rows of the course to itself. sources: the rows of the record that those stand for.
+    """Each path has a few rows of covariates to itself. sources: the rows of the record that those stand for.
 
     A path that has just been matched keeps its own values until the matched row ends.
     """
@@ -173,23 +173,23 @@ class Following:
     def __init__(self, law: Analogues, present: Present, paths: int, rng: np.random.Generator) -> None:
         self.law, self.rng, record = law, rng, law.record
         self.reacts, self.room = bool(len(record.after)), int(np.clip(_ROWS // paths, *_ROWS_OF_ONE))
-        own = record.values[0] if present.values is None else present.values
-        self.lows, self.highs = np.fmin(law.lows, own), np.fmax(law.highs, own)
+        opening = record.values[0] if present.values is None else present.values
+        self.lows, self.highs = np.fmin(law.lows, opening), np.fmax(law.highs, opening)
         self.fading = law.persistence[-1] ** np.arange(self.room)[:, None]
         everyone, size, times = np.arange(paths), paths * self.room, np.full(paths, float(present.time))
         rows = everyone * self.room
-        self.course = Course(np.empty((size, len(own))), np.zeros(size), rows, rows + 1, times.copy())
+        self.ahead = CovariatePaths(np.empty((size, len(opening))), np.zeros(size), rows, rows + 1, times.copy())
         self.sources, self.matched = np.zeros(size, np.intp), np.zeros(paths, bool)
         self.since = np.full(paths, float(present.since))
         if present.values is None:
             chosen = rng.choice(len(law.holds), paths, p=law.holds / law.holds.sum())
-            self._follow(everyone, chosen, times, np.zeros((paths, len(own))))
+            self._follow(everyone, chosen, times, np.zeros((paths, len(opening))))
         else:
-            self.course.values[rows] = own
-            self._match(everyone, law.cells.of(own[None]).repeat(paths), times)
+            self.ahead.values[rows] = opening
+            self._match(everyone, law.cells.of(opening[None]).repeat(paths), times)
 
     def renew(self, paths: np.ndarray) -> None:
-        law, times, sources = self.law, self.course.end_of(paths), self.sources[self.course.rows[paths]]
+        law, times, sources = self.law, self.ahead.end_of(paths), self.sources[self.ahead.rows[paths]]
         self.since[paths] = np.where(self.matched[paths], self.since[paths], times - law.holds[sources])
         on = sources + 1 < law.record.stops[sources]
         self._follow(paths[on], sources[on] + 1, times[on], law.persistence[-1] * self._excess(paths[on], sources[on]))
@@ -198,31 +198,31 @@ class Following:
     def react(self, events: Events) -> np.ndarray:
         law, paths = self.law, events.paths
         choices = self.rng.integers(_SIMILAR_EVENTS, size=len(paths))
-        chosen = law.similar[events.codes, law.cells.of_rows[self.sources[self.course.rows[paths]]], choices]
+        chosen = law.similar[events.codes, law.cells.of_rows[self.sources[self.ahead.rows[paths]]], choices]
         after = law.record.after[chosen]
         self._follow(paths, after, events.times, law.persistence[events.codes] * self._excess(paths, after - 1))
         return law.record.events.outcomes[chosen]
 
     def _excess(self, paths: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Of the paths' present values over those of these rows of the record."""
-        excess = self.course.values[self.course.rows[paths]] - self.law.record.values[sources]
+        excess = self.ahead.values[self.ahead.rows[paths]] - self.law.record.values[sources]
         return np.where(np.isfinite(excess), excess, 0)
 
     def _follow(self, paths: np.ndarray, firsts: np.ndarray, times: np.ndarray, excess: np.ndarray) -> None:
-        course, record = self.course, self.law.record
+        ahead, record = self.ahead, self.law.record
         sizes = np.minimum(record.stops[firsts] - firsts, self.room)
         owners, steps = np.nonzero(np.arange(self.room) < sizes[:, None])
         rows, sources = paths[owners] * self.room + steps, firsts[owners] + steps
         values = excess.take(owners, 0)
         values *= self.fading.take(steps, 0)
         values += record.values.take(sources, 0)
-        course.values[rows] = values.clip(self.lows, self.highs, out=values)
-        course.ends[rows], self.sources[rows] = record.ends[sources], sources
-        course.rows[paths], course.stops[paths] = paths * self.room, paths * self.room + sizes
-        course.shifts[paths], self.matched[paths] = times - record.starts[firsts], False
+        ahead.values[rows] = values.clip(self.lows, self.highs, out=values)
+        ahead.ends[rows], self.sources[rows] = record.ends[sources], sources
+        ahead.rows[paths], ahead.stops[paths] = paths * self.room, paths * self.room + sizes
+        ahead.shifts[paths], self.matched[paths] = times - record.starts[firsts], False
 
     def _match(self, paths: np.ndarray, cells: np.ndarray, times: np.ndarray) -> None:
-        course, rows = self.course, self.course.rows[paths]
+        ahead, rows = self.ahead, self.ahead.rows[paths]
         self.sources[rows], left = self.law.match(cells, self.since[paths], times, self.rng)
-        course.stops[paths], course.shifts[paths] = rows + 1, times + left - course.ends[rows]
+        ahead.stops[paths], ahead.shifts[paths] = rows + 1, times + left - ahead.ends[rows]
         self.matched[paths] = True

@@ -93,5 +93,5 @@ def as_floats(columns: Sequence[Column], rows: pd.DataFrame, place: str = "The e
 
 
 def as_frame(columns: Sequence[Column], table: np.ndarray) -> pd.DataFrame:
-    values = {column.name: column.decode(own) for column, own in zip(columns, table.T, strict=True)}
+    values = {column.name: column.decode(numbers) for column, numbers in zip(columns, table.T, strict=True)}
     return pd.DataFrame(values, index=pd.RangeIndex(len(table)))

@@ -17,7 +17,7 @@ _CAPACITY = 1 << 21  # leaves room for a crowded tick. Memory that is never writ
 
 
 class Draws(NamedTuple):
-    """rows: of the course. picks: from the pool of outcomes. waiting_*: room for events that are still to come."""
+    """rows: of the covariates ahead. picks: from the pool of outcomes. waiting_*: room for events still to come."""
 
     paths: np.ndarray
     times: np.ndarray
@@ -50,7 +50,7 @@ def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *mod
     if count == CROWDED:
         raise SimulationError(f"The model explodes: it drew over {_CAPACITY - BATCH:,} events at once.")
     covariates, outcomes = (
-        paths.course.values.take(draws.rows[:count], 0),
+        paths.ahead.values.take(draws.rows[:count], 0),
         paths.pool.values.take(draws.picks[:count], 0),
     )
     return Events(

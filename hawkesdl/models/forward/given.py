@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hawkesdl.models.forward.interface import Course, Events, Present
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Present
 
 
 @dataclass(eq=False)
 class Fixed:
-    """Surroundings whose course is laid out to the end of time."""
+    """A covariate process that is laid out to the end of time."""
 
-    course: Course
+    ahead: CovariatePaths
     reacts: bool = False
 
     def renew(self, paths: np.ndarray) -> None:
-        raise AssertionError("The last row of a fixed course never ends.")
+        raise AssertionError("The last row of fixed covariates never ends.")
 
     def react(self, events: Events) -> None:
         """Events change nothing here."""
@@ -35,7 +35,7 @@ class GivenPath:
         else:
             values = np.vstack([self.values[:1] if present.values is None else present.values, self.values])
         ends = np.append(self.times[first:], np.inf)
-        return Fixed(Course(values, ends, np.zeros(paths, np.intp), np.full(paths, len(ends)), np.zeros(paths)))
+        return Fixed(CovariatePaths(values, ends, np.zeros(paths, np.intp), np.full(paths, len(ends)), np.zeros(paths)))
 
 
 def held(present: Present, paths: int, rng: np.random.Generator) -> Fixed:

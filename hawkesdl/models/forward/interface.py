@@ -1,6 +1,6 @@
 """What a model answers one event at a time, and what moves its covariates meanwhile.
 
-A path is one course of events. All that a model remembers of it is a state: one row of floats, of a fixed size.
+A path is one sequence of events. All that a model remembers of it is a state: one row of floats, of a fixed size.
 """
 
 from dataclasses import dataclass
@@ -61,7 +61,9 @@ class Reads:
 
     def events(self, frame: pd.DataFrame) -> Events:
         """The rows of `frame`, as the events of path 0."""
-        frame = frame.assign(**{own.name: np.nan for own in self.outcomes if own.optional and own.name not in frame})
+        frame = frame.assign(
+            **{column.name: np.nan for column in self.outcomes if column.optional and column.name not in frame}
+        )
         covariates, outcomes = (as_floats(columns, frame) for columns in (self.covariates, self.outcomes))
         return Events(
             np.zeros(len(frame), np.intp), np.array(frame["time"], float), self.codes(frame), covariates, outcomes
@@ -94,7 +96,7 @@ class Clock(NamedTuple):
         return self.anchor + self.tick * np.ceil((times - self.anchor) / self.tick - 1e-9) if self.tick else times
 
 
-class Course(NamedTuple):
+class CovariatePaths(NamedTuple):
     """The covariates ahead. Path p has `values[rows[p]]` until `ends[rows[p]] + shifts[p]`, and then the next row's.
 
     It runs out before the row `stops[p]`.
@@ -120,21 +122,21 @@ class Pool(NamedTuple):
     @classmethod
     def of(cls, events: Events, classes: int) -> "Pool":
         """A class with no events draws from those of all classes."""
-        own = [events.outcomes[events.codes == code] for code in range(classes)]
-        parts = [values if len(values) else events.outcomes[-1000:] for values in own]
+        by_class = [events.outcomes[events.codes == code] for code in range(classes)]
+        parts = [values if len(values) else events.outcomes[-1000:] for values in by_class]
         return cls(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))
 
 
 class Paths(NamedTuple):
     """Paths on their way from `now` to `until`. singly: each stops after its next event, or that event's tick.
 
-    provisional: they also leave that event out of their past, since the surroundings will settle its outcomes.
+    provisional: they also leave that event out of their past, since the covariate process will settle its outcomes.
     """
 
     states: np.ndarray
     now: np.ndarray
     until: np.ndarray
-    course: Course
+    ahead: CovariatePaths
     pool: Pool
     clock: Clock
     singly: bool
@@ -159,21 +161,21 @@ class Stepper(Protocol):
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         """Move the paths on, and add the events that come to their past. Only a model of time can.
 
-        A path may stop short, and stops where its course runs out. Its `now` and its row say how far it came.
+        A path may stop short, and stops where its covariates run out. Its `now` and its row say how far it came.
         """
 
 
-class Surroundings(Protocol):
+class CovariateProcess(Protocol):
     """The future of the covariates on each path. reacts: it depends on the events that are drawn."""
 
-    course: Course
+    ahead: CovariatePaths
     reacts: bool
 
     def renew(self, paths: np.ndarray) -> None:
-        """Lay out more of the course of these paths, which has run out."""
+        """Lay out more covariates for these paths, whose rows have run out."""
 
     def react(self, events: Events) -> np.ndarray | None:
-        """Change the course after these events. Any outcomes returned take the place of theirs."""
+        """Change the covariates after these events. Any outcomes returned take the place of theirs."""
 
 
 class Present(NamedTuple):
@@ -191,4 +193,4 @@ class Present(NamedTuple):
 class Law(Protocol):
     """How covariates move."""
 
-    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> Surroundings: ...
+    def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> CovariateProcess: ...

@@ -38,8 +38,8 @@ class Observation:
             0 * edges if table.states is None else table.window_edges(states),
         )
         for index, (label, start, end) in enumerate(table.windows[["window", "start", "end"]].itertuples(index=False)):
-            own, held = events.take(slice(*edges[index : index + 2])), slice(*rows[index : index + 2])
-            yield cls(label, start, end, tick, own, changes[held], values[held], between, table.states_sampled)
+            in_window, held = events.take(slice(*edges[index : index + 2])), slice(*rows[index : index + 2])
+            yield cls(label, start, end, tick, in_window, changes[held], values[held], between, table.states_sampled)
 
     @property
     def first_time(self) -> float:

@@ -1,4 +1,4 @@
-"""The one sampler. It moves many paths of any model of time on together, in any surroundings."""
+"""The one sampler. It moves many paths of any model of time on together, under any covariate process."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawkesdl.errors import SimulationError
-from hawkesdl.models.forward.interface import Clock, Events, Paths, Pool, Stepper, Surroundings
+from hawkesdl.models.forward.interface import Clock, CovariateProcess, Events, Paths, Pool, Stepper
 
 # A model explodes once its paths have this many times the events of the training rate, plus an allowance for a burst.
 _RUNAWAY = 30
@@ -33,7 +33,7 @@ class CovariateChanges(NamedTuple):
 class Sampler:
     """states: a row for each path, which it changes in place. rate: of the training events, per second.
 
-    changes: if a list is given, the course that the covariates take is added to it.
+    changes: if a list is given, the values that the covariates take are added to it.
     """
 
     def __init__(
@@ -41,60 +41,60 @@ class Sampler:
         stepper: Stepper,
         states: np.ndarray,
         start: float,
-        surroundings: Surroundings,
+        process: CovariateProcess,
         pool: Pool,
         clock: Clock,
         rate: float,
         rng: np.random.Generator,
         changes: list[CovariateChanges] | None = None,
     ) -> None:
-        self.stepper, self.surroundings, self.rate, self.rng, self.changes = stepper, surroundings, rate, rng, changes
+        self.stepper, self.process, self.rate, self.rng, self.changes = stepper, process, rate, rng, changes
         self.start, self.counts = float(clock.floor(start)), np.zeros(len(states), np.intp)
         now = np.full(len(states), self.start)
-        provisional = surroundings.reacts and bool(stepper.reads.outcomes)
-        self.paths = Paths(states, now, now.copy(), surroundings.course, pool, clock, surroundings.reacts, provisional)
+        provisional = process.reacts and bool(stepper.reads.outcomes)
+        self.paths = Paths(states, now, now.copy(), process.ahead, pool, clock, process.reacts, provisional)
 
     def advance(self, until: float) -> Iterator[Events]:
         """The events up to `until`, a batch at a time. Each path's come in order."""
-        paths, course = self.paths, self.paths.course
+        paths, ahead = self.paths, self.paths.ahead
         paths.until[:] = paths.clock.floor(until)
         while len(moving := np.flatnonzero(~paths.clock.reached(paths.now, paths.until))):
-            last = moving[course.rows[moving] + 1 == course.stops[moving]]
-            ends = paths.clock.floor(course.end_of(last) - 1e-3 * paths.clock.tick)  # if in doubt, it has run out
+            last = moving[ahead.rows[moving] + 1 == ahead.stops[moving]]
+            ends = paths.clock.floor(ahead.end_of(last) - 1e-3 * paths.clock.tick)  # if in doubt, it has run out
             if len(spent := last[paths.clock.reached(paths.now[last], ends)]):
-                self.surroundings.renew(spent)
+                self.process.renew(spent)
             if len((events := self._draw(moving)).times):
                 self._check(events, until)
                 yield events
 
     def add(self, events: Events) -> Events:
-        """Put in events of one's own, at the time that the paths have reached. The surroundings react to them."""
-        if self.surroundings.reacts and (outcomes := self.surroundings.react(events)) is not None:
+        """Put in events of one's own, at the time that the paths have reached. The covariates react to them."""
+        if self.process.reacts and (outcomes := self.process.react(events)) is not None:
             events = events._replace(outcomes=outcomes)
         self.stepper.update(self.paths.states, events)
         return events
 
     def _draw(self, moving: np.ndarray) -> Events:
         paths = self.paths
-        now, rows = paths.now[moving], paths.course.rows[moving]
+        now, rows = paths.now[moving], paths.ahead.rows[moving]
         events = self.stepper.draw(paths, self.rng)
         if self.changes is not None:
             self.changes.append(self._passed(moving, now, rows))
         if paths.provisional and len(events.times):
             return self.add(events)
         if paths.singly and len(events.times):
-            self.surroundings.react(events)
+            self.process.react(events)
         return events
 
     def _passed(self, moving: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> CovariateChanges:
-        """The rows of the course that these paths have been through, since the rows `firsts` at the times `starts`."""
-        course = self.paths.course
-        sizes = course.rows[moving] - firsts + 1
+        """The rows of covariates that these paths have been through, since the rows `firsts` at the times `starts`."""
+        ahead = self.paths.ahead
+        sizes = ahead.rows[moving] - firsts + 1
         openings, paths = sizes.cumsum() - sizes, moving.repeat(sizes)
         rows = np.arange(len(paths)) + (firsts - openings).repeat(sizes)
-        times = np.maximum(self.paths.clock.floor(course.ends[rows - 1] + course.shifts[paths]), starts.repeat(sizes))
+        times = np.maximum(self.paths.clock.floor(ahead.ends[rows - 1] + ahead.shifts[paths]), starts.repeat(sizes))
         times[openings] = starts
-        return CovariateChanges(paths, times, course.values[rows]).without_repeats()
+        return CovariateChanges(paths, times, ahead.values[rows]).without_repeats()
 
     def _check(self, events: Events, until: float) -> None:
         self.counts += np.bincount(events.paths, minlength=len(self.counts))

@@ -35,12 +35,12 @@ class StateCells:
 
     def _placed(self, values: np.ndarray) -> np.ndarray:
         axes = []
-        for own, known, categorical in zip(values.T, self._sorted.T, self._categorical, strict=True):
+        for column, known, categorical in zip(values.T, self._sorted.T, self._categorical, strict=True):
             if categorical:
-                axes += [own == level for level in range(min(_MOST_LEVELS, int(known[-1]) + 1))]
+                axes += [column == level for level in range(min(_MOST_LEVELS, int(known[-1]) + 1))]
             else:  # a missing value sorts last, and lies apart from the numbers
-                ranks = np.searchsorted(known, own) + np.searchsorted(known, own, side="right")
-                axes.append(ranks / (2 * len(known)) + np.isnan(own))
+                ranks = np.searchsorted(known, column) + np.searchsorted(known, column, side="right")
+                axes.append(ranks / (2 * len(known)) + np.isnan(column))
         return np.column_stack(axes).astype(np.float32)
 
 

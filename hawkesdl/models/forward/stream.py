@@ -134,19 +134,19 @@ class Stream:
         return seconds
 
     def _set_covariates(self, given: Any) -> None:
-        self._predicted_at, own = math.nan, self._covariates
+        self._predicted_at, row = math.nan, self._covariates
         if self._numeric:
             try:
-                if type(given) is np.ndarray and given.shape == own.shape:
-                    own[...] = given
+                if type(given) is np.ndarray and given.shape == row.shape:
+                    row[...] = given
                 else:
-                    self._pack(own, 0, *(self._named(given) if hasattr(given, "keys") else given))
-                if _all_finite(own):
+                    self._pack(row, 0, *(self._named(given) if hasattr(given, "keys") else given))
+                if _all_finite(row):
                     return
             except (KeyError, TypeError, ValueError, OverflowError, struct.error):
                 pass  # the slow way names the fault
         for position, value in enumerate(self._in_order(given)):
-            own[position] = self._reads.covariates[position].number(value)
+            row[position] = self._reads.covariates[position].number(value)
 
     def _in_order(self, given: Any) -> list[Any]:
         if isinstance(given, pd.DataFrame):
@@ -170,10 +170,10 @@ class Stream:
     def _code_of(self, label: object, mark: object) -> int:
         """For labels that are spelt otherwise, such as 1.0 for 1, and for a mark that the model does not read."""
         classes = self._reads.classes
-        kind, own = label_of(label), label_of(mark)
+        kind, mark_label = label_of(label), label_of(mark)
         if kind not in map(str, classes.types):
             raise DataError(f"The model knows no type {label!r}. {suggestion(label, classes.types)}")
-        if (code := self._codes.get((kind, own if classes.marks else "None"))) is None:
+        if (code := self._codes.get((kind, mark_label if classes.marks else "None"))) is None:
             marks = [known for (other, known) in self._codes if other == kind]
             raise DataError(f"The model knows no mark {mark!r} of the type {label!r}. {suggestion(mark, marks)}")
         return code

@@ -20,25 +20,25 @@ _NEGLIGIBLE = 1e-30  # in a state, where it would fade on into slow subnormal nu
 @compiled
 def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
     """Returns how many events it wrote into `draws`."""
-    machine, course, pool, clock, count = held.value, paths.course, paths.pool, paths.clock, 0
+    machine, ahead, pool, clock, count = held.value, paths.ahead, paths.pool, paths.clock, 0
     memory, at = machine.program.memory, machine.layout
     state, shares = memory[at.state : at.state + paths.states.shape[1]], memory[at.shares : at.shares + at.classes]
     first_length = length = 0.0  # of the stretch just after an event, and of the next one
     for path in range(len(paths.now)):
-        now, row, fresh = paths.now[path], course.rows[path], True
+        now, row, fresh = paths.now[path], ahead.rows[path], True
         if not now + STATE_LAG * clock.tick < paths.until[path] or count >= BATCH:
             continue
         copy(paths.states[path], state)
         while now + STATE_LAG * clock.tick < paths.until[path] and count < BATCH:
-            change = _floor(clock, course.ends[row] + course.shifts[path])
+            change = _floor(clock, ahead.ends[row] + ahead.shifts[path])
             if change <= now + STATE_LAG * clock.tick:
-                if row + 1 == course.stops[path]:
+                if row + 1 == ahead.stops[path]:
                     break
                 row, fresh = row + 1, True
                 continue
             start, earlier = _floor(clock, now + clock.tick), count
             if fresh:
-                copy(course.values[row], memory[at.covariates :])
+                copy(ahead.values[row], memory[at.covariates :])
                 run(machine, 0, at.after_prepare)
             after_event, end = start - state[0] <= 1.5 * clock.tick, max(start, min(change, paths.until[path]))
             bound, stop, length = _stretch(machine, clock, start, end, first_length if after_event else length)
@@ -77,7 +77,7 @@ def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generat
             if fresh and paths.singly:
                 break
         copy(state, paths.states[path])
-        paths.now[path], course.rows[path] = now, row
+        paths.now[path], ahead.rows[path] = now, row
     return count
 
 

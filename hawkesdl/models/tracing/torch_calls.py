@@ -19,17 +19,24 @@ from hawkesdl.models.tracing.traced import Traced, example_of, linear, record, s
 
 _TOLERANCE = 1e-3
 
+
+def _names(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 # These only rearrange their first argument, so they are run on its slots.
-_MOVES = """T mT cat chunk clone column_stack concat concatenate contiguous data detach diag diag_embed diagonal dropout
-expand expand_as flatten flip gather getitem hstack index_select movedim narrow pad permute repeat repeat_interleave
-reshape reshape_as roll select split squeeze stack t tensor_split tile transpose tril triu unbind unflatten unfold
-unsqueeze view view_as vstack"""
+_MOVES = _names(
+    "T mT cat chunk clone column_stack concat concatenate contiguous data detach diag diag_embed diagonal dropout "
+    "expand expand_as flatten flip gather getitem hstack index_select movedim narrow pad permute repeat "
+    "repeat_interleave reshape reshape_as roll select split squeeze stack t tensor_split tile transpose tril triu "
+    "unbind unflatten unfold unsqueeze view view_as vstack"
+)
 # These are affine, so their matrix is read off from what they give for each unit vector.
-_AFFINE = "adaptive_avg_pool1d avg_pool1d batch_norm conv1d cumsum diff index_add"
-_CASTS = "bool cpu double float int long to type type_as"
-_WRITES = "copy fill setitem"
-_SHAPES_ONLY = "empty_like full_like new_empty new_full new_ones new_tensor new_zeros ones_like zeros_like"
-_READS_VALUES = "allclose array bool equal float index int item numpy tolist"
+_AFFINE = _names("adaptive_avg_pool1d avg_pool1d batch_norm conv1d cumsum diff index_add")
+_CASTS = _names("bool cpu double float int long to type type_as")
+_WRITES = _names("copy fill setitem")
+_SHAPES_ONLY = _names("empty_like full_like new_empty new_full new_ones new_tensor new_zeros ones_like zeros_like")
+_READS_VALUES = _names("__array__ __bool__ __float__ __index__ __int__ allclose equal item numpy tolist")
 
 
 class Untraceable(Exception):
@@ -83,9 +90,8 @@ class _Recorder(TorchFunctionMode):
     def __init__(self, table: Table, device: torch.device, checks: bool) -> None:
         super().__init__()
         self.table, self.device, self.checks = table, device, checks
-        self._twins: dict[
-            int, tuple[Tensor, Tensor | Untraceable]
-        ] = {}  # the tensor is kept too, lest another take its id
+        # By id. The tensor is kept too, lest another take that id.
+        self._twins: dict[int, tuple[Tensor, Tensor | Untraceable]] = {}
 
     def trace(self, function: Callable[..., Any], arguments: Any) -> Any:
         tensors = mapped(lambda array: torch.tensor(example_of(array), device=self.device), arguments)
@@ -101,19 +107,19 @@ class _Recorder(TorchFunctionMode):
             return func(*args, **kwargs)
         full_name = (func.__self__ if func.__name__ == "__get__" else func).__name__
         name = full_name.strip("_")
-        if name in _READS_VALUES.split() and (full_name != name or name not in _CASTS.split()):
+        if full_name in _READS_VALUES:
             raise Untraceable("a branch on a tensor's values")
         arrays, named = mapped(self._array, args), {key: mapped(self._array, value) for key, value in kwargs.items()}
-        if name in _WRITES.split():
+        if name in _WRITES:
             self._twins[id(args[0])] = args[0], self._twin(args[0])  # before it changes
         result = func(*args, **kwargs)
         changed = [args[0]] if name == "setitem" else [leaf for leaf in leaves(result) if isinstance(leaf, Tensor)]
-        if not changed or name in _SHAPES_ONLY.split() or (name in _CASTS.split() and result is args[0]):
+        if not changed or name in _SHAPES_ONLY or (name in _CASTS and result is args[0]):
             return result
         try:
-            if name in _WRITES.split():
+            if name in _WRITES:
                 self._write(*args)
-            elif name in _MOVES.split() and not (name == "getitem" and self._depends(args[1])):
+            elif name in _MOVES and not (name == "getitem" and self._depends(args[1])):
                 self._move(name, func, args, kwargs, changed)
             else:
                 self._compute(changed, self._results(name, func, arrays, named, changed[0]))
@@ -137,11 +143,11 @@ class _Recorder(TorchFunctionMode):
             self._compare(result)
 
     def _results(self, name: str, func: Any, arrays: Any, named: Any, like: Tensor) -> Any:
-        if name in _CASTS.split():
+        if name in _CASTS:
             return arrays[0].astype(_as_array(like).dtype) if isinstance(arrays[0], Traced) else arrays[0]
         if name == "getitem":
             return Traced(self.table, slots_of(self.table, arrays[0]), arrays[0].dtype)[arrays[1]]
-        if name in _AFFINE.split():
+        if name in _AFFINE:
             return _affine(func, [arrays, list(named.values())], list(named)).reshape(like.shape)
         return FUNCTIONS[name](*arrays, **named)
 

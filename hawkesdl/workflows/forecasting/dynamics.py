@@ -117,8 +117,8 @@ class Dynamics:
                 f"The pasts of {paths:,} paths would take {1e-9 * paths * state.nbytes:.3g} GB of memory. Ask for at "
                 f"most {MAX_VALUES // state.size:,} paths or windows."
             )
-        states, surroundings = np.tile(state, (paths, 1)), law(present, paths, rng)
-        return Sampler(self.stepper, states, present.time, surroundings, self.pool, clock, self.rate, rng, changes)
+        states, process = np.tile(state, (paths, 1)), law(present, paths, rng)
+        return Sampler(self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes)
 
     def _learned_from(self, what: str) -> EventTable:
         if self.training is None or not len(self.training):
