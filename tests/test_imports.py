@@ -5,12 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 import grimp
 import pytest
 
-UNCHECKED = ("hawkesdl.learners.",)
-
 
 def test_no_files_import_one_another_in_a_circle():
     graph = grimp.build_graph("hawkesdl", cache_dir=None)
-    modules = [module for module in graph.modules if not module.startswith(UNCHECKED)]
+    modules = graph.modules
     try:
         TopologicalSorter({module: graph.find_modules_directly_imported_by(module) for module in modules}).prepare()
     except CycleError as error:

@@ -97,6 +97,10 @@ class Contrast(ABC):
         """How much each row matters, in events."""
 
     @abstractmethod
+    def centroid_weights(self, events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+        """How much each row's inputs count, when rows are added up into one."""
+
+    @abstractmethod
     def variance_of_counts(self, poisson: np.ndarray, rates: np.ndarray, trials: np.ndarray) -> np.ndarray:
         """Of counts about `rates` that were estimated from `trials`, given the variance of Poisson counts."""
 
@@ -141,6 +145,9 @@ class RatioContrast(Contrast):
     def importance(self, batch: Batch) -> Tensor:
         return batch.counts.sum((0, 1)).double()
 
+    def centroid_weights(self, events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+        return events
+
     def variance_of_counts(self, poisson: np.ndarray, rates: np.ndarray, trials: np.ndarray) -> np.ndarray:
         return poisson * ((1 - rates) * trials / (trials - 1).clip(1))
 
@@ -179,6 +186,10 @@ class IntensityContrast(Contrast):
         """A long quiet stretch matters as much as a short busy one."""
         events, exposure = batch.counts.sum((0, 1)).double(), _exposure(batch)
         return events + exposure.sum((0, 1)) / exposure.sum() * events.sum()
+
+    def centroid_weights(self, events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+        """Exposure places the centroid, so that events do not pull it towards themselves."""
+        return at_risk + 1e-6 * at_risk.mean() * events
 
     def variance_of_counts(self, poisson: np.ndarray, rates: np.ndarray, trials: np.ndarray) -> np.ndarray:
         return poisson

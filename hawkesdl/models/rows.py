@@ -44,9 +44,7 @@ class Rows:
         def total(values: np.ndarray) -> np.ndarray:
             return np.bincount(groups, values, size)
 
-        events = self.counts.sum(0)
-        # Exposure places an intensity head's centroid, so that events do not pull it towards themselves.
-        pull = events if self.exposure is None else self.exposure + 1e-6 * self.exposure.mean() * events
+        pull = self.contrast.centroid_weights(self.counts.sum(0), self.at_risk)
         weight = total(pull).clip(1e-30)
         inputs = np.array([total(values * pull) / weight for values in self.inputs], np.float32).reshape(-1, size)
         fold = np.empty(size, np.int8)
