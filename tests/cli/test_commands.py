@@ -58,6 +58,12 @@ def test_a_command_imports_only_what_it_needs(line, needless):
     assert modules_after(line) & needless == set()
 
 
+def test_torch_waits_for_a_learner_that_needs_it():
+    script = "import sys, hawkesdl.learners.hawkes.learner; from hawkesdl import *; print('torch' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["False"]
+
+
 def test_simulate_fit_predict(command):
     command("simulate --horizon 40")
     printed = command("fit --method one-step --learner linear --seed 3 --json")

@@ -17,7 +17,6 @@ from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before
 from hawkesdl.events.table import OUTCOME_PREFIX, Observed
-from hawkesdl.learners.recurrent.features import outcomes_to_read
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
@@ -152,6 +151,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
         dataset = inputs.with_derived(dataset, model.named_covariates, config.ingest.model_dump() | dataset.facts)
         history = _history_for(dataset, model, config.history)
         if learner.learns_history:
+            from hawkesdl.learners.recurrent.features import outcomes_to_read  # no other learner pays for its imports
+
             history = HistorySettings(enabled=False)
             outcomes = outcomes_to_read(before(dataset, cut), model.outcomes, config.history.weights)
             model = model.model_copy(update={"outcomes": outcomes})
