@@ -368,3 +368,12 @@ def test_the_command_writes_a_run_that_has_a_report(excited, tmp_path, monkeypat
     counted = paths.groupby("origin").size() / 50
     np.testing.assert_allclose(table.query("horizon == 10")["expected"], counted)
     assert set(hawkesdl.report("f").tables) == {"calibration", "fan", "rates"}
+
+
+@pytest.mark.parametrize("at", [None, 50, 95])
+def test_a_pooled_window_that_the_holdout_cuts_is_forecast_once(at):
+    random = np.random.default_rng(0)
+    sources = {name: pd.DataFrame({"time": np.sort(random.uniform(0, 100, 200))}) for name in "ab"}
+    table = hawkesdl.forecast(hawkesdl.fit(sources, learner="hawkes"), horizon=1, at=at, paths=2).table
+    assert table["window"].tolist() == ["a", "b"]
+    assert table["origin"].tolist() == pytest.approx([at or events["time"].max() for events in sources.values()])

@@ -12,7 +12,7 @@ from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Label
 from hawkesdl.events.ordering import follow_one_another
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import HELD_OUT, SOURCES, EventTable
 from hawkesdl.models.forward.given import GivenPath, held
 from hawkesdl.models.forward.interface import Law
 from hawkesdl.models.forward.observation import Observation
@@ -96,6 +96,8 @@ def observations(tables: list[EventTable], dynamics: Dynamics) -> list[Observati
     pasts: dict[Label, Observation] = {}
     for table in tables:
         for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick):
+            if SOURCES in table.facts:  # the held-out part of a pooled window repeats the earlier part
+                past = replace(past, window=str(past.window).removesuffix(HELD_OUT))
             if past.window not in pasts or len(past.events.times) >= len(pasts[past.window].events.times):
                 pasts[past.window] = past
     return list(pasts.values())
