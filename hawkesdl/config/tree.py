@@ -19,7 +19,7 @@ from hawkesdl.config.overrides import (
 from hawkesdl.config.packaged import find_config, packaged_configs
 from hawkesdl.config.sweep_settings import SweepSettings
 from hawkesdl.config.yaml_text import MAX_BYTES, format_yaml, parse_yaml
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.events.settings import HistorySettings, ReadSettings
 from hawkesdl.learners.settings import NetworkSettings, TrainingSettings
 from hawkesdl.markets.settings import IngestSettings
@@ -77,6 +77,7 @@ class Config(Settings):
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 # Where a setting comes from, if not from the user: a packaged config, or an earlier run.
 Origin = Literal["packaged", "run"]
+_PACKAGED = "packaged_settings"
 
 
 def load_config(source: ConfigSource = None, overrides: Overrides = None, **flags: Any) -> Config:
@@ -138,11 +139,25 @@ def setting_origins(source: ConfigSource, overrides: Overrides = None, **flags: 
     if path.resolve() in (packaged.resolve() for packaged in packaged_configs().values()):
         origins = {key: "packaged" for key, _ in dotted(read_config(path))}
     elif path.name == store.CONFIG and path.with_name(store.RECORD).exists():
-        origins = {key: "run" for key, _ in dotted(values)}
+        packaged = _recorded_as_packaged(path.parent)
+        origins = {key: "packaged" if (key, value) in packaged.items() else "run" for key, value in dotted(values)}
     elif "extends" in values:
         base = find_config(str(values["extends"]), path.parent)
         origins = setting_origins(base, dict(dotted(values)))
     return unwritten(origins, parse_overrides(overrides) | flag_changes(flags))
+
+
+def packaged_record(config: Config, origins: Mapping[str, Origin]) -> dict[str, Any]:
+    """For the record of a run of several learners, which do not all read a packaged config's network."""
+    network = dotted(config.network.model_dump(mode="json"), "network.")
+    return {_PACKAGED: {key: value for key, value in network if origins.get(key) == "packaged"}}
+
+
+def _recorded_as_packaged(folder: Path) -> dict[str, Any]:
+    try:
+        return as_section(store.read_record(folder).get(_PACKAGED))
+    except RunError:  # its config may still be whole
+        return {}
 
 
 def unwritten(origins: Mapping[str, Origin], changes: Mapping[str, Any]) -> dict[str, Origin]:

@@ -5,7 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
-from hawkesdl.config.tree import FIT_SECTIONS, Config, ConfigSource, load_config, setting_origins, write_config
+from hawkesdl.config.tree import (
+    FIT_SECTIONS,
+    Config,
+    ConfigSource,
+    load_config,
+    packaged_record,
+    setting_origins,
+    write_config,
+)
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
@@ -79,6 +87,7 @@ def compare(
             "parent": dataset.run and str(dataset.run.path),
             "inputs": dataset.inputs,
             "facts": dataset.facts,
+            **packaged_record(settings, origins),
         }
     return replace(result, run=store.open_run(draft.path))
 

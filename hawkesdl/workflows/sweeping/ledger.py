@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from hawkesdl.config.tree import FIT_SECTIONS, write_config
+from hawkesdl.config.tree import FIT_SECTIONS, packaged_record, write_config
 from hawkesdl.errors import RunError
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import replacing
@@ -115,7 +115,7 @@ def held_run(study: Study, identity: dict[str, Any], label: str, out: store.Out)
             write_config(study.config, draft.folder, *FIT_SECTIONS, "evaluation", "sweep")
             inputs = {file: digest for dataset in study.datasets.values() for file, digest in dataset.inputs.items()}
             draft.record |= {"seeds": {"root": study.config.seed}, "parent": study.parent, "inputs": inputs}
-            draft.record["identity"] = identity
+            draft.record |= {"identity": identity} | packaged_record(study.config, study.origins)
             draft.record["sweep"] = study.config.sweep.model_dump(exclude={"scheduler"})
         run = draft.path
     with reopened(run, "sweep") as held:

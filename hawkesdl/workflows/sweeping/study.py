@@ -64,6 +64,7 @@ class Study:
     cells: list[Cell]
     datasets: dict[str, Dataset]
     parent: str | None
+    origins: Mapping[str, Origin]
 
     def identity(self) -> dict[str, Any]:
         """Everything that a row depends on, by dotted key. Jobs, scheduler and replicates are not among it."""
@@ -127,7 +128,7 @@ def plan_study(
         config = inputs.naming_source(config, only, data, states).changed({"simulation": None})
         parent = None if only.run is None else str(only.run.path)
     datasets = {source: replace(dataset, run=None) for source, dataset in datasets.items()}
-    return Study(config, named(grid), cells, datasets, parent)
+    return Study(config, named(grid), cells, datasets, parent, origins)
 
 
 def _with_settings_as_read(cells: list[Cell], grid: Grid, origins: Mapping[str, Origin], marked: bool) -> list[Cell]:

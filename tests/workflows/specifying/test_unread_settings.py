@@ -8,11 +8,12 @@ import pytest
 from torch import nn
 
 import hawkesdl
-from hawkesdl.config.tree import load_config
+from hawkesdl.config.tree import load_config, setting_origins
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.learners.registry import LEARNERS
 from hawkesdl.learners.training import workers
 from hawkesdl.workflows.specifying.unread_settings import setting_defaults, unread_settings
+from hawkesdl.workflows.sweeping.ledger import held_run
 from hawkesdl.workflows.sweeping.study import plan_study
 
 
@@ -194,6 +195,20 @@ def test_cells_may_share_a_setting_that_some_read_but_none_varies_one_that_it_do
         widths(learners | {"network.width": [4, 8]})
     with pytest.raises(ConfigError, match=r"network\.width would change nothing"):
         widths({"model.learner": ["linear", "hawkes"]}, width=8)
+
+
+def test_a_sweeps_saved_config_gives_each_cell_what_the_packaged_one_did(tmp_path):
+    def widths(source):
+        grid = {"model.learner": ["network", "recurrent"]}
+        study = plan_study(load_config(source), grid, WITH_STATES, None, setting_origins(source))
+        return study, [cell.config.network.width for cell in study.cells]
+
+    study, first = widths("robustness")
+    with held_run(study, study.identity(), "sweep", tmp_path / "sweep"):
+        saved = tmp_path / "sweep" / "config.yaml"
+    assert widths(saved)[1] == first == [64, None]
+    saved.write_text(saved.read_text().replace("width: 64", "width: 16"))
+    assert widths(saved)[1] == [16, 16]
 
 
 def test_a_comparison_refuses_a_setting_that_none_of_its_models_reads():
