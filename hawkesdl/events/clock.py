@@ -167,9 +167,12 @@ class Stamping(Settings):
 
 
 def correction(
-    times: np.ndarray, edges: np.ndarray, tick: float, origin: np.datetime64 | None
+    times: np.ndarray, edges: np.ndarray, tick: float, origin: np.datetime64 | None, training: np.ndarray | None = None
 ) -> Grid | Weekdays | None:
-    """What moves `times` onto their clock, unless they are on it. It never changes the order of two times."""
+    """What moves `times` onto their clock, unless they are on it. It never changes the order of two times.
+
+    training: the rows that showed the clock, if not all did.
+    """
     if not tick or not len(times):
         return None
     ticks = positive_gaps(times, edges) / tick
@@ -183,7 +186,7 @@ def correction(
     windows = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     # Rounded, so that a part of the table gets the same times as the whole, and round times stay round.
     phases = (phases_of(times / tick, windows, len(edges) - 1) * 20).round() / 20
-    offsets = times / tick - phases[windows]
+    offsets = (times / tick - phases[windows])[slice(None) if training is None else training]
     if np.mean(np.abs(offsets - np.rint(offsets)) > _HALFWAY) > 0.02:
         # Finer times go to the tick that they are in, unless decimals cannot write it and its own times may fall short.
         return Grid(tick, np.zeros(len(phases)), _FLOAT_ERROR if round(tick, 6) == tick else 0.5)

@@ -1,6 +1,7 @@
 """From a user's table, in a file or in memory, to a checked event table."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TypeAlias
 
@@ -54,11 +55,13 @@ def read_events(
     settings: ReadSettings = _DEFAULTS,
     states: TableInput | None = None,
     windows: TableInput | None = None,
+    holdout: float | date | None = None,
 ) -> EventTable:
     """Read and check events, and put them in order.
 
     states: covariates over time. Each event takes those of the latest row strictly before it.
     windows: each window's `start` and `end`. By default `settings.windows`, or else they are inferred.
+    holdout: that of a fit, whose held-out events have no say in the clock.
     """
     table, place = _load(source, "The events", settings)
     check_column_map(table, place, settings)
@@ -81,7 +84,7 @@ def read_events(
     windows = settings.windows if windows is None else windows
     bounds = None if windows is None else _read_windows(windows, settings, clock)
     _label_windows_alike([frame, state_rows, bounds], place)
-    events = assemble(frame, state_rows, bounds, place, settings, clock.origin)
+    events = assemble(frame, state_rows, bounds, place, settings, clock.origin, holdout)
     if codes := [name for name in kept_as_written(events.frame) if name != "window"]:
         events.facts["labels_as_written"] = codes
     if clock.origin is not None:

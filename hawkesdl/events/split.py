@@ -16,6 +16,8 @@ from hawkesdl.events.table import SOURCES, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
+DEFAULT_HOLDOUT = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:

@@ -5,11 +5,23 @@ times keep to wins. A cycle in the rate also gathers times at one phase, so each
 """
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.events.clock import BUSINESS_DAY, DAY, HOUR, Weekdays, exact_step, phases_of, simplest_step, spread_ties
+from hawkesdl.events.clock import (
+    BUSINESS_DAY,
+    DAY,
+    HOUR,
+    Weekdays,
+    exact_step,
+    phases_of,
+    positive_gaps,
+    simplest_step,
+    spread_ties,
+)
+from hawkesdl.events.split import DEFAULT_HOLDOUT
 
 _YEAR = 365.2425 * DAY
 _CALENDAR_STEPS = (_YEAR / 12, _YEAR / 4, _YEAR)
@@ -27,8 +39,33 @@ _EVIDENCE = 20  # nats against chance
 _LEAST_WEEKDAYS = 40  # so many dates miss every weekend by chance once in a million tables
 
 
-def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None) -> float:
-    """The step of the coarsest clock that the events were read from, or 0."""
+def training_rows(
+    times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None, holdout: float | date | None
+) -> np.ndarray:
+    """The rows that are not held out, whether the windows are cut in their order or at one instant.
+
+    If those are too few to show a clock, all rows.
+    """
+    if isinstance(holdout, date) and origin is not None:
+        rows = np.flatnonzero(times < (np.datetime64(holdout) - origin) / np.timedelta64(1, "s"))
+    else:
+        share = 1 - (holdout if isinstance(holdout, int | float) else DEFAULT_HOLDOUT)
+        rows = np.arange(int(share * len(times)))
+        if len(edges) > 2:
+            rows = rows[times[rows] <= np.quantile(times, share)]
+    gaps = positive_gaps(times[rows], np.searchsorted(rows, edges))
+    return rows if len(gaps) >= _LEAST_WEEKDAYS else np.arange(len(times))
+
+
+def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None, training: np.ndarray) -> float:
+    """The step of the coarsest clock that the `training` rows were read from, or 0."""
+    tick = _coarsest_tick(times[training], np.searchsorted(training, edges))
+    many_days = tick == DAY and len(np.unique(times[training])) >= _LEAST_WEEKDAYS
+    # A clock of business days has no tick for a later event on a weekend.
+    return BUSINESS_DAY if many_days and origin is not None and Weekdays.since(origin).hold(times) else tick
+
+
+def _coarsest_tick(times: np.ndarray, edges: np.ndarray) -> float:
     written, stamps = exact_step(times, edges), _Stamps.sample(_before_joint_nudges(times, edges), edges)
     if not len(stamps.gaps):
         return written
@@ -48,9 +85,6 @@ def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None
             return float(step)
     if (period := _polling_period(stamps)) > 2 * written:
         return period
-    many_days = written == DAY and len(np.unique(stamps.times)) >= _LEAST_WEEKDAYS
-    if many_days and origin is not None and Weekdays.since(origin).hold(times):
-        return BUSINESS_DAY
     return written
 
 

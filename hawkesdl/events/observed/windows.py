@@ -1,6 +1,7 @@
 """Events, states and windows, each already cleaned, put together as one ordered table that says what was observed."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.between.states import doubt_about_states, just_earlier, with_states
 from hawkesdl.events.clock import BUSINESS_DAY, ON_TICK, Grid, Stamping, Weekdays, correction
-from hawkesdl.events.observed.clock_search import find_tick
+from hawkesdl.events.observed.clock_search import find_tick, training_rows
 from hawkesdl.events.observed.repeats import without_repeats
 from hawkesdl.events.observed.restarts import RESTARTING, restarting_columns
 from hawkesdl.events.observed.side_by_side import share_a_calendar
@@ -33,6 +34,7 @@ def assemble(
     place: str,
     settings: ObservationSettings,
     origin: np.datetime64 | None,
+    holdout: float | date | None,
 ) -> EventTable:
     """given: the windows' bounds. origin: the day whose midnight is time 0, if the times were dates or Unix times."""
     if given is not None and (settings.window_length or settings.window_start or settings.window_end):
@@ -41,10 +43,11 @@ def assemble(
         )
     events = _in_order(frame, states, given, place, settings)
     times, edges = events.frame["time"].to_numpy(), events.window_edges()
-    tick = find_tick(times, edges, origin) if settings.tick is None else settings.tick
+    training = training_rows(times, edges, origin, holdout)
+    tick = find_tick(times, edges, origin, training) if settings.tick is None else settings.tick
     events = _joined(replace(events, observed=Observed(tick=tick)), settings, place)
     shared = _shared_calendar(events, settings.shared_calendar, origin is not None)
-    clock = correction(times, edges, tick, origin)
+    clock = correction(times, edges, tick, origin, training)
     events = _on_clock(events, clock)
     if events.states is not None and settings.states_at_stamp == "before":
         events = replace(events, states=_earlier(events.states, tick))

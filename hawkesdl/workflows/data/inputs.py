@@ -63,7 +63,7 @@ def source_of(data: Data, config: Config, states: Table | None = None, between_e
         opened = replace(opened, table=replace(opened.table, inputs=joined))
         return opened.changed(partial(with_further_states, further=further))
     states = Path(states).expanduser() if isinstance(states, str | Path) else states
-    events = reader.read_events(source, config.table, states)
+    events = reader.read_events(source, config.table, states, holdout=config.training.holdout)
     if config.domain is not None:
         events = declared(events, config.ingest)
     paths = [path for path in (source, states) if isinstance(path, Path)]

@@ -10,6 +10,7 @@ from hawkesdl.events.chunks.latest import latest, window_tails
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.chunks.totals import TrainingTotals
 from hawkesdl.events.seen.trained_on import TrainedOn
+from hawkesdl.events.split import DEFAULT_HOLDOUT
 from hawkesdl.events.table import SOURCES, EventTable
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals
@@ -21,7 +22,6 @@ from hawkesdl.workflows.fits import pooling
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.fits.memory import Memory
 from hawkesdl.workflows.specifying.problem import (
-    DEFAULT_HOLDOUT,
     Problem,
     holdout_share,
     with_usable_method,

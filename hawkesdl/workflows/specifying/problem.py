@@ -15,7 +15,7 @@ from hawkesdl.events.clock import DAY
 from hawkesdl.events.covariate_choice import MarkNames, Names, choose_covariates, mark_covariate_names
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
-from hawkesdl.events.split import before
+from hawkesdl.events.split import DEFAULT_HOLDOUT, before
 from hawkesdl.events.table import OUTCOME_PREFIX, Observed
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
@@ -26,8 +26,6 @@ from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
-
-DEFAULT_HOLDOUT = 0.2
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from hawkesdl.config.overrides import dotted
 from hawkesdl.config.tree import Config, Origin, overlap
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.split import DEFAULT_HOLDOUT
 from hawkesdl.learners.registry import find_learner, network_hashes
 from hawkesdl.models.settings import AUTO
 from hawkesdl.notices import notify
@@ -21,7 +22,7 @@ from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset, truth_record
 from hawkesdl.workflows.data.default_data import choose_source
 from hawkesdl.workflows.specifying.default_learner import tunes_network
-from hawkesdl.workflows.specifying.problem import DEFAULT_HOLDOUT, holdout_share, specify
+from hawkesdl.workflows.specifying.problem import holdout_share, specify
 from hawkesdl.workflows.specifying.unread_columns import check_columns, check_ignored
 from hawkesdl.workflows.specifying.unread_settings import (
     as_read,

@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +97,25 @@ def test_finer_times_go_to_the_tick_that_they_are_in_whatever_part_is_read():
     for part in (times, times[1000:1500]):
         events = read_events(pd.DataFrame({"time": part}), ReadSettings(tick=10))
         assert events.frame["time"].tolist() == (part // 10 * 10).tolist()
+
+
+@pytest.mark.parametrize("holdout", [None, 0.5, date(2024, 1, 2)])
+@pytest.mark.parametrize("windows", [1, 5])
+def test_held_out_times_have_no_say_in_the_clock(holdout, windows):
+    random = np.random.default_rng(0)
+    fine = np.sort(random.uniform(0, SIZE, SIZE)).round(3)
+    frames = np.floor(25 * fine) / 25 + random.uniform(-0.002, 0.002, SIZE)
+    cut = SIZE // 2 if holdout else SIZE * 4 // 5
+    start = pd.Timestamp("2024-01-02").timestamp() - fine[cut] + 0.1
+
+    def training_events(earlier, later):
+        times = np.append(earlier[:cut], later[cut:]) + np.ceil(start)
+        table = pd.DataFrame({"time": times, "window": np.arange(SIZE) % windows, "row": np.arange(SIZE)})
+        events = read_events(table, holdout=holdout)
+        return events.observed.tick, events.frame.query("row < @cut")["time"].tolist()
+
+    assert training_events(fine, np.ceil(fine)) == training_events(fine, fine)
+    assert training_events(frames, fine + 0.1) == training_events(frames, frames)
 
 
 def test_each_window_may_have_its_own_offset():
