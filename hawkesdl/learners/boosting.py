@@ -116,8 +116,10 @@ class Boosting:
         types, codes = classes.without_marks().codes(frame), classes.codes(frame)
         tasks = [(_numbers(frame, of_types), types, len(classes.types))]
         for index, marks in enumerate(classes.marks or ()):
-            own = types == index
-            tasks.append((_numbers(frame[own], of_marks), codes[own] - (classes.type_index < index).sum(), len(marks)))
+            of_type = types == index
+            tasks.append(
+                (_numbers(frame[of_type], of_marks), codes[of_type] - (classes.type_index < index).sum(), len(marks))
+            )
         heads = []
         for number, (inputs, labels, size) in enumerate(tasks):
             head = TunedBooster(self.specification.seed, self.shapes[number] if self.shapes else SHAPES)

@@ -94,7 +94,7 @@ def _train_head(data: HeadData, factory: Factory, specification: Specification, 
     with seeded(seed, device), naming(head):
         table, probe = RowTable([rows], len(rows), device, FOLDS), probe_for(len(data.encoded), device)
         seeds = [derive(seed, "training", member) for member in range(count)]
-        members = [factory.build(head, probe, own) for own in seeds]
+        members = [factory.build(head, probe, member_seed) for member_seed in seeds]
         course = TrainingCourse(0, "a constant, for want of covariates or events", [])
         if members:
             descent = recipe.descent.with_settings(training)

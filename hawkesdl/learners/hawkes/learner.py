@@ -67,9 +67,9 @@ def fit_hawkes(
     sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False)
 
     def searched(within_ticks: bool) -> tuple[Baseline, Estimate]:
-        own = replace(sample, within_ticks=within_ticks)
-        search = Search(own, decay)
-        baseline, estimate = with_best_baseline(search, own, proposal, model.baseline == "auto")
+        searched_sample = replace(sample, within_ticks=within_ticks)
+        search = Search(searched_sample, decay)
+        baseline, estimate = with_best_baseline(search, searched_sample, proposal, model.baseline == "auto")
         return baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
 
     with progress("Fitting a Hawkes process", 2) as advance:
@@ -96,12 +96,12 @@ def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: lis
     units = at._replace(levels=sample.mean_rates, branchings=np.ones_like(at.branchings))
     units = units._replace(log_decays=np.exp(at.log_decays), exponents=1 / sample.spreads)
 
-    def covariance(own: np.ndarray) -> np.ndarray:
-        columns = np.equal.outer(np.arange(len(layout)), own) * units.packed()[own] * estimate.noise
-        return solve(columns)[own] * units.packed()[own, None] if solve else 0 * columns[own]
+    def covariance(chosen: np.ndarray) -> np.ndarray:
+        columns = np.equal.outer(np.arange(len(layout)), chosen) * units.packed()[chosen] * estimate.noise
+        return solve(columns)[chosen] * units.packed()[chosen, None] if solve else 0 * columns[chosen]
 
-    def errors(own: np.ndarray) -> list[float | None]:
-        return [float(np.sqrt(variance)) or None for variance in covariance(own).diagonal()] if len(own) else []
+    def errors(chosen: np.ndarray) -> list[float | None]:
+        return [float(np.sqrt(variance)) or None for variance in covariance(chosen).diagonal()] if len(chosen) else []
 
     kernels = []
     for place in np.flatnonzero(at.branchings.any(1)):

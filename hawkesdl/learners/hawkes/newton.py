@@ -64,22 +64,22 @@ def maximise(
 
 def solver(information: Matrix, free: np.ndarray, damping: float = _LEAST_DAMPING) -> Solver | None:
     """Multiplies by the inverse over the `free` parameters, and gives 0 for the others. None unless it is positive."""
-    own = information[np.ix_(free, free)]
-    ridge = damping * np.maximum(np.abs(own.diagonal()), 1)
-    if isinstance(own, np.ndarray):
-        factor, failed = dpotrf(own + np.diag(ridge))
+    block = information[np.ix_(free, free)]
+    ridge = damping * np.maximum(np.abs(block.diagonal()), 1)
+    if isinstance(block, np.ndarray):
+        factor, failed = dpotrf(block + np.diag(ridge))
     else:
         from scipy.sparse import diags_array
         from scipy.sparse.linalg import splu
 
-        factor = splu((own + diags_array(ridge)).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        factor = splu((block + diags_array(ridge)).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
         failed = factor.U.diagonal().min(initial=1) <= 0
 
     def solve(right: np.ndarray) -> np.ndarray:
         solution = np.zeros(right.shape)
         if free.any():
             solution[free] = (
-                dpotrs(factor, right[free])[0] if isinstance(own, np.ndarray) else factor.solve(right[free])
+                dpotrs(factor, right[free])[0] if isinstance(block, np.ndarray) else factor.solve(right[free])
             )
         return solution
 

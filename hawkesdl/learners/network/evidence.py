@@ -36,22 +36,22 @@ class Prior:
         self._shared = weights.new_ones(len(weights), self._membership.shape[1])
         self._shared[:, -2] = recipe.output_precision
         self._shared[:, -1] = recipe.bias_precision
-        self._own, self.determined = torch.ones_like(weights), torch.zeros_like(weights)
+        self._factors, self.determined = torch.ones_like(weights), torch.zeros_like(weights)
 
     @property
     def precision(self) -> Tensor:
-        return self._shared[:, self._groups] * self._own
+        return self._shared[:, self._groups] * self._factors
 
     def adapt(self, weights: Tensor, curvature: Tensor) -> None:
         nu, change = self._recipe.freedom, self._recipe.fastest_change
         precision, squares = self.precision, weights.square()
         variances = torch.cholesky_inverse(cholesky(curvature, precision)).diagonal(dim1=1, dim2=2)
         self.determined = (1 - precision * variances.float()).clamp(min=0)
-        wanted = (self.determined @ self._membership) / ((self._own * squares) @ self._membership + 1e-10)
+        wanted = (self.determined @ self._membership) / ((self._factors * squares) @ self._membership + 1e-10)
         wanted.clamp_(*self._recipe.precisions)
         self._shared[:, :-1] = wanted.clamp(self._shared / change, self._shared * change)[:, :-1]
-        own = (nu + self.determined) / (nu + self._shared[:, self._groups] * squares)
-        self._own = torch.where(self._heavy_tailed, own, 1)
+        factors = (nu + self.determined) / (nu + self._shared[:, self._groups] * squares)
+        self._factors = torch.where(self._heavy_tailed, factors, 1)
 
 
 def cholesky(curvature: Tensor, diagonal: Tensor) -> Tensor:

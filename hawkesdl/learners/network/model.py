@@ -115,10 +115,10 @@ class NetworkModel:
     def save(self, folder: Path) -> None:
         heads, tensors = [], dict[str, Tensor]()
         for number, function in enumerate(self.functions):
-            entry, own = function.saved()
+            entry, weights = function.saved()
             heads.append({"head": asdict(function.head)} | entry)
             # safetensors refuses tensors that share memory, as tied weights do.
-            tensors |= {f"{number}.{name}": tensor.cpu().contiguous().clone() for name, tensor in own.items()}
+            tensors |= {f"{number}.{name}": tensor.cpu().contiguous().clone() for name, tensor in weights.items()}
         description = {
             "method": self.method,
             "classes": {"types": self.classes.types, "marks": self.classes.marks},
@@ -149,8 +149,8 @@ class NetworkModel:
         functions = []
         for number, entry in enumerate(saved["heads"]):
             prefix = f"{number}."
-            own = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-            functions.append(restore(TypeAdapter(Head).validate_python(entry["head"]), entry, own))
+            weights = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+            functions.append(restore(TypeAdapter(Head).validate_python(entry["head"]), entry, weights))
         return (NetworkIntensityModel if functions[0].head.intensity else NetworkModel)(
             saved["method"],
             TypeAdapter(Classes).validate_python(saved["classes"]),
@@ -173,7 +173,7 @@ class NetworkIntensityModel(NetworkModel):
         by_class, types = self._sum_of(self.functions[:1], states, normalised=False), self.classes.type_index
         if len(self.functions[0].head.labels) == len(self.classes.types):
             return by_class[np.unique(types, return_index=True)[1]].T
-        return np.array([log_sum(by_class[types == own]) for own in range(len(self.classes.types))]).T
+        return np.array([log_sum(by_class[types == index]) for index in range(len(self.classes.types))]).T
 
     def baseline(self, times: np.ndarray) -> np.ndarray:
         return np.ones(len(times)) if self.factor is None else self.factor.at(times)

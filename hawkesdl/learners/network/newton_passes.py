@@ -38,7 +38,7 @@ class NewtonPasses:
         sizes = torch.tensor([scores.shape[1], rows.counts.sum(dtype=float), len(rows)], dtype=torch.float64)
         value, gradient = objective.value(weights), objective.gradient(scores, weights)
         parts = [value, gradient, objective.curvature(weights), scores @ scores.T, sizes]
-        self._sums = [total + own for total, own in zip(self._sums, parts, strict=True)] if self._sums else parts
+        self._sums = [total + part for total, part in zip(self._sums, parts, strict=True)] if self._sums else parts
 
     def step(self) -> None:
         (loss, gradient, curvature, spread, sizes), self._sums = self._sums, []

@@ -72,7 +72,7 @@ class Planner:
         if model is None or self.specification.training.plan == "binned":
             return None
         plans = {facts["head"]: facts["plan"] for facts in model.report["heads"]}
-        function = next(own for own in model.functions if own.head.name == data.head.name)
+        function = next(earlier for earlier in model.functions if earlier.head.name == data.head.name)
         return function if isinstance(function, Ensemble) and plans[data.head.name] in ("blend", "shaped") else None
 
     def _small_network(self, data: HeadData, network: NetworkSettings, ramps: tuple[Ramp, ...]) -> Architecture:
@@ -98,10 +98,10 @@ class Planner:
         light = len(rows) * shape.parameters < recipe.light_work
         members = network.ensemble or (recipe.light_members if light else recipe.members)
 
-        def jobs_of(optimiser: Callable[..., TrainedStack], own: Architecture, count: int) -> list[Job]:
-            cost = ROUGH_STEPS * len(rows) * own.parameters
+        def jobs_of(optimiser: Callable[..., TrainedStack], architecture: Architecture, count: int) -> list[Job]:
+            cost = ROUGH_STEPS * len(rows) * architecture.parameters
             groups = in_groups(count, recipe.stacked if light else 1)
-            return [Job(partial(optimiser, own, len(g), batch, recipe.newton), len(g) * cost) for g in groups]
+            return [Job(partial(optimiser, architecture, len(g), batch, recipe.newton), len(g) * cost) for g in groups]
 
         narrow = shape.widened(recipe.narrow, inputs=inputs)  # these read no ramps
         plain = int(members * recipe.narrow_share)

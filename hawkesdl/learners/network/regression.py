@@ -115,14 +115,14 @@ class LinearObjective:
         return scores.sum(1, keepdim=True) + _RIDGE * weights.reshape(-1, 1)
 
     def curvature(self, weights: Tensor) -> Tensor:
-        own, coupled = weights.new_zeros(()), np.zeros((weights.numel(),) * 2)
+        blocks, coupled = weights.new_zeros(()), np.zeros((weights.numel(),) * 2)
         for piece, terms, outputs in self._pieces(weights):
             diagonal, coupling = piece.contrast.curvature_parts(outputs, piece)
-            own = own + (diagonal[0, :, None] * terms) @ terms.T
+            blocks = blocks + (diagonal[0, :, None] * terms) @ terms.T
             for factor in coupling:
                 root = (factor[:, None] * terms).flatten(0, 1).numpy()
                 coupled += root @ root.T  # NumPy computes only half of a symmetric product
-        curvature = torch.block_diag(*own) - torch.from_numpy(coupled)
+        curvature = torch.block_diag(*blocks) - torch.from_numpy(coupled)
         curvature.diagonal().mul_(1 + _ROUNDING).add_(_RIDGE)
         return curvature
 

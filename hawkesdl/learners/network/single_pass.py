@@ -39,8 +39,8 @@ class SinglePass:
         # The weights that network.max_nonzero has cut stay cut.
         self._recipe = replace(usual, rate=recipe.rate * usual.rate, cut_steps=range(2))
         self._annealing, self._trainees = recipe.annealing, []
-        for own in first.stacks:
-            stack = Stack(own.architecture, own.weights.clone())
+        for earlier in first.stacks:
+            stack = Stack(earlier.architecture, earlier.weights.clone())
             each = stack.weights.new_full((len(stack), 1, 1), max(1, events))
             self._trainees.append(StackTrainee(stack, Bounds(stack, network, self._recipe), each, self._recipe))
 

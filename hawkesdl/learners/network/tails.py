@@ -26,10 +26,10 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
     if not 0 < outputs * terms <= min(tails.most_parameters, len(codes) / tails.events_per_parameter):
         return scalings
     sample = frame.iloc[::step]
-    own = [learn_scaling(frame[scaling.name], recipe.scaling, own_shape=True) for scaling in heavy]
+    clipped = [learn_scaling(frame[scaling.name], recipe.scaling, own_shape=True) for scaling in heavy]
     encoded = {scaling.name: list(scaling.encode(sample[scaling.name])) for scaling in scalings}
     inputs = []
-    for scaling in own:
+    for scaling in clipped:
         scores = encoded[scaling.name].pop(0)
         inputs += [scaling.encode(sample[scaling.name])[0], scores, scores**2]
     inputs += [row for rows in encoded.values() for row in rows]
@@ -43,7 +43,7 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
         return weights[index] @ np.linalg.pinv(covariance[np.ix_(index, index)]) @ weights[index] - 2 * len(index)
 
     kept: dict[str, Scaling] = {}
-    for size, scaling in zip(range(0, 3 * len(own), 3), own, strict=True):
+    for size, scaling in zip(range(0, 3 * len(clipped), 3), clipped, strict=True):
         bend = excess(size + 1, size + 2)
         if excess(size, size + 1, size + 2) > tails.clear_effect and bend < np.clip(excess(size), *tails.slight_bend):
             kept[scaling.name] = scaling

@@ -34,22 +34,22 @@ def train_ensembles(heads: list[HeadData], planner: Planner, team: Workers) -> l
 
 def _assemble(data: HeadData, plan: TrainingPlan, trained: list[TrainedStack], recipe: Recipe) -> TrainedHead:
     networks = trained[:-1] if plan.linear_share else trained
-    stacks, shares = [own.stack for own in networks], network_shares(networks, recipe.binned.temperature)
+    stacks, shares = [network.stack for network in networks], network_shares(networks, recipe.binned.temperature)
     if plan.linear_share:
         linear, share = trained[-1].stack, plan.linear_share(networks, trained[-1])
         stacks.append(Stack(linear.architecture, linear.weights.mean(0, keepdim=True)))
-        shares = [*((1 - share) * own for own in shares), torch.tensor([share])]
+        shares = [*((1 - share) * part for part in shares), torch.tensor([share])]
     leader = trained[max(range(len(trained)), key=lambda position: shares[position].sum().item())]
 
     kept_stacks, kept_shares = [], []
     for architecture in dict.fromkeys(stack.architecture for stack in stacks):  # those of one shape predict as one
         alike = [position for position, stack in enumerate(stacks) if stack.architecture == architecture]
         weights = torch.cat([stacks[position].weights for position in alike])
-        own = torch.cat([shares[position] for position in alike]).to(weights)
-        if (kept := own >= recipe.least_share).any():
+        joined = torch.cat([shares[position] for position in alike]).to(weights)
+        if (kept := joined >= recipe.least_share).any():
             kept_stacks.append(Stack(architecture, weights[kept]))
-            kept_shares.append(own[kept])
-    total = sum(own.sum() for own in kept_shares)
-    ensemble = Ensemble(data.head, plan.ramps, kept_stacks, [own / total for own in kept_shares])
+            kept_shares.append(joined[kept])
+    total = sum(part.sum() for part in kept_shares)
+    ensemble = Ensemble(data.head, plan.ramps, kept_stacks, [part / total for part in kept_shares])
     facts = {"rows": plan.rows, "plan": plan.name, "hidden": list(leader.stack.architecture.hidden)}
     return TrainedHead.of(data, ensemble, leader.course, facts | ensemble.summary())

@@ -118,9 +118,9 @@ def _fit_under(
             shape, encoder, data, specification.network.ensemble, setup.seed, recipe, team
         )
     report = _report(network, trained, linear_fit) | baseline.summary()
-    points = [("recurrent", *point) for own in trained[-1:] for point in own.curve]
+    points = [("recurrent", *point) for last in trained[-1:] for point in last.curve]
     curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
-    specs = [cast(Member, own).spec for own in network.members]
+    specs = [cast(Member, member).spec for member in network.members]
     description = Description(
         setup.heads,
         linear_fit.scalings,
@@ -165,9 +165,9 @@ def _positions(head: Head, scalings: list[Scaling]) -> tuple[int, ...]:
 def _report(network: RecurrentNetwork, trained: list[Trained], linear_fit: LinearFit) -> dict[str, Any]:
     linear, (of_rate, of_classes) = linear_fit.linear, np.round(network.mixture_weights.sum(0).tolist(), 3).tolist()
     report = {
-        "parameters": linear.parameters + sum(own.numel() for own in network.parameters()),
+        "parameters": linear.parameters + sum(parameter.numel() for parameter in network.parameters()),
         "ensemble": len(network.members),
-        "steps": sum(own.curve[-1][0] for own in trained),
+        "steps": sum(member.curve[-1][0] for member in trained),
     }
     if linear.rate is not None:
         report |= {"trust_in_rate": of_rate, "delay_kernel": bool(linear.features.kernels.depth)}

@@ -1,4 +1,4 @@
-"""Descent for one member, with some chunks held out to stop on."""
+"""Descent for one member, with some segments held out to stop on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from hawkesdl.progress import Advance
 
 # The member's share in a mixture with the linear model. Never all, so that no event can be impossible.
 MIXTURE_WEIGHTS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.999])
-Split = tuple[np.ndarray, np.ndarray]  # the chunks to train on, and those held out
+Split = tuple[np.ndarray, np.ndarray]  # the segments to train on, and those held out
 _VALIDATED = 4096  # steps at a time
 
 
@@ -26,7 +26,7 @@ _VALIDATED = 4096  # steps at a time
 class Trained:
     """A trained member and its scores.
 
-    gains: (2, trusts), its held-out gains over the linear rate and the linear shares at each of `TRUSTS`.
+    gains: (2, weights), its held-out gains over the linear rate and the linear shares at each of `MIXTURE_WEIGHTS`.
     curve: the step, the training loss and the validation loss at each check.
     """
 
@@ -38,7 +38,7 @@ class Trained:
 
 
 class Objective:
-    """The loss of a member. It keeps the state in which that member last left each chunk."""
+    """The loss of a member. It keeps the state in which that member last left each segment."""
 
     def __init__(self, member: Member, data: TrainingData) -> None:
         self._member, self._data = member, data
@@ -48,7 +48,7 @@ class Objective:
         self._events = data.events if member.spec.classes else None
 
     def loss(self, chosen: np.ndarray) -> Tensor:
-        """Minus the log-likelihood in the `chosen` chunks."""
+        """Minus the log-likelihood in the `chosen` segments."""
         times, classes = self._answers(chosen)
         loss = torch.zeros((), device=self._inputs.device)
         if times:
@@ -57,12 +57,12 @@ class Objective:
 
     @torch.no_grad()
     def likelihoods(self, chosen: np.ndarray) -> np.ndarray:
-        """The log-likelihoods of the times and of the classes at each trust, as (2, trusts)."""
+        """The log-likelihoods of the times and of the classes at each of `MIXTURE_WEIGHTS`, as (2, weights)."""
         candidates = torch.tensor(MIXTURE_WEIGHTS, device=self._inputs.device)
         sums = candidates.new_zeros(2, len(candidates))
 
-        def mixed(linear: Tensor, own: Tensor) -> Tensor:
-            return linear.double()[..., None] * (1 - candidates) + own.double()[..., None] * candidates
+        def mixed(linear: Tensor, network: Tensor) -> Tensor:
+            return linear.double()[..., None] * (1 - candidates) + network.double()[..., None] * candidates
 
         self._member.eval()
         for group in np.array_split(chosen, 1 + len(chosen) * self._data.segments.length // _VALIDATED):
@@ -95,15 +95,15 @@ class Objective:
         segments = self._data.segments
         steps = np.minimum(segments.starts[chosen] + np.arange(segments.length)[:, None], segments.stops[chosen] - 1)
         index, before, after = (
-            torch.from_numpy(own).to(self._inputs.device)
-            for own in (steps.ravel(), segments.follows[chosen] % (len(segments) + 1), chosen)
+            torch.from_numpy(positions).to(self._inputs.device)
+            for positions in (steps.ravel(), segments.follows[chosen] % (len(segments) + 1), chosen)
         )
         columns = self._inputs, self._data.codes
-        inputs, codes = (own.index_select(0, index).unflatten(0, steps.shape) for own in columns)
-        state = like(self._states, [own.index_select(1, before) for own in tensors_of(self._states)])
+        inputs, codes = (column.index_select(0, index).unflatten(0, steps.shape) for column in columns)
+        state = like(self._states, [stored.index_select(1, before) for stored in tensors_of(self._states)])
         summaries, state = self._member(inputs.float(), codes, state)
-        for stored, own in zip(tensors_of(self._states), tensors_of(state), strict=True):
-            stored.index_copy_(1, after, own.detach())
+        for stored, latest in zip(tensors_of(self._states), tensors_of(state), strict=True):
+            stored.index_copy_(1, after, latest.detach())
         return summaries
 
 
@@ -112,7 +112,7 @@ class Objective:
 def train_member(
     member: Member, data: TrainingData, split: Split, effort: float, recipe: DescentRecipe, advance: Advance
 ) -> Trained:
-    """Leave `member` at the running average of its weights that did best on the held-out chunks.
+    """Leave `member` at the running average of its weights that did best on the held-out segments.
 
     effort: the share of the usual number of updates.
     """
@@ -133,14 +133,12 @@ def train_member(
     for done in range(0, updates, interval):
         recent = weights.new_zeros(())
         step = min(done + interval, updates)
-        for _ in range(done, step):
+        for update in range(done, step):
             loss = objective.loss(next(batches)) / (lanes * sizes.mean())
-            optimiser.step(loss)
+            optimiser.update(loss, update)
             recent += loss.detach()
-        latest = weights.clone()
-        weights.copy_(optimiser.average)
-        score = held_out()
-        weights.copy_(latest)
+        with optimiser.averaged():
+            score = held_out()
         curve.append((step, float(recent) / (step - done), -score / sizes[validation].sum()))
         advance((step - done) / updates)
         misses = 0 if score > best_score else misses + 1
@@ -152,14 +150,14 @@ def train_member(
     if not np.isfinite([point[2] for point in curve]).any():
         raise TrainingError("The recurrent network's loss is not finite. Check its encoder, or use --learner network.")
     weights.copy_(best)
-    held_out()  # so that the chunks start from the states of these weights
+    held_out()  # so that the segments start from the states of these weights
     likelihoods = objective.likelihoods(validation)
     optimiser.release()
     return Trained(member.eval(), effort, int(sizes[validation].sum()), likelihoods - likelihoods[:, :1], curve)
 
 
 def _batches(segments: np.ndarray, lanes: int, run: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Yield batches for ever. Each lane follows shuffled runs of consecutive chunks, so its states are up to date."""
+    """Yield batches for ever. Each lane follows shuffled runs of consecutive segments, so its states are up to date."""
     while True:
         runs = (np.arange(len(segments)) + rng.integers(run)) // run
         order = np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")

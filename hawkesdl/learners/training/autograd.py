@@ -12,7 +12,7 @@ from hawkesdl.learners.training.course import TrainingCourse
 from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.learners.training.schedule import Schedule, descend
-from hawkesdl.learners.training.soap import Soap, rate_for
+from hawkesdl.learners.training.soap import ModuleSoap, rate_for
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance
 
@@ -26,31 +26,25 @@ def fit_modules(
     members = nn.ModuleList(modules)
     trainee = _ModuleTrainee(members, folds, recipe)
     course = descend(trainee, folds, Schedule(recipe, folds), generator, advance)
-    for parameter in members.parameters():
-        parameter.data, parameter.grad = parameter.data.clone(), None
+    trainee.optimiser.release()
     members.eval().load_state_dict(trainee.best)
     return course
 
 
 class _ModuleTrainee:
-    """The members' parameters become views of one (members, parameters) tensor, so that one step moves them all."""
-
     def __init__(self, members: nn.ModuleList, folds: Folds, recipe: DescentRecipe) -> None:
         self._members, self._offset = members.train(), folds.table.constant_outputs[..., None]
-        trainable = [[own for own in member.parameters() if own.requires_grad and own.numel()] for member in members]
-        if len({tuple(own.shape for own in parameters) for parameters in trainable}) > 1:
+        trainable = [
+            [part for part in member.parameters() if part.requires_grad and part.numel()] for member in members
+        ]
+        if len({tuple(part.shape for part in parameters) for parameters in trainable}) > 1:
             raise TrainingError("The network has other parameters each time that it is built. Give it one shape.")
-        first = trainable[0]
-        self.weights = torch.stack([torch.cat([own.detach().flatten() for own in each]) for each in trainable])
-        shapes = [(rows := len(torch.atleast_1d(own)), own.numel() // rows) for own in first]
+        shapes = [(rows := len(torch.atleast_1d(part)), part.numel() // rows) for part in trainable[0]]
+        self.optimiser = ModuleSoap(trainable, shapes, [rate_for(width, recipe) for _, width in shapes], recipe.soap)
+        self.weights = self.optimiser.weights
         # Biases and the scales of normalisations do not decay.
-        decays = torch.cat([self.weights.new_full((own.numel(),), own.ndim > 1) for own in first])
-        rates = [rate_for(width, recipe) for _, width in shapes]
-        self._optimiser = Soap(self.weights, shapes, rates, decays * recipe.decay / folds.events[:, 0], recipe.soap)
-        sizes = [own.numel() for own in first]
-        for parameters, weights, gradient in zip(trainable, self.weights, self._optimiser.gradient, strict=True):
-            for own, values, slopes in zip(parameters, weights.split(sizes), gradient.split(sizes), strict=True):
-                own.data, own.grad = values.view_as(own), slopes.view_as(own)
+        decays = torch.cat([self.weights.new_full((part.numel(),), part.ndim > 1) for part in trainable[0]])
+        self.optimiser.decay.copy_(decays * recipe.decay / folds.events[:, 0])
         self.best: dict[str, Tensor] = {}
 
     def learn(self, batch: Batch, schedule: Schedule) -> Tensor:
@@ -58,9 +52,9 @@ class _ModuleTrainee:
             outputs = self._outputs(batch.inputs)
         if not outputs.requires_grad:
             raise TrainingError("No gradient reaches the network's parameters. Look for detach() or NumPy in forward.")
-        self._optimiser.gradient.zero_()
+        self.optimiser.gradient.zero_()
         outputs.backward(batch.slope(outputs.detach()))
-        self._optimiser.step(schedule.pace)
+        self.optimiser.step(schedule.pace)
         return outputs.detach()
 
     def averaged_outputs(self, inputs: Tensor) -> Tensor:
@@ -72,15 +66,12 @@ class _ModuleTrainee:
             self.best = deepcopy(self._members.state_dict())
 
     def _outputs(self, inputs: Tensor) -> Tensor:
-        rows = (own.T.clone(memory_format=torch.contiguous_format) for own in inputs)
-        return torch.stack([member(own).T for member, own in zip(self._members, rows, strict=True)]) + self._offset
+        rows = (given.T.clone(memory_format=torch.contiguous_format) for given in inputs)
+        return torch.stack([member(read).T for member, read in zip(self._members, rows, strict=True)]) + self._offset
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:
-        latest = self.weights.clone()
-        self.weights.copy_(self._optimiser.average)
         self._members.eval()
-        with torch.no_grad():
+        with self.optimiser.averaged(), torch.no_grad():
             yield
         self._members.train()
-        self.weights.copy_(latest)

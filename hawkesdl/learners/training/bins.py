@@ -71,7 +71,10 @@ def dispersion(rows: Rows, width: float, rng: np.random.Generator, grid: BinReci
     residual, variance = rows.residuals(pd.factorize(bin_keys(rows.inputs, width))[0])
     frequencies = rng.normal(0, recipe.frequency, (recipe.waves, len(rows.inputs)))
     waves = np.cos((frequencies @ rows.inputs + rng.uniform(0, 2 * np.pi, (recipe.waves, 1))).astype(np.float32))
-    seen = sum(np.square(waves[:, own] @ residual[:, own].T).sum() for own in rows.fold == np.arange(FOLDS)[:, None])
+    seen = sum(
+        np.square(waves[:, in_fold] @ residual[:, in_fold].T).sum()
+        for in_fold in rows.fold == np.arange(FOLDS)[:, None]
+    )
     expected = np.square(waves).sum(0) @ variance.sum(0)
     ratio = float(seen / expected) if expected > 0 else 1.0
     return ratio if ratio > recipe.least else 1.0

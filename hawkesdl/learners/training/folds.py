@@ -37,8 +37,8 @@ class RowTable:
                 dtype = torch.float32 if length * len(rows.inputs) <= _MOST_EXACT_INPUTS else torch.float16
                 self._inputs = torch.empty(length, inputs.shape[1], dtype=dtype, device=device)
                 self._outcomes, self._columns = torch.empty(length, outcomes.shape[1], device=device), len(rows.counts)
-            own, start = slice(start, start + len(rows)), start + len(rows)
-            self._inputs[own], self._outcomes[own], self.fold[own] = inputs, outcomes, rows.fold % folds
+            part, start = slice(start, start + len(rows)), start + len(rows)
+            self._inputs[part], self._outcomes[part], self.fold[part] = inputs, outcomes, rows.fold % folds
         self.width = self._inputs.shape[1] + self._outcomes.shape[1]
         first = round(seen * length)
         if first and length - first >= _LEAST_NEW_ROWS:
@@ -65,7 +65,7 @@ class RowTable:
     def padded(self, indices: list[Tensor]) -> Batch:
         """Each member's rows, filled up to one length with rows that count for nothing."""
         index = torch.nn.utils.rnn.pad_sequence(indices, batch_first=True)
-        present = torch.arange(index.shape[1]) < torch.tensor([len(own) for own in indices])[:, None]
+        present = torch.arange(index.shape[1]) < torch.tensor([len(rows) for rows in indices])[:, None]
         return self.take(index).weighted(present[:, None].to(self._outcomes))
 
     def take(self, index: Tensor) -> Batch:
@@ -96,7 +96,9 @@ class Folds:
             while True:
                 yield whole
         if by_importance:
-            for draw in zip(*(_stratified(self.table, own, size, generator) for own in self._training), strict=True):
+            for draw in zip(
+                *(_stratified(self.table, index, size, generator) for index in self._training), strict=True
+            ):
                 rows, stand_for = map(torch.stack, zip(*draw, strict=True))
                 yield self.table.take(rows).weighted(stand_for[:, None].to(self.events) / self.events)
         weights = torch.tensor([len(index) / size for index in self._training]).to(self.events)[:, None, None]

@@ -1,9 +1,10 @@
 """SOAP: Adam in the eigenbasis of each layer's gradient covariances (Vyas et al., arXiv:2409.11321)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hawkesdl.learners.training.recipe import DescentRecipe, SoapRecipe
 
@@ -26,7 +27,7 @@ class Soap:
         self, weights: Tensor, shapes: list[tuple[int, int]], rates: list[float], decay: Tensor, recipe: SoapRecipe
     ) -> None:
         """`weights` and `decay` are (members, parameters). `shapes` and `rates` are those of the layers."""
-        self._weights, self._rates, self._decay, self._recipe, self._step = weights, rates, decay, recipe, 0
+        self.weights, self._rates, self.decay, self._recipe, self._step = weights, rates, decay, recipe, 0
         self.gradient, self.average, self._mean = torch.zeros_like(weights), weights.clone(), torch.zeros_like(weights)
         self._heading = torch.zeros_like(weights) if recipe.nesterov else self._mean
         self._layers, self._gradients, self._headings = (
@@ -41,12 +42,12 @@ class Soap:
         recipe, step = self._recipe, self._step
         refresh = step in recipe.early_refreshes or step % recipe.refresh == 0
         pace *= (1 - recipe.second_moment**step) ** 0.5 / (1 - recipe.momentum**step)
-        self.gradient.addcmul_(self._decay, self._weights)
+        self.gradient.addcmul_(self.decay, self.weights)
         self._mean.lerp_(self.gradient, 1 - recipe.momentum)
         if recipe.nesterov:
             torch.lerp(self._mean, self.gradient, 1 - recipe.momentum, out=self._heading)
         if by_row is None or refresh:
-            factors = [(own, own.mT) for own in self._gradients] if by_row is None else by_row()
+            factors = [(gradient, gradient.mT) for gradient in self._gradients] if by_row is None else by_row()
             for (left, right), (of_left, of_right) in zip(self._sides, factors, strict=True):
                 left.observe(of_left, refresh)
                 right.observe(of_right, refresh)
@@ -56,7 +57,44 @@ class Soap:
             squares.mul_(recipe.second_moment).addcmul_(rotated, rotated, value=1 - recipe.second_moment)
             move = _product(left.transposed, self._headings[depth], right.basis) * (squares + 1e-18).rsqrt_()
             self._layers[depth].sub_(_product(left.basis, move, right.transposed), alpha=pace * self._rates[depth])
-        self.average.lerp_(self._weights, recipe.averaging / (step + recipe.averaging))
+        self.average.lerp_(self.weights, recipe.averaging / (step + recipe.averaging))
+
+
+class ModuleSoap(Soap):
+    """For torch modules. Their parameters become views of `weights`, and autograd adds into `gradient`."""
+
+    def __init__(
+        self, members: list[list[nn.Parameter]], shapes: list[tuple[int, int]], rates: list[float], recipe: SoapRecipe
+    ) -> None:
+        """members: the parameters of each, in the order of the layers. `decay` starts at 0."""
+        weights = torch.stack([torch.cat([part.detach().flatten() for part in member]) for member in members])
+        super().__init__(weights, shapes, rates, torch.zeros_like(weights), recipe)
+        self._members = members
+        for member, values, slopes in zip(members, self.weights, self.gradient, strict=True):
+            for parameter, value, slope in zip(
+                member, self.by_parameter(values), self.by_parameter(slopes), strict=True
+            ):
+                parameter.data, parameter.grad = value, slope
+
+    def by_parameter(self, flat: Tensor) -> list[Tensor]:
+        """Views of one member's row, in the shapes of its parameters."""
+        parameters = self._members[0]
+        pieces = flat.split([parameter.numel() for parameter in parameters])
+        return [piece.view_as(parameter) for piece, parameter in zip(pieces, parameters, strict=True)]
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Meanwhile, the modules have the running average of their weights."""
+        latest = self.weights.clone()
+        self.weights.copy_(self.average)
+        yield
+        self.weights.copy_(latest)
+
+    def release(self) -> None:
+        """Give each parameter its own memory again."""
+        for member in self._members:
+            for parameter in member:
+                parameter.data, parameter.grad = parameter.data.clone(), None
 
 
 class _Side:

@@ -66,8 +66,8 @@ def stepped_shape(counts: np.ndarray, expected: np.ndarray, dispersion: float, s
     scores, firsts = np.append(0, np.full(size, -np.inf)), np.zeros(size + 1, int)
     for stop in range(shortest, size + 1):
         reach = stop - shortest + 1
-        own, mean = came[stop] - came[:reach], due[stop] - due[:reach]
-        trials = scores[:reach] + own * np.log((own + _TRACE) / (mean + _TRACE))
+        count, mean = came[stop] - came[:reach], due[stop] - due[:reach]
+        trials = scores[:reach] + count * np.log((count + _TRACE) / (mean + _TRACE))
         firsts[stop] = trials.argmax()
         scores[stop] = trials[firsts[stop]] - price * dispersion
     borders = [size]
