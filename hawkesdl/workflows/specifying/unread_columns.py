@@ -31,7 +31,9 @@ _WINDOW_NAMES = {
 _COUNT_NAMES = {"count", "counts", "cnt", "event count", "n events", "events", "multiplicity"}
 _VAGUE_COUNT_NAMES = {"n", "freq", "frequency", "weight", "cases"}  # which are as often covariates
 _STATUS_NAMES = {"status", "event status", "censored", "censor", "censoring", "cens", "observed", "event", "occurred"}
+_NO_EVENT = re.compile(r"(?i)cens|alive|lost|dropout|withdr|^(no|none|n|false|f|0)$")
 _MOST_STATUSES = 10
+_FINE_TICK = 0.01  # of the mean wait. Rows that far apart are no totals per period
 _INTERLEAVED = 0.1  # of the rows, at which the value changes. Days of the week come back too, but in long runs
 _LEAST_ROWS, _LEAST_CENSORED = 20, 10  # with fewer, chance gives the pattern
 
@@ -80,7 +82,7 @@ def check_columns(dataset: Dataset, config: Config) -> None:
         doubt = (
             _of_windows(dataset, name, by_default and not timed)
             or _of_counts(dataset, name, by_default, of_rates)
-            or _of_status(dataset, name)
+            or _of_status(dataset, name, by_default)
         )
         if doubt:
             as_covariate = "name it in --type-covariates, or " if learner.reads_covariates else ""
@@ -125,7 +127,9 @@ def _of_counts(dataset: Dataset, name: str, by_default: bool, of_rates: bool) ->
     values, gist = dataset.frame[name], _gist(name)
     if values.dtype.kind not in "iuf" or not values.min() >= 0 or (values == 1).all():
         return None
-    named = gist in _COUNT_NAMES or (gist in _VAGUE_COUNT_NAMES and not by_default)
+    named = gist in _COUNT_NAMES or (gist in _VAGUE_COUNT_NAMES and not by_default and values.min() <= 1)
+    if by_default and not of_rates and dataset.observed.tick * len(dataset) < _FINE_TICK * dataset.duration:
+        return None  # a covariate of what each row is, whatever it counts
     if not (named or of_rates) or not holds_labels(values) or not (named or _has_a_row_per_tick(dataset)):
         return None
     return (
@@ -134,17 +138,25 @@ def _of_counts(dataset: Dataset, name: str, by_default: bool, of_rates: bool) ->
     )
 
 
-def _of_status(dataset: Dataset, name: str) -> str | None:
+def _of_status(dataset: Dataset, name: str, by_default: bool) -> str | None:
     values = dataset.frame[name]
     if not 2 <= values.iloc[:: 1 + len(values) // 100_000].nunique() <= _MOST_STATUSES:
         return None
-    if _gist(name) not in _STATUS_NAMES and not _marks_the_ends(dataset, values):
+    named = _gist(name) in _STATUS_NAMES and _could_deny_an_event(values, by_default)
+    if not named and not _marks_the_ends(dataset, values):
         return None
     return (
         f"The column {name!r} may say which rows are events, but a fit takes every row for one. Remove any that are "
         "not, and give the end of a censored window in table.windows. If it is the kind of event, use "
         f"--set table.columns.type={name}."
     )
+
+
+def _could_deny_an_event(values: pd.Series, is_covariate: bool) -> bool:
+    """Small codes could, unlike a server's 404. Words that the fit reads, such as a customer's tier, must say so."""
+    if values.dtype.kind in "biuf":
+        return bool(values.max() < _MOST_STATUSES)
+    return not is_covariate or any(_NO_EVENT.search(str(label)) for label in values.dropna().unique())
 
 
 def _gist(name: str) -> str:

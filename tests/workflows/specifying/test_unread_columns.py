@@ -33,7 +33,7 @@ DOUBTFUL = {
     "mouse": (trials("mouse"), "columns.window=mouse"),
     "TrialID": (trials("TrialID").sort_values("time"), "columns.window=TrialID"),
     "session": (stream().assign(session=np.arange(SIZE) // 100, time=lambda it: it.time + 900 * it.session), "window"),
-    "count": (stream().assign(count=draws(1, 2, 5)), "repeat each row"),
+    "count": (stream().assign(time=np.arange(SIZE) * 60, count=draws(1, 2, 5)), "repeat each row"),
     "status": (stream().assign(status=draws("done", "censored")), "which rows are events"),
     "alive": (stream().assign(window=np.arange(SIZE) // 20, alive=np.arange(SIZE) % 20 == 19), "which rows are events"),
 }
@@ -58,6 +58,15 @@ def test_a_column_that_could_change_what_the_rows_mean_stops_every_command(colum
 def test_counts_per_period_are_known_under_any_name():
     with pytest.raises(DataError, match="'deaths' looks like a number of events"):
         hawkesdl.fit(pd.DataFrame({"time": np.arange(SIZE), "deaths": draws(0, 1, 4)}), learner="hawkes")
+
+
+def test_a_covariate_that_only_has_such_a_name_stops_nothing():
+    table = stream().assign(count=draws(1, 2, 5), status=draws("gold", "basic"))
+    assert hawkesdl.fit(table, learner="linear").model.type_covariates == ("x", "count", "status")
+    assert hawkesdl.fit(stream().assign(status=draws(200, 404), weight=draws(60, 75)), learner="hawkes").metrics
+    for column in "count", "status":
+        with pytest.raises(DataError, match=column):
+            hawkesdl.fit(table[["time", column]], learner="hawkes")
 
 
 def test_each_remedy_works():
