@@ -17,6 +17,7 @@ from hawkesdl.events.clock import DAY, Stamping
 from hawkesdl.events.reading.dates import SECOND, Kind
 from hawkesdl.events.reading.digits import can_read, is_dated, read_digits
 from hawkesdl.events.reading.numeric_times import UNIX_RANGES
+from hawkesdl.events.reading.stated_unit import StatedUnit
 from hawkesdl.events.reading.times import Spelling, parse_times
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.units import SPAN, UNITS, UNKNOWN, span_seconds
@@ -25,7 +26,7 @@ _FINE_UNITS = ("ms", "us", "ns")
 _LEAST_FINE = UNIX_RANGES["ms"][0]  # as seconds, that is 3,000 years
 _ONE_SECOND = pd.Timedelta(seconds=1)
 _HOW_TO_WRITE = {
-    "elapsed": "have no dates. Give seconds, or a time of day such as 10:30:00",
+    "elapsed": "have no dates. Give seconds, as in 3600s, or a time of day such as 10:30:00",
     "local": "have dates with no zone. Give seconds, or a date such as 2024-01-31T10:30:00",
     "utc": "have zoned or Unix times. Give seconds, or a date with its zone such as 2024-01-31T10:30:00Z",
 }
@@ -35,10 +36,12 @@ _HOW_TO_WRITE = {
 class FeedClock:
     """origin: the day whose midnight is time 0, if the events had dates.
 
-    spelling: how the table wrote its times. Its unit is that of numbers which count from no date.
+    spelling: how the table wrote its dates.
     digits: the format of the table's numbers, if they were no count of time.
     least_unix: the number from which seconds are Unix times, and no longer count from the origin.
     unit_is_known: false for plain numbers, which may as well count days.
+    stated_unit: that of a table of plain numbers, unless it is the second. Numbers given here are still seconds.
+    observed: the first and last time of the training windows.
     """
 
     origin: date | None = None
@@ -48,25 +51,35 @@ class FeedClock:
     least_unix: float = math.inf
     unit_is_known: bool = True
     stamping: Stamping | None = None
+    stated_unit: StatedUnit | None = None
+    observed: tuple[float, float] = (0, 0)
 
     @classmethod
     def of(
-        cls, table: ReadSettings, facts: Mapping[str, Any], stamping: Stamping | None, last_time: float
+        cls,
+        table: ReadSettings,
+        facts: Mapping[str, Any],
+        stamping: Stamping | None,
+        last_time: float,
+        first_time: float = 0,
+        mean_wait: float = math.nan,
     ) -> "FeedClock":
-        """facts: what the reader recorded of the training table. last_time: where its events end."""
+        """facts: what the reader recorded of the training table. The times and the wait are its events'."""
         origin, unit, digits = table.origin, facts.get("time_unit"), facts.get("time_format")
         in_utc = facts.get("time_origin_in_utc")
         # The digits of a clock look like seconds, so they count only where later tables must have them too.
         has_digits = digits and can_read(digits) and (is_dated(digits) or digits == table.time_format)
-        stated_unit = table.time_unit if unit == table.time_unit and "time_origin" not in facts else None
+        stated = table.time_unit if unit == table.time_unit != "s" and "time_origin" not in facts else None
         return cls(
             origin=origin,
             kind="elapsed" if "time_origin" not in facts else "utc" if in_utc else "local",
-            spelling=Spelling(stated_unit, table.time_format, table.date_order, table.time_zone),
+            spelling=Spelling(None, table.time_format, table.date_order, table.time_zone),
             digits=digits if has_digits else None,
             least_unix=math.inf if origin is None else _least_unix(_unix_seconds(origin), last_time, unit == "s"),
             unit_is_known=unit != UNKNOWN or table.time_unit is not None,
             stamping=stamping,
+            stated_unit=StatedUnit(stated, last_time, mean_wait) if stated else None,
+            observed=(first_time, last_time),
         )
 
     @cached_property
@@ -77,7 +90,7 @@ class FeedClock:
     @cached_property
     def _seconds_below(self) -> float:
         """Smaller numbers are seconds, since the origin or since 1970."""
-        return 0 if self.digits or self.spelling.unit else self.largest
+        return 0 if self.digits else self.largest
 
     @cached_property
     def _unix_origin(self) -> int:
@@ -105,14 +118,16 @@ class FeedClock:
         return seconds
 
     def read_all(self, times: Sequence[Any]) -> list[float]:
-        """As `read`, but a date-time must have a zone just where the events had one."""
+        """As `read`, but a date-time must have a zone just where the events had one, and a number a clear unit."""
+        if self.stated_unit or (self.digits and not is_dated(self.digits)):
+            self._check_numbers([float(time) for time in times if is_bare_number(time)])
         times = [str(time) if isinstance(time, date | np.datetime64) else time for time in times]
         are_dates = times and all(isinstance(time, str) and not re.fullmatch(SPAN, time) for time in times)
         return (are_dates and self._of_written(times)) or [self.read(time) for time in times]
 
     def move(self, times: Any) -> Any:
         """As `seconds`, for an array of numbers. A graph knows no zones, so the digits of a zone's clock give NaN."""
-        seconds = times if self.spelling.unit is None else times * (UNITS[self.spelling.unit] / SECOND)
+        seconds = times
         if self.origin is not None:
             seconds = np.where(times >= self.least_unix, times - float(self._unix_origin), seconds)
             for unit in _FINE_UNITS:
@@ -140,6 +155,22 @@ class FeedClock:
             )
         return seconds
 
+    def _check_numbers(self, numbers: list[float]) -> None:
+        """They may have been copied from the table, or from a result, which has seconds."""
+        if not numbers:
+            return
+        latest, (first_time, last_time) = max(numbers), self.observed
+        if (unit := self.stated_unit) and unit.has_size_of_table(latest):
+            raise DataError(
+                f"{latest:.15g} looks like a time in the table's unit, but a plain number is seconds. "
+                f"Write {latest:.15g}{unit.name} or {latest:.15g}s."
+            )
+        if not unit and first_time <= min(numbers) and 0 < latest <= last_time:
+            raise DataError(
+                f"{latest:.15g} may be seconds, or the digits of a clock as in the table. "
+                f"Write {latest:.15g}s, or a time of day such as 10:30:00."
+            )
+
     def _of_number(self, number: float) -> float:
         """A stream calls this for every event, so it avoids NumPy."""
         if not abs(number) < 1e19:
@@ -156,7 +187,7 @@ class FeedClock:
             return self._of_unix(number, next(unit for unit in _FINE_UNITS[::-1] if number >= UNIX_RANGES[unit][0]))
         if number >= self.least_unix:
             return self._of_unix(number, "s")
-        return float(number) if self.spelling.unit is None else number * (UNITS[self.spelling.unit] / SECOND)
+        return float(number)
 
     def _of_unix(self, numbers: Any, unit: str) -> Any:
         """The origin comes off first, which keeps the last digits of whole nanoseconds."""
@@ -194,6 +225,12 @@ class FeedClock:
                 stamp = stamp.tz_localize(self.spelling.zone) if stamp.tz is None else stamp
                 return (stamp - pd.Timestamp(self.origin, tz="UTC" if stamp.tz else None)) / _ONE_SECOND
         return math.nan
+
+
+def is_bare_number(time: Any) -> bool:
+    if isinstance(time, str):
+        return bool((found := re.fullmatch(SPAN, time)) and not found["unit"])
+    return isinstance(time, int | float | np.integer | np.floating) and not isinstance(time, np.timedelta64)
 
 
 def _unix_seconds(day: date) -> int:

@@ -14,7 +14,8 @@ import pandas as pd
 
 from hawkesdl.compiled import compiled
 from hawkesdl.errors import DataError, suggestion
-from hawkesdl.events.reading.feed_clock import FeedClock
+from hawkesdl.events.reading.feed_clock import FeedClock, is_bare_number
+from hawkesdl.events.reading.stated_unit import LEAST_EVENTS, StatedUnit
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events
@@ -48,7 +49,7 @@ class Stream:
         covariates, outcomes = np.zeros((1, len(self.covariates))), np.ones((1, len(self.outcomes)))
         self._event = Events(np.zeros(1, np.intp), np.zeros(1), np.zeros(1, np.intp), covariates, outcomes)
         self._covariates, self._outcomes = covariates[0], outcomes[0]
-        self._left_out = set[str]()
+        self._left_out, self._first_number, self._numbers = set[str](), math.nan, 0
         # The quick way in, for covariates that are all finite numbers.
         self._numeric = len(self.covariates) > 1 and not any(column.levels for column in reads.covariates)
         self._named = itemgetter(*self.covariates or [""])
@@ -100,6 +101,8 @@ class Stream:
         _all_finite(self._covariates)
 
     def _add_event(self, time: float, type: object, mark: object, covariates: Values, outcomes: dict[str, Any]) -> None:
+        if self._clock.stated_unit and is_bare_number(time):
+            self._check_unit(self._clock.stated_unit, float(time))
         time, event = self._checked(time), self._event
         code = self._codes.get((str(type), str(mark)))
         if code is None:
@@ -132,6 +135,18 @@ class Stream:
         if (seconds := self._clock.seconds(time)) < self.time:
             raise DataError(f"The time {seconds!r} is before the latest event, at {self.time!r}. Give events in order.")
         return seconds
+
+    def _check_unit(self, unit: StatedUnit, number: float) -> None:
+        if not self._numbers:
+            self._first_number = number
+        elif self._numbers % LEAST_EVENTS == 0:
+            wait = (number - self._first_number) / self._numbers
+            if unit.evident_in(number, wait) == unit.name:
+                raise DataError(
+                    f"These times look like the table's, in {unit.name}, but a stream takes a plain number as seconds. "
+                    f"Start a new stream, and multiply them by {unit.seconds:g}. If they are seconds, give timedeltas."
+                )
+        self._numbers += 1
 
     def _set_covariates(self, given: Any) -> None:
         self._predicted_at, row = math.nan, self._covariates

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.history import with_history
 from hawkesdl.events.reading.columns import LABELS
 from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.reading.numeric_times import SPREADSHEET
+from hawkesdl.events.reading.stated_unit import LEAST_EVENTS
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import Observed
@@ -28,6 +29,7 @@ from hawkesdl.models.intervals import Intervals
 from hawkesdl.models.predictions import predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.settings import AUTO, LearnerChoice, ModelSettings
+from hawkesdl.notices import notify
 from hawkesdl.runs import store
 from hawkesdl.runs.atomic import format_json
 from hawkesdl.runs.recording import Draft, new_run
@@ -119,7 +121,9 @@ class Fit:
         """How a stream, an exported graph and a forecast read times."""
         reading, windows = self.reading, self.memory.windows
         stamping = Observed.model_validate(self.origin["observed"]).stamping
-        return FeedClock.of(reading, self.origin["facts"], stamping, 0 if windows is None else windows["end"].max())
+        first_time, last_time = (0, 0) if windows is None else (windows["start"].min(), windows["end"].max())
+        mean_wait = self.duration / sum(self.origin["class_counts"].values())
+        return FeedClock.of(reading, self.origin["facts"], stamping, last_time, first_time, mean_wait)
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -146,7 +150,27 @@ class Fit:
         wanted = covariates_of(self.model)
         self.domain.check_alike(facts_of(data))
         for rows in open_rows(data, self.reading, wanted):
+            if isinstance(data, pd.DataFrame) and self.reading.time_unit:
+                self._check_unit_of(rows)
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
+
+    def _check_unit_of(self, rows: pd.DataFrame) -> None:
+        """The `frame` of events that were read has seconds, whatever the table had."""
+        reads_times = self.model.history is not None or self.config.model.of_intensities
+        unit = self.feed_clock.stated_unit
+        if not (unit and reads_times and {"time", "type"} <= set(rows) and len(rows) >= LEAST_EVENTS):
+            return
+        numbers = rows["time"] / unit.seconds
+        waits = numbers.sort_values().groupby(rows.get("window", lambda _: 0)).diff()
+        if unit.evident_in(numbers.max(), waits.mean()) == "s":
+            raise DataError(
+                f"These times look like seconds, but a table is read in table.time_unit, which is {unit.name}. Give "
+                "the events themselves in place of their `frame`, or make the column of times timedeltas."
+            )
+
+    def _announce_unit(self, reader: str) -> None:
+        if unit := self.feed_clock.stated_unit:
+            notify(f"The table's times were in {unit.name}, but {reader} takes seconds.")
 
     def _predict(self, rows: pd.DataFrame, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading
@@ -169,12 +193,14 @@ class Fit:
         """The model for one window of a live feed, with no past yet."""
         losses = self.curves["training_loss"].tolist()
         facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
+        self._announce_unit("a stream")
         return self.domain.stream(self.model, format_json(facts), self.feed_clock)
 
     def export(self, out: str | Path, *, float64: bool = False) -> Path:
         """Write the model as one ONNX file, as `hawkesdl.export` does."""
         from hawkesdl.workflows.fits.onnx_file import onnx_path, write_onnx  # onnx is slow to load
 
+        self._announce_unit("the graph")
         return write_onnx(self.model, self.metrics, self.feed_clock, onnx_path(out), float64)
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:

@@ -33,7 +33,6 @@ WRITINGS = {
     "days as digits": (digits("%Y%m%d"), "D", {}),
     "minutes as digits": (digits("%Y%m%d%H%M"), "min", {}),
     "spreadsheet": (lambda stamps: (stamps - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1), "min", {}),
-    "hours": (lambda stamps: (stamps - START) / pd.Timedelta(hours=1), "min", {"table.time_unit": "h"}),
     "day first": (lambda stamps: stamps.strftime("%d/%m/%Y"), "D", {}),
     "stated": (lambda stamps: stamps.strftime("%d.%m.%Y %Hh%M"), "min", {"table.time_format": "%d.%m.%Y %Hh%M"}),
 }
@@ -106,7 +105,42 @@ def test_a_span_has_a_unit_only_if_the_times_had_one():
     in_days = hawkesdl.fit(table, learner="hawkes", overrides={"table.time_unit": "d"})
     for fitted, asked, seconds in (
         (plain, {"horizon": "2s", "at": 20, "overrides": ["table.time_unit=s"]}, [20, 2]),
-        (in_days, {"horizon": "1d", "overrides": ["forecast.at=20"]}, [20 * 86_400, 86_400]),
+        (in_days, {"horizon": "1d", "overrides": ["forecast.at=20d"]}, [20 * 86_400, 86_400]),
         (in_days, {"horizon": "1h", "at": "900000s"}, [900_000, 3600]),
     ):
         assert hawkesdl.forecast(fitted, paths=2, **asked).table.loc[0, ["origin", "horizon"]].tolist() == seconds
+
+
+@pytest.mark.parametrize("unit", ["ms", "min", "d"])
+def test_under_a_stated_unit_numbers_are_seconds_and_the_other_kind_stops(unit, exported):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"time": random.exponential(40, 300).cumsum(), "type": random.integers(2, size=300)})
+    settings = {"table.time_unit": unit}
+    fitted = hawkesdl.fit(table, learner="linear", history=True, overrides=settings, holdout=0)
+    frame, expected = hawkesdl.read_events(table, overrides=settings).frame, fitted.predict(table)
+
+    def streamed(rows):
+        stream = fitted.stream()
+        for time, label in zip(rows["time"], rows["type"], strict=True):
+            yield stream.predict(time)
+            stream.update(time, label)
+
+    np.testing.assert_allclose(list(streamed(frame)), expected, atol=1e-5)
+    assert exported(fitted).gap(frame, expected) < 1e-5
+    with pytest.raises(DataError, match="a stream takes a plain number as seconds"):
+        list(streamed(table))
+    with pytest.raises(DataError, match="look like seconds"):
+        fitted.predict(frame)
+    np.testing.assert_allclose(fitted.predict(frame.assign(time=pd.to_timedelta(frame["time"], "s"))), expected, 1e-4)
+
+    number, seconds, clock = table["time"][200], frame["time"][200], fitted.feed_clock
+    assert clock.read_all([seconds, f"{number}{unit}", f"{number}s"]) == pytest.approx([seconds, seconds, number])
+    with pytest.raises(DataError, match=f"Write .*{unit} or"):
+        clock.read_all([str(number)])
+
+
+def test_an_origin_that_may_be_seconds_or_the_digits_of_a_clock_stops():
+    clock = FeedClock.of(ReadSettings(time_format="%H%M%S"), {"time_format": "%H%M%S"}, None, 80_000, first_time=100)
+    assert clock.read_all([103000]) == clock.read_all(["37800s"]) == clock.read_all(["10:30:00"]) == [37_800]
+    with pytest.raises(DataError, match="may be seconds"):
+        clock.read_all([45000.0])
