@@ -150,15 +150,16 @@ class Fit:
         wanted = covariates_of(self.model)
         self.domain.check_alike(facts_of(data))
         for rows in open_rows(data, self.reading, wanted):
-            if isinstance(data, pd.DataFrame) and self.reading.time_unit:
-                self._check_unit_of(rows)
+            if self.model.history is not None or self.config.model.of_intensities:
+                self.check_unit(data, rows, self.config)
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
 
-    def _check_unit_of(self, rows: pd.DataFrame) -> None:
-        """The `frame` of events that were read has seconds, whatever the table had."""
-        reads_times = self.model.history is not None or self.config.model.of_intensities
-        unit = self.feed_clock.stated_unit
-        if not (unit and reads_times and {"time", "type"} <= set(rows) and len(rows) >= LEAST_EVENTS):
+    def check_unit(self, data: Data, rows: pd.DataFrame, config: Config) -> None:
+        """Of the `rows` that `config` read from `data`. Events' `frame` has seconds, whatever their table had."""
+        if not (isinstance(data, pd.DataFrame) and config.table.time_unit):
+            return
+        unit = replace(self, config=config).feed_clock.stated_unit
+        if not (unit and {"time", "type"} <= set(rows) and len(rows) >= LEAST_EVENTS):
             return
         numbers = rows["time"] / unit.seconds
         waits = numbers.sort_values().groupby(rows.get("window", lambda _: 0)).diff()

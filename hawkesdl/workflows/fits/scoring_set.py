@@ -39,6 +39,7 @@ def choose_scoring_set(
     """
     if data is not None:
         source = inputs.source_of(data, config, states, config.model.of_intensities)
+        fitted.check_unit(data, source.table.frame, config)
         fitted.domain.check_alike(source.table.facts)
         return _new_events(fitted, source.changed(partial(_as_read_by, fitted, data)), config, whole)
     if states is not None:

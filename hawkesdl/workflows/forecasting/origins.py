@@ -57,6 +57,7 @@ def observed_tables(
             raise
         dataset = inputs.open_data(data, config)  # the states begin late, and `GivenStates` adds them
     wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
+    fitted.check_unit(data, dataset.frame, config)
     fitted.domain.check_alike(dataset.facts)
     fitted.domain.check_can_continue(dataset.facts)
     read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)

@@ -1,6 +1,7 @@
 """A table, an origin, a stream and a graph read a time alike."""
 
 from datetime import date, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -129,8 +130,10 @@ def test_under_a_stated_unit_numbers_are_seconds_and_the_other_kind_stops(unit, 
     assert exported(fitted).gap(frame, expected) < 1e-5
     with pytest.raises(DataError, match="a stream takes a plain number as seconds"):
         list(streamed(table))
-    with pytest.raises(DataError, match="look like seconds"):
-        fitted.predict(frame)
+    timed = hawkesdl.fit(table, learner="hawkes", overrides=settings)
+    for read in fitted.predict, partial(hawkesdl.evaluate, fitted), partial(hawkesdl.forecast, timed, horizon=1):
+        with pytest.raises(DataError, match="look like seconds"):
+            read(frame)
     np.testing.assert_allclose(fitted.predict(frame.assign(time=pd.to_timedelta(frame["time"], "s"))), expected, 1e-4)
 
     number, seconds, clock = table["time"][200], frame["time"][200], fitted.feed_clock
