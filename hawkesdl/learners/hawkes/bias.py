@@ -11,8 +11,8 @@ import numpy as np
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
-from hawkesdl.learners.hawkes.newton import solver
 from hawkesdl.learners.hawkes.sample import EventArrays, Sample
+from hawkesdl.learners.training.newton import solver
 
 _HARMLESS = 0.15  # per tick. Slower decays have a bias of about 0.1% or less.
 _DRAWS = (2, 8)  # in each round. The bias depends on the truth, which the first round finds roughly.

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
-from hawkesdl.learners.hawkes.newton import Box, Matrix
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
+from hawkesdl.learners.training.newton import Box, Matrix
 
 
 @dataclass(frozen=True, eq=False)

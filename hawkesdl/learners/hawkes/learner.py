@@ -17,13 +17,13 @@ from hawkesdl.learners.hawkes.bias import without_bias
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.kernels import Kernel
 from hawkesdl.learners.hawkes.model import HawkesModel
-from hawkesdl.learners.hawkes.newton import solver
 from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST
 from hawkesdl.learners.hawkes.process import DecayStructure
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Decay, Search
 from hawkesdl.learners.hawkes.weights import Power, Weights
 from hawkesdl.learners.specification import Specification, all_events
+from hawkesdl.learners.training.newton import solver
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.settings import ModelSettings

@@ -6,10 +6,10 @@ On a clock it is that of the counts in each tick, on the same scale.
 import numpy as np
 
 from hawkesdl.learners.hawkes import shares
-from hawkesdl.learners.hawkes.newton import Expansion, Matrix
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.recursion import log_rates
 from hawkesdl.learners.hawkes.sample import Sample
+from hawkesdl.learners.training.newton import Expansion, Matrix
 
 _LARGEST_DENSE = 400  # parameters. Beyond that, a sparse matrix is faster to solve.
 _FEW_CLASSES = 8  # up to which the information links every two targets that can share a tick

@@ -14,10 +14,10 @@ from hawkesdl.errors import DataError
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
-from hawkesdl.learners.hawkes.newton import Box, maximise
 from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST, ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.screen import Screen
+from hawkesdl.learners.training.newton import Box, maximise
 
 Decay = Literal["auto", "shared", "pair"] | float
 

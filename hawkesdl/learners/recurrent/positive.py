@@ -11,8 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.learners.recurrent.recipe import LinearRecipe
-
-_MOST_SHRINKING = 0.05  # of a weight, in one step
+from hawkesdl.learners.training.newton import Box, Expansion, maximise
 
 
 @dataclass(frozen=True)
@@ -32,33 +31,25 @@ def fit_positive(features: np.ndarray, against: np.ndarray, recipe: LinearRecipe
     units = np.divide(events, exposures, out=np.zeros(size), where=exposures > 1e-12 * exposures.max())
     x = features * units.astype(np.float32)
     z = against * units.astype(np.float32) if of_shares else None
+    costs = np.zeros(size) if of_shares else events * (units > 0)  # e, in these units
 
-    def likelihood(weights: np.ndarray) -> float:
+    def log_prior(weights: np.ndarray) -> float:
+        return prior * float(np.sum(np.log(weights) - size * weights))
+
+    def expansion(weights: np.ndarray) -> Expansion:
         single = weights.astype(np.float32)
-        total = events * weights @ (units > 0) if z is None else np.log(z @ single).sum(dtype=float)
-        return float(np.log(x @ single).sum(dtype=float) - total)
-
-    def objective(weights: np.ndarray) -> float:
-        return likelihood(weights) + prior * float(np.sum(np.log(weights) - size * weights))
-
-    weights = np.full(size, 1 / size)
-    value = objective(weights)
-    for _ in range(recipe.most_steps):
-        single = weights.astype(np.float32)
-        scores = x / (x @ single)[:, None]
+        rates = x @ single
+        value, scores = np.log(rates).sum(dtype=float), x / rates[:, None]
         if z is not None:
-            scores -= z / (z @ single)[:, None]
-        slope = np.ones(events, np.float32) @ scores - (events * (units > 0) if z is None else 0) - prior * size
-        information = (scores.T @ scores).astype(float)
-        # As in a primal-dual method, a weight that the data push down is held by that push, and so falls fast.
-        curvature = information * (1 + 1e-5 * np.eye(size)) + np.diag(np.maximum(-slope, prior / weights) / weights)
-        move = np.linalg.solve(curvature, slope + prior / weights)
-        for length in 0.5 ** np.arange(10):
-            trial = np.maximum(weights + length * move, _MOST_SHRINKING * weights)
-            if (gain := objective(trial) - value) > 0:
-                weights, value = trial, value + gain
-                break
-        if gain < recipe.tolerance:
-            break
-    effective = np.trace(np.linalg.solve(curvature, information))
-    return Solution(weights * units, likelihood(weights) - recipe.price * effective)
+            totals = z @ single
+            value -= np.log(totals).sum(dtype=float)
+            scores -= z / totals[:, None]
+        gradient = np.ones(events, np.float32) @ scores - costs + prior * (1 / weights - size)
+        # A product in float32 is positive definite only up to its rounding.
+        information = (scores.T @ scores) * (1 + 1e-5 * np.eye(size)) + np.diag(prior / weights**2)
+        return Expansion(value - costs @ weights + log_prior(weights), gradient, information)
+
+    box = Box(np.zeros(size), np.full(size, np.inf), positive=size)
+    weights, best, _ = maximise(expansion, np.full(size, 1 / size), box, recipe.tolerance)
+    effective = size - np.linalg.inv(best.information).diagonal() @ (prior / weights**2)
+    return Solution(weights * units, float(best.value - log_prior(weights) - recipe.price * effective))

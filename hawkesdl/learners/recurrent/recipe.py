@@ -40,7 +40,6 @@ class LinearRecipe:
     price: float = 2  # of each effective weight: above AIC's, so that noise seldom earns one
     entry_price: float = 2  # of a richer model, as several are tried
     tolerance: float = 0.05
-    most_steps: int = 40
     most_features: int = 72  # of single sources, above which they are read at every other scale
     least_class: int = 100  # events from which a class may have weights of its own on every source
     class_rounds: int = 3  # each holds the sum over classes fixed

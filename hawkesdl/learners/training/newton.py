@@ -1,4 +1,4 @@
-"""Damped Newton ascent inside a box. Each pass over the events is costly, so few big steps are fastest."""
+"""Damped Newton ascent inside a box, for likelihoods of rates. A pass over the events is costly, so steps are big."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
