@@ -15,15 +15,15 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.chunks import Chunks
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.model import NetworkModel
-from hawkesdl.learners.network.newton_passes import NewtonPasses, smoothed
 from hawkesdl.learners.network.pipeline import fit_heads
 from hawkesdl.learners.network.recipe import RECIPE
-from hawkesdl.learners.network.regression import Regression, regress
-from hawkesdl.learners.network.stack import Stack
+from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.course import naming
 from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.newton_passes import NewtonPasses, smoothed
+from hawkesdl.learners.training.regression import Regression, regress
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling
 from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.heads import Head
@@ -81,9 +81,11 @@ def _fit_table(
 
 
 def _trained(head: Head, regression: Regression, events: int, rows: int, specification: Specification) -> TrainedHead:
-    weights, course = regression.stack.weights.to(choose_device(specification.training.device)), regression.course
-    function = Ensemble(head, (), [Stack(regression.stack.architecture, weights)], [weights.new_ones(1)])
+    architecture = Architecture(inputs=regression.weights.shape[1] - 1, hidden=(), outputs=head.outputs)
+    weights = regression.weights.reshape(1, -1).to(choose_device(specification.training.device))
+    function = Ensemble(head, (), [Stack(architecture, weights)], [weights.new_ones(1)])
     facts = {"head": head.name, "events": events, "rows": rows, "plan": "linear", "hidden": []} | function.summary()
+    course = regression.course
     return TrainedHead(function, course, facts | {"steps": course.steps, "stopped": course.stopped})
 
 
@@ -113,7 +115,7 @@ def _coefficients(head: Head, regression: Regression, scalings: list[Scaling]) -
     by_name = {scaling.name: scaling for scaling in scalings}
     terms, units = _own_units([by_name[name] for name in head.covariates])
     change = np.kron(np.eye(head.outputs), units)
-    estimates = change @ regression.weights
+    estimates = change @ regression.weights.numpy().ravel()
     errors = np.sqrt(np.einsum("ij,ij->i", change @ regression.covariance, change).clip(0))
     table = {
         "head": head.name,

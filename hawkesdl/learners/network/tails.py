@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.learners.network.recipe import Recipe
-from hawkesdl.learners.network.regression import regress
 from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.regression import regress
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.heads import Head
 
@@ -35,7 +35,7 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
     inputs += [row for rows in encoded.values() for row in rows]
     head = Head("tails", (), tuple(range(len(labels))), tuple(map(str, labels)))
     regression = regress(HeadData(head, inputs, codes).rows(), outputs, lambda _: None)
-    weights, covariance = regression.weights, regression.covariance
+    weights, covariance = regression.weights.numpy().ravel(), regression.covariance
 
     def excess(*positions: int) -> float:
         """Wald's statistic that these inputs have no effect, less the price that Akaike's criterion puts on them."""

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.training.course import TrainingCourse, check_finite
 from hawkesdl.models.contrast import Batch
 from hawkesdl.models.rows import Rows
@@ -32,16 +31,12 @@ _CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class Regression:
-    """stack: of one linear member. loss: its contrast, in nats. covariance: of its weights."""
+    """weights: (outputs, terms). loss: their contrast, in nats. covariance: of the flattened weights."""
 
-    stack: Stack
+    weights: Tensor
     course: TrainingCourse
     loss: float
     covariance: np.ndarray
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self.stack.weights[0].numpy()
 
 
 def regress(rows: Rows, outputs: int, advance: Advance) -> Regression:
@@ -75,9 +70,8 @@ def regress(rows: Rows, outputs: int, advance: Advance) -> Regression:
     assert factor is not None
     influence, blocks = torch.cholesky_solve(scores, factor), scores.shape[1]
     covariance = influence @ influence.T * (blocks / max(1, blocks - 1))
-    stack = Stack(Architecture(inputs=len(rows.inputs), hidden=(), outputs=outputs), weights.reshape(1, -1))
     unpenalised = loss - _RIDGE / 2 * weights.square().sum()
-    return Regression(stack, TrainingCourse(step, stopped, curve), unpenalised.item(), covariance.numpy())
+    return Regression(weights, TrainingCourse(step, stopped, curve), unpenalised.item(), covariance.numpy())
 
 
 class LinearObjective:

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from hawkesdl.learners.network.regression import LinearObjective, Regression
-from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.training.course import TrainingCourse, check_finite
+from hawkesdl.learners.training.regression import LinearObjective, Regression
 from hawkesdl.models.rows import Rows
 
 _NEAR = 0.01  # nats from the optimum, from which one more step needs no check
@@ -28,7 +27,7 @@ class NewtonPasses:
 
     def __init__(self, first: Regression) -> None:
         self.regression, self.stopped, self.rows = first, "", 0
-        self._weights = first.stack.weights.reshape(first.stack.architecture.outputs, -1)
+        self._weights = first.weights
         self._move, self._gain, self._passes = torch.zeros_like(self._weights), 0.0, 0
         self._sums: list[torch.Tensor] = []
 
@@ -57,7 +56,7 @@ class NewtonPasses:
             self._weights, loss, self.stopped = self._weights - self._move, loss - self._gain / 2, "converged"
         point = (course.steps + 1, loss.item() / max(1, events), math.nan)
         self.regression = Regression(
-            Stack(self.regression.stack.architecture, self._weights.reshape(1, -1)),
+            self._weights,
             TrainingCourse(point[0], self.stopped or "step limit", [*course.curve, point]),
             loss.item(),
             (inverse @ spread @ inverse * (blocks / max(1, blocks - 1))).numpy(),
