@@ -329,7 +329,8 @@ def test_a_plan_that_cannot_be_followed_is_refused(overrides, message):
 @pytest.mark.parametrize("options", [{}, {"method": "mixed"}, {"method": "one-step", "learner": "linear"}])
 def test_a_fit_as_a_module_predicts_the_same_and_trains_apart_from_it(options):
     events = hawkesdl.simulate(horizon=100)
-    fitted, frame = hawkesdl.fit(events, overrides={"network.ensemble": 2}, **options), events.frame
+    overrides = {} if "learner" in options else {"network.ensemble": 2}
+    fitted, frame = hawkesdl.fit(events, overrides=overrides, **options), events.frame
     expected, state = fitted.predict(frame).filter(regex="^p_").to_numpy(), torch.get_rng_state()
     module, inputs = fitted.model.as_module(), fitted.model.inputs(frame)
     assert torch.equal(torch.get_rng_state(), state)
