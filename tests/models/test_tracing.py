@@ -140,6 +140,21 @@ def in_place(x, layer):
     return torch.cat([values, gathered, functional.pad(x.roll(1, 1), (1, 0))], 1)
 
 
+def through_views(x):
+    """Writes into a view of a constant, through a mask, and into another type."""
+    rows, whole = torch.empty(2, 1, SIZE), torch.zeros(1, SIZE, dtype=torch.long)
+    rows[0][:] = x > 1.5
+    rows[1].copy_(x).unsqueeze_(0).add_(1)
+    rows[rows < 0] = -2
+    whole[:] = x * 2
+    return rows + whole
+
+
+def experts(x):
+    scores, chosen = x.topk(3)
+    return torch.zeros_like(x).scatter(1, chosen, scores.softmax(1)) * x.gather(1, chosen).sum()
+
+
 def steps(x):
     return x.view(3, 1, 4)
 
@@ -162,8 +177,23 @@ MODULES = {
     "in place": lambda: Written(in_place, nn.Linear(SIZE, 5)),
     "operators": lambda: Written(lambda x: (1 - x) ** 3 / (2 + x.sin()) + 2**x - x.std() + x.max(1).values * x.erf()),
     "statistics": lambda: Written(lambda x: x.logsumexp(1) + x.norm() + x.amin(1) + x.cumsum(1) + (x > 0).float()),
-    "einsum": lambda: Written(lambda x: torch.einsum("sbw,tbw->bst", steps(x), steps(x).flip(0))),
+    "einsum": lambda: Written(lambda x: torch.einsum("s...w,t...w->...st", steps(x), steps(x).flip(0))),
     "embedding": lambda: Written(lambda x, table: table((x > 0).long()), nn.Embedding(2, 3)),
+    "views": lambda: Written(through_views),
+    "experts": lambda: Written(experts),
+    "order": lambda: Written(lambda x: (x.sort(descending=True), x.relu().topk(9).values, steps(x).min(0), x.argmax())),
+    "positions": lambda: Written(
+        lambda x: (x[0][(x > 1).long() - 1], steps(x)[[2, 0, 1], :, steps(x).argmax(2)[:, 0]])
+    ),
+    "masks": lambda: Written(lambda x: ((x > 0.5) + (x > 0), x.where((x > 0).any() & x.isfinite(), -x))),
+    "powers": lambda: Written(lambda x: (x[..., None] ** torch.arange(4), x.abs() ** x, steps(x).prod(0))),
+    "padding": lambda: Written(lambda x: functional.pad(x.div(0.3, rounding_mode="floor"), (1, 0), value=2.0)),
+    "tail of softplus": lambda: Written(lambda x: functional.softplus(x - 40).log()),
+    "pooling": lambda: nn.Sequential(nn.Unflatten(1, (2, 6)), nn.GroupNorm(2, 2), nn.MaxPool1d(3, 2, 1)),
+    "bilinear": lambda: Written(lambda x, layer: layer(x, x.flip(1)), nn.Bilinear(SIZE, SIZE, 2)),
+    "no visible key": lambda: Written(
+        lambda x: functional.scaled_dot_product_attention(*[x.view(1, 3, 4)] * 3, attn_mask=x[:, :3] > 0.5)
+    ),
     "GRU": lambda: Written(lambda x, cell: cell(steps(x)), nn.GRU(4, 5, 2)),
     "LSTM": lambda: Written(lambda x, cell: cell(x.view(1, 3, 4)), nn.LSTM(4, 5, 2, bias=False, batch_first=True)),
     "RNN": lambda: Written(lambda x, cell: cell(steps(x), x[None, :, :2]), nn.RNN(4, 2)),
@@ -191,16 +221,24 @@ def test_a_module_gives_torchs_values_and_its_bound_tightens(name):
     np.testing.assert_allclose(tight, near, atol=0.02)
 
 
+def outside_python(x):
+    """As TorchScript does, with a result that most inputs share."""
+    with torch._C.DisableTorchFunction():
+        return (x > 3).float()
+
+
 @pytest.mark.parametrize(
     ("forward", "reason"),
     [
-        (lambda x: x.sort().values, "the operation 'sort'"),
-        (lambda x: x[:, x.max(1).indices], "the positions of a maximum"),
-        (lambda x: functional.pad(x, (1, 0), value=2.0), "the operation 'pad'"),
-        (lambda x: x.div(0.3, rounding_mode="floor"), "the operation 'div'"),
+        (lambda x: x.cummax(1).values, "the operation 'cummax'"),
+        (lambda x: x[x > 0].sum(), "the operation 'getitem'"),
+        (lambda x: x[:, : 1 + (x[0, 0] > 99).long()], "the operation 'getitem'"),
+        (lambda x: (x > 99).long() & 2, "the operation 'and'"),
+        (lambda x: x.bfloat16().float(), "the operation 'bfloat16'"),
+        (lambda x: x * (99 in x), "the operation 'contains'"),
         (lambda x: x if x[0, 0] > 0 else -x, "a branch on a tensor's values"),
         (lambda x: x * float(x.sum()), "a branch on a tensor's values"),
-        (lambda x: torch.from_dlpack(torch.utils.dlpack.to_dlpack(x)).clone() * 2, "code that runs outside"),
+        (lambda x: outside_python(x), "code that runs outside"),
     ],
 )
 def test_what_cannot_be_traced_is_named_and_runs_in_torch(forward, reason):

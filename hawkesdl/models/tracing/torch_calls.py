@@ -18,6 +18,7 @@ from hawkesdl.models.tracing.torch_functions import FUNCTIONS
 from hawkesdl.models.tracing.traced import Traced, example_of, linear, record, slots_of, table_of
 
 _TOLERANCE = 1e-3
+_SPREADS = 1, 4  # of the random inputs. The wider ones get past thresholds and saturation
 
 
 def _names(words: str) -> frozenset[str]:
@@ -26,17 +27,28 @@ def _names(words: str) -> frozenset[str]:
 
 # These only rearrange their first argument, so they are run on its slots.
 _MOVES = _names(
-    "T mT cat chunk clone column_stack concat concatenate contiguous data detach diag diag_embed diagonal dropout "
-    "expand expand_as flatten flip gather getitem hstack index_select movedim narrow pad permute repeat "
-    "repeat_interleave reshape reshape_as roll select split squeeze stack t tensor_split tile transpose tril triu "
-    "unbind unflatten unfold unsqueeze view view_as vstack"
+    "T alpha_dropout broadcast_to cat chunk clone column_stack concat concatenate contiguous data detach diag "
+    "diag_embed diagonal dropout dropout1d dropout2d expand expand_as flatten flip gather getitem hstack index_select "
+    "mT moveaxis movedim narrow pad permute ravel repeat repeat_interleave reshape reshape_as roll select split "
+    "squeeze stack swapaxes t tensor_split tile transpose tril triu unbind unflatten unfold unsqueeze view view_as "
+    "vstack"
 )
 # These are affine, so their matrix is read off from what they give for each unit vector.
-_AFFINE = _names("adaptive_avg_pool1d avg_pool1d batch_norm conv1d cumsum diff index_add")
+_AFFINE = _names(
+    "adaptive_avg_pool1d adaptive_avg_pool2d avg_pool1d avg_pool2d batch_norm conv1d conv2d conv_transpose1d cumsum "
+    "diff index_add interpolate"
+)
 _CASTS = _names("bool cpu double float int long to type type_as")
 _WRITES = _names("copy fill setitem")
-_SHAPES_ONLY = _names("empty_like full_like new_empty new_full new_ones new_tensor new_zeros ones_like zeros_like")
+# These read only the shape and type of their first argument.
+_SHAPES_ONLY = _names(
+    "device dim dtype element_size empty_like full_like hash is_complex is_contiguous is_cpu is_cuda is_floating_point "
+    "is_nested is_sparse layout len ndim ndimension nelement new_empty new_full new_ones new_tensor new_zeros numel "
+    "ones_like repr requires_grad shape size stride zeros_like"
+)
 _READS_VALUES = _names("__array__ __bool__ __float__ __index__ __int__ allclose equal item numpy tolist")
+_UNFILLED = _names("empty empty_like new_empty")
+_ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class Untraceable(Exception):
@@ -57,6 +69,8 @@ def call(function: Callable[..., Any], *arguments: Any, device: torch.device) ->
         return _Recorder(table, device, checks=False).trace(function, arguments)
     except Untraceable as error:
         table.untraced.add(str(error))
+    except Exception as error:  # a fault that is the function's own comes again below
+        table.untraced.add(f"code that raises {type(error).__name__} on random inputs")
 
     def in_torch(values: np.ndarray) -> np.ndarray:
         return flattened(call(function, *refilled(examples, values), device=device))
@@ -70,11 +84,14 @@ def _check(function: Callable[..., Any], examples: Any, device: torch.device) ->
     """Trace it on two random inputs. What bypassed the recorder then shows as a difference between the tables."""
     rng, traces = np.random.default_rng(0), []
 
-    def probe(table: Table, like: np.ndarray) -> Traced:
-        return Traced.given(table, rng.normal(size=like.shape).astype(like.dtype) if like.dtype.kind == "f" else like)
+    def probe(table: Table, spread: float, like: np.ndarray) -> Traced:
+        values = rng.normal(0, spread, like.shape).astype(like.dtype) if like.dtype.kind == "f" else like
+        return Traced.given(table, values)
 
-    for table in Table(), Table():
-        results = _Recorder(table, device, checks=True).trace(function, mapped(partial(probe, table), examples))
+    for spread in _SPREADS:
+        table = Table()
+        arguments = mapped(partial(probe, table, spread), examples)
+        results = _Recorder(table, device, checks=True).trace(function, arguments)
         slots = [operation.reads for operation in table.operations] + [result.slots for result in leaves(results)]
         traces.append(flattened([table.values[: table.size][table.constants], slots]).tobytes())
     if traces[0] != traces[1]:
@@ -82,7 +99,7 @@ def _check(function: Callable[..., Any], examples: Any, device: torch.device) ->
 
 
 class _Recorder(TorchFunctionMode):
-    """Each tensor that depends on the arguments has a twin that holds its slots. A view of one has a view of the other.
+    """Each storage that depends on the arguments has a twin that holds its slots, so a write reaches all of its views.
 
     checks: compare each traced function with torch's own result.
     """
@@ -90,92 +107,126 @@ class _Recorder(TorchFunctionMode):
     def __init__(self, table: Table, device: torch.device, checks: bool) -> None:
         super().__init__()
         self.table, self.device, self.checks = table, device, checks
-        # By id. The tensor is kept too, lest another take that id.
+        # By the storage's address. The tensor is kept too, lest another take that address.
         self._twins: dict[int, tuple[Tensor, Tensor | Untraceable]] = {}
 
     def trace(self, function: Callable[..., Any], arguments: Any) -> Any:
         tensors = mapped(lambda array: torch.tensor(example_of(array), device=self.device), arguments)
         for tensor, array in zip(leaves(tensors), leaves(arguments), strict=True):
-            self._twins[id(tensor)] = tensor, torch.tensor(slots_of(self.table, array))
+            self._store(tensor, torch.tensor(slots_of(self.table, array)))
         with torch.no_grad(), np.errstate(all="ignore"), self:
             results = function(*tensors)
         return mapped(self._traced, results)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not any(map(self._depends, leaves([args, list(kwargs.values())]))):
-            return func(*args, **kwargs)
         full_name = (func.__self__ if func.__name__ == "__get__" else func).__name__
         name = full_name.strip("_")
+        if name in _UNFILLED:
+            return func(*args, **kwargs).zero_()  # so that every trace has the same constants
+        read = args[1:] if name in _SHAPES_ONLY else args[:1] if name in _CASTS or name.endswith("_as") else args
+        if not self._any_depends([read, list(kwargs.values())]):
+            return func(*args, **kwargs)
         if full_name in _READS_VALUES:
             raise Untraceable("a branch on a tensor's values")
-        arrays, named = mapped(self._array, args), {key: mapped(self._array, value) for key, value in kwargs.items()}
-        if name in _WRITES:
-            self._twins[id(args[0])] = args[0], self._twin(args[0])  # before it changes
-        result = func(*args, **kwargs)
-        changed = [args[0]] if name == "setitem" else [leaf for leaf in leaves(result) if isinstance(leaf, Tensor)]
-        if not changed or name in _SHAPES_ONLY or (name in _CASTS and result is args[0]):
-            return result
         try:
+            if name in _WRITES or full_name == f"{name}_":
+                self._follow(args[0])
             if name in _WRITES:
-                self._write(*args)
-            elif name in _MOVES and not (name == "getitem" and self._depends(args[1])):
-                self._move(name, func, args, kwargs, changed)
-            else:
-                self._compute(changed, self._results(name, func, arrays, named, changed[0]))
+                return self._write(func, args)
+            if name in _MOVES and (name.endswith("_as") or not self._any_depends([args[1:], list(kwargs.values())])):
+                return self._move(name, func, args, kwargs)
+            return self._compute(name, func, args, kwargs)
+        except Untraceable:
+            raise
         except Exception as error:
             raise Untraceable(f"the operation {name!r}") from error
+
+    def _write(self, func: Any, args: Any) -> Any:
+        target, *index, value = args
+        values = self._array(value if isinstance(value, Tensor) else torch.tensor(value, dtype=target.dtype))
+        values = _converted(values, target)
+        if self._any_depends(index):
+            filled = np.where(self._mask(index[0], target), values.reshape(()), self._traced(target))
+            self._store(target, torch.tensor(slots_of(self.table, filled)))
+        else:
+            self._twin(target)[_on_cpu(index[0]) if index else ...] = torch.tensor(slots_of(self.table, values))
+        result = func(*args)
+        self._compare(target)
         return result
 
-    def _write(self, target: Tensor, *index_and_value: Any) -> None:
-        *index, value = index_and_value
-        if any(map(self._depends, leaves(index))):
+    def _mask(self, index: Tensor, target: Tensor) -> Traced:
+        if index.dtype != torch.bool:
             raise IndexError("the index is traced")
-        self._twin(target)[_on_cpu(index[0]) if index else ...] = self._twin(torch.as_tensor(value))
-        self._compare(target)
+        return self._traced(index).reshape(*index.shape, *[1] * (target.ndim - index.ndim))
 
-    def _move(self, name: str, func: Any, args: Any, kwargs: Any, results: list[Tensor]) -> None:
-        if not name.endswith("_as") and any(map(self._depends, leaves([args[1:], list(kwargs.values())]))):
-            raise IndexError("an index is traced")
-        twins = func(mapped(self._twin, args[0]), *_on_cpu(args[1:]), **{k: _on_cpu(v) for k, v in kwargs.items()})
-        for result, twin in zip(results, leaves(twins), strict=True):
-            self._twins[id(result)] = result, twin
+    def _move(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        named = {key: _on_cpu(value) for key, value in kwargs.items()}
+        if name == "pad" and kwargs.get("value"):
+            named["value"] = int(self._twin(args[0].new_tensor(kwargs["value"])))
+        twins = func(mapped(self._twin, args[0]), *_on_cpu(args[1:]), **named)
+        results = func(*args, **kwargs)
+        for result, twin in zip(leaves(results), leaves(twins), strict=True):
+            if not self._depends(result):  # a view needs no twin of its own
+                self._store(result, twin)
             self._compare(result)
+        return results
 
-    def _results(self, name: str, func: Any, arrays: Any, named: Any, like: Tensor) -> Any:
+    def _compute(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        arrays = mapped(self._array, args)
+        named = {_ALIASES.get(key, key): mapped(self._array, value) for key, value in kwargs.items()}
+        results = func(*args, **kwargs)
         if name in _CASTS:
-            return arrays[0].astype(_as_array(like).dtype) if isinstance(arrays[0], Traced) else arrays[0]
-        if name == "getitem":
-            return Traced(self.table, slots_of(self.table, arrays[0]), arrays[0].dtype)[arrays[1]]
-        if name in _AFFINE:
-            return _affine(func, [arrays, list(named.values())], list(named)).reshape(like.shape)
-        return FUNCTIONS[name](*arrays, **named)
+            if results is args[0]:
+                return results
+            found = arrays[0].astype(_as_array(results).dtype)
+        elif name in _AFFINE:
+            found = _affine(func, [arrays, list(named.values())], list(named))
+        else:
+            found = FUNCTIONS[name](*arrays, **named)
+        tensors = [result for result in leaves(results) if result is not None]
+        for result, array in zip(tensors, leaves(found)[: len(tensors)], strict=True):
+            self._store(result, torch.tensor(slots_of(self.table, _converted(array, result))).reshape(result.shape))
+        self._compare(tensors[0])
+        for result in tensors[1:]:  # such as the positions of equal values, which often go unused
+            if not self._agrees(result):
+                self._twins[_address(result)] = result, Untraceable(f"a further result of {name!r}")
+        return results
 
-    def _compute(self, results: list[Tensor], arrays: Any) -> None:
-        for result in results[len(leaves(arrays)) :]:
-            self._twins[id(result)] = result, Untraceable("the positions of a maximum or a minimum")
-        for result, array in zip(results, leaves(arrays), strict=False):
-            slots = torch.tensor(slots_of(self.table, array)).reshape(result.shape)
-            # A change in place goes into the twin that there is, and so reaches its views.
-            twin = self._twin(result) if self._depends(result) else torch.empty_like(result, dtype=torch.int64).cpu()
-            self._twins[id(result)] = result, twin.copy_(slots)
-            self._compare(result)
+    def _agrees(self, tensor: Tensor) -> bool:
+        if not self.checks:
+            return True
+        found, expected = self.table.values[self._twin(tensor).numpy()], _as_array(tensor).astype(float)
+        return np.allclose(found, expected, _TOLERANCE, _TOLERANCE, equal_nan=True)
 
     def _compare(self, tensor: Tensor) -> None:
-        if self.checks:
-            found, expected = self.table.values[self._twin(tensor).numpy()], _as_array(tensor).astype(float)
-            if not np.allclose(found.clip(-1e29), expected.clip(-1e29), _TOLERANCE, _TOLERANCE, equal_nan=True):
-                raise ValueError("torch gives other values")
+        if not self._agrees(tensor):
+            raise ValueError("torch gives other values")
 
     def _depends(self, value: Any) -> bool:
-        return id(value) in self._twins
+        if isinstance(value, slice):
+            return self._any_depends([value.start, value.stop, value.step])
+        return isinstance(value, Tensor) and value.numel() > 0 and _address(value) in self._twins
+
+    def _any_depends(self, values: Any) -> bool:
+        return any(map(self._depends, leaves(values)))
+
+    def _follow(self, tensor: Tensor) -> None:
+        """Give a constant its twin, before something that depends on the arguments is written into it."""
+        if tensor.numel() and not self._depends(tensor):
+            self._twins[_address(tensor)] = tensor, self._twin(tensor.as_strided([_capacity(tensor)], [1], 0))
+
+    def _store(self, tensor: Tensor, slots: Tensor) -> None:
+        if tensor.numel():
+            self._twins.setdefault(_address(tensor), (tensor, torch.zeros(_capacity(tensor), dtype=torch.int64)))
+            self._twin(tensor).copy_(slots)
 
     def _twin(self, tensor: Tensor) -> Tensor:
         if not self._depends(tensor):
             return torch.tensor(self.table.constant(_as_array(tensor)))
-        if isinstance(twin := self._twins[id(tensor)][1], Untraceable):
+        if isinstance(twin := self._twins[_address(tensor)][1], Untraceable):
             raise twin
-        return twin
+        return twin.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
     def _traced(self, tensor: Tensor) -> Traced:
         return Traced(self.table, self._twin(tensor).numpy().copy(), _as_array(tensor).dtype)
@@ -184,6 +235,20 @@ class _Recorder(TorchFunctionMode):
         if self._depends(value):
             return self._traced(value)
         return _as_array(value).copy() if isinstance(value, Tensor) else value
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def _capacity(tensor: Tensor) -> int:
+    return tensor.untyped_storage().nbytes() // tensor.element_size()
+
+
+def _converted(values: Any, like: Tensor) -> Any:
+    """As a tensor of this type would hold them. A sum of two masks, say, is again a mask."""
+    dtype = _as_array(like).dtype
+    return values if dtype.kind == "f" or values.dtype == dtype else values.astype(dtype)
 
 
 def _affine(func: Any, arguments: Any, names: list[str]) -> Any:

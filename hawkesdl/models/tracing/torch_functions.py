@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import accumulate
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
 
+from hawkesdl.models.tracing import torch_indexing as indexing
 from hawkesdl.models.tracing.table import Kind
-from hawkesdl.models.tracing.traced import apply, linear, lookup
-
-_MASKED = np.float32(-1e30)  # in place of -inf, whose bounds would be NaN
+from hawkesdl.models.tracing.traced import apply, linear
 
 sigmoid = partial(apply, Kind.SIGMOID)
 
@@ -30,7 +31,11 @@ def _log_softmax(values: Any, dim: int = -1, **_: Any) -> Any:
 
 
 def _softplus(values: Any, beta: float = 1, threshold: float = 20) -> Any:
-    return np.maximum(np.log1p(np.exp(np.minimum(beta * values, threshold))) / beta, values)
+    """The clip keeps its logarithm right where 1 plus the power rounds to 1."""
+    if beta <= 0 or threshold < 15:
+        return np.where(beta * values > threshold, values, np.log1p(np.exp(beta * values)) / beta)
+    powers = np.exp(np.minimum(beta * values, threshold))
+    return np.maximum(np.log1p(powers).clip(powers.clip(None, 1e-9), powers) / beta, values)
 
 
 def _elu(values: Any, alpha: float = 1, inplace: bool = False) -> Any:
@@ -49,8 +54,37 @@ def _gelu(values: Any, approximate: str = "none") -> Any:
     return values * sigmoid(math.sqrt(8 / math.pi) * values * (1 + 0.044715 * np.square(values)))
 
 
-def _halves(values: Any, dim: int) -> list[Any]:
-    return [values.with_slots(half) for half in np.split(values.slots, 2, dim)]
+def _glu(values: Any, dim: int = -1) -> Any:
+    passed, gates = map(values.with_slots, np.split(values.slots, 2, dim))
+    return passed * sigmoid(gates)
+
+
+def _divide(left: Any, right: Any, rounding_mode: str | None = None) -> Any:
+    if rounding_mode is None:
+        return left / right
+    return np.floor(left / right) if rounding_mode == "floor" else (left / right).astype(np.int64)
+
+
+def _of_masks(function: Callable[..., Any], *masks: Any) -> Any:
+    if any(np.result_type(getattr(mask, "dtype", mask)) != np.bool_ for mask in masks):
+        raise TypeError("the bits of integers are not traced")
+    return function(*masks)
+
+
+def _where(first: Any, second: Any, other: Any) -> Any:
+    """The method takes the condition second."""
+    return np.where(first, second, other) if first.dtype == bool else np.where(second, first, other)
+
+
+def _nan_to_num(values: Any, nan: float = 0, posinf: float | None = None, neginf: float | None = None) -> Any:
+    largest = np.finfo(values.dtype).max
+    values = np.where(values == np.inf, largest if posinf is None else posinf, values)
+    values = np.where(values == -np.inf, -largest if neginf is None else neginf, values)
+    return np.where(np.isnan(values), nan, values)
+
+
+def _cumprod(values: Any, dim: int) -> Any:
+    return np.stack(list(accumulate(values.swapaxes(0, dim), np.multiply))).swapaxes(0, dim)
 
 
 def _variance(
@@ -61,8 +95,19 @@ def _variance(
 
 
 def _norm(values: Any, p: Any = 2, dim: Any = None, keepdim: bool = False, **_: Any) -> Any:
-    power = 2 if p == "fro" else p
+    power = 2 if p in ("fro", None) else p
+    if power == np.inf:
+        return abs(values).max(dim, keepdim)
     return (abs(values) ** power).sum(dim, keepdim) ** (1 / power)
+
+
+def _linalg_norm(values: Any, ord: Any = 2, dim: Any = None, keepdim: bool = False) -> Any:
+    return _norm(values, ord, dim, keepdim)
+
+
+def _cosine_similarity(left: Any, right: Any, dim: int = 1, eps: float = 1e-8) -> Any:
+    left, right = (values / _norm(values, 2, dim, True).clip(eps) for values in (left, right))
+    return (left * right).sum(dim)
 
 
 def _rms_norm(values: Any, normalized_shape: Any, weight: Any = None, eps: float | None = None) -> Any:
@@ -76,6 +121,12 @@ def _layer_norm(values: Any, normalized_shape: Any, weight: Any = None, bias: An
     return scaled if bias is None else scaled + bias
 
 
+def _group_norm(values: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Any:
+    groups = values.reshape(len(values), num_groups, -1)
+    scaled = _layer_norm(groups, groups.shape[2:], eps=eps).reshape(*values.shape[:2], -1)
+    return scaled * (1 if weight is None else weight[:, None]) + (0 if bias is None else bias[:, None])
+
+
 def _linear(values: Any, weight: Any, bias: Any = None) -> Any:
     if isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray | None):
         return linear(values, weight.T, bias)
@@ -83,15 +134,25 @@ def _linear(values: Any, weight: Any, bias: Any = None) -> Any:
 
 
 def _extreme(sign: int, values: Any, dim: Any = None, keepdim: bool = False) -> Any:
-    """`max` or `min`: of two tensors, of all values, or along `dim`, where the positions are not traced."""
+    """`max` or `min`: of two tensors, of all values, or along `dim`, with their positions."""
     if hasattr(dim, "shape"):
         return (np.maximum if sign > 0 else np.minimum)(values, dim)
     extreme = sign * (sign * values).max(dim, keepdim)
-    return extreme if dim is None else (extreme,)
+    return extreme if dim is None else (extreme, indexing.argmax(sign * values, dim, keepdim))
+
+
+def _bilinear(left: Any, right: Any, weight: Any, bias: Any = None) -> Any:
+    products = (left[..., :, None] * right[..., None, :]).reshape(*left.shape[:-1], -1)
+    return _linear(products, weight.reshape(len(weight), -1), bias)
 
 
 def _einsum(equation: str, *operands: Any) -> Any:
     given, wanted = equation.replace(" ", "").split("->")
+    if "..." in given:  # it stands for the same axes in each operand that has it
+        spare = "".join(letter for letter in ascii_letters if letter not in equation)
+        first = next(position for position, part in enumerate(given.split(",")) if "..." in part)
+        axes = spare[: operands[first].ndim - len(given.split(",")[first].replace("...", ""))]
+        given, wanted = given.replace("...", axes), wanted.replace("...", axes)
     letters = wanted + "".join(sorted(set(given) - {*wanted, ","}))
 
     def aligned(subscripts: str, operand: Any) -> Any:
@@ -139,12 +200,12 @@ def _recurrent(
 
 
 def _attention_weights(query: Any, key: Any, *masks: Any, scale: float | None = None) -> Any:
-    """A mask is added, or is true where a key is hidden."""
+    """A mask is added, or is true where a key is hidden. A query that sees no key gets nothing."""
     scores = query @ key.swapaxes(-1, -2) * (scale or query.shape[-1] ** -0.5)
     for mask in masks:
         if mask is not None:
-            scores = np.where(mask, _MASKED, scores) if mask.dtype == bool else scores + np.maximum(mask, _MASKED)
-    return softmax(scores)
+            scores = np.where(mask, -np.inf, scores) if mask.dtype == bool else scores + mask
+    return np.where(scores.max(-1, keepdims=True) == -np.inf, 0, softmax(scores))
 
 
 def _attention(
@@ -173,29 +234,48 @@ _SELU = 1.0507009873554805, 1.6732632423543772
 
 # A method has the name of its function, without the underscores of an operator or of a change in place.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in ("abs", "ceil", "cos", "exp", "expm1", "floor", "log", "log1p", "matmul")},
-    **{
-        name: getattr(np, name)
-        for name in ("maximum", "minimum", "remainder", "sin", "sqrt", "square", "tanh", "where")
-    },
+    **{name: getattr(np, name) for name in ("abs", "ceil", "cos", "exp", "expm1", "floor", "floor_divide", "isnan")},
+    **{name: getattr(np, name) for name in ("log", "log1p", "matmul", "maximum", "minimum", "remainder", "sin")},
+    **{name: getattr(np, name) for name in ("sqrt", "square", "tanh")},
+    **{name: getattr(indexing, name) for name in ("argmax", "gather", "getitem", "index_select", "max_pool1d")},
+    **{name: getattr(indexing, name) for name in ("scatter", "sort", "topk")},
     **dict.fromkeys(("add", "radd", "iadd"), lambda left, right, alpha=1: left + alpha * right),
     **dict.fromkeys(("sub", "isub", "subtract"), lambda left, right, alpha=1: left - alpha * right),
     **dict.fromkeys(("mul", "rmul", "imul", "multiply"), np.multiply),
-    **dict.fromkeys(("div", "truediv", "itruediv", "idiv", "divide", "true_divide"), np.divide),
+    **dict.fromkeys(("div", "truediv", "itruediv", "idiv", "divide", "true_divide"), _divide),
     **dict.fromkeys(("rdiv", "rtruediv"), lambda left, right: right / left),
     **dict.fromkeys(("mm", "bmm", "mv", "dot"), np.matmul),
     **dict.fromkeys(("clamp", "clip"), lambda values, min=None, max=None: np.clip(values, min, max)),
-    **dict.fromkeys(("and", "logical_and"), np.minimum),
-    **dict.fromkeys(("or", "logical_or"), np.maximum),
-    **dict.fromkeys(("invert", "logical_not"), lambda values: values == 0),
-    **{
-        "lt": np.less,
-        "le": np.less_equal,
-        "gt": np.greater,
-        "ge": np.greater_equal,
-        "eq": np.equal,
-        "ne": np.not_equal,
-    },
+    **dict.fromkeys(("and", "rand", "iand"), partial(_of_masks, np.minimum)),
+    **dict.fromkeys(("or", "ror", "ior"), partial(_of_masks, np.maximum)),
+    **dict.fromkeys(("linalg_norm", "linalg_vector_norm"), _linalg_norm),
+    **dict.fromkeys(("sigmoid", "special_expit"), sigmoid),
+    "invert": partial(_of_masks, np.invert),
+    "logical_and": lambda left, right: (left != 0) & (right != 0),
+    "logical_or": lambda left, right: (left != 0) | (right != 0),
+    "logical_not": lambda values: values == 0,
+    "any": lambda values, dim=None, keepdim=False: (values != 0).max(dim, keepdim),
+    "all": lambda values, dim=None, keepdim=False: ~(values == 0).max(dim, keepdim),
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "where": _where,
+    "isfinite": lambda values: abs(values) < np.inf,
+    "isinf": lambda values: abs(values) == np.inf,
+    "nan_to_num": _nan_to_num,
+    "zero": lambda values: np.zeros(values.shape),
+    "log2": lambda values: np.log(values) / math.log(2),
+    "log10": lambda values: np.log(values) / math.log(10),
+    "logaddexp": lambda left, right: np.maximum(left, right) + np.log1p(np.exp(-abs(left - right))),
+    "addcmul": lambda values, left, right, value=1: values + value * left * right,
+    "outer": lambda left, right: left[:, None] * right,
+    "cumprod": _cumprod,
+    "prod": lambda values, dim, keepdim=False: reduce(np.multiply, values.swapaxes(0, dim)[:, None]).swapaxes(0, dim),
+    "argmin": lambda values, dim=None, keepdim=False: indexing.argmax(-values, dim, keepdim),
+    "argsort": lambda *given, **named: indexing.sort(*given, **named)[1],
     "rsub": lambda left, right: right - left,
     "neg": np.negative,
     "pow": np.power,
@@ -209,10 +289,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": partial(apply, Kind.ERF),
     "lerp": lambda start, end, weight: start + weight * (end - start),
     "addmm": lambda bias, left, right: bias + left @ right,
-    "masked_fill": lambda values, mask, value: np.where(mask, np.maximum(value, _MASKED), values),
+    "masked_fill": lambda values, mask, value: np.where(mask, value, values),
     "clamp_min": np.maximum,
     "clamp_max": np.minimum,
-    "sigmoid": sigmoid,
     "log_sigmoid": lambda values: -_softplus(-values),
     "relu": lambda values, inplace=False: values.clip(0),
     "leaky_relu": _leaky_relu,
@@ -221,9 +300,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "selu": lambda values, inplace=False: _SELU[0] * _elu(values, _SELU[1]),
     "silu": lambda values, inplace=False: apply(Kind.SILU, values),
     "gelu": _gelu,
-    "glu": lambda values, dim=-1: _halves(values, dim)[0] * sigmoid(_halves(values, dim)[1]),
+    "glu": _glu,
     "relu6": lambda values, inplace=False: values.clip(0, 6),
     "softplus": _softplus,
+    "celu": lambda values, alpha=1, inplace=False: alpha * _elu(values / alpha),
+    "hardsigmoid": lambda values, inplace=False: (values / 6 + 0.5).clip(0, 1),
+    "hardswish": lambda values, inplace=False: values * (values / 6 + 0.5).clip(0, 1),
     "softsign": lambda values: values / (1 + abs(values)),
     "mish": lambda values, inplace=False: values * np.tanh(_softplus(values)),
     "hardtanh": lambda values, min_val=-1, max_val=1, inplace=False: values.clip(min_val, max_val),
@@ -242,9 +324,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log_softmax": _log_softmax,
     "layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
+    "group_norm": _group_norm,
+    "cosine_similarity": _cosine_similarity,
+    "bilinear": _bilinear,
     "linear": _linear,
     "einsum": _einsum,
-    "embedding": lambda codes, weight, *_, **__: lookup(weight, codes),
+    "embedding": indexing.embedding,
     "one_hot": lambda codes, num_classes: codes[..., None] == np.arange(num_classes),
     "lstm_cell": _lstm_cell,
     "gru_cell": _gru_cell,

@@ -5,7 +5,7 @@ Code that is traced never branches on an array's values, and never writes into a
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -233,7 +233,13 @@ def _matmul(left: Any, right: Any) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(exponent, Traced) or np.ndim(exponent) or 2 * exponent != round(2 * exponent):
+    if isinstance(exponent, Traced):
+        sign = np.where(base < 0, np.where(exponent % 1 == 0, 1 - 2 * (exponent % 2), np.nan), 1)
+        return np.where(exponent == 0, 1, sign * np.exp(exponent * np.log(abs(base))))
+    if np.ndim(exponent):
+        choices = (np.where(exponent == power, _power(base, power), 0) for power in np.unique(exponent).tolist())
+        return reduce(np.add, choices)
+    if 2 * exponent != round(2 * float(exponent)):
         return np.exp(exponent * np.log(base))
     if exponent < 0:
         return 1 / _power(base, -exponent)
