@@ -54,12 +54,14 @@ class Step(ABC):
 
     strict: events at one time do not see one another. baseline: it multiplies the rate.
     blurred: the covariates whose values float32 is too coarse for.
+    may_probe: its rate is smooth enough to be probed, should the derived bound prove too loose.
     """
 
     reads: Reads
     strict: bool = False
     baseline: Baseline = Baseline()
     blurred: tuple[str, ...] = ()
+    may_probe: bool = False
 
     def start(self) -> Past:
         """The past before any event."""

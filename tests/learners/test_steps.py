@@ -13,6 +13,10 @@ from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import MemberSpec, RecurrentNetwork
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.forward.interface import Events, Reads
+from hawkesdl.models.forward.stepper import TracedStepper
+from hawkesdl.models.step import Answer, Step
+from hawkesdl.models.tracing.torch_calls import call
 
 WEIGHED = {"history.weights": {"outcome_size": "log"}, "history.recent": 2, "history.scales": [3]}
 
@@ -107,16 +111,16 @@ def test_a_deep_network_with_clipped_outputs_streams_and_exports_too(exported):
     assert exported(fitted).gap(events.frame, fitted.predict(events)) < 1e-5
 
 
-class Ranking(torch.nn.Linear):
+class Untraceable(torch.nn.Linear):
     def forward(self, x):
-        return super().forward(x.sort().values).tanh()
+        return super().forward(x.cummax(1).values).tanh()
 
 
 def test_a_network_that_cannot_be_traced_says_why_and_runs_in_torch(capsys, tmp_path):
     events, quick = untidy(0, 200), {"network.ensemble": 1, "history.scales": [3], "history.by": "type"}
-    fitted = hawkesdl.fit(events, learner=Ranking, method="likelihood", holdout=0, overrides=quick)
+    fitted = hawkesdl.fit(events, learner=Untraceable, method="likelihood", holdout=0, overrides=quick)
     stream, streamed = fitted.stream(), []
-    assert "the operation 'sort'" in capsys.readouterr().err
+    assert "the operation 'cummax'" in capsys.readouterr().err
     for event in events.frame.to_dict("records"):
         streamed.append(stream.predict(event["time"], event))
         stream.update(event["time"], event["type"], event["mark"])
@@ -124,7 +128,7 @@ def test_a_network_that_cannot_be_traced_says_why_and_runs_in_torch(capsys, tmp_
     drawn = hawkesdl.simulate(fit=fitted, horizon=150)
     expected = hawkesdl.evaluate(fitted, drawn, overrides={"evaluation.figures": False}).metrics["expected_events"]
     assert abs(expected - len(drawn)) < 5 * expected**0.5
-    with pytest.raises(hawkesdl.HawkesError, match="'sort', which cannot be exported"):
+    with pytest.raises(hawkesdl.HawkesError, match="'cummax', which cannot be exported"):
         fitted.export(tmp_path / "fit.onnx")
     assert not any(tmp_path.iterdir())
 
@@ -158,10 +162,58 @@ def test_drawn_events_follow_a_baseline_of_every_shape(learner):
 
 def test_an_error_in_an_untraced_network_reaches_the_caller(monkeypatch):
     frame = untidy(0, 100).frame[["time", "type"]]
-    fitted = hawkesdl.fit(frame, learner=Ranking, method="likelihood", holdout=0, overrides={"network.ensemble": 1})
+    fitted = hawkesdl.fit(frame, learner=Untraceable, method="likelihood", holdout=0, overrides={"network.ensemble": 1})
     stream = fitted.stream()
     expected = stream.predict(0)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Ranking, "forward", lambda *_: 1 / 0)
+        patch.setattr(Untraceable, "forward", lambda *_: 1 / 0)
         stream.predict(0)
     np.testing.assert_array_equal(stream.predict(0), expected)
+
+
+def test_an_error_in_an_untraced_encoder_leaves_the_past_as_it_was():
+    class Counting(Step):
+        reads = Reads(fit(untidy(0, 50), "linear", "likelihood").model.classes)
+        divisor = 1
+
+        def start(self):
+            return (np.zeros(1),)
+
+        def update(self, seen, whole, event):
+            return (call(lambda x: x.cummax(0).values + 1 // self.divisor, whole[0], device=torch.device("cpu")),)
+
+        def read(self, past, time, covariates):
+            return Answer(np.ones(1), past[0] + np.ones(2))
+
+    stepper = TracedStepper(step := Counting())
+    states, none = stepper.start(2), np.empty((1, 0))
+    stepper.update(states, Events(np.array([0]), np.ones(1), np.array([0]), none, none))
+    before, step.divisor = states.copy(), 0
+    with pytest.raises(ZeroDivisionError):
+        stepper.update(states, Events(np.array([1]), np.ones(1), np.array([0]), none, none))
+    np.testing.assert_array_equal(states, before)
+    assert stepper.read(states[0], 2.0, none[0], np.empty(2)) == 1
+
+
+class Residual(torch.nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        nn = torch.nn
+        self.first, self.last = nn.Linear(inputs, 32), nn.Linear(32, outputs)
+        self.block = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 32))
+
+    def forward(self, x):
+        x = self.first(x)
+        for _ in range(5):
+            x = x + self.block(x)
+        return self.last(x)
+
+
+def test_a_network_whose_derived_bound_is_too_loose_is_probed(capsys):
+    quick = {"network.ensemble": 1, "history.scales": [0.1, 3], "training.patience": 2}
+    frame = untidy(0, 400).frame[["time", "type"]]
+    fitted = hawkesdl.fit(frame, learner=Residual, method="likelihood", holdout=0, overrides=quick)
+    drawn = hawkesdl.simulate(fit=fitted, horizon=1000)
+    assert "probed instead" in capsys.readouterr().err
+    expected = hawkesdl.evaluate(fitted, drawn, overrides={"evaluation.figures": False}).metrics["expected_events"]
+    assert abs(expected - len(drawn)) < 5 * expected**0.5

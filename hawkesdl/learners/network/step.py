@@ -9,7 +9,7 @@ import torch
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history_recipe import History
 from hawkesdl.learners.network.history_step import HistoryEncoder
-from hawkesdl.learners.network.modules import HeadModule
+from hawkesdl.learners.network.modules import DenseModule, HeadModule
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.columns import weighing_column
@@ -38,6 +38,8 @@ class NetworkStep(Step):
         self.scalings, self.modules, self.baseline, self.blurred = scalings, modules, baseline, blurred(given)
         self.encoder = HistoryEncoder(history, self.reads) if history else None
         self.strict = bool(history and history.strict)
+        members = [member for module in modules.values() for member in module.members]
+        self.may_probe = not all(isinstance(member, DenseModule) for member in members)
 
     def start(self) -> Past:
         return self.encoder.start() if self.encoder else ()

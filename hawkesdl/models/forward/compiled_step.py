@@ -9,7 +9,7 @@ import numpy as np
 from hawkesdl.compiled import Held, compiled, small_part
 from hawkesdl.models.step import Event, Step
 from hawkesdl.models.tracing import interpreter
-from hawkesdl.models.tracing.bounds import upper_bound
+from hawkesdl.models.tracing.bounds import can_be_bounded, probed_bound, upper_bound
 from hawkesdl.models.tracing.nested import flattened, refilled
 from hawkesdl.models.tracing.program import Assembler, Program
 from hawkesdl.models.tracing.table import Function, Kind, Table
@@ -38,6 +38,7 @@ class Layout(NamedTuple):
     after_rate: int
     after_shares: int
     after_update: int
+    state_size: int
     classes: int
     unknown_code: int
 
@@ -59,16 +60,20 @@ class CompiledStep(threading.local):
         self.machine = _hold(Machine(self.program, layout, self._interpreter))
 
     @classmethod
-    def of(cls, step: Step, draws: bool = False, may_tie: bool = True) -> "CompiledStep":
-        """draws: it has a bound, its rate has the baseline, and it is only asked about times after the latest event."""
+    def of(cls, step: Step, draws: bool = False, may_tie: bool = True, probes: bool = False) -> "CompiledStep":
+        """draws: it has a bound, its rate has the baseline, and it is only asked about times after the latest event.
+
+        probes: its bound is probed, even if one could be derived.
+        """
         table, reads = Table(), step.reads
         sizes = 1, 1, 1, len(reads.covariates), len(reads.outcomes)
         given = [Traced.given(table, example) for example in (flattened(step.first_state), *map(np.zeros, sizes))]
         state, (time, end, code, covariates, outcomes) = refilled(step.first_state, given[0]), given[1:]
 
         answer = step.read(state.whole if draws else step.visible(state, time), time, covariates)
-        rate = Traced(table, slots_of(table, answer.rate * step.baseline.at(time) if draws else answer.rate))
-        bound = upper_bound(rate, time, time, end) if draws else np.empty(0)
+        rate, bound = answer.rate, np.empty(0)
+        if draws:
+            rate, bound = _rate_and_bound(step, rate, state.latest, time, end, probes)
         after = flattened(step.advanced(state, Event(time, code[0].typed(np.intp), covariates, outcomes), may_tie))
         results = [slots_of(table, result) for result in (bound, rate, answer.sizes if draws else answer.shares, after)]
 
@@ -83,7 +88,8 @@ class CompiledStep(threading.local):
             addresses += assembler.compute(section, result)
             ends.append(len(assembler))
         addresses = [address + assembler.size for address in addresses]
-        layout = Layout._make([*addresses, *ends, len(answer.sizes), len(reads.codes_among(reads.classes)) - 1])
+        unknown_code = len(reads.codes_among(reads.classes)) - 1
+        layout = Layout._make([*addresses, *ends, len(after), len(answer.sizes), unknown_code])
         for reason in table.untraced:
             notify(f"The model uses {reason}, which cannot be traced. That part runs in torch, and is much slower.")
         return cls(assembler.finish(), layout, assembler.functions)
@@ -100,7 +106,7 @@ class CompiledStep(threading.local):
         return raising if self.functions else loop
 
     def _call_back(self, *arguments: Any) -> None:
-        """An exception cannot pass through compiled code, so NaN stops the loop instead."""
+        """An exception cannot pass through compiled code, so the state stays as it was, and NaN stops a draw."""
         try:
             if not self._errors:
                 *_, first, stop = arguments
@@ -108,7 +114,20 @@ class CompiledStep(threading.local):
         except BaseException as error:
             self._errors.append(error)
         if self._errors:
-            self.program.memory[[self.layout.bound, self.layout.rate]] = np.nan
+            memory, at = self.program.memory, self.layout
+            memory[at.next_state :][: at.state_size] = memory[at.state :][: at.state_size]
+            memory[at.bound] = np.nan
+
+
+def _rate_and_bound(step: Step, rate: Any, latest: Traced, time: Traced, end: Traced, probes: bool) -> tuple[Any, Any]:
+    """Both with the baseline. The bound holds from `time` to `end`."""
+    rate, factor = (Traced(time.table, slots_of(time.table, values)) for values in (rate, step.baseline.at(time)))
+    if probes or not can_be_bounded(rate, time):
+        notify("No usable bound on the model's rate can be derived, so it is probed instead, with a wide margin.")
+        bound = probed_bound(rate, time, time, end, latest)
+    else:
+        bound = upper_bound(rate, time, time, end)
+    return rate * factor, bound * upper_bound(factor, time, time, end)
 
 
 def run_with_calls(program: Program, first: int, stop: int, functions: Sequence[Function]) -> None:

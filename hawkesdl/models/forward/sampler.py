@@ -52,7 +52,9 @@ class Sampler:
         self.start, self.counts = float(clock.floor(start)), np.zeros(len(states), np.intp)
         now = np.full(len(states), self.start)
         provisional = process.reacts and bool(stepper.reads.outcomes)
-        self.paths = Paths(states, now, now.copy(), process.ahead, pool, clock, process.reacts, provisional)
+        self.paths = Paths(
+            states, now, now.copy(), process.ahead, pool, clock, process.reacts, provisional, np.zeros(1)
+        )
 
     def advance(self, until: float) -> Iterator[Events]:
         """The events up to `until`, a batch at a time. Each path's come in order."""

@@ -1,14 +1,12 @@
 """The Stepper of every model: its step, traced and run by the interpreter."""
 
-from functools import cached_property
-
 import numpy as np
 
 from hawkesdl.compiled import Held, compiled
 from hawkesdl.models.forward.compiled_step import CompiledStep, Machine, run
 from hawkesdl.models.forward.draws import drawn
 from hawkesdl.models.forward.interface import Events, Paths
-from hawkesdl.models.forward.thinning import add_event, copy, thin
+from hawkesdl.models.forward.thinning import MOST_EXCESS, add_event, copy, thin
 from hawkesdl.models.step import Step
 from hawkesdl.models.tracing.nested import flattened
 
@@ -17,6 +15,7 @@ class TracedStepper:
     def __init__(self, step: Step) -> None:
         self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
         self._read, self._update = self._following.checked(_read), self._following.checked(_update)
+        self._drawing = dict[tuple[bool, bool], CompiledStep]()
 
     def start(self, paths: int) -> np.ndarray:
         return np.tile(flattened(self.step.first_state), (paths, 1))
@@ -28,16 +27,12 @@ class TracedStepper:
         return self._read(self._following.machine, state, time, covariates, shares)
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
-        step = self._on_clock if paths.clock.tick else self._in_continuous_time
-        return drawn(step.checked(thin), paths, rng, step.machine)
-
-    @cached_property
-    def _on_clock(self) -> CompiledStep:
-        return CompiledStep.of(self.step, draws=True)
-
-    @cached_property
-    def _in_continuous_time(self) -> CompiledStep:
-        return CompiledStep.of(self.step, draws=True, may_tie=False)
+        may_tie, probes = paths.clock.tick > 0, bool(self.step.may_probe and paths.excess[0] >= MOST_EXCESS)
+        if (may_tie, probes) not in self._drawing:
+            self._drawing[may_tie, probes] = CompiledStep.of(self.step, True, may_tie, probes)
+        step = self._drawing[may_tie, probes]
+        excess = paths.excess if self.step.may_probe and not probes else np.zeros(1)
+        return drawn(step.checked(thin), paths, rng, step.machine, excess)
 
 
 @compiled

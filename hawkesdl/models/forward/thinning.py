@@ -12,49 +12,53 @@ from hawkesdl.models.forward.compiled_step import Machine, run
 from hawkesdl.models.forward.draws import BATCH, BROKEN, CROWDED, Draws, pick, write_event
 from hawkesdl.models.forward.interface import Clock, Paths
 
+MOST_EXCESS = 5_000  # stretches, after which the loop returns
+
+_ALLOWANCE = 30  # stretches for each event, and for each row of covariates
 _ROUNDING = 1.001  # of a bound in float32
 _AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
 _NEGLIGIBLE = 1e-30  # in a state, where it would fade on into slow subnormal numbers
 
 
 @compiled
-def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
-    """Returns how many events it wrote into `draws`."""
+def thin(held: Held[Machine], excess: np.ndarray, paths: Paths, draws: Draws, rng: np.random.Generator) -> int:
+    """Returns how many events it wrote into `draws`. It counts in `excess` the stretches past its allowance."""
     machine, ahead, pool, clock, count = held.value, paths.ahead, paths.pool, paths.clock, 0
     memory, at = machine.program.memory, machine.layout
     state, shares = memory[at.state : at.state + paths.states.shape[1]], memory[at.shares : at.shares + at.classes]
     first_length = length = 0.0  # of the stretch just after an event, and of the next one
     for path in range(len(paths.now)):
         now, row, fresh = paths.now[path], ahead.rows[path], True
-        if not now + STATE_LAG * clock.tick < paths.until[path] or count >= BATCH:
+        if not now + STATE_LAG * clock.tick < paths.until[path] or count >= BATCH or excess[0] >= MOST_EXCESS:
             continue
         copy(paths.states[path], state)
-        while now + STATE_LAG * clock.tick < paths.until[path] and count < BATCH:
+        while now + STATE_LAG * clock.tick < paths.until[path] and count < BATCH and excess[0] < MOST_EXCESS:
             change = _floor(clock, ahead.ends[row] + ahead.shifts[path])
             if change <= now + STATE_LAG * clock.tick:
                 if row + 1 == ahead.stops[path]:
                     break
                 row, fresh = row + 1, True
                 continue
-            start, earlier = _floor(clock, now + clock.tick), count
+            start = max(_floor(clock, now + clock.tick), np.nextafter(now, np.inf))
+            end = max(start, min(change, paths.until[path]))
             if fresh:
                 copy(ahead.values[row], memory[at.covariates :])
                 run(machine, 0, at.after_prepare)
-            after_event, end = start - state[0] <= 1.5 * clock.tick, max(start, min(change, paths.until[path]))
-            bound, stop, length = _stretch(machine, clock, start, end, first_length if after_event else length)
+            excess[0] = max(excess[0] + 1 - _ALLOWANCE * fresh, 0.0)
+            after_event = now - state[0] <= 0.5 * clock.tick
+            bound, stop, length = _stretch(machine, clock, now, start, end, first_length if after_event else length)
             if after_event:
                 first_length, length = length, 2 * length
             if not bound < np.inf:
                 return BROKEN
-            stop = max(_floor(clock, stop), start, np.nextafter(now, np.inf))
+            stop, earlier = max(_floor(clock, stop), start), count
+            waited = 0.0  # apart from `now`, in which a short wait would be rounded away
             while count == earlier:
-                now += rng.standard_exponential() / bound
-                if not now <= stop:
+                waited += rng.standard_exponential() / bound
+                if not waited <= stop - now:
                     now = stop
                     break
-                time = min(max(_ceil(clock, now), start), stop)
-                if time <= state[0]:  # a wait too short for a float to show
-                    now = time = np.nextafter(state[0], np.inf)
+                time = max(min(_ceil(clock, now + waited), stop), start, np.nextafter(state[0], np.inf))
                 memory[at.time] = time
                 run(machine, at.after_bound, at.after_rate)
                 rate = memory[at.rate]
@@ -63,13 +67,13 @@ def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generat
                 if rng.random() * bound >= rate:
                     continue
                 run(machine, at.after_rate, at.after_shares)
-                while count == earlier or now < time:  # with the rest of its tick
+                while count == earlier or (clock.tick and waited < time - now):  # with the rest of its tick
                     if count == len(draws.times):
                         return CROWDED
                     write_event(draws, count, paths, path, time, pick(shares, rng.random()), row, rng)
                     count += 1
                     if clock.tick:
-                        now += rng.standard_exponential() / rate
+                        waited += rng.standard_exponential() / rate
                 now = time
             for event in range(earlier, earlier if paths.provisional else count):
                 add_event(machine, now, draws.codes[event], pool.values[draws.picks[event]], state)
@@ -82,22 +86,29 @@ def thin(held: Held[Machine], paths: Paths, draws: Draws, rng: np.random.Generat
 
 
 @small_part
-def _stretch(machine: Machine, clock: Clock, start: float, end: float, length: float) -> tuple[float, float, float]:
-    """A bound from `start` to a stop, that stop, and a better `length` for next time. With 0, the rate sets it."""
+def _stretch(
+    machine: Machine, clock: Clock, now: float, start: float, end: float, length: float
+) -> tuple[float, float, float]:
+    """A bound from `start` to a stop, that stop, and a better `length` for next time. With 0, the rate sets it.
+
+    The shortest stretch is one tick, or one step of a float, on which the bound is the rate itself.
+    """
     tick, memory, at = clock.tick, machine.program.memory, machine.layout
+    shortest = tick if tick else start - now
     while True:
-        stop = min(end, start + (tick * np.floor(max(length / tick - 1, 0.0)) if tick else length))
+        beyond = max(length - shortest, 0.0)
+        stop = min(end, start + (tick * np.floor(beyond / tick) if tick else beyond))
         memory[at.time], memory[at.end] = start, stop
         run(machine, at.after_prepare, at.after_bound)
-        bound, span = memory[at.bound], stop - start + tick
+        bound, span = abs(memory[at.bound]), stop - start + shortest  # -0.0 would give a wait of -inf
         if not length and bound < np.inf:
             length = max(_AIM / bound, 1e-300)
             continue
         candidates = bound * span if bound < np.inf else np.inf
         if stop < end or candidates > _AIM:
             length = span * min(max(np.sqrt(_AIM / candidates), 0.125), 4.0)
-            length = max(length, 2 * tick if candidates < _AIM else 0.0, 1e-15 * abs(start), 1e-300)
-        if candidates <= _TOO_LOOSE or stop - start <= max(2e-15 * abs(start), 2e-300):
+            length = max(length, 2 * shortest if candidates < _AIM else 0.0, 1e-300)
+        if candidates <= _TOO_LOOSE or stop - start <= 2e-300:
             return bound, stop, length
 
 

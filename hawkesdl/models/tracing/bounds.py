@@ -4,6 +4,7 @@ The bounds are further operations in the same table, so they need no interpreter
 bound does not need are never run. They tighten as the stretch gets shorter.
 """
 
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ _RISING |= {Kind.TANH, Kind.SIGMOID, Kind.ERF, Kind.SUM, Kind.HIGHEST}
 _VALLEYS = {Kind.ABS: 0.0, Kind.SILU: -1.278464542761074, Kind.GELU: -0.751791524693564}  # where each is lowest
 _NEVER_NEGATIVE = {Kind.ABS, Kind.SQRT, Kind.EXP, Kind.SIGMOID, Kind.LESS, Kind.LESS_EQUAL, Kind.EQUAL}
 _KEEPS_SIGN = _RISING - {Kind.LOG} | {Kind.MULTIPLY, Kind.DIVIDE}
-_PROBES, _MARGIN = 6, np.log(2)  # of a function that could not be traced, whose results are logarithms
+_PROBES, _MARGIN = 8, 2
+_YOUNGEST, _OLDEST = 1e-5, 1e3  # ages that set the spacing of the probes, in lengths of their stretch
 
 
 class Interval(NamedTuple):
@@ -41,8 +43,7 @@ def upper_bound(value: Traced, time: Traced, start: Traced, end: Traced) -> Trac
     def interval(slots: np.ndarray, dtype: Any) -> Interval:
         return Interval(Traced(table, lows[slots], dtype), Traced(table, highs[slots], dtype), positive[slots].all())
 
-    for position in sorted(table.needed_for(value.slots) & table.affected_by(time.slots)):
-        operation = table.operations[position]
+    for operation in _between(time, value):
         operands = [interval(slots, np.float32 if operation.single else float) for slots in operation.operands]
         if operation.lines:
             low, high = _along_lines(operation, operation.lines, operands[0], interval(operation.lines.heights, float))
@@ -50,6 +51,29 @@ def upper_bound(value: Traced, time: Traced, start: Traced, end: Traced) -> Trac
             low, high = _bounds(operation, *operands)
         lows[operation.results], highs[operation.results] = low.slots, high.slots
     return value.with_slots(highs[value.slots])
+
+
+def can_be_bounded(value: Traced, time: Traced) -> bool:
+    """No bound can be derived through a function that could not be traced."""
+    return not any(operation.kind is Kind.CALL for operation in _between(time, value))
+
+
+def probed_bound(rate: Traced, time: Traced, start: Traced, end: Traced, latest: Traced) -> Any:
+    """A likely bound: the highest rate at several times, with their largest step and a margin on top.
+
+    The times are evenly spaced in the log of the time since the `latest` event, as rates change fastest just after it.
+    """
+    length = end - start
+    age = np.maximum((start - latest).clip(_YOUNGEST * length, _OLDEST * length), 1e-300)
+    times = start + age * np.expm1(np.linspace(0, 1, _PROBES) * np.log1p(length / age))
+    logs = np.log(np.stack([_at(rate, time, other).typed(float) for other in times]).clip(1e-300))
+    return _MARGIN * np.exp(logs.max(0) + abs(logs[1:] - logs[:-1]).max(0))
+
+
+def _between(time: Traced, value: Traced) -> list[Operation]:
+    """The operations through which the time reaches the value, in order."""
+    table = value.table
+    return [table.operations[at] for at in sorted(table.needed_for(value.slots) & table.affected_by(time.slots))]
 
 
 def _never_negative(table: Table) -> np.ndarray:
@@ -86,12 +110,8 @@ def _bounds(operation: Operation, *operands: Interval) -> tuple[Any, Any]:
             return _product(first, last)
         case Kind.DIVIDE:
             return _quotient(first, last)
-        case Kind.LESS | Kind.LESS_EQUAL:
-            return again(first.high, last.low), again(first.low, last.high)
-        case Kind.EQUAL:
-            return (first.low == last.high) & (first.high == last.low), (first.low <= last.high) & (
-                last.low <= first.high
-            )
+        case Kind.LESS | Kind.LESS_EQUAL | Kind.EQUAL:
+            return _comparison(operation, first, last)
         case Kind.WHERE:
             conditions, chosen = _ends(first), operands[1]
             lows = [np.where(condition, chosen.low, last.low) for condition in conditions]
@@ -102,7 +122,16 @@ def _bounds(operation: Operation, *operands: Interval) -> tuple[Any, Any]:
             return (middle - radius).clip(-1), (middle + radius).clip(None, 1)
         case Kind.LINEAR if operation.matrix is not None:
             return _linear(first, operation.matrix[:-1], operation.matrix[-1])
-    return _probed(operation, first)
+    raise NotImplementedError(f"{kind.name} has no bounds.")
+
+
+def _comparison(operation: Operation, left: Interval, right: Interval) -> tuple[Any, Any]:
+    itself = operation.operands[0] == operation.operands[1]  # the answer is then the same for any value
+    left_high, right_high = (np.where(itself, side.low, side.high) for side in (left, right))
+    if operation.kind is Kind.EQUAL:
+        certain = (left.low == right_high) & (left_high == right.low)
+        return certain, ~((left.low > right_high) | (right.low > left_high))
+    return _again(operation, left_high, right.low), _again(operation, left.low, right_high)
 
 
 def _again(operation: Operation, *operands: Traced) -> Any:
@@ -162,10 +191,12 @@ def _along_lines(operation: Operation, lines: Lines, places: Interval, heights: 
     return -along(Kind.PEAK, -heights.low, *places[:2]), along(Kind.PEAK, heights.high, *places[:2])
 
 
-def _probed(operation: Operation, values: Interval) -> tuple[Any, Any]:
-    """No bound can be derived through a call. Try points between the ends, and add their largest step and a margin."""
-    table, example, function = values.low.table, values.low.table.values[operation.results], operation.function
-    points = [values.low + share * (values.high - values.low) for share in np.linspace(0, 1, _PROBES)]
-    results: Any = np.stack([record(table, example, Kind.CALL, point.slots, function=function) for point in points])
-    margin = abs(results[1:] - results[:-1]).max(0) + _MARGIN
-    return -(-results).max(0) - margin, results.max(0) + margin
+def _at(value: Traced, time: Traced, other: Traced) -> Any:
+    """`value`, computed from the `other` time."""
+    table, slots = value.table, np.arange(value.table.size)
+    slots[time.slots] = other.slots
+    for operation in _between(time, value):
+        lines = operation.lines and operation.lines._replace(heights=slots[operation.lines.heights])
+        moved = replace(operation, operands=tuple(slots[operand] for operand in operation.operands), lines=lines)
+        slots[operation.results] = table.add(moved, table.values[operation.results])
+    return value.with_slots(slots[value.slots])
