@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from ablation import changed
 from processes import CASES, Case, Window, renewal, users
-from scipy import stats
+from scipy import signal, stats
 
 import hawkesdl
 from hawkesdl.learners.recurrent import learner
@@ -37,10 +37,19 @@ def timetable(rng, size, kinds=6, spread=0.1) -> Window:
     return waits.cumsum(), types, law.logpdf(waits)[1:] - np.log(kinds)
 
 
+def drifting(rng, size, memory=0.95) -> Window:
+    """The log waits are an autoregression, so each wait is near the last one, though all of them vary widely."""
+    shocks = stats.norm(scale=np.sqrt(1 - memory**2))
+    drawn = shocks.rvs(size, random_state=rng)
+    logs = signal.lfilter([1], [1, -memory], drawn)
+    return np.exp(logs).cumsum(), np.zeros(size, int), (shocks.logpdf(drawn) - logs)[1:]
+
+
 _TWO_RANGES = stats.rv_histogram(([0.5, 0, 0.5], [0.1, 0.2, 1, 1.5]), density=False).freeze()
 PROCESSES = CASES | {
     "two-ranges": Case(partial(renewal, law=_TWO_RANGES), 2, 10_000),
     "timetable": Case(timetable, 2, 10_000),
+    "drifting": Case(drifting, 2, 10_000),
     "100-types": Case(partial(users, kinds=100, taste=0.03), 500, 40),
 }
 
@@ -49,7 +58,7 @@ _NO_DELAYS = {"linear.lag_pairs": math.inf}
 MECHANISMS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "delay-kernel": (_NO_DELAYS, ["delayed", "power-law"]),
     "corners": ({"kernels.most_corners": 0}, ["two-ranges", "timetable", "renewal"]),
-    "sharp-quantiles": ({"kernels.sharp_share": math.inf}, ["timetable"]),
+    "sharp-quantiles": ({"kernels.sharp_share": math.inf}, ["drifting", "timetable"]),
     "class-recurrence": ({"linear.memories": ()}, ["users", "100-types", "regimes"]),
     "linear-models": (
         _NO_DELAYS | {"linear.entry_price": math.inf},
