@@ -29,10 +29,10 @@ from hawkesdl.learners.recurrent.recipe import RECIPE
 TRAINING_EVENTS, TEST_EVENTS = 20_000, 40_000
 
 
-def timetable(rng, size, kinds=6, spread=0.1) -> Window:
+def timetable(rng, size, kinds=6, ratio=2.0, spread=0.1) -> Window:
     """The types are equally likely, and each is followed by a wait within about 10% of its usual one."""
     types = rng.integers(kinds, size=size)
-    law = stats.lognorm(spread, scale=2.0 ** np.roll(types, 1))
+    law = stats.lognorm(spread, scale=ratio ** np.roll(types, 1))
     waits = law.rvs(random_state=rng)
     return waits.cumsum(), types, law.logpdf(waits)[1:] - np.log(kinds)
 
@@ -49,6 +49,7 @@ _TWO_RANGES = stats.rv_histogram(([0.5, 0, 0.5], [0.1, 0.2, 1, 1.5]), density=Fa
 PROCESSES = CASES | {
     "two-ranges": Case(partial(renewal, law=_TWO_RANGES), 2, 10_000),
     "timetable": Case(timetable, 2, 10_000),
+    "close-timetable": Case(partial(timetable, kinds=16, ratio=1.2), 2, 10_000),
     "drifting": Case(drifting, 2, 10_000),
     "100-types": Case(partial(users, kinds=100, taste=0.03), 500, 40),
 }

@@ -113,9 +113,8 @@ class Predictor:
         features, network, device = self.linear.features, self.network, self.network.mixture_weights.device
         codes, values = features.classes.codes(frame), features.values(frame)
         key: tuple[Any, ...] = (past.times.copy(), past.edges, codes, values, strict)
-        if (latest := self._latest) is not None and all(
-            np.array_equal(*pair) for pair in zip(latest.key, key, strict=True)
-        ):
+        latest = self._latest
+        if latest is not None and all(map(np.array_equal, latest.key, key)):
             return latest
         sequence = EventSequence.of(features, past, codes, values, strict)
         summaries = torch.empty(len(sequence), len(network.members), 2 * network.architecture.width, device=device)

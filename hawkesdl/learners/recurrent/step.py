@@ -50,10 +50,8 @@ class RecurrentStep(Step):
         self.reads = Reads(linear.features.classes, tuple(covariates.values()), tuple(outcomes), bool(covariates))
         self.linear, self.network, self.scalings, self.kernels = linear, network, scalings, linear.features.kernels
         self.strict, self.baseline, self.blurred = strict, baseline, blurred(scalings)
-        self.members, self._call = (
-            cast(list[Member], list(network.members)),
-            partial(call, device=network.mixture_weights.device),
-        )
+        self.members = cast(list[Member], list(network.members))
+        self._call = partial(call, device=network.mixture_weights.device)
         self._memories = linear.shares.recurrence != 0
 
     def start(self) -> _Past:
@@ -75,9 +73,8 @@ class RecurrentStep(Step):
         inputs = _side_by_side(scaled(features.scalings, columns, given))
         known = lookup(self.reads.codes_among(features.classes), event.code)
         source = lookup(np.append(features.sources, -1)[self.reads.codes_among(features.classes)], event.code)
-        jumps = np.concatenate(
-            [(source == np.arange(features.class_sources))[None], np.exp(inputs[:, features.weight_inputs])], 1
-        )
+        of_source = source == np.arange(features.class_sources)
+        jumps = np.concatenate([of_source[None], np.exp(inputs[:, features.weight_inputs])], 1)
         jumps, values = jumps + np.where(joins, whole.jumps, 0), inputs + np.where(joins, whole.values, 0)
         sizes, wait, depth = event.tied + 1, time - seen.time, seen.depth + 1
         code = np.where(joins, np.where(whole.code == known, known, -1), known)
@@ -100,10 +97,8 @@ class RecurrentStep(Step):
 
         counts = np.column_stack([past.counts * decays, kernels.delayed(lags, tick) @ past.latest[:, 1:]])
         offsets = shares.backgrounds + shares.recurrence_factors * (past.recent @ shares.recurrence[self._memories])
-        linear = shares.logs(offsets, _as_single(counts[None]))
-        sizes = np.exp(
-            self._call(self.network.log_probabilities, summaries, kernels.describe(age), inputs, _as_single(linear))
-        )
+        linear = _as_single(shares.logs(offsets, _as_single(counts[None])))
+        sizes = np.exp(self._call(self.network.log_probabilities, summaries, kernels.describe(age), inputs, linear))
         if (rate := self.linear.rate) is None:
             return Answer(np.ones(1), sizes[0])
 
@@ -123,9 +118,8 @@ class RecurrentStep(Step):
         if not tick:
             return np.exp(age * (-1 / scales))
         lengths = age.clip(INSTANT * tick, tick) / scales
-        return np.exp((age - tick).clip(0) * (-1 / scales)) * np.where(
-            lengths < 1e-4, 1 - lengths / 2, -np.expm1(-lengths) / lengths
-        )
+        at_start = np.exp((age - tick).clip(0) * (-1 / scales))
+        return at_start * np.where(lengths < 1e-4, 1 - lengths / 2, -np.expm1(-lengths) / lengths)
 
     def _encoded(self, rows: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
         inputs, codes = self.linear.features.inputs(rows)[None], code.reshape(1, 1).astype(np.int64)
