@@ -4,7 +4,7 @@
     python benchmarks/ablation_recurrent.py --without corners --seeds 5
 
 Each cell has a figure for each seed, in millinats per test event. "Default" is the default fit's distance from the
-truth or, for real data, minus its log-likelihood. The last two columns are what is lost without the mechanism.
+truth or, for real data, minus its log-likelihood. "Lost" is what the fit loses without the mechanism.
 """
 
 import argparse
@@ -59,15 +59,14 @@ _NO_DELAYS = {"linear.lag_pairs": math.inf}
 MECHANISMS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "delay-kernel": (_NO_DELAYS, ["delayed", "power-law"]),
     "corners": ({"kernels.most_corners": 0}, ["two-ranges", "timetable", "renewal"]),
-    "sharp-quantiles": ({"kernels.sharp_share": math.inf}, ["drifting", "timetable"]),
+    "sharp-quantiles": ({"kernels.sharp_share": math.inf}, ["close-timetable", "timetable", "drifting"]),
     "class-recurrence": ({"linear.memories": ()}, ["users", "100-types", "regimes"]),
     "linear-models": (
         _NO_DELAYS | {"linear.entry_price": math.inf},
         ["power-law", "chain", "renewal", "users", "regimes"],
     ),
-    "class-effects": ({"linear.least_class": math.inf}, ["chain", "regimes"]),
-    "linear-pilot": ({"ensemble.head_start": math.inf}, ["users", "regimes", "inhibition"]),
-    "plain-pilot": ({"ensemble.head_start": -1e9, "ensemble.slow_start": 1e9}, ["timetable", "regimes", "inhibition"]),
+    "linear-pilot": ({"ensemble.head_start": math.inf}, ["users"]),
+    "plain-pilot": ({"ensemble.head_start": -1e9, "ensemble.slow_start": 1e9}, ["regimes", "timetable"]),
 }
 
 
@@ -91,15 +90,15 @@ def real(folder: Path, seed: int) -> Sample:
     return Sample(seed, training.head(TRAINING_EVENTS), test, 0)
 
 
-def errors(sample: Sample, values: dict[str, Any]) -> np.ndarray:
-    """Millinats per test event: in all, and the part that the types make up."""
+def error(sample: Sample, values: dict[str, Any]) -> float:
+    """Fit with these values in the recipe, and return the millinats per test event."""
     settings = {"training.threads": 1}
     with patch.object(learner, "RECIPE", changed(RECIPE, values)):
         fitted = hawkesdl.fit(
             sample.training, method="likelihood", learner="recurrent", holdout=0, seed=sample.seed, overrides=settings
         )
     metrics = hawkesdl.evaluate(fitted, sample.test, overrides={"evaluation.figures": False}).metrics
-    return 1000 * np.array([sample.truth - metrics["log_likelihood_per_event"], metrics["type_log_loss"]])
+    return 1000 * (sample.truth - metrics["log_likelihood_per_event"])
 
 
 def cell(figures: np.ndarray, sign: str = "+") -> str:
@@ -118,14 +117,13 @@ def main() -> None:
     @cache
     def measured(case: str, without: str | None = None) -> np.ndarray:
         draw = partial(real, folders[case]) if case in folders else partial(simulated, PROCESSES[case])
-        return np.array([errors(draw(seed), MECHANISMS[without][0] if without else {}) for seed in range(given.seeds)])
+        return np.array([error(draw(seed), MECHANISMS[without][0] if without else {}) for seed in range(given.seeds)])
 
-    print("| Without | Case | Default | Lost in the times | Lost in the types |\n|---|---|--:|--:|--:|")
+    print("| Without | Case | Default | Lost |\n|---|---|--:|--:|")
     for name in given.without.split(","):
         for case in [*MECHANISMS[name][1], *folders]:
-            in_all, in_types = (measured(case, name) - measured(case)).T
-            cells = cell(measured(case)[:, 0], sign=""), cell(in_all - in_types), cell(in_types)
-            print(f"| {name} | {case} | {' | '.join(cells)} |", flush=True)
+            lost = measured(case, name) - measured(case)
+            print(f"| {name} | {case} | {cell(measured(case), sign='')} | {cell(lost)} |", flush=True)
 
 
 if __name__ == "__main__":
