@@ -177,6 +177,7 @@ MODULES = {
     "in place": lambda: Written(in_place, nn.Linear(SIZE, 5)),
     "operators": lambda: Written(lambda x: (1 - x) ** 3 / (2 + x.sin()) + 2**x - x.std() + x.max(1).values * x.erf()),
     "statistics": lambda: Written(lambda x: x.logsumexp(1) + x.norm() + x.amin(1) + x.cumsum(1) + (x > 0).float()),
+    "sums": lambda: Written(lambda x: ((x > 0).cumsum(1), x[:, :3].index_add(1, torch.arange(SIZE) % 3, x))),
     "einsum": lambda: Written(lambda x: torch.einsum("s...w,t...w->...st", steps(x), steps(x).flip(0))),
     "embedding": lambda: Written(lambda x, table: table((x > 0).long()), nn.Embedding(2, 3)),
     "views": lambda: Written(through_views),

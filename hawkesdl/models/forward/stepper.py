@@ -1,5 +1,7 @@
 """The Stepper of every model: its step, traced and run by the interpreter."""
 
+import threading
+
 import numpy as np
 
 from hawkesdl.compiled import Held, compiled
@@ -15,7 +17,7 @@ class TracedStepper:
     def __init__(self, step: Step) -> None:
         self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
         self._read, self._update = self._following.checked(_read), self._following.checked(_update)
-        self._drawing = dict[tuple[bool, bool], CompiledStep]()
+        self._drawing, self._lock = dict[tuple[bool, bool], CompiledStep](), threading.Lock()
 
     def start(self, paths: int) -> np.ndarray:
         return np.tile(flattened(self.step.first_state), (paths, 1))
@@ -28,8 +30,9 @@ class TracedStepper:
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         may_tie, probes = paths.clock.tick > 0, bool(self.step.may_probe and paths.excess[0] >= MOST_EXCESS)
-        if (may_tie, probes) not in self._drawing:
-            self._drawing[may_tie, probes] = CompiledStep.of(self.step, True, may_tie, probes)
+        with self._lock:
+            if (may_tie, probes) not in self._drawing:
+                self._drawing[may_tie, probes] = CompiledStep.of(self.step, draws=True, may_tie=may_tie, probes=probes)
         step = self._drawing[may_tie, probes]
         excess = paths.excess if self.step.may_probe and not probes else np.zeros(1)
         return drawn(step.checked(thin), paths, rng, step.machine, excess)

@@ -18,7 +18,7 @@ from hawkesdl.models.tracing.torch_functions import FUNCTIONS
 from hawkesdl.models.tracing.traced import Traced, example_of, linear, record, slots_of, table_of
 
 _TOLERANCE = 1e-3
-_SPREADS = 1, 4  # of the random inputs. The wider ones get past thresholds and saturation
+_SPREADS = 1, 4
 
 
 def _names(words: str) -> frozenset[str]:
@@ -35,8 +35,8 @@ _MOVES = _names(
 )
 # These are affine, so their matrix is read off from what they give for each unit vector.
 _AFFINE = _names(
-    "adaptive_avg_pool1d adaptive_avg_pool2d avg_pool1d avg_pool2d batch_norm conv1d conv2d conv_transpose1d cumsum "
-    "diff index_add interpolate"
+    "adaptive_avg_pool1d adaptive_avg_pool2d avg_pool1d avg_pool2d batch_norm conv1d conv2d conv_transpose1d diff "
+    "interpolate"
 )
 _CASTS = _names("bool cpu double float int long to type type_as")
 _WRITES = _names("copy fill setitem")
@@ -81,7 +81,10 @@ def call(function: Callable[..., Any], *arguments: Any, device: torch.device) ->
 
 
 def _check(function: Callable[..., Any], examples: Any, device: torch.device) -> None:
-    """Trace it on two random inputs. What bypassed the recorder then shows as a difference between the tables."""
+    """Trace it on two random inputs. What bypassed the recorder then shows as a difference between the tables.
+
+    The second is wide, to get past thresholds. Its values may overflow, so they are not compared with torch's.
+    """
     rng, traces = np.random.default_rng(0), []
 
     def probe(table: Table, spread: float, like: np.ndarray) -> Traced:
@@ -91,7 +94,7 @@ def _check(function: Callable[..., Any], examples: Any, device: torch.device) ->
     for spread in _SPREADS:
         table = Table()
         arguments = mapped(partial(probe, table, spread), examples)
-        results = _Recorder(table, device, checks=True).trace(function, arguments)
+        results = _Recorder(table, device, checks=spread == 1).trace(function, arguments)
         slots = [operation.reads for operation in table.operations] + [result.slots for result in leaves(results)]
         traces.append(flattened([table.values[: table.size][table.constants], slots]).tobytes())
     if traces[0] != traces[1]:

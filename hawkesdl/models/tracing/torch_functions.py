@@ -83,6 +83,16 @@ def _nan_to_num(values: Any, nan: float = 0, posinf: float | None = None, neginf
     return np.where(np.isnan(values), nan, values)
 
 
+def _cumsum(values: Any, dim: int) -> Any:
+    terms = np.triu(np.ones((values.shape[dim],) * 2, np.result_type(values.dtype, np.float32)))
+    return linear(values.swapaxes(dim, -1), terms).swapaxes(dim, -1)
+
+
+def _index_add(values: Any, dim: int, index: np.ndarray, source: Any) -> Any:
+    terms = (index[:, None] == np.arange(values.shape[dim])).astype(source.dtype)
+    return values + linear(source.swapaxes(dim, -1), terms).swapaxes(dim, -1)
+
+
 def _cumprod(values: Any, dim: int) -> Any:
     return np.stack(list(accumulate(values.swapaxes(0, dim), np.multiply))).swapaxes(0, dim)
 
@@ -273,6 +283,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "addcmul": lambda values, left, right, value=1: values + value * left * right,
     "outer": lambda left, right: left[:, None] * right,
     "cumprod": _cumprod,
+    "cumsum": _cumsum,
+    "index_add": _index_add,
     "prod": lambda values, dim, keepdim=False: reduce(np.multiply, values.swapaxes(0, dim)[:, None]).swapaxes(0, dim),
     "argmin": lambda values, dim=None, keepdim=False: indexing.argmax(-values, dim, keepdim),
     "argsort": lambda *given, **named: indexing.sort(*given, **named)[1],
