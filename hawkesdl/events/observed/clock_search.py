@@ -59,14 +59,16 @@ def training_rows(
 
 def find_tick(times: np.ndarray, edges: np.ndarray, origin: np.datetime64 | None, training: np.ndarray) -> float:
     """The step of the coarsest clock that the `training` rows were read from, or 0."""
-    tick = _coarsest_tick(times[training], np.searchsorted(training, edges))
+    # A training time may have been nudged past a tie in a held-out window, so all rows are needed to undo that.
+    unnudged = _before_joint_nudges(times, edges)[training]
+    tick = _coarsest_tick(times[training], unnudged, np.searchsorted(training, edges))
     many_days = tick == DAY and len(np.unique(times[training])) >= _LEAST_WEEKDAYS
     # A clock of business days has no tick for a later event on a weekend.
     return BUSINESS_DAY if many_days and origin is not None and Weekdays.since(origin).hold(times) else tick
 
 
-def _coarsest_tick(times: np.ndarray, edges: np.ndarray) -> float:
-    written, stamps = exact_step(times, edges), _Stamps.sample(_before_joint_nudges(times, edges), edges)
+def _coarsest_tick(times: np.ndarray, unnudged: np.ndarray, edges: np.ndarray) -> float:
+    written, stamps = exact_step(times, edges), _Stamps.sample(unnudged, edges)
     if not len(stamps.gaps):
         return written
     for step in _ROUND_STEPS:

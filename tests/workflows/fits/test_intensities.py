@@ -8,7 +8,7 @@ import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
-from hawkesdl.learners.hawkes.parameters import Layout
+from hawkesdl.learners.hawkes.parameters import ParameterLayout
 from hawkesdl.learners.hawkes.sample import Sample
 
 QUICK = {"compare.folds": 1, "compare.resamples": 100, "network.ensemble": 1}
@@ -80,7 +80,7 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
     sample, terms = Sample.of(fitted.holdout.context, model.classes), model.terms
-    layout = Layout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, apart=True)
+    layout = ParameterLayout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, apart=True)
     point = np.r_[model.backgrounds / sample.mean_rates, terms.branchings, np.log(terms.decays)]
     exact = log_likelihood(sample, layout, point).value
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
