@@ -32,7 +32,7 @@ _LEAST_COARSENING = 1.25  # a step closer to the written one would fit any times
 _JITTER, _CALENDAR_JITTER = 0.125, 0.05  # of a tick. From an hour up, times that gather loosely are a daily routine
 _FRAME_JITTER = 0.25  # of a tick, where the events of one tick share their stamp
 _LEAST_HEAP = 0.1  # the share of events on a coarser clock from which a model could profit
-_LEAST_NEIGHBOURS, _LEAST_TIES = 0.05, 0.01  # and it needs such shares of them to be adjacent, or tied, to see it
+_LEAST_NEIGHBOURS, _LEAST_TIES = 0.05, 0.002  # and it needs such shares of them to be adjacent, or tied, to see it
 _LEAD, _CALENDAR_LEAD = 2.5, 10  # of that heap over the next largest
 _BEAT, _SCHEDULE = 0.75, 0.55  # shares of events alone and at one interval. A Poisson process on a clock has up to 0.41
 _EVIDENCE = 20  # nats against chance
@@ -240,7 +240,8 @@ def _heap_on(stamps: _Stamps, step: float, written: float) -> bool:
         if heap is None or _variety(ticks[heap], stamps.counts[heap]) < 5 or stamps.take(heap).beat(step):
             continue
         others = stamps.counts[~heap] - 1  # chance ties a scheduled event twice as often as these
-        ties = (stamps.counts[heap] - 1 - 2 * others.sum() / max(1, len(others))).sum()
+        by_chance = 2 * np.count_nonzero(heap) * others.sum() / max(1, len(others))
+        ties = (stamps.counts[heap] - 1).sum() - by_chance - 3 * np.sqrt(by_chance)
         tied = ties >= _LEAST_TIES * stamps.counts.sum() and not stamps.take(heap).beat(step, _SCHEDULE)
         if tied or np.mean(heap[1:] & heap[:-1]) >= _LEAST_NEIGHBOURS:
             return True

@@ -1,7 +1,4 @@
-"""What a recurrent model reads of each earlier event, and the inputs that its encoders get.
-
-Importing this does not load torch.
-"""
+"""What a recurrent model reads of each earlier event, and the inputs that its encoders get."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace

@@ -81,6 +81,12 @@ def test_a_pulse_shows_the_clock_that_it_was_sampled_on():
     assert tick_of(np.random.default_rng(0).normal(200, 9, SIZE).round().cumsum() / 256) == 1 / 256
 
 
+def test_a_coarser_source_is_found_among_sparse_events_on_any_seed():
+    for seed in range(20):
+        times = np.random.default_rng(seed).exponential(3, 1500).cumsum()
+        assert tick_of(np.where(np.arange(1500) % 2, np.floor(times), times.round(3))) == 1
+
+
 def test_scheduled_jobs_and_retries_leave_a_log_its_own_clock():
     random = np.random.default_rng(0)
     times = random.exponential(10, SIZE).cumsum()

@@ -80,7 +80,7 @@ def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_pat
     fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
     sample, terms = Sample.of(fitted.holdout.context, model.classes), model.terms
-    layout = ParameterLayout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, apart=True)
+    layout = ParameterLayout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, per_pair=True)
     point = np.r_[model.backgrounds / sample.mean_rates, terms.branchings, np.log(terms.decays)]
     exact = log_likelihood(sample, layout, point).value
     assert metrics["log_likelihood"] == pytest.approx(exact, abs=0.02)
