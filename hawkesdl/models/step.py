@@ -12,7 +12,7 @@ import numpy as np
 
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
-from hawkesdl.models.tracing.nested import flattened, refilled
+from hawkesdl.models.tracing.nested import flattened, leaves, refilled
 
 LONG_AGO = -1e20  # the time of the latest event, before there is one. Unlike -inf, it can be multiplied by 0
 
@@ -92,4 +92,6 @@ class Step(ABC):
         if self.strict and may_tie:
             seen, tied = self.visible(state, event.time), np.where(event.time > state.latest, 0, state.tied)
         whole = self.update(seen, state.whole, event._replace(tied=tied))
+        if [part.size for part in leaves(whole)] != [part.size for part in leaves(state.whole)]:
+            raise ValueError("A step's `update` must return arrays of the sizes that its `start` gives.")
         return State(event.time, tied + 1, seen if self.strict else (), whole)

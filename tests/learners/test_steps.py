@@ -9,6 +9,7 @@ import torch
 from scipy.stats import kstest
 
 import hawkesdl
+from hawkesdl.events.classes import Classes
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import MemberSpec, RecurrentNetwork
 from hawkesdl.learners.registry import find_learner
@@ -171,20 +172,27 @@ def test_an_error_in_an_untraced_network_reaches_the_caller(monkeypatch):
     np.testing.assert_array_equal(stream.predict(0), expected)
 
 
+class Counting(Step):
+    reads, divisor = Reads(Classes.of(pd.DataFrame({"type": ["a", "b"]}))), 1
+
+    def start(self):
+        return (np.zeros(1),)
+
+    def update(self, seen, whole, event):
+        return (call(lambda x: x.cummax(0).values + 1 // self.divisor, whole[0], device=torch.device("cpu")),)
+
+    def read(self, past, time, covariates):
+        return Answer(np.ones(1), past[0] + np.ones(2))
+
+
+@pytest.mark.parametrize(("method", "result"), [("update", (np.zeros(2),)), ("read", Answer(np.ones(1), np.ones(3)))])
+def test_a_step_whose_arrays_have_the_wrong_sizes_is_refused(method, result, monkeypatch):
+    monkeypatch.setattr(Counting, method, lambda *_: result)
+    with pytest.raises(ValueError, match=f"`{method}` must return"):
+        TracedStepper(Counting())
+
+
 def test_an_error_in_an_untraced_encoder_leaves_the_past_as_it_was():
-    class Counting(Step):
-        reads = Reads(fit(untidy(0, 50), "linear", "likelihood").model.classes)
-        divisor = 1
-
-        def start(self):
-            return (np.zeros(1),)
-
-        def update(self, seen, whole, event):
-            return (call(lambda x: x.cummax(0).values + 1 // self.divisor, whole[0], device=torch.device("cpu")),)
-
-        def read(self, past, time, covariates):
-            return Answer(np.ones(1), past[0] + np.ones(2))
-
     stepper = TracedStepper(step := Counting())
     states, none = stepper.start(2), np.empty((1, 0))
     stepper.update(states, Events(np.array([0]), np.ones(1), np.array([0]), none, none))

@@ -51,19 +51,16 @@ class NetworkStep(Step):
         inputs = scaled(self.scalings, self.reads.covariates, covariates)
         if self.encoder:
             features = dict(zip(self.computed, self.encoder.read(past, time)[:, None], strict=True))
-            inputs |= {
-                s.name: s.inputs_of(features[s.name])
-                for s in self.scalings
-                if isinstance(s, NumericScaling) and s.name in features
-            }
+            for scaling in self.scalings:
+                if isinstance(scaling, NumericScaling) and scaling.name in features:
+                    inputs[scaling.name] = scaling.inputs_of(features[scaling.name])
         rate, product = np.ones(1), np.ones(1)
         for head, module in self.modules.items():
-            row = np.concatenate([np.empty((0, 1), np.float32), *(inputs[name] for name in head.covariates)]).reshape(
-                1, -1
-            )
+            columns = [np.empty((0, 1), np.float32), *(inputs[name] for name in head.covariates)]
+            row = np.concatenate(columns).reshape(1, -1)
             if covariates.dtype == np.float32:
                 row = self._on_peaks(row, head, module)
-            outputs = call(module, row, device=torch.device("cpu"))[0].astype(float)
+            outputs = call(module, row, device=torch.device("cpu"), by_row=True)[0].astype(float)
             total, shares = head.contrast.rate_and_shares(outputs)
             rate, product = rate * total, product * np.concatenate([shares, np.ones(1)])[np.array(head.columns)]
         return Answer(rate, product)

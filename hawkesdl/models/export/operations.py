@@ -93,9 +93,8 @@ class _Writer:
         kind, node, first = operation.kind, self.node, operation.operands[0]
         if operation.lines:
             along = self._lookup if kind is Kind.LOOKUP else self._interp
-            return self.scope.cast(
-                Value(along(self.gathered(first, float), operation.lines), np.dtype(float), 0), dtype
-            )
+            heights = along(self.gathered(first, float), operation.lines)
+            return self.scope.cast(Value(heights, np.dtype(float), 0), dtype)
         operands = operation.operands
         if any(len(np.unique(slots)) > 1 for slots in operands):  # then the others are broadcast
             operands = tuple(slots[:1] if (slots == slots[0]).all() else slots for slots in operands)
@@ -103,12 +102,9 @@ class _Writer:
             return node("Where", self.gathered(operands[0], bool), *(self.gathered(s, dtype) for s in operands[1:]))
         values, *others = (self.gathered(slots, dtype) for slots in operands)
         if operation.matrix is not None:
-            matrix = (
-                np.where(np.abs(operation.matrix) < 1e-20, 0, operation.matrix)
-                if operation.single
-                else operation.matrix
-            )
-            return node("Add", node("MatMul", values, matrix[:-1]), matrix[-1])  # pruned weights would be subnormal
+            pruned = operation.single & (np.abs(operation.matrix) < 1e-20)  # their products would be subnormal
+            matrix = np.where(pruned, 0, operation.matrix)
+            return node("Add", node("MatMul", values, matrix[:-1]), matrix[-1])
         if operation.group:
             groups = node("Reshape", values, [0, len(operation.results), operation.group])
             if kind is Kind.SUM:
@@ -145,9 +141,8 @@ class _Writer:
             later, sizes = node("Add", knot, sizes // 2), sizes - sizes // 2
             knot = node("Where", node("LessOrEqual", node("Gather", lines.knots, later), places), later, knot)
         height = self._heights_at(lines, knot)
-        rise = node(
-            "Sub", self._heights_at(lines, node("Min", node("Add", knot, np.ones((), np.int64)), lasts)), height
-        )
+        following = node("Min", node("Add", knot, np.ones((), np.int64)), lasts)
+        rise = node("Sub", self._heights_at(lines, following), height)
         gaps = np.diff(lines.knots, append=0)
         slope = node("Div", rise, node("Gather", np.where(gaps > 0, gaps, 1), knot))
         return node("Add", height, node("Mul", slope, node("Sub", places, node("Gather", lines.knots, knot))))

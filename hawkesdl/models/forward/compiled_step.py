@@ -71,6 +71,8 @@ class CompiledStep(threading.local):
         state, (time, end, code, covariates, outcomes) = refilled(step.first_state, given[0]), given[1:]
 
         answer = step.read(state.whole if draws else step.visible(state, time), time, covariates)
+        if answer.rate.size != 1 or answer.sizes.ndim != 1 or len(answer.sizes) > len(reads.classes):
+            raise ValueError("A step's `read` must return one rate, and one size for each class.")
         rate, bound = answer.rate, np.empty(0)
         if draws:
             rate, bound = _rate_and_bound(step, rate, state.latest, time, end, probes)
@@ -119,7 +121,7 @@ class CompiledStep(threading.local):
             memory[at.bound] = np.nan
 
 
-def _rate_and_bound(step: Step, rate: Any, latest: Traced, time: Traced, end: Traced, probes: bool) -> tuple[Any, Any]:
+def _rate_and_bound(step: Step, rate: Any, latest: Any, time: Any, end: Traced, probes: bool) -> tuple[Any, Any]:
     """Both with the baseline. The bound holds from `time` to `end`."""
     rate, factor = (Traced(time.table, slots_of(time.table, values)) for values in (rate, step.baseline.at(time)))
     if probes or not can_be_bounded(rate, time):

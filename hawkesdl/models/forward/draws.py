@@ -49,13 +49,10 @@ def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *mod
         )
     if count == CROWDED:
         raise SimulationError(f"The model explodes: it drew over {_CAPACITY - BATCH:,} events at once.")
-    covariates, outcomes = (
-        paths.ahead.values.take(draws.rows[:count], 0),
-        paths.pool.values.take(draws.picks[:count], 0),
-    )
-    return Events(
-        draws.paths[:count].copy(), draws.times[:count].copy(), draws.codes[:count].copy(), covariates, outcomes
-    )
+    covariates = paths.ahead.values.take(draws.rows[:count], 0)
+    outcomes = paths.pool.values.take(draws.picks[:count], 0)
+    path_numbers, times, codes = (column[:count].copy() for column in (draws.paths, draws.times, draws.codes))
+    return Events(path_numbers, times, codes, covariates, outcomes)
 
 
 @small_part

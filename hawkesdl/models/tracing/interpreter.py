@@ -194,9 +194,8 @@ def run(
                 offset, count = np.intp(indexes[spans + 2 * i]), np.intp(indexes[spans + 2 * i + 1])
                 knots, heights, place = c + offset, np.intp(instructions[at + 6]) + offset, memory[a + i]
                 if kind == Kind.LOOKUP:
-                    memory[out + i] = memory[
-                        heights + (int(place) if 0 <= place < count else (count - 1) * (place > 0))
-                    ]
+                    position = int(place) if 0 <= place < count else (count - 1) * (place > 0)
+                    memory[out + i] = memory[heights + position]
                     continue
                 knot, height = _height_at(memory, knots, heights, count, place)
                 if kind == Kind.PEAK:

@@ -60,9 +60,8 @@ class Assembler:
         """Add these operations of the table. Returns where each of the `wanted` arrays of slots then begins."""
         self._arranged.clear()  # earlier instructions may not have run
         for batch in self.table.batches(positions):
-            batch.sort(
-                key=lambda operation: self._addresses[operation.operands[0][0]]
-            )  # so that their operands join up
+            # In the order of their operands, which may then need no copy to lie side by side.
+            batch.sort(key=lambda operation: self._addresses[operation.operands[0][0]])
             operations = min(merged(batch), batch, key=self._cost)
             sources = [self._sources(operation) for operation in operations]
             self.place(np.concatenate([operation.results for operation in operations]))

@@ -74,6 +74,7 @@ class Operation:
     """operands, results: flat arrays of slots. single: float32 is precise enough for it.
 
     matrix: (operands + 1, results), whose last row is the bias.
+    group: how many operands a reduction takes at a time, or a function that can take any number of such groups.
     """
 
     kind: Kind
@@ -193,7 +194,7 @@ def merged(batch: Sequence[Operation]) -> list[Operation]:
     first = batch[0]
     if first.kind is Kind.LINEAR:
         return [_side_by_side(list(alike)) for _, alike in groupby(batch, lambda linear: linear.reads.tobytes())]
-    if first.kind is Kind.CALL:
+    if first.function and not (first.group and all(other.function is first.function for other in batch)):
         return list(batch)
     operands = tuple(map(np.concatenate, zip(*(operation.operands for operation in batch), strict=True)))
     lines = _joined([operation.lines for operation in batch if operation.lines]) if first.lines else None

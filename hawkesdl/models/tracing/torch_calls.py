@@ -55,10 +55,11 @@ class Untraceable(Exception):
     """Its message names the operation."""
 
 
-def call(function: Callable[..., Any], *arguments: Any, device: torch.device) -> Any:
+def call(function: Callable[..., Any], *arguments: Any, device: torch.device, by_row: bool = False) -> Any:
     """Call a function of tensors on arrays, or tuples of them. If any are traced, so are its results.
 
     A function that cannot be traced becomes one operation, which torch carries out.
+    by_row: it maps each row of one matrix to a row of another, so torch may take the rows of several calls at once.
     """
     table, examples = table_of(*leaves(arguments)), mapped(example_of, arguments)
     if table is None:
@@ -73,11 +74,13 @@ def call(function: Callable[..., Any], *arguments: Any, device: torch.device) ->
         table.untraced.add(f"code that raises {type(error).__name__} on random inputs")
 
     def in_torch(values: np.ndarray) -> np.ndarray:
+        if by_row:
+            return call(function, values.astype(examples[0].dtype).reshape(-1, width), device=device).ravel()
         return flattened(call(function, *refilled(examples, values), device=device))
 
-    results = call(function, *examples, device=device)
+    results, width = call(function, *examples, device=device), examples[0].shape[-1] if by_row else 0
     operands = np.concatenate([slots_of(table, argument).ravel() for argument in leaves(arguments)])
-    return refilled(results, record(table, flattened(results), Kind.CALL, operands, function=in_torch))
+    return refilled(results, record(table, flattened(results), Kind.CALL, operands, function=in_torch, group=width))
 
 
 def _check(function: Callable[..., Any], examples: Any, device: torch.device) -> None:
