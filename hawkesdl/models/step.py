@@ -55,6 +55,7 @@ class Step(ABC):
     strict: events at one time do not see one another. baseline: it multiplies the rate.
     blurred: the covariates whose values float32 is too coarse for.
     may_probe: its rate is smooth enough to be probed, should the derived bound prove too loose.
+    shortest_scale: a time too short for the rate to change much, even just after an event. It spaces those probes.
     """
 
     reads: Reads
@@ -62,6 +63,7 @@ class Step(ABC):
     baseline: Baseline = Baseline()
     blurred: tuple[str, ...] = ()
     may_probe: bool = False
+    shortest_scale: float = 0
 
     def start(self) -> Past:
         """The past before any event."""

@@ -40,6 +40,7 @@ class NetworkStep(Step):
         self.strict = bool(history and history.strict)
         members = [member for module in modules.values() for member in module.members]
         self.may_probe = not all(isinstance(member, DenseModule) for member in members)
+        self.shortest_scale = min(history.scales, default=np.inf) / 100 if history else np.inf
 
     def start(self) -> Past:
         return self.encoder.start() if self.encoder else ()

@@ -41,6 +41,7 @@ class Layout(NamedTuple):
     state_size: int
     classes: int
     unknown_code: int
+    probing_scale: float  # the step's shortest scale if its bound is probed, and otherwise inf
 
 
 class Machine(NamedTuple):
@@ -73,7 +74,8 @@ class CompiledStep(threading.local):
         answer = step.read(state.whole if draws else step.visible(state, time), time, covariates)
         if answer.rate.size != 1 or answer.sizes.ndim != 1 or len(answer.sizes) > len(reads.classes):
             raise ValueError("A step's `read` must return one rate, and one size for each class.")
-        rate, bound = answer.rate, np.empty(0)
+        rate, bound = Traced(table, slots_of(table, answer.rate)), np.empty(0)
+        probes = draws and (probes or not can_be_bounded(rate, time))
         if draws:
             rate, bound = _rate_and_bound(step, rate, state.latest, time, end, probes)
         after = flattened(step.advanced(state, Event(time, code[0].typed(np.intp), covariates, outcomes), may_tie))
@@ -91,7 +93,8 @@ class CompiledStep(threading.local):
             ends.append(len(assembler))
         addresses = [address + assembler.size for address in addresses]
         unknown_code = len(reads.codes_among(reads.classes)) - 1
-        layout = Layout._make([*addresses, *ends, len(after), len(answer.sizes), unknown_code])
+        scale = float(step.shortest_scale) if probes else np.inf
+        layout = Layout._make([*addresses, *ends, len(after), len(answer.sizes), unknown_code, scale])
         for reason in table.untraced:
             notify(f"The model uses {reason}, which cannot be traced. That part runs in torch, and is much slower.")
         return cls(assembler.finish(), layout, assembler.functions)
@@ -123,10 +126,10 @@ class CompiledStep(threading.local):
 
 def _rate_and_bound(step: Step, rate: Any, latest: Any, time: Any, end: Traced, probes: bool) -> tuple[Any, Any]:
     """Both with the baseline. The bound holds from `time` to `end`."""
-    rate, factor = (Traced(time.table, slots_of(time.table, values)) for values in (rate, step.baseline.at(time)))
-    if probes or not can_be_bounded(rate, time):
+    factor = Traced(time.table, slots_of(time.table, step.baseline.at(time)))
+    if probes:
         notify("No usable bound on the model's rate can be derived, so it is probed instead, with a wide margin.")
-        bound = probed_bound(rate, time, time, end, latest)
+        bound = probed_bound(rate, time, time, end, time - latest + step.shortest_scale)
     else:
         bound = upper_bound(rate, time, time, end)
     return rate * factor, bound * upper_bound(factor, time, time, end)

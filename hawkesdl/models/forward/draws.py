@@ -45,7 +45,8 @@ def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *mod
     if count == BROKEN:
         raise SimulationError(
             "The model's intensity is not finite, or passed the bound under which its events were being drawn. "
-            "The fit may be explosive. Otherwise, check the covariates for extreme values, or fit another learner."
+            "The fit may be explosive, or a network of your own may have a spike too narrow for its probes: use fewer "
+            "layers or a built-in learner. Otherwise, check the covariates for extreme values."
         )
     if count == CROWDED:
         raise SimulationError(f"The model explodes: it drew over {_CAPACITY - BATCH:,} events at once.")

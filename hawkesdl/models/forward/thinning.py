@@ -15,6 +15,7 @@ from hawkesdl.models.forward.interface import Clock, Paths
 MOST_EXCESS = 5_000  # stretches, after which the loop returns
 
 _ALLOWANCE = 30  # stretches for each event, and for each row of covariates
+_GROWTH = 15  # the longest stretch that is probed, in ages of the latest event
 _ROUNDING = 1.001  # of a bound in float32
 _AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
 _NEGLIGIBLE = 1e-30  # in a state, where it would fade on into slow subnormal numbers
@@ -40,7 +41,8 @@ def thin(held: Held[Machine], excess: np.ndarray, paths: Paths, draws: Draws, rn
                 row, fresh = row + 1, True
                 continue
             start = max(_floor(clock, now + clock.tick), np.nextafter(now, np.inf))
-            end = max(start, min(change, paths.until[path]))
+            reach = now + _GROWTH * (now - state[0] + at.probing_scale)
+            end = max(start, min(change, paths.until[path], reach))
             if fresh:
                 copy(ahead.values[row], memory[at.covariates :])
                 run(machine, 0, at.after_prepare)

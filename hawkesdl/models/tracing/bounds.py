@@ -19,7 +19,7 @@ _VALLEYS = {Kind.ABS: 0.0, Kind.SILU: -1.278464542761074, Kind.GELU: -0.75179152
 _NEVER_NEGATIVE = {Kind.ABS, Kind.SQRT, Kind.EXP, Kind.SIGMOID, Kind.LESS, Kind.LESS_EQUAL, Kind.EQUAL}
 _KEEPS_SIGN = _RISING - {Kind.LOG} | {Kind.MULTIPLY, Kind.DIVIDE}
 _PROBES, _MARGIN = 8, 2
-_YOUNGEST, _OLDEST = 1e-5, 1e3  # ages that set the spacing of the probes, in lengths of their stretch
+_OLDEST = 1e3  # an age, in lengths of a stretch, from which its probes are as good as evenly spaced
 
 
 class Interval(NamedTuple):
@@ -58,13 +58,13 @@ def can_be_bounded(value: Traced, time: Traced) -> bool:
     return not any(operation.kind is Kind.CALL for operation in _between(time, value))
 
 
-def probed_bound(rate: Traced, time: Traced, start: Traced, end: Traced, latest: Traced) -> Any:
+def probed_bound(rate: Traced, time: Traced, start: Traced, end: Traced, age: Traced) -> Any:
     """A likely bound: the highest rate at several times, with their largest step and a margin on top.
 
-    The times are evenly spaced in the log of the time since the `latest` event, as rates change fastest just after it.
+    age: of the latest event, at `start`. The times are evenly spaced in its log, as rates change fastest at first.
     """
     length = end - start
-    age = np.maximum((start - latest).clip(_YOUNGEST * length, _OLDEST * length), 1e-300)
+    age = np.maximum(np.minimum(age, _OLDEST * length), 1e-300)
     times = start + age * np.expm1(np.linspace(0, 1, _PROBES) * np.log1p(length / age))
     logs = np.log(np.stack([_at(rate, time, other).typed(float) for other in times]).clip(1e-300))
     return _MARGIN * np.exp(logs.max(0) + abs(logs[1:] - logs[:-1]).max(0))
