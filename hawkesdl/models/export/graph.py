@@ -36,7 +36,7 @@ def scoring_graph(step: Step, classes: Classes, dtype: Any, identity: str, clock
     scope, outputs = Scope(), dict[str, tuple[str, Any, Shape]]()
     covariates = _table_input(scope, "covariates", dtype, step.reads.covariates)
     if _has_past(step):
-        state, *features = _follow(scope, step, 1 + zlib.crc32(identity.encode()), clock, covariates)
+        state, *features = _follow(scope, step, 1 + zlib.crc32(f"{__version__} {identity}".encode()), clock, covariates)
         outputs["next_state"] = scope.node("Squeeze", state.name, [0]), float, [state.width]
         (probabilities,) = write(scope, partial(_probabilities, step), covariates, *features)
     else:
