@@ -14,7 +14,7 @@ from hawkesdl.models.forward.interface import Clock, Paths
 
 MOST_EXCESS = 5_000  # stretches, after which the loop returns
 
-_ALLOWANCE = 30  # stretches for each event, and for each row of covariates
+_ALLOWANCE = 100  # stretches for each event, and for each row of covariates
 _GROWTH = 15  # the longest stretch that is probed, in ages of the latest event
 _ROUNDING = 1.001  # of a bound in float32
 _AIM, _TOO_LOOSE = 1.5, 6.0  # candidates in a stretch, which cost about as much as two more bounds
