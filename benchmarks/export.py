@@ -22,7 +22,7 @@ def measure(fitted: hawkesdl.Fit, frame: pd.DataFrame, path: Path) -> list[str]:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
     names = {key: text.split(",") if text else [] for key, text in session.get_modelmeta().custom_metadata_map.items()}
-    shapes = {own.name: own.shape for own in session.get_inputs()}
+    shapes = {tensor.name: tensor.shape for tensor in session.get_inputs()}
     tables = {"covariates": np.float32, "outcomes": np.float64}
     day = {key: frame[names[key]].to_numpy(dtype).copy() for key, dtype in tables.items() if key in shapes}
     labels = frame["type"].astype(str) + "_" + frame["mark"].astype(str)
@@ -38,7 +38,7 @@ def measure(fitted: hawkesdl.Fit, frame: pd.DataFrame, path: Path) -> list[str]:
         scoring.append(timed(lambda feed=question: session.run(["probabilities"], feed), 1)[0])
         spent, (_, state) = timed(lambda feed=event: session.run(None, feed), 1)
         updating.append(spent)
-    latencies = [f"{1e6 * own:.0f}" for own in (np.median(scoring), np.median(updating), seconds / len(frame))]
+    latencies = [f"{1e6 * taken:.0f}" for taken in (np.median(scoring), np.median(updating), seconds / len(frame))]
     return [f"{gap:.0e}", *latencies, f"{writing:.2f}", f"{path.stat().st_size / 1000:.0f}"]
 
 

@@ -43,8 +43,8 @@ def boosted(orders, horizon: float) -> lightgbm.Booster:
     ]
     inputs, came = as_known(orders, pd.concat(origins), horizon)
     cut, trials = int(0.8 * len(came)), []
-    for own in SETTINGS:
-        settings = SHARED | own | {"verbose": -1, "num_threads": 1}
+    for shape in SETTINGS:
+        settings = SHARED | shape | {"verbose": -1, "num_threads": 1}
         early, late = lightgbm.Dataset(inputs[:cut], came[:cut]), lightgbm.Dataset(inputs[cut:], came[cut:])
         trial = lightgbm.train(settings, early, 1000, [late], callbacks=[lightgbm.early_stopping(40, verbose=False)])
         trials.append((trial.best_score["valid_0"]["binary_logloss"], trial.best_iteration, settings))

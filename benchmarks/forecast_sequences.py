@@ -30,7 +30,7 @@ def alignment(times: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def distance(forecast: pd.DataFrame, real: pd.DataFrame) -> float:
     by_type = (
-        alignment(*(own.loc[own["type"] == label, "time"].to_numpy() for own in (forecast, real)))
+        alignment(*(events.loc[events["type"] == label, "time"].to_numpy() for events in (forecast, real)))
         for label in {*forecast["type"], *real["type"]}
     )
     return float(sum(by_type).mean())

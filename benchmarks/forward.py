@@ -113,8 +113,9 @@ def raw_messages(fitted: hawkesdl.Fit, orders: hawkesdl.Dataset, files: str, nam
         take(*message)
         spans[kind].append(time.perf_counter_ns() - start)
     errors = fitted.predict(orders)[list(live.columns)] - np.array([found[time] for time in orders.frame["time"]])
-    for kind, own in spans.items():
-        print_latencies(f"{name}: raw {kind}", own, f"{errors.abs().max(axis=None):.1e}" if kind == "predict" else "")
+    for kind, latencies in spans.items():
+        error = f"{errors.abs().max(axis=None):.1e}" if kind == "predict" else ""
+        print_latencies(f"{name}: raw {kind}", latencies, error)
 
 
 def trees(inputs: np.ndarray, classes: pd.Series) -> None:

@@ -81,7 +81,7 @@ def boosted_loss(run: Path) -> float:
     def head_loss(label: str, names: tuple[str, ...], side: int | None) -> float:
         def dataset(days: range, **options: object) -> lightgbm.Dataset:
             labels = [read(day, (label,), side)[:, 0] for day in days]
-            rows = [Day(len(own), day, names, side) for own, day in zip(labels, days, strict=True)]
+            rows = [Day(len(day_labels), day, names, side) for day_labels, day in zip(labels, days, strict=True)]
             return lightgbm.Dataset(rows, np.concatenate(labels), params=BOOSTING, **options)
 
         training, stop = dataset(range(first)), lightgbm.early_stopping(10, verbose=False, min_delta=1e-5)

@@ -23,7 +23,7 @@ for pattern in map(Path, sys.argv[1:]):
     cut, names = Source.of(orders).training_cut(0.3), (list(orders.type_covariates), list(orders.mark_covariates))
     early, late, apart = orders.frame[:cut], orders.frame[cut:], separated(orders, 0.001)[cut:]
     happened = np.arange(len(late)), (2 * late["type"] + late["mark"]).to_numpy()
-    rivals = [[hawkesdl.fit(own, holdout=0.3).predict(own.frame[cut:]).to_numpy()] for own in (orders, basic)]
+    rivals = [[hawkesdl.fit(events, holdout=0.3).predict(events.frame[cut:]).to_numpy()] for events in (orders, basic)]
     # Each peer is shown at the better of the two methods.
     rivals += [
         [fit_peer(peer, method, early, *names)(late) for method in ("one-step", "two-step")]

@@ -24,9 +24,9 @@ def events(prices, queues, rng, time=0.0):
     """Without end: the time, action (cancel, limit, market), side, price and queue met, and the book that is left."""
     prices, queues = list(prices), list(queues)
     while True:
-        own = rates(prices[0] - prices[1], queues)
-        time += rng.expovariate(sum(own))
-        action, side = divmod(rng.choices(range(8), own)[0], 2)
+        action_rates = rates(prices[0] - prices[1], queues)
+        time += rng.expovariate(sum(action_rates))
+        action, side = divmod(rng.choices(range(8), action_rates)[0], 2)
         outward, price, queue = 1 - 2 * side, prices[side], queues[side]
         if action == 3:
             action, prices[side], queues[side] = 1, price - outward, 1

@@ -69,9 +69,9 @@ def predict(events: int) -> None:
     training, rows = case.draw(0, min(events, case.events))[0], case.draw(1, events)[0][x + y]
     ours = hawkesdl.fit(training, method=method, type_covariates=x, mark_covariates=y, holdout=0, device="cpu")
     theirs = fit_peer("boosted", method, training, x, y)
-    own, peer = timed(lambda: ours.predict(rows), REPEATS)[0], timed(lambda: theirs(rows), REPEATS)[0]
+    seconds, peer = timed(lambda: ours.predict(rows), REPEATS)[0], timed(lambda: theirs(rows), REPEATS)[0]
     print("| Rows | hawkesdl (s) | LightGBM (s) | Times hawkesdl's |\n|--:|--:|--:|--:|")
-    print(f"| {len(rows):,} | {own:.2f} | {peer:.2f} | {peer / own:.1f} |")
+    print(f"| {len(rows):,} | {seconds:.2f} | {peer:.2f} | {peer / seconds:.1f} |")
 
 
 def main() -> None:

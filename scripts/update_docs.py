@@ -58,7 +58,7 @@ def with_links(text: str) -> str:
 
 
 def command_section(name: str, shared: Sequence[Row]) -> list[str]:
-    usage, flags, own = ["hawkesdl", name], [], []
+    usage, flags, options = ["hawkesdl", name], [], []
     for parameter in COMMANDS[name].params:
         row = option_row(parameter)
         if parameter.param_type_name == "argument":
@@ -66,10 +66,10 @@ def command_section(name: str, shared: Sequence[Row]) -> list[str]:
         elif row in shared:
             flags.append(parameter.opts[0])
         if row not in shared:
-            own.append(row)
+            options.append(row)
     text = f"{with_links(' '.join(COMMANDS[name].help.split()))} Shared options: {listed(flags, 'and')}."
     paragraph = textwrap.fill(text, 120, break_on_hyphens=False)
-    return [f"## `{' '.join(usage)}`\n", f"{paragraph}\n", *([table(OPTION_HEADER, own)] if own else [])]
+    return [f"## `{' '.join(usage)}`\n", f"{paragraph}\n", *([table(OPTION_HEADER, options)] if options else [])]
 
 
 def command_reference() -> str:
@@ -117,13 +117,13 @@ def listed_keys() -> dict[str, FieldInfo]:
 
 def config_reference() -> str:
     header, keys = ("Key", "Default", "Meaning"), listed_keys()
-    sections = {name: list(own) for name, own in groupby(keys, lambda key: key.partition(".")[0])}
-    alone = [key_row(name, keys[name]) for name, own in sections.items() if len(own) == 1]
+    sections = {name: list(members) for name, members in groupby(keys, lambda key: key.partition(".")[0])}
+    alone = [key_row(name, keys[name]) for name, members in sections.items() if len(members) == 1]
     parts = ["## Top level\n", table(header, alone)]
-    for name, (_, *own) in sections.items():
-        if own:
+    for name, (_, *members) in sections.items():
+        if members:
             parts += [f"## `{name}`\n", f"{keys[name].description}\n"]
-            parts.append(table(header, (key_row(key, keys[key]) for key in own)))
+            parts.append(table(header, (key_row(key, keys[key]) for key in members)))
     return "\n".join(parts)
 
 
@@ -142,7 +142,7 @@ def navigation() -> str:
 
 def table_of_pages() -> str:
     links = {heading: [f"[{title}](docs/{file})" for title, file in pages] for heading, pages in contents().items()}
-    return table(("Part", "Pages"), ((heading, " · ".join(own)) for heading, own in links.items()))
+    return table(("Part", "Pages"), ((heading, " · ".join(pages)) for heading, pages in links.items()))
 
 
 def current_texts() -> dict[str, str]:

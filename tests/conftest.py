@@ -53,7 +53,7 @@ class Graph:
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(path, options)
         self.metadata = self.session.get_modelmeta().custom_metadata_map
-        self.inputs = {own.name: own for own in self.session.get_inputs()}
+        self.inputs = {tensor.name: tensor for tensor in self.session.get_inputs()}
 
     def names(self, key):
         return next(csv.reader([self.metadata[key]]))
@@ -62,7 +62,7 @@ class Graph:
         levels, columns = json.loads(self.metadata["levels"]), frame[self.names(key)].copy()
         for name in levels.keys() & set(columns):
             codes = {level: code for code, level in enumerate(levels[name])}
-            columns[name] = [codes.get(None if pd.isna(own) else str(own), len(codes)) for own in columns[name]]
+            columns[name] = [codes.get(None if pd.isna(level) else str(level), len(codes)) for level in columns[name]]
         return columns.to_numpy(np.float32 if self.inputs[key].type == "tensor(float)" else float)
 
     def feed(self, frame):
@@ -71,7 +71,7 @@ class Graph:
             return feed
         names, labels = self.names("classes"), frame["type"].astype(str)
         labels = labels if labels.isin(names).all() else labels + "_" + frame["mark"].astype(str)
-        events = {"times": frame["time"].to_numpy(float), "classes": np.array([names.index(own) for own in labels])}
+        events = {"times": frame["time"].to_numpy(float), "classes": np.array([names.index(label) for label in labels])}
         return feed | events | {"state": np.zeros(self.inputs["state"].shape)}
 
     def run(self, feed):

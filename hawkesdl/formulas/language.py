@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.errors import ConfigError, suggestion
-from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.interval_arithmetic import Interval
 
 Compute = Callable[[Mapping[str, Any]], Any]
 TextStates = tuple[str, ...] | None

@@ -14,7 +14,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
-from hawkesdl.models.marks import mark_covariates
+from hawkesdl.models.marked_types import mark_covariates
 
 # From small, random trees, which suit few and noisy events, to large ones.
 SHAPES = (

@@ -12,7 +12,7 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
 from hawkesdl.learners.specification import Specification, all_events
-from hawkesdl.models.marks import mark_covariates
+from hawkesdl.models.marked_types import mark_covariates
 from hawkesdl.models.references import Frequencies
 
 

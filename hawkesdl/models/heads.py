@@ -6,7 +6,7 @@ import numpy as np
 
 from hawkesdl.events.classes import Classes
 from hawkesdl.models.contrast import INTENSITY, RATIO, Contrast
-from hawkesdl.models.marks import mark_covariates, marked_types
+from hawkesdl.models.marked_types import mark_covariates, marked_types
 from hawkesdl.models.settings import ModelSettings
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.errors import ConfigError, SimulationError
-from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.interval_arithmetic import Interval
 from hawkesdl.formulas.language import Compute, TextStates, parse
 from hawkesdl.simulation.settings import FUNCTION_PREFIX, FormulaSource
 

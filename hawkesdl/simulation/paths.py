@@ -4,7 +4,7 @@ from bisect import bisect
 
 import numpy as np
 
-from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.interval_arithmetic import Interval
 from hawkesdl.simulation.settings import MarkovChain, OrnsteinUhlenbeck
 
 # A Brownian bridge passes its ends by MARGIN * volatility * sqrt(length) with probability exp(-2 MARGIN^2) = 2e-22.

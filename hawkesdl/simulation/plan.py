@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.errors import ConfigError, SimulationError
-from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.interval_arithmetic import Interval
 from hawkesdl.simulation.formulas import Columns, Formula
 from hawkesdl.simulation.paths import jump_rates, state_values
 from hawkesdl.simulation.process import Process

@@ -136,8 +136,8 @@ def test_paths_are_relative_to_the_file_that_names_them(written, tmp_path):
 
 def test_a_simulation_without_types_varies_the_example():
     assert load_config({"simulation": {"horizon": 5}}) == load_config("paper", {"simulation.horizon": 5})
-    own = load_config({"simulation": {"horizon": 5, "types": {"a": {"intensity": 1}}}})
-    assert (list(own.simulation.types), own.simulation.covariates) == (["a"], {})
+    custom = load_config({"simulation": {"horizon": 5, "types": {"a": {"intensity": 1}}}})
+    assert (list(custom.simulation.types), custom.simulation.covariates) == (["a"], {})
 
 
 def test_a_written_config_reads_back_the_same(tmp_path):

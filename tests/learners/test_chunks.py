@@ -59,7 +59,7 @@ def test_descent_through_the_chunks_improves_on_the_first_fit(stored, monkeypatc
     model = find_learner(learner).fit(stored(days(DAYS, 0)[0]), specification(NAMES, learner, ensemble=1))
     assert model.summary()["chunks"] == 6
     flags = days(2, 1)[0].frame
-    logs = [model.log_probabilities(with_history(flags.assign(rare_day=own), model.history)) for own in (0.0, 1.0)]
+    logs = [model.log_probabilities(with_history(flags.assign(rare_day=flag), model.history)) for flag in (0.0, 1.0)]
     assert (logs[0] != logs[1]).any()
     assert excess_loss(model) < 0.6 * excess_loss(fits[0])
 
@@ -71,7 +71,7 @@ def test_a_pass_learns_nothing_from_noise(stored):
 
 def test_the_bins_of_all_chunks_give_the_fit_of_all_the_events(stored):
     events, asked = days(DAYS, 0)[0], specification(("a",))
-    chunked, whole = (find_learner("network").fit(own, asked) for own in (stored(events), events))
+    chunked, whole = (find_learner("network").fit(given, asked) for given in (stored(events), events))
     assert [(head["plan"], head["events"]) for head in chunked.summary()["heads"]] == [("binned", len(events))]
     chances = [np.exp(model.log_probabilities(events.frame)) for model in (chunked, whole)]
     assert np.abs(chances[0] - chances[1]).mean() < 0.002

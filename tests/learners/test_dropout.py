@@ -15,7 +15,9 @@ def test_redundancy_is_what_a_regression_on_the_other_inputs_explains():
     x[:, 1] += 2 * x[:, 0]
     x[:, 4] = 7
     others = [np.delete(x, column, 1) for column in range(4)]
-    expected = [LinearRegression().fit(rest, own).score(rest, own) for rest, own in zip(others, x.T, strict=False)]
+    expected = [
+        LinearRegression().fit(rest, column).score(rest, column) for rest, column in zip(others, x.T, strict=False)
+    ]
     assert redundancies(torch.tensor(x)).tolist() == pytest.approx([*expected, 0], abs=0.005)
 
 

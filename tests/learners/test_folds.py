@@ -32,8 +32,8 @@ def mean_squares(bins, by_importance):
 def test_batches_drawn_by_importance_are_unbiased_for_each_members_own_rows(bins):
     estimates = mean_squares(bins, by_importance=True)
     for member in range(2):
-        own = bins.fold != member
-        exact = np.average(bins.inputs[0, own] ** 2, weights=bins.counts.sum(0)[own])
+        trained = bins.fold != member
+        exact = np.average(bins.inputs[0, trained] ** 2, weights=bins.counts.sum(0)[trained])
         assert abs(estimates[:, member].mean() - exact) < 4 * estimates[:, member].std() / len(estimates) ** 0.5
 
 

@@ -12,7 +12,7 @@ from hawkesdl.learners.gpus import keep_to_one_gpu
 )
 def test_workers_take_the_visible_gpus_in_turn(monkeypatch, visible, count, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-    for seat, own in enumerate(expected):
+    for seat, devices in enumerate(expected):
         monkeypatch.setattr(os, "environ", {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
         keep_to_one_gpu(seat)
-        assert os.environ["CUDA_VISIBLE_DEVICES"] == own
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == devices

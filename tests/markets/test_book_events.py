@@ -144,7 +144,7 @@ def test_the_book_rebuilt_from_orders_is_the_vendors(real_data):
     orders, vendor = (pd.read_csv(path) for path in sorted(real_data.glob("databento/order-by-order/*")))
     rebuilt = with_levels(VendorTable(real_data, orders), 10).frame
     names = [name for name in vendor if "_px_" in name or "_sz_" in name]
-    rebuilt, vendor = (own.groupby("sequence").tail(1).set_index("sequence")[names] for own in (rebuilt, vendor))
+    rebuilt, vendor = (book.groupby("sequence").tail(1).set_index("sequence")[names] for book in (rebuilt, vendor))
     assert len(vendor) > 3000
     assert len(names) == 40
     np.testing.assert_array_equal(rebuilt.loc[vendor.index], vendor)

@@ -29,7 +29,7 @@ FORMATS = ["lobster", "databento", "tardis", "binance", "taq", "custom"]
 def test_nothing_after_an_instant_changes_a_covariate_or_a_state_before_it(
     made_up, ingest, format, seed, row, tolerance, mark
 ):
-    flow, other = (made_up.day_of_flow(40, own, quotes_per_order=2) for own in (seed, seed + 100))
+    flow, other = (made_up.day_of_flow(40, flow_seed, quotes_per_order=2) for flow_seed in (seed, seed + 100))
     for rows in (flow, other):  # crowded, so that the tolerance merges
         rows["time"] = made_up.OPEN + 1 + (rows["time"] - made_up.OPEN) // 3000
     instant = flow["time"][row]
@@ -80,8 +80,8 @@ def test_the_mark_can_be_the_observed_change_of_price(plain):
     trades = "2,10.01,1,buy 4,10.02,9,buy 6,10.02,1,buy 6.2,10.02,1,buy"
     quotes = "1,10,5,10.01,5 2.001,10,5,10.02,5 4,10,5,10.02,7 4.01,10.01,5,10.02,7 6.3,10.01,5,10.03,5"
     marks = [
-        plain(trades, quotes, **own)[0].frame["mark"].tolist()
-        for own in ({}, {"mark": "price_change"}, {"mark": "price_change", "mark_delay": 0.05})
+        plain(trades, quotes, **changes)[0].frame["mark"].tolist()
+        for changes in ({}, {"mark": "price_change"}, {"mark": "price_change", "mark_delay": 0.05})
     ]
     assert marks == [[0, 1, 0, 0], [1, 0, 0, 1], [1, 1, 0, 1]]
 

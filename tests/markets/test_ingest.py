@@ -64,7 +64,7 @@ def test_one_flow_gives_its_own_orders_in_every_format(made_up, ingest, tmp_path
 def test_nothing_from_an_order_on_reaches_its_covariates(made_up, ingest, format, seed, index, edit):
     flow = made_up.day_of_flow(30, seed)
     time = flow.loc[flow["side"] != 0, "time"].unique()[index]
-    edited, later, own = flow.astype(float).astype({"time": int}), flow["time"] > time, flow["time"] == time
+    edited, later, at_order = flow.astype(float).astype({"time": int}), flow["time"] > time, flow["time"] == time
     if edit == "cut":
         edited = edited[~later]
     elif edit == "change":  # a finer tick, and other sizes
@@ -72,8 +72,8 @@ def test_nothing_from_an_order_on_reaches_its_covariates(made_up, ingest, format
         edited.loc[later, ["bid_size", "ask_size", "size"]] *= 3
     else:
         before = flow[flow["time"] < time].iloc[-1]
-        edited.loc[own, "price"] = before["bid"] + before["ask"] - flow.loc[own, "price"]
-        edited.loc[own, ["side", "size", "bid_size"]] *= [-1, 50, 2]
+        edited.loc[at_order, "price"] = before["bid"] + before["ask"] - flow.loc[at_order, "price"]
+        edited.loc[at_order, ["side", "size", "bid_size"]] *= [-1, 50, 2]
 
     def covariates(rows):
         with tempfile.TemporaryDirectory() as folder:

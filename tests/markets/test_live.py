@@ -92,7 +92,7 @@ def timed(feed, with_sides):
 def day_of(messages, sequenced, with_sides, lag, lot_size):
     """As a reader gives it to `ingest`."""
     columns = ["time", "bid", "bid_size", "ask", "ask_size", "bid_depth", "ask_depth", "price", "size", "side", "kind"]
-    rows = pd.DataFrame(messages, columns=columns).assign(time=lambda own: own["time"] * 10**6)
+    rows = pd.DataFrame(messages, columns=columns).assign(time=lambda table: table["time"] * 10**6)
     rows = rows.astype(dict.fromkeys(columns[1:9], float)).assign(**{"sequence": rows.index} if sequenced else {})
     quotes, trades = rows[rows["kind"].isna()], rows[rows["kind"].notna()]
     in_shares = {name: quotes[name] * lot_size for name in ("bid_size", "ask_size", "bid_depth", "ask_depth")}
@@ -109,19 +109,19 @@ def day_of(messages, sequenced, with_sides, lag, lot_size):
 @settings(max_examples=60)
 @given(
     feed=FEEDS,
-    own=SETTINGS,
+    chosen=SETTINGS,
     lag=st.sampled_from([None, None, 0, 0.04, 0.5]),
     with_sides=st.booleans(),
     restart=st.integers(0, 60),
 )
-def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, own, lag, with_sides, restart):
+def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, chosen, lag, with_sides, restart):
     sequenced, lag = lag is None, lag or 0
     opening = (0, {"bid": 10.0, "bid_size": 0, "ask": 10.02, "ask_size": 3})
     # No vendor with a sequence has other venues' prints, whose place in it would be unknown.
     feed = [opening, *(row for row in feed if not (sequenced and row[1].get("kind") in ("away", "off_exchange")))]
     messages = timed(feed, with_sides)
-    day = day_of(messages, sequenced, with_sides, lag, own["lot_size"])
-    events = events_of(day, own["hours"], PRINTS, IngestSettings(**own), RowCounts(), RowCounts())
+    day = day_of(messages, sequenced, with_sides, lag, chosen["lot_size"])
+    events = events_of(day, chosen["hours"], PRINTS, IngestSettings(**chosen), RowCounts(), RowCounts())
     expected, past = {}, 0
     for time, tie in events.frame.groupby("time") if events else ():
         expected[time] = np.append(past + Recorder().start(1), tie[NAMES].iloc[0])
@@ -129,7 +129,7 @@ def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, own, lag, w
             past = past / 2 + row
 
     model = Recorder()
-    stream = MarketStream(model, "", FeedClock(), {"settings": own | {"columns.quotes.lag": lag}})
+    stream = MarketStream(model, "", FeedClock(), {"settings": chosen | {"columns.quotes.lag": lag}})
     stream.expect(sequenced=sequenced)
     for index, message in enumerate(messages):
         time = message["time"] / 1000

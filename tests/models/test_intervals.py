@@ -83,7 +83,9 @@ def test_intervals_leave_the_fit_alone_and_survive_a_move(tmp_path):
 def test_held_out_events_do_not_touch_the_intervals():
     changed = table()
     changed.loc[480:, "type"] = 1 - changed.loc[480:, "type"]
-    first, second = (hawkesdl.fit(own, learner="linear", intervals=0.9, overrides=FEW) for own in (table(), changed))
+    first, second = (
+        hawkesdl.fit(events, learner="linear", intervals=0.9, overrides=FEW) for events in (table(), changed)
+    )
     pd.testing.assert_frame_equal(first.predict(table(20)), second.predict(table(20)))
 
 

@@ -69,7 +69,7 @@ def test_bad_input_is_named_and_changes_nothing(stream, call, message):
     np.testing.assert_array_equal(stream.predict(3, GOOD), before)
 
 
-@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda own: pickle.loads(pickle.dumps(own))])
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))])
 def test_a_copy_has_the_same_past_and_its_own_future(stream, copied):
     before, other = stream.predict(3, GOOD), copied(stream)
     other.update(2.75, 0, "b", outcome_size=2)
@@ -108,7 +108,7 @@ def test_a_saved_past_goes_on_in_a_stream_of_the_loaded_fit(fitted, stream, tmp_
     other = hawkesdl.load(fitted.save(tmp_path / "fit").run).stream()
     fresh = other.predict(3, GOOD)
     other.restore(stream.save())
-    for own, label in ((stream, 0), (other, 0.0)):
-        own.update(2.5, label, "b", outcome_size=2)
+    for fed, label in ((stream, 0), (other, 0.0)):
+        fed.update(2.5, label, "b", outcome_size=2)
     np.testing.assert_array_equal(other.predict(3, [0.3, "calm"]), stream.predict(3, GOOD))
     assert not np.allclose(fresh, other.predict(3, GOOD))

@@ -69,8 +69,8 @@ def test_a_fit_of_published_sequences_reports_what_their_field_does(tmp_path):
     random = np.random.default_rng(0)
     waits, types = random.gamma(4, 0.25, (150, 20)), (np.arange(20) + random.integers(0, 2, (150, 1))) % 2
     records = [
-        {"dim_process": 2, "seq_idx": number, "time_since_start": own.cumsum().tolist(), "type_event": kinds.tolist()}
-        for number, (own, kinds) in enumerate(zip(waits, types, strict=True))
+        {"dim_process": 2, "seq_idx": number, "time_since_start": gaps.cumsum().tolist(), "type_event": kinds.tolist()}
+        for number, (gaps, kinds) in enumerate(zip(waits, types, strict=True))
     ]
     (path := tmp_path / "train.json").write_text(json.dumps(records))
     fitted = hawkesdl.fit(path, method="likelihood", learner="linear")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hawkesdl.errors import ConfigError, SimulationError
-from hawkesdl.formulas.intervals import Interval
+from hawkesdl.formulas.interval_arithmetic import Interval
 from hawkesdl.formulas.language import FUNCTIONS, parse
 from hawkesdl.simulation.formulas import Formula
 

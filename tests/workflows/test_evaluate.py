@@ -63,9 +63,9 @@ def test_a_self_exciting_process_has_risks_but_no_grid():
 def test_the_holdout_is_scored_with_the_training_events_as_its_past(table, table_fit):
     metrics, cut = hawkesdl.evaluate(table_fit).metrics, table_fit.metrics["events"]
     predictions = table_fit.predict(table)
-    own = [predictions.at[event.Index, f"p_{event.type}_{event.mark}"] for event in table[cut:].itertuples()]
+    chances = [predictions.at[event.Index, f"p_{event.type}_{event.mark}"] for event in table[cut:].itertuples()]
     assert (metrics["events"], metrics["scored_on"]) == (len(table) - cut, "holdout")
-    assert metrics["log_loss"] == pytest.approx(-np.log(own).mean())
+    assert metrics["log_loss"] == pytest.approx(-np.log(chances).mean())
     assert "risk" not in metrics
 
 

@@ -59,7 +59,10 @@ def remembering():
 
 def test_a_fit_without_a_past_has_one_input_and_one_output(plain, exported):
     graph = exported(plain)
-    assert [(own.name, own.type, own.shape) for own in (*graph.session.get_inputs(), *graph.session.get_outputs())] == [
+    assert [
+        (tensor.name, tensor.type, tensor.shape)
+        for tensor in (*graph.session.get_inputs(), *graph.session.get_outputs())
+    ] == [
         ("covariates", "tensor(float)", ["rows", 3]),
         ("probabilities", "tensor(float)", ["rows", 2]),
     ]
@@ -76,18 +79,18 @@ def test_the_file_is_standard_onnx_that_loads_without_a_warning(remembering, exp
     assert "onnxruntime" not in capfd.readouterr().err
     model = onnx.load(remembering.export(tmp_path / "fit.onnx"))
     onnx.checker.check_model(model, full_check=True)
-    assert (model.ir_version, [(own.domain, own.version) for own in model.opset_import]) == (7, [("", 13)])
+    assert (model.ir_version, [(opset.domain, opset.version) for opset in model.opset_import]) == (7, [("", 13)])
 
 
 @pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "silu", "gelu"])
 @pytest.mark.parametrize("single", [True, False])
 def test_a_network_keeps_its_scalings_jumps_and_point_masses(plain, exported, activation, single):
-    scalings = [learn_scaling(FRAME[own.name], RECIPE.scaling) for own in plain.model.scalings]
-    scalings[:2] = [own.model_copy(update={"single": single}) for own in scalings[:2]]
+    scalings = [learn_scaling(FRAME[scaling.name], RECIPE.scaling) for scaling in plain.model.scalings]
+    scalings[:2] = [scaling.model_copy(update={"single": single}) for scaling in scalings[:2]]
     assert len(scalings[1].knots) > 2
     mass = float(scalings[0].encode(pd.Series([7.3]))[0, 0])
     ramps = Ramp(input=0, center=mass, width=RECIPE.ramps.mass_width, peak=True), Ramp(input=1, center=0.3, width=1e-4)
-    inputs = sum(len(own.inputs) for own in scalings) + len(ramps)
+    inputs = sum(len(scaling.inputs) for scaling in scalings) + len(ramps)
     shape = Architecture(inputs=inputs, hidden=(6, 5, 4), outputs=1, activation=activation, linear_last=True)
     stack = Stack(shape, torch.randn(2, shape.parameters, generator=torch.Generator().manual_seed(0)) / 2)
     network = replace(plain.model.functions[0], ramps=ramps, stacks=[stack], shares=[torch.tensor([0.3, 0.7])])
@@ -101,7 +104,7 @@ def test_jumps_that_show_the_last_bit_agree_in_a_table_a_stream_and_a_graph(expo
     frame = FRAME[["time", "type", "x"]].astype({"x": dtype})
     fitted = linear(frame, history=True)
     inputs, head = fitted.model.inputs(frame).numpy(), fitted.model.functions[0]
-    owners = [own.name for own in fitted.model.scalings]
+    owners = [scaling.name for scaling in fitted.model.scalings]
     inputs = inputs[::20, [owners.index(name) for name in head.head.covariates]]
     ramps = tuple(Ramp(input=column, center=value, width=1e-7) for (_, column), value in np.ndenumerate(inputs))
     shape = Architecture(inputs=len(owners) + len(ramps), hidden=(), outputs=1)

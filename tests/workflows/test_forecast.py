@@ -219,7 +219,9 @@ def test_drawn_events_move_the_covariates_that_training_events_moved():
 
 
 def test_on_a_clock_a_forecast_counts_just_the_ticks_of_its_horizon(switched):
-    frame, states = (own.assign(time=(own["time"] + 34_200.3).round(1)) for own in (switched.frame, switched.states))
+    frame, states = (
+        table.assign(time=(table["time"] + 34_200.3).round(1)) for table in (switched.frame, switched.states)
+    )
     settings = {"method": "likelihood", "learner": "linear", "overrides": {"table.states_at_stamp": "after"}}
     fitted = hawkesdl.fit(frame[["time"]][1:], states=states.drop_duplicates("time"), **settings)
     origins = 41_000 + 7.13 * np.arange(30)
@@ -247,7 +249,7 @@ def test_a_record_of_states_that_events_move_is_not_read_past_the_origin():
     states = pd.DataFrame({"time": [0, *frame["time"]], "last": [0, *frame["type"]]})
     fitted = hawkesdl.fit(frame, states=states, method="likelihood", learner="linear")
     flipped = states.assign(last=states["last"].mask(states["time"] > 500, 1 - states["last"]))
-    one, two = (hawkesdl.forecast(fitted, frame, states=own, at=500, horizon=20).table for own in (states, flipped))
+    one, two = (hawkesdl.forecast(fitted, frame, states=given, at=500, horizon=20).table for given in (states, flipped))
     pd.testing.assert_frame_equal(one, two, check_exact=True)
 
 

@@ -23,7 +23,7 @@ from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import Rows, concatenate
 from hawkesdl.seeds import derive
 
-Fit = Callable[[EventTable, Specification], NetworkModel]
+FitTable = Callable[[EventTable, Specification], NetworkModel]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Chunks:
     sampled: int
 
     @classmethod
-    def after(cls, fit: Fit, source: Source[Any], specification: Specification, share: float) -> "Chunks":
+    def after(cls, fit: FitTable, source: Source[Any], specification: Specification, share: float) -> "Chunks":
         """Ratios are first fitted to this `share` of a chunk, from every window. Intensities need whole windows."""
         if specification.model.of_intensities:
             sample, first = next(source.chunks(spread=True)), specification.surveying(source)

@@ -10,9 +10,9 @@ from hawkesdl.learners.network.bounds import Bounds
 from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.trained import TrainedStack
 from hawkesdl.learners.settings import NetworkSettings
+from hawkesdl.learners.training.descent import Pace, Schedule, descend
 from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
-from hawkesdl.learners.training.schedule import Pace, Schedule, descend
 from hawkesdl.learners.training.soap import Soap, rate_for
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

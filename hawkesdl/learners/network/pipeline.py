@@ -22,7 +22,7 @@ from hawkesdl.learners.training.head_data import HeadData
 from hawkesdl.learners.training.scaling import Scaling, encode, learn_scaling
 from hawkesdl.learners.training.workers import Workers, workers
 from hawkesdl.models.heads import Head, classes_for, heads_for
-from hawkesdl.models.marks import mark_covariates
+from hawkesdl.models.marked_types import mark_covariates
 
 # Up to here a network may learn to dip at its own quadrature nodes, so it is levelled on new ones.
 _MEMORISED_EVENTS = 100_000

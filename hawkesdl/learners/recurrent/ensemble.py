@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from hawkesdl.learners.recurrent.descent import MIXTURE_WEIGHTS, Split, Trained, train_member
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import (
     CLASSES,
@@ -24,7 +25,6 @@ from hawkesdl.learners.recurrent.network import (
     RecurrentNetwork,
 )
 from hawkesdl.learners.recurrent.recipe import DescentRecipe, EnsembleRecipe
-from hawkesdl.learners.recurrent.training import MIXTURE_WEIGHTS, Split, Trained, train_member
 from hawkesdl.learners.recurrent.training_data import TrainingData
 from hawkesdl.learners.training.workers import Workers
 from hawkesdl.models.rows import FOLDS, folds_at

@@ -11,6 +11,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.recurrent.descent import Trained
 from hawkesdl.learners.recurrent.encoders import lstm
 from hawkesdl.learners.recurrent.ensemble import resume_ensemble, train_ensemble
 from hawkesdl.learners.recurrent.features import outcomes_to_read
@@ -20,7 +21,6 @@ from hawkesdl.learners.recurrent.model import Description, RecurrentModel
 from hawkesdl.learners.recurrent.network import Architecture, Encoder, Member, ReadoutSpec, RecurrentNetwork
 from hawkesdl.learners.recurrent.recipe import RECIPE, Recipe, Size
 from hawkesdl.learners.recurrent.seasons import fit_with_baseline
-from hawkesdl.learners.recurrent.training import Trained
 from hawkesdl.learners.registry import Recurrent
 from hawkesdl.learners.specification import Specification, Start
 from hawkesdl.learners.training.scaling import Scaling

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from hawkesdl.errors import TrainingError
 from hawkesdl.learners.training.course import TrainingCourse
+from hawkesdl.learners.training.descent import Schedule, descend
 from hawkesdl.learners.training.folds import Folds
 from hawkesdl.learners.training.recipe import DescentRecipe
-from hawkesdl.learners.training.schedule import Schedule, descend
 from hawkesdl.learners.training.soap import ModuleSoap, rate_for
 from hawkesdl.models.contrast import Batch
 from hawkesdl.progress import Advance

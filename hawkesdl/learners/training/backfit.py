@@ -12,7 +12,7 @@ from hawkesdl.models.baseline.tally import BaselineTally, Points
 _LEAST_GAIN = 0.1  # nats that are worth another round
 
 
-class Rates(Protocol):
+class RateFit(Protocol):
     """A learner's latest fit of the rates that the baseline multiplies."""
 
     def tally(self) -> BaselineTally:
@@ -23,7 +23,7 @@ class Rates(Protocol):
 
 
 def backfit(
-    rates: Rates,
+    rates: RateFit,
     baseline: Baseline,
     rounds: int,
     least_change: float = 0,

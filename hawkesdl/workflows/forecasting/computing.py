@@ -18,8 +18,8 @@ from hawkesdl.scores.backtest import calibration_table, score_table
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.forecasting.drawing import Drawing, check_size
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
+from hawkesdl.workflows.forecasting.forecast_tables import ALL, CountSeries, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecasting.origins import Origins, observations
-from hawkesdl.workflows.forecasting.tables import ALL, CountSeries, constant_forecast, forecast_tables
 from hawkesdl.workflows.forecasting.views import fan_table, fan_tally, recent_rates, shown_origin
 from hawkesdl.workflows.specifying.problem import specification_of
 

@@ -10,8 +10,8 @@ from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.workflows.forecasting.drawing import Drawing, PathCounts
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
+from hawkesdl.workflows.forecasting.forecast_tables import CountSeries
 from hawkesdl.workflows.forecasting.origins import Origins
-from hawkesdl.workflows.forecasting.tables import CountSeries
 
 _FAN_POINTS, _MOST_TYPES = 50, 6
 _FAN_LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}

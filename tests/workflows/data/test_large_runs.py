@@ -109,7 +109,7 @@ def test_training_events_are_known_in_any_chunk_and_after_going_on(orders, tmp_p
 def test_a_training_day_is_known_under_another_date(orders, tmp_path, shift):
     fitted = hawkesdl.fit(orders.run, holdout=0.3, **LINEAR)
     a_year_on = {day: day.replace("2017", "2018") for day in orders.windows["window"]}
-    frame, windows = (own.assign(window=own["window"].map(a_year_on)) for own in (orders.frame, orders.windows))
+    frame, windows = (table.assign(window=table["window"].map(a_year_on)) for table in (orders.frame, orders.windows))
     later = replace(orders, frame=frame.assign(time=frame["time"] + shift), windows=windows, states=None)
     stored = open_events(tmp_path, write_chunks([later], tmp_path))
     assert stored.is_large

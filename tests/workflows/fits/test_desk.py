@@ -65,13 +65,13 @@ def test_pooled_sources_keep_their_own_shares_and_are_each_scored(tmp_path, monk
     assert run(["fit", "--data", "calm.parquet", "--data", "keen.parquet", "--learner", "linear", "--out", "fit"]) == 0
     fitted = hawkesdl.load("fit")
     scores = hawkesdl.evaluate(fitted).metrics["by_source"]
-    assert sum(own["events"] for own in scores.values()) == 800 == 4000 - fitted.metrics["events"]
+    assert sum(score["events"] for score in scores.values()) == 800 == 4000 - fitted.metrics["events"]
     for name, share in (("calm", 0.2), ("keen", 0.9)):
         later = sources[name]["type"][-scores[name]["events"] :]
         assert scores[name]["log_loss"] == pytest.approx(-np.log(np.where(later, share, 1 - share)).mean(), abs=0.01)
         assert fitted.predict(f"{name}.parquet")["p_1"].mean() == pytest.approx(share, abs=0.03)
     if start < "2025":  # on the same days, nothing is trained on that is later than what is scored
-        cuts = [sources[name]["time"].iloc[[-own["events"] - 1, -own["events"]]] for name, own in scores.items()]
+        cuts = [sources[name]["time"].iloc[[-score["events"] - 1, -score["events"]]] for name, score in scores.items()]
         assert max(cut.iloc[0] for cut in cuts) < min(cut.iloc[1] for cut in cuts)
     assert hawkesdl.evaluate(fitted, "keen.parquet").metrics["events"] == scores["keen"]["events"]
     assert hawkesdl.fit(config="fit/config.yaml").metrics["events"] == 3200

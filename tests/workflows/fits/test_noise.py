@@ -61,9 +61,9 @@ def gain_of(table, learner, method, **overrides):
     ("learner", "method"),
     [
         (name, method)
-        for name, own in LEARNERS.items()
+        for name, learner in LEARNERS.items()
         for method in ("two-step", "likelihood")
-        if method in own.methods
+        if method in learner.methods
     ],
 )
 @settings(max_examples=10)

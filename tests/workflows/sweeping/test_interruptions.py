@@ -47,7 +47,7 @@ def assert_a_comparison_survives(capsys, **where):
     settings = {"compare": {"folds": 2, "resamples": 100, "intensities": False}, "network": {"depth": 1, "width": 4}}
     events, death = hawkesdl.simulate(horizon=40).frame.drop(columns="mark"), Path("death").absolute()
     models = {"fatal": guesser(death), "locked": guesser(locked=True)}
-    spread, here = (hawkesdl.compare(events, settings, models=models, **own) for own in (where, {"jobs": 1}))
+    spread, here = (hawkesdl.compare(events, settings, models=models, **options) for options in (where, {"jobs": 1}))
     assert death.exists()
     for name, table in here.tables.items():
         pd.testing.assert_frame_equal(spread.tables[name], table, check_exact=True)
