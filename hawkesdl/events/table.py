@@ -1,5 +1,6 @@
 """The event table: events, the windows they were observed in, and what is known between them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -78,6 +79,10 @@ class EventTable:
     @cached_property
     def history_names(self) -> tuple[str, ...]:
         return self.history.names if self.history else ()
+
+    def history_among(self, covariates: Iterable[str]) -> History | None:
+        """The recipe of the history covariates, if any of them is among these."""
+        return None if set(self.history_names).isdisjoint(covariates) else self.history
 
     @property
     def duration(self) -> float:

@@ -12,6 +12,7 @@ from hawkesdl.cores import usable_cores
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
+from hawkesdl.learners.classifier import as_numbers
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
 from hawkesdl.models.marked_types import mark_covariates
@@ -89,7 +90,7 @@ class BoostedModel:
     heads: list[tuple[pd.Index, TunedBooster]]
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
-        inputs = _numbers(states, self.type_covariates + self.mark_covariates)
+        inputs = as_numbers(states, self.type_covariates + self.mark_covariates)
         types, *marks = (
             np.log(head.predict_proba(inputs.reindex(columns=columns, fill_value=0).to_numpy()))
             for columns, head in self.heads
@@ -114,20 +115,15 @@ class Boosting:
         of_types, of_marks = model.type_covariates or (), mark_covariates(model, classes)
         frame = events.frame.iloc[events.in_order_of_time(events.frame)]
         types, codes = classes.without_marks().codes(frame), classes.codes(frame)
-        tasks = [(_numbers(frame, of_types), types, len(classes.types))]
+        tasks = [(as_numbers(frame, of_types), types, len(classes.types))]
         for index, marks in enumerate(classes.marks or ()):
             of_type = types == index
             tasks.append(
-                (_numbers(frame[of_type], of_marks), codes[of_type] - (classes.type_index < index).sum(), len(marks))
+                (as_numbers(frame[of_type], of_marks), codes[of_type] - (classes.type_index < index).sum(), len(marks))
             )
         heads = []
         for number, (inputs, labels, size) in enumerate(tasks):
             head = TunedBooster(self.specification.seed, self.shapes[number] if self.shapes else SHAPES)
             heads.append((inputs.columns, head.fit(inputs.to_numpy(), labels, size)))
-        history = events.history if set(of_types + of_marks) & set(events.history_names) else None
+        history = events.history_among(of_types + of_marks)
         return BoostedModel(classes, of_types, of_marks, history, heads)
-
-
-def _numbers(rows: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
-    columns = rows[list(dict.fromkeys(names))]
-    return pd.get_dummies(columns).astype(float) if names else columns

@@ -29,7 +29,7 @@ class ClassifierModel:
     frequencies: Frequencies
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
-        inputs = _inputs(states, self.type_covariates + self.mark_covariates)
+        inputs = as_numbers(states, self.type_covariates + self.mark_covariates)
         inputs = inputs.reindex(columns=self.medians.index, fill_value=0).fillna(self.medians)
         counts, probabilities = self.frequencies.counts, np.zeros((len(states), len(self.classes)))
         probabilities[:, counts > 0] = self.classifier.predict_proba(inputs.to_numpy())
@@ -43,15 +43,16 @@ def fit(source: Source[Any], specification: Specification) -> ClassifierModel:
         raise ConfigError(f"Give an instance of the classifier, such as {model.learner.__name__}(), not its class.")
     events = all_events(source, specification)
     of_types, of_marks = model.type_covariates or (), mark_covariates(model, classes)
-    inputs = _inputs(events.frame, of_types + of_marks).iloc[events.in_order_of_time(events.frame)]
+    inputs = as_numbers(events.frame, of_types + of_marks).iloc[events.in_order_of_time(events.frame)]
     medians = inputs.median().fillna(0)
     labels = np.unique(classes.codes(events.frame), return_inverse=True)[1][inputs.index]
     classifier: Any = deepcopy(model.learner)
     classifier.fit(inputs.fillna(medians).to_numpy(), labels)
-    history = events.history if set(of_types + of_marks) & set(events.history_names) else None
+    history = events.history_among(of_types + of_marks)
     frequencies = Frequencies(classes, classes.counts(events.frame))
     return ClassifierModel(classes, of_types, of_marks, history, classifier, medians, frequencies)
 
 
-def _inputs(rows: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
-    return pd.get_dummies(rows[list(dict.fromkeys(names))]).astype(float)
+def as_numbers(rows: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    columns = rows[list(dict.fromkeys(names))]
+    return pd.get_dummies(columns).astype(float) if names else columns

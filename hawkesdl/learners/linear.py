@@ -84,9 +84,8 @@ def _trained(head: Head, regression: Regression, events: int, rows: int, specifi
     architecture = Architecture(inputs=regression.weights.shape[1] - 1, hidden=(), outputs=head.outputs)
     weights = regression.weights.reshape(1, -1).to(choose_device(specification.training.device))
     function = Ensemble(head, (), [Stack(architecture, weights)], [weights.new_ones(1)])
-    facts = {"head": head.name, "events": events, "rows": rows, "plan": "linear", "hidden": []} | function.summary()
-    course = regression.course
-    return TrainedHead(function, course, facts | {"steps": course.steps, "stopped": course.stopped})
+    facts = {"rows": rows, "plan": "linear", "hidden": []} | function.summary()
+    return TrainedHead.of(function, events, regression.course, facts)
 
 
 def _with_estimates(model: NetworkModel, regressions: dict[Head, Regression], events: int) -> NetworkModel:

@@ -103,4 +103,4 @@ def _train_head(data: HeadData, factory: Factory, specification: Specification, 
         module = HeadModule(members, probe.new_ones(count) / count, table.constant_outputs[0]).eval()
     parameters = sum(parameter.numel() for parameter in members[0].parameters()) if members else head.outputs
     facts = {"rows": len(rows), "plan": "own", "members": count, "linear_share": 0.0, "parameters": parameters}
-    return TrainedHead.of(data, OwnFunction(head, module, seeds, probe), course, facts)
+    return TrainedHead.of(OwnFunction(head, module, seeds, probe), data.events, course, facts)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hawkesdl.errors import DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.models.contrast import INTENSITY, RATIO, Contrast
 from hawkesdl.models.marked_types import mark_covariates, marked_types
@@ -35,7 +36,14 @@ class Head:
 
 
 def classes_for(model: ModelSettings, classes: Classes) -> Classes:
-    return classes.without_marks() if model.method == "ratio" else classes
+    """The classes that the method predicts."""
+    classes = classes.without_marks() if model.method == "ratio" else classes
+    if len(classes) == 1 and not model.of_intensities:
+        raise DataError(
+            f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn. "
+            "To learn when events come, use --method likelihood."
+        )
+    return classes
 
 
 def heads_for(model: ModelSettings, classes: Classes) -> list[Head]:

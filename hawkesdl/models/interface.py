@@ -1,5 +1,6 @@
 """What a true process, a fitted model and a simple baseline all answer, so that no score need know which it holds."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -67,7 +68,7 @@ class FittedModel(Model, Protocol):
 
     @property
     def curves(self) -> pd.DataFrame:
-        """`head`, `step`, `training_loss` and `validation_loss`. It may have no rows."""
+        """A `curve_table`, which may have no rows."""
 
     @property
     def coefficients(self) -> pd.DataFrame | None:
@@ -80,6 +81,12 @@ class FittedModel(Model, Protocol):
 
     def step(self) -> Step:
         """The same model, one event at a time: for streams, forecasts, simulations and export."""
+
+
+def curve_table(curves: Mapping[str, list[tuple[int, float, float]]]) -> pd.DataFrame:
+    """The training curves, from each head's points."""
+    points = [(head, *point) for head, curve in curves.items() for point in curve]
+    return pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
 
 
 def explosion_notices(spectral_radius: float) -> list[str]:

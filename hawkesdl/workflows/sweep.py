@@ -15,7 +15,7 @@ from hawkesdl.runs import store
 from hawkesdl.runs.recording import amend
 from hawkesdl.runs.stamps import now
 from hawkesdl.workflows.data import inputs
-from hawkesdl.workflows.pools.opening import open_pool
+from hawkesdl.workflows.pools.driver import open_pool
 from hawkesdl.workflows.results.sweeps import Sweep
 from hawkesdl.workflows.sweeping.cells import GridSource, named, parse_grid
 from hawkesdl.workflows.sweeping.costs import in_words

@@ -15,7 +15,7 @@ from hawkesdl.learners.hawkes.process import HawkesProcess
 from hawkesdl.learners.hawkes.step import HawkesStep
 from hawkesdl.learners.old_formats import upgraded_hawkes
 from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.interface import explosion_notices
+from hawkesdl.models.interface import curve_table, explosion_notices
 from hawkesdl.wording import counted
 
 _FILE = "hawkes.json"
@@ -63,7 +63,7 @@ class HawkesModel(HawkesProcess):
     @property
     def curves(self) -> pd.DataFrame:
         """No rows: a Newton search has no training curve."""
-        return pd.DataFrame(columns=["head", "step", "training_loss", "validation_loss"])
+        return curve_table({})
 
     @property
     def notices(self) -> list[str]:

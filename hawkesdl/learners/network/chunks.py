@@ -12,14 +12,14 @@ from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.model import NetworkModel
-from hawkesdl.learners.network.pipeline import curves_of, report_of
+from hawkesdl.learners.network.pipeline import ratio_data, report_of
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.bins import merge
 from hawkesdl.learners.training.head_data import HeadData
 from hawkesdl.learners.training.ramps import Ramp
-from hawkesdl.learners.training.scaling import encode
 from hawkesdl.models.heads import Head
+from hawkesdl.models.interface import curve_table
 from hawkesdl.models.rows import Rows, concatenate
 from hawkesdl.seeds import derive
 
@@ -69,7 +69,7 @@ class Chunks:
             self.model,
             functions=[head.function for head in trained],
             report=self.model.report | report_of(heads) | reading,
-            curves=curves_of({head.function.head: head.course.curve for head in trained}),
+            curves=curve_table({head.function.head.name: head.course.curve for head in trained}),
         )
 
     def _head_data(self, events: EventTable, heads: Sequence[Head], number: int) -> list[HeadData]:
@@ -85,9 +85,7 @@ class Chunks:
             data = timeline.observations(first, scalings, codes)
             factor = 1.0 if model.factor is None else model.factor.at(timeline.times)
             found.append(data.under(factor))
-        ratios = heads[len(found) :]
-        encoded = encode(model.scalings, events.frame, list(ratios))
-        return found + [HeadData(head, [row for n in head.covariates for row in encoded[n]], codes) for head in ratios]
+        return found + ratio_data(list(heads[len(found) :]), model.scalings, events.frame, codes)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import at_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.ensemble import Ensemble
@@ -22,6 +22,7 @@ from hawkesdl.learners.training.head_data import HeadData
 from hawkesdl.learners.training.scaling import Scaling, encode, learn_scaling
 from hawkesdl.learners.training.workers import Workers, workers
 from hawkesdl.models.heads import Head, classes_for, heads_for
+from hawkesdl.models.interface import curve_table
 from hawkesdl.models.marked_types import mark_covariates
 
 # Up to here a network may learn to dip at its own quadrature nodes, so it is levelled on new ones.
@@ -39,16 +40,10 @@ def fit_heads(
     model, threads = specification.model, specification.training.threads
     classes = classes_for(model, specification.classes)
     heads = [head for head in heads_for(model, classes) if head.outputs]
-    if not heads:
-        raise DataError(
-            f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn. "
-            "To learn when events come, use --method likelihood."
-        )
     names = list(dict.fromkeys(name for head in heads for name in head.covariates))
-    history = None if events.history is None or set(names).isdisjoint(events.history.names) else events.history
-    kept = (
-        {} if (earlier := NetworkModel.started_from(specification)) is None else {s.name: s for s in earlier.scalings}
-    )
+    history = events.history_among(names)
+    earlier = NetworkModel.started_from(specification)
+    kept = {} if earlier is None else {scaling.name: scaling for scaling in earlier.scalings}
 
     def scale(column: pd.Series) -> Scaling:
         return kept.get(str(column.name)) or learn_scaling(specification.with_survey(column), recipe.scaling, linear)
@@ -56,10 +51,6 @@ def fit_heads(
     codes = classes.codes(events.frame)
     # Folds, blocks and standard errors are cut along the rows, so ratio heads get them in the order of time.
     in_time = slice(None) if events.chronology is None else events.chronology
-
-    def ratio_data(ratios: list[Head], scalings: list[Scaling], frame: pd.DataFrame) -> list[HeadData]:
-        encoded = encode(scalings, frame, ratios)
-        return [HeadData(head, [row for n in head.covariates for row in encoded[n]], codes[in_time]) for head in ratios]
 
     with workers(threads) as team:
         if model.of_intensities:
@@ -79,7 +70,7 @@ def fit_heads(
             by_name = dict(zip(names, scalings, strict=True))
             seen = timeline.observations(intensity, by_name, codes)
             timeline = timeline.without_history()
-            others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time])
+            others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time], codes[in_time])
             trained, factor = fit_with_baseline(timeline, seen, others, model, linear, lambda some: train(some, team))
             if isinstance(ensemble := trained[0].function, Ensemble) and trained[0].report["plan"] == "blend":
                 if len(events) <= _MEMORISED_EVENTS:
@@ -93,7 +84,7 @@ def fit_heads(
             scalings = team.map(lambda name: scale(frame[name]), names)
             if not kept:
                 scalings = team.run(lambda: with_own_shapes(scalings, frame, codes[in_time], recipe))
-            trained, factor = train(ratio_data(heads, scalings, frame), team), None
+            trained, factor = train(ratio_data(heads, scalings, frame, codes[in_time]), team), None
             kind, type_covariates = NetworkModel, model.type_covariates or ()
     report = report_of([head.report for head in trained])
     if factor is not None:
@@ -107,10 +98,15 @@ def fit_heads(
         scalings=scalings,
         functions=[head.function for head in trained],
         report=report,
-        curves=curves_of({head.function.head: head.course.curve for head in trained}),
+        curves=curve_table({head.function.head.name: head.course.curve for head in trained}),
         threads=threads,
         factor=factor,
     )
+
+
+def ratio_data(heads: list[Head], scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndarray) -> list[HeadData]:
+    encoded = encode(scalings, frame, heads)
+    return [HeadData(head, [row for name in head.covariates for row in encoded[name]], codes) for head in heads]
 
 
 def report_of(heads: list[dict[str, Any]]) -> dict[str, Any]:
@@ -121,8 +117,3 @@ def report_of(heads: list[dict[str, Any]]) -> dict[str, Any]:
         "stopped": "; ".join(sorted({head["stopped"] for head in heads})),
         "heads": heads,
     }
-
-
-def curves_of(curves: dict[Head, list[tuple[int, float, float]]]) -> pd.DataFrame:
-    points = [(head.name, *point) for head, curve in curves.items() for point in curve]
-    return pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])

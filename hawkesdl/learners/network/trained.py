@@ -6,7 +6,6 @@ from typing import Any
 from hawkesdl.learners.network.model import HeadFunction
 from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.training.course import TrainingCourse
-from hawkesdl.learners.training.head_data import HeadData
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class TrainedHead:
     report: dict[str, Any]
 
     @classmethod
-    def of(cls, data: HeadData, function: HeadFunction, course: TrainingCourse, facts: dict[str, Any]) -> "TrainedHead":
+    def of(cls, function: HeadFunction, events: int, course: TrainingCourse, facts: dict[str, Any]) -> "TrainedHead":
         """`facts` must include `members` and `parameters`."""
         ending = {"steps": course.steps, "stopped": course.stopped}
-        return cls(function, course, {"head": data.head.name, "events": data.events} | facts | ending)
+        return cls(function, course, {"head": function.head.name, "events": events} | facts | ending)

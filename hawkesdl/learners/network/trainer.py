@@ -52,4 +52,4 @@ def _assemble(data: HeadData, plan: TrainingPlan, trained: list[TrainedStack], r
     total = sum(part.sum() for part in kept_shares)
     ensemble = Ensemble(data.head, plan.ramps, kept_stacks, [part / total for part in kept_shares])
     facts = {"rows": plan.rows, "plan": plan.name, "hidden": list(leader.stack.architecture.hidden)}
-    return TrainedHead.of(data, ensemble, leader.course, facts | ensemble.summary())
+    return TrainedHead.of(ensemble, data.events, leader.course, facts | ensemble.summary())

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
-from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
@@ -28,6 +26,7 @@ from hawkesdl.learners.training.timeline import check_no_fixed_delay
 from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head, classes_for, heads_for
+from hawkesdl.models.interface import curve_table
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import progress
 
@@ -42,13 +41,9 @@ def fit(source: Source[Any], specification: Specification) -> RecurrentModel:
 def _fit_table(events: EventTable, specification: Specification, recipe: Recipe) -> RecurrentModel:
     model, training = specification.model, specification.training
     classes = classes_for(model, specification.classes)
-    if len(classes) == 1 and not model.of_intensities:
-        raise DataError(
-            f"Every event is of the class {classes.names[0]!r}, so there is no ratio to learn. "
-            "To learn when events come, use --method likelihood."
-        )
     # The learned state takes the place of any history covariates.
-    heads = [replace(h, covariates=tuple(measured(h.covariates, events.history))) for h in heads_for(model, classes)]
+    heads = heads_for(model, classes)
+    heads = [replace(head, covariates=tuple(measured(head.covariates, events.history))) for head in heads]
     device = choose_device(training.device)
     outcomes = list(outcomes_to_read(events, model.outcomes, specification.weights))
     setup = FitSetup(
@@ -118,8 +113,7 @@ def _fit_under(
             shape, encoder, data, specification.network.ensemble, setup.seed, recipe, team
         )
     report = _report(network, trained, linear_fit) | baseline.summary()
-    points = [("recurrent", *point) for last in trained[-1:] for point in last.curve]
-    curves = pd.DataFrame(points, columns=["head", "step", "training_loss", "validation_loss"])
+    curves = curve_table({"recurrent": trained[-1].curve if trained else []})
     specs = [cast(Member, member).spec for member in network.members]
     description = Description(
         setup.heads,

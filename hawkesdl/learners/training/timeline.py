@@ -36,7 +36,7 @@ class Timeline:
 
     @classmethod
     def of(cls, events: EventTable, head: Head, history: History | None, model: ModelSettings, seed: int) -> "Timeline":
-        """`events` hold their covariates as `between.at_events` gives them."""
+        """`events` hold their covariates as `at_events` gives them."""
         states = bool(measured(head.covariates, history))
         history = history if len(measured(head.covariates, history)) < len(head.covariates) else None
         proposal = propose_baseline(events, model, states)

@@ -89,7 +89,7 @@ def ratio_entrants(
     usable: tuple[Method, ...] = (
         ("two-step", "one-step", "ratio") if classes.marks is None else ("two-step", "one-step")
     )
-    has_history = bool(set(problem.covariates) & set(problem.dataset.history_names))
+    has_history = problem.dataset.history_among(problem.covariates) is not None
     on_each_set, once = list[tuple[str, Any, Method]](), list[Entrant]()
     for name, learner in sorted(LEARNERS.items(), key=lambda item: not item[1].quick):
         method = _first_method(learner, usable)

@@ -16,10 +16,9 @@ from hawkesdl.scores.settings import CompareSettings
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.comparing.entrants import Entrant
 from hawkesdl.workflows.comparing.runner import FoldResult, FoldRunner, FoldTask
-from hawkesdl.workflows.pools.driver import run_tasks
+from hawkesdl.workflows.pools.driver import open_pool, run_tasks
 from hawkesdl.workflows.pools.in_process import InProcessPool
 from hawkesdl.workflows.pools.interface import Reply, WorkerPool
-from hawkesdl.workflows.pools.opening import open_pool
 
 _WORTH_WORKERS = 12  # rough seconds of work. They take about 2 s to start, and one process already uses two cores
 _WORKER_BYTES, _BYTES_PER_VALUE, _CHUNKED_BYTES = 5e8, 40, 2e9  # what a worker needs: bare, and for its events

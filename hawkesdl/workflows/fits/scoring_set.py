@@ -69,6 +69,13 @@ def given_events(test: ScoringSet) -> Dataset:
     return Dataset.of(context) if test.source == "data" else Dataset.of(context, run=None, inputs={})
 
 
+def with_model_columns(fitted: Fit, data: inputs.Data, events: Dataset) -> Dataset:
+    """The `events` of `data`, with those of the model's covariates that follow from their other columns."""
+    wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
+    read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
+    return replace(events, frame=read(events.frame), states=None if events.states is None else read(events.states))
+
+
 def _divided(source: Source[Dataset], whole: bool) -> Source[Dataset]:
     return source.undivided() if whole else source.finer()
 
@@ -84,10 +91,7 @@ def _against_source(test: ScoringSet, source: SourceFit | None, fitted: Fit) -> 
 
 
 def _as_read_by(fitted: Fit, data: inputs.Data, events: Dataset) -> Dataset:
-    wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
-    read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
-    events = replace(events, frame=read(events.frame), states=None if events.states is None else read(events.states))
-    return inputs.with_history_of(events, fitted.model.history)
+    return inputs.with_history_of(with_model_columns(fitted, data, events), fitted.model.history)
 
 
 def _new_events(fitted: Fit, source: Source[Dataset], config: Config, whole: bool) -> ScoringSet:

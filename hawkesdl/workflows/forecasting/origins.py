@@ -1,7 +1,6 @@
 """Which past a forecast starts from, at which times, and where the covariates' future comes from."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits.fitted import Fit
-from hawkesdl.workflows.fits.scoring_set import choose_scoring_set
+from hawkesdl.workflows.fits.scoring_set import choose_scoring_set, with_model_columns
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
 from hawkesdl.workflows.forecasting.given_states import GivenStates
 
@@ -56,14 +55,10 @@ def observed_tables(
         if states is None:
             raise
         dataset = inputs.open_data(data, config)  # the states begin late, and `GivenStates` adds them
-    wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
     fitted.check_unit(data, dataset.frame, config)
     fitted.domain.check_alike(dataset.facts)
     fitted.domain.check_can_continue(dataset.facts)
-    read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
-    return [
-        replace(dataset, frame=read(dataset.frame), states=None if dataset.states is None else read(dataset.states))
-    ]
+    return [with_model_columns(fitted, data, dataset)]
 
 
 def backtest_table(fitted: Fit, config: Config, data: inputs.Data | None, states: inputs.Table | None) -> EventTable:

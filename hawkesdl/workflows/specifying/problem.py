@@ -51,7 +51,7 @@ class Problem:
         changes: dict[str, Any] = {f"model.{key}": getattr(model, key) for key in _SETTLED}
         if model.method == "ratio":
             changes["model.mark_covariates"] = ()
-        if set(self.covariates) & set(self.dataset.history_names):
+        if self.dataset.history_among(self.covariates) is not None:
             changes["history.enabled"] = True
         return config.changed(changes)
 
