@@ -82,7 +82,7 @@ class Graph:
         expected = predicted.filter(regex="^p_")
         assert self.names("probabilities") == list(expected)
         found = self.run(self.feed(frame))[0]
-        assert found.shape == expected.shape
+        assert found.shape == (len(frame) if self.inputs else 1, len(expected.columns))
         return np.abs(found - expected.to_numpy()).max()
 
 
