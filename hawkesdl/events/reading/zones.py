@@ -80,7 +80,16 @@ def _doubled(hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
     doubled = np.flatnonzero(twice) + hours.min() + 1
     found = np.intersect1d(doubled, suspects)
     by_chance = (len(doubled) - len(found)) * len(suspects) / len(counts)
+    busy = np.flatnonzero(fewer >= _BUSY_HOUR)
+    ratios = pd.Series(2 * counts[busy + 1] / (fewer + more)[busy], index=busy + hours.min() + 1)
+    found = found[[not _is_routine(hour, ratios) for hour in found]]
     return found if len(found) > _LEAST_EXCESS * by_chance else found[:0]
+
+
+def _is_routine(hour: int, ratios: pd.Series) -> bool:
+    """Whether the hour stands out on other days or in other weeks. ratios: of hours' counts to their neighbours'."""
+    others = ratios.drop(hour)
+    return any(others[(others.index - hour) % period == 0].median() > _TWICE[0] for period in (24, 7 * 24))
 
 
 def _stretches(windows: pd.Series | None, rows: int) -> list[np.ndarray]:

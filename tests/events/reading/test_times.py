@@ -187,9 +187,19 @@ def test_a_busy_autumn_night_with_no_change_of_the_clocks_is_read():
     random = np.random.default_rng(0)
     seconds = np.sort(random.uniform(0, 20 * 86_400, 50_000))
     late = seconds + random.exponential(10, len(seconds))
-    nightly_job = np.sort(np.append(seconds, seconds[seconds // 3600 % 24 == 2] + 0.5))
-    for values in (late, nightly_job):
-        assert parsed(pd.Timestamp("2024-10-20") + pd.to_timedelta(values, unit="s")).kind == "local"
+
+    def read(values):
+        return parsed(pd.Timestamp("2024-10-20") + pd.to_timedelta(values, unit="s"))
+
+    def with_a_job(hours):
+        return np.sort(np.append(seconds, seconds[np.isin(seconds // 3600, hours)] + 0.5))
+
+    nights = 2 + 24 * np.arange(20)
+    for values in (late, with_a_job(nights), with_a_job(nights[nights % 5 > 0]), with_a_job(nights[::7])):
+        assert read(values).kind == "local"
+    seconds = np.arange(0, 20 * 86_400, 30.0)
+    with pytest.raises(HawkesError, match="pass twice"):
+        read(with_a_job(nights[[3, 7]]))
 
 
 @pytest.mark.parametrize("rate", [24, 48, 120])
