@@ -90,14 +90,16 @@ def _with_evident_ends(events: EventTable, extents: _Extents, bounds: WindowBoun
     several = counts > 1
     # After the first of n events at a constant rate, the others cut the remaining time into n equal parts on average.
     steady = ((end - extents.firsts)[several] / counts[several]).sum()
-    # Bursts leave more: a random instant tends to fall in a long gap.
-    bursty = several.sum() * (gaps @ gaps) / (2 * gaps.sum() or 1)
+    # Bursts leave more: a random instant tends to fall in a long gap. Long gaps fit into a window less often.
+    length = end - bounds.starts.min()
+    weights = gaps / np.maximum(length - gaps, length / 2)
+    bursty = several.sum() * (weights @ gaps) / (2 * weights.sum() or 1)
     silence = (end - bounds.ends)[several].sum() / (max(steady, bursty) or 1)
     stopped_by_count = np.bincount(counts).max() > 0.9 * len(counts) and several.mean() > 0.5
     if several.any() and silence < 1.1 + (0 if stopped_by_count else 2 / np.sqrt(several.sum())):
         return WindowBounds(bounds.starts, np.full(len(counts), end))
 
-    busy_to_the_end = np.mean(times > end - (end - bounds.starts.min()) / 10) > 0.04
+    busy_to_the_end = np.mean(times > end - length / 10) > 0.04
     lost = (end - bounds.ends).sum() / ((end - bounds.starts).sum() or 1)
     may_end_together = busy_to_the_end and silence < _BURSTY_SILENCE and lost > MATERIAL_SHARE
     bias = np.count_nonzero((bounds.ends == extents.lasts) & (counts > 0)) / len(times)

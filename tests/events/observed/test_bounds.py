@@ -84,10 +84,11 @@ def test_a_few_sequences_of_one_count_and_bursty_trials_of_one_length_raise_no_d
     for _ in range(20):
         times = random.exponential(1, (10, 20)).cumsum(axis=1).ravel()
         assert read_events(pd.DataFrame({"window": np.arange(200) // 20, "time": times})).observed.doubt is None
-    bursts = trials(random, 30)
+    bursts = trials(random, 22)
     bursts = bursts.loc[bursts.index.repeat(random.geometric(0.3, len(bursts)))]
     events = read_events(bursts.assign(time=bursts["time"] - random.exponential(0.01, len(bursts))))
-    assert rate_of(events) * 0.3 == right(0.05)
+    assert events.observed.doubt is None
+    assert events.windows["end"].to_numpy() == pytest.approx(22, abs=0.05)
 
 
 def test_a_stated_length_finds_its_starts(random):
