@@ -13,10 +13,11 @@ ROWS = np.arange(COUNT)
 
 @pytest.fixture
 def events():
-    """A buy has probability 0.8 where x is missing, and otherwise 0.2 at the north desk and 0.5 at the south one."""
+    """The odds of a buy are 1/4 at the north desk and 1 at the south one, and 16 times that where x is missing."""
     rng = np.random.default_rng(0)
     x, desk = np.where(rng.random(COUNT) < 0.3, np.nan, rng.normal(size=COUNT)), rng.choice(["north", "south"], COUNT)
-    buys = rng.random(COUNT) < np.select([np.isnan(x), desk == "north"], [0.8, 0.2], 0.5)
+    odds = np.where(desk == "north", 1 / 4, 1) * np.where(np.isnan(x), 16, 1)
+    buys = rng.random(COUNT) < odds / (1 + odds)
     columns = {"type": np.where(buys, "buy", "sell"), "x": x, "y": rng.normal(size=COUNT), "desk": desk}
     return pd.DataFrame({"time": ROWS / 4, **columns})
 
@@ -42,7 +43,7 @@ def test_a_missing_value_is_learned_from(predicted):
 
 
 def test_a_column_may_be_missing_in_every_row(predicted):
-    assert list(predicted(",0,north ,0,south")) == pytest.approx([0.8, 0.8], abs=0.1)
+    assert list(predicted(",0,north ,0,south")) == pytest.approx([4 / 5, 16 / 17], abs=0.1)
 
 
 def test_an_unseen_category_lies_between_the_others_and_is_named(predicted, caplog):

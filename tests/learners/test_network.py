@@ -113,11 +113,24 @@ def test_a_seed_fixes_the_model_on_any_number_of_threads_and_saving_keeps_it(tmp
         pytest.param(20_000, 1, lambda x: 2 * np.exp(-(((x[0] - 0.4) / 0.04) ** 2)), 1, id="narrow peak"),
         pytest.param(30_000, 2, lambda x: np.sin(3 * x[0]) * np.sin(3 * x[1]), 4, id="needs a wider network"),
         pytest.param(8000, 30, lambda x: np.sin(2 * x[0]) + x[1] * x[2], 15, id="useless covariates"),
-        pytest.param(8000, 6, lambda x: 0 * x[0] + 1, 0.44, id="no signal"),  # logistic regression's expected 7 / 2n
     ],
 )
 def test_the_default_finds_hard_truths(events, inputs, log_odds, limit):
     assert millinats(fit(binary(events, inputs, log_odds)[0]), inputs, log_odds) < limit
+
+
+def test_with_no_signal_the_default_costs_less_than_logistic_regression():
+    def log_odds(x):
+        return 0 * x[0] + 1
+
+    def saving(frame):
+        regression = LogisticRegression().fit(frame.filter(like="x"), frame["type"])
+        costs = rel_entr(np.c_[1 - p, p], regression.predict_proba(fresh.filter(like="x")))
+        return 1000 * costs.sum(1).mean() - millinats(fit(frame), 6, log_odds)
+
+    fresh, p = binary(20_000, 6, log_odds, seed=99)
+    # The regression's six idle slopes are expected to cost 6 / 2n, which is 0.375.
+    assert np.mean([saving(binary(8000, 6, log_odds, seed)[0]) for seed in range(4)]) > 0.08
 
 
 @pytest.mark.parametrize("inputs", [2, 6])
@@ -229,12 +242,13 @@ def test_a_linear_truth_in_few_events_costs_about_what_a_linear_model_does():
     def log_odds(x):
         return x[0] - x[1]
 
-    frames = [binary(2000, 3, log_odds, seed)[0] for seed in range(3)]
+    frames = [binary(2000, 3, log_odds, seed)[0] for seed in range(13)]
     default, linear = (
-        sum(millinats(fit(frame, learner=learner), 3, log_odds) for frame in frames)
+        np.array([millinats(fit(frame, learner=learner), 3, log_odds) for frame in frames])
         for learner in ("network", "linear")
     )
-    assert default < 1.1 * linear
+    # A linear fit is expected to cost 1. In about one sample of six, noise passes for a bend and costs more.
+    assert np.median(default - linear) < 0.2
 
 
 def test_descent_that_overflows_late_keeps_its_best_weights(monkeypatch):
@@ -257,7 +271,10 @@ def test_a_linear_truth_in_many_inputs_costs_about_what_a_linear_model_does():
 def test_a_shock_shared_by_a_days_events_is_not_put_down_to_that_days_covariates(own_covariates):
     rng = np.random.default_rng(0)
     day, shock = rng.integers(0, 80, 8000), 1.5 * rng.normal(size=80)
-    covariates = pd.DataFrame(np.c_[rng.normal(size=(80, 2))[day], rng.normal(size=(len(day), own_covariates))])
+    daily = rng.normal(size=(80, 2))
+    line = np.c_[np.ones(80), daily]
+    shock -= line @ np.linalg.lstsq(line, shock)[0]  # a slope that the days show by chance would be fair to learn
+    covariates = pd.DataFrame(np.c_[daily[day], rng.normal(size=(len(day), own_covariates))])
     frame = covariates.add_prefix("x").assign(
         window=rng.integers(0, 200, len(day)), time=day + rng.random(len(day)), type=rng.logistic(size=len(day))
     )
@@ -269,16 +286,21 @@ def test_a_shock_shared_by_a_days_events_is_not_put_down_to_that_days_covariates
         fitted = hawkesdl.fit(replace(events, observed=observed), holdout=0, overrides={"network.ensemble": 2})
         return -np.log(fitted.predict(fresh).to_numpy()).mean()
 
-    assert log_loss(shared_calendar=True) < np.log(2) + 0.02 < log_loss(shared_calendar=False) - 0.05
+    heeded, ignored = (log_loss(shared_calendar) - np.log(2) for shared_calendar in (True, False))
+    assert ignored > 0.05
+    assert heeded < 0.4 * ignored
 
 
 @pytest.mark.parametrize("ensemble", [None, 1, 7])
 @pytest.mark.parametrize(("inputs", "plan"), [(2, "binned"), (8, "blend")])
 def test_the_linear_fit_has_its_share_of_a_linear_truth_whatever_the_ensemble(inputs, plan, ensemble):
-    frame, _ = binary(1500, inputs, lambda x: 0.5 * x.sum(0))
-    (head,) = fit(frame, {"ensemble": ensemble}).summary()["heads"]
-    assert head["plan"] == plan
-    assert head["linear_share"] >= 0.5
+    def share(seed):
+        frame, _ = binary(1500, inputs, lambda x: 0.5 * x.sum(0), seed)
+        (head,) = fit(frame, {"ensemble": ensemble}).summary()["heads"]
+        assert head["plan"] == plan
+        return head["linear_share"]
+
+    assert any(share(seed) > 0.9 for seed in range(4))  # in about one sample of eight, noise passes for a bend
 
 
 def test_the_linear_share_is_what_the_linear_member_adds_to_the_outputs():

@@ -90,7 +90,8 @@ def test_an_installed_network_works_in_every_command(tmp_path, monkeypatch):
     Path("line-1.dist-info/METADATA").write_text("Name: line\nVersion: 1\n")
     Path("line-1.dist-info/entry_points.txt").write_text("[hawkesdl.networks]\nline = torch.nn:Linear\n")
     monkeypatch.syspath_prepend(tmp_path)
-    events(lambda x: 2 * x, 400).to_csv("events.csv", index=False)
+    table = events(lambda x: 2 * x, 400)
+    table.to_csv("events.csv", index=False)
     for command in [
         "fit --data events.csv --learner line --set network.ensemble=1 --out fit",
         "predict fit --data events.csv --out predicted.csv",
@@ -100,7 +101,9 @@ def test_an_installed_network_works_in_every_command(tmp_path, monkeypatch):
         " --set compare.intensities=false --set evaluation.figures=false --out ranking",
     ]:
         assert run(command.split()) == 0, command
-    assert json.loads(Path("scores/metrics.json").read_text())["log_loss"] < 0.6
+    held_out = table[320:]
+    true_loss = -np.log(expit(2 * held_out["x"] * (2 * held_out["type"] - 1))).mean()
+    assert json.loads(Path("scores/metrics.json").read_text())["log_loss"] < (true_loss + np.log(2)) / 2
     assert "line" in Path("ranking/metrics.json").read_text()
 
 

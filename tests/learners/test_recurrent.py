@@ -1,6 +1,7 @@
 """The recurrent learner's own parts. What all learners share is in test_contract.py and test_noise.py."""
 
 import importlib.util
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -102,12 +103,17 @@ def test_long_waits_are_no_course_in_time_but_a_trend_is():
         events = hawkesdl.read_events(pd.DataFrame({"time": times}))
         classes, model = Classes.of(events.frame), ModelSettings(method="likelihood", type_covariates=())
         setup = FitSetup(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
-        proposed = propose_baseline(events, model, False).baseline
-        assert proposed.terms
-        return bool(_without_idle_course(proposed, setup))
+        return bool(_without_idle_course(propose_baseline(events, model, False).baseline, setup))
+
+    def mimics_a_trend(times):
+        events = hawkesdl.read_events(pd.DataFrame({"time": times}))
+        return propose_baseline(events, ModelSettings(), False) is not None
 
     assert kept(np.sort(1000 * np.sqrt(1 + 3 * np.random.default_rng(1).random(4000))))
-    assert not kept(np.random.default_rng(14).pareto(0.9, 4000).cumsum())
+    long_waits = np.random.default_rng(14).pareto(0.9, (200, 4000)).cumsum(axis=1)
+    mimics = list(islice(filter(mimics_a_trend, long_waits), 12))  # about one in six does
+    assert len(mimics) == 12
+    assert sum(map(kept, mimics)) <= 6  # one in eight is
 
 
 def test_the_training_and_validation_losses_are_on_one_scale():

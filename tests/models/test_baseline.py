@@ -78,7 +78,7 @@ def test_an_intraday_factor_has_mean_one_over_the_hours_observed():
     events = EventTable(pd.DataFrame({"time": times, "type": 0, "window": (times // DAY).astype(int)}), windows)
     baseline, open_times = proposed(events, baseline="intraday"), np.linspace(9.001, 16.999, 5000) * 3600
     assert baseline.at(open_times).mean() == pytest.approx(1, abs=0.002)
-    assert np.std(baseline.at(open_times) - factor(open_times)) < 0.04
+    assert np.std(baseline.at(open_times) - factor(open_times)) < 0.1 * np.std(factor(open_times))
 
 
 def test_bursts_pass_for_no_pattern():

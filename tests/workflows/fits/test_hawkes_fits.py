@@ -109,7 +109,9 @@ def test_one_exponential_stays_one():
 def test_a_magnitude_weighs_its_event(tick, tmp_path):
     events = draw([0.3], [(0, 0, 0.6, 0.5)], 20_000, tick, exponent=1)
     weighted = fit(events, holdout=0.3, overrides={"history.weights.outcome_magnitude": "exp"}, out=tmp_path / "fit")
-    assert_near(weighted, exponent=1, branching=0.6, decay=0.5)
+    # The ratio is that of an average training event, which one great earthquake can move far from the law's.
+    training = events["outcome_magnitude"][: -len(weighted.holdout)]
+    assert_near(weighted, exponent=1, branching=0.6 * (1 - 1 / RICHTER) * np.exp(training).mean(), decay=0.5)
     assert np.mean(weighted.model.weights.typical) == pytest.approx(1)
     scores, plain = (hawkesdl.evaluate(one).metrics for one in (hawkesdl.load(weighted.run), fit(events, holdout=0.3)))
     assert scores["log_likelihood_per_event"] > plain["log_likelihood_per_event"] + 0.01

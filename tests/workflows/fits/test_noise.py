@@ -166,7 +166,9 @@ def test_users_on_one_calendar_are_held_out_by_time_in_every_workflow(method, tm
     table = noise(np.random.default_rng(0), "users", "seconds", 0.3)
     fitted = hawkesdl.fit(table, learner="linear", method=method, history=True, out=tmp_path / "fit")
     assert fitted.holdout.events.frame["time"].min() > fitted.holdout.context.windows["start"].min()
-    assert fitted.holdout.events.frame["time"].nunique() <= 8  # of 40 seconds
+    last_trained = np.sort(table["time"])[round(0.8 * SIZE) - 1]
+    assert len(fitted.holdout) == (table["time"] > last_trained).sum()
+    assert fitted.holdout.events.frame["time"].nunique() == table["time"].max() - last_trained
     score = "log_loss" if method == "two-step" else "log_likelihood"
     in_memory = hawkesdl.evaluate(fitted).metrics
     for other in (hawkesdl.evaluate(tmp_path / "fit"), hawkesdl.evaluate(fitted, table)):
