@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.special import expit, rel_entr
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import hawkesdl
 from hawkesdl.learners.training.dropout import redundancies, with_dropout
@@ -36,6 +36,12 @@ def test_a_signal_is_learned_from_few_events_among_its_near_copies():
         labels = {"time": rng.exponential(size=count).cumsum(), "type": 1 * (rng.random(count) < chance)}
         return pd.DataFrame(x).add_prefix("x").assign(**labels), chance
 
-    later, chance = draw(20_000, 1)
-    fitted = hawkesdl.fit(draw(2000, 0)[0], holdout=0).predict(later).to_numpy()
-    assert rel_entr(np.c_[1 - chance, chance], fitted).sum(1).mean() < 0.005  # plain regression: 31 / (2 * 2000)
+    def costs(frame):
+        default = hawkesdl.fit(frame, holdout=0).predict(later).to_numpy()
+        regression = LogisticRegression(C=1e6).fit(frame.filter(like="x"), frame["type"])
+        plain = regression.predict_proba(later.filter(like="x"))
+        return [rel_entr(np.c_[1 - chance, chance], given).sum() for given in (default, plain)]
+
+    later, chance = draw(20_000, 99)
+    default, plain = np.sum([costs(draw(2000, seed)[0]) for seed in range(4)], axis=0)
+    assert default < 0.65 * plain

@@ -23,10 +23,14 @@ def table():
 
 def test_a_missing_value_among_the_held_out_events_is_named_and_the_rest_are_scored(table, caplog):
     whole = hawkesdl.evaluate(hawkesdl.fit(table, learner="linear")).metrics
+    intact = table.copy()
     table.loc[880, "x"] = np.nan
-    holed = hawkesdl.evaluate(hawkesdl.fit(table, learner="linear")).metrics
-    assert (holed["events"], holed["log_loss"]) == (180, pytest.approx(whole["log_loss"], abs=0.01))
+    fitted = hawkesdl.fit(table, learner="linear")
+    holed = hawkesdl.evaluate(fitted).metrics
     assert "'x' is missing in 1 " in caplog.text
+    before, after = (fitted.predict(rows)[f"p_{table['type'][880]}"][880] for rows in (intact, table))
+    assert holed["events"] == 180
+    assert holed["log_loss"] == pytest.approx(whole["log_loss"] + np.log(before / after) / 180, abs=1e-5)
     board = hawkesdl.compare(table, models={"logistic": LogisticRegression()}, overrides=QUICK).leaderboard
     assert board["log_loss"].notna().all()
 
