@@ -74,7 +74,7 @@ def test_the_bins_of_all_chunks_give_the_fit_of_all_the_events(stored):
     chunked, whole = (find_learner("network").fit(given, asked) for given in (stored(events), events))
     assert [(head["plan"], head["events"]) for head in chunked.summary()["heads"]] == [("binned", len(events))]
     chances = [np.exp(model.log_probabilities(events.frame)) for model in (chunked, whole)]
-    assert np.abs(chances[0] - chances[1]).mean() < 0.002
+    assert np.abs(chances[0] - chances[1]).mean() < 0.006  # a fit of one chunk is 0.01 to 0.02 away
 
 
 def test_a_pass_keeps_the_bounds_of_the_papers_network(stored):

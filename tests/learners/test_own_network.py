@@ -40,7 +40,7 @@ def test_the_manuals_example_is_short():
 
 @pytest.mark.parametrize(("log_odds", "limit"), [(lambda x: 2 * np.sin(2 * x), 10), (np.zeros_like, 3)])
 def test_it_learns_a_curve_and_invents_none(log_odds, limit):
-    frame = events(log_odds)
+    frame = events(log_odds, 6000)
     truth, fitted = expit(log_odds(frame["x"])), hawkesdl.fit(frame, learner=hidden_layer, holdout=0)
     assert 1000 * rel_entr(np.c_[1 - truth, truth], fitted.predict(frame).to_numpy()).sum(1).mean() < limit
 
