@@ -11,7 +11,7 @@ import numpy as np
 from numba import float32, float64, intp, types, uint32, void
 
 from hawkesdl.compiled import c_function, part
-from hawkesdl.models.tracing.program import FIELDS, ROWS, VECTOR
+from hawkesdl.models.tracing.program import COLUMNS, FIELDS, ROWS, VECTOR
 from hawkesdl.models.tracing.table import Kind
 
 Pointer = Any
@@ -169,16 +169,20 @@ def run(
                     value = memory[a + i * b + j]
                     highest = value if (value > highest) | (value != value) else highest
                 memory[out + i] = highest
-        elif kind == Kind.LINEAR:  # a, b: the list of the operands' addresses, and its length. c: the bias and the rows
+        elif kind == Kind.LINEAR:  # a, b: the list of the operands' addresses, and its length. c: the bias, then tiles
             width = np.intp(instructions[at + 6])
             for row in range(b):
                 singles[row] = memory[indexes[a + row]]
-            for start in range(0, b, ROWS):
-                for i in range(width):
-                    products = np.float32(0)
-                    for row in range(ROWS):
-                        products += singles[start + row] * weights[c + (1 + start + row) * width + i]
-                    sums[i] += products
+            tile = c + width
+            for column in range(0, width, COLUMNS):
+                for row in range(0, b, ROWS):
+                    for i in range(COLUMNS if column + COLUMNS < width else width - column):
+                        even = odd = np.float32(0)
+                        for j in range(0, ROWS, 2):
+                            even += singles[row + j] * weights[tile + j * COLUMNS + i]
+                            odd += singles[row + j + 1] * weights[tile + (j + 1) * COLUMNS + i]
+                        sums[column + i] += even + odd
+                    tile += ROWS * COLUMNS
             for i in range(width):
                 memory[out + i], sums[i] = sums[i] + weights[c + i], 0
         elif kind == Kind.SPARSE:  # a, b: the lists of each term's operand, and of where each result's terms end

@@ -9,7 +9,7 @@ from hawkesdl.models.tracing.table import Function, Kind, Operation, Table, merg
 
 VECTOR = 8  # an instruction may read and write this far past its end, which spares its loop a remainder
 FIELDS = 8  # of an instruction: its kind, the number and address of its results, and what its kind needs
-ROWS = 8  # of a matrix, that the interpreter adds in one pass
+ROWS, COLUMNS = 8, 32  # of a tile of a dense matrix. With a fixed size, its loop needs few checks
 
 _LINE = 16  # float32 values in a cache line
 _START = 12  # what it costs to start an instruction, in values gathered
@@ -152,11 +152,12 @@ class Assembler:
             return [Kind.SPARSE, self._list(addresses[terms]), self._list(ends), values, self._constant(bias)]
         used = (np.abs(weights) > _TINY).any(1)
         addresses = np.append(addresses[used], [self._constant(np.zeros(1))] * (-used.sum() % ROWS)).astype(np.intp)
-        padded = np.zeros((1 + len(addresses), len(bias) + -len(bias) % _LINE), np.float32)
-        padded[: 1 + used.sum(), : len(bias)] = np.vstack([bias, weights[used]])
-        first, self._widest = sum(map(len, self._weights)), max(self._widest, *padded.shape)
-        self._weights.append(np.where(np.abs(padded) > _TINY, padded, 0).ravel())
-        return [Kind.LINEAR, self._list(addresses), len(addresses), first, padded.shape[1]]
+        width, padded = len(bias) + -len(bias) % _LINE, np.zeros((len(addresses), len(bias) + -len(bias) % COLUMNS))
+        padded[: used.sum(), : len(bias)] = np.where(np.abs(weights) > _TINY, weights, 0)[used]
+        tiles = [block.ravel() for block in np.hsplit(padded, padded.shape[1] // COLUMNS)]
+        first, self._widest = sum(map(len, self._weights)), max(self._widest, len(addresses), width)
+        self._weights.append(np.concatenate([np.pad(bias, (0, width - len(bias))), *tiles], dtype=np.float32))
+        return [Kind.LINEAR, self._list(addresses), len(addresses), first, width]
 
 
 def _aligned(values: np.ndarray) -> np.ndarray:
