@@ -11,7 +11,7 @@ from hawkesdl.errors import RunError, suggestion
 from hawkesdl.notices import notify
 from hawkesdl.runs.atomic import sha256
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ROOT = Path("runs")
 RECORD, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 RUNNING, COMPLETE = "running", "complete"
