@@ -52,13 +52,11 @@ def _cached(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
     return decorator(cache=True)(function)
 
 
-def part(function: Any = None, *, inlined: bool = False, in_order: bool = False) -> Any:
+def part(function: Function, *, inlined: bool = False, in_order: bool = False) -> Function:
     """A piece of compiled loops, which they may also pass to one another. It makes and returns no arrays.
 
     in_order: its sums are never reordered.
     """
-    if function is None:
-        return partial(part, inlined=inlined, in_order=in_order)
     options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
     @overload(function, options | {"forceinline": inlined} | (_IN_ORDER if in_order else {}), False)

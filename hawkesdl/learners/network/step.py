@@ -10,7 +10,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.history_recipe import History
 from hawkesdl.learners.network.history_step import HistoryEncoder
 from hawkesdl.learners.network.modules import DenseModule, HeadModule
-from hawkesdl.learners.training.scaling import NumericScaling, Scaling, blurred, scaled
+from hawkesdl.learners.training.scaling import NumericScaling, Scaling, as_row, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.columns import weighing_column
 from hawkesdl.models.forward.interface import Reads
@@ -57,8 +57,7 @@ class NetworkStep(Step):
                     inputs[scaling.name] = scaling.inputs_of(features[scaling.name])
         rate, product = np.ones(1), np.ones(1)
         for head, module in self.modules.items():
-            columns = [np.empty((0, 1), np.float32), *(inputs[name] for name in head.covariates)]
-            row = np.concatenate(columns).reshape(1, -1)
+            row = as_row(inputs[name] for name in head.covariates)
             if covariates.dtype == np.float32:
                 row = self._on_peaks(row, head, module)
             outputs = call(module, row, device=torch.device("cpu"), by_row=True)[0].astype(float)

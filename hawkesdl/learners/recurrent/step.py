@@ -12,7 +12,7 @@ from hawkesdl.learners.recurrent.features import StepRows
 from hawkesdl.learners.recurrent.history import LinearModels
 from hawkesdl.learners.recurrent.kernels import INSTANT
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
-from hawkesdl.learners.training.scaling import Scaling, blurred, scaled
+from hawkesdl.learners.training.scaling import Scaling, as_row, blurred, scaled
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.step import LONG_AGO, Answer, Event, Step
@@ -70,7 +70,7 @@ class RecurrentStep(Step):
         """The event's step, with any events that are tied with it, takes the place of all that it did not see."""
         linear, features, joins, time = self.linear, self.linear.features, event.tied > 0, event.time
         columns, given = (*self.reads.covariates, *self.reads.outcomes), [*event.covariates, *event.outcomes]
-        inputs = _side_by_side(scaled(features.scalings, columns, given))
+        inputs = as_row(scaled(features.scalings, columns, given).values())
         known = lookup(self.reads.codes_among(features.classes), event.code)
         source = lookup(np.append(features.sources, -1)[self.reads.codes_among(features.classes)], event.code)
         of_source = source == np.arange(features.class_sources)
@@ -91,7 +91,7 @@ class RecurrentStep(Step):
     def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
         kernels, shares, tick = self.kernels, self.linear.shares, np.array([self.kernels.tick], float)
         age, lags = np.where(past.depth > 0, time - past.time, kernels.knots[-1] + tick), time - past.latest[:, 0]
-        decays, inputs = self._decays(age), _side_by_side(scaled(self.scalings, self.reads.covariates, covariates))
+        decays, inputs = self._decays(age), as_row(scaled(self.scalings, self.reads.covariates, covariates).values())
         summaries = np.empty((1, 0, 2 * self.network.architecture.width), np.float32)
         summaries = np.concatenate([summaries, *(summary for summary, _ in past.members)], 1)
 
@@ -124,10 +124,6 @@ class RecurrentStep(Step):
     def _encoded(self, rows: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
         inputs, codes = self.linear.features.inputs(rows)[None], code.reshape(1, 1).astype(np.int64)
         return [self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)]
-
-
-def _side_by_side(inputs: dict[str, np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty((0, 1), np.float32), *inputs.values()]).reshape(1, -1)
 
 
 def _as_single(values: Any) -> Any:

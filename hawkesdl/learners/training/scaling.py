@@ -181,6 +181,11 @@ def scaled(scalings: Iterable[Scaling], columns: Sequence[Column], row: Any) -> 
     return inputs
 
 
+def as_row(inputs: Iterable[np.ndarray]) -> np.ndarray:
+    """Some of the inputs that `scaled` gives, or none, side by side as (1, inputs)."""
+    return np.concatenate([np.empty((0, 1), np.float32), *inputs]).reshape(1, -1)
+
+
 def blurred(scalings: Iterable[Scaling]) -> tuple[str, ...]:
     """The columns whose values float32 is too coarse for."""
     return tuple(dict.fromkeys(scaling.name for scaling in scalings if scaling.blur(0) > _MOST_BLUR))

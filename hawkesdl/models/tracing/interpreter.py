@@ -69,7 +69,7 @@ def _rarer_function(kind: int, value: float) -> float:
 
 
 @_inlined
-def _height_at(memory: Pointer, knots: int, heights: int, size: int, place: float) -> tuple[int, float]:
+def _height_at(memory: Pointer, knots: np.intp, heights: np.intp, size: np.intp, place: float) -> tuple[int, float]:
     """The last knot up to `place`, and the line's height at that place."""
     knot, left = 0, size
     while left > 1:
