@@ -19,7 +19,7 @@ from hawkesdl.markets.top import names as top
 from hawkesdl.markets.top import realism
 from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.models.domain import ClosedLoop, Domain, Facts
-from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.joint import JointModel
 
 if TYPE_CHECKING:
     from hawkesdl.models.forward.stream import Stream
@@ -117,10 +117,10 @@ class FeedDomain(MarketDomain):
     def instrument(self) -> str | None:
         return self.facts.get("symbol")
 
-    def stream(self, model: FittedModel, identity: str, clock: FeedClock) -> "Stream":
+    def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
         from hawkesdl.markets.live.stream import MarketStream  # numba is slow to load
 
-        return MarketStream(model, identity, clock, self.facts)
+        return MarketStream(joint, identity, clock, self.facts)
 
     def title(self) -> str:
         return self.facts["kind"].capitalize() + (f": {self.instrument}" if self.instrument else "")

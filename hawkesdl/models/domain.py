@@ -14,7 +14,7 @@ from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.models.forward.interface import Events, Law, Stepper
-from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.joint import JointModel
 
 if TYPE_CHECKING:
     from hawkesdl.models.forward.observation import Observation
@@ -112,10 +112,10 @@ class Domain:
 
     # Running forward.
 
-    def stream(self, model: FittedModel, identity: str, clock: FeedClock) -> "Stream":
+    def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
         from hawkesdl.models.forward.stream import Stream  # numba is slow to load
 
-        return Stream(model, identity, clock)
+        return Stream(joint, identity, clock)
 
     def closed_loop(self) -> ClosedLoop | None:
         return None

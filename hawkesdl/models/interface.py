@@ -99,11 +99,5 @@ def explosion_notices(spectral_radius: float) -> list[str]:
     ]
 
 
-def stepper_of(model: FittedModel) -> Stepper:
-    from hawkesdl.models.forward.stepper import TracedStepper  # numba is slow to load
-
-    return model.stepper() if isinstance(model, DirectlyDrawn) else TracedStepper(model.step())
-
-
 def covariates_of(model: Model) -> tuple[str, ...]:
     return tuple(dict.fromkeys(model.type_covariates + model.mark_covariates))

@@ -16,6 +16,7 @@ from hawkesdl.learners.registry import find_learner
 from hawkesdl.models.baseline.factors import Baseline, Factor
 from hawkesdl.models.forward.interface import Events, Reads
 from hawkesdl.models.forward.stepper import TracedStepper
+from hawkesdl.models.joint import JointModel
 from hawkesdl.models.step import Answer, Step
 from hawkesdl.models.tracing.torch_calls import call
 
@@ -51,7 +52,9 @@ def with_random_networks(fitted):
     shares = replace(shares, effects=shares.effects + np.random.default_rng(0).random(shares.effects.shape) / 50)
     shares = replace(shares, recurrence=shares.recurrence + 0.05)
     linear = replace(saved.linear, features=features, shares=shares)
-    return replace(fitted, model=model.of(replace(saved, linear=linear, specs=specs), network, model.curves))
+    return replace(
+        fitted, joint=JointModel(model.of(replace(saved, linear=linear, specs=specs), network, model.curves))
+    )
 
 
 def fit(events, learner, method):
@@ -151,7 +154,7 @@ def test_drawn_events_follow_a_baseline_of_every_shape(learner):
         model = type(fitted.model)(**fitted.model.model_dump() | {"background_baseline": baseline, "kernels": ()})
     else:
         model = replace(fitted.model, factor=baseline)
-    times = hawkesdl.simulate(fit=replace(fitted, model=model), horizon=15, windows=2000).frame["time"]
+    times = hawkesdl.simulate(fit=replace(fitted, joint=JointModel(model)), horizon=15, windows=2000).frame["time"]
     grid = np.linspace(0.01, 15, 10_000)
 
     def p_value(heights):

@@ -22,6 +22,7 @@ from hawkesdl.markets.live.stream import MarketStream
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Reads
+from hawkesdl.models.joint import JointModel
 
 NAMES, OUTCOMES = [*BASIC_NAMES, *flow_names(PRINTS)], ["outcome_size", "outcome_price"]
 PRICES = st.sampled_from([10.0, 10.01, 10.02, 10.025, 10.05])
@@ -129,7 +130,7 @@ def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, chosen, lag
             past = past / 2 + row
 
     model = Recorder()
-    stream = MarketStream(model, "", FeedClock(), {"settings": chosen | {"columns.quotes.lag": lag}})
+    stream = MarketStream(JointModel(model), "", FeedClock(), {"settings": chosen | {"columns.quotes.lag": lag}})
     stream.expect(sequenced=sequenced)
     for index, message in enumerate(messages):
         time = message["time"] / 1000
@@ -321,7 +322,7 @@ def test_an_outcome_that_is_left_out_is_remarked_on_once(capsys):
     model = Recorder()
     model.reads = Reads(CLASSES, outcomes=(Column("outcome_size", optional=True),))
     model.update = lambda states, events: None
-    stream = MarketStream(model, "", FeedClock(), {})
+    stream = MarketStream(JointModel(model), "", FeedClock(), {})
     stream.update(3, 0, 0, outcome_size=None)
     assert not capsys.readouterr().err
     for time in (4, 5):
@@ -335,6 +336,6 @@ def test_what_cannot_be_computed_live_is_refused(day):
         hawkesdl.fit(lagged, learner="linear").stream().quote(1, 10.0, 5, 10.01, 5)
     ticks = [{"kind": KIND, "settings": {"tick_size": size}} for size in (0.01, 0.25)]
     with pytest.raises(ConfigError, match=r"differ in ingest\.tick_size"):
-        MarketStream(Recorder(), "", FeedClock(), domain_of(ticks[0]).pooled_facts(ticks)).trade(1, 10, 1)
+        MarketStream(JointModel(Recorder()), "", FeedClock(), domain_of(ticks[0]).pooled_facts(ticks)).trade(1, 10, 1)
     with pytest.raises(ConfigError, match="--events book"):
-        MarketStream(Recorder(), "", FeedClock(), {"kind": "book events"}).trade(1, 10, 1)
+        MarketStream(JointModel(Recorder()), "", FeedClock(), {"kind": "book events"}).trade(1, 10, 1)

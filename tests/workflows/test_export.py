@@ -17,6 +17,7 @@ from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.training.ramps import Ramp
 from hawkesdl.learners.training.scaling import learn_scaling
 from hawkesdl.models.baseline.factors import Baseline, Factor
+from hawkesdl.models.joint import JointModel
 
 SAVED = Path(__file__).parents[1] / "fixtures/format-2"
 SIZE = 400
@@ -94,7 +95,7 @@ def test_a_network_keeps_its_scalings_jumps_and_point_masses(plain, exported, ac
     shape = Architecture(inputs=inputs, hidden=(6, 5, 4), outputs=1, activation=activation, linear_last=True)
     stack = Stack(shape, torch.randn(2, shape.parameters, generator=torch.Generator().manual_seed(0)) / 2)
     network = replace(plain.model.functions[0], ramps=ramps, stacks=[stack], shares=[torch.tensor([0.3, 0.7])])
-    fitted = replace(plain, model=replace(plain.model, scalings=scalings, functions=[network]))
+    fitted = replace(plain, joint=JointModel(replace(plain.model, scalings=scalings, functions=[network])))
     rows = pd.concat([FRAME, FRAME[:2].assign(x=[-1e6, 1e6], heavy=[1e9, -5])])
     assert exported(fitted).gap(rows, fitted.predict(rows)) < 1e-5
 
@@ -110,7 +111,7 @@ def test_jumps_that_show_the_last_bit_agree_in_a_table_a_stream_and_a_graph(expo
     shape = Architecture(inputs=len(owners) + len(ramps), hidden=(), outputs=1)
     weights = torch.randn(1, shape.parameters, generator=torch.Generator().manual_seed(0)) / 20
     head = replace(head, ramps=ramps, stacks=[Stack(shape, weights)])
-    fitted = replace(fitted, model=replace(fitted.model, functions=[head]))
+    fitted = replace(fitted, joint=JointModel(replace(fitted.model, functions=[head])))
     expected = fitted.predict(frame)
     np.testing.assert_allclose(streamed(fitted, frame), expected, atol=1e-5)
     assert exported(fitted).gap(frame, expected) < 1e-5
@@ -160,7 +161,7 @@ def test_a_hawkes_graph_follows_its_baseline(exported):
     factors = [Factor(period=5, cyclic=True, **shape), Factor(period=7, cyclic=False, stepped=True, **shape)]
     saved, rows = hawkesdl.load(SAVED / "fit-hawkes"), pd.read_csv(SAVED / "fit-hawkes.rows.csv")
     for changes in ({"background_baseline": Baseline(factors=factors)}, {"kernels": ()}):
-        fitted = replace(saved, model=type(saved.model)(**saved.model.model_dump() | changes))
+        fitted = replace(saved, joint=JointModel(type(saved.model)(**saved.model.model_dump() | changes)))
         assert exported(fitted).gap(rows, fitted.predict(rows)) < 1e-5
 
 
@@ -168,7 +169,9 @@ def test_unix_times_and_date_times_count_from_the_origin_as_in_predict(exported)
     fitted = hawkesdl.fit(FRAME[["time", "type"]], learner="hawkes", holdout=0)
     baseline = Baseline(factors=[Factor(period=7, cyclic=True, phases=(1, 2, 3, 4), values=(0.5, 2, 1, 0.3), terms=3)])
     saved, rows = hawkesdl.load(SAVED / "fit-hawkes"), pd.read_csv(SAVED / "fit-hawkes.rows.csv")
-    fitted = replace(fitted, model=type(saved.model)(**saved.model.model_dump() | {"background_baseline": baseline}))
+    fitted = replace(
+        fitted, joint=JointModel(type(saved.model)(**saved.model.model_dump() | {"background_baseline": baseline}))
+    )
     midnight = pd.Timestamp("2023-11-14", tz="UTC")
     expected = fitted.predict(rows).filter(regex="^p_")
     stamps = (midnight + pd.to_timedelta(rows["time"], "s")).dt.tz_convert("Asia/Tokyo")

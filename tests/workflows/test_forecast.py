@@ -20,6 +20,7 @@ from hawkesdl.learners.hawkes.branching import HawkesStepper
 from hawkesdl.models.forward.analogues import Analogues
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Events, Present, Reads
+from hawkesdl.models.joint import JointModel
 from hawkesdl.scores.backtest import score_table, summarise
 
 NO_FIGURES = {"evaluation.figures": False}
@@ -111,7 +112,7 @@ def test_a_backtest_is_calibrated_and_beats_a_constant_rate(excited):
 
 def with_branching(fitted, branching):
     kernels = [kernel.model_copy(update={"branchings": (branching,)}) for kernel in fitted.model.kernels]
-    return replace(fitted, model=fitted.model.model_copy(update={"kernels": kernels}))
+    return replace(fitted, joint=JointModel(fitted.model.model_copy(update={"kernels": kernels})))
 
 
 @pytest.mark.parametrize(

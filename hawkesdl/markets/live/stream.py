@@ -22,7 +22,7 @@ from hawkesdl.markets.live.terms import OUTCOMES, FeedTerms, why_not_raw
 from hawkesdl.markets.orders import Merging
 from hawkesdl.markets.settings import DAY
 from hawkesdl.models.forward.stream import Stream, Values
-from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.joint import JointModel
 
 _MIXED = "A stream takes either raw quotes and trades, or whole orders by `update`. Both would count an order twice."
 
@@ -30,8 +30,8 @@ _MIXED = "A stream takes either raw quotes and trades, or whole orders by `updat
 class MarketStream(Stream):
     """Times are seconds since the midnight that starts the trading date. joined: the covariates that `join` takes."""
 
-    def __init__(self, model: FittedModel, identity: str, clock: FeedClock, facts: Mapping[str, Any]) -> None:
-        super().__init__(model, identity, clock)
+    def __init__(self, joint: JointModel, identity: str, clock: FeedClock, facts: Mapping[str, Any]) -> None:
+        super().__init__(joint, identity, clock)
         self._anew, self.settings, self.terms = partial(self._anew, facts), settings_of(facts), FeedTerms.of(facts)
         self._derived = DerivedCovariates(self._reads.covariates, self.settings)
         self.joined, self._unjoined = tuple(self._derived.joined), set(self._derived.joined)

@@ -19,7 +19,7 @@ from hawkesdl.events.reading.stated_unit import LEAST_EVENTS, StatedUnit
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events
-from hawkesdl.models.interface import FittedModel, stepper_of
+from hawkesdl.models.joint import JointModel
 from hawkesdl.notices import notify
 from hawkesdl.version import __version__
 
@@ -34,14 +34,14 @@ class Stream:
     covariates: those that `predict` takes, in order. columns: what it gives. outcomes: those that `update` takes.
     """
 
-    def __init__(self, model: FittedModel, identity: str, clock: FeedClock) -> None:
-        stepper = stepper_of(model)
+    def __init__(self, joint: JointModel, identity: str, clock: FeedClock) -> None:
+        model, stepper = joint.model, joint.stepper()
         reads = self._reads = stepper.reads
         self.covariates = tuple(column.name for column in reads.covariates)
         self.outcomes = tuple(column.name for column in reads.outcomes)
         self.columns = tuple(f"p_{name}" for name in model.classes.names)
         self.time, self._predicted_at = -math.inf, math.nan
-        self._anew, self._clock = partial(type(self), model, identity, clock), clock
+        self._anew, self._clock = partial(type(self), joint, identity, clock), clock
         self._identity = hashlib.sha256(f"{__version__} {identity}".encode()).digest()
         self._read, self._update, self._states = stepper.read, stepper.update, stepper.start(1)
         self._state, self._classes = self._states[0], len(model.classes)

@@ -21,11 +21,13 @@ from hawkesdl.events.reading.stated_unit import LEAST_EVENTS
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import Observed
+from hawkesdl.learners.joint import load_joint
 from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
 from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.domain import Domain
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
+from hawkesdl.models.joint import JointModel
 from hawkesdl.models.predictions import predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.settings import AUTO, LearnerChoice, ModelSettings
@@ -53,7 +55,7 @@ _INHERITED = ("tick", "ordered_ties", "shared_calendar")  # by later tables, fro
 class Fit:
     """A fitted model: what `fit` returns and `load` opens.
 
-    model: what the learner returned.
+    joint: its `model`, which the learner returned, with the parts that all learners share.
     config: every setting, with the covariates and the holdout settled.
     metrics: what the run reports in `metrics.json`.
     origin: `seeds`, `parent`, `inputs`, the data's `facts`, what was `observed`, the `class_counts` of the
@@ -63,7 +65,7 @@ class Fit:
     drawn_from: the fitted model that drew the events, if one did.
     """
 
-    model: FittedModel
+    joint: JointModel
     config: Config
     metrics: dict[str, Any]
     origin: dict[str, Any]
@@ -71,6 +73,10 @@ class Fit:
     memory: Memory | SavedMemory
     run: store.Run | None = None
     drawn_from: SourceFit | None = None
+
+    @property
+    def model(self) -> FittedModel:
+        return self.joint.model
 
     @property
     def domain(self) -> Domain:
@@ -195,14 +201,14 @@ class Fit:
         losses = self.curves["training_loss"].tolist()
         facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
         self._announce_unit("a stream")
-        return self.domain.stream(self.model, format_json(facts), self.feed_clock)
+        return self.domain.stream(self.joint, format_json(facts), self.feed_clock)
 
     def export(self, out: str | Path, *, float64: bool = False) -> Path:
         """Write the model as one ONNX file, as `hawkesdl.export` does."""
         from hawkesdl.workflows.fits.onnx_file import onnx_path, write_onnx  # onnx is slow to load
 
         self._announce_unit("the graph")
-        return write_onnx(self.model, self.metrics, self.feed_clock, onnx_path(out), float64)
+        return write_onnx(self.joint, self.metrics, self.feed_clock, onnx_path(out), float64)
 
     def trained_on(self, events: pd.DataFrame) -> np.ndarray:
         """For each row of an event table's `frame`, whether the model was trained on that event."""
@@ -230,7 +236,7 @@ class Fit:
         return replace(self, run=run, memory=memory)
 
     def record(self, draft: Draft) -> None:
-        self.model.save(draft.folder)
+        self.joint.save(draft.folder)
         write_config(self.config, draft.folder, *FIT_SECTIONS, "evaluation", "intervals")
         draft.metrics = self.metrics
         if self.drawn_from is not None:
@@ -290,7 +296,8 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
         # A run from before this setting was trained with 038 read as 38.
         config = config.changed({"table.labels": dict.fromkeys((*LABELS, *covariates_of(model)), "number")})
     memory = SavedMemory(run, model, load_model)
-    fitted = Fit(model, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
+    joint = load_joint(model, run.path)
+    fitted = Fit(joint, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
     return fitted if "metrics" in run.record else replace(fitted, metrics=fitted.metrics | _recovered_metrics(fitted))
 
 

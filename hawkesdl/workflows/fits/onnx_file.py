@@ -8,7 +8,7 @@ import numpy as np
 from hawkesdl.errors import DataError
 from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.models.export.graph import is_exported, scoring_graph
-from hawkesdl.models.interface import FittedModel
+from hawkesdl.models.joint import JointModel
 from hawkesdl.notices import notify
 from hawkesdl.runs.atomic import format_json, replacing
 
@@ -22,9 +22,9 @@ def onnx_path(out: str | Path | None) -> Path:
     return path
 
 
-def write_onnx(model: FittedModel, metrics: dict[str, Any], clock: FeedClock, path: Path, float64: bool) -> Path:
-    step, dtype = model.step(), np.float64 if float64 else np.float32
-    graph = scoring_graph(step, model.classes, dtype, format_json(metrics), clock)
+def write_onnx(joint: JointModel, metrics: dict[str, Any], clock: FeedClock, path: Path, float64: bool) -> Path:
+    step, dtype = joint.step(), np.float64 if float64 else np.float32
+    graph = scoring_graph(step, joint.model.classes, dtype, format_json(metrics), clock)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())

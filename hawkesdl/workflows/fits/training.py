@@ -12,6 +12,7 @@ from hawkesdl.events.chunks.totals import TrainingTotals
 from hawkesdl.events.seen.trained_on import TrainedOn
 from hawkesdl.events.split import DEFAULT_HOLDOUT
 from hawkesdl.events.table import SOURCES, EventTable
+from hawkesdl.learners.joint import fit_joint
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals
 from hawkesdl.seeds import derive
@@ -87,7 +88,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     )
     learner.imported()  # no part of the fit's time
     clock = time.perf_counter()
-    model = learner.fit(training, specification)
+    joint = fit_joint(learner, training, specification)
     metrics = {
         "method": asked.method,
         "learner": asked.learner_name,
@@ -95,7 +96,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         "events": cut,
         "held_out_events": 0 if held_out is None else sum(map(len, held_out.plain().held_out())),
         "duration": totals.duration,
-        **model.summary(),
+        **joint.summary(),
         "seconds": time.perf_counter() - clock,
     }
     if earlier is not None and specification.start is not None:
@@ -106,7 +107,9 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
             return learner.fit(half, replace(specification, seed=seed))
 
         clock = time.perf_counter()
-        intervals = fit_intervals(model, training.whole(), config.intervals, refit, derive(config.seed, "bootstrap"))
+        intervals = fit_intervals(
+            joint.model, training.whole(), config.intervals, refit, derive(config.seed, "bootstrap")
+        )
         memory = replace(memory, intervals=intervals)
         metrics |= {"interval_level": intervals.level, "interval_seconds": time.perf_counter() - clock}
     origin = {
@@ -118,4 +121,4 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         "class_counts": totals.counts,
         "timed_share": totals.timed / cut,
     }
-    return Fit(model, config, metrics, origin, dataset.truth, memory, drawn_from=dataset.drawn_from)
+    return Fit(joint, config, metrics, origin, dataset.truth, memory, drawn_from=dataset.drawn_from)

@@ -10,8 +10,9 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.joint import fit_joint
 from hawkesdl.learners.registry import find_learner
-from hawkesdl.models.interface import IntensityModel, stepper_of
+from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.backtest import calibration_table, score_table
@@ -82,7 +83,7 @@ def _rivals(
         classes = classes.without_marks()
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
-        stepper = stepper_of(find_learner(_HAWKES.learner).fit(dynamics.training, specification))
+        stepper = fit_joint(find_learner(_HAWKES.learner), dynamics.training, specification).stepper()
         rival = replace(
             drawing, dynamics=replace(dynamics, stepper=stepper, loop=None, spectral_radius=0), ranks=0, keep=False
         )

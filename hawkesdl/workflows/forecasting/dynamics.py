@@ -12,7 +12,7 @@ from hawkesdl.models.forward.analogues import Analogues, follows_events
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
-from hawkesdl.models.interface import IntensityModel, explosion_notices, stepper_of
+from hawkesdl.models.interface import IntensityModel, explosion_notices
 from hawkesdl.notices import notify
 from hawkesdl.simulation.plan import MAX_EVENTS, MAX_VALUES
 from hawkesdl.simulation.settings import SimulationSettings
@@ -42,7 +42,7 @@ class Dynamics:
         check_knows_time(fitted)
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
-        stepper, loop = stepper_of(fitted.model), fitted.domain.closed_loop()
+        stepper, loop = fitted.joint.stepper(), fitted.domain.closed_loop()
         stepper = loop.stepper(stepper) if loop else stepper
         radius = fitted.model.summary().get("spectral_radius", 0)
         return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, loop, radius)
