@@ -16,6 +16,7 @@ from hawkesdl.settings import Settings
 
 RESERVED = ("time", "type", "mark", "window")
 SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
+SUBJECT = "subject"  # a column of `windows`, where gaps in the observation divide a subject into several
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 
@@ -100,6 +101,13 @@ class EventTable:
         timed = int(np.count_nonzero(self.frame["time"].to_numpy() > starts[windows]))
         ticks = (ends - starts) / self.observed.tick
         return np.maximum(starts, ends - self.observed.tick * unseen_of_last_ticks(last_events, ticks, timed))
+
+    @cached_property
+    def subjects(self) -> np.ndarray:
+        """For each window, a code from 0 up. Windows share one if they are spells of one subject, with gaps between."""
+        if SUBJECT not in self.windows:
+            return np.arange(len(self.windows))
+        return pd.factorize(self.windows[SUBJECT])[0]
 
     def window_edges(self, rows: pd.DataFrame | None = None) -> np.ndarray:
         """Window w holds rows `edges[w]:edges[w + 1]` of the events, or of `rows` in the same order."""
