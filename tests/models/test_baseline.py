@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.models.baseline.choice import propose_baseline
-from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.baseline.factors import Baseline, Factor
 from hawkesdl.models.baseline.periods import DAY
 from hawkesdl.models.settings import ModelSettings
 
@@ -79,6 +80,41 @@ def test_an_intraday_factor_has_mean_one_over_the_hours_observed():
     baseline, open_times = proposed(events, baseline="intraday"), np.linspace(9.001, 16.999, 5000) * 3600
     assert baseline.at(open_times).mean() == pytest.approx(1, abs=0.002)
     assert np.std(baseline.at(open_times) - factor(open_times)) < 0.1 * np.std(factor(open_times))
+
+
+def of_types(factors, end=2000):
+    parts = [
+        pd.DataFrame({"time": thinned(factor, end, 8000, seed), "type": seed}) for seed, factor in enumerate(factors)
+    ]
+    events = EventTable(pd.concat(parts).sort_values("time", ignore_index=True), table([], end).windows)
+    return propose_baseline(events, ModelSettings(), False, Classes.of(events.frame)).baseline
+
+
+@pytest.mark.parametrize(
+    ("factors", "groups"),
+    [
+        ([wave(13, 0.5)] * 3, 1),
+        ([wave(13, 0.5), wave(13, -0.5)], 2),  # their sum is flat
+        ([wave(13, 0.5)] * 3 + [np.ones_like], 2),
+        ([wave(13, 0.5), wave(50, 0.5), lambda times: 0.5 + times / 2000], 3),
+    ],
+)
+def test_types_share_a_baseline_unless_they_differ(factors, groups):
+    found, times = of_types(factors), np.linspace(0, 2000, 5003)
+    assert found.summary().get("baseline_groups", 1) == groups
+    assert np.abs(found.by_type(times) - np.column_stack([factor(times) for factor in factors])).mean(0).max() < 0.06
+
+
+@pytest.mark.parametrize("stepped", [False, True])
+@pytest.mark.parametrize(("period", "cyclic", "after"), [(5, True, None), (7, False, None), (None, False, 3)])
+def test_the_mean_over_a_gap_is_that_of_the_values_in_it(period, cyclic, after, stepped):
+    phases = (np.arange(200) + 0.5) / 40
+    shape = {"phases": phases, "values": 1.5 + np.sin(phases), "terms": 2, "stepped": stepped}
+    factor = Factor(period=period, cyclic=cyclic, after=after, **shape)
+    baseline = Baseline(groups=(Baseline(), Baseline(factors=(factor,))), group_of_type=(1, 0))
+    starts, ends = np.array([[-3, 20], [1, 1], [4, 8], [0.3, 0.9], [1e9 + 0.31, 1e9 + 0.310001]]).T
+    means = [baseline.by_type(np.linspace(start, end, 5000)).mean(0) for start, end in zip(starts, ends, strict=True)]
+    np.testing.assert_allclose(baseline.mean_between(starts, ends), means, rtol=2e-3)
 
 
 def test_bursts_pass_for_no_pattern():

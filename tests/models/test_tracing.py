@@ -13,6 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 from hawkesdl.errors import ConfigError
+from hawkesdl.models.baseline.factors import Baseline, Factor
 from hawkesdl.models.export.operations import write
 from hawkesdl.models.export.scope import Scope, Value
 from hawkesdl.models.forward.compiled_step import run_with_calls
@@ -113,6 +114,13 @@ def test_any_chain_gives_numpys_values_and_stays_under_its_bound(chain):
     check_everywhere(partial(chained, chain), 1e-4)
     bounds, highest = bounds_and_values(partial(chained, chain), 0.3)
     assert (bounds >= highest - 1e-4 * (1 + abs(highest))).all()
+
+
+def test_a_baselines_mean_over_a_gap_can_be_traced():
+    shape = {"phases": (-1, 0, 1), "values": (0.5, 2, 1), "terms": 2, "cyclic": False}
+    groups = [Baseline(factors=[Factor(period=period, **shape)]) for period in (None, 1.5)]
+    baseline = Baseline(groups=[Baseline(), *groups], group_of_type=(2, 0, 1))
+    check_everywhere(lambda values: baseline.mean_between(values[:1], values[:1] + abs(values[1:2])), 1e-9)
 
 
 def test_exp_and_log_are_exact_over_their_whole_range():

@@ -20,25 +20,27 @@ _MOST_ROUNDS = 30
 
 
 def with_best_baseline(
-    search: Search, sample: Sample, proposal: Proposal | None, optional: bool
+    search: Search, sample: Sample, proposal: Proposal | None, optional: bool, types: np.ndarray
 ) -> tuple[Baseline, Estimate]:
-    """Fit a baseline with the kernels. An `optional` one is kept only if it beats a constant background."""
+    """Fit a baseline with the kernels. An `optional` one is kept only if it beats a constant background.
+
+    types: the code of each class's type.
+    """
     fits = [(Baseline(), search.best(search.first(sample)))] if proposal is None or optional else []
     if proposal is not None:
         tally = proposal.tally
-        baseline, first = _refitted(
-            search, proposal.baseline, search.first(_under(proposal.baseline, sample, tally)), tally
-        )
+        first = search.first(_under(proposal.baseline, sample, tally, types))
+        baseline, first = _refitted(search, proposal.baseline, first, tally, types)
         best = search.best(first)
-        fits.append((baseline, best) if best is first else _refitted(search, baseline, best, tally))
+        fits.append((baseline, best) if best is first else _refitted(search, baseline, best, tally, types))
     baseline, estimate = max(fits, key=lambda fit: _score(*fit))
     return baseline.pruned() if optional else baseline, estimate
 
 
 def _refitted(
-    search: Search, baseline: Baseline, estimate: Estimate, tally: BaselineTally
+    search: Search, baseline: Baseline, estimate: Estimate, tally: BaselineTally, types: np.ndarray
 ) -> tuple[Baseline, Estimate]:
-    rates = _BackgroundRates(search, baseline, estimate, tally)
+    rates = _BackgroundRates(search, baseline, estimate, tally, types)
     backfit(rates, baseline, _MOST_ROUNDS)
     return rates.baseline, rates.estimate
 
@@ -51,24 +53,27 @@ class _BackgroundRates:
     baseline: Baseline
     estimate: Estimate
     all_events: BaselineTally
+    types: np.ndarray
 
     def tally(self) -> BaselineTally:
         estimate, sample = self.estimate, self.estimate.sample
         chances = (estimate.at.levels * sample.mean_rates)[sample.events.codes] * sample.baseline * estimate.inverses
         background = Points(sample.events.times[sample.timed], chances[sample.timed], self.all_events.events.middle)
-        return replace(self.all_events, events=background)
+        return replace(self.all_events, events=background, types=self.types[sample.events.codes[sample.timed]])
 
     def fit_under(self, baseline: Baseline) -> float:
         sample = self.estimate.sample
-        trial = self.search.fitted(replace(self.estimate, sample=_under(baseline, sample, self.all_events)))
+        trial = self.search.fitted(replace(self.estimate, sample=_under(baseline, sample, self.all_events, self.types)))
         gain = trial.value - self.estimate.value - _price(baseline, sample) + _price(self.baseline, sample)
         if gain > 0:
             self.baseline, self.estimate = baseline, trial
         return gain
 
 
-def _under(baseline: Baseline, sample: Sample, tally: BaselineTally) -> Sample:
-    return replace(sample, baseline=baseline.at(sample.events.times), mean_baseline=tally.mean_of(baseline))
+def _under(baseline: Baseline, sample: Sample, tally: BaselineTally, types: np.ndarray) -> Sample:
+    means = np.array([tally.mean_of(part) for part in baseline.parts])[baseline.part_of(types)]
+    at_events = baseline.at_events(sample.events.times, types[sample.events.codes])
+    return replace(sample, baseline=at_events, mean_baseline=means)
 
 
 def _score(baseline: Baseline, estimate: Estimate) -> float:

@@ -34,7 +34,8 @@ def without_bias(estimate: Estimate, rng: np.random.Generator) -> Estimate:
         for _ in range(draws):
             if (drawn := _draw(corrected, rng)) is None:
                 return estimate
-            units = np.append(sample.mean_rates / drawn.mean_rates, np.ones(len(layout) - layout.size))
+            of_levels = sample.mean_rates * sample.mean_baseline / drawn.mean_rates
+            units = np.append(of_levels, np.ones(len(layout) - layout.size))
             gradient += units * log_likelihood(drawn, layout, corrected.at.packed() * units).gradient
         bias = solve(gradient / draws)
         vector = fitted - bias * _LARGEST / max(np.abs(bias).max(), _LARGEST)

@@ -22,7 +22,8 @@ _FORGOTTEN = 50  # decay times, after which no sum can show an event
 class _Process(NamedTuple):
     """Source j has the terms `edges[j]:edges[j + 1]`. counts: the place of each term's count among the past's.
 
-    scales: what a source's weights are multiplied by. factors, values, top: the background's baseline.
+    scales: what a source's weights are multiplied by. backgrounds: at the `tops` of each class's baseline.
+    Class i has the `factors` from `first_factors[i]` up to `last_factors[i]`, and they index the `values`.
     """
 
     backgrounds: np.ndarray
@@ -35,7 +36,9 @@ class _Process(NamedTuple):
     scales: np.ndarray
     factors: np.ndarray  # (factors, 6), of period or 0, first phase, phases per second, size, stepped, and offset
     values: np.ndarray
-    top: float
+    first_factors: np.ndarray
+    last_factors: np.ndarray
+    tops: np.ndarray
 
 
 class HawkesStepper(TracedStepper):
@@ -44,10 +47,15 @@ class HawkesStepper(TracedStepper):
         self._unstamped, self._weights = TracedStepper(unstamped) if step.tick else self, step.weights
         terms, size = step.terms, len(step.backgrounds)
         order = np.argsort(terms.sources, kind="stable")
-        factors, values, top = _tabulated(step.background_baseline)
+        parts = step.background_baseline.parts
+        factors, values = _tabulated(step.background_baseline)
+        borders = np.cumsum([0, *(len(part.factors) for part in parts)])
+        tops = np.array([math.prod(factor.padded.max() for factor in part.factors) for part in parts], float)[
+            step.parts
+        ]
         self._process = _Process(
-            backgrounds=step.backgrounds,
-            background=step.backgrounds.sum(),
+            backgrounds=step.backgrounds * tops,
+            background=step.backgrounds @ tops,
             edges=np.searchsorted(terms.sources[order], np.arange(size + 1)),
             targets=terms.targets[order],
             branchings=terms.branchings[order],
@@ -56,7 +64,9 @@ class HawkesStepper(TracedStepper):
             scales=np.exp(-np.array(step.weights.offsets)) if step.weights else np.ones(size),
             factors=factors,
             values=values,
-            top=top,
+            first_factors=borders[step.parts],
+            last_factors=borders[step.parts + 1],
+            tops=tops,
         )
         self._counts, self._reach = len(step.sources), _FORGOTTEN / terms.decays.min(initial=np.inf)
         self._weighed: tuple[Pool | None, np.ndarray] = None, np.empty(0)
@@ -77,14 +87,13 @@ class HawkesStepper(TracedStepper):
         return weights
 
 
-def _tabulated(baseline: Baseline) -> tuple[np.ndarray, np.ndarray, float]:
-    factors, values, top = [], list[float](), 1.0
-    for factor in baseline.factors:
+def _tabulated(baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+    factors, values = [], list[float]()
+    for factor in baseline.all_factors:
         size, span = len(factor.values), factor.phases[-1] - factor.phases[0]
         factors.append([factor.period or 0, factor.phases[0], (size - 1) / span, size, factor.stepped, len(values)])
         values += [*factor.padded, 0]
-        top *= factor.padded.max()
-    return np.array(factors, float).reshape(-1, 6), np.array(values, float), float(top)
+    return np.array(factors, float).reshape(-1, 6), np.array(values, float)
 
 
 @compiled
@@ -101,7 +110,7 @@ def _draw(
         for term in range(len(process.decays)):
             weight = counts[path, process.counts[term]] * math.exp(-age * process.decays[term])
             gap, waiting = _add_children(process, term, weight, gap, now, draws, waiting, rng)
-        background = _next_background(process, now, until, rng)
+        background = now + exponential(rng) / process.background
         while count < BATCH:
             if waiting == len(times):
                 return CROWDED
@@ -110,7 +119,10 @@ def _draw(
                 _sift_down(times, codes, waiting)
             else:
                 time, code = background, pick(process.backgrounds, rng.random())
-                background = _next_background(process, time, until, rng)
+                background = time + exponential(rng) / process.background
+                thinned = len(process.factors) and time <= until
+                if thinned and rng.random() * process.tops[code] >= _baseline_at(process, code, time):
+                    continue
             if time > until:
                 now = until
                 break
@@ -162,17 +174,9 @@ def _sift_down(times: np.ndarray, codes: np.ndarray, size: int) -> None:
 
 
 @small_part
-def _next_background(process: _Process, time: float, until: float, rng: np.random.Generator) -> float:
-    while True:
-        time += exponential(rng) / (process.top * process.background)
-        if time > until or not len(process.factors) or rng.random() * process.top < _baseline_at(process, time):
-            return time
-
-
-@small_part
-def _baseline_at(process: _Process, time: float) -> float:
+def _baseline_at(process: _Process, code: int, time: float) -> float:
     product = 1.0
-    for index in range(len(process.factors)):
+    for index in range(process.first_factors[code], process.last_factors[code]):
         factor = process.factors[index]
         period, first, density, size, stepped, offset = factor[0], factor[1], factor[2], factor[3], factor[4], factor[5]
         phase = time - period * math.floor(time / period) if period else time

@@ -11,7 +11,7 @@ from hawkesdl.events.history import HISTORY_PREFIX, History
 from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
 
-BASELINE = f"{HISTORY_PREFIX}baseline"
+_BASELINE = f"{HISTORY_PREFIX}baseline"
 
 
 class KernelCounts(History):
@@ -32,7 +32,14 @@ class KernelCounts(History):
     def names(self) -> tuple[str, ...]:
         labels = self.classes.names
         names = tuple(f"{HISTORY_PREFIX}kernel_{labels[code]}_decay_{decay!r}" for code, decay in self.places)
-        return (*names, BASELINE) if self.baseline else names
+        return (*names, *self.baseline_names)
+
+    @property
+    def baseline_names(self) -> tuple[str, ...]:
+        """One for each of the baseline's parts."""
+        if self.baseline.groups:
+            return tuple(f"{_BASELINE}_{group}" for group in range(len(self.baseline.groups)))
+        return (_BASELINE,) if self.baseline else ()
 
     def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
         codes, columns = self.classes.codes(frame), list[np.ndarray]()
@@ -42,5 +49,5 @@ class KernelCounts(History):
             if decays:
                 columns += list(decayed_counts(before, codes - code, 1, [1 / rate for rate in decays], weights)[:, 0].T)
         if self.baseline:
-            columns.append(self.baseline.at(past.query_times))
+            columns += [part.at(past.query_times) for part in self.baseline.parts]
         return pd.DataFrame(dict(zip(self.names, columns, strict=True)), copy=False)

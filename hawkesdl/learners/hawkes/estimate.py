@@ -30,9 +30,7 @@ class Estimate:
     @classmethod
     def poisson(cls, sample: Sample) -> "Estimate":
         outcomes = len(sample.spreads)
-        at = Parameters(
-            np.full(sample.size, 1 / sample.mean_baseline), np.empty((0, 0)), np.empty(0), np.zeros(outcomes)
-        )
+        at = Parameters(np.ones(sample.size) / sample.mean_baseline, np.empty((0, 0)), np.empty(0), np.zeros(outcomes))
         return cls(sample, ParameterLayout(sample.size, np.empty(0, np.intp), 0, outcomes), at, sample.poisson_value)
 
     @cached_property

@@ -64,12 +64,14 @@ def fit_hawkes(
     if decay not in ("auto", "shared", "pair") and (isinstance(decay, str) or not SLOWEST <= decay <= FASTEST):
         raise ConfigError(f"The decay {decay!r} must be auto, shared, pair, or a rate from {SLOWEST} to {FASTEST:g}.")
     powers = [Power.of(events.frame, *weight) for weight in (weights or {}).items()]
-    sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False)
+    sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False, classes)
 
     def searched(within_ticks: bool) -> tuple[Baseline, Estimate]:
         searched_sample = replace(sample, within_ticks=within_ticks)
         search = Search(searched_sample, decay)
-        baseline, estimate = with_best_baseline(search, searched_sample, proposal, model.baseline == "auto")
+        baseline, estimate = with_best_baseline(
+            search, searched_sample, proposal, model.baseline == "auto", classes.type_index
+        )
         return baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
 
     with progress("Fitting a Hawkes process", 2) as advance:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.learners.hawkes import shares, summaries
-from hawkesdl.learners.hawkes.counts import BASELINE, KernelCounts
+from hawkesdl.learners.hawkes.counts import KernelCounts
 from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.process import HawkesProcess
 from hawkesdl.learners.hawkes.step import HawkesStep
@@ -133,10 +133,20 @@ class HawkesModel(HawkesProcess):
         rates = self._rates(states)
         return np.log(rates / rates.sum(0)).T
 
+    def background_rates(self, states: pd.DataFrame) -> np.ndarray:
+        """The part of each class's rate that no earlier event adds, as (classes, rows)."""
+        rates = self._backgrounds(states)
+        return self.cascade @ rates if self.tick else rates
+
+    def _backgrounds(self, states: pd.DataFrame) -> np.ndarray:
+        if self.history is None or not self.background_baseline:
+            return np.outer(self.backgrounds, np.ones(len(states)))
+        factors = np.array([states[name].to_numpy(float) for name in self.history.baseline_names])
+        return np.array(self.backgrounds)[:, None] * factors[self.background_baseline.part_of(self.classes.type_index)]
+
     def _rates(self, states: pd.DataFrame) -> np.ndarray:
         """(classes, rows)"""
-        factor = states[BASELINE].to_numpy(float) if self.background_baseline else np.ones(len(states))
-        rates, terms = np.outer(self.backgrounds, factor), self.terms
+        rates, terms = self._backgrounds(states), self.terms
         if self.history is None:
             return rates
         names, places, split = self.history.names, self.history.places, shares.of(terms.decays, self.tick)

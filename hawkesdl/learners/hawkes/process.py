@@ -1,6 +1,6 @@
 """A fitted Hawkes process over (type, mark) classes:
 
-rate_i(t) = backgrounds[i] * background_baseline(t) + sum over earlier events, of class j at time s with weight w, of
+rate_i(t) = backgrounds[i] * background_baseline_i(t) + sum over earlier events, of class j at time s with weight w, of
             w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
 
 On a clock, the rate at a stamp is the count expected in its tick, given the earlier ticks, divided by the tick.

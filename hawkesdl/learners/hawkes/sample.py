@@ -30,7 +30,8 @@ class Sample:
 
     outcomes: (events, powers), the logarithms of the values that weight each event, divided by their `spreads`.
     within_ticks: whether events in one tick may have excited one another. Otherwise they are simultaneous.
-    baseline: its value at each event, or a single 1. mean_baseline: its mean over the observed time.
+    baseline: the factor on the background of each event's class at that event, or a single 1.
+    mean_baseline: each class's mean of that factor over the observed time, or one for all.
     """
 
     size: int
@@ -39,7 +40,7 @@ class Sample:
     spreads: np.ndarray
     within_ticks: bool = False
     baseline: np.ndarray = field(default_factory=lambda: np.ones(1))
-    mean_baseline: float = 1.0
+    mean_baseline: np.ndarray | float = 1.0
 
     @classmethod
     def of(cls, table: EventTable, classes: Classes, powers: Sequence[Power] = ()) -> "Sample":

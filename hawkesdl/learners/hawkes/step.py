@@ -41,6 +41,7 @@ class HawkesStep(Step):
         powers = weights.powers if weights else ()
         self.reads = Reads(classes, (), tuple(weighing_column(power.outcome, power.weighting) for power in powers))
         self.backgrounds, self.background_baseline, self.weights = backgrounds, background_baseline, weights
+        self.parts = background_baseline.part_of(classes.type_index)
         self.terms, self.tick, self.cascade = terms, tick, cascade
         self.decays, fading = np.unique(terms.decays, return_inverse=True)
         counts, self.count_of_term = np.unique(terms.sources * len(self.decays) + fading, return_inverse=True)
@@ -58,12 +59,14 @@ class HawkesStep(Step):
 
     def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
         age = np.maximum(time - self.tick - past.time, 0) if self.tick else time - past.time
-        counts, factor = self._faded(past.counts.clip(0), age) * self.left, self.background_baseline.at(time)
-        rates = factor * self.backgrounds + counts @ self.effects
+        counts = self._faded(past.counts.clip(0), age) * self.left
+        factors = np.concatenate([part.at(time) for part in self.background_baseline.parts])
+        rates = factors[self.parts] * self.backgrounds + counts @ self.effects
         if self.cascade is not None:
             rates = rates @ self.cascade.T
             return Answer(rates.sum(keepdims=True), rates)
-        return Answer(factor * self.backgrounds.sum() + counts @ self.effects.sum(1, keepdims=True), rates)
+        background = (factors * np.bincount(self.parts, self.backgrounds, len(factors))).sum(keepdims=True)
+        return Answer(background + counts @ self.effects.sum(1, keepdims=True), rates)
 
     def _faded(self, counts: np.ndarray, age: np.ndarray) -> np.ndarray:
         return counts * np.exp(-self.decays * age)[self.fading]

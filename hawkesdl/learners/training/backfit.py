@@ -51,5 +51,6 @@ def backfit(
 
 
 def _change(before: Baseline, after: Baseline, nodes: Points) -> float:
-    squares = (after.at(nodes.times) - before.at(nodes.times)) ** 2
-    return float(np.average(squares, weights=nodes.weights) ** 0.5)
+    """For the type that changes most."""
+    squares = (after.by_type(nodes.times) - before.by_type(nodes.times)) ** 2
+    return float(np.average(squares, axis=0, weights=nodes.weights).max() ** 0.5)

@@ -3,14 +3,19 @@
 - A cycle is a clear line in the spectrum, whose shape shows in both halves of the table.
 - A common course shows in both halves of windows that share their times, as trials do.
 - A trend, or a cycle seen only a few times, has little to repeat it. It must leave nothing slow unexplained.
+
+All types share one baseline, but for those that another one, found in the same way, fits clearly better.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.quadrature import spans
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
@@ -21,6 +26,7 @@ from hawkesdl.models.settings import ModelSettings
 
 _MOST_FACTORS = 4
 _FEWEST_EVENTS = 50
+_MOST_TYPES = 100  # the commonest, which may each have a baseline
 _MANY_CYCLES, _MANY_CALENDAR_CYCLES = 10, 3  # from which a line and its neighbours can be told apart
 _CONVINCING = 5.0  # nats, beyond the price of the terms
 _SLOW_BLOCKS, _FAST_BLOCKS = 24, 168
@@ -47,33 +53,53 @@ class _Fit:
     repeats: bool | None
 
 
-def propose_baseline(events: EventTable, model: ModelSettings, states: bool) -> Proposal | None:
-    """The baseline that `model` asks for, or None for a constant one."""
+def propose_baseline(
+    events: EventTable, model: ModelSettings, states: bool, classes: Classes | None = None
+) -> Proposal | None:
+    """The baseline that `model` asks for, or None for a constant one. Only given `classes` may its types differ."""
     starts, ends = spans(events, states)
     if model.baseline == "constant" or not (ends > starts).any():
         return None
     times, cyclic = events.frame["time"].to_numpy(float), model.baseline == "periodic"
     if not (timed := times > np.repeat(starts, np.diff(events.window_edges()))).any():
         return None
+    size = len(classes.types) if classes else 1
+    types = classes.without_marks().codes(events.frame) if classes and size > 1 else np.zeros(len(times), np.int8)
     cells = Cells.of(times if timed.all() else times[timed], starts, ends, events.observed.tick, finest=cyclic)
     spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
-    if model.baseline == "auto":
-        if not (model.period or spectrum.clear.any() or shared_times or _drifts(cells)):
+    unlike = None
+    if model.baseline == "auto" and not (model.period or spectrum.clear.any() or shared_times or _drifts(cells)):
+        unlike = _unlike_types(cells, times[timed], types[timed]) if size > 1 else []
+        if not unlike:
             return None  # the usual case, found without a fit
-        tally = BaselineTally.of(events, states, cells.grid)
-        baseline = _search(tally, spectrum, model.period, shared_times)
-        return Proposal(baseline, tally) if baseline else None
-    tally, period = (
-        BaselineTally.of(events, states, cells.grid),
-        model.period or (spectrum.strongest([]) if cyclic else DAY),
-    )
-    if period is None:
+    tally = BaselineTally.of(events, states, cells.grid, types)
+
+    find: Callable[[BaselineTally, Spectrum], Baseline]
+    if model.baseline == "auto":
+        find = partial(_search, period=model.period, shared_times=shared_times)
+    elif period := model.period or (spectrum.strongest([]) if cyclic else DAY):
+        find = lambda some, _: Baseline(factors=(_fit(some, period, cyclic).factor,))  # noqa: E731
+    else:
         raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
-    return Proposal(Baseline(factors=(_fit(tally, period, cyclic).factor,)), tally)
+    baseline = find(tally, spectrum)
+    if unlike is None and size > 1:
+        unlike = _unlike_types(tally.under(baseline).cells, tally.events.times, tally.types)
+    if unlike:
+        tallies = {code: tally.of_types(np.array([code])) for code in unlike}
+        found = {code: find(some, Spectrum.of(some.cells)) for code, some in tallies.items()}
+        baseline = _grouped(baseline, found, tally, size)
+    return Proposal(baseline, tally) if baseline else None
 
 
 def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
-    """Each factor's shape anew, given the others. One that `tally` does not show comes out flat."""
+    """Each factor's shape anew, given the others. One that `tally` does not show comes out flat.
+
+    A type whose baseline it does not tell from the shared one joins that.
+    """
+    if baseline.groups:
+        groups = {code: baseline.groups[group] for code, group in enumerate(baseline.group_of_type) if group}
+        groups = {code: refit(group, tally.of_types(np.array([code]))) for code, group in groups.items()}
+        return _grouped(refit(baseline.groups[0], tally), groups, tally, len(baseline.group_of_type))
     factors = list(baseline.factors)
     for position, factor in enumerate(factors):
         others = Baseline(factors=tuple(factors)).without(position)
@@ -82,6 +108,38 @@ def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
         # Factors of mean 1 need not have a product of mean 1.
         factors[shaped[0]] = factors[shaped[0]].scaled(1 / tally.mean_of(Baseline(factors=tuple(factors))))
     return Baseline(factors=tuple(factors))
+
+
+def _unlike_types(cells: Cells, times: np.ndarray, types: np.ndarray) -> list[int]:
+    """The types whose events stray from those that the `cells` expect, by a test that needs no fit."""
+    counts = np.bincount(types + 1)[1:]
+    common = [code for code in np.argsort(-counts)[:_MOST_TYPES].tolist() if counts[code] >= _FEWEST_EVENTS]
+    each = ((code, cells.of_some(times[types == code])) for code in sorted(common))
+    return [code for code, some in each if _drifts(some) or Spectrum.of(some).clear.any()]
+
+
+def _grouped(shared: Baseline, candidates: dict[int, Baseline], tally: BaselineTally, size: int) -> Baseline:
+    """Give types their `candidates`, the clearest cases first, as what the rest share changes when they leave."""
+    tallies = {code: tally.of_types(np.array([code])) for code in candidates}
+    gains = {code: some.gain_of(candidates[code]) for code, some in tallies.items()}
+    dispersions = {code: max(_dispersions(some.under(candidates[code]))) for code, some in tallies.items()}
+
+    def evidence(code: int) -> float:
+        gain = (gains[code] - tallies[code].gain_of(shared)) / dispersions[code]
+        return float(gain - candidates[code].terms * np.log(len(tallies[code])) / 2)
+
+    apart = list[int]()
+    while waiting := {code: evidence(code) for code in candidates if code not in apart}:
+        if (best := max(waiting.values())) <= _CONVINCING:
+            break
+        apart += [code for code, nats in waiting.items() if nats > max(_CONVINCING, best / 2)]
+        rest = tally.of_types(np.setdiff1d(np.arange(size), apart))
+        shared = refit(shared, rest) if len(rest) else shared.flat_where(lambda _: True)
+    if not apart:
+        return shared
+    apart.sort()
+    group_of_type = tuple(1 + apart.index(code) if code in apart else 0 for code in range(size))
+    return Baseline(groups=(shared, *(candidates[code] for code in apart)), group_of_type=group_of_type)
 
 
 def _search(tally: BaselineTally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:
@@ -114,7 +172,7 @@ def _next_factor(
     strongest = cycle(period)
     if strongest and (given or often):
         return strongest.factor
-    has_course = len(baseline.periods) < len(baseline.factors)
+    has_course = any(factor.period is None for factor in baseline.factors)
     course = _course(rest) if not has_course and (shared_times or _drifts(spectrum.cells)) else None
     if course and course.repeats:
         return course.factor
@@ -140,8 +198,7 @@ def _is_clock(tally: BaselineTally, period: float) -> bool:
 
 def _explains_slow_changes(fit: _Fit, tally: BaselineTally) -> bool:
     """A rate that wanders at every scale, as under long memory, can pass for a trend but leaves more of the same."""
-    rest = tally.under(Baseline(factors=(fit.factor,)))
-    slow, fast = (_pearson(*rest.cells.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS))
+    slow, fast = _dispersions(tally.under(Baseline(factors=(fit.factor,))))
     price = fit.factor.terms * np.log(len(tally)) / 2
     return bool(slow < _MOST_WANDERING * fast and fit.gain / max(slow, fast) > price + 3 * _CONVINCING)
 
@@ -178,6 +235,11 @@ def _drifts(cells: Cells) -> bool:
     """Whether the counts vary more over the whole time than from each block to the next."""
     blocks = cells.blocks(_SLOW_BLOCKS)
     return _pearson(*blocks) > 2 * _roughness(*blocks)
+
+
+def _dispersions(tally: BaselineTally) -> list[float]:
+    """In slow blocks, and in fast ones."""
+    return [_pearson(*tally.cells.blocks(size)) for size in (_SLOW_BLOCKS, _FAST_BLOCKS)]
 
 
 def _overlap(due: np.ndarray) -> bool:

@@ -1,5 +1,9 @@
-"""A fitted baseline: a product of factors of mean 1, each a cycle or a course in time."""
+"""A fitted baseline: a product of factors of mean 1, each a cycle or a course in time.
 
+All that reads times here can be traced.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +11,8 @@ from pydantic import Field
 
 from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
+
+_INSTANT = 1e-3  # of the time between two phases. Over a shorter gap, the rounding of an integral could show.
 
 
 class Factor(Settings):
@@ -34,6 +40,23 @@ class Factor(Settings):
             return lookup(padded, np.rint(np.clip(places + 1, 0, size + 1)).astype(np.intp))
         return np.interp(places, np.arange(-1.0, size + 1), padded)
 
+    def mean_between(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        step = (self.phases[-1] - self.phases[0]) / (len(self.phases) - 1)
+        knots = self.phases[0] + step * np.arange(-1, len(self.phases) + 0.25, 0.5)
+        if self.period is not None:
+            knots = np.union1d([0, self.period], knots.clip(0, self.period))
+        areas = np.append(0, np.cumsum(np.diff(knots) * self.at((knots[1:] + knots[:-1]) / 2)))
+        if self.period is None:
+            before = np.minimum(ends, knots[0]) - np.minimum(starts, knots[0])
+            after = np.maximum(ends, knots[-1]) - np.maximum(starts, knots[-1])
+            area = self.padded[0] * before + self.padded[-1] * after
+            area = area + (np.interp(ends, knots, areas) - np.interp(starts, knots, areas))
+        else:
+            first, last = (np.interp(phase_of(times, self.period), knots, areas) for times in (starts, ends))
+            area = areas[-1] * (np.floor(ends / self.period) - np.floor(starts / self.period)) + (last - first)
+        gaps = ends - starts
+        return np.where(gaps > _INSTANT * step, area / np.maximum(gaps, _INSTANT * step), self.at(ends))
+
     def scaled(self, scale: float) -> "Factor":
         return self.model_copy(update={"values": tuple(scale * value for value in self.values)})
 
@@ -42,40 +65,98 @@ class Factor(Settings):
 
 
 class Baseline(Settings):
-    factors: tuple[Factor, ...] = Field((), description="With none, the baseline is constant.")
+    """Either all types share its `factors`, or each follows the baseline of its group."""
+
+    factors: tuple[Factor, ...] = Field((), description="Those that all types share.")
+    groups: tuple["Baseline", ...] = Field((), description="The first is shared. Each of the rest is a single type's.")
+    group_of_type: tuple[int, ...] = Field((), description="For each of the model's types, if there are groups.")
 
     def __bool__(self) -> bool:
-        return bool(self.factors)
+        return bool(self.all_factors)
+
+    @property
+    def parts(self) -> tuple["Baseline", ...]:
+        """The groups, or else itself."""
+        return self.groups or (self,)
+
+    @property
+    def all_factors(self) -> list[Factor]:
+        return [factor for part in self.parts for factor in part.factors]
 
     @property
     def terms(self) -> int:
-        return sum(factor.terms for factor in self.factors)
+        return sum(factor.terms for factor in self.all_factors)
 
     @property
     def periods(self) -> list[float]:
-        return [factor.period for factor in self.factors if factor.period is not None]
+        return list(dict.fromkeys(factor.period for factor in self.all_factors if factor.period is not None))
+
+    def part_of(self, types: np.ndarray) -> np.ndarray:
+        """The position among the `parts` of each of these types' codes."""
+        return np.array(self.group_of_type)[types] if self.groups else np.zeros(len(types), np.intp)
 
     def at(self, times: np.ndarray) -> np.ndarray:
+        """The factor that is common to all types, which is 1 if they have groups."""
         product = np.ones(len(times))
         for factor in self.factors:
             product = product * factor.at(times)
         return product
 
+    def at_events(self, times: np.ndarray, types: np.ndarray) -> np.ndarray:
+        """At each time, for the type whose code stands beside it. This one cannot be traced."""
+        if not self.groups:
+            return self.at(times)
+        values, positions = np.empty(len(times)), self.part_of(types)
+        for position, group in enumerate(self.groups):
+            values[positions == position] = group.at(times[positions == position])
+        return values
+
+    def by_type(self, times: np.ndarray) -> np.ndarray:
+        """As (times, types), or (times, 1) if all types share it."""
+        return self._spread([part.at(times) for part in self.parts])
+
+    def mean_between(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """About the mean of `by_type` over each gap: the product of its factors' means."""
+        columns = []
+        for part in self.parts:
+            product = np.ones(len(ends))
+            for factor in part.factors:
+                product = product * factor.mean_between(starts, ends)
+            columns.append(product)
+        return self._spread(columns)
+
+    def _spread(self, of_parts: list[np.ndarray]) -> np.ndarray:
+        return np.column_stack(of_parts)[:, np.array(self.group_of_type or (0,))]
+
     def without(self, position: int) -> "Baseline":
         return Baseline(factors=self.factors[:position] + self.factors[position + 1 :])
 
+    def flat_where(self, chosen: Callable[[Factor], bool]) -> "Baseline":
+        """A factor that is flat keeps its place, so that a refit can give it a shape again."""
+        return Baseline(
+            factors=tuple(factor.flat() if chosen(factor) else factor for factor in self.factors),
+            groups=tuple(group.flat_where(chosen) for group in self.groups),
+            group_of_type=self.group_of_type,
+        )
+
     def pruned(self) -> "Baseline":
         """Less the factors that turned out flat."""
-        return Baseline(factors=tuple(factor for factor in self.factors if factor.terms))
+        if not self.terms:
+            return Baseline()
+        factors = tuple(factor for factor in self.factors if factor.terms)
+        groups = tuple(group.pruned() for group in self.groups)
+        return Baseline(factors=factors, groups=groups, group_of_type=self.group_of_type)
 
     def summary(self) -> dict[str, Any]:
         """For a fit's metrics."""
         if not self:
             return {}
         parts = [f"cycle of {period:.10g} s" for period in self.periods]
-        if len(parts) < len(self.factors):
+        if any(factor.period is None for factor in self.all_factors):
             parts.append("course in time")
         summary = {"baseline_factors": ", ".join(parts), "baseline_terms": self.terms}
+        if self.groups:
+            summary["baseline_groups"] = len(set(self.group_of_type))
         return summary | {"baseline_period": self.periods[0]} if self.periods else summary
 
 

@@ -59,6 +59,13 @@ class Cells:
         seconds = time_in_cells(starts, ends, start + width * np.arange(grid.size + 1))
         return cls(grid, grid.sums(times, None), seconds * (len(times) / seconds.sum()))
 
+    def of_some(self, times: np.ndarray) -> "Cells":
+        """The cells of some of the events, were they expected at the same times as all. Fewer get wider cells."""
+        merged = max(1, self.grid.size // max(_FEWEST_CELLS, len(times) // _EVENTS_PER_CELL))
+        expected = np.add.reduceat(self.expected, np.arange(0, self.grid.size, merged))
+        grid = Axis(self.grid.low, self.grid.width * merged, len(expected))
+        return Cells(grid, grid.sums(times, None), expected * (len(times) / expected.sum()))
+
     @property
     def length(self) -> float:
         """From the first start to the last end."""

@@ -22,6 +22,14 @@ class Points:
     weights: np.ndarray | None
     middle: int
 
+    @property
+    def total(self) -> float:
+        return len(self.times) if self.weights is None else float(self.weights.sum())
+
+    def take(self, rows: np.ndarray) -> "Points":
+        weights = None if self.weights is None else self.weights[rows]
+        return Points(self.times[rows], weights, int(np.searchsorted(rows, self.middle)))
+
     def sums(self, axis: Axis) -> np.ndarray:
         return axis.sums(self.times, self.weights)
 
@@ -34,7 +42,8 @@ class Points:
 @dataclass(frozen=True, eq=False)
 class BaselineTally:
     """observed: nodes that stand for the observed time. nodes: weigh in proportion to the events expected there.
-    grid: that of `Cells`.
+    grid: that of `Cells`. types: the code of each event's type.
+    nodes_by_type: the weights of the `nodes` as (nodes, types), unless all types are expected at the same times.
     """
 
     events: Points
@@ -42,10 +51,12 @@ class BaselineTally:
     nodes: Points
     grid: Axis
     tick: float
+    types: np.ndarray
+    nodes_by_type: np.ndarray | None = None
 
     @classmethod
-    def of(cls, events: EventTable, states: bool, grid: Axis) -> "BaselineTally":
-        """At a constant rate, with a node in each cell."""
+    def of(cls, events: EventTable, states: bool, grid: Axis, types: np.ndarray) -> "BaselineTally":
+        """At a constant rate, with a node in each cell. types: of all the table's events."""
         rows, (starts, ends), tick = timed_rows(events, states), spans(events, states), events.observed.tick
         times, middle = events.frame["time"].to_numpy(float)[rows], len(rows) // 2
         borders = starts.min() + grid.width * np.arange(grid.size + 1)
@@ -58,7 +69,7 @@ class BaselineTally:
         later = time_in_cells(np.append(times[middle], starts[window + 1 :]), ends[window:], borders)
         first, second = (seconds > 1e-6 * grid.width for seconds in (earlier, later))
         nodes = Points(np.append(at[first], at[second]), np.append(earlier[first], later[second]), int(first.sum()))
-        return cls(Points(times, None, middle), nodes, nodes, grid, tick)
+        return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows])
 
     def __len__(self) -> int:
         return len(self.events.times)
@@ -68,12 +79,29 @@ class BaselineTally:
         counts, expected = self.events.sums(self.grid), self.nodes.sums(self.grid)
         return Cells(self.grid, counts, expected * (counts.sum() / expected.sum()))
 
+    def expecting(self, times: np.ndarray, expected: np.ndarray, middle: int) -> "BaselineTally":
+        """With other nodes, at which these events are `expected`, as (nodes, 1) or (nodes, types)."""
+        nodes = Points(times, expected.sum(1, dtype=float), middle)
+        return replace(self, nodes=nodes, nodes_by_type=expected if expected.shape[1] > 1 else None)
+
+    def of_types(self, codes: np.ndarray) -> "BaselineTally":
+        rows, nodes = np.flatnonzero(np.isin(self.types, codes)), self.nodes
+        if self.nodes_by_type is not None:
+            nodes = replace(nodes, weights=self.nodes_by_type[:, codes].sum(1, dtype=float))
+        return replace(self, events=self.events.take(rows), nodes=nodes, types=self.types[rows], nodes_by_type=None)
+
+    def gain_of(self, baseline: Baseline) -> float:
+        """The log-likelihood under a `baseline` with no groups, over that under none, each at its best level."""
+        logs = np.average(np.log(baseline.at(self.events.times)), weights=self.events.weights)
+        mean = np.average(baseline.at(self.nodes.times), weights=self.nodes.weights)
+        return float(self.events.total * (logs - np.log(mean)))
+
     def mean_of(self, baseline: Baseline) -> float:
         """Over the observed time."""
         return float(np.average(baseline.at(self.observed.times), weights=self.observed.weights))
 
     def under(self, baseline: Baseline) -> "BaselineTally":
-        """With the events expected under `baseline`."""
+        """With the events expected under a `baseline` with no groups."""
         if not baseline:
             return self
         return replace(self, nodes=replace(self.nodes, weights=self.nodes.weights * baseline.at(self.nodes.times)))
