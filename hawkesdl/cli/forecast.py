@@ -23,7 +23,7 @@ def forecast(
         Option(metavar="T[,T...]", help="The times or dates to forecast from. [default: each window's end]"),
     ] = None,
     every: Annotated[
-        str | None, Option(metavar="SECONDS", help="Backtest on the held-out events, at this interval.")
+        str | None, Option(metavar="SECONDS", help="Backtest on the held-out events, at this mean interval.")
     ] = None,
     paths: Annotated[int | None, Option(metavar="N", help="Paths drawn per forecast. [default: 1000]")] = None,
     keep_paths: Annotated[bool | None, Option("--keep-paths", help="Also write the events of every path.")] = None,

@@ -16,6 +16,7 @@ SURE = 1e-9  # the least chance of no event
 
 _LEVELS = np.array([0.05, 0.5, 0.95])
 _BLOCKS, _HORIZONS_PER_BLOCK = 30, 5  # blocks that long share few events with their neighbours
+_LEAST_DATES = 4  # blocks of a shared calendar
 _PIT_BINS, _CHANCE_BINS = 10, 8
 
 
@@ -26,9 +27,7 @@ def summarise(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) ->
     """
     counts, paths = np.sort(counts, axis=1), counts.shape[1]
     means, variances = counts.mean(1), counts.var(1, ddof=1)
-    excess = np.maximum(variances / means.clip(1e-9) - 1, 1e-9)
-    none = np.exp(-means.clip(0) * np.log1p(excess) / excess).clip(SURE)
-    chances = chance((counts > 0).mean(1), paths, none)
+    chances = chance((counts > 0).mean(1), paths, chance_of_none(means, variances))
     misses = counts - observed[:, None]
     crps = np.abs(misses).mean(1) - counts @ (2.0 * np.arange(paths) + 1 - paths) / (paths * (paths - 1))
     pit = ((misses < 0).sum(1) + uniforms * (1 + (misses == 0).sum(1))) / (paths + 1)
@@ -36,34 +35,36 @@ def summarise(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) ->
     return np.column_stack([means, variances, chances, quantiles, crps, np.where(crps == crps, pit, crps)])
 
 
-def poisson_counts(means: np.ndarray, paths: int) -> np.ndarray:
-    """Evenly spaced quantiles, which stand for paths with no noise, as (means, paths)."""
-    from scipy.special import pdtrik
+def chance_of_none(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Under a negative binomial law, or a Poisson one where the variance is no more than the mean."""
+    excess = np.maximum(variances / means.clip(SURE) - 1, SURE)
+    return np.exp(-means.clip(0) * np.log1p(excess) / excess).clip(SURE)
 
-    return np.ceil(pdtrik((np.arange(paths) + 0.5) / paths, means[:, None])).clip(0)
 
-
-def score_table(forecasts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def score_table(forecasts: dict[str, pd.DataFrame], shared_calendar: bool = False) -> pd.DataFrame:
     """A row for each horizon, model and score, with 95% intervals. The `excess` is over the first model's score.
 
     The tables have the same rows. Forecasts overlap, so the intervals come from the spread between long blocks of them.
+    Windows on a `shared_calendar` may also err together, so blocks of that calendar count where they give a wider one.
     """
-    from scipy.special import stdtrit
-
     first, rows = next(iter(forecasts.values())), []
     for horizon, scored in first[first["observed"].notna()].groupby("horizon"):
-        blocks = _blocks(scored, horizon)
-        size = blocks.max() + 1
-        reach = stdtrit(size - 1, 0.975) * np.sqrt(size / (size - 1)) if size > 1 else np.nan
+        partitions = [_blocks(_end_to_end(scored, horizon), horizon)]
+        if shared_calendar:
+            dates = _blocks((scored["origin"] - scored["origin"].min()).to_numpy(), horizon)
+            partitions += [dates] if dates.max() + 1 >= _LEAST_DATES else []
         reference: dict[str, tuple[float, np.ndarray]] = {}
         for model, table in forecasts.items():
             for score, (values, weights) in _terms(table.loc[scored.index]).items():
                 total = weights.sum() or np.nan
                 value = values.sum() / total
-                errors = np.bincount(blocks, values - value * weights) / total
+                errors = (values - value * weights) / total
                 best, its_errors = reference.setdefault(score, (value, errors))
-                widths = reach * np.linalg.norm(errors), reach * np.linalg.norm(errors - its_errors)
-                rows.append((horizon, model, score, value, widths[0], value - best, widths[1], len(scored)))
+                margin, excess_margin = (
+                    max(_margin(np.bincount(blocks, terms)) for blocks in partitions)
+                    for terms in (errors, errors - its_errors)
+                )
+                rows.append((horizon, model, score, value, margin, value - best, excess_margin, len(scored)))
     columns = ["horizon", "model", "score", "value", "margin", "excess", "excess_margin", "forecasts"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -93,10 +94,27 @@ def _terms(table: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     }
 
 
-def _blocks(table: pd.DataFrame, horizon: float) -> np.ndarray:
-    """Each row's block of time, with the windows laid end to end and a horizon apart."""
+def _end_to_end(table: pd.DataFrame, horizon: float) -> np.ndarray:
+    """Each row's time since the first, with the windows laid end to end and a block apart."""
     steps = np.diff(table["origin"].to_numpy(), prepend=table["origin"].iloc[0])
     steps[table["window"].ne(table["window"].shift()).to_numpy()] = _HORIZONS_PER_BLOCK * horizon
-    elapsed = steps.cumsum() - steps[0]
-    size = int(np.clip(elapsed[-1] / (_HORIZONS_PER_BLOCK * horizon), 1, _BLOCKS))
-    return np.unique(np.minimum(elapsed * size // (elapsed[-1] or 1), size - 1), return_inverse=True)[1]
+    return steps.cumsum() - steps[0]
+
+
+def _blocks(elapsed: np.ndarray, horizon: float) -> np.ndarray:
+    """Each row's block of time."""
+    size = int(np.clip(elapsed.max() / (_HORIZONS_PER_BLOCK * horizon), 1, _BLOCKS))
+    return np.unique(np.minimum(elapsed * size // (elapsed.max() or 1), size - 1), return_inverse=True)[1]
+
+
+def _margin(errors: np.ndarray) -> float:
+    """Of 95%, from each block's part of the error. A slow drift makes neighbours alike, so that they count as fewer."""
+    from scipy.special import stdtrit
+
+    size, squares = len(errors), errors @ errors
+    if size < 2:
+        return np.nan
+    alike = errors[1:] @ errors[:-1] / (squares or 1)
+    alike = np.clip(alike + (1 + 3 * alike) / size, 0, 1)  # a sample's autocorrelation is too low by about that
+    independent = max(size * (1 - alike) / (1 + alike), 2)
+    return stdtrit(max(independent, min(size, 3)) - 1, 0.975) * np.sqrt(squares * size / (independent - 1))

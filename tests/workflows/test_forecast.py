@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal, stats
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
@@ -107,7 +108,31 @@ def test_a_backtest_is_calibrated_and_beats_a_constant_rate(excited):
     assert scores.loc[("model", "coverage"), "value"] == pytest.approx(0.9, abs=0.025)
     assert scores.loc[("constant", "coverage"), "value"] < 0.85
     assert scores.loc[("constant", "crps"), "excess"] > scores.loc[("constant", "crps"), "excess_margin"]
-    assert result.table["observed"].sum() == len(events)
+    assert scores.loc[("trailing", "coverage"), "value"] == pytest.approx(0.9, abs=0.035)
+    assert 0 < scores.loc[("trailing", "crps"), "excess"] < scores.loc[("constant", "crps"), "excess"]
+    origins, times = result.table["origin"].to_numpy(), events.frame["time"].to_numpy()
+    came = np.searchsorted(times, origins + 1) - np.searchsorted(times, origins)
+    np.testing.assert_array_equal(result.table["observed"][:-1], came[:-1])
+
+
+def test_the_origins_of_a_backtest_favour_no_instant_and_follow_the_seed(excited):
+    events = hawkesdl.simulate(fit=excited, horizon=600, seed=1)
+    first, again, other = (
+        hawkesdl.forecast(excited, events, horizon=0.1, every=6, paths=2, seed=seed).table["origin"]
+        for seed in (0, 0, 1)
+    )
+    assert (first // 6).tolist() == list(range(100))
+    assert stats.kstest(first % 6 / 6, "uniform").pvalue > 0.001
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+def test_the_origins_of_a_backtest_lie_on_a_coarse_clock():
+    days = pd.DataFrame({"time": np.repeat(np.arange(300.0), np.random.default_rng(0).poisson(3, 300))})
+    fitted = hawkesdl.fit(days, learner="hawkes", overrides={"table.tick": 1})
+    daily, weekly = (hawkesdl.forecast(fitted, horizon=1, every=every, paths=2).table["origin"] for every in (1, 7))
+    assert set(np.diff(daily)) == {1}
+    assert set(weekly) < set(daily)
 
 
 def with_branching(fitted, branching):
@@ -358,9 +383,26 @@ def test_the_intervals_of_a_backtest_allow_for_overlap():
     for _ in range(60):
         observed = np.convolve(rng.poisson(1, 1019), np.ones(20), "valid")
         table = pd.DataFrame({"window": 0, "origin": np.arange(1000.0), "horizon": 20.0, "observed": observed})
-        row = score_table({"model": table.assign(expected=20, probability=0.5, crps=0, pit=0.5)}).iloc[-1]
-        inside.append(abs(row["value"] - 1) < row["margin"])
+        inside.append(ratio_is_covered(table.assign(expected=20)))
     assert np.mean(inside) > 0.85
+
+
+def ratio_is_covered(table, **keywords):
+    row = score_table({"model": table.assign(probability=0.5, crps=0, pit=0.5)}, **keywords).iloc[-1]
+    return abs(row["value"] - 1) < row["margin"]
+
+
+def test_the_intervals_of_a_backtest_allow_for_errors_that_last_many_horizons():
+    rng, table = np.random.default_rng(0), pd.DataFrame({"window": 0, "origin": np.arange(600.0), "horizon": 1.0})
+    drifts = signal.lfilter([0.3], [1, -0.985], rng.normal(size=(100, 900)))[:, 300:]
+    assert np.mean([ratio_is_covered(table.assign(expected=20, observed=20 + drift)) for drift in drifts]) > 0.8
+
+
+def test_the_intervals_of_a_backtest_allow_for_windows_that_err_together():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"window": np.arange(30).repeat(50), "origin": np.tile(np.arange(50.0), 30), "horizon": 1.0})
+    tables = (table.assign(expected=20, observed=np.tile(rng.poisson(20, 50), 30)) for _ in range(40))
+    assert np.mean([ratio_is_covered(table, shared_calendar=True) for table in tables]) > 0.8
 
 
 def test_the_command_writes_a_run_that_has_a_report(excited, tmp_path, monkeypatch):

@@ -61,6 +61,10 @@ class Observation:
         """How many events have come by each time."""
         return np.searchsorted(self.events.times, np.add(times, STATE_LAG * self.tick), side="right")
 
+    def on_ticks(self, spans: np.ndarray) -> np.ndarray:
+        """These spans of time, rounded down to whole ticks of any clock."""
+        return self.tick * np.floor(spans / self.tick) if self.tick else spans
+
     def clock(self, time: float) -> Clock:
         return Clock.near(self.tick, self.events.times[0] if self.seen(time) else self.start)
 

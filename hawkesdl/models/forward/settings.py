@@ -24,7 +24,8 @@ class ForecastSettings(Settings):
     )
     at: tuple[float, ...] = Field((), description="The times to forecast from. Default: each window's end.")
     every: Seconds | None = Field(
-        None, description="Backtest on the held-out events, with this many seconds between forecasts."
+        None,
+        description="Backtest on the held-out events, with this many seconds between forecasts on average.",
     )
     paths: int = Field(1000, ge=2, le=1_000_000, description="The number of paths drawn per forecast.")
     keep_paths: bool = Field(False, description="Also write the events of every path.")

@@ -16,10 +16,11 @@ from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.scores.backtest import calibration_table, score_table
+from hawkesdl.scores.trailing import trailing_forecast
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.forecasting.drawing import Drawing, check_size
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
-from hawkesdl.workflows.forecasting.forecast_tables import ALL, CountSeries, constant_forecast, forecast_tables
+from hawkesdl.workflows.forecasting.forecast_tables import ALL, CountSeries, forecast_tables, negative_binomial_forecast
 from hawkesdl.workflows.forecasting.origins import Origins, observations
 from hawkesdl.workflows.forecasting.views import fan_table, fan_tally, recent_rates, shown_origin
 from hawkesdl.workflows.specifying.problem import specification_of
@@ -62,7 +63,8 @@ def compute_forecast(
     }
     if settings.every and tables["forecast"]["observed"].notna().any():
         forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows, sources)
-        tables |= {"backtest": score_table(forecasts), "calibration": calibration_table(forecasts)}
+        scores = score_table(forecasts, sources[0].observed.shared_calendar)
+        tables |= {"backtest": scores, "calibration": calibration_table(forecasts)}
         metrics["backtest"] = tables["backtest"].to_dict("records")
     elif settings.every:
         notify("No forecast is scored, since the shortest horizon is longer than the held-out period.")
@@ -72,11 +74,9 @@ def compute_forecast(
 def _rivals(
     fitted: Fit, config: Config, drawing: Drawing, windows: list[Origins], sources: list[EventTable]
 ) -> dict[str, pd.DataFrame]:
-    """A constant rate and a Hawkes process, both of the training events."""
+    """A constant rate, a trailing rate and a Hawkes process, all of the training events."""
     dynamics, classes = drawing.dynamics, fitted.model.classes
-    counts = CountSeries(dynamics.stepper.reads, drawing.horizons, {}, config.seed)
-    rates = np.bincount(classes.type_index, fitted.constant_rates.rates)
-    rivals = {"constant": constant_forecast(rates, windows, counts, drawing.paths)}
+    rivals = _simple_rivals(fitted, drawing, windows)
     if not (config.forecast.rivals and dynamics.training) or fitted.config.model.learner == _HAWKES.learner:
         return rivals
     if dynamics.training.observed.late_marks:  # the last one before an origin would tell of the time after it
@@ -94,3 +94,15 @@ def _rivals(
     except HawkesError as error:
         notify(f"The Hawkes process is left out of the backtest. {error}")
     return rivals
+
+
+def _simple_rivals(fitted: Fit, drawing: Drawing, windows: list[Origins]) -> dict[str, pd.DataFrame]:
+    dynamics, horizons, origins = drawing.dynamics, drawing.horizons, [window.times for window in windows]
+    counts = CountSeries(dynamics.stepper.reads, horizons, {}, drawing.seed)
+    rates = np.bincount(fitted.model.classes.type_index, fitted.constant_rates.rates)
+    means = np.tile(np.outer(horizons, rates), (sum(map(len, origins)), 1, 1))
+    moments = {"constant": (means, means)}
+    if dynamics.training and dynamics.training.duration > 0:
+        training, pasts = observations([dynamics.training], dynamics), [window.past for window in windows]
+        moments["trailing"] = trailing_forecast(training, pasts, origins, horizons, counts.type_of_code, len(rates))
+    return {name: negative_binomial_forecast(*pair, windows, counts, drawing.paths) for name, pair in moments.items()}

@@ -10,7 +10,7 @@ from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.interface import Events, Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.progress import progress
-from hawkesdl.scores.backtest import SUMMARY, SURE, poisson_counts, summarise
+from hawkesdl.scores.backtest import SUMMARY, SURE, chance_of_none, summarise
 from hawkesdl.seeds import stream
 from hawkesdl.workflows.forecasting.drawing import Drawing, Drawn
 from hawkesdl.workflows.forecasting.origins import Origins
@@ -26,13 +26,13 @@ class CountSeries:
 
     def __init__(self, reads: Reads, horizons: np.ndarray, sums: dict[str, list[int]], seed: int) -> None:
         self.types, self.horizons, self.sums, self.seed = reads.classes.types, horizons, sums, seed
-        self._of_code = reads.codes_among(reads.classes.without_marks())
+        self.type_of_code = reads.codes_among(reads.classes.without_marks())
         self._weights = np.array(list(sums.values()), np.intp).reshape(len(sums), len(self.types)).T
 
     def observed(self, past: Observation, origin: float) -> np.ndarray:
         """(horizons, types), or NaN where the data do not cover the span."""
         first, stops = past.seen(origin), past.seen(origin + self.horizons)
-        types = self._of_code[past.events.codes[first : stops[-1]]] + 1
+        types = self.type_of_code[past.events.codes[first : stops[-1]]] + 1
         counts = np.array(
             [np.bincount(types[: stop - first], minlength=len(self.types) + 1)[1:] for stop in stops], float
         )
@@ -88,14 +88,18 @@ def forecast_tables(drawing: Drawing, windows: list[Origins], counts: CountSerie
     return tables | ({"paths": pd.concat(paths, ignore_index=True)} if paths else {})
 
 
-def constant_forecast(rates: np.ndarray, windows: list[Origins], counts: CountSeries, paths: int) -> pd.DataFrame:
-    """Of a Poisson process with these `rates` of each type. Its means and chances have no noise."""
-    means = np.outer(counts.horizons, rates)
-    quantiles = poisson_counts(means.ravel(), paths).T.reshape(paths, *means.shape).astype(np.intp)
-    rows = [counts.rows(window.past, origin, quantiles) for window in windows for origin in window.times.tolist()]
+def negative_binomial_forecast(
+    means: np.ndarray, variances: np.ndarray, windows: list[Origins], counts: CountSeries, paths: int
+) -> pd.DataFrame:
+    """Of counts with these moments, as (origins, horizons, types). They and the chances have no noise."""
+    rows, excess = [], np.maximum(variances / means.clip(SURE) - 1, SURE)
+    origins = ((window.past, origin) for window in windows for origin in window.times.tolist())
+    for (past, origin), mean, scale in zip(origins, means, excess, strict=True):
+        rng = stream(counts.seed, "forecast", "rival", str(past.window), repr(origin))
+        rows.append(counts.rows(past, origin, rng.poisson(rng.gamma(mean / scale, scale, (paths, *mean.shape)))))
     table, _ = counts.tables(windows, rows)
-    expected = np.resize(means, len(table))
-    return table.assign(expected=expected, variance=expected, probability=np.minimum(-np.expm1(-expected), 1 - SURE))
+    chances = 1 - chance_of_none(means, variances)
+    return table.assign(expected=means.ravel(), variance=variances.ravel(), probability=chances.ravel())
 
 
 def _summaries(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Label
@@ -17,6 +18,7 @@ from hawkesdl.models.forward.interface import Law
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
+from hawkesdl.seeds import stream
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.fits.scoring_set import choose_scoring_set, with_model_columns
@@ -117,7 +119,7 @@ def choose_origins(
         first_origin = at[0] if settings.at else _end_of_events(past, config)
         path = _covariate_path(past, given, first_origin, until, config) if dynamics.stepper.reads.covariates else None
         if settings.every:
-            times = past.start + settings.every * np.arange(np.ceil((past.end - past.start) / settings.every - 1e-9))
+            times = _jittered(past, settings.every, config.seed)
         elif settings.at:
             times = at
         else:
@@ -132,7 +134,10 @@ def choose_origins(
             "their own clock. For an earlier past than the fit keeps, give it with --data."
         )
     if not chosen:
-        raise DataError("The held-out events span no time, so there is nothing to backtest. Give more with --data.")
+        raise DataError(
+            "The held-out events span too little time to hold an origin, so there is nothing to backtest. Give a "
+            "shorter --every, or more events with --data."
+        )
     if any(window.times[-1] > window.past.end for window in chosen):
         notify("An origin lies after the end of its window. The forecast assumes that no event came in between.")
     return chosen
@@ -144,6 +149,14 @@ def times_by_window(pasts: list[Observation], times: np.ndarray) -> list[np.ndar
     if _in_sequence(pasts):
         stops = np.append(np.sort(starts), np.inf)[np.searchsorted(np.sort(starts), starts, side="right")]
     return [times[(start <= times) & (times < stop)] for start, stop in zip(starts, stops, strict=True)]
+
+
+def _jittered(past: Observation, every: float, seed: int) -> np.ndarray:
+    """A random instant in each stretch of `every` seconds, since round times are busier than others."""
+    size = int(np.ceil((past.end - past.start) / every))
+    places = np.arange(size) + stream(seed, "forecast", "origins", str(past.window)).random(size)
+    times = np.unique(past.start + past.on_ticks(every * places))
+    return times[times < past.end - STATE_LAG * past.tick]
 
 
 def _in_sequence(pasts: list[Observation]) -> bool:

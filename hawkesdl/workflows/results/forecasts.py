@@ -137,6 +137,7 @@ def _backtest(tables: dict[str, pd.DataFrame]) -> Section:
     note = (
         "Means over origins and types, with 95% intervals from blocks of time. The log loss is that of the chance of "
         "at least one event. A rival's log loss and CRPS are its excess over the model's, so a positive one is worse."
+        " A trailing forecast follows each type's recent rate, with a memory and noise tuned on the training events."
     )
     caption = "Where each observed count ranks among its paths, and how often an event came when given each chance."
     picture = Picture("calibration", drawing("forecasts.calibration_figure", calibration), caption, calibration)

@@ -140,11 +140,11 @@ def backtest(monkeypatch):
     from hawkesdl.workflows.forecasting import computing
 
     score_table, scored = computing.score_table, {}
-    monkeypatch.setattr(computing, "score_table", lambda tables: scored.update(tables) or score_table(tables))
+    monkeypatch.setattr(computing, "score_table", lambda tables, _: scored.update(tables) or score_table(tables))
 
     def run(fit, events, **more):
         hawkesdl.forecast(fit, events, horizon=3, every=20, paths=20, **more)
-        assert list(scored) == ["model", "constant", "hawkes"]
+        assert list(scored) == ["model", "constant", "trailing", "hawkes"]
         return pd.concat(scored).drop(columns=SCORES)
 
     return run
