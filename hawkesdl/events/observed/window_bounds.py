@@ -4,12 +4,13 @@ Opening a window at its first event never biases a rate, as the choice reads not
 event does, by about one event per window, unless the recording really stopped there. So the ends need evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.clock import ON_TICK, positive_gaps
+from hawkesdl.events.observed.cascades import die_out
 from hawkesdl.events.observed.side_by_side import open_with_an_event
 from hawkesdl.events.settings import ObservationSettings
 from hawkesdl.events.table import MATERIAL_SHARE, EventTable
@@ -106,6 +107,15 @@ def _with_evident_ends(events: EventTable, extents: _Extents, bounds: WindowBoun
     # Published sequences open and close with an event. A window of one event was watched for a time instead.
     cut_at_events = open_with_an_event(times, events.window_edges()) and np.mean(counts == 1) <= _NEGLIGIBLE_SHARE
     harmless = bias <= MATERIAL_SHARE or cut_at_events
+    if not stopped_by_count and (bounds.ends == extents.lasts).all() and die_out(events):
+        doubt = (
+            f"The events of the {len(counts):,} windows thin out before the last, as those of finished cascades do. If "
+            "the windows were watched for longer, ending them there would give far too high a background rate. Say "
+            "for how long with --set table.window_length=SECONDS, or table.window_end=together for as long as the "
+            "longest, or give the bounds in table.windows. If each recording stopped with its last event, use --set "
+            "table.window_end=last_event."
+        )
+        return WindowBounds(bounds.starts, bounds.ends, doubt)
     if stopped_by_count or (harmless and not may_end_together):
         return bounds
     doubt = (
@@ -160,6 +170,23 @@ def allowing_for_silent_windows(events: EventTable, bounds: WindowBounds) -> Win
         "event, which keeps rates unbiased. To use all of the time, list every window in table.windows."
     )
     return WindowBounds(extents.firsts, bounds.ends)
+
+
+def allowing_for_small_cascades(events: EventTable, bounds: WindowBounds) -> WindowBounds:
+    """Cascades are often kept only from some size on. Their events up to that size had to come, so they are only past.
+
+    Opening at the n-th event biases nothing if the smaller cascades never existed, as the choice reads nothing later.
+    """
+    extents = _Extents.of(events)
+    least, open_with_events = extents.counts.min(), (bounds.starts == extents.firsts).all()
+    if least < 2 or not open_with_events or (bounds.ends == extents.lasts).all() or not die_out(events):
+        return bounds
+    notify(
+        f"The windows look like cascades, and none has fewer than {least:,} events, so smaller ones seem to have been "
+        f"left out. Each window's first {least:,} events are therefore only the past of the later ones, which keeps "
+        "rates unbiased."
+    )
+    return replace(bounds, starts=events.frame["time"].to_numpy()[events.window_edges()[:-1] + least - 1])
 
 
 def in_whole_ticks(events: EventTable, bounds: WindowBounds, stated: bool) -> WindowBounds:

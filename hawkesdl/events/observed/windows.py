@@ -16,6 +16,7 @@ from hawkesdl.events.observed.side_by_side import share_a_calendar
 from hawkesdl.events.observed.window_bounds import (
     WindowBounds,
     allowing_for_silent_windows,
+    allowing_for_small_cascades,
     bounds_of_length,
     in_whole_ticks,
     infer_bounds,
@@ -51,7 +52,7 @@ def assemble(
     events = _on_clock(events, clock)
     if events.states is not None and settings.states_at_stamp == "before":
         events = replace(events, states=_earlier(events.states, tick))
-    bounds = _bounds(events, given is not None, settings)
+    bounds = allowing_for_small_cascades(events, _bounds(events, given is not None, settings))
     events = replace(events, windows=events.windows.assign(start=bounds.starts, end=bounds.ends))
     observed = Observed(
         tick=tick,

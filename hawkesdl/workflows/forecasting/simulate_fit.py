@@ -145,7 +145,9 @@ def _openers(training: EventTable | None, reads: Reads, windows: int, start: flo
         columns=["time", "type", "mark", *(column.name for column in reads.covariates + reads.outcomes)]
     )
     if training is not None and len(training.windows) > 1:
-        opening = training.frame["time"].to_numpy() == training.windows["start"].to_numpy()[training.window_positions()]
+        times, owners = training.frame["time"].to_numpy(), training.window_positions()
+        firsts = times[training.window_edges()[owners]]
+        opening = (times == firsts) & (times <= training.windows["start"].to_numpy()[owners])
         if opening.sum() > len(training.windows) / 2:
             frame = training.frame.iloc[rng.choice(np.flatnonzero(opening), windows)]
     return reads.events(frame)._replace(paths=np.arange(len(frame)), times=np.full(len(frame), start))

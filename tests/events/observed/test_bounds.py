@@ -75,6 +75,37 @@ def test_customers_watched_from_their_first_event_for_unknown_times_leave_rates_
     assert rate_of(read_events(table, windows=windows)) == right()
 
 
+def cascades(random, least, size=3000):
+    """Each event triggers 0.8 others on average, a mean of 1 s later. Only those of `least` events are kept."""
+    generations = [pd.DataFrame({"window": range(size), "time": 0.0})]
+    while len(parents := generations[-1]):
+        children = parents.iloc[np.repeat(np.arange(len(parents)), random.poisson(0.8, len(parents)))]
+        generations.append(children.assign(time=children["time"] + random.exponential(1, len(children))))
+    table = pd.concat(generations).sort_values(["window", "time"])
+    return table[table.groupby("window")["time"].transform("size") >= least]
+
+
+@pytest.mark.parametrize("least", [2, 20])
+@pytest.mark.parametrize("remedy", [{"window_length": 500}, {"window_end": "together"}])
+def test_finished_cascades_need_their_ends_and_then_keep_their_branching(random, least, remedy):
+    table = cascades(random, least)
+    with pytest.raises(HawkesError, match=r"finished cascades.*table\.window_length.*table\.window_end=together"):
+        rate_of(read_events(table))
+    events = read_events(table, ReadSettings(**remedy))
+    events.observed.check_rates()
+    waited = events.windows["start"].to_numpy()[events.window_positions()] - events.frame["time"].to_numpy()
+    triggers = np.exp(-waited.clip(0)).sum()  # the share of each event's effect that falls in observed time
+    assert len(timed_rows(events, False)) / triggers == pytest.approx(0.8, abs=0.04)
+
+
+def test_steady_sequences_with_the_sizes_of_cascades_stop_at_their_last_event(random):
+    windows = np.repeat(np.arange(WINDOWS), cascades(random, 2, 3 * WINDOWS).groupby("window").size()[:WINDOWS])
+    times = pd.Series(random.exponential(1 / RATE, len(windows))).groupby(windows).cumsum()
+    events = read_events(pd.DataFrame({"window": windows, "time": times - times.groupby(windows).transform("first")}))
+    assert rate_of(events) == right()
+    assert not events.windows["start"].any()
+
+
 def test_windows_that_seldom_hold_two_events_are_not_cut_to_their_events(random):
     events = read_events(trials(random, 0.05))
     assert events.observed.doubt or events.duration > 0.02 * len(events.windows)
