@@ -1,10 +1,14 @@
 """What a learner is asked to fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
@@ -16,6 +20,8 @@ from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 
 _SURVEY_SHARE = 0.2  # of a chunk: as many values as a scaling reads
+
+Offset = Callable[[Nodes], np.ndarray]  # on one table
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Specification:
     weights: `history.weights`, for a learner that reads earlier events itself.
     start: given only to a learner that `resumes`.
     survey: events from every chunk of a large source, where a fit is given only one chunk.
+    offset: a known positive factor on the rates at some nodes of a table, as (nodes, 1) or (nodes, types). It may read
+    their `times`, `windows` and `seen`. The fit is of baseline * offset * intensity, and its model lacks the offset.
     """
 
     classes: Classes
@@ -43,6 +51,10 @@ class Specification:
     weights: dict[str, Weighting] = field(default_factory=dict)
     start: Start | None = None
     survey: pd.DataFrame | None = None
+    offset: Callable[[EventTable, Nodes], np.ndarray] | None = None
+
+    def offset_on(self, events: EventTable) -> Offset | None:
+        return partial(self.offset, events) if self.offset and self.model.of_intensities else None
 
     def surveying(self, source: Source[Any]) -> "Specification":
         return replace(self, survey=thinned(source, _SURVEY_SHARE).frame)

@@ -22,7 +22,7 @@ class Batch:
     contrast: "Contrast"
     inputs: Tensor  # (members, inputs, rows)
     counts: Tensor  # (members, columns, rows)
-    exposure: Tensor | None = None  # (members, 1, rows)
+    exposure: Tensor | None = None  # (members, 1 or columns, rows)
 
     @classmethod
     def of_outcomes(cls, contrast: "Contrast", inputs: Tensor, outcomes: Tensor, columns: int) -> "Batch":

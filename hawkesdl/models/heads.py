@@ -30,6 +30,10 @@ class Head:
     def outputs(self) -> int:
         return self.contrast.outputs_for(len(self.labels))
 
+    def types(self, classes: Classes) -> np.ndarray:
+        """The type of each column, for a head that counts all of these classes."""
+        return classes.type_index[np.unique(self.columns, return_index=True)[1]]
+
     @property
     def of_marks(self) -> bool:
         return self.name.startswith("mark")

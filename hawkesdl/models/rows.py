@@ -18,7 +18,7 @@ class Rows:
     contrast: Contrast
     inputs: np.ndarray  # (inputs, rows) float32
     counts: np.ndarray  # (columns, rows) float32
-    exposure: np.ndarray | None  # (rows,) float32: time at risk; None in a ratio head
+    exposure: np.ndarray | None  # (rows,) or (columns, rows) float32: time at risk; None in a ratio head
     fold: np.ndarray  # (rows,) int8
 
     def __len__(self) -> int:
@@ -27,11 +27,13 @@ class Rows:
     @property
     def at_risk(self) -> np.ndarray:
         """What each row's expected counts are in proportion to: its exposure if it has one, or else its events."""
-        return self.counts.sum(0) if self.exposure is None else self.exposure
+        return self.counts.sum(0) if self.exposure is None else np.atleast_2d(self.exposure).mean(0)
 
     def batch(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Batch:
         inputs, counts = (torch.from_numpy(array).to(device, dtype)[None] for array in (self.inputs, self.counts))
-        exposure = None if self.exposure is None else torch.from_numpy(self.exposure).to(device, dtype)[None, None]
+        exposure = (
+            None if self.exposure is None else torch.from_numpy(np.atleast_2d(self.exposure)).to(device, dtype)[None]
+        )
         return Batch(self.contrast, inputs, counts, exposure)
 
     def outcomes(self) -> np.ndarray:
@@ -49,20 +51,20 @@ class Rows:
         inputs = np.array([total(values * pull) / weight for values in self.inputs], np.float32).reshape(-1, size)
         fold = np.empty(size, np.int8)
         fold[groups] = self.fold
-        exposure = None if self.exposure is None else total(self.exposure).astype(np.float32)
+        exposure = None if self.exposure is None else np.apply_along_axis(total, -1, self.exposure).astype(np.float32)
         counts = np.array([total(column) for column in self.counts], np.float32)
         return Rows(self.contrast, inputs, counts, exposure, fold)
 
     def residuals(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts less what their group's own frequencies expect, and its variance for independent events."""
-        mass = self.at_risk.astype(float)
-        group_mass = np.bincount(groups, mass)[groups].clip(1e-30)
+        mass = np.atleast_2d(self.at_risk if self.exposure is None else self.exposure).astype(float)
+        group_mass = np.array([np.bincount(groups, column)[groups] for column in mass]).clip(1e-30)
         rate = np.array([np.bincount(groups, counts)[groups] for counts in self.counts]) / group_mass
         poisson = (mass * rate * (1 - mass / group_mass)).clip(0)
         return self.counts - mass * rate, self.contrast.variance_of_counts(poisson, rate, group_mass)
 
     def take(self, index: np.ndarray | slice) -> "Rows":
-        exposure = None if self.exposure is None else self.exposure[index]
+        exposure = None if self.exposure is None else self.exposure[..., index]
         return Rows(self.contrast, self.inputs[:, index], self.counts[:, index], exposure, self.fold[index])
 
 
@@ -74,7 +76,7 @@ def concatenate(parts: list[Rows]) -> Rows:
         parts[0].contrast,
         np.concatenate([part.inputs for part in parts], 1),
         np.concatenate([part.counts for part in parts], 1),
-        np.concatenate(exposures) if exposures else None,
+        np.concatenate(exposures, -1) if exposures else None,
         np.concatenate([part.fold for part in parts]),
     )
 

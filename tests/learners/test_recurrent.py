@@ -103,7 +103,7 @@ def test_long_waits_are_no_course_in_time_but_a_trend_is():
         events = hawkesdl.read_events(pd.DataFrame({"time": times}))
         classes, model = Classes.of(events.frame), ModelSettings(method="likelihood", type_covariates=())
         setup = FitSetup(events, classes, classes, heads_for(model, classes), [], RECIPE, 0, torch.device("cpu"))
-        return bool(_without_idle_course(propose_baseline(events, model, False).baseline, setup))
+        return _without_idle_course(propose_baseline(events, model, False).baseline, setup).terms > 0
 
     def mimics_a_trend(times):
         events = hawkesdl.read_events(pd.DataFrame({"time": times}))

@@ -111,7 +111,7 @@ def test_the_mean_over_a_gap_is_that_of_the_values_in_it(period, cyclic, after, 
     phases = (np.arange(200) + 0.5) / 40
     shape = {"phases": phases, "values": 1.5 + np.sin(phases), "terms": 2, "stepped": stepped}
     factor = Factor(period=period, cyclic=cyclic, after=after, **shape)
-    baseline = Baseline(groups=(Baseline(), Baseline(factors=(factor,))), group_of_type=(1, 0))
+    baseline = Baseline(groups=(Baseline(), Baseline(factors=(factor,))), group_of_type=(1, 0), group_shares=(0.5, 0.5))
     starts, ends = np.array([[-3, 20], [1, 1], [4, 8], [0.3, 0.9], [1e9 + 0.31, 1e9 + 0.310001]]).T
     means = [baseline.by_type(np.linspace(start, end, 5000)).mean(0) for start, end in zip(starts, ends, strict=True)]
     np.testing.assert_allclose(baseline.mean_between(starts, ends), means, rtol=2e-3)

@@ -119,7 +119,7 @@ def test_any_chain_gives_numpys_values_and_stays_under_its_bound(chain):
 def test_a_baselines_mean_over_a_gap_can_be_traced():
     shape = {"phases": (-1, 0, 1), "values": (0.5, 2, 1), "terms": 2, "cyclic": False}
     groups = [Baseline(factors=[Factor(period=period, **shape)]) for period in (None, 1.5)]
-    baseline = Baseline(groups=[Baseline(), *groups], group_of_type=(2, 0, 1))
+    baseline = Baseline(groups=[Baseline(), *groups], group_of_type=(2, 0, 1), group_shares=(0.2, 0.3, 0.5))
     check_everywhere(lambda values: baseline.mean_between(values[:1], values[:1] + abs(values[1:2])), 1e-9)
 
 

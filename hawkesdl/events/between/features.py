@@ -70,6 +70,7 @@ def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: Hi
             at = np.where(nodes.seen > edges[nodes.windows], _even_times(events, at, nodes.seen - 1, nodes.windows), at)
         past = Past(times, edges, at, edges[nodes.windows], nodes.seen)
         columns = history.columns(events.frame, past)
+    columns["time"] = nodes.times
     if events.states is None:
         return columns
     held = {name: events.states[name].array.take(nodes.state) for name in measured(names, history)}

@@ -73,7 +73,7 @@ class Chunks:
         )
 
     def _head_data(self, events: EventTable, heads: Sequence[Head], number: int) -> list[HeadData]:
-        model, found = self.model, list[HeadData]()
+        model, found, offset = self.model, list[HeadData](), self.specification.offset_on(events)
         scalings, codes = {scaling.name: scaling for scaling in model.scalings}, model.classes.codes(events.frame)
         if (first := model.functions[0].head).intensity:
             events = replace(events, frame=at_events(events, first.covariates, model.history))
@@ -81,10 +81,9 @@ class Chunks:
             from hawkesdl.learners.training.timeline import Timeline  # its baselines need SciPy
 
             seed = derive(self.specification.seed, "training", "chunk", number)
-            timeline = Timeline.of(events, first, model.history, self.specification.model, seed)
+            timeline = Timeline.of(events, first, model.history, self.specification, seed, offset)
             data = timeline.observations(first, scalings, codes)
-            factor = 1.0 if model.factor is None else model.factor.at(timeline.times)
-            found.append(data.under(factor))
+            found.append(data if model.factor is None else data.under(model.factor.by_type(timeline.times)))
         return found + ratio_data(list(heads[len(found) :]), model.scalings, events.frame, codes)
 
 

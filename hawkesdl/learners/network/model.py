@@ -21,7 +21,7 @@ from hawkesdl.learners.old_formats import upgrade_network
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.learners.training.workers import choose_device, workers
-from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.baseline.factors import Baseline, log_relative
 from hawkesdl.models.contrast import log_sum
 from hawkesdl.models.heads import Head
 
@@ -78,13 +78,15 @@ class NetworkModel:
     def _sum_of(self, functions: list[HeadFunction], states: pd.DataFrame, normalised: bool) -> np.ndarray:
         """What these heads say of each class, as (classes, rows). `normalised` turns intensities into shares."""
         encoded = encode(self.scalings, states, [function.head for function in functions])
-        result = np.zeros((len(self.classes), len(states)))
+        result, by_type = np.zeros((len(self.classes), len(states))), log_relative(self.factor, states)
 
         def fill(start: int) -> None:
             part = slice(start, min(start + _PIECE, len(states)))
             for function in functions:
                 pieces = [encoded[name][:, part] for name in function.head.covariates]
                 log_rates = function.log_rates(np.concatenate([np.empty((0, part.stop - start), np.float32), *pieces]))
+                if by_type is not None and function.head.intensity:
+                    log_rates = log_rates + by_type[part].T[function.head.types(self.classes)]
                 if normalised:
                     log_rates = function.head.contrast.log_shares(log_rates)
                 columns = np.array(function.head.columns)

@@ -59,11 +59,11 @@ def fit_heads(
             from hawkesdl.learners.training.timeline import Timeline, check_no_fixed_delay
 
             intensity, *ratios = heads
-            history = history and history.strictly()
+            history, offset = history and history.strictly(), specification.offset_on(events)
             events = replace(events, frame=at_events(events, intensity.covariates, history))
             if history is not None and not linear and set(intensity.covariates) & set(history.names):
                 check_no_fixed_delay(events)
-            timeline = Timeline.of(events, intensity, history, model, specification.seed)
+            timeline = Timeline.of(events, intensity, history, specification, specification.seed, offset)
             scalings = team.map(
                 lambda name: scale(timeline.column(name) if name in intensity.covariates else events.frame[name]), names
             )
@@ -74,9 +74,9 @@ def fit_heads(
             trained, factor = fit_with_baseline(timeline, seen, others, model, linear, lambda some: train(some, team))
             if isinstance(ensemble := trained[0].function, Ensemble) and trained[0].report["plan"] == "blend":
                 if len(events) <= _MEMORISED_EVENTS:
-                    timeline = Timeline.of(events, intensity, history, model, specification.seed + 1)
+                    timeline = Timeline.of(events, intensity, history, specification, specification.seed + 1, offset)
                     seen = timeline.observations(intensity, by_name, codes)
-                level(ensemble, seen, 1.0 if factor is None else factor.at(timeline.times))
+                level(ensemble, seen if factor is None else seen.under(factor.by_type(timeline.times)))
             kind: type[NetworkModel] = NetworkIntensityModel
             type_covariates = intensity.covariates
         else:

@@ -6,7 +6,7 @@ follow starts flat. Earlier events have the last, or a cycle would be read as ex
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from hawkesdl.learners.training.backfit import backfit
 from hawkesdl.learners.training.head_data import NODE, HeadData, IntensityData
 from hawkesdl.learners.training.timeline import Timeline
 from hawkesdl.models.baseline.factors import Baseline, Factor
-from hawkesdl.models.baseline.tally import BaselineTally, Points
+from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
 
 # The most rounds, and the root mean square change of the baseline that is worth another. A linear head's rounds are
@@ -38,13 +38,14 @@ def fit_with_baseline(
     """Fit the baseline and the intensity head in turn until the baseline settles, and the `others` once."""
     if timeline.proposal is None:
         return train([data, *others]), None
-    proposed, names = timeline.proposal.baseline.factors, measured(data.head.covariates, timeline.history)
-    contested = [factor for factor in proposed if _contested(factor, timeline, names)]
-    baseline = Baseline(factors=tuple(factor.flat() if factor in contested else factor for factor in proposed))
+    proposed, names = timeline.proposal.baseline, measured(data.head.covariates, timeline.history)
+    contested = [factor for factor in proposed.all_factors if _contested(factor, timeline, names)]
+    baseline = proposed.flat_where(contested.__contains__)
     times = timeline.times
-    intensity, *trained = train([data.under(baseline.at(times)), *others])
-    if timeline.history is not None or contested:  # otherwise the head cannot change what the baseline should be
-        rates = _HeadRates(intensity, data, times, timeline.proposal.tally, train)
+    intensity, *trained = train([data.under(baseline.by_type(times)), *others])
+    # Otherwise nothing can change what the baseline should be.
+    if timeline.history is not None or contested or timeline.offset is not None or (proposed.groups and names):
+        rates = _HeadRates(intensity, data, times, timeline.proposal.tally, train, bool(proposed.groups))
         rounds, least_change = _LINEAR_ROUNDS if linear and contested else _ROUNDS
         baseline = backfit(rates, baseline, rounds, least_change)
         intensity = rates.trained
@@ -53,34 +54,42 @@ def fit_with_baseline(
 
 @dataclass
 class _HeadRates:
-    """times: of the rows of `data`. constant: the tally at a constant rate."""
+    """times: of the rows of `data`. constant: the tally at a constant rate. by_type: whether types may differ."""
 
     trained: TrainedHead
     data: IntensityData
     times: np.ndarray
     constant: BaselineTally
     train: Train
+    by_type: bool
 
     def tally(self) -> BaselineTally:
         is_node = self.data.codes == NODE
         nodes, events = np.flatnonzero(is_node), np.flatnonzero(~is_node)
-        expected = self.data.exposure[nodes] * _total_intensity(self.trained, self.data, nodes).astype(float)
         middle = int(np.searchsorted(nodes, events[self.constant.events.middle]))
-        return replace(self.constant, nodes=Points(self.times[nodes], expected, middle))
+        expected = [self._expected(part) for part in np.array_split(nodes, 1 + len(nodes) // _PIECE)]
+        return self.constant.expecting(self.times[nodes], np.concatenate(expected), middle)
+
+    def _expected(self, rows: np.ndarray) -> np.ndarray:
+        """As (rows, types) or (rows, 1)."""
+        inputs = np.array([values[rows] for values in self.data.encoded], np.float32).reshape(-1, len(rows))
+        expected = np.exp(self.trained.function.log_rates(inputs)) * self.data.exposure_at(rows).astype(float)
+        firsts = np.unique(self.data.types, return_index=True)[1] if self.by_type else [0]
+        return np.add.reduceat(expected, firsts).T
 
     def fit_under(self, baseline: Baseline) -> float:
-        (self.trained,) = self.train([self.data.under(baseline.at(self.times))])
+        (self.trained,) = self.train([self.data.under(baseline.by_type(self.times))])
         return math.inf
 
 
 @torch.inference_mode()  # as the weights were made
-def level(ensemble: Ensemble, data: IntensityData, baseline: np.ndarray | float) -> None:
+def level(ensemble: Ensemble, data: IntensityData) -> None:
     """Shift each log-intensity so that it expects as many events as came, as at the likelihood's maximum.
 
     A mean of logarithms expects too few, and a simulation that feeds on its own events multiplies that shortfall.
     """
     observed, expected = np.zeros((2, data.head.outputs))
-    for rows in data.under(baseline).pieces(()):
+    for rows in data.pieces(()):
         observed += rows.counts.sum(1)
         expected += (np.exp(ensemble.log_rates(rows.inputs)) * rows.exposure).sum(1)
     shifts = torch.from_numpy(np.log(observed / expected, out=0 * observed, where=observed > 0))
@@ -107,11 +116,3 @@ def _levels(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "iuf":
         column = np.ceil(column.rank(pct=True) * _LEVELS)
     return pd.factorize(column, use_na_sentinel=False)[0]
-
-
-def _total_intensity(trained: TrainedHead, seen: HeadData, rows: np.ndarray) -> np.ndarray:
-    totals = []
-    for part in np.array_split(rows, 1 + len(rows) // _PIECE):
-        inputs = np.array([values[part] for values in seen.encoded], np.float32).reshape(-1, len(part))
-        totals.append(np.exp(trained.function.log_rates(inputs)).sum(0))
-    return np.concatenate(totals)

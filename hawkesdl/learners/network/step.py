@@ -28,6 +28,7 @@ class NetworkStep(Step):
         modules: dict[Head, HeadModule],
         baseline: Baseline,
     ) -> None:
+        self.classes = classes
         self.computed = history.names if history else ()
         given = [scaling for scaling in scalings if scaling.name not in self.computed]
         self.reads = Reads(
@@ -61,6 +62,8 @@ class NetworkStep(Step):
             if covariates.dtype == np.float32:
                 row = self._on_peaks(row, head, module)
             outputs = call(module, row, device=torch.device("cpu"), by_row=True)[0].astype(float)
+            if head.intensity and self.baseline.groups:
+                outputs = outputs + np.log(self.baseline.relative(time))[0][head.types(self.classes)]
             total, shares = head.contrast.rate_and_shares(outputs)
             rate, product = rate * total, product * np.concatenate([shares, np.ones(1)])[np.array(head.columns)]
         return Answer(rate, product)

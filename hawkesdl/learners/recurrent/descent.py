@@ -53,7 +53,9 @@ class Objective:
         loss = torch.zeros((), device=self._inputs.device)
         if times:
             loss = loss + times["expected"] - times["arrivals"] @ times["rates"].log()
-        return loss + nll_loss(classes["logs"], classes["codes"], reduction="sum") if classes else loss
+        if classes:
+            loss = loss + classes["weights"] @ nll_loss(classes["logs"], classes["codes"], reduction="none")
+        return loss
 
     @torch.no_grad()
     def likelihoods(self, chosen: np.ndarray) -> np.ndarray:
@@ -72,7 +74,7 @@ class Objective:
                 sums[0] -= mixed(times["linear_expected"].double().sum(), times["expected"])
             if classes:
                 came = (classes[name].gather(1, classes["codes"][:, None])[:, 0].exp() for name in ("linear", "logs"))
-                sums[1] += mixed(*came).log().sum(0)
+                sums[1] += classes["weights"].double() @ mixed(*came).log()
         self._member.train()
         return sums.cpu().numpy()
 

@@ -9,10 +9,10 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import at_nodes, timed_rows
 from hawkesdl.events.between.quadrature import whole_pieces
 from hawkesdl.events.decay import Past
-from hawkesdl.events.table import EventTable
+from hawkesdl.learners.recurrent.fit_setup import FitSetup
 from hawkesdl.learners.recurrent.kernels import Kernels
-from hawkesdl.learners.recurrent.recipe import Recipe
 from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
+from hawkesdl.learners.recurrent.weighting import offset_of_events, offset_on_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,26 +20,27 @@ class Exposure:
     """A sample of the pieces of time, in the order of their steps. The other fields have a row for each piece.
 
     middles: the time of its midpoint.
-    weights: the number of pieces that it represents.
+    weights: the number of pieces that it represents, times any offset on it.
     arrivals: the number of events at its end.
+    event_weights: their mean weight, which takes out the rest of an offset.
     """
 
     pieces: Spans
     middles: np.ndarray
     weights: np.ndarray
     arrivals: np.ndarray
+    event_weights: np.ndarray
     covariates: pd.DataFrame
 
     @classmethod
     def of(
         cls,
-        events: EventTable,
+        setup: FitSetup,
         at_events: pd.DataFrame,
         names: list[str],
         sequence: EventSequence,
         kernels: Kernels,
         varying: bool,
-        recipe: Recipe,
         rng: np.random.Generator,
     ) -> "Exposure":
         """Cut the observed time into pieces, and sample them if there are too many.
@@ -47,6 +48,7 @@ class Exposure:
         at_events: the values of the covariates `names` at the events.
         varying: whether the baseline varies.
         """
+        events, recipe, varying = setup.events, setup.recipe, varying or setup.offset is not None
         times, edges, timed = events.frame["time"].to_numpy(), events.window_edges(), timed_rows(events, bool(names))
         if not len(timed):
             raise DataError("Every event is at the very start of its window, so there is no rate to learn.")
@@ -65,12 +67,18 @@ class Exposure:
         kept = np.flatnonzero(rng.random(len(nodes)) < chances)
         covariates = at_nodes(events, nodes.take(kept), names, None)
         middles = (nodes.times - nodes.weights / 2)[kept]
-        exposure = cls(pieces[kept], middles, (shares / chances)[kept], arrivals[kept], covariates)
+        weights, arrivals, ending = (shares / chances)[kept], arrivals[kept], np.searchsorted(kept, ending)
+        of_events, event_weights = np.ones(len(timed)), np.ones(len(kept))
+        if setup.offset is not None:
+            offsets = offset_on_pieces(setup, nodes.take(kept))
+            weights, of_events = weights * offsets, offsets[ending] / offset_of_events(setup)[timed]
+            event_weights = np.bincount(ending, of_events, len(kept)) / arrivals.clip(1)
+        exposure = cls(pieces[kept], middles, weights, arrivals, event_weights, covariates)
         if not (names and events.states_sampled):
             return exposure
-        return exposure._with_events_apart(np.searchsorted(kept, ending), at_events[names].iloc[timed])
+        return exposure._with_events_apart(ending, of_events, at_events[names].iloc[timed])
 
-    def _with_events_apart(self, ending: np.ndarray, covariates: pd.DataFrame) -> "Exposure":
+    def _with_events_apart(self, ending: np.ndarray, of_events: np.ndarray, covariates: pd.DataFrame) -> "Exposure":
         """Give each event its own piece, of weight 0, since sampled states differ from those at the events."""
         size = len(self.pieces)
         rows = np.append(np.arange(size), ending)
@@ -78,7 +86,12 @@ class Exposure:
         rows, is_event = rows[order], order >= size
         covariates = pd.concat([self.covariates, covariates], ignore_index=True).iloc[order]
         weights, arrivals = self.weights[rows] * ~is_event, is_event.astype(int)
-        return Exposure(self.pieces[rows], self.middles[rows], weights, arrivals, covariates)
+        event_weights = np.append(np.ones(size), of_events)[order]
+        return Exposure(self.pieces[rows], self.middles[rows], weights, arrivals, event_weights, covariates)
+
+    def weights_of_events(self, rows: np.ndarray) -> np.ndarray:
+        """Return the weight of each event that ends one of these pieces."""
+        return self.event_weights[rows].repeat(self.arrivals[rows])
 
     def ends(self, tick: float) -> Spans:
         """Return the last tick of each piece."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import torch
 
+from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
@@ -14,6 +16,7 @@ from hawkesdl.learners.recurrent.features import EventFeatures
 from hawkesdl.learners.recurrent.knots import choose_kernels
 from hawkesdl.learners.recurrent.recipe import Recipe
 from hawkesdl.learners.recurrent.sequence import EventSequence
+from hawkesdl.learners.specification import Offset
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.heads import Head
@@ -37,6 +40,7 @@ class FitSetup:
     seed: int
     device: torch.device
     with_survey: Callable[[pd.Series], pd.Series] = lambda column: column
+    offset: Offset | None = None
 
     @property
     def timed(self) -> bool:
@@ -47,6 +51,19 @@ class FitSetup:
     def strict(self) -> bool:
         """Whether tied events are hidden from one another."""
         return self.timed or not self.events.observed.ordered_ties
+
+    @cached_property
+    def types(self) -> np.ndarray:
+        """The code of each event's type."""
+        return self.classes.without_marks().codes(self.events.frame)
+
+    @cached_property
+    def offset_at_events(self) -> np.ndarray:
+        """The offset just before each event, as (events, 1) or (events, types)."""
+        if self.offset is None:
+            return np.ones((len(self.events), 1))
+        past, zeros = self.past(), np.zeros(len(self.events), np.intp)
+        return self.offset(Nodes(past.times, zeros.astype(float), self.events.window_positions(), past.stop, zeros))
 
     def scalings(self) -> list[Scaling]:
         """Learn the scalings of the heads' covariates."""

@@ -56,6 +56,7 @@ def _fit_table(events: EventTable, specification: Specification, recipe: Recipe)
         specification.seed,
         device,
         specification.with_survey,
+        specification.offset_on(events),
     )
     if setup.timed:
         check_no_fixed_delay(events)

@@ -15,6 +15,7 @@ from hawkesdl.learners.recurrent.linear_shares import LinearShares, fit_linear_s
 from hawkesdl.learners.recurrent.model import Description, covariate_inputs
 from hawkesdl.learners.recurrent.sequence import EventSequence, Spans
 from hawkesdl.learners.recurrent.training_data import TrainingData, rows_of_events, rows_of_pieces
+from hawkesdl.learners.recurrent.weighting import class_weights
 from hawkesdl.learners.training.scaling import Scaling, learn_scaling
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.seeds import stream
@@ -45,7 +46,7 @@ class LinearFit:
         if setup.timed:
             between = list(setup.heads[0].covariates)
             frame = at_events(events, between, None)
-            exposure = Exposure.of(events, frame, between, sequence, features.kernels, bool(baseline), recipe, rng)
+            exposure = Exposure.of(setup, frame, between, sequence, features.kernels, bool(baseline), rng)
             factors, rate = baseline.at(exposure.middles), earlier.linear.rate if earlier else None
             if rate is None:
                 scalings = [
@@ -57,11 +58,14 @@ class LinearFit:
             piece_rows = rows_of_pieces(setup, sequence, exposure, factors, rate, features.kernels, scalings)
 
         spans, codes = sequence.spans(past, features.kernels), setup.classes.codes(frame)
-        shares = earlier.linear.shares if earlier else _fit_shares(setup, sequence, spans, codes, features, rng)
+        weights = class_weights(setup, baseline)
+        shares = (
+            earlier.linear.shares if earlier else _fit_shares(setup, sequence, spans, codes, weights, features, rng)
+        )
         linear, event_rows = LinearModels(setup.classes, features, rate, shares), None
         if len(setup.classes) > 1:
             covariates = covariate_inputs(scalings, frame, setup.heads)
-            event_rows = rows_of_events(sequence, spans, codes, linear, covariates, setup.device)
+            event_rows = rows_of_events(sequence, spans, codes, weights, linear, covariates, setup.device)
         return cls(scalings, linear, TrainingData.of(setup, sequence, linear, piece_rows, event_rows))
 
 
@@ -76,6 +80,7 @@ def _fit_shares(
     sequence: EventSequence,
     spans: Spans,
     codes: np.ndarray,
+    weights: np.ndarray | None,
     features: EventFeatures,
     rng: np.random.Generator,
 ) -> LinearShares:
@@ -86,4 +91,4 @@ def _fit_shares(
     belongs = np.zeros((sources, size), np.float32)
     belongs[features.sources, predicted_as] = 1
     belongs[belongs.sum(1) > 1] = 0
-    return fit_linear_shares(sequence, spans, codes, belongs, features, setup.recipe.linear, rng)
+    return fit_linear_shares(sequence, spans, codes, belongs, features, setup.recipe.linear, rng, weights)

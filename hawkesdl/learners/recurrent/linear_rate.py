@@ -87,11 +87,12 @@ def gain_of_factors(
         decayed = sequence.counts[spans.steps].sum(1) * kernels.decays(spans.ages, spans.lengths)
         return np.hstack([kernels.hats(spans.ages, spans.lengths), decayed])
 
+    counts = exposure.weights_of_events(rows)
     flat, shaped = (
-        fit_positive(*_Terms.of(bases, exposure, rows, baseline, kernels.tick), recipe).score
+        fit_positive(*_Terms.of(bases, exposure, rows, baseline, kernels.tick), recipe, counts).score
         for baseline in (np.ones(len(factors)), factors)
     )
-    return float(shaped + exposure.arrivals[rows] @ np.log(factors[rows]) - flat) / share
+    return float(shaped + counts @ np.log(factors[rows].repeat(exposure.arrivals[rows])) - flat) / share
 
 
 def fit_linear_rate(
@@ -121,7 +122,9 @@ def fit_linear_rate(
     def solve(of_hats: np.ndarray, of_counts: np.ndarray, *more: _Terms) -> Solution:
         every = hats.times(of_hats), counts.times(of_counts), *more
         values = np.hstack([part.values for part in every])
-        return fit_positive(values, np.hstack([part.integrals for part in every]), recipe)
+        return fit_positive(
+            values, np.hstack([part.integrals for part in every]), recipe, exposure.weights_of_events(rows)
+        )
 
     # From a constant rate, try excitation by all events, then a free hazard of the wait, then each source apart.
     design, best = (constant, none), solve(constant, none)

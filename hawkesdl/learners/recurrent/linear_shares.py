@@ -58,6 +58,7 @@ def fit_linear_shares(
     features: EventFeatures,
     recipe: LinearRecipe,
     rng: np.random.Generator,
+    event_weights: np.ndarray | None = None,
 ) -> LinearShares:
     """Fit the shares to the events at these `spans`, whose classes are `codes`.
 
@@ -65,9 +66,11 @@ def fit_linear_shares(
     """
     rows = np.flatnonzero((rng.random(len(codes)) * len(codes) < recipe.sample) & (codes >= 0))
     spans, sampled, size = spans[rows], codes[rows], belongs.shape[1]
+    each = np.ones(len(rows), np.float32) if event_weights is None else event_weights[rows]
     counts = sequence.counts_at(spans, features.kernels)
     sources, kernels = counts.shape[1:]
-    frequencies = (np.bincount(codes + 1, minlength=size + 1)[1:] + 0.5) / (len(codes) + size / 2)
+    of_classes = np.bincount(codes + 1, event_weights, size + 1)
+    frequencies = (of_classes[1:] + 0.5) / (of_classes.sum() + size / 2)
     memories = np.array(recipe.memories)
 
     # First, with weights that all classes share: on every earlier event, and on those of the class itself.
@@ -78,18 +81,25 @@ def fit_linear_shares(
         recent[sampled == code] = _recent(_in_steps(sequence, spans.steps[sampled == code]), codes == code, memories)
     numerators = [frequencies[sampled, None] * totals, np.einsum("ng,ngs->ns", belongs.T[sampled], counts), recent]
     denominators = [totals, belongs.sum(1) @ counts, _recent(_in_steps(sequence, spans.steps), codes >= 0, memories)]
-    solution = fit_positive(np.hstack(numerators, dtype=np.float32), np.hstack(denominators, dtype=np.float32), recipe)
+    solution = fit_positive(
+        np.hstack(numerators, dtype=np.float32), np.hstack(denominators, dtype=np.float32), recipe, each
+    )
     weights = solution.weights
-    if solution.score < np.log(frequencies[sampled]).sum() + recipe.entry_price:
+    if solution.score < each @ np.log(frequencies[sampled]) + recipe.entry_price:
         weights = np.eye(len(weights))[0]
     background, on_all, on_same, recurrence = np.split(weights, [1, 1 + kernels, 1 + 2 * kernels])
     effects = np.outer(np.outer(pool, on_all), frequencies) + np.kron(belongs, on_same[:, None])
     shared = LinearShares(background * frequencies, effects, np.ones(size), memories, recurrence)
-    return _with_class_effects(shared, shared.offsets(sequence, codes)[spans.steps], counts, sampled, recipe)
+    return _with_class_effects(shared, shared.offsets(sequence, codes)[spans.steps], counts, sampled, each, recipe)
 
 
 def _with_class_effects(
-    shared: LinearShares, offsets: np.ndarray, counts: np.ndarray, codes: np.ndarray, recipe: LinearRecipe
+    shared: LinearShares,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    codes: np.ndarray,
+    event_weights: np.ndarray,
+    recipe: LinearRecipe,
 ) -> LinearShares:
     """Give each class weights of its own on the sources, where they gain more than their penalty.
 
@@ -105,13 +115,13 @@ def _with_class_effects(
     kept, added, sizes = np.ones(starts.shape[1]), np.zeros((design.shape[1], starts.shape[1])), starts
     candidates = np.flatnonzero(np.bincount(codes) >= recipe.least_class)
     for _ in range(recipe.class_rounds):
-        inverse, chosen = 1 / sizes.sum(1), []
+        inverse, chosen = event_weights / sizes.sum(1), []
         exposures, expected = inverse @ design, inverse @ starts
         for code in candidates:
-            start = starts[codes == code, code]
+            start, each = starts[codes == code, code], event_weights[codes == code]
             values = np.column_stack([start, design[codes == code]])
-            solution = fit_positive(values, np.append(expected[code], exposures).astype(float), recipe)
-            if solution.score > np.log(start).sum(dtype=float) - expected[code] + recipe.entry_price:
+            solution = fit_positive(values, np.append(expected[code], exposures).astype(float), recipe, each)
+            if solution.score > (each * np.log(start)).sum(dtype=float) - expected[code] + recipe.entry_price:
                 kept[code], added[:, code] = solution.weights[0], solution.weights[1:]
                 chosen.append(code)
         candidates, sizes = np.array(chosen), (starts * kept + design @ added).astype(np.float32)

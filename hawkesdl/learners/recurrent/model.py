@@ -21,7 +21,8 @@ from hawkesdl.learners.recurrent.network import Architecture, Encoder, MemberSpe
 from hawkesdl.learners.recurrent.step import RecurrentStep
 from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.learners.training.workers import choose_device, workers
-from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.baseline.factors import Baseline, log_relative
+from hawkesdl.models.contrast import log_sum
 from hawkesdl.models.heads import Head
 
 _DESCRIPTION, _WEIGHTS, _CURVES = "recurrent.json", "weights.safetensors", "curves.parquet"
@@ -94,7 +95,14 @@ class RecurrentModel:
         return logs - np.log(np.exp(logs).sum(1, keepdims=True))
 
     def _answers(self, states: pd.DataFrame, heads: list[Head]) -> np.ndarray:
-        """Predict from the covariates of these heads alone, as (rows, classes)."""
+        """Predict from the covariates of these heads alone, as (rows, classes). A baseline by type moves the shares."""
+        logs = self._at_mean_baseline(states, heads)
+        if (by_type := log_relative(self.description.baseline, states)) is None:
+            return logs
+        moved = logs + by_type[:, self.classes.type_index]
+        return moved + (log_sum(logs.T) - log_sum(moved.T))[:, None]
+
+    def _at_mean_baseline(self, states: pd.DataFrame, heads: list[Head]) -> np.ndarray:
         history, device = self.history, self.network.mixture_weights.device
         columns = states[list(history.names)]
         if history.answered:

@@ -22,9 +22,15 @@ class Solution:
     score: float
 
 
-def fit_positive(features: np.ndarray, against: np.ndarray, recipe: LinearRecipe) -> Solution:
-    """features: x, as (events, weights). against: e as (weights,), or z as (events, weights)."""
-    events, size = features.shape
+def fit_positive(
+    features: np.ndarray, against: np.ndarray, recipe: LinearRecipe, counts: np.ndarray | None = None
+) -> Solution:
+    """features: x, as (events, weights). against: e as (weights,), or z as (events, weights).
+
+    counts: what each event counts for, if not 1.
+    """
+    counts = np.ones(len(features), np.float32) if counts is None else counts.astype(np.float32)
+    events, size, roots = float(counts.sum(dtype=float)), features.shape[1], np.sqrt(counts)[:, None]
     of_shares, prior = against.ndim == 2, recipe.pseudo_events
     # In these units, a weight is about the share of the events that its feature explains.
     exposures = (against / against.sum(1, keepdims=True)).sum(0, dtype=float) if of_shares else against
@@ -39,12 +45,12 @@ def fit_positive(features: np.ndarray, against: np.ndarray, recipe: LinearRecipe
     def expansion(weights: np.ndarray) -> Expansion:
         single = weights.astype(np.float32)
         rates = x @ single
-        value, scores = np.log(rates).sum(dtype=float), x / rates[:, None]
+        value, scores = (counts * np.log(rates)).sum(dtype=float), x / (rates[:, None] / roots)
         if z is not None:
             totals = z @ single
-            value -= np.log(totals).sum(dtype=float)
-            scores -= z / totals[:, None]
-        gradient = np.ones(events, np.float32) @ scores - costs + prior * (1 / weights - size)
+            value -= (counts * np.log(totals)).sum(dtype=float)
+            scores -= z / (totals[:, None] / roots)
+        gradient = roots[:, 0] @ scores - costs + prior * (1 / weights - size)
         # A product in float32 is positive definite only up to its rounding.
         information = (scores.T @ scores) * (1 + 1e-5 * np.eye(size)) + np.diag(prior / weights**2)
         return Expansion(value - costs @ weights + log_prior(weights), gradient, information)

@@ -99,6 +99,8 @@ class RecurrentStep(Step):
         offsets = shares.backgrounds + shares.recurrence_factors * (past.recent @ shares.recurrence[self._memories])
         linear = _as_single(shares.logs(offsets, _as_single(counts[None])))
         sizes = np.exp(self._call(self.network.log_probabilities, summaries, kernels.describe(age), inputs, linear))
+        if self.baseline.groups:
+            sizes = sizes * self.baseline.by_type(time)[:, self.linear.classes.type_index]
         if (rate := self.linear.rate) is None:
             return Answer(np.ones(1), sizes[0])
 

@@ -120,7 +120,9 @@ class TrainingData:
             len(steps), lambda block: features.inputs(sequence.rows(steps[block])), torch.float16, device
         )
         codes = torch.from_numpy(sequence.codes).long().to(device)
-        counts = setup.classes.counts(setup.events.frame) + 0.5
+        counts = np.full(len(setup.classes), 0.5)
+        if events:
+            np.add.at(counts, *(events.columns[name].cpu().numpy() for name in ("codes", "weights")))
         weights, by_base_model = np.zeros(0), {}
         if pieces and linear.rate:
             weights = linear.rate.weights
@@ -165,7 +167,7 @@ def rows_of_pieces(
         "linear_rates": linear_model(values),
         "linear_expected": linear_model(integrals),
         "covariates": torch.tensor(covariates, dtype=torch.float16, device=device).contiguous(),
-        "arrivals": torch.tensor(exposure.arrivals, dtype=torch.float32, device=device),
+        "arrivals": torch.tensor(exposure.arrivals * exposure.event_weights, dtype=torch.float32, device=device),
     }
     return LossRows(pieces.steps, columns)
 
@@ -174,6 +176,7 @@ def rows_of_events(
     sequence: EventSequence,
     spans: Spans,
     codes: np.ndarray,
+    weights: np.ndarray | None,
     linear: LinearModels,
     covariates: np.ndarray,
     device: torch.device,
@@ -189,6 +192,7 @@ def rows_of_events(
         "waits": torch.from_numpy(kernels.describe(spans.ages)).to(device),
         "covariates": torch.tensor(covariates, dtype=torch.float16, device=device).contiguous(),
         "codes": torch.from_numpy(codes).long().to(device),
+        "weights": torch.ones(len(codes), device=device) if weights is None else torch.from_numpy(weights).to(device),
     }
     return LossRows(spans.steps, columns)
 

@@ -91,13 +91,29 @@ class HeadData:
 
 @dataclass(frozen=True)
 class IntensityData(HeadData):
-    """It has quadrature nodes among its events, in the order of time. exposure: their weights, next to 0 at events."""
+    """It has quadrature nodes among its events, in the order of time. exposure: their weights, next to 0 at events.
+
+    by_type: further factors on it, as (rows, types), if they differ. types: the type of each of the head's columns.
+    """
 
     exposure: np.ndarray
+    types: np.ndarray
+    by_type: np.ndarray | None = None
 
-    def under(self, baseline: np.ndarray | float) -> "IntensityData":
-        """With the exposure multiplied by the `baseline` at each row."""
-        return replace(self, exposure=(self.exposure * baseline).astype(np.float32))
+    def under(self, factors: np.ndarray) -> "IntensityData":
+        """With the exposure multiplied by `factors`, which are (rows, 1) or (rows, types)."""
+        common = factors.mean(1)
+        scaled = replace(self, exposure=(self.exposure * common).astype(np.float32))
+        if factors.shape[1] == 1:
+            return scaled
+        by_type = (factors / common[:, None]).astype(np.float32)
+        return replace(scaled, by_type=by_type if self.by_type is None else by_type * self.by_type)
+
+    def exposure_at(self, positions: np.ndarray) -> np.ndarray:
+        """As `Rows` hold it."""
+        if self.by_type is None:
+            return self.exposure[positions]
+        return self.exposure[positions] * self.by_type[positions].T[self.types]
 
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Half are nodes, drawn evenly in time, so that the odds of an event to a node follow the intensity."""
@@ -112,4 +128,4 @@ class IntensityData(HeadData):
         return folds_at((np.cumsum(self.codes != NODE) - (self.codes != NODE)) / (self.events + 1))
 
     def _rows_at(self, positions: np.ndarray, inputs: np.ndarray, counts: np.ndarray) -> Rows:
-        return Rows(self.head.contrast, inputs, counts, self.exposure[positions], self._fold[positions])
+        return Rows(self.head.contrast, inputs, counts, self.exposure_at(positions), self._fold[positions])

@@ -139,7 +139,9 @@ def _grouped(shared: Baseline, candidates: dict[int, Baseline], tally: BaselineT
         return shared
     apart.sort()
     group_of_type = tuple(1 + apart.index(code) if code in apart else 0 for code in range(size))
-    return Baseline(groups=(shared, *(candidates[code] for code in apart)), group_of_type=group_of_type)
+    totals = [rest.events.total, *(tallies[code].events.total for code in apart)]
+    groups, shares = (shared, *(candidates[code] for code in apart)), tuple(total / sum(totals) for total in totals)
+    return Baseline(groups=groups, group_of_type=group_of_type, group_shares=shares)
 
 
 def _search(tally: BaselineTally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:

@@ -1,12 +1,13 @@
 """A fitted baseline: a product of factors of mean 1, each a cycle or a course in time.
 
-All that reads times here can be traced.
+The methods that read times can be traced, but for `at_events`.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from hawkesdl.models.tracing.traced import lookup
@@ -70,6 +71,7 @@ class Baseline(Settings):
     factors: tuple[Factor, ...] = Field((), description="Those that all types share.")
     groups: tuple["Baseline", ...] = Field((), description="The first is shared. Each of the rest is a single type's.")
     group_of_type: tuple[int, ...] = Field((), description="For each of the model's types, if there are groups.")
+    group_shares: tuple[float, ...] = Field((), description="Each group's share of the training events.")
 
     def __bool__(self) -> bool:
         return bool(self.all_factors)
@@ -96,14 +98,16 @@ class Baseline(Settings):
         return np.array(self.group_of_type)[types] if self.groups else np.zeros(len(types), np.intp)
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        """The factor that is common to all types, which is 1 if they have groups."""
+        """That of all types together."""
+        if self.groups:
+            return np.column_stack([group.at(times) for group in self.groups]) @ np.array(self.group_shares)
         product = np.ones(len(times))
         for factor in self.factors:
             product = product * factor.at(times)
         return product
 
     def at_events(self, times: np.ndarray, types: np.ndarray) -> np.ndarray:
-        """At each time, for the type whose code stands beside it. This one cannot be traced."""
+        """At each time, for the type whose code stands beside it."""
         if not self.groups:
             return self.at(times)
         values, positions = np.empty(len(times)), self.part_of(types)
@@ -114,6 +118,10 @@ class Baseline(Settings):
     def by_type(self, times: np.ndarray) -> np.ndarray:
         """As (times, types), or (times, 1) if all types share it."""
         return self._spread([part.at(times) for part in self.parts])
+
+    def relative(self, times: np.ndarray) -> np.ndarray:
+        """`by_type` over `at`. A model's intensities include it, so that `at` is a factor common to them."""
+        return self.by_type(times) / self.at(times)[:, None]
 
     def mean_between(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """About the mean of `by_type` over each gap: the product of its factors' means."""
@@ -133,19 +141,16 @@ class Baseline(Settings):
 
     def flat_where(self, chosen: Callable[[Factor], bool]) -> "Baseline":
         """A factor that is flat keeps its place, so that a refit can give it a shape again."""
-        return Baseline(
-            factors=tuple(factor.flat() if chosen(factor) else factor for factor in self.factors),
-            groups=tuple(group.flat_where(chosen) for group in self.groups),
-            group_of_type=self.group_of_type,
-        )
+        factors = tuple(factor.flat() if chosen(factor) else factor for factor in self.factors)
+        groups = tuple(group.flat_where(chosen) for group in self.groups)
+        return self.model_copy(update={"factors": factors, "groups": groups})
 
     def pruned(self) -> "Baseline":
         """Less the factors that turned out flat."""
         if not self.terms:
             return Baseline()
         factors = tuple(factor for factor in self.factors if factor.terms)
-        groups = tuple(group.pruned() for group in self.groups)
-        return Baseline(factors=factors, groups=groups, group_of_type=self.group_of_type)
+        return self.model_copy(update={"factors": factors, "groups": tuple(group.pruned() for group in self.groups)})
 
     def summary(self) -> dict[str, Any]:
         """For a fit's metrics."""
@@ -158,6 +163,13 @@ class Baseline(Settings):
         if self.groups:
             summary["baseline_groups"] = len(set(self.group_of_type))
         return summary | {"baseline_period": self.periods[0]} if self.periods else summary
+
+
+def log_relative(baseline: Baseline | None, rows: pd.DataFrame) -> np.ndarray | None:
+    """The logarithm of `Baseline.relative`. None if the types share a baseline, or the rows stand for no one time."""
+    if baseline is None or not baseline.groups or "time" not in rows:
+        return None
+    return np.log(baseline.relative(rows["time"].to_numpy(float)))
 
 
 def phase_of(times: np.ndarray, period: float) -> np.ndarray:

@@ -62,7 +62,8 @@ def is_exported(path: Path) -> bool:
 
 
 def _has_past(step: Step) -> bool:
-    return len(flattened(step.first_state.whole)) > 0
+    """Or its shares follow the clock, so that it reads the times all the same."""
+    return len(flattened(step.first_state.whole)) > 0 or bool(step.baseline.groups)
 
 
 def _table_input(scope: Scope, name: str, dtype: Any, columns: Sequence[Column]) -> Value:
