@@ -45,7 +45,9 @@ class Span:
         histories = [model.history for model in models if model.history is not None]
         fastest = min(histories, key=lambda history: min(history.scales), default=None)
         strata = _STRATA * _FEW_TYPES / max([_FEW_TYPES, *(len(model.classes.types) for model in models)])
-        rule = Rule(float(np.clip(strata / len(held_out), 2 if histories else 1, 30)), 2_000_000, paired=True)
+        summaries = [model.summary() for model in models if hasattr(model, "summary")]
+        periods = tuple({summary["baseline_period"] for summary in summaries if "baseline_period" in summary})
+        rule = Rule(float(np.clip(strata / len(held_out), 2 if histories else 1, 30)), 2_000_000, True, periods)
         starts, ends = spans(events, states)
         nodes = place_nodes(events, rule, rng, fastest, states)
         return cls(held_out, timed_rows(events, states), nodes, float((ends - starts).sum()))

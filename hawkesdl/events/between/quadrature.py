@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.peaks import peak_knots
 from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.decay import Past
@@ -19,6 +20,7 @@ from hawkesdl.events.table import EventTable
 _PER_DOUBLING = 0.05  # of G, so that ages at which no event came have nodes too
 _UNIFORM_SHARE = 0.2
 _LEAST_RECURRENCES, _RECURRING_SHARE = 20, 0.02
+_PEAK_STRATA, _PEAK_KNOTS = 1_000_000, (24, 400)  # in all; and the range of the most on one clock
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Rule:
     """strata: for each event, roughly. most_states: up to this many changes of state are integrated exactly.
 
     paired: two antithetic nodes per stratum, and cuts at every event and knot of G, to integrate each gap accurately.
+        Narrow peaks then get cuts too: in the time since the last event, in the time that windows share, and in the
+        phase of any of the `periods`.
     """
 
     strata: float
     most_states: int
     paired: bool = False
+    periods: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +66,11 @@ def place_nodes(
     times, edges, tick = events.frame["time"].to_numpy(), events.window_edges(), events.observed.tick
     starts, ends = spans(events, states)
     changes = state_changes(events) if states else None
-    lows, highs, windows = _pieces(starts, ends, _cuts(events, rule, history is not None, changes))
+    cuts = [_cuts(events, rule, history is not None, changes)]
+    if rule.paired:
+        cuts += _cuts_at_peaks(events, starts, ends, rule.periods)
+    cut_times, cut_windows = map(np.concatenate, zip(*cuts, strict=True))
+    lows, highs, windows = _pieces(starts, ends, (cut_times, cut_windows))
     origins = lows
     if history is not None:
         before = Past.at_times(times, edges, np.nextafter(lows, np.inf), windows)
@@ -69,7 +78,7 @@ def place_nodes(
     if not len(lows):
         raise DataError("The events span no time, so they have no rate. Check 'time', and each window's start and end.")
     piece, ages, weights = _stratified(
-        lows - origins, highs - origins, *_hazard_clock(events, history, 4 if rule.paired else 2), rule, rng
+        lows - origins, highs - origins, *_hazard_clock(events, history, rule), rule, rng
     )
     windows = windows[piece]
     at = np.clip(origins[piece] + ages, np.nextafter(lows, np.inf)[piece], highs[piece])
@@ -163,6 +172,39 @@ def _cuts(
     return np.append(times[at_events], _tick_before(events, jumps, owners)), np.append(windows[at_events], owners)
 
 
+def _cuts_at_peaks(
+    events: EventTable, starts: np.ndarray, ends: np.ndarray, periods: tuple[float, ...]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Times and windows, as `_cuts` gives them."""
+    times, cuts = events.frame["time"].to_numpy(), []
+    times = _within_ticks(times[times > starts[events.window_positions()]], events.observed.tick)
+    if len(starts) > 1:
+        knots = peak_knots(times, starts, ends, np.array([starts.min(), ends.max()]), _most_knots(len(starts)))
+        first = np.searchsorted(knots, starts)
+        window, offset = _spread((np.searchsorted(knots, ends) - first).clip(0))
+        cuts.append((knots[first[window] + offset], window))
+    for period in periods:
+        first, sizes = starts // period, (ends // period - starts // period + 1).astype(np.intp)
+        if sizes.sum() * _PEAK_KNOTS[0] > _PEAK_STRATA:
+            continue
+        window, offset = _spread(sizes)
+        zeros = period * (first[window] + offset)
+        lows, highs = ((bounds[window] - zeros).clip(0, period) for bounds in (starts, ends))
+        knots = peak_knots(times % period, lows, highs, np.array([0, period]), _most_knots(len(zeros)))
+        knots = np.append(knots, 0) if len(knots) else knots  # a peak may lie across the end of the cycle
+        cuts.append((np.add.outer(zeros, knots).ravel(), window.repeat(len(knots))))
+    return cuts
+
+
+def _most_knots(passes: int) -> int:
+    return int(np.clip(_PEAK_STRATA // passes, *_PEAK_KNOTS))
+
+
+def _within_ticks(values: np.ndarray, tick: float) -> np.ndarray:
+    """Spread over the tick before each, so that a coarse clock does not itself look like peaks."""
+    return values - tick * np.random.default_rng(0).random(len(values)) if tick else values
+
+
 def _pieces(
     starts: np.ndarray, ends: np.ndarray, cuts: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -191,7 +233,7 @@ def _tick_before(events: EventTable, times: np.ndarray, windows: np.ndarray) -> 
     return np.where(np.abs(ticks - whole) < STATE_LAG, times, anchors + tick * whole)
 
 
-def _hazard_clock(events: EventTable, history: History | None, ratio: float) -> tuple[np.ndarray, np.ndarray]:
+def _hazard_clock(events: EventTable, history: History | None, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     """The knots of G: ages since the last event, and about how many events are expected by each."""
     times, (starts, ends) = events.frame["time"].to_numpy(), spans(events, False)
     windows, tick = events.window_positions(), events.observed.tick
@@ -199,12 +241,16 @@ def _hazard_clock(events: EventTable, history: History | None, ratio: float) -> 
     rate = np.count_nonzero(times >= starts[windows]) / events.duration
     if history is None:
         return np.array([0, longest]), np.array([0, longest * rate])
+    ratio, gaps = 4 if rule.paired else 2, positive_gaps(times, events.window_edges())
     shortest = max(min(history.scales) / (100 if history.gap else 10), tick * (1 + 1e-6))
     ages = np.append(0, shortest * ratio ** np.arange(max(1.0, 2 + np.log(longest / shortest) / np.log(ratio))))
     if tick:  # a gap that keeps recurring has its tick as a stratum, or a spike there would slip between nodes
         recurring = recurring_gaps(events)
         ages = np.union1d(ages, recurring[recurring > 4.5 * tick, None] + tick * np.array([-0.99, 0.01]))
-    gaps, widths = positive_gaps(times, events.window_edges()), np.diff(ages)
+    if rule.paired and len(gaps):
+        points = _within_ticks(gaps, tick)
+        ages = np.union1d(ages, peak_knots(points, np.zeros(len(gaps)), points, ages, _most_knots(len(gaps))))
+    widths = np.diff(ages)
     bins = np.searchsorted(ages, gaps) - 1
     ended = np.bincount(bins, minlength=len(widths))
     at_risk = (len(gaps) - ended.cumsum()) * widths + np.bincount(bins, gaps - ages[bins], len(widths))

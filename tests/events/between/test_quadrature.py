@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import at_events, at_nodes, timed_rows
@@ -95,3 +96,43 @@ def test_on_a_coarse_clock_nodes_see_what_events_see(tick):
 def test_a_covariate_known_only_at_events_is_refused():
     with pytest.raises(DataError, match=r"'x' is known only at the events.*--states"):
         at_events(table([1.0], 2), ["x"], None)
+
+
+def errors_at_a_peak(events, rule, history, clock):
+    """Of the integral of a narrow normal density over each gap. clock: from a time and the start of its gap."""
+    nodes = place_nodes(events, rule, np.random.default_rng(0), history, False)
+    times = events.frame["time"].to_numpy()
+    lows, edges = events.previous(times, 0), events.window_edges()
+    inner = nodes.take(nodes.seen < edges[nodes.windows + 1])
+    density = stats.norm.pdf(clock(inner.times, lows[inner.seen]) % 10, 4, 0.01)
+
+    def passed(values):
+        return values // 10 + stats.norm.cdf(values % 10, 4, 0.01)
+
+    exact = passed(clock(times, lows)) - passed(clock(lows, lows))
+    return np.abs(np.bincount(inner.seen, inner.weights * density, len(times)) - exact)
+
+
+@pytest.mark.parametrize("peak", ["age", "trial", "cycle"])
+def test_a_narrow_peak_is_resolved_in_every_gap(peak):
+    random, rule = np.random.default_rng(0), Rule(2, 0, paired=True)
+    times = np.sort(np.column_stack([random.normal(4, 0.01, (1000, 2)), random.uniform(0, 10, (1000, 3))]))
+    if peak == "age":
+        times = random.normal(4, 0.01, 5000).cumsum()
+        errors = errors_at_a_peak(table(times, times[-1]), rule, FAST, np.subtract)
+    elif peak == "trial":
+        frame = pd.DataFrame({"time": times.ravel(), "type": 0, "window": np.arange(1000).repeat(5)})
+        events = EventTable(frame, pd.DataFrame({"window": range(1000), "start": 0.0, "end": 10.0}))
+        errors = errors_at_a_peak(events, rule, None, lambda times, _: times)
+    else:
+        events = table((times + 10 * np.arange(1000)[:, None]).ravel(), 10_000)
+        errors = errors_at_a_peak(events, replace(rule, periods=(10,)), None, lambda times, _: times)
+    assert errors.mean() < 0.003
+
+
+def test_events_without_a_peak_get_no_further_nodes():
+    events = table(np.random.default_rng(0).exponential(1, 5000).cumsum(), 6000)
+    plain, watchful = (
+        place_nodes(events, Rule(2, 0, True, periods), np.random.default_rng(0), None, False) for periods in ((), (10,))
+    )
+    assert len(plain) == len(watchful)
