@@ -25,6 +25,9 @@ def fit(
         str | None,
         Option(metavar="NAME", help="network, recurrent, linear, hawkes, or an installed network. [default: auto]"),
     ] = None,
+    amounts: Annotated[
+        list[str] | None, Option("--amount", metavar="COLUMN", help="Also model this outcome_* column. Repeatable.")
+    ] = None,
     states: options.States = None,
     history: options.History = None,
     holdout: Annotated[
@@ -57,6 +60,7 @@ def fit(
         learner=learner,
         type_covariates=type_covariates,
         mark_covariates=mark_covariates,
+        amounts=amounts or None,
         states=states,
         history=history,
         holdout=holdout,

@@ -16,6 +16,7 @@ FLAG_KEYS = {
     "learner": "model.learner",
     "type_covariates": "model.type_covariates",
     "mark_covariates": "model.mark_covariates",
+    "amounts": "model.amounts",
     "history": "history.enabled",
     "holdout": "training.holdout",
     "device": "training.device",

@@ -67,12 +67,14 @@ def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Co
             raise ConfigError(f"The events have no outcome {name!r}. {suggestion(name, present)}".strip())
     if asked is not None:
         return tuple(dict.fromkeys(asked))
+    sizes = [name for name in present if is_size(name) and events.frame[name].dtype.kind in "iuf"]
+    return tuple(name for name in present if name in trusted or name in sizes)
 
-    def is_size(name: str) -> bool:
-        words = _words(name.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
-        return bool(words) and words <= _OUTCOME_WORDS and events.frame[name].dtype.kind in "iuf"
 
-    return tuple(name for name in present if name in trusted or is_size(name))
+def is_size(outcome: str) -> bool:
+    """Whether it is named as the size of its event."""
+    words = _words(outcome.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
+    return bool(words) and words <= _OUTCOME_WORDS
 
 
 def _words(name: str) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.outcomes.kinds import fit_heads, load_heads
 from hawkesdl.learners.registry import Learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import FittedModel
@@ -12,9 +13,10 @@ from hawkesdl.models.joint import JointModel
 
 
 def fit_joint(learner: Learner, events: EventTable | Source[Any], specification: Specification) -> JointModel:
-    return JointModel(learner.fit(events, specification))
+    model = learner.fit(events, specification)
+    return JointModel(model, heads=fit_heads(model, events, specification))
 
 
 def load_joint(model: FittedModel, folder: Path) -> JointModel:
     """With the other parts that were saved beside `model`."""
-    return JointModel(model)
+    return JointModel(model, heads=tuple(load_heads(model, folder)))

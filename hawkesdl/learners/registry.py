@@ -18,7 +18,11 @@ from hawkesdl.models.settings import AUTO, OWN_PREFIX, LearnerChoice, Method, Mo
 ENTRY_POINTS = "hawkesdl.networks"
 USUAL = "network"  # what `auto` means, unless `fit` finds better
 
-READ_BY_ALL = ("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads")
+_OUTCOME_HEADS = ("model.amounts", "model.known_after")
+READ_BY_ALL = (
+    *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
+    *_OUTCOME_HEADS,
+)
 _COVARIATES = ("model.type_covariates", "model.mark_covariates")
 _HISTORY = tuple(f"history.{key}" for key in ("enabled", "scales", "by", "gap", "recent", "weights"))
 _BASELINE = ("model.baseline", "model.period")

@@ -5,11 +5,14 @@ import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.ordering import feed_order, window_codes
+from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.models.interface import IntensityModel, Model
+from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
+from hawkesdl.notices import notify
 
-PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_")
+PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", OUTCOME_PREFIX)
 
 
 def predictions(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
@@ -26,6 +29,16 @@ def predictions(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
         for kind, array in values.items()
     ]
     return pd.concat([table, *parts], axis=1)
+
+
+def outcome_predictions(head: OutcomeHead, rows: pd.DataFrame) -> pd.DataFrame:
+    """The head's outputs, given as much of each row's class as the rows have."""
+    from hawkesdl.models.forward.replay import replayed  # numba is slow to load
+
+    for column in head.reads.outcomes:
+        if head.has_past and not column.late and column.name not in rows:
+            notify(f"The rows have no {column.name!r}, so its earlier values count as missing.")
+    return pd.DataFrame(replayed(head, rows, None, head.summarise), columns=list(head.outputs), copy=False)
 
 
 def wait_predictions(model: Model, rows: pd.DataFrame, tick: float) -> pd.DataFrame:

@@ -31,6 +31,10 @@ class ModelSettings(Settings):
     outcomes: tuple[str, ...] | None = Field(
         None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Default: inferred."
     )
+    amounts: tuple[str, ...] = Field((), description="The numeric `outcome_*` columns to model (`--amount`).")
+    known_after: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = Field(
+        {}, description="For an outcome, the seconds after its event at which it is known. Default: inferred."
+    )
     baseline: Literal["auto", "constant", "periodic", "intraday"] = Field(
         "auto", description="How the rate follows the clock and the calendar."
     )
@@ -52,6 +56,15 @@ class ModelSettings(Settings):
     def of_intensities(self) -> bool:
         """Whether the model also says when events come."""
         return self.method in ("likelihood", "mixed")
+
+    @property
+    def outcome_heads(self) -> list[tuple[str, tuple[str, ...]]]:
+        """The kind and the columns of each head of outcomes."""
+        return [("amount", (name,)) for name in self.amounts]
+
+    def late_among(self, outcomes: tuple[str, ...]) -> tuple[str, ...]:
+        """Those that are not known at once, or not for sure."""
+        return tuple(name for name in outcomes if self.known_after.get(name) != 0)
 
     @property
     def named_covariates(self) -> tuple[str, ...]:

@@ -56,6 +56,7 @@ class Step(ABC):
     blurred: the covariates whose values float32 is too coarse for.
     may_probe: its rate is smooth enough to be probed, should the derived bound prove too loose.
     shortest_scale: a time too short for the rate to change much, even just after an event. It spaces those probes.
+    outputs: the names of what `summarise` gives. uniforms: how many `draw` takes. Both serve heads of outcomes.
     """
 
     reads: Reads
@@ -64,6 +65,8 @@ class Step(ABC):
     blurred: tuple[str, ...] = ()
     may_probe: bool = False
     shortest_scale: float = 0
+    outputs: tuple[str, ...] = ()
+    uniforms: int = 0
 
     def start(self) -> Past:
         """The past before any event."""
@@ -76,6 +79,14 @@ class Step(ABC):
     @abstractmethod
     def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
         """What the model expects at `time`, which is (1,)."""
+
+    def summarise(self, past: Past, event: Event) -> np.ndarray:
+        """What it expects of the event's outcomes, which it must not read. The class may be unknown."""
+        return np.empty(0)
+
+    def draw(self, past: Past, event: Event, uniforms: np.ndarray) -> np.ndarray:
+        """The event's outcomes, from independent numbers between 0 and 1."""
+        return event.outcomes
 
     @cached_property
     def first_state(self) -> State:

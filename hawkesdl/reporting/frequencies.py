@@ -64,3 +64,19 @@ def _empirical(axes: Axes, x: np.ndarray, points: pd.DataFrame, index: int, line
 
 def _look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index], "marker": MARKERS[index], "markerfacecolor": "white"}
+
+
+@styled
+def ranks_figure(table: pd.DataFrame, title: str) -> Figure:
+    """Draw the calibration table of `scores.outcomes`: a histogram for each outcome."""
+    groups = table.groupby("outcome", sort=False)
+    note = "The band holds 95% of the bars of a calibrated model."
+    labels = Labels(title, "Rank of the value in its distribution", "Share of the events", [], note)
+    figure, panels = panel_grid([str(name) for name, _ in groups], min(len(groups), 3), labels, aspect=0.7)
+    for axes, (_, bars) in zip(panels, groups, strict=True):
+        width = 1 / len(bars)
+        margin = 1.96 * np.sqrt(width * (1 - width) / bars["events"].iloc[0])
+        axes.set(xlim=(0, 1), ylim=(0, 1.1 * max(bars["share"].max(), width + margin)))
+        axes.bar(bars["rank"], bars["share"], 0.9 * width, color=COLOURS[0])
+        axes.axhspan(max(0, width - margin), width + margin, color=GREY, alpha=0.3, linewidth=0)
+    return figure

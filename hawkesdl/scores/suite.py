@@ -15,6 +15,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import SOURCES
 from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.waits import knows_waits
 from hawkesdl.scores.calibration import Calibration, breakdown_table, calibration_error
@@ -29,6 +30,7 @@ from hawkesdl.scores.classification import (
 from hawkesdl.scores.curves import Bounds, curve_tables
 from hawkesdl.scores.grid import Factored, grid_errors
 from hawkesdl.scores.next_event import next_event_scores
+from hawkesdl.scores.outcomes import outcome_measurements, outcome_scores, outcome_totals
 from hawkesdl.scores.probabilities import Probabilities
 from hawkesdl.scores.profiles import profile_table
 from hawkesdl.scores.residuals import rescaled_waits, residual_tables, residual_tests
@@ -57,6 +59,7 @@ class FitTrial(Trial):
     bounds: Bounds | None = None
     breakdowns: Sequence[Breakdown] = ()
     separation: float | None = None
+    heads: Sequence[OutcomeHead] = ()
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,15 @@ def _likelihood_risk(trial: FitTrial) -> Measurements:
     return Measurements(likelihood_risk(trial.rates, trial.true_rates))
 
 
+def _outcome_totals(trial: FitTrial) -> dict[Any, Any]:
+    rng = stream(trial.seed, "evaluation", "outcomes")
+    return outcome_totals([outcome_scores(head, trial.test.held_out, rng) for head in trial.heads])
+
+
+def _outcomes(trial: FitTrial, totals: dict[Any, Any]) -> Measurements:
+    return outcome_measurements(trial.heads, totals)
+
+
 class _CalibrationTally:
     def __init__(self) -> None:
         self._calibration = Calibration()
@@ -232,6 +244,7 @@ SUITE = (
     Score(partial(Sampled, _next_event), lambda trial: _timed(trial) and knows_waits(trial.model)),
     # Simulated events are never stored in chunks, so a model of time has them all in its first piece.
     Score(partial(Sampled, _likelihood_risk), lambda trial: trial.true_rates is not None),
+    Score(partial(Summed, _outcome_totals, _outcomes), lambda trial: bool(trial.heads)),
     Score(_CalibrationTally, _several_classes, for_figures=True),
     Score(partial(Sampled, _breakdowns), _several_classes, for_figures=True),
     Score(

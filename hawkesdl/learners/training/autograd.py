@@ -1,6 +1,6 @@
 """Descent for any torch modules, by autograd."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
@@ -18,13 +18,25 @@ from hawkesdl.progress import Advance
 
 _PIECE = 8192  # validation rows that a module reads at a time
 
+Forward = Callable[[nn.ModuleList, Tensor], Tensor]  # from (members, inputs, rows) to (members, outputs, rows)
+
+
+def _each_on_its_rows(members: nn.ModuleList, inputs: Tensor) -> Tensor:
+    rows = (given.T.clone(memory_format=torch.contiguous_format) for given in inputs)
+    return torch.stack([member(read).T for member, read in zip(members, rows, strict=True)])
+
 
 def fit_modules(
-    modules: list[nn.Module], folds: Folds, recipe: DescentRecipe, generator: torch.Generator, advance: Advance
+    modules: list[nn.Module],
+    folds: Folds,
+    recipe: DescentRecipe,
+    generator: torch.Generator,
+    advance: Advance,
+    forward: Forward = _each_on_its_rows,
 ) -> TrainingCourse:
     """Train what each module adds to the best constant outputs. They end at their best weights, in eval mode."""
     members = nn.ModuleList(modules)
-    trainee = _ModuleTrainee(members, folds, recipe)
+    trainee = _ModuleTrainee(members, folds, recipe, forward)
     course = descend(trainee, folds, Schedule(recipe, folds), generator, advance)
     trainee.optimiser.release()
     members.eval().load_state_dict(trainee.best)
@@ -32,8 +44,8 @@ def fit_modules(
 
 
 class _ModuleTrainee:
-    def __init__(self, members: nn.ModuleList, folds: Folds, recipe: DescentRecipe) -> None:
-        self._members, self._offset = members.train(), folds.table.constant_outputs[..., None]
+    def __init__(self, members: nn.ModuleList, folds: Folds, recipe: DescentRecipe, forward: Forward) -> None:
+        self._members, self._forward, self._offset = members.train(), forward, folds.table.constant_outputs[..., None]
         trainable = [
             [part for part in member.parameters() if part.requires_grad and part.numel()] for member in members
         ]
@@ -66,8 +78,7 @@ class _ModuleTrainee:
             self.best = deepcopy(self._members.state_dict())
 
     def _outputs(self, inputs: Tensor) -> Tensor:
-        rows = (given.T.clone(memory_format=torch.contiguous_format) for given in inputs)
-        return torch.stack([member(read).T for member, read in zip(self._members, rows, strict=True)]) + self._offset
+        return self._forward(self._members, inputs) + self._offset
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:

@@ -24,17 +24,26 @@ _LEAST_KEPT_BATCHES = 30  # the rows that fill up the last batch count twice, wh
 class RowTable:
     """A head's rows on the device, stored row by row so that drawing one touches one place in memory."""
 
-    def __init__(self, pieces: Iterable[Rows], length: int, device: torch.device, folds: int, seen: float = 0) -> None:
+    def __init__(
+        self,
+        pieces: Iterable[Rows],
+        length: int,
+        device: torch.device,
+        folds: int,
+        seen: float = 0,
+        exact: bool = False,
+    ) -> None:
         """`pieces` hold `length` rows in all. They are copied one at a time, to spare memory.
 
         seen: the share of them, the first, that an earlier model was trained on. Those cannot judge its successor.
+        exact: the inputs are never rounded to spare memory.
         """
         self.fold, self.folds, start = np.empty(length, np.int8), folds, 0
         for rows in pieces:
             inputs, outcomes = torch.from_numpy(rows.inputs).T, torch.from_numpy(rows.outcomes()).T
             if not start:
                 self._contrast = rows.contrast
-                dtype = torch.float32 if length * len(rows.inputs) <= _MOST_EXACT_INPUTS else torch.float16
+                dtype = torch.float32 if exact or length * len(rows.inputs) <= _MOST_EXACT_INPUTS else torch.float16
                 self._inputs = torch.empty(length, inputs.shape[1], dtype=dtype, device=device)
                 self._outcomes, self._columns = torch.empty(length, outcomes.shape[1], device=device), len(rows.counts)
             part, start = slice(start, start + len(rows)), start + len(rows)

@@ -101,16 +101,7 @@ class MarketStream(Stream):
 
     def predict(self, time: float, covariates: Values = None) -> np.ndarray:
         """The probability of each class, were an order to come at `time`. After raw messages it needs no covariates."""
-        if not self._raw and (covariates is not None or not self.covariates or self._refusal):
-            return Stream.predict(self, time, covariates)
-        time, shares, state = self._checked(time), np.empty(self._classes), self._state
-        time, orders, known = self._look(time)
-        if orders:  # which count only if no fill or quote comes before this time
-            self._ahead[:], state = self._states, self._ahead[0]
-            self._add_orders(self._ahead, orders, self._instant.time)
-        if covariates is not None:
-            self._set_covariates(covariates)
-        values = self._covariates_now(time, known) if covariates is None else self._covariates
+        (time, state, values), shares = self._present(time, covariates), np.empty(self._classes)
         self._read(state, time, values, shares)
         return shares
 
@@ -130,6 +121,17 @@ class MarketStream(Stream):
         if self._raw:
             raise DataError(_MIXED)
         self._add_event(time, type, mark, covariates, outcomes)
+
+    def _present(self, time: float, covariates: Values) -> tuple[float, np.ndarray, np.ndarray]:
+        if not self._raw and (covariates is not None or not self.covariates or self._refusal):
+            return Stream._present(self, time, covariates)
+        (time, orders, known), state = self._look(self._checked(time)), self._state
+        if orders:  # which count only if no fill or quote comes before this time
+            self._ahead[:], state = self._states, self._ahead[0]
+            self._add_orders(self._ahead, orders, self._instant.time)
+        if covariates is not None:
+            self._set_covariates(covariates)
+        return time, state, self._covariates_now(time, known) if covariates is None else self._covariates
 
     def _rules(self) -> Rules:
         opens, closes = round(self.terms.opens * SECOND), round(self.terms.closes * SECOND)

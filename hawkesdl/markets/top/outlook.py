@@ -58,7 +58,7 @@ class BookOutlook:
     _prices: list[dict] = field(default_factory=list)
     _changes: list[tuple[Label, float, float, float, float]] = field(default_factory=list)
 
-    def watch(self, sampler: Sampler) -> BookWatch:
+    def watch(self, sampler: Sampler, origin: float) -> BookWatch:
         books = cast(Books, sampler.process)
         return BookWatch(books.opening, self.law.tick, sampler.start + self.horizons, len(books.books), sampler.rng)
 

@@ -36,11 +36,16 @@ def scoring_graph(step: Step, classes: Classes, dtype: Any, identity: str, clock
     scope, outputs = Scope(), dict[str, tuple[str, Any, Shape]]()
     covariates = _table_input(scope, "covariates", dtype, step.reads.covariates)
     if _has_past(step):
-        state, *features = _follow(scope, step, 1 + zlib.crc32(f"{__version__} {identity}".encode()), clock, covariates)
+        seal = 1 + zlib.crc32(f"{__version__} {identity}".encode())
+        times, codes = _column_input(scope, "times", float), _column_input(scope, "classes", np.int64)
+        state, *features = _follow(scope, step, seal, clock, times, codes, covariates)
         outputs["next_state"] = scope.node("Squeeze", state.name, [0]), float, [state.width]
-        (probabilities,) = write(scope, partial(_probabilities, step), covariates, *features)
+        probabilities, *summary = write(scope, partial(_answers, step), covariates, codes, *features)
     else:
-        (probabilities,) = write(scope, partial(_without_past, step), covariates)
+        codes = _column_input(scope, "classes", np.int64) if step.outputs else Value("", np.dtype(np.int64), 0)
+        probabilities, *summary = write(scope, partial(_without_past, step), covariates, codes)
+    if summary:
+        outputs["outputs"] = summary[0].name, float, [_ROWS, len(step.outputs)]
     shape = [_ROWS if covariates.width or outputs else 1, len(classes)]
     model = helper.make_model(
         scope.graph({"probabilities": (probabilities.name, dtype, shape)} | outputs),
@@ -75,22 +80,31 @@ def _column_input(scope: Scope, name: str, dtype: Any) -> Value:
     return Value(scope.node("Unsqueeze", scope.input(name, dtype, _ROWS), [1]), np.dtype(dtype), 1)
 
 
-def _without_past(step: Step, covariates: Any) -> list[Any]:
+def _without_past(step: Step, covariates: Any, code: Any) -> list[Any]:
     sound = _sound(step.reads.covariates, covariates)
     if covariates.dtype == float and covariates.size:
         sound = sound & _has_float64(sound)
-    return _probabilities(step, covariates, sound, np.zeros(1), np.empty(0))
+    if step.outputs:
+        sound = sound & (code >= _NO_EVENT) & (code < len(step.reads.classes))
+    return _answers(step, covariates, code, sound, np.zeros(1), np.empty(0))
 
 
-def _probabilities(step: Step, covariates: Any, sound: Any, time: Any, past: Any) -> list[Any]:
-    shares = step.read(refilled(step.first_state.whole, past), time, covariates).shares
-    return [np.where(sound, shares, np.nan).astype(covariates.dtype)]
+def _answers(step: Step, covariates: Any, code: Any, sound: Any, time: Any, flat_past: Any) -> list[Any]:
+    """The probabilities, and then any outputs. Those of a row with no event are for an unknown class."""
+    past, reads = refilled(step.first_state.whole, flat_past), step.reads
+    probabilities = np.where(sound, step.read(past, time, covariates).shares, np.nan).astype(covariates.dtype)
+    if not step.outputs:
+        return [probabilities]
+    code = np.where(code == _NO_EVENT, len(reads.codes_among(reads.classes)) - 1, code)[0]
+    outputs = step.summarise(past, Event(time, code, covariates, np.full(len(reads.outcomes), np.nan)))
+    return [probabilities, np.where(sound, outputs, np.nan)]
 
 
-def _follow(scope: Scope, step: Step, seal: int, clock: FeedClock, covariates: Value) -> list[Value]:
+def _follow(
+    scope: Scope, step: Step, seal: int, clock: FeedClock, times: Value, codes: Value, covariates: Value
+) -> list[Value]:
     """The state after the rows and, for each row, whether it is sound, its time, and the past that it sees."""
     reads, start = step.reads, np.append(seal, flattened(step.first_state))
-    times, codes = _column_input(scope, "times", float), _column_input(scope, "classes", np.int64)
     outcomes = _table_input(scope, "outcomes", float, reads.outcomes)
     given = Value(scope.node("Unsqueeze", scope.input("state", float, len(start)), [0]), np.dtype(float), len(start))
 
@@ -158,6 +172,8 @@ def _metadata(step: Step, classes: Classes, clock: FeedClock) -> dict[str, str]:
             "classes": _listed(reads.classes.names),
             "outcomes": _listed(column.name for column in reads.outcomes),
         }
+    if step.outputs:
+        metadata |= {"classes": _listed(reads.classes.names), "outputs": _listed(step.outputs)}
     if clock.origin:
         metadata["time_origin"] = str(clock.origin)
     return metadata

@@ -20,6 +20,7 @@ class Column:
     """levels: of a category, which is held as its position. One past the last stands for any unknown level.
 
     low, high: the range of a number. optional: it was missing in some training events.
+    late: an outcome that is known only after its event, and so never joins the past.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Column:
     low: float = -_LARGEST
     high: float = _LARGEST
     optional: bool = False
+    late: bool = False
 
     def encode(self, values: pd.Series) -> np.ndarray:
         if self.levels:

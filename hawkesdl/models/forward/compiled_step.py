@@ -29,15 +29,20 @@ class Layout(NamedTuple):
     code: int
     covariates: int
     outcomes: int
+    uniforms: int
     bound: int
     rate: int
     shares: int
     next_state: int
+    outputs: int  # the outcomes of a step that draws, and otherwise their summary
     after_prepare: int
     after_bound: int
     after_rate: int
     after_shares: int
     after_update: int
+    after_outputs: int
+    uniform_count: int
+    output_count: int
     state_size: int
     classes: int
     unknown_code: int
@@ -67,9 +72,9 @@ class CompiledStep(threading.local):
         probes: its bound is probed, even if one could be derived.
         """
         table, reads = Table(), step.reads
-        sizes = 1, 1, 1, len(reads.covariates), len(reads.outcomes)
+        sizes = 1, 1, 1, len(reads.covariates), len(reads.outcomes), step.uniforms
         given = [Traced.given(table, example) for example in (flattened(step.first_state), *map(np.zeros, sizes))]
-        state, (time, end, code, covariates, outcomes) = refilled(step.first_state, given[0]), given[1:]
+        state, (time, end, code, covariates, outcomes, uniforms) = refilled(step.first_state, given[0]), given[1:]
 
         answer = step.read(state.whole if draws else step.visible(state, time), time, covariates)
         if answer.rate.size != 1 or answer.sizes.ndim != 1 or len(answer.sizes) > len(reads.classes):
@@ -78,12 +83,18 @@ class CompiledStep(threading.local):
         probes = draws and (probes or not can_be_bounded(rate, time))
         if draws:
             rate, bound = _rate_and_bound(step, rate, state.latest, time, end, probes)
-        after = flattened(step.advanced(state, Event(time, code[0].typed(np.intp), covariates, outcomes), may_tie))
-        results = [slots_of(table, result) for result in (bound, rate, answer.sizes if draws else answer.shares, after)]
+        event = Event(time, code[0].typed(np.intp), covariates, outcomes)
+        after, seen = (
+            flattened(step.advanced(state, event, may_tie)),
+            step.visible(state, time) if may_tie else state.whole,
+        )
+        outputs = step.draw(seen, event, uniforms) if draws else step.summarise(seen, event)
+        shares = answer.sizes if draws else answer.shares
+        results = [slots_of(table, result) for result in (bound, rate, shares, after, outputs)]
 
-        of_bound, of_rate, of_shares, of_update = map(table.needed_for, results)
+        of_bound, of_rate, of_shares, of_update, of_outputs = map(table.needed_for, results)
         steady = (of_bound | of_rate) - table.affected_by(np.append(time.slots, end.slots))
-        sections = [of_bound - steady, of_rate - steady, of_shares - of_rate - steady, of_update]
+        sections = [of_bound - steady, of_rate - steady, of_shares - of_rate - steady, of_update, of_outputs]
         assembler = Assembler(table)
         addresses = [assembler.place(inputs.slots) for inputs in given]
         assembler.compute(steady)
@@ -94,7 +105,8 @@ class CompiledStep(threading.local):
         addresses = [address + assembler.size for address in addresses]
         unknown_code = len(reads.codes_among(reads.classes)) - 1
         scale = float(step.shortest_scale) if probes else np.inf
-        layout = Layout._make([*addresses, *ends, len(after), len(answer.sizes), unknown_code, scale])
+        counts = step.uniforms, len(outputs), len(after), len(answer.sizes)
+        layout = Layout._make([*addresses, *ends, *counts, unknown_code, scale])
         for reason in table.untraced:
             notify(f"The model uses {reason}, which cannot be traced. That part runs in torch, and is much slower.")
         return cls(assembler.finish(), layout, assembler.functions)

@@ -17,7 +17,10 @@ _CAPACITY = 1 << 21  # leaves room for a crowded tick. Memory that is never writ
 
 
 class Draws(NamedTuple):
-    """rows: of the covariates ahead. picks: from the pool of outcomes. waiting_*: room for events still to come."""
+    """rows: of the covariates ahead. picks: from the pool of outcomes. waiting_*: room for events still to come.
+
+    outcomes: each event's in turn, where a step draws them itself.
+    """
 
     paths: np.ndarray
     times: np.ndarray
@@ -26,20 +29,22 @@ class Draws(NamedTuple):
     picks: np.ndarray
     waiting_times: np.ndarray
     waiting_codes: np.ndarray
+    outcomes: np.ndarray
 
 
 class _ThreadDraws(threading.local):
     """One for each thread, since fresh memory costs more than a short draw."""
 
     def __init__(self) -> None:
-        self.draws = Draws._make(np.empty(_CAPACITY, float if "times" in name else np.intp) for name in Draws._fields)
+        columns = (np.empty(_CAPACITY, float if "times" in name else np.intp) for name in Draws._fields[:-1])
+        self.draws = Draws._make([*columns, np.empty(4 * _CAPACITY)])
 
 
 _OF_THREAD = _ThreadDraws()
 
 
-def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *model: Any) -> Events:
-    """Run a loop that writes events into `Draws`, and returns their number."""
+def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *model: Any, pooled: bool = True) -> Events:
+    """Run a loop that writes events into `Draws`, and returns their number. pooled: it only picks their outcomes."""
     draws = _OF_THREAD.draws
     count = loop(*model, paths, draws, rng)
     if count == BROKEN:
@@ -52,6 +57,8 @@ def drawn(loop: Callable[..., int], paths: Paths, rng: np.random.Generator, *mod
         raise SimulationError(f"The model explodes: it drew over {_CAPACITY - BATCH:,} events at once.")
     covariates = paths.ahead.values.take(draws.rows[:count], 0)
     outcomes = paths.pool.values.take(draws.picks[:count], 0)
+    if not pooled:
+        outcomes = draws.outcomes[: outcomes.size].reshape(outcomes.shape).copy()
     path_numbers, times, codes = (column[:count].copy() for column in (draws.paths, draws.times, draws.codes))
     return Events(path_numbers, times, codes, covariates, outcomes)
 

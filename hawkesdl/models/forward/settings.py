@@ -32,6 +32,9 @@ class ForecastSettings(Settings):
     next_events: int = Field(
         1, ge=1, le=1000, description="How many of the next events get a forecast of their wait and type."
     )
+    above: dict[str, tuple[float, ...]] = Field(
+        {}, description="For an amount, sizes whose chance of being exceeded is wanted. Default: inferred."
+    )
     covariates: Literal["auto", "given", "modelled", "held"] = Field(
         "auto",
         description="Where the covariates' future comes from.",

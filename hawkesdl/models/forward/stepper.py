@@ -8,7 +8,7 @@ from hawkesdl.compiled import Held, compiled
 from hawkesdl.models.forward.compiled_step import CompiledStep, Machine, run
 from hawkesdl.models.forward.draws import drawn
 from hawkesdl.models.forward.interface import Events, Paths
-from hawkesdl.models.forward.thinning import MOST_EXCESS, add_event, copy, thin
+from hawkesdl.models.forward.thinning import MOST_EXCESS, add_event, copy, thin, write_outputs
 from hawkesdl.models.step import Step
 from hawkesdl.models.tracing.nested import flattened
 
@@ -28,6 +28,16 @@ class TracedStepper:
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
         return self._read(self._following.machine, state, time, covariates, shares)
 
+    def summarise(self, state: np.ndarray, events: Events, rows: np.ndarray, count: int) -> np.ndarray:
+        """The step's outputs at events that follow `state`, which stays as it is. Each path's events lie together.
+
+        rows: where among the `count` rows of the result each event's outputs go, or -1.
+        """
+        following = self._following
+        outputs = np.empty((count, following.layout.output_count))
+        following.checked(_summarise)(following.machine, state, tuple(events), rows, outputs)
+        return outputs
+
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         may_tie, probes = paths.clock.tick > 0, bool(self.step.may_probe and paths.excess[0] >= MOST_EXCESS)
         with self._lock:
@@ -35,7 +45,7 @@ class TracedStepper:
                 self._drawing[may_tie, probes] = CompiledStep.of(self.step, draws=True, may_tie=may_tie, probes=probes)
         step = self._drawing[may_tie, probes]
         excess = paths.excess if self.step.may_probe and not probes else np.zeros(1)
-        return drawn(step.checked(thin), paths, rng, step.machine, excess)
+        return drawn(step.checked(thin), paths, rng, step.machine, excess, pooled=not self.step.uniforms)
 
 
 @compiled
@@ -48,6 +58,23 @@ def _read(held: Held[Machine], state: np.ndarray, time: float, covariates: np.nd
     run(machine, 0, at.after_shares)
     copy(memory[at.shares : at.shares + len(shares)], shares)
     return memory[at.rate]
+
+
+@compiled
+def _summarise(
+    held: Held[Machine], first: np.ndarray, events: tuple[np.ndarray, ...], rows: np.ndarray, outputs: np.ndarray
+) -> None:
+    machine, (paths, times, codes, covariates, outcomes) = held.value, events
+    memory, at = machine.program.memory, machine.layout
+    state = memory[at.state : at.state + len(first)]
+    for event in range(len(times)):
+        if event == 0 or paths[event] != paths[event - 1]:
+            copy(first, state)
+        copy(covariates[event], memory[at.covariates :])
+        if rows[event] >= 0:
+            write_outputs(machine, times[event], codes[event], outcomes[event], outputs[rows[event]])
+        if event + 1 < len(times):
+            add_event(machine, times[event], codes[event], outcomes[event], state)
 
 
 @compiled

@@ -7,18 +7,19 @@ import struct
 from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.compiled import compiled
-from hawkesdl.errors import DataError, suggestion
+from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.reading.feed_clock import FeedClock, is_bare_number
 from hawkesdl.events.reading.stated_unit import LEAST_EVENTS, StatedUnit
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.models.forward.columns import label_of
 from hawkesdl.models.forward.interface import Events
+from hawkesdl.models.forward.stepper import TracedStepper
 from hawkesdl.models.joint import JointModel
 from hawkesdl.notices import notify
 from hawkesdl.version import __version__
@@ -32,6 +33,7 @@ class Stream:
     """What `Fit.stream` returns. An event costs the same however many came before. Use it from one thread at a time.
 
     covariates: those that `predict` takes, in order. columns: what it gives. outcomes: those that `update` takes.
+    outputs: what `predict_outcomes` gives.
     """
 
     def __init__(self, joint: JointModel, identity: str, clock: FeedClock) -> None:
@@ -40,6 +42,8 @@ class Stream:
         self.covariates = tuple(column.name for column in reads.covariates)
         self.outcomes = tuple(column.name for column in reads.outcomes)
         self.columns = tuple(f"p_{name}" for name in model.classes.names)
+        self.outputs = tuple(name for head in joint.heads for name in head.outputs)
+        self._stepper = cast(TracedStepper, stepper)
         self.time, self._predicted_at = -math.inf, math.nan
         self._anew, self._clock = partial(type(self), joint, identity, clock), clock
         self._identity = hashlib.sha256(f"{__version__} {identity}".encode()).digest()
@@ -49,7 +53,7 @@ class Stream:
         covariates, outcomes = np.zeros((1, len(self.covariates))), np.ones((1, len(self.outcomes)))
         self._event = Events(np.zeros(1, np.intp), np.zeros(1), np.zeros(1, np.intp), covariates, outcomes)
         self._covariates, self._outcomes = covariates[0], outcomes[0]
-        self._left_out, self._first_number, self._numbers = set[str](), math.nan, 0
+        self._left_out, self._first_number, self._numbers = {c.name for c in reads.outcomes if c.late}, math.nan, 0
         # The quick way in, for covariates that are all finite numbers.
         self._numeric = len(self.covariates) > 1 and not any(column.levels for column in reads.covariates)
         self._named = itemgetter(*self.covariates or [""])
@@ -63,6 +67,18 @@ class Stream:
         self._predicted_at = time
         self._read(self._state, time, self._covariates, shares)
         return shares
+
+    def predict_outcomes(
+        self, time: float, covariates: Values = None, type: object = None, mark: object = None
+    ) -> dict[str, float]:
+        """What the modelled outcomes would be, were an event of this type and mark, or of any, to come at `time`."""
+        if not self.outputs:
+            raise ConfigError("This fit models no outcome. Fit it with --amount.")
+        code = -1 if type is None else self._code_of(type, mark, mark_needed=False)
+        time, state, values = self._present(time, covariates)
+        self._event.times[0], self._event.codes[0] = time, code
+        outputs = self._stepper.summarise(state, self._event._replace(covariates=values[None]), self._event.paths, 1)
+        return dict(zip(self.outputs, outputs[0].tolist(), strict=True))
 
     def update(
         self, time: float, type: object, mark: object = None, covariates: Values = None, **outcomes: Any
@@ -93,12 +109,21 @@ class Stream:
 
     __setstate__ = restore
 
+    def _present(self, time: float, covariates: Values) -> tuple[float, np.ndarray, np.ndarray]:
+        """The time in seconds, and the state and the covariates that an event would meet then."""
+        time = self._checked(time)
+        self._set_covariates(covariates)
+        self._predicted_at = time
+        return time, self._state, self._covariates
+
     def _warm_up(self) -> None:
         """Load the compiled loops now, and not at the feed's first event."""
         scratch = self._states.copy()
         self._read(scratch[0], 0.0, self._covariates, np.empty(self._classes))
         self._update(scratch, self._event)
         _all_finite(self._covariates)
+        if self.outputs:
+            self._stepper.summarise(scratch[0], self._event, self._event.paths, 1)
 
     def _add_event(self, time: float, type: object, mark: object, covariates: Values, outcomes: dict[str, Any]) -> None:
         if self._clock.stated_unit and is_bare_number(time):
@@ -182,12 +207,14 @@ class Stream:
             )
         return values
 
-    def _code_of(self, label: object, mark: object) -> int:
+    def _code_of(self, label: object, mark: object, mark_needed: bool = True) -> int:
         """For labels that are spelt otherwise, such as 1.0 for 1, and for a mark that the model does not read."""
         classes = self._reads.classes
         kind, mark_label = label_of(label), label_of(mark)
         if kind not in map(str, classes.types):
             raise DataError(f"The model knows no type {label!r}. {suggestion(label, classes.types)}")
+        if mark is None and classes.marks and not mark_needed:
+            return len(classes) + list(map(str, classes.types)).index(kind)
         if (code := self._codes.get((kind, mark_label if classes.marks else "None"))) is None:
             marks = [known for (other, known) in self._codes if other == kind]
             raise DataError(f"The model knows no mark {mark!r} of the type {label!r}. {suggestion(mark, marks)}")

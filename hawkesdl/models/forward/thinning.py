@@ -77,8 +77,18 @@ def thin(held: Held[Machine], excess: np.ndarray, paths: Paths, draws: Draws, rn
                     if clock.tick:
                         waited += rng.standard_exponential() / rate
                 now = time
-            for event in range(earlier, earlier if paths.provisional else count):
-                add_event(machine, now, draws.codes[event], pool.values[draws.picks[event]], state)
+            for event in range(earlier, count):
+                outcomes = pool.values[draws.picks[event]]
+                if at.uniform_count:
+                    if (event + 1) * len(outcomes) > len(draws.outcomes):
+                        return CROWDED
+                    for index in range(at.uniform_count):
+                        memory[at.uniforms + index] = rng.random()
+                    drawn = draws.outcomes[event * len(outcomes) : (event + 1) * len(outcomes)]
+                    write_outputs(machine, now, draws.codes[event], outcomes, drawn)
+                    outcomes = drawn
+                if not paths.provisional:
+                    add_event(machine, now, draws.codes[event], outcomes, state)
             fresh = count > earlier
             if fresh and paths.singly:
                 break
@@ -124,6 +134,16 @@ def add_event(machine: Machine, time: float, code: int, outcomes: np.ndarray, st
     following = memory[at.next_state :]
     for index in range(len(state)):
         state[index] = 0.0 if abs(following[index]) < _NEGLIGIBLE else following[index]
+
+
+@small_part
+def write_outputs(machine: Machine, time: float, code: int, outcomes: np.ndarray, target: np.ndarray) -> None:
+    """Those of an event whose state and covariates are in memory."""
+    memory, at = machine.program.memory, machine.layout
+    memory[at.time], memory[at.code] = time, code if code >= 0 else at.unknown_code
+    copy(outcomes, memory[at.outcomes :])
+    run(machine, at.after_update, at.after_outputs)
+    copy(memory[at.outputs : at.outputs + len(target)], target)
 
 
 @small_part

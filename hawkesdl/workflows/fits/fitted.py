@@ -27,8 +27,8 @@ from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.domain import Domain
 from hawkesdl.models.interface import FittedModel, covariates_of
 from hawkesdl.models.intervals import Intervals
-from hawkesdl.models.joint import JointModel
-from hawkesdl.models.predictions import predictions, wait_predictions
+from hawkesdl.models.joint import HEADS_FOLDER, JointModel
+from hawkesdl.models.predictions import outcome_predictions, predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.settings import AUTO, LearnerChoice, ModelSettings
 from hawkesdl.notices import notify
@@ -146,6 +146,7 @@ class Fit:
 
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        A fit with amounts adds their mean and quantiles, given the row's class, such as `outcome_size_mean`.
         `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
         """
         table = pd.concat(self.predict_in_chunks(data, waits=waits), ignore_index=True)
@@ -156,7 +157,7 @@ class Fit:
         wanted = covariates_of(self.model)
         self.domain.check_alike(facts_of(data))
         for rows in open_rows(data, self.reading, wanted):
-            if self.model.history is not None or self.config.model.of_intensities:
+            if self.model.history is not None or self.config.model.of_intensities or self._heads_have_past:
                 self.check_unit(data, rows, self.config)
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
 
@@ -175,6 +176,10 @@ class Fit:
                 "the events themselves in place of their `frame`, or make the column of times timedeltas."
             )
 
+    @property
+    def _heads_have_past(self) -> bool:
+        return any(head.has_past for head in self.joint.heads)
+
     def _announce_unit(self, reader: str) -> None:
         if unit := self.feed_clock.stated_unit:
             notify(f"The table's times were in {unit.name}, but {reader} takes seconds.")
@@ -182,7 +187,7 @@ class Fit:
     def _predict(self, rows: pd.DataFrame, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading
         lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
-        if lacks_history or waits:
+        if lacks_history or waits or (self._heads_have_past and "time" in rows):
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
             rows = rows_on_clock(rows, reading.tick or 0, origin)
         if self.model.history is not None and lacks_history:
@@ -190,6 +195,8 @@ class Fit:
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
         table = predictions(self.model, rows)
+        for head in self.joint.heads:
+            table = table.join(outcome_predictions(head, rows))
         if waits:
             table = table.join(wait_predictions(self.model, rows, reading.tick or 0))
         if self.intervals is not None:
@@ -199,7 +206,7 @@ class Fit:
     def stream(self) -> "Stream":
         """The model for one window of a live feed, with no past yet."""
         losses = self.curves["training_loss"].tolist()
-        facts = self.model.summary(), self.origin["class_counts"], self.origin["seeds"], losses
+        facts = self.joint.summary(), self.origin["class_counts"], self.origin["seeds"], losses
         self._announce_unit("a stream")
         return self.domain.stream(self.joint, format_json(facts), self.feed_clock)
 
@@ -296,6 +303,8 @@ def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice |
         # A run from before this setting was trained with 038 read as 38.
         config = config.changed({"table.labels": dict.fromkeys((*LABELS, *covariates_of(model)), "number")})
     memory = SavedMemory(run, model, load_model)
+    for name in (name for name in run.record["files"] if name.startswith(f"{HEADS_FOLDER}/")):
+        run.file(name)  # checks it
     joint = load_joint(model, run.path)
     fitted = Fit(joint, config, run.recorded_metrics, origin, truth_of(run), memory, run, SourceFit.of(run))
     return fitted if "metrics" in run.record else replace(fitted, metrics=fitted.metrics | _recovered_metrics(fitted))

@@ -41,6 +41,7 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         bounds=intervals.bounds if intervals else None,
         breakdowns=domain.breakdowns(),
         separation=domain.separation(),
+        heads=fitted.joint.heads,
     )
     measured = assess(trial, figures)
     if intervals is not None:

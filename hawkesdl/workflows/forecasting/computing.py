@@ -22,6 +22,7 @@ from hawkesdl.workflows.forecasting.drawing import Drawing, check_size
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
 from hawkesdl.workflows.forecasting.forecast_tables import ALL, CountSeries, forecast_tables, negative_binomial_forecast
 from hawkesdl.workflows.forecasting.origins import Origins, observations
+from hawkesdl.workflows.forecasting.outcome_outlook import OutcomeOutlook, table_name
 from hawkesdl.workflows.forecasting.views import fan_table, fan_tally, recent_rates, shown_origin
 from hawkesdl.workflows.specifying.problem import specification_of
 
@@ -44,6 +45,8 @@ def compute_forecast(
     shown = shown_origin(windows, horizons[-1])
     fan = fan_tally(drawing, shown)
     outlook = dynamics.loop.outlook(dynamics.law, horizons) if dynamics.loop else None
+    if heads := () if dynamics.loop else fitted.joint.heads:
+        outlook = OutcomeOutlook(heads, dynamics.stepper.reads, horizons, settings)
     watching = replace(drawing, outlook=outlook, fan=fan)
     tables = forecast_tables(watching, windows, CountSeries(dynamics.stepper.reads, horizons, sums, config.seed))
     tables["fan"] = fan_table(fan, dynamics.stepper.reads)
@@ -61,6 +64,8 @@ def compute_forecast(
         "time_origin": fitted.origin["facts"].get("time_origin"),
         **fitted.domain.flags(),
     }
+    if heads:
+        metrics["outcome_tables"] = list(dict.fromkeys(map(table_name, heads)))
     if settings.every and tables["forecast"]["observed"].notna().any():
         forecasts = {"model": tables["forecast"]} | _rivals(fitted, config, drawing, windows, sources)
         scores = score_table(forecasts, sources[0].observed.shared_calendar)

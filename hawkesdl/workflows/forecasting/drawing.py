@@ -117,7 +117,7 @@ class Drawing:
             tallies.append(self.fan)
         kept = EventLog(past.events.take(slice(0)))
         waits, first_types = np.full((paths, self.ranks), np.inf), np.full((paths, self.ranks), -1)
-        watch = self.outlook and self.outlook.watch(sampler)
+        watch = self.outlook and self.outlook.watch(sampler, origin)
         for events in sampler.advance(origin + self.horizons[-1]):
             if given_up.is_set():
                 break

@@ -1,6 +1,6 @@
 """All that runs a fit forward: its stepper, the law of its covariates, and outcomes to draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,8 +42,8 @@ class Dynamics:
         check_knows_time(fitted)
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
-        stepper, loop = fitted.joint.stepper(), fitted.domain.closed_loop()
-        stepper = loop.stepper(stepper) if loop else stepper
+        loop = fitted.domain.closed_loop()
+        stepper = loop.stepper(replace(fitted.joint, heads=()).stepper()) if loop else fitted.joint.stepper()
         radius = fitted.model.summary().get("spectral_radius", 0)
         return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, loop, radius)
 

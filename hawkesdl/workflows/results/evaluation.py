@@ -8,6 +8,7 @@ import pandas as pd
 from hawkesdl.config.tree import Config
 from hawkesdl.models.domain import Domain
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, Table, drawing, facts, grid
+from hawkesdl.scores.outcomes import OUTCOME_CALIBRATION
 from hawkesdl.scores.probabilities import class_label
 from hawkesdl.scores.suite import CALIBRATION, RATES
 from hawkesdl.scores.trial import ScoringSet
@@ -83,6 +84,7 @@ def evaluation_page(evaluation: Evaluation) -> Page:
             ),
             Section("Calibration", _calibration(evaluation)),
             Section("When events come", _timing(evaluation)),
+            Section("Outcomes", _outcomes(evaluation)),
             Section("Against the truth", _truth(evaluation)),
         ],
         _warnings(metrics, evaluation.domain),
@@ -189,6 +191,18 @@ def _timing(evaluation: Evaluation) -> list[Block]:
     for name, (function, title) in _TIMING_FIGURES.items():
         blocks += _picture(evaluation, name, function, title)
     return blocks
+
+
+def _outcomes(evaluation: Evaluation) -> list[Block]:
+    prefixes = tuple(f"{kind}_" for kind in evaluation.metrics.get("outcome_kinds", ()))
+    if not (scores := {name: value for name, value in evaluation.metrics.items() if name.startswith(prefixes)}):
+        return []
+    caption = "The bars are level if each value is as likely to fall in any part of its predicted distribution."
+    title = "Calibration of the outcomes"
+    return [
+        facts(scores),
+        *_picture(evaluation, OUTCOME_CALIBRATION, "frequencies.ranks_figure", title, caption=caption),
+    ]
 
 
 def _truth(evaluation: Evaluation) -> list[Block]:

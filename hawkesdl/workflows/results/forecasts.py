@@ -63,6 +63,9 @@ def forecast_page(result: Forecast) -> Page:
         sections.insert(
             1, Section(title, [grid(_at_shown(table, metrics).drop(columns=["window", "origin"]), caption)])
         )
+    for name in metrics.get("outcome_tables", ()):
+        table = _at_shown(tables[name], metrics).drop(columns=["window", "origin"]).dropna(axis=1, how="all")
+        sections.insert(1, Section(name.capitalize(), [grid(table)]))
     if "backtest" in tables:
         headlines = _backtest_headlines(tables["backtest"])
         sections.insert(0, _backtest(tables))

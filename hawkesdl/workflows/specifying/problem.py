@@ -25,6 +25,7 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
+from hawkesdl.workflows.specifying.modelled_outcomes import with_modelled_outcomes
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
 
 
@@ -75,7 +76,13 @@ class Problem:
         model, weights = self.specification.model, self.specification.weights
         if asked.outcomes is None and model.outcomes:
             notify(f"Reading these outcomes of earlier events, assumed known at once: {', '.join(model.outcomes)}.")
-        outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX))
+        modelled = [name for _, names in model.outcome_heads for name in names]
+        for name in (name for name in modelled if name not in model.known_after):
+            notify(
+                f"Earlier values of {name} are not read, as it may be known only after its event. If it is known at "
+                f"once, add --set model.known_after.{name}=0."
+            )
+        outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX) and name not in modelled)
         unread = ", ".join(name for name in outcomes if name not in (*(model.outcomes or ()), *weights))
         if not unread or asked.outcomes is not None:
             return
@@ -93,7 +100,7 @@ class Problem:
         return ", ".join(shown) or "none"
 
 
-_SETTLED = ("method", "learner", "type_covariates", "mark_covariates", "outcomes")
+_SETTLED = ("method", "learner", "type_covariates", "mark_covariates", "outcomes", "known_after")
 
 
 def specify_source(
@@ -136,6 +143,7 @@ def with_usable_method(asked: ModelSettings) -> ModelSettings:
 
 def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     """The time scales of any history follow the events before `cut` alone."""
+    config = with_modelled_outcomes(dataset, config)
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
     if model.learner == AUTO:
         model = model.model_copy(update={"learner": USUAL})
@@ -153,6 +161,7 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
 
             history = HistorySettings(enabled=False)
             outcomes = outcomes_to_read(before(dataset, cut), model.outcomes, config.history.weights)
+            outcomes = tuple(name for name in outcomes if not model.known_after.get(name))
             model = model.model_copy(update={"outcomes": outcomes})
             model = without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)

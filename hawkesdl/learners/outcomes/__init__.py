@@ -1,0 +1,1 @@
+"""Heads of outcomes, which are fitted after any learner."""
