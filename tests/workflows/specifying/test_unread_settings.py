@@ -30,6 +30,8 @@ OTHER_VALUES = {
     "model.mark_covariates": ["x"],
     "model.ignored_columns": ["y"],
     "model.outcomes": ["outcome_load"],
+    "model.amounts": ["outcome_load"],
+    "model.known_after": {"outcome_load": 30},
     "model.baseline": "constant",
     "model.period": 40,
     "model.decay": 0.3,
@@ -86,6 +88,8 @@ def setting_for(learner, key):
         settings["model.method"] = "likelihood"
     if key == "model.period":
         settings["model.baseline"] = "periodic"
+    if key == "model.known_after":
+        settings["model.amounts"] = ("outcome_load",)
     if key.startswith("history."):
         settings["history.enabled"] = True
     return settings
