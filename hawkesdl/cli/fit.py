@@ -34,7 +34,8 @@ def fit(
         str | None,
         Option(
             metavar="SHARE|DATE",
-            help="The share of events to hold out, or their first date. [default: 0.2, or 0 on a simulation]",
+            help="The share of events to hold out, or their first date. "
+            "[default: 0.2, or 0 on a simulation or a small cohort]",
         ),
     ] = None,
     start: Annotated[str | None, Option("--from", metavar="FIT", help="Continue training an earlier fit.")] = None,

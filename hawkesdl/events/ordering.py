@@ -8,6 +8,8 @@ import pandas as pd
 
 Order = Literal["oldest first", "newest first", "unsorted"]
 
+_SORTED = 3  # standard errors by which neighbours are more alike than chance
+
 
 def window_codes(rows: pd.DataFrame) -> tuple[np.ndarray | None, list]:
     """Each row's position among the window labels, and those labels. No positions where there is no `window`."""
@@ -28,6 +30,17 @@ def window_order(labels: list, starts: np.ndarray, ends: np.ndarray) -> np.ndarr
         return np.lexsort((ends, starts))
     keys = [label if isinstance(label, int) else re.sub(r"\d+", lambda n: n[0].zfill(20), label) for label in labels]
     return np.argsort(keys, kind="stable")
+
+
+def mixed_order(labels: pd.Series, covariates: pd.DataFrame, order: np.ndarray) -> np.ndarray:
+    """`order`, unless it groups the subjects by a covariate, so that the last would all be of one arm or clinic."""
+    for _, values in covariates.take(order).items():
+        groups = values > values.mean() if values.dtype.kind in "iuf" else values
+        codes = pd.factorize(groups, use_na_sentinel=False)[0]
+        chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
+        if np.mean(np.diff(codes) == 0) - chance > _SORTED * np.sqrt(chance * (1 - chance) / len(codes)):
+            return np.argsort(pd.util.hash_array(labels.astype("str").to_numpy(object)), kind="stable")
+    return order
 
 
 def feed_order(

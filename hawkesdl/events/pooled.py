@@ -11,7 +11,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import DAY
 from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.split import HeldOut, before, window_dates
-from hawkesdl.events.table import HELD_OUT, SOURCE, SOURCES, EventTable, Observed
+from hawkesdl.events.table import HELD_OUT, SOURCE, SOURCES, SUBJECT, EventTable, Observed
 from hawkesdl.notices import notify
 
 _FINE_CLOCK = 1e-6  # seconds: a finer step changes no rate
@@ -35,6 +35,8 @@ def pooled(sources: Sequence[tuple[str, EventTable, int]]) -> tuple[EventTable, 
     cut = sum(map(len, parts))
     parts += [_labelled(*part, HELD_OUT) for part in _by_date(later)]
     windows = pd.concat([part.windows for part in parts], ignore_index=True)
+    if SUBJECT in windows:
+        windows[SUBJECT] = windows[SUBJECT].fillna(windows["window"])
     if len(twice := windows["window"][windows["window"].duplicated()]):
         raise DataError(f"Two of the sources hold {twice.iloc[0]}, which would count twice. Give each once.")
     states = [part.states for part in parts if part.states is not None]
@@ -121,7 +123,10 @@ def _labelled(name: str, events: EventTable, suffix: str) -> EventTable:
         return pd.concat([labelled(rows).drop(columns=SOURCE, errors="ignore"), source], axis=1)
 
     frame, states = (None if rows is None else sourced(rows) for rows in (events.frame, events.states))
-    return replace(events, frame=frame, windows=labelled(events.windows), states=states)
+    windows = labelled(events.windows)
+    if SUBJECT in windows:
+        windows[SUBJECT] = name + "/" + windows[SUBJECT].astype(str) + suffix
+    return replace(events, frame=frame, windows=windows, states=states)
 
 
 def _first_doubt(doubts: list[str | None]) -> str | None:

@@ -11,6 +11,9 @@ import pyarrow as pa
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.between.states import on_dates_of
+from hawkesdl.events.observed.at_risk import AtRisk
+from hawkesdl.events.observed.counting_process import split_counting_process
+from hawkesdl.events.observed.hindsight import HINDSIGHT, subjects_in_hindsight
 from hawkesdl.events.observed.windows import assemble
 from hawkesdl.events.reading.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
 from hawkesdl.events.reading.files import read_table
@@ -19,9 +22,12 @@ from hawkesdl.events.reading.json_tables import events_of_sequences, holds_seque
 from hawkesdl.events.reading.labels import categories_of, kept_as_written, labels_of
 from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.reading.numeric_times import SPREADSHEET
+from hawkesdl.events.reading.row_events import STATUS_NAMES_TYPES, USUAL_NAMES, take_row_events, with_usual_names
 from hawkesdl.events.reading.times import Spelling, Times, parse_times
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
+from hawkesdl.events.table import RESERVED, ROW_EVENTS, EventTable, is_covariate
+from hawkesdl.events.units import UNKNOWN
+from hawkesdl.notices import notify
 
 TableInput: TypeAlias = Path | str | pd.DataFrame | ArrowStream
 _DEFAULTS = ReadSettings()
@@ -57,18 +63,22 @@ def read_events(
     windows: TableInput | None = None,
     holdout: float | date | None = None,
 ) -> EventTable:
-    """Read and check events, and put them in order.
+    """Read and check events, and put them in order. Rows with a status or a count may hold none.
 
     states: covariates over time. Each event takes those of the latest row strictly before it.
-    windows: each window's `start` and `end`. By default `settings.windows`, or else they are inferred.
+    windows: each window's `start`, `end` and covariates. By default `settings.windows`, or else they are inferred.
     holdout: that of a fit, whose held-out events have no say in the clock.
     """
+    windows = settings.windows if windows is None else windows
+    if settings.has_status and windows is not None:
+        raise ConfigError("The rows of a table with a status give the time observed, so leave out table.windows.")
     table, place = _load(source, "The events", settings)
     check_column_map(table, place, settings)
-    columns = named_columns(table, place, settings)
-    times = _times(columns, "time", place, settings)
+    columns = _event_columns(table, place, settings)
+    counts = take_row_events(columns, place, settings)
+    times, seconds = _event_times(columns, place, settings)
     clock = _Clock.of(times, settings)
-    frame = _frame({"time": clock.seconds(times, place)}, columns, place, settings)
+    frame = _frame(seconds, columns, place, settings)
     if "type" not in frame:
         frame.insert(1, "type", np.zeros(len(frame), np.int8))
     if "window" in kept_as_written(frame.filter(["window"])):
@@ -76,15 +86,18 @@ def read_events(
     state_rows = None if states is None else _read_states(states, settings, clock)
     if state_rows is not None and clock.origin is not None:
         state_rows = on_dates_of(frame, state_rows)
-    known = [*frame, *(() if state_rows is None else state_rows)]
-    if unknown := [name for name in settings.categorical if name not in known]:
-        raise ConfigError(
-            f"table.categorical names {unknown[0]!r}, which {place} lacks. {suggestion(unknown[0], known)}"
-        )
-    windows = settings.windows if windows is None else windows
-    bounds = None if windows is None else _read_windows(windows, settings, clock)
-    _label_windows_alike([frame, state_rows, bounds], place)
-    events = assemble(frame, state_rows, bounds, place, settings, clock.origin, holdout)
+    at_risk, hindsight = None if windows is None else _read_windows(windows, settings, clock), dict[str, str]()
+    if settings.has_status:
+        frame, at_risk, hindsight = split_counting_process(frame, counts, clock.origin is not None, place)
+    _check_categorical([frame, state_rows, at_risk and at_risk.covariates], place, settings)
+    _label_windows_alike([frame, state_rows, at_risk and at_risk.bounds], place)
+    if settings.has_counts:
+        frame[ROW_EVENTS] = counts
+    events = assemble(frame, state_rows, at_risk, place, settings, clock.origin, holdout)
+    if hindsight := hindsight | subjects_in_hindsight(events):
+        events.facts[HINDSIGHT] = hindsight
+    if settings.has_status and "type" in columns and columns["type"].name == "status":
+        events.facts[STATUS_NAMES_TYPES] = True
     if codes := [name for name in kept_as_written(events.frame) if name != "window"]:
         events.facts["labels_as_written"] = codes
     if clock.origin is not None:
@@ -94,14 +107,46 @@ def read_events(
 
 
 def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS) -> pd.DataFrame:
-    """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required."""
+    """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required.
+
+    Rows that have a status or a count get the column `ROW_EVENTS` in its place.
+    """
     table, place = _load(source, "The rows", settings)
-    columns = named_columns(table, place, settings)
-    seconds = {}
-    if "time" in columns:
-        times = _times(columns, "time", place, settings)
-        seconds["time"] = times.seconds(_Clock.of(times, settings).origin)
-    return _frame(seconds, columns, place, settings, required=("window",)).reindex(table.index)
+    columns = _event_columns(table, place, settings)
+    counts = take_row_events(columns, place, settings)
+    seconds = _event_times(columns, place, settings)[1] if "time" in columns else {}
+    rows = _frame(seconds, columns, place, settings, required=("window",)).reindex(table.index)
+    return rows if counts is None else rows.assign(**{ROW_EVENTS: np.nan_to_num(counts).astype(np.intp)})
+
+
+def _event_columns(table: pd.DataFrame, place: str, settings: ReadSettings) -> dict[str, pd.Series]:
+    settings = with_usual_names(table, settings)
+    roles = [name for name in ("start", "status", "count") if name in settings.columns]
+    return named_columns(table, place, settings, (*RESERVED, *roles))
+
+
+def _event_times(
+    columns: dict[str, pd.Series], place: str, settings: ReadSettings
+) -> tuple[Times, dict[str, np.ndarray]]:
+    """The times as they were written, and the seconds of each row's `time` and of any `start`."""
+    with_dates = dict(columns)
+    times = _times(columns, "time", place, settings)
+    clock = _Clock.of(times, settings)
+    seconds = {"time": clock.seconds(times, place)}
+    if settings.has_status and "start" in columns:
+        # The starts are written as the stops are, though they may not show it themselves.
+        spelling = times.facts | ({"time_unit": "s"} if times.facts.get("time_unit") == UNKNOWN else {})
+        starts = _times(with_dates, "start", place, settings.model_copy(update=spelling))
+        seconds["start"] = clock.seconds(starts, place)
+    return times, seconds
+
+
+def _check_categorical(tables: list[pd.DataFrame | None], place: str, settings: ReadSettings) -> None:
+    known = [name for table in tables if table is not None for name in table]
+    if unknown := [name for name in settings.categorical if name not in (*known, *settings.columns)]:
+        raise ConfigError(
+            f"table.categorical names {unknown[0]!r}, which {place} lacks. {suggestion(unknown[0], known)}"
+        )
 
 
 def _label_windows_alike(tables: list[pd.DataFrame | None], place: str) -> None:
@@ -115,16 +160,22 @@ def _label_windows_alike(tables: list[pd.DataFrame | None], place: str) -> None:
 def _read_states(source: TableInput, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
     table, place = _load(source, "The states", settings)
     columns = named_columns(table, place, settings)
-    if facts := [name for name in columns if name in ("type", "mark") or name.startswith(OUTCOME_PREFIX)]:
+    if facts := [name for name in columns if name not in ("time", "window") and not is_covariate(name)]:
         raise DataError(f"{place}: {facts[0]!r} describes an event, but states hold only covariates. Remove it.")
     return _frame({"time": clock.seconds(_times(columns, "time", place, settings), place)}, columns, place, settings)
 
 
-def _read_windows(source: TableInput, settings: ReadSettings, clock: _Clock) -> pd.DataFrame:
+def _read_windows(source: TableInput, settings: ReadSettings, clock: _Clock) -> AtRisk:
     table, place = _load(source, "The windows", settings, ("start", "end"))
     columns = named_columns(table, place, settings, ("window", "start", "end"))
     bounds = {name: clock.seconds(_times(dict(columns), name, place, settings), place) for name in ("start", "end")}
-    return _frame(bounds, {name: columns[name] for name in columns if name == "window"}, place, settings)
+    unread = [name for name in columns if name != "window" and not is_covariate(folded(name))]
+    if unread:
+        notify(f"These columns of the windows are not read, as their names describe events: {', '.join(unread)}.")
+    dates = [name for name in columns if folded(name) == "date"]
+    rows = _frame(bounds, {name: columns[name] for name in columns if name not in unread + dates}, place, settings)
+    placed = rows.filter(["window", *bounds])
+    return AtRisk.checked(placed, rows.drop(columns=list(placed)), place)
 
 
 def _load(
@@ -148,6 +199,8 @@ def _load(
             table[""] = source.index
     else:
         names = [*TIME_NAMES, "time", *bounds]
+        if settings.has_status:
+            names += [*USUAL_NAMES["start"], *USUAL_NAMES["time"]]
         verbatim = [*LABELS, *settings.categorical, *(name for name, how in settings.labels.items() if how == "text")]
         if settings.time_format not in (None, SPREADSHEET):
             verbatim += names
@@ -164,7 +217,7 @@ def _times(columns: dict[str, pd.Series], name: str, place: str, settings: ReadS
     if name not in columns:
         raise DataError(
             f"{place}: there is no column {name!r}, only {', '.join(map(repr, list(columns)[:12]))}. "
-            f"Rename one, or name it with --set table.columns.{name}=NAME."
+            f"Rename one, or name it with --set table.columns.{name}=NAME.{_status_remedy(columns)}"
         )
 
     date = next((other for other in columns if folded(other) == "date"), "")
@@ -173,6 +226,11 @@ def _times(columns: dict[str, pd.Series], name: str, place: str, settings: ReadS
     if times.took_dates:
         del columns[date]
     return times
+
+
+def _status_remedy(columns: dict[str, pd.Series]) -> str:
+    found = [name for name in columns if folded(name) in USUAL_NAMES["status"]]
+    return f" If each row is a time at risk, use --set table.columns.status={found[0]}." if found else ""
 
 
 def _frame(

@@ -1,9 +1,9 @@
 """The `table` and `history` sections of a config."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from hawkesdl.settings import Settings
 
@@ -14,6 +14,15 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 LabelReading = Literal["text", "number"]
 Weighting = Literal["value", "log", "exp"]
 Scale = Annotated[float, Field(ge=1e-9, le=1e12)]
+
+
+def _as_texts(values: Any) -> Any:
+    """One value, several, or several with commas between."""
+    listed = values if isinstance(values, list | tuple) else str(values).split(",")
+    return tuple(text for value in listed if (text := str(value).strip()))
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 class ObservationSettings(Settings):
@@ -41,6 +50,17 @@ class ObservationSettings(Settings):
     repeated_rows: Literal["keep", "drop"] | None = Field(
         None, description="Whether to `keep` or `drop` identical rows. Default: inferred."
     )
+    missing_periods: Literal["zero", "unobserved"] | None = Field(
+        None,
+        description="In a table of counts, whether a period with no row is `zero` or `unobserved`. Default: inferred.",
+    )
+    subject_covariates: Texts | None = Field(
+        None, description="The columns of the events that hold for a whole window. Default: inferred."
+    )
+
+    @property
+    def sets_bounds(self) -> bool:
+        return bool(self.window_length or self.window_start or self.window_end)
 
     @property
     def bounds_need_states(self) -> bool:
@@ -61,7 +81,21 @@ class ReadSettings(ObservationSettings):
     labels: dict[str, LabelReading] = Field(
         {}, description="For a column of labels, `text` keeps 038, 38 and 38.0 apart, and `number` makes them one."
     )
-    windows: str | None = Field(None, description="A table of `window`, `start` and `end`. Default: inferred.")
+    windows: str | None = Field(
+        None, description="A table of `window`, `start`, `end` and any covariates. Default: inferred."
+    )
+    censored: Texts | None = Field(
+        None, description="The values of `status` that mean no event. Default: 0, false, or a word such as `censored`."
+    )
+
+    @property
+    def has_status(self) -> bool:
+        """Whether the table is a counting process: each row is a time at risk, which may end in an event."""
+        return "start" in self.columns or "status" in self.columns
+
+    @property
+    def has_counts(self) -> bool:
+        return "count" in self.columns
 
 
 class HistorySettings(Settings):

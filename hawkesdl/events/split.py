@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.table import SOURCES, EventTable
+from hawkesdl.events.table import COHORT, SOURCES, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
@@ -58,7 +58,7 @@ class HeldOut:
         unused = np.zeros(len(events.windows), bool)
         unused[np.setdiff1d(windows[~chosen], windows[chosen])] = True
         if unused.any():
-            return cls.of(_select(events, ~unused[windows], events.windows[~unused]), chosen[~unused[windows]])
+            return cls.of(select(events, ~unused[windows], events.windows[~unused]), chosen[~unused[windows]])
         return cls(events, np.flatnonzero(chosen), timed=False)
 
     def __len__(self) -> int:
@@ -85,7 +85,7 @@ def before(events: Events, cut: int) -> Events:
 
 
 def cut_at(events: EventTable, share: float) -> int:
-    """The cut after about `share` of the events, moved forward so that tied times stay together."""
+    """The cut after about `share` of the events, moved so that tied times, and a cohort's subjects, stay whole."""
     cut = round(share * len(events))
     if not 0 < cut < len(events):
         return cut
@@ -93,6 +93,10 @@ def cut_at(events: EventTable, share: float) -> int:
     if events.chronology is not None:
         return int(np.count_nonzero(times <= times[events.chronology[cut - 1]]))
     edges = events.window_edges()
+    if COHORT in events.facts:
+        subject_edges = edges[np.flatnonzero(np.diff(events.subjects, prepend=-1))]
+        if len(inner := subject_edges[(subject_edges > 0) & (subject_edges < len(events))]):
+            return int(inner[np.abs(inner - cut).argmin()])
     window_end = edges[np.searchsorted(edges, cut)]
     return cut + int(np.searchsorted(times[cut:window_end], times[cut - 1], side="right"))
 
@@ -137,20 +141,30 @@ def _between(events: Events, first: int, stop: int) -> Events:
         end = times[order[stop - 1]] if stop < len(events) else np.inf
         open_then = ((windows["end"] >= start) & (windows["start"] <= end)).to_numpy()
         windows[["start", "end"]] = windows[["start", "end"]].clip(start, end)
-        return _select(events, open_then[events.window_positions()] & (times <= end), windows[open_then])
+        return select(events, open_then[events.window_positions()] & (times <= end), windows[open_then])
 
     edges = events.window_edges()
-    low = int(np.searchsorted(edges, first))
-    high = len(windows) if stop == len(events) else int(np.searchsorted(edges, stop))
+    low = _first_window_after(events, edges, first)
+    high = len(windows) if stop == len(events) else _first_window_after(events, edges, stop)
     if edges[low] != first:
         low -= 1
         windows.loc[low, "start"] = times[first - 1]
     if edges[high] != stop:
         windows.loc[high - 1, "end"] = times[stop - 1]
-    return _select(events, slice(edges[low], stop), windows.iloc[low:high])
+    return select(events, slice(edges[low], stop), windows.iloc[low:high])
 
 
-def _select(events: Events, rows: slice | np.ndarray, windows: pd.DataFrame) -> Events:
+def _first_window_after(events: EventTable, edges: np.ndarray, cut: int) -> int:
+    """A subject's last spells stay with its events, even if they have none."""
+    window = int(np.searchsorted(edges, cut))
+    if not window or edges[window] != cut:
+        return window
+    next_subject = int(np.searchsorted(events.subjects, events.subjects[window - 1], side="right"))
+    return next_subject if edges[next_subject] == cut else window
+
+
+def select(events: Events, rows: slice | np.ndarray, windows: pd.DataFrame) -> Events:
+    """These `rows` of the events, in some of their `windows`."""
     states = events.states
     if states is not None and "window" in states:
         states = states[states["window"].isin(windows["window"])].reset_index(drop=True)

@@ -17,8 +17,14 @@ from hawkesdl.settings import Settings
 RESERVED = ("time", "type", "mark", "window")
 SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
 SUBJECT = "subject"  # a column of `windows`, where gaps in the observation divide a subject into several
+ROW_EVENTS = "events of the row"  # a column of rows that stand for any number of events, while they are read
+COHORT = "cohort"  # the fact that the windows are many subjects, each described by the table
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
+
+
+def is_covariate(name: str) -> bool:
+    return name not in RESERVED and not name.startswith(OUTCOME_PREFIX)
 
 
 class Observed(Settings):
@@ -50,6 +56,7 @@ class EventTable:
     frame: `time` (float64 seconds), `type`, optionally `mark` and `window`, covariates and `outcome_*` columns.
     windows: `window`, `start` and `end`, one row per window, in the order of `frame`. One row if it has no `window`.
         A window is observed over (start, end]. Events up to its start are only the past of the later ones.
+        Where observation has gaps, each spell is a window, and `subject` says whose. Its spells are together, in order.
     states: covariates over time (`time`, `window` if `frame` has it, covariates), in the same order. A row holds
         from just after its time until the next row.
     states_sampled: the rows of `states` are instead exact values at times drawn uniformly and independently of
@@ -75,7 +82,7 @@ class EventTable:
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        return tuple(name for name in self.frame if name not in RESERVED and not name.startswith(OUTCOME_PREFIX))
+        return tuple(name for name in self.frame if is_covariate(name))
 
     @cached_property
     def history_names(self) -> tuple[str, ...]:
@@ -108,6 +115,11 @@ class EventTable:
         if SUBJECT not in self.windows:
             return np.arange(len(self.windows))
         return pd.factorize(self.windows[SUBJECT])[0]
+
+    @property
+    def subject_labels(self) -> pd.Series:
+        """For each window, what the user's table calls it."""
+        return self.windows[SUBJECT if SUBJECT in self.windows else "window"]
 
     def window_edges(self, rows: pd.DataFrame | None = None) -> np.ndarray:
         """Window w holds rows `edges[w]:edges[w + 1]` of the events, or of `rows` in the same order."""

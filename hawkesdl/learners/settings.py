@@ -40,7 +40,9 @@ class NetworkSettings(Shape):
 
 class TrainingSettings(Settings):
     holdout: Annotated[float, Field(ge=0, lt=1)] | date | None = Field(
-        None, description="The share of events to hold out, or their first date. Default: 0.2, or 0 on a simulation."
+        None,
+        description="The share of events to hold out, or their first date. "
+        "Default: 0.2, or 0 on a simulation or a small cohort.",
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="`cpu`, `cuda`, or `auto` for CUDA where there is a GPU."

@@ -20,7 +20,7 @@ from hawkesdl.workflows.fits.fitted import Fit, choose_fit, label_of
 from hawkesdl.workflows.fits.resume import can_resume, config_after, inherited_origins, resumed
 from hawkesdl.workflows.fits.training import open_and_split, reading_notice, train
 from hawkesdl.workflows.specifying.default_learner import specify_by_default
-from hawkesdl.workflows.specifying.problem import specify_source, with_usable_method
+from hawkesdl.workflows.specifying.problem import is_small_cohort, specify_source, with_only_method, with_usable_method
 from hawkesdl.workflows.specifying.unread_settings import as_read, check_states_are_read, with_needed_learner
 
 
@@ -76,6 +76,7 @@ def fit(
         )
     if earlier is not None and not can_resume(earlier, settings):
         earlier = None
+    method_is_open = "method" not in settings.model.model_fields_set
     (settings,) = as_read([settings], origins)
     if states is not None or (settings.states is not None and "states" not in origins):
         check_states_are_read([model])
@@ -83,6 +84,8 @@ def fit(
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()
     source, cut, named = open_and_split(data, states, settings, earlier, keep=out is not None)
+    if method_is_open:
+        settings, named = (with_only_method(each, source.table) for each in (settings, named))
     if "mark" not in source.table.frame:
         (settings,) = as_read([settings], origins, marked=False)
     if earlier is None:
@@ -92,6 +95,8 @@ def fit(
     problem.announce(settings.model)
     if settings.training.holdout is None and (share := named.training.holdout):
         notify(f"Holding out the last {share:.0%} of the events for evaluate; --holdout 0 fits them all.")
+    elif settings.training.holdout is None and is_small_cohort(source.table):
+        notify(f"Fitting all {cut:,} events, as they are few; --holdout 0.2 keeps some subjects for evaluate.")
     if problem.source.before(cut).is_large:
         notify(reading_notice(problem, cut, settings))
     recorded = problem.recorded(named)

@@ -47,5 +47,5 @@ def rates(
         first = past.first_time
         times = first + step * np.arange((past.end - first) // step + 1) if step else named_times
         table = pd.DataFrame(rates_at(model, dynamics, past, times), columns=model.classes.types).add_prefix("rate_")
-        parts.append(pd.DataFrame({"window": past.window, "time": times}).join(table))
+        parts.append(pd.DataFrame({"window": past.subject, "time": times}).join(table))
     return pd.concat(parts, ignore_index=True)

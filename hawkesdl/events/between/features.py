@@ -12,6 +12,11 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.table import EventTable
 
+_OF_SUBJECTS = (
+    " A covariate that holds for a whole window goes in the table of windows, which has those without events too. "
+    "If every window has an event, naming it in table.subject_covariates will do."
+)
+
 
 def measured(names: Sequence[str], history: History | None) -> list[str]:
     """Those of `names` that are not computed from earlier events."""
@@ -30,7 +35,7 @@ def check_known_between(events: EventTable, names: Sequence[str], history: Histo
         f"An intensity is integrated over all of the time, but {', '.join(map(repr, unknown[:8]))} "
         f"{'is' if len(unknown) == 1 else 'are'} known only at the events. Give their values over time with --states "
         "(or ingest with --set ingest.states=true), leave them out of the covariates, or fit on earlier events alone "
-        "with --type-covariates '' --mark-covariates '' --history."
+        "with --type-covariates '' --mark-covariates '' --history." + (_OF_SUBJECTS if len(events.windows) > 1 else "")
     )
 
 

@@ -24,7 +24,7 @@ from hawkesdl.events.clock import (
 from hawkesdl.events.split import DEFAULT_HOLDOUT
 
 _YEAR = 365.2425 * DAY
-_CALENDAR_STEPS = (_YEAR / 12, _YEAR / 4, _YEAR)
+CALENDAR_STEPS = (_YEAR / 12, _YEAR / 4, _YEAR)
 _ROUND_STEPS = (*10.0 ** np.arange(-6, 4), 0.5, 5, 30, 60, 300, 600, 900, 1800, HOUR, DAY)
 _BLOCKS, _BLOCK = 8, 1024  # the sample: so many runs of consecutive stamps, spread over the table
 _BINS = 4096
@@ -51,7 +51,7 @@ def training_rows(
     else:
         share = 1 - (holdout if isinstance(holdout, int | float) else DEFAULT_HOLDOUT)
         rows = np.arange(int(share * len(times)))
-        if len(edges) > 2:
+        if len(edges) > 2 and len(rows):
             rows = rows[times[rows] <= np.quantile(times, share)]
     gaps = positive_gaps(times[rows], np.searchsorted(rows, edges))
     return rows if len(gaps) >= _LEAST_WEEKDAYS else np.arange(len(times))
@@ -75,7 +75,7 @@ def _coarsest_tick(times: np.ndarray, unnudged: np.ndarray, edges: np.ndarray) -
         sizes = spread_ties(times, edges, step)
         if len(sizes) > _EVIDENCE and np.ptp(stamps.gaps) > _JITTER * stamps.gaps.mean():  # a pulse is even too
             return float(step)
-    proposed = {*_CALENDAR_STEPS, *(_refined(stamps, *peak) for peak in _peaks(stamps, written))}
+    proposed = {*CALENDAR_STEPS, *(_refined(stamps, *peak) for peak in _peaks(stamps, written))}
     finest, coarsest = max(_LEAST_COARSENING * written, np.quantile(stamps.gaps, 0.01) / 1000), np.ptp(times) / 4
     # A round step comes first among near equals.
     for step in sorted({*proposed, *_ROUND_STEPS}, key=lambda step: -step * (1.001 if step in _ROUND_STEPS else 1)):

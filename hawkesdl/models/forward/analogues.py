@@ -34,6 +34,7 @@ class Record:
     """The training states. Row r holds from `starts[r]` to `ends[r]`, and its stretch ends before the row `stops[r]`.
 
     after: the row that follows each of `events`, if they move the covariates. Otherwise there are none of either.
+    fixed: the covariates that change within none of several windows, as a subject's do not.
     """
 
     values: np.ndarray
@@ -42,6 +43,7 @@ class Record:
     stops: np.ndarray
     events: Events
     after: np.ndarray
+    fixed: np.ndarray
 
     @classmethod
     def of(cls, training: EventTable, reads: Reads) -> "Record":
@@ -70,11 +72,13 @@ class Record:
             state = Past.at_times(changes, rows, later, owners)
             known = [column for column, is_state in zip(reads.covariates, between, strict=True) if is_state]
             values[:, between] = as_floats(known, training.states)[np.maximum(state.stop - 1, state.first)]
+        bits = np.ascontiguousarray(values).view(np.int64)  # so that missing values are equal
+        fixed = np.flatnonzero(~((bits[1:] != bits[:-1]) & ~last[:-1, None]).any(0) & between & (last.sum() > 1))
         after = np.searchsorted(cuts, windows + 1j * events.times).clip(max=len(cuts) - 1)
         inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
         last[after[inner] - 1] = True
         stops = np.flatnonzero(last)[np.cumsum(last) - last] + 1
-        return cls(values, starts, ends, stops, events.take(inner), after[inner])
+        return cls(values, starts, ends, stops, events.take(inner), after[inner], fixed)
 
 
 def follows_events(training: EventTable) -> bool:
@@ -183,9 +187,11 @@ class Following:
         self.since = np.full(paths, float(present.since))
         if present.values is None:
             chosen = rng.choice(len(law.holds), paths, p=law.holds / law.holds.sum())
+            self.fixed_values = record.values[np.ix_(chosen, record.fixed)]
             self._follow(everyone, chosen, times, np.zeros((paths, len(opening))))
         else:
             self.ahead.values[rows] = opening
+            self.fixed_values = np.tile(opening[record.fixed], (paths, 1))
             self._match(everyone, law.cells.of(opening[None]).repeat(paths), times)
 
     def renew(self, paths: np.ndarray) -> None:
@@ -216,6 +222,8 @@ class Following:
         values = excess.take(owners, 0)
         values *= self.fading.take(steps, 0)
         values += record.values.take(sources, 0)
+        if len(record.fixed):
+            values[:, record.fixed] = self.fixed_values[paths[owners]]
         ahead.values[rows] = values.clip(self.lows, self.highs, out=values)
         ahead.ends[rows], self.sources[rows] = record.ends[sources], sources
         ahead.rows[paths], ahead.stops[paths] = paths * self.room, paths * self.room + sizes

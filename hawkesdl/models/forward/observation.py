@@ -15,7 +15,10 @@ from hawkesdl.models.forward.interface import Clock, Events, Present, Reads, Ste
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """changes, values: the window's states. between: which covariates they hold. The others are known at events."""
+    """changes, values: the window's states. between: which covariates they hold. The others are known at events.
+
+    subject: what the user's table calls the window, which it shares with any other spells.
+    """
 
     window: Label
     start: float
@@ -26,6 +29,8 @@ class Observation:
     values: np.ndarray
     between: np.ndarray
     sampled: bool
+    subject: Label
+    bounds_given: bool
 
     @classmethod
     def each_of(cls, table: EventTable, reads: Reads, tick: float) -> Iterator["Observation"]:
@@ -37,9 +42,11 @@ class Observation:
             states["time"].to_numpy(float),
             0 * edges if table.states is None else table.window_edges(states),
         )
+        subjects, bounds_given = table.subject_labels.tolist(), not table.facts.get("windows_inferred", True)
         for index, (label, start, end) in enumerate(table.windows[["window", "start", "end"]].itertuples(index=False)):
             in_window, held = events.take(slice(*edges[index : index + 2])), slice(*rows[index : index + 2])
-            yield cls(label, start, end, tick, in_window, changes[held], values[held], between, table.states_sampled)
+            of_states = changes[held], values[held], between, table.states_sampled
+            yield cls(label, start, end, tick, in_window, *of_states, subjects[index], bounds_given)
 
     @property
     def first_time(self) -> float:

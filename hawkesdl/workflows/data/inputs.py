@@ -49,8 +49,20 @@ def open_data(data: Data, config: Config, states: Table | None = None, between_e
     return source_of(data, config, states, between_events).whole()
 
 
+def open_past(data: Data, config: Config, states: Table | None = None) -> Dataset:
+    """What a forecast starts from, which may be a time without events."""
+    return _opened(data, config, states, between_events=True).whole()
+
+
 def source_of(data: Data, config: Config, states: Table | None = None, between_events: bool = True) -> Source[Dataset]:
     """A large ingest stays on disk, and all other events are read."""
+    source = _opened(data, config, states, between_events)
+    if not len(source) and (config.table.has_status or config.table.has_counts):
+        raise DataError("No row of the table has an event. Check its status or count, and table.censored.")
+    return source
+
+
+def _opened(data: Data, config: Config, states: Table | None, between_events: bool) -> Source[Dataset]:
     states = config.states if states is None else states
     source = _located(data)
     if isinstance(source, Run | EventTable):

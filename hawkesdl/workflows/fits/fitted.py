@@ -11,16 +11,18 @@ import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.held_covariates import OF_SUBJECTS
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.history import with_history
 from hawkesdl.events.reading.columns import LABELS
 from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.reading.numeric_times import SPREADSHEET
+from hawkesdl.events.reading.row_events import STATUS_NAMES_TYPES
 from hawkesdl.events.reading.stated_unit import LEAST_EVENTS
 from hawkesdl.events.settings import ReadSettings
 from hawkesdl.events.split import HeldOut
-from hawkesdl.events.table import Observed
+from hawkesdl.events.table import ROW_EVENTS, Observed
 from hawkesdl.learners.joint import load_joint
 from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
 from hawkesdl.markets.domain import domain_of
@@ -40,6 +42,7 @@ from hawkesdl.wording import outline
 from hawkesdl.workflows.data.dataset import truth_of, truth_record
 from hawkesdl.workflows.data.inputs import Data, as_model_reads, facts_of, open_rows
 from hawkesdl.workflows.data.source_fit import SourceFit
+from hawkesdl.workflows.fits.counted_rows import with_counted_history
 from hawkesdl.workflows.fits.memory import Memory, SavedMemory, write_memory
 from hawkesdl.workflows.fits.missing_past import check_past
 
@@ -116,6 +119,11 @@ class Fit:
         found, stated = self.origin["observed"], self.config.table.model_dump()
         settled = {f"table.{key}": found[key] for key in _INHERITED if found.get(key) and stated[key] is None}
         settled["table.labels"] = dict.fromkeys(facts.get("labels_as_written", ()), "text") | stated["labels"]
+        if STATUS_NAMES_TYPES in facts:
+            settled["table.labels"].setdefault("status", settled["table.labels"].get("type", "number"))
+        if stated["subject_covariates"] is None and self.config.model.of_intensities:
+            read = [name for name in facts.get(OF_SUBJECTS, ()) if name in covariates_of(self.model)]
+            settled["table.subject_covariates"] = read or None
         if stated["date_order"] is None:
             settled["table.date_order"] = facts.get("date_order")
         if facts.get("time_format") == SPREADSHEET and not (stated["time_format"] or stated["time_unit"]):
@@ -187,11 +195,16 @@ class Fit:
     def _predict(self, rows: pd.DataFrame, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading
         lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
+        if waits and ROW_EVENTS in rows:
+            raise DataError(
+                "--waits counts from each row's event, but these rows have a status or a count. Use forecast."
+            )
         if lacks_history or waits or (self._heads_have_past and "time" in rows):
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
             rows = rows_on_clock(rows, reading.tick or 0, origin)
         if self.model.history is not None and lacks_history:
-            rows = with_history(rows, self.model.history)
+            counted = ROW_EVENTS in rows and "time" in rows
+            rows = (with_counted_history if counted else with_history)(rows, self.model.history)
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
         table = predictions(self.model, rows)

@@ -59,7 +59,7 @@ def compute_forecast(
         "horizons": horizons.tolist(),
         "paths": settings.paths,
         "covariates": dynamics.law_name if shown.path is None else stated,
-        "shown_window": str(shown.past.window),
+        "shown_window": str(shown.past.subject),
         "shown_origin": float(shown.times[0]),
         "time_origin": fitted.origin["facts"].get("time_origin"),
         **fitted.domain.flags(),

@@ -74,7 +74,7 @@ def forecast_tables(drawing: Drawing, windows: list[Origins], counts: CountSerie
             if drawing.ranks:
                 following.append(_following(drawn, len(counts.types)))
             if drawn.events is not None:
-                paths.append(_paths(drawn.events, reads, past.window, origin))
+                paths.append(_paths(drawn.events, reads, past.subject, origin))
             advance(1)
     tables = dict(zip(("forecast", "totals"), counts.tables(windows, rows), strict=True))
     if drawing.outlook:
@@ -111,7 +111,7 @@ def _summaries(counts: np.ndarray, observed: np.ndarray, uniforms: np.ndarray) -
 
 
 def _places(windows: list[Origins]) -> pd.DataFrame:
-    labels = pd.Series([window.past.window for window in windows]).repeat([len(window.times) for window in windows])
+    labels = pd.Series([window.past.subject for window in windows]).repeat([len(window.times) for window in windows])
     return pd.DataFrame({"window": labels.array, "origin": np.concatenate([window.times for window in windows])})
 
 

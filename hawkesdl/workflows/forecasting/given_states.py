@@ -51,7 +51,7 @@ class GivenStates:
 
     def added_to(self, past: Observation) -> Observation:
         """States that begin too late to be joined to the events still say how things stand."""
-        if "window" in self.rows and str(past.window) not in self._by_window:
+        if "window" in self.rows and str(past.subject) not in self._by_window:
             return past
         rows, columns = self._of(past), self.dynamics.stepper.reads.covariates
         values = as_floats([column for column in columns if column.name in rows], rows, "The states")
@@ -82,9 +82,11 @@ class GivenStates:
     def _of(self, past: Observation) -> pd.DataFrame:
         if "window" not in self.rows:
             return self.rows
-        if str(past.window) not in self._by_window:
-            raise DataError(f"The states have no row for the window {past.window!r}. Add some, or drop their `window`.")
-        return self.rows.iloc[self._by_window[str(past.window)]]
+        if str(past.subject) not in self._by_window:
+            raise DataError(
+                f"The states have no row for the window {past.subject!r}. Add some, or drop their `window`."
+            )
+        return self.rows.iloc[self._by_window[str(past.subject)]]
 
     def _changes(self, past: Observation) -> np.ndarray:
         times = self._of(past)["time"].to_numpy(float)

@@ -52,11 +52,11 @@ def observed_tables(
         data, states = fitted.config.data, fitted.config.states
     config = _on_clock_of_fit(config)
     try:
-        dataset = inputs.open_data(data, config, states)
+        dataset = inputs.open_past(data, config, states)
     except DataError:
         if states is None:
             raise
-        dataset = inputs.open_data(data, config)  # the states begin late, and `GivenStates` adds them
+        dataset = inputs.open_past(data, config)  # the states begin late, and `GivenStates` adds them
     fitted.check_unit(data, dataset.frame, config)
     fitted.domain.check_alike(dataset.facts)
     fitted.domain.check_can_continue(dataset.facts)
@@ -95,7 +95,8 @@ def observations(tables: list[EventTable], dynamics: Dynamics) -> list[Observati
     for table in tables:
         for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick):
             if SOURCES in table.facts:  # the held-out part of a pooled window repeats the earlier part
-                past = replace(past, window=str(past.window).removesuffix(HELD_OUT))
+                window, subject = (str(label).removesuffix(HELD_OUT) for label in (past.window, past.subject))
+                past = replace(past, window=window, subject=subject)
             if past.window not in pasts or len(past.events.times) >= len(pasts[past.window].events.times):
                 pasts[past.window] = past
     return list(pasts.values())
@@ -105,6 +106,8 @@ def choose_origins(
     fitted: Fit, config: Config, pasts: list[Observation], dynamics: Dynamics, states: inputs.Table | None
 ) -> list[Origins]:
     settings = config.forecast
+    if not (settings.every or settings.at):
+        pasts = [past for past, resumed in zip(pasts, _next_spells(pasts), strict=True) if resumed == np.inf]
     if settings.every and (size := sum(past.end - past.start for past in pasts) / settings.every) > MAX_ORIGINS:
         raise ConfigError(f"--every {settings.every:g} gives {size:.3g} origins; the limit is {MAX_ORIGINS:,}.")
     joined = settings.every and dynamics.stepper.reads.covariates  # a backtest has its states with its events
@@ -145,7 +148,7 @@ def choose_origins(
 
 def times_by_window(pasts: list[Observation], times: np.ndarray) -> list[np.ndarray]:
     """A time is in every window that has begun or, if the windows follow one another, in the latest of those."""
-    starts, stops = np.array([past.first_time for past in pasts]), np.full(len(pasts), np.inf)
+    starts, stops = np.array([past.first_time for past in pasts]), _next_spells(pasts)
     if _in_sequence(pasts):
         stops = np.append(np.sort(starts), np.inf)[np.searchsorted(np.sort(starts), starts, side="right")]
     return [times[(start <= times) & (times < stop)] for start, stop in zip(starts, stops, strict=True)]
@@ -157,6 +160,13 @@ def _jittered(past: Observation, every: float, seed: int) -> np.ndarray:
     places = np.arange(size) + stream(seed, "forecast", "origins", str(past.window)).random(size)
     times = np.unique(past.start + past.on_ticks(every * places))
     return times[times < past.end - STATE_LAG * past.tick]
+
+
+def _next_spells(pasts: list[Observation]) -> np.ndarray:
+    """When each one's subject was observed again after a gap, or infinity."""
+    starts = pd.Series([past.first_time for past in pasts]).sort_values(kind="stable")
+    subjects = pd.Series([str(past.subject) for past in pasts])
+    return starts.groupby(subjects).shift(-1, fill_value=np.inf).sort_index().to_numpy()
 
 
 def _in_sequence(pasts: list[Observation]) -> bool:
@@ -195,7 +205,7 @@ def _announce_reading(given: GivenStates, windows: list[Origins]) -> None:
 
 def _end_of_events(past: Observation, config: Config) -> float:
     """A window is read as lasting until its last state, but states that tell of the future were not observed."""
-    stated = config.table.windows or config.table.window_length
+    stated = past.bounds_given or config.table.windows or config.table.window_length
     by_states = len(past.changes) and past.changes[-1] >= past.end - past.tick
     return float(past.events.times[-1]) if by_states and len(past.events.times) and not stated else past.end
 

@@ -38,7 +38,7 @@ class OutcomeOutlook:
         for head, first, stop in zip(self.heads, self.edges, self.edges[1:], strict=False):
             for index, horizon in enumerate(self.horizons):
                 rows = head.forecast(drawn[:, index, first:stop], observed[index, first:stop], self.settings)
-                place = pd.DataFrame({"window": past.window, "origin": origin, "horizon": horizon}, rows.index)
+                place = pd.DataFrame({"window": past.subject, "origin": origin, "horizon": horizon}, rows.index)
                 self._rows[table_name(head)].append(place.join(rows))
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -16,7 +16,7 @@ from hawkesdl.events.covariate_choice import MarkNames, Names, choose_covariates
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import DEFAULT_HOLDOUT, before
-from hawkesdl.events.table import OUTCOME_PREFIX, Observed
+from hawkesdl.events.table import COHORT, OUTCOME_PREFIX, Observed
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.settings import AUTO, ModelSettings
@@ -27,6 +27,8 @@ from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
 from hawkesdl.workflows.specifying.modelled_outcomes import with_modelled_outcomes
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
+
+_LEAST_COHORT_EVENTS = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,10 +132,24 @@ def _settled_like(outline: Dataset, covariates: Names, facts: dict[str, Any], ch
 
 
 def holdout_share(dataset: Dataset, config: Config) -> float | date:
-    """A simulation holds nothing out, as a fresh sample of its process is the better test."""
+    """A simulation holds nothing out, as a fresh sample of its process is the better test. Nor does a small cohort."""
     if config.training.holdout is not None:
         return config.training.holdout
-    return DEFAULT_HOLDOUT if dataset.truth is None else 0
+    return DEFAULT_HOLDOUT if dataset.truth is None and not is_small_cohort(dataset) else 0
+
+
+def is_small_cohort(dataset: Dataset) -> bool:
+    """Its effects need every event, and a share of them would be too few to score."""
+    return COHORT in dataset.facts and len(dataset) < _LEAST_COHORT_EVENTS
+
+
+def with_only_method(config: Config, dataset: Dataset) -> Config:
+    """Events of one class, in a table that gives the time at risk, can only mean a model of time."""
+    table, frame = config.table, dataset.frame
+    if not (table.has_status or table.has_counts or table.windows) or with_usable_method(config.model).of_intensities:
+        return config
+    one_class = "mark" not in frame and frame["type"].nunique() == 1
+    return config.changed({"model.method": "likelihood"}) if one_class else config
 
 
 def with_usable_method(asked: ModelSettings) -> ModelSettings:

@@ -6,13 +6,16 @@ A fit takes each row for one event of one stream. A column that says otherwise s
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
+from hawkesdl.events.between.held_covariates import HELD
 from hawkesdl.events.history import HISTORY_PREFIX
+from hawkesdl.events.observed.hindsight import HINDSIGHT
 from hawkesdl.events.observed.restarts import OVERLAP, RESTARTING, covered_share, groups_of, holds_labels
 from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.settings import HistorySettings
@@ -67,7 +70,8 @@ def check_ignored(model: ModelSettings, present: Collection[str]) -> None:
 def check_columns(dataset: Dataset, config: Config) -> None:
     """Stop on a column that could change what the rows mean, unless it is named as a covariate or as ignored."""
     model, learner = config.model, find_learner(config.model.learner)
-    of_states = () if dataset.states is None else dataset.states.columns
+    held = cast(list[str], dataset.facts.get(HELD, []))
+    of_states = () if dataset.states is None else dataset.states.columns.difference(held)
     if not (names := [name for name in unanswered_columns(dataset, model) if name not in of_states]):
         return
     by_default = learner.reads_covariates and model.type_covariates is None
@@ -78,12 +82,16 @@ def check_columns(dataset: Dataset, config: Config) -> None:
         or config.history not in (HistorySettings(), HistorySettings(enabled=False))
         or any(name.startswith(HISTORY_PREFIX) for name in (*model.named_covariates, *dataset.history_names))
     )
+    hindsight = cast(dict[str, str], dataset.facts.get(HINDSIGHT, {}))
     for name in names:
-        doubt = (
-            _of_windows(dataset, name, by_default and not timed)
-            or _of_counts(dataset, name, by_default, of_rates)
-            or _of_status(dataset, name, by_default)
-        )
+        if name in hindsight and by_default and of_rates:
+            raise DataError(
+                f"The column {name!r} tells {hindsight[name]}, so it was not known beforehand and cannot be a "
+                f"covariate. Leave it out with --set model.ignored_columns={name}."
+            )
+        doubt = _of_windows(dataset, name, by_default and not timed)
+        if not config.table.has_counts and not config.table.has_status:
+            doubt = doubt or _of_counts(dataset, name, by_default, of_rates) or _of_status(dataset, name, by_default)
         if doubt:
             as_covariate = "name it in --type-covariates, or " if learner.reads_covariates else ""
             raise DataError(f"{doubt} Otherwise, {as_covariate}leave it out with --set model.ignored_columns={name}.")
@@ -133,8 +141,8 @@ def _of_counts(dataset: Dataset, name: str, by_default: bool, of_rates: bool) ->
     if not (named or of_rates) or not holds_labels(values) or not (named or _has_a_row_per_tick(dataset)):
         return None
     return (
-        f"The column {name!r} looks like a number of events, but a fit takes each row for one event. If it is, repeat "
-        f"each row that many times, as table.loc[table.index.repeat(table[{name!r}])] does, and remove the column."
+        f"The column {name!r} looks like a number of events, but a fit takes each row for one event. If it is, use "
+        f"--set table.columns.count={name}."
     )
 
 
@@ -146,9 +154,8 @@ def _of_status(dataset: Dataset, name: str, by_default: bool) -> str | None:
     if not named and not _marks_the_ends(dataset, values):
         return None
     return (
-        f"The column {name!r} may say which rows are events, but a fit takes every row for one. Remove any that are "
-        "not, and give the end of a censored window in table.windows. If it is the kind of event, use "
-        f"--set table.columns.type={name}."
+        f"The column {name!r} may say which rows are events, but a fit takes every row for one. If some are not, "
+        f"use --set table.columns.status={name}. If it is the kind of event, use --set table.columns.type={name}."
     )
 
 

@@ -33,7 +33,7 @@ DOUBTFUL = {
     "mouse": (trials("mouse"), "columns.window=mouse"),
     "TrialID": (trials("TrialID").sort_values("time"), "columns.window=TrialID"),
     "session": (stream().assign(session=np.arange(SIZE) // 100, time=lambda it: it.time + 900 * it.session), "window"),
-    "count": (stream().assign(time=np.arange(SIZE) * 60, count=draws(1, 2, 5)), "repeat each row"),
+    "count": (stream().assign(time=np.arange(SIZE) * 60, count=draws(1, 2, 5)), "columns.count=count"),
     "status": (stream().assign(status=draws("done", "censored")), "which rows are events"),
     "alive": (stream().assign(window=np.arange(SIZE) // 20, alive=np.arange(SIZE) % 20 == 19), "which rows are events"),
 }

@@ -1,0 +1,39 @@
+"""A counting-process table, whose rows are times at risk, as events and as the time observed."""
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.observed.at_risk import AtRisk
+from hawkesdl.events.observed.hindsight import known_in_hindsight
+from hawkesdl.events.table import is_covariate
+
+
+def split_counting_process(
+    rows: pd.DataFrame, counts: np.ndarray | None, dated: bool, place: str
+) -> tuple[pd.DataFrame, AtRisk, dict[str, str]]:
+    """The events, the times at risk, and what any covariate tells of how they ended. counts: each row's events."""
+    if counts is None:
+        raise DataError(
+            f"{place} does not say which rows end in an event. Name that column with --set table.columns.status=NAME."
+        )
+    events = rows[[name for name in rows if not is_covariate(name)]][counts > 0].reset_index(drop=True)
+    if "start" not in rows:
+        if dated or "window" not in rows:
+            raise DataError(
+                f"{place} does not say when each row's time at risk starts. Name that column with --set "
+                "table.columns.start=NAME. If each subject starts at time 0, name the column of subjects with "
+                "table.columns.window=NAME."
+            )
+        rows = _starting_in_turn(rows)
+    bounds = rows.filter(["window", "start"]).assign(end=rows["time"])
+    covariates = rows[[name for name in rows if is_covariate(name) and name != "start"]]
+    at_risk = AtRisk.checked(bounds, covariates, place)
+    starts, ends = (bounds[name].to_numpy() for name in ("start", "end"))
+    return events, at_risk, known_in_hindsight(covariates, counts[rows.index], starts, ends)
+
+
+def _starting_in_turn(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each starts where its subject's last one stopped. An event and the end of follow-up may share a time."""
+    in_order = rows.sort_values("time", kind="stable").drop_duplicates(["window", "time"])
+    return in_order.assign(start=in_order.groupby("window")["time"].shift(fill_value=0)).sort_index()

@@ -1,0 +1,88 @@
+"""Every command takes the tables that cohorts keep."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+from hawkesdl.errors import DataError
+
+COLUMNS = {"table.columns": {"window": "id", "status": "status"}}
+RATE, EFFECT = 0.02, -1.0
+
+
+def cohort(subjects, first=0, seed=0):
+    """Listed by arm. Nobody is observed from 100 to 300, and `age` has no effect."""
+    rng, rows = np.random.default_rng(seed), []
+    for subject in range(subjects):
+        treated, age = subject >= subjects / 2, rng.normal(50, 10)
+        for start, end in (0, 100), (300, 400):
+            stops = np.sort(rng.uniform(start, end, rng.poisson(100 * RATE * np.exp(EFFECT * treated))))
+            for begin, stop in zip([start, *stops], [*stops, end], strict=True):
+                rows.append((first + subject, begin, stop, stop < end, treated, age))
+    return pd.DataFrame(rows, columns=["id", "tstart", "tstop", "status", "treated", "age"])
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    out = tmp_path_factory.mktemp("cohort") / "fit"
+    return hawkesdl.load(hawkesdl.fit(cohort(200), learner="linear", overrides=COLUMNS, out=out).run.path)
+
+
+def test_one_type_gets_a_model_of_time_over_the_time_at_risk(fitted):
+    estimates = fitted.coefficients.set_index("term")
+    assert abs(estimates.loc["treated", "estimate"] - EFFECT) < 4 * estimates.loc["treated", "standard_error"]
+    assert fitted.config.model.method == "likelihood"
+    assert fitted.duration == 200 * fitted.memory.windows["subject"].nunique()
+
+
+def test_the_training_table_is_scored_on_its_held_out_subjects_alone(fitted):
+    scores = [hawkesdl.evaluate(fitted, data).metrics["log_likelihood_per_event"] for data in (None, cohort(200))]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_small_cohort_is_fitted_whole():
+    table = cohort(30)
+    assert hawkesdl.fit(table, learner="linear", overrides=COLUMNS).metrics["events"] == table["status"].sum()
+
+
+def test_a_subject_is_forecast_once_from_its_last_spell_with_its_own_covariates(fitted):
+    table = cohort(2, first=900).assign(status=False).drop_duplicates(["id", "tstart"])
+    forecast = hawkesdl.forecast(fitted, table, horizon=5000, paths=200).table
+    assert forecast["window"].tolist() == [900, 901] and forecast["origin"].tolist() == [400, 400]
+    rates = fitted.predict(table.drop_duplicates("id"))["rate_0"].to_numpy()
+    assert forecast["expected"].to_numpy() == pytest.approx(5000 * rates, rel=0.15)
+    assert hawkesdl.forecast(fitted, table, horizon=5, at=[50, 350], paths=5).table["origin"].tolist() == [50, 350] * 2
+
+
+def test_a_later_table_of_one_competing_type_keeps_that_type():
+    table = cohort(40)
+    table["status"] *= np.where(np.arange(len(table)) % 3, 1, 2)
+    fitted = hawkesdl.fit(table, learner="linear", method="likelihood", overrides=COLUMNS)
+    later = cohort(20, first=100, seed=1).astype({"status": int})
+    assert not hawkesdl.evaluate(fitted, later).metrics["unseen_classes"]
+
+
+@pytest.mark.parametrize("column", ["died", "waited", "infections"])
+def test_a_covariate_that_tells_how_the_time_at_risk_ended_stops_a_fit(column):
+    table = cohort(30)
+    values = {
+        "died": table["status"].map({True: "yes", False: "no"}),
+        "waited": table["tstop"] - table["tstart"],
+        "infections": table.groupby("id")["status"].transform("sum"),
+    }
+    with pytest.raises(DataError, match=f"{column!r} tells .*ignored_columns={column}"):
+        hawkesdl.fit(table.assign(**{column: values[column]}), learner="linear", overrides=COLUMNS)
+
+
+def test_counts_are_predicted_and_forecast_as_their_events_are():
+    rng, counts = np.random.default_rng(0), [3]
+    for _ in range(199):
+        counts.append(rng.poisson(1 + 0.6 * counts[-1]))
+    table = pd.DataFrame({"time": np.arange(205), "count": counts + [0] * 5})
+    fitted = hawkesdl.fit(table, learner="hawkes", holdout=0, overrides=["table.columns.count=count"])
+    events = table.loc[table.index.repeat(table["count"]), ["time"]]
+    of_rows, of_events = fitted.predict(table)["rate_0"], fitted.predict(events)["rate_0"]
+    assert of_rows[events.index].to_numpy() == pytest.approx(of_events.to_numpy())
+    assert of_rows.iloc[-5:].is_monotonic_decreasing
+    assert hawkesdl.forecast(fitted, horizon=7, paths=5).table["origin"].tolist() == [204]
