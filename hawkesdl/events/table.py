@@ -19,6 +19,7 @@ SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that na
 SUBJECT = "subject"  # a column of `windows`, where gaps in the observation divide a subject into several
 ROW_EVENTS = "events of the row"  # a column of rows that stand for any number of events, while they are read
 COHORT = "cohort"  # the fact that the windows are many subjects, each described by the table
+KNOWN_AFTER = "known_after"  # the fact in which an ingest or a simulation gives what `model.known_after` would
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 

@@ -1,6 +1,6 @@
 """What a true process, a fitted model and a simple baseline all answer, so that no score need know which it holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -54,6 +54,14 @@ class SelfExciting(Protocol):
 
     def kernel_table(self, most: int) -> pd.DataFrame:
         """The rate that an event adds at each `lag`, for the `most` pairs with the largest branching ratios."""
+
+
+@runtime_checkable
+class KnowsOutcomes(Protocol):
+    """A truth that drew some outcomes too."""
+
+    def outcome_log_densities(self, columns: Sequence[str], events: pd.DataFrame) -> np.ndarray | None:
+        """Of these columns together, at each event. None if it has no law for them."""
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hawkesdl.events.split import HeldOut
 from hawkesdl.models.forward.columns import as_floats
+from hawkesdl.models.interface import KnowsOutcomes, Model
 from hawkesdl.models.outcomes import RANK_PREFIX, OutcomeHead
 from hawkesdl.notices import notify
 from hawkesdl.scores.tallies import Measurements
@@ -17,8 +18,10 @@ OUTCOME_CALIBRATION = "outcome_calibration"
 _BINS, _SHOWN_BINS = 1000, 20
 
 
-def outcome_scores(head: OutcomeHead, held_out: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
-    """`OutcomeHead.score` of the scored events that have its columns, by their row in the context."""
+def outcome_scores(
+    head: OutcomeHead, held_out: HeldOut, rng: np.random.Generator, truth: Model | None = None
+) -> pd.DataFrame:
+    """`OutcomeHead.score` of the scored events that have its columns, by their row in the context, and the truth's."""
     from hawkesdl.models.forward.replay import replayed  # numba is slow to load
 
     frame = held_out.context.frame
@@ -28,7 +31,9 @@ def outcome_scores(head: OutcomeHead, held_out: HeldOut, rng: np.random.Generato
     rows = held_out.scored[~np.isnan(values[held_out.scored]).any(1)]
     if not len(rows):
         return pd.DataFrame()
-    return head.score(partial(replayed, head, frame, rows), values[rows], rng).set_axis(rows)
+    scores = head.score(partial(replayed, head, frame, rows), values[rows], rng).set_axis(rows)
+    true_logs = truth.outcome_log_densities(head.columns, frame) if isinstance(truth, KnowsOutcomes) else None
+    return scores if true_logs is None else scores.assign(true_log_likelihood=true_logs[rows])
 
 
 def outcome_totals(scores: Sequence[pd.DataFrame]) -> dict[Any, Any]:

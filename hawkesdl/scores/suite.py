@@ -185,7 +185,7 @@ def _likelihood_risk(trial: FitTrial) -> Measurements:
 
 def _outcome_totals(trial: FitTrial) -> dict[Any, Any]:
     rng = stream(trial.seed, "evaluation", "outcomes")
-    return outcome_totals([outcome_scores(head, trial.test.held_out, rng) for head in trial.heads])
+    return outcome_totals([outcome_scores(head, trial.test.held_out, rng, trial.test.truth) for head in trial.heads])
 
 
 def _outcomes(trial: FitTrial, totals: dict[Any, Any]) -> Measurements:

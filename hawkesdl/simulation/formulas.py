@@ -17,10 +17,15 @@ ROUNDING = 1e-12
 
 
 class Formula:
-    """`place` is its config key. Each of `variables` is a number, or the position of one of its text states."""
+    """`place` is its config key. Each of `variables` is a number, or the position of one of its text states.
 
-    def __init__(self, source: FormulaSource, place: str, variables: Mapping[str, TextStates]) -> None:
-        self.place, self._states = place, variables
+    signed: its values may be negative.
+    """
+
+    def __init__(
+        self, source: FormulaSource, place: str, variables: Mapping[str, TextStates], signed: bool = False
+    ) -> None:
+        self.place, self._states, self._signed = place, variables, signed
         if callable(source):
             self._compute, used = _from_function(source, place, variables)
         elif str(source).startswith(FUNCTION_PREFIX):
@@ -33,7 +38,7 @@ class Formula:
         self.variables = tuple(name for name in variables if name in used)
 
     def __call__(self, columns: Columns, size: int, rows: np.ndarray | None = None) -> np.ndarray:
-        """Finite, non-negative values at all `size` rows of `columns`, or at those in `rows`."""
+        """Finite values at all `size` rows of `columns`, or at those in `rows`."""
         if rows is not None:
             columns, size = {name: columns[name].take(rows) for name in self.variables}, len(rows)
         if not size:
@@ -44,6 +49,11 @@ class Formula:
             raise SimulationError(
                 f"{self.place} returned shape {values.shape} for {size} rows. Return one value per row."
             )
+        if self._signed:
+            if not (finite := np.isfinite(values)).all():
+                row = int(finite.argmin())
+                raise SimulationError(f"{self.place} is {values.flat[row]:g}{self.at(columns, row)}. Make it finite.")
+            return np.broadcast_to(values, size)
         lowest = values.min()
         if not (lowest >= -ROUNDING and values.max() < np.inf):
             row = int(np.argmin((values >= -ROUNDING) & (values < np.inf)))

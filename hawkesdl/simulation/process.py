@@ -11,6 +11,7 @@ from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.classes import MAX_CLASSES, MAX_TYPES, Classes, Label
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED
 from hawkesdl.formulas.language import CONSTANTS, FUNCTIONS
+from hawkesdl.simulation.amounts import Amount
 from hawkesdl.simulation.excitation import Excitation
 from hawkesdl.simulation.formulas import Columns, Formula
 from hawkesdl.simulation.marks import Marks
@@ -43,9 +44,13 @@ class Process:
             for (place, entry), order in zip(entries.items(), labels, strict=True)
         ]
         self.excitation = Excitation([entry.excitation for entry in entries.values()], self.classes)
+        names = dict.fromkeys(name for entry in entries.values() for name in entry.amounts)
+        types = self.classes.without_marks()
+        self.amounts = {name: Amount(name, entries, types, variables, self._columns) for name in names}
 
         self.intensity_covariates = self._used_by(self.intensities)
         self.mark_covariates = self._used_by(self.marks)
+        self.listed_covariates = self._used_by([*self.intensities, *self.amounts.values()])  # what a fit is to read
         self.history = self.excitation.history
         self.type_covariates = self.intensity_covariates + (self.history.names if self.history else ())
 
@@ -65,13 +70,20 @@ class Process:
         with np.errstate(divide="ignore"):
             return np.log(shares.T[self.classes.type_index] * marks).T
 
+    def outcome_log_densities(self, columns: Sequence[str], events: pd.DataFrame) -> np.ndarray | None:
+        return (
+            self.amounts[columns[0]].log_densities(events)
+            if set(columns) <= set(self.amounts) and len(columns) == 1
+            else None
+        )
+
     def _intensities(self, states: pd.DataFrame) -> np.ndarray:
         columns = self._columns(states, self.type_covariates)
         intensities = np.stack([formula(columns, len(states)) for formula in self.intensities]).T
         self.excitation.add_to(intensities, states)
         return intensities
 
-    def _used_by(self, users: Sequence[Formula | Marks]) -> tuple[str, ...]:
+    def _used_by(self, users: Sequence[Formula | Marks | Amount]) -> tuple[str, ...]:
         return tuple(name for name in self.settings.covariates if any(name in user.variables for user in users))
 
     def _columns(self, states: pd.DataFrame, names: Iterable[str]) -> Columns:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.table import EventTable, Observed
+from hawkesdl.events.table import KNOWN_AFTER, EventTable, Observed
 from hawkesdl.progress import progress
 from hawkesdl.simulation.plan import plan_of
 from hawkesdl.simulation.process import Process
@@ -33,15 +33,19 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
             if keep_states and not sampled:
                 states.append((index, window.jumps()))
             count = window.events
+    frame, rng = _frame(process, events), np.random.default_rng(seed)
+    for name, amount in process.amounts.items():
+        frame[name] = amount.draw(frame, rng)
+    facts: dict[str, object] = {"spectral_radius": plan.spectral_radius} if process.excitation else {}
     return EventTable(
-        frame=_frame(process, events),
+        frame=frame,
         windows=pd.DataFrame({"window": np.arange(settings.windows), "start": 0.0, "end": float(plan.horizon)}),
         states=_frame(process, states) if keep_states else None,
         states_sampled=keep_states and sampled,
-        type_covariates=process.intensity_covariates,
+        type_covariates=process.listed_covariates,
         mark_covariates=process.mark_covariates,
         observed=Observed(ordered_ties=True),
-        facts={"spectral_radius": plan.spectral_radius} if process.excitation else {},
+        facts=facts | ({KNOWN_AFTER: dict.fromkeys(process.amounts, 0.0)} if process.amounts else {}),
     )
 
 

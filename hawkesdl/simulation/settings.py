@@ -105,6 +105,25 @@ class Kernel(Settings):
     decay: float = Field(ge=1e-9, le=1e8, description="The decay rate, per second.")
 
 
+class AmountSettings(Settings):
+    """location + scale * X, for an X of the standard law. A lognormal amount is the exponential of a normal one."""
+
+    law: Literal["normal", "lognormal", "student", "exponential", "pareto"] = Field(description="Its distribution.")
+    location: FormulaSource = Field(0, description="A formula of the covariates. For `lognormal`, the log's mean.")
+    scale: FormulaSource = Field(1, description="A formula of the covariates. For `lognormal`, the log's spread.")
+    shape: float | None = Field(None, gt=0, description="The tail index of `student` and `pareto`.")
+    step: float = Field(0, ge=0, description="Amounts are rounded to multiples of this, unless it is 0.")
+    repeat: float = Field(0, ge=0, lt=1, description="The chance that a rounded amount repeats the one before.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.shape is None) == (self.law in ("student", "pareto")):
+            raise ValueError("give a shape for the laws student and pareto, and for no other")
+        if self.repeat and not self.step:
+            raise ValueError("an exact repeat has no density, so `repeat` needs a `step`")
+        return self
+
+
 class TypeSettings(Settings):
     intensity: FormulaSource = Field(description="Events per second, as a formula of the covariates.")
     bound: float | None = Field(None, gt=0, description="An upper bound on `intensity`. Default: derived.")
@@ -114,6 +133,7 @@ class TypeSettings(Settings):
     excitation: tuple[Kernel, ...] = Field(
         (), max_length=MAX_KERNELS, description="Exponential kernels that add to `intensity`."
     )
+    amounts: dict[str, AmountSettings] = Field({}, max_length=20, description="The law of each `outcome_*` column.")
 
 
 class SimulationSettings(Settings):
@@ -132,4 +152,5 @@ class SimulationSettings(Settings):
         sources = [self.baseline]
         for settings in self.types.values():
             sources += [settings.intensity, *(settings.marks or {}).values()]
+            sources += [part for amount in settings.amounts.values() for part in (amount.location, amount.scale)]
         return not any(callable(source) or str(source).startswith(FUNCTION_PREFIX) for source in sources)

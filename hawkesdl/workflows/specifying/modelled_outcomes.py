@@ -6,9 +6,8 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.covariate_choice import is_size
 from hawkesdl.events.settings import OUTCOME_PREFIX
+from hawkesdl.events.table import KNOWN_AFTER
 from hawkesdl.workflows.data.dataset import Dataset
-
-KNOWN_AFTER = "known_after"  # the fact in which an ingest or a simulation gives what `model.known_after` would
 
 
 def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
