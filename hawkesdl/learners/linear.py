@@ -1,17 +1,20 @@
-"""The parametric model of Muni Toke and Yoshida: each head is linear in its covariates, at the maximum likelihood."""
+"""The parametric model of Muni Toke and Yoshida: each head is linear in its covariates."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.linear_table import Estimates, coefficient_table
+from hawkesdl.learners.network.ceiling import Ceiling
 from hawkesdl.learners.network.chunks import Chunks
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.model import NetworkModel
@@ -21,58 +24,96 @@ from hawkesdl.learners.network.stack import Architecture, Stack
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.course import naming
+from hawkesdl.learners.training.estimability import collinear, design_of, undetermined
 from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.linear_errors import ClusterSums
+from hawkesdl.learners.training.linear_prior import LinearPrior
 from hawkesdl.learners.training.newton_passes import NewtonPasses, smoothed
-from hawkesdl.learners.training.regression import Regression, regress
-from hawkesdl.learners.training.scaling import NumericScaling, Scaling
+from hawkesdl.learners.training.regression import LinearObjective, Regression, regress
 from hawkesdl.learners.training.workers import Workers, choose_device, workers
 from hawkesdl.models.heads import Head
+from hawkesdl.models.rows import Rows
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.progress import Advance, progress
 
 MAX_PARAMETERS = 5000  # each step solves a system of this size
+_SEPARATED_PRECISION = 0.04  # a category with no events then expects about a tenth of one
+
+
+@dataclass(frozen=True)
+class _HeadFit:
+    rows: Rows
+    subjects: np.ndarray
+    regression: Regression
+    ceiling: Ceiling | None
+
+    def estimates(self) -> Estimates:
+        weights = self.regression.weights
+        subjects = ClusterSums.by_subject(self.rows, weights, self.subjects)
+        return Estimates(self.regression, design_of(self.rows), subjects, ClusterSums.in_blocks(self.rows, weights))
 
 
 def fit(source: Source[Any], specification: Specification) -> NetworkModel:
     """Of a large source, a sample is fitted first."""
-    regressions: dict[Head, Regression] = {}
-    if not source.is_large:
-        events = source.whole()
-        return _with_estimates(_fit_table(regressions, events, specification), regressions, len(events))
-    fit_sample = partial(_fit_table, regressions, as_start=True)
-    return _fit_chunks(Chunks.after(fit_sample, source, specification, RECIPE.single_pass.sample), regressions)
+    fits: dict[Head, _HeadFit] = {}
+    if source.is_large:
+        fit_sample = partial(_fit_table, fits, as_start=True)
+        model, estimates = _fit_chunks(Chunks.after(fit_sample, source, specification, RECIPE.single_pass.sample), fits)
+    else:
+        model = _fit_table(fits, source.whole(), specification)
+        with workers(specification.training.threads) as team:
+            estimates = dict(zip(fits, team.map(_HeadFit.estimates, fits.values()), strict=True))
+    return _with_estimates(model, estimates, source)
 
 
-def _fit_chunks(chunks: Chunks, firsts: dict[Head, Regression]) -> NetworkModel:
+def _fit_chunks(chunks: Chunks, firsts: dict[Head, _HeadFit]) -> tuple[NetworkModel, dict[Head, Estimates]]:
     """From the estimates on the sample, each pass over the chunks is one of Newton's steps."""
     source, specification, count = chunks.source, chunks.specification, 0
-    passes = {function.head: NewtonPasses(firsts[function.head]) for function in chunks.model.functions}
+    ceilings = {head: first.ceiling for head, first in firsts.items()}
+    estimates = {function.head: firsts.pop(function.head).estimates() for function in chunks.model.functions}
+    passes = {head: NewtonPasses(first.regression, len(source.parts())) for head, first in estimates.items()}
+
+    def add(data: HeadData) -> None:
+        passes[data.head].add(data.rows(), data.subjects_of_rows())
+
     with workers(specification.training.threads) as team:
         while heads := [head for head, newton in passes.items() if not newton.stopped and chunks.events_of(head)]:
             count += 1
             with progress(f"Fitting all chunks, pass {count}", len(source.parts())) as advance:
                 for found in chunks.read(heads):
-                    team.map(lambda data: passes[data.head].add(data.rows()), [data for data in found if data.events])
+                    team.map(add, [data for data in found if data.events])
                     advance(1)
             team.map(NewtonPasses.step, [passes[head] for head in heads])
-    regressions = {head: newton.regression for head, newton in passes.items()}
-    trained = [
-        _trained(head, regressions[head], chunks.events_of(head), passes[head].rows, specification) for head in passes
-    ]
-    return _with_estimates(chunks.finished(trained, count), regressions, len(source))
+    trained = []
+    for head, newton in passes.items():
+        if ceiling := ceilings[head]:
+            ceiling = ceiling.model_copy(update={"highest": tuple(torch.stack(newton.highest).amax(0).tolist())})
+        trained.append(_trained(head, newton.regression, ceiling, chunks.events_of(head), newton.rows, specification))
+        if newton.stopped:
+            subjects, blocks = ClusterSums.joined(newton.subjects), ClusterSums.joined(newton.blocks)
+            estimates[head] = Estimates(newton.regression, estimates[head].design, subjects, blocks)
+    return chunks.finished(trained, count), estimates
 
 
 def _fit_table(
-    regressions: dict[Head, Regression], events: EventTable, specification: Specification, as_start: bool = False
+    fits: dict[Head, _HeadFit], events: EventTable, specification: Specification, as_start: bool = False
 ) -> NetworkModel:
-    """Each head's regression is left in `regressions`. A baseline refits its head, and the last fit stands."""
+    """Each head's fit is left in `fits`. A baseline refits its head, and the last fit stands."""
+    history = set(events.history_names)
 
     def train_head(data: HeadData, advance: Advance) -> TrainedHead:
         _check_size(data)
         rows = smoothed(data.rows()) if as_start else data.rows()
+        prior = LinearPrior.first(data.head.outputs, [scaling.name in history for scaling in data.scalings])
         with naming(data.head):
-            regression = regressions[data.head] = regress(rows, data.head.outputs, advance)
-        return _trained(data.head, regression, data.events, len(rows), specification)
+            regression = regress(rows, prior, advance)
+            predicting, ceiling = _for_prediction(regression, rows), None
+        if data.head.intensity:
+            objective = LinearObjective(rows)
+            highest = objective.highest_outputs(predicting.weights)
+            ceiling = Ceiling.of(highest, objective.constant_outputs(), data.scalings, events.history)
+        fits[data.head] = _HeadFit(rows, data.subjects_of_rows(), regression, ceiling)
+        return _trained(data.head, predicting, ceiling, data.events, len(rows), specification)
 
     def train(heads: list[HeadData], team: Workers) -> list[TrainedHead]:
         return team.map_with_progress(train_head, heads, [len(data.codes) for data in heads])
@@ -80,19 +121,35 @@ def _fit_table(
     return fit_heads(events, specification, train, RECIPE, linear=True)
 
 
-def _trained(head: Head, regression: Regression, events: int, rows: int, specification: Specification) -> TrainedHead:
-    architecture = Architecture(inputs=regression.weights.shape[1] - 1, hidden=(), outputs=head.outputs)
+def _for_prediction(regression: Regression, rows: Rows) -> Regression:
+    """Where the likelihood peaks at an infinite weight, a weak prior leaves a chance to what has not yet come."""
+    terms, prior = np.eye(regression.weights.shape[1]), regression.prior
+    separated = undetermined(regression, terms) & ~prior.history_terms.numpy()
+    if not separated.any() or not (separated := separated & ~collinear(design_of(rows), terms)).any():
+        return regression
+    separated[:, -1] = False  # an intercept has no natural size, so a class that never came gets half an event
+    added = np.outer(0.5 * (rows.counts.sum(1) == 0), rows.at_risk / rows.at_risk.sum()).astype(np.float32)
+    precisions = prior.precisions.masked_fill(torch.from_numpy(separated), _SEPARATED_PRECISION)
+    return regress(replace(rows, counts=rows.counts + added), replace(prior, precisions=precisions), lambda _: None)
+
+
+def _trained(
+    head: Head, regression: Regression, ceiling: Ceiling | None, events: int, rows: int, specification: Specification
+) -> TrainedHead:
+    inputs = regression.weights.shape[1] - 1
+    architecture = Architecture(inputs=inputs, hidden=(), outputs=head.outputs, ceiling=ceiling)
     weights = regression.weights.reshape(1, -1).to(choose_device(specification.training.device))
     function = Ensemble(head, (), [Stack(architecture, weights)], [weights.new_ones(1)])
     facts = {"rows": rows, "plan": "linear", "hidden": []} | function.summary()
     return TrainedHead.of(function, events, regression.course, facts)
 
 
-def _with_estimates(model: NetworkModel, regressions: dict[Head, Regression], events: int) -> NetworkModel:
-    heads = [function.head for function in model.functions]
-    tables = [_coefficients(head, regressions[head], model.scalings) for head in heads]
-    loss, size = sum(regressions[head].loss for head in heads), model.report["parameters"]
-    criteria = {"log_likelihood": -loss, "aic": 2 * (loss + size), "bic": 2 * loss + math.log(events) * size}
+def _with_estimates(model: NetworkModel, estimates: dict[Head, Estimates], source: Source[Any]) -> NetworkModel:
+    heads, shared_calendar = [function.head for function in model.functions], source.table.observed.shared_calendar
+    tables = [coefficient_table(head, estimates[head], model.scalings, shared_calendar) for head in heads]
+    loss = sum(estimates[head].regression.loss for head in heads)
+    size = sum(estimates[head].regression.effective_parameters for head in heads)
+    criteria = {"log_likelihood": -loss, "aic": 2 * (loss + size), "bic": 2 * loss + math.log(len(source)) * size}
     return replace(model, coefficients=pd.concat(tables, ignore_index=True), report=model.report | criteria)
 
 
@@ -107,32 +164,3 @@ def _check_size(data: HeadData) -> None:
             f"The linear head {data.head.name!r} would have {parameters:,} coefficients; the limit is "
             f"{MAX_PARAMETERS:,}. Use fewer covariates or categories, or the network learner."
         )
-
-
-def _coefficients(head: Head, regression: Regression, scalings: list[Scaling]) -> pd.DataFrame:
-    """A row for each coefficient, in the covariates' own units. Ratios are to the head's first class."""
-    by_name = {scaling.name: scaling for scaling in scalings}
-    terms, units = _own_units([by_name[name] for name in head.covariates])
-    change = np.kron(np.eye(head.outputs), units)
-    estimates = change @ regression.weights.numpy().ravel()
-    errors = np.sqrt(np.einsum("ij,ij->i", change @ regression.covariance, change).clip(0))
-    table = {
-        "head": head.name,
-        "class": np.repeat(head.labels[-head.outputs :], len(terms)),
-        "term": terms * head.outputs,
-        "estimate": estimates,
-        "standard_error": errors,
-        "z": estimates / np.where(errors > 0, errors, np.nan),
-    }
-    return pd.DataFrame(table)
-
-
-def _own_units(scalings: list[Scaling]) -> tuple[list[str], np.ndarray]:
-    """The terms, and the matrix that turns weights of scaled inputs into their coefficients."""
-    terms = [*(name for scaling in scalings for name in scaling.inputs), "intercept"]
-    units, position = np.eye(len(terms)), 0
-    for scaling in scalings:
-        if isinstance(scaling, NumericScaling) and not scaling.constant:
-            units[position, position], units[-1, position] = 1 / scaling.scale, -scaling.center / scaling.scale
-        position += len(scaling.inputs)
-    return terms, units

@@ -8,7 +8,6 @@ Satterthwaite's degrees of freedom: an effect that rests on three clusters has a
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 _WHOLE = 1 - 1e-4  # the leverage from which a cluster is fitted exactly, and so shows nothing of its own noise
 _LEAST_EIGENVALUE = 1e-12
@@ -72,6 +71,8 @@ def clustered(
 
 def t_intervals(estimates: np.ndarray, errors: np.ndarray, degrees_of_freedom: np.ndarray) -> dict[str, np.ndarray]:
     """The columns `lower` and `upper` of 95% intervals, and the two-sided `p_value` of no effect."""
+    from scipy.special import stdtr, stdtrit  # a fit that gives no intervals should not wait for SciPy
+
     margins = stdtrit(degrees_of_freedom, 0.975) * errors
     ratios = np.abs(estimates) / np.where(errors > 0, errors, np.nan)
     p_values = 2 * stdtr(degrees_of_freedom, -ratios)

@@ -112,10 +112,6 @@ def test_its_own_draws_pass_its_residual_test_if_it_knows_time(fitted):
         with pytest.raises(hawkesdl.HawkesError, match=r"ratio model.*hawkesdl fit --method"):
             hawkesdl.simulate(fit=fitted)
         return
-    if fitted.metrics["learner"] == "linear":  # its rate is a power of the counts, which here is above 1
-        with pytest.raises(hawkesdl.HawkesError, match="explodes"):
-            hawkesdl.simulate(fit=fitted, windows=5)
-        return
     events = hawkesdl.simulate(fit=fitted, horizon=30, windows=60)
     test = ScoringSet(HeldOut(events, np.arange(len(events))))
     rates = Trial(fitted.model, test, 0).rates

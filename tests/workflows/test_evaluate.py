@@ -25,7 +25,7 @@ def table(simulated):
 
 @pytest.fixture(scope="module")
 def table_fit(table):
-    return hawkesdl.fit(table, holdout=0.25, history=True, overrides={"history.scales": [0.1, 1]}, **LINEAR)
+    return hawkesdl.fit(table, holdout=0.25, history=True, **LINEAR)
 
 
 def test_a_simulation_is_scored_on_a_fresh_sample_with_its_figures(simulated, tmp_path, capsys):

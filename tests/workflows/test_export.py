@@ -27,7 +27,8 @@ def table():
     rng = np.random.default_rng(0)
     x = np.where(rng.random(SIZE) < 0.3, 7.3, rng.normal(7, 1, SIZE))
     frame = pd.DataFrame({"time": 1.7e9 + rng.exponential(size=SIZE).cumsum(), "x": x})
-    frame["type"] = np.where(rng.logistic(size=SIZE) < x - 7, "up", "down")
+    soon = frame["time"].diff() < 0.7  # the past must matter, or a linear fit would give it no weight
+    frame["type"] = np.where(rng.logistic(size=SIZE) < x - 8 + 2 * soon, "up", "down")
     frame["heavy"] = np.where(rng.random(SIZE) < 0.1, np.nan, rng.lognormal(0, 2, SIZE).round(1))
     frame['kind, "so-called"'] = rng.choice(["a", "b,c", None], SIZE)
     return frame.assign(outcome_size=rng.lognormal(size=SIZE))
@@ -120,7 +121,7 @@ def test_jumps_that_show_the_last_bit_agree_in_a_table_a_stream_and_a_graph(expo
 @pytest.mark.parametrize("recorded", ["finer", "jittered", "business days"])
 def test_a_graph_and_a_stream_put_times_on_the_clock_as_predict_does(exported, recorded):
     rng, frame = np.random.default_rng(0), FRAME[["type", "x"]]
-    ticks = rng.poisson(1.0, SIZE).cumsum()
+    ticks = rng.poisson(np.where(frame["type"] == "up", 0.5, 2)).cumsum()
     if recorded == "business days":
         days = pd.bdate_range("2024-01-03", periods=ticks[-1] + 1)[ticks]
         fitted = linear(frame.assign(time=days), history=True)

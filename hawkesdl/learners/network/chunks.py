@@ -12,7 +12,7 @@ from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.network.model import NetworkModel
-from hawkesdl.learners.network.pipeline import ratio_data, report_of
+from hawkesdl.learners.network.pipeline import ratio_data, report_of, subjects_of
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.bins import merge
@@ -84,7 +84,7 @@ class Chunks:
             timeline = Timeline.of(events, first, model.history, self.specification, seed, offset)
             data = timeline.observations(first, scalings, codes)
             found.append(data if model.factor is None else data.under(model.factor.by_type(timeline.times)))
-        return found + ratio_data(list(heads[len(found) :]), model.scalings, events.frame, codes)
+        return found + ratio_data(list(heads[len(found) :]), model.scalings, events.frame, codes, subjects_of(events))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A fitted model as ordinary torch modules, which autograd can train further."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ class DenseModule(nn.Module):
     def __init__(self, stack: Stack, member: int) -> None:
         super().__init__()
         self.architecture, self.limit = stack.architecture, stack.limit
+        self.ceiling = deepcopy(stack.ceiling)
         *hidden, self.output = (_linear(layer[member]) for layer in stack.layers)
         self.hidden = nn.Sequential()
         for depth, layer in enumerate(hidden):
@@ -28,7 +30,8 @@ class DenseModule(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         values = self.hidden(inputs[:, : self.architecture.inputs])
-        return self.output(values).clamp(-self.limit, self.limit)
+        outputs = self.output(values).clamp(-self.limit, self.limit)
+        return outputs if self.ceiling is None else self.ceiling(inputs, outputs)
 
 
 def _linear(layer: Tensor) -> nn.Linear:

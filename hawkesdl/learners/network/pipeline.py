@@ -12,6 +12,7 @@ import pandas as pd
 
 from hawkesdl.events.between.features import at_events
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.network.ceiling import COUNT_MARGIN
 from hawkesdl.learners.network.ensemble import Ensemble
 from hawkesdl.learners.network.model import NetworkIntensityModel, NetworkModel
 from hawkesdl.learners.network.recipe import Recipe
@@ -19,7 +20,7 @@ from hawkesdl.learners.network.tails import with_own_shapes
 from hawkesdl.learners.network.trained import TrainedHead
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.head_data import HeadData
-from hawkesdl.learners.training.scaling import Scaling, encode, learn_scaling
+from hawkesdl.learners.training.scaling import Scaling, encode, learn_scaling, scaling_by_range
 from hawkesdl.learners.training.workers import Workers, workers
 from hawkesdl.models.heads import Head, classes_for, heads_for
 from hawkesdl.models.interface import curve_table
@@ -46,11 +47,18 @@ def fit_heads(
     kept = {} if earlier is None else {scaling.name: scaling for scaling in earlier.scalings}
 
     def scale(column: pd.Series) -> Scaling:
-        return kept.get(str(column.name)) or learn_scaling(specification.with_survey(column), recipe.scaling, linear)
+        name = str(column.name)
+        if name in kept:
+            return kept[name]
+        if linear and history is not None and name in history.names:
+            margin = COUNT_MARGIN if name in history.count_names else 0
+            return scaling_by_range(specification.with_survey(column), margin)
+        return learn_scaling(specification.with_survey(column), recipe.scaling, linear)
 
     codes = classes.codes(events.frame)
     # Folds, blocks and standard errors are cut along the rows, so ratio heads get them in the order of time.
     in_time = slice(None) if events.chronology is None else events.chronology
+    subjects = subjects_of(events)[in_time] if linear else None
 
     with workers(threads) as team:
         if model.of_intensities:
@@ -70,7 +78,7 @@ def fit_heads(
             by_name = dict(zip(names, scalings, strict=True))
             seen = timeline.observations(intensity, by_name, codes)
             timeline = timeline.without_history()
-            others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time], codes[in_time])
+            others = ratio_data(ratios, scalings, events.frame[names].iloc[in_time], codes[in_time], subjects)
             trained, factor = fit_with_baseline(timeline, seen, others, model, linear, lambda some: train(some, team))
             if isinstance(ensemble := trained[0].function, Ensemble) and trained[0].report["plan"] == "blend":
                 if len(events) <= _MEMORISED_EVENTS:
@@ -84,7 +92,7 @@ def fit_heads(
             scalings = team.map(lambda name: scale(frame[name]), names)
             if not kept:
                 scalings = team.run(lambda: with_own_shapes(scalings, frame, codes[in_time], recipe))
-            trained, factor = train(ratio_data(heads, scalings, frame, codes[in_time]), team), None
+            trained, factor = train(ratio_data(heads, scalings, frame, codes[in_time], subjects), team), None
             kind, type_covariates = NetworkModel, model.type_covariates or ()
     report = report_of([head.report for head in trained])
     if factor is not None:
@@ -104,9 +112,24 @@ def fit_heads(
     )
 
 
-def ratio_data(heads: list[Head], scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndarray) -> list[HeadData]:
-    encoded = encode(scalings, frame, heads)
-    return [HeadData(head, [row for name in head.covariates for row in encoded[name]], codes) for head in heads]
+def subjects_of(events: EventTable) -> np.ndarray:
+    """The code of each event's subject. In a sample of a large source, a window's events need not be together."""
+    if "window" not in events.frame:
+        return np.zeros(len(events), np.int32)
+    codes, labels = pd.factorize(events.frame["window"])
+    return events.subjects.astype(np.int32)[pd.Index(events.windows["window"]).get_indexer(labels)][codes]
+
+
+def ratio_data(
+    heads: list[Head], scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndarray, subjects: np.ndarray | None
+) -> list[HeadData]:
+    encoded, found = encode(scalings, frame, heads), []
+    by_name = {scaling.name: scaling for scaling in scalings}
+    for head in heads:
+        inputs = [row for name in head.covariates for row in encoded[name]]
+        of_inputs = tuple(by_name[name] for name in head.covariates for _ in encoded[name])
+        found.append(HeadData(head, inputs, codes, scalings=of_inputs, subjects=subjects))
+    return found
 
 
 def report_of(heads: list[dict[str, Any]]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hawkesdl.learners.network.ceiling import Ceiling, CeilingModule
 from hawkesdl.learners.settings import Activation
 from hawkesdl.learners.training.recipe import StartRecipe
 from hawkesdl.learners.training.soap import as_layers
@@ -52,6 +53,7 @@ class Architecture(Settings):
     activation: Activation = "tanh"
     linear_last: bool = False
     max_output: float | None = None
+    ceiling: Ceiling | None = None
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -93,6 +95,7 @@ class Stack:
         self._parts = [(layer[:, :, :-1], layer[:, :, -1:]) for layer in self.layers]
         self._activated = architecture.activated
         self.limit = float32_within(architecture.max_output) if architecture.max_output else math.inf
+        self.ceiling = None if architecture.ceiling is None else CeilingModule(architecture.ceiling, weights)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -129,6 +132,8 @@ class Stack:
                 values = _ACTIVATIONS[self.architecture.activation][0](values)
         if self.architecture.max_output:
             values.clamp_(-self.limit, self.limit)
+        if self.ceiling is not None:
+            values.copy_(self.ceiling(trace.read[0].mT, values.mT).mT)
         return trace
 
     def outputs(self, inputs: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from hawkesdl.learners.network.recipe import Recipe
 from hawkesdl.learners.training.head_data import HeadData
+from hawkesdl.learners.training.linear_errors import ClusterSums
+from hawkesdl.learners.training.linear_prior import LinearPrior
 from hawkesdl.learners.training.regression import regress
 from hawkesdl.learners.training.scaling import NumericScaling, Scaling, learn_scaling
 from hawkesdl.models.heads import Head
@@ -34,8 +36,10 @@ def with_own_shapes(scalings: list[Scaling], frame: pd.DataFrame, codes: np.ndar
         inputs += [scaling.encode(sample[scaling.name])[0], scores, scores**2]
     inputs += [row for rows in encoded.values() for row in rows]
     head = Head("tails", (), tuple(range(len(labels))), tuple(map(str, labels)))
-    regression = regress(HeadData(head, inputs, codes).rows(), outputs, lambda _: None)
-    weights, covariance = regression.weights.numpy().ravel(), regression.covariance
+    rows = HeadData(head, inputs, codes).rows()
+    regression = regress(rows, LinearPrior.first(outputs, [False] * len(inputs)), lambda _: None)
+    influences = ClusterSums.in_blocks(rows, regression.weights).influences(regression)
+    weights, covariance = regression.weights.numpy().ravel(), np.cov(influences.T) * len(influences)
 
     def excess(*positions: int) -> float:
         """Wald's statistic that these inputs have no effect, less the price that Akaike's criterion puts on them."""

@@ -1,13 +1,14 @@
 """One head's view of the data, turned into rows a piece at a time so that memory follows the rows kept."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from hawkesdl.learners.training.bins import merge
 from hawkesdl.learners.training.ramps import Ramp, with_ramps
+from hawkesdl.learners.training.scaling import Scaling
 from hawkesdl.models.heads import Head
 from hawkesdl.models.rows import FOLDS, Rows, concatenate, folds_at
 
@@ -18,11 +19,16 @@ _SHUFFLED_PARTS = 2  # of a piece: only a few batches are needed at a time
 
 @dataclass(frozen=True)
 class HeadData:
-    """encoded: the scaled inputs at every event, one array per input. codes: the class of every event."""
+    """encoded: the scaled inputs at every event, one array per input. codes: the class of every event.
+
+    scalings: that of each input. subjects: the code of every event's subject.
+    """
 
     head: Head
     encoded: list[np.ndarray]
     codes: np.ndarray
+    scalings: tuple[Scaling, ...] = field(default=(), kw_only=True)
+    subjects: np.ndarray | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         """How many rows it has, before any are merged."""
@@ -52,6 +58,12 @@ class HeadData:
             return concatenate(list(self.pieces(ramps)))
         pieces = [merge(piece, width) for piece in self.pieces(ramps)]
         return pieces[0] if len(pieces) == 1 else merge(concatenate(pieces), width)
+
+    def subjects_of_rows(self) -> np.ndarray:
+        """For `rows` that are not merged."""
+        if self.subjects is None or not self.events:
+            return np.zeros(len(self), np.int32)
+        return self.subjects[self._columns[self.codes] >= 0]
 
     def pieces(self, ramps: tuple[Ramp, ...]) -> Iterator[Rows]:
         labels = len(self.head.labels)

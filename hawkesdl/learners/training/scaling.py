@@ -27,6 +27,7 @@ class NumericScaling(Settings):
 
     single: x is first rounded to float32. A jump can be steep enough to show the last bit, and so every way of
     giving a value, in a table, a stream or an exported graph, must come to the same bits.
+    empty: it never had a value, so that even its absence tells nothing.
     """
 
     kind: Literal["numeric"] = "numeric"
@@ -38,11 +39,12 @@ class NumericScaling(Settings):
     constant: bool = False
     missing: bool = False
     single: bool = False
+    empty: bool = False
 
     @property
     def inputs(self) -> list[str]:
         names = [] if self.constant else [self.name]
-        return [*names, f"{self.name} is missing"] if self.missing else names
+        return [*names, f"{self.name} is missing"] if self.missing and not self.empty else names
 
     def share_lost(self, column: pd.Series) -> float:
         """The share of the values that it cannot tell apart, as they are unlike all that it was learned from."""
@@ -91,7 +93,7 @@ class NumericScaling(Settings):
                 scaled = (values - self.center).astype(values.dtype, copy=False) / self.scale
             scaled = scaled.clip(*self.scores) if self.knots else scaled
         rows = [] if self.constant else [scaled if absent is None else np.where(absent, 0, scaled)]
-        if self.missing:
+        if self.missing and not self.empty:
             rows.append(np.zeros(len(values), bool) if absent is None else absent)
         return np.stack(rows).astype(np.float32, copy=False) if rows else np.empty((0, len(values)), np.float32)
 
@@ -205,7 +207,7 @@ def learn_scaling(
     missing = bool(column.hasnans)
     values = (column.dropna() if missing else column).to_numpy()
     if not len(values) or (low := float(values.min())) == (high := float(values.max())):
-        return NumericScaling(name=name, constant=True, missing=missing)
+        return NumericScaling(name=name, constant=True, missing=missing, empty=not len(values))
     if not np.isfinite(high - low):
         raise DataError(f"Column {name!r} runs from {low} to {high}. Covariates must be finite: fix or rescale it.")
     sample = np.sort(np.append(values[:: 1 + len(values) // recipe.sample].astype(float), [low, high]))
@@ -224,6 +226,21 @@ def learn_scaling(
     scores = tuple((knot - center) / scale for knot in knots)
     return NumericScaling(
         name=name, center=center, scale=scale, knots=knots, scores=scores, missing=missing, single=single
+    )
+
+
+def scaling_by_range(column: pd.Series, margin: float) -> Scaling:
+    """A straight line that is flat below the least value, and from `margin` above the greatest. It rises by 1 in all.
+
+    A count over a millisecond is nearly always 0, so its standard deviation would be no measure of what it can do.
+    """
+    name, low, high = str(column.name), float(column.min()), float(column.max())
+    if low == high:
+        return NumericScaling(name=name, constant=True)
+    knots, center, scale = (low, high + margin), float(column.mean()), high + margin - low
+    scores = tuple((knot - center) / scale for knot in knots)
+    return NumericScaling(
+        name=name, center=center, scale=scale, knots=knots, scores=scores, single=column.dtype == np.float32
     )
 
 

@@ -79,7 +79,16 @@ class Timeline:
         near = self.nodes.weights[(np.searchsorted(self.nodes.seen, np.arange(len(codes)), side="right") - 1).clip(0)]
         exposure = np.append(_EVENT_EXPOSURE * near, self.nodes.weights).astype(np.float32)
         codes = np.append(codes, np.full(len(self.nodes), NODE, codes.dtype))
-        data = IntensityData(head, inputs, codes[self.order], exposure[self.order], head.types(self.classes))
+        windows = np.append(self.events.window_positions(), self.nodes.windows)[self.order]
+        data = IntensityData(
+            head,
+            inputs,
+            codes[self.order],
+            exposure[self.order],
+            head.types(self.classes),
+            scalings=tuple(scalings[name] for name in head.covariates for _ in scalings[name].inputs),
+            subjects=self.events.subjects.astype(np.int32)[windows],
+        )
         if self.offset is None:
             return data
         return data.under(np.vstack([np.ones((len(self.events), self.offset.shape[1])), self.offset])[self.order])
