@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hawkesdl.workflows.data.dataset import Dataset as Dataset
     from hawkesdl.workflows.data.inputs import read_events as read_events
     from hawkesdl.workflows.evaluate import evaluate as evaluate
+    from hawkesdl.workflows.explain import explain as explain
     from hawkesdl.workflows.export import export as export
     from hawkesdl.workflows.fit import fit as fit
     from hawkesdl.workflows.fits.fitted import Fit as Fit
@@ -39,6 +40,7 @@ _HOMES = {
     "best_quotes": "markets.top.names",
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
+    "explain": "workflows.explain",
     "export": "workflows.export",
     "fit": "workflows.fit",
     "forecast": "workflows.forecast",

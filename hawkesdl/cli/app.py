@@ -15,6 +15,7 @@ from hawkesdl.cli import (
     compare,
     config,
     evaluate,
+    explain,
     export,
     fit,
     forecast,
@@ -44,6 +45,7 @@ app.command()(simulate.simulate)
 app.command()(ingest.ingest)
 app.command()(fit.fit)
 app.command()(evaluate.evaluate)
+app.command()(explain.explain)
 app.command()(predict.predict)
 app.command()(forecast.forecast)
 app.command()(export.export)

@@ -19,7 +19,7 @@ NEXT: Final = True  # as `out`: the next numbered directory under `runs/`
 
 Out = str | Path | Literal[True]
 
-_KINDS = {"simulate", "ingest", "fit", "evaluate", "forecast", "compare", "sweep", "report"}
+_KINDS = {"simulate", "ingest", "fit", "evaluate", "explain", "forecast", "compare", "sweep", "report"}
 _NUMBERED = re.compile(r"([0-9]{4,})(-.*)?")
 _REQUIRED = {"format_version": int, "kind": str, "status": str, "command": list, "files": dict}
 

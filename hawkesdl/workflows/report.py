@@ -6,8 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pandas as pd
-
 from hawkesdl.config.tree import load_config, write_config
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.notices import notify
@@ -25,6 +23,7 @@ from hawkesdl.workflows.load import load
 from hawkesdl.workflows.results.comparison import Comparison
 from hawkesdl.workflows.results.evaluation import Evaluation
 from hawkesdl.workflows.results.events import events_page
+from hawkesdl.workflows.results.explanations import Explanation
 from hawkesdl.workflows.results.fits import fit_page
 from hawkesdl.workflows.results.forecasts import Forecast
 from hawkesdl.workflows.results.provenance import provenance
@@ -33,10 +32,10 @@ from hawkesdl.workflows.results.sweeps import Sweep
 
 FILE = "report.html"
 
-Subject = Dataset | Fit | Evaluation | Forecast | Comparison | Sweep
+Subject = Dataset | Fit | Evaluation | Explanation | Forecast | Comparison | Sweep
 
 _RESULTS: dict[str, Any] = {"evaluate": Evaluation, "forecast": Forecast, "compare": Comparison}
-_REPORTED = (*KINDS, "fit", "evaluate", "forecast", "compare", "sweep")
+_REPORTED = (*KINDS, "fit", "evaluate", "explain", "forecast", "compare", "sweep")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -110,11 +109,7 @@ def _choose(named: str | Path | store.Run | None) -> store.Run:
 def _open(run: store.Run, device: str | None) -> Any:
     if run.kind in KINDS:
         return load_dataset(run, states=False)
-    if run.kind not in _RESULTS:
-        return load(run, device=device)
-    files = [name for name in run.record["files"] if name.endswith(".parquet")]
-    tables = {name.removesuffix(".parquet"): pd.read_parquet(run.file(name)) for name in files}
-    return _RESULTS[run.kind](run.recorded_metrics, tables, run)
+    return _RESULTS[run.kind].read(run) if run.kind in _RESULTS else load(run, device=device)
 
 
 def _page(subject: Subject, data: inputs.Data | None, states: inputs.Table | None, seed: int) -> Page:

@@ -38,10 +38,7 @@ def choose_scoring_set(
     whole: `held_out` has them all, however many they are.
     """
     if data is not None:
-        source = inputs.source_of(data, config, states, config.model.of_intensities)
-        fitted.check_unit(data, source.table.frame, config)
-        fitted.domain.check_alike(source.table.facts)
-        return _new_events(fitted, source.changed(partial(_as_read_by, fitted, data)), config, whole)
+        return _new_events(fitted, given_source(fitted, config, data, states), config, whole)
     if states is not None:
         raise DataError("--states describes the events of --data. Give both, or neither.")
     if fitted.truth is not None:
@@ -51,6 +48,14 @@ def choose_scoring_set(
     parts = _divided(held_out, whole).parts(spread=True)
     first, *further = (partial(held_out.held_out_chunk, windows) for windows in parts)
     return _against_source(ScoringSet(first(), further=further), fitted.drawn_from, fitted)
+
+
+def given_source(fitted: Fit, config: Config, data: inputs.Data, states: inputs.Table | None) -> Source[Dataset]:
+    """The events of `data`, as the fit reads them."""
+    source = inputs.source_of(data, config, states, config.model.of_intensities)
+    fitted.check_unit(data, source.table.frame, config)
+    fitted.domain.check_alike(source.table.facts)
+    return source.changed(partial(_as_read_by, fitted, data))
 
 
 def fresh_sample(truth: SimulationSettings, config: Config) -> ScoringSet:

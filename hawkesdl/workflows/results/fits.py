@@ -1,30 +1,29 @@
-"""The page of a fit. Its scores, importance and curves come from events that it was not trained on, or are left out."""
+"""The page of a fit. Its scores and importance come from events that it was not trained on, or are left out."""
 
 from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
+from hawkesdl.errors import DataError
 from hawkesdl.events.history_recipe import LEARNED_PREFIX
-from hawkesdl.models.interface import SelfExciting, covariates_of
+from hawkesdl.events.split import HeldOut
+from hawkesdl.models.interface import SelfExciting
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, facts, grid
 from hawkesdl.reporting.excitation import MOST_KERNELS, branching_figure, kernels_figure
-from hawkesdl.reporting.fits import MOST_HEADS, importance_figure, responses_figure, training_figure
-from hawkesdl.scores.importance import LEARNED_PAST, RELATED, importance_table
-from hawkesdl.scores.responses import response_table
-from hawkesdl.scores.trial import ScoringSet
-from hawkesdl.seeds import stream
+from hawkesdl.reporting.fits import MOST_HEADS, training_figure
+from hawkesdl.scores.explanation.importance import PAST
 from hawkesdl.workflows.data import inputs
+from hawkesdl.workflows.fits.explaining import kept_events
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.fits.scoring import scoring_config
 from hawkesdl.workflows.fits.scoring_set import choose_scoring_set, given_events
 from hawkesdl.workflows.results.evaluation import Evaluation, scored_events
+from hawkesdl.workflows.results.explanations import Explanation
 from hawkesdl.workflows.results.provenance import source_name
 
-_MOST_CURVE_PANELS, _LEAST_EVENTS = 6, 50
-_MOST_EXPLAINED = 20_000  # covariates times classes. Shuffling more would take minutes.
 _NOTHING_HELD_OUT = (
-    "The model was trained on all of its events, so this page has no scores, calibration, importance or curves. "
+    "The model was trained on all of its events, so this page has no scores, calibration or importance. "
     "Fit again with --holdout 0.2, or give report other events with --data."
 )
 
@@ -36,7 +35,8 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
     of_training = [_excitation(fitted), _model(fitted), _training(fitted.curves)]
     if data is None and states is None and fitted.truth is None and fitted.memory.held_out is None:
         headlines = [Headline("Training events", f"{metrics['events']:,}"), Headline("Held-out events", "0")]
-        return Page(title, f"{summary}.", headlines, of_training, [_NOTHING_HELD_OUT, *fitted.domain.warnings()])
+        sections = [*_explanation(fitted, None, False, seed), *of_training]
+        return Page(title, f"{summary}.", headlines, sections, [_NOTHING_HELD_OUT, *fitted.domain.warnings()])
     config = scoring_config(fitted).changed({"seed": seed})
     test = choose_scoring_set(fitted, config, data, states)
     evaluation, events = Evaluation.of(fitted, test, config), given_events(test)
@@ -47,39 +47,19 @@ def fit_page(fitted: Fit, data: inputs.Data | None, states: inputs.Table | None,
         page,
         title=title,
         summary=f"{summary}, and scored on {scored_events(evaluation.metrics)}{tested}.",
-        sections=[scores, *_explanations(fitted, test, seed), *checks, *of_training],
+        sections=[scores, *_explanation(fitted, test.held_out, data is not None, seed), *checks, *of_training],
     )
 
 
-def _explanations(fitted: Fit, test: ScoringSet, seed: int) -> list[Section]:
-    model, intervals = fitted.model, fitted.intervals
-    if len(covariates_of(model)) * len(model.classes) > _MOST_EXPLAINED:
+def _explanation(fitted: Fit, held_out: HeldOut | None, given: bool, seed: int) -> list[Section]:
+    """As `explain` gives it, or on the scored events alone if the user has `given` them."""
+    parts = [held_out] if given and held_out is not None else kept_events(fitted, held_out)
+    if not parts:
         return []
-    rows = test.rows_for(model)
-    rows = rows.iloc[test.held_out.context.in_order_of_time(rows)]
-    if len(model.classes) < 2 or len(rows) < _LEAST_EVENTS or not set() < set(covariates_of(model)) <= set(rows):
-        return []
-    importance = importance_table(model, rows, stream(seed, "evaluation", "importance"))
-    groups = importance.drop_duplicates("lead")
-    caption = (
-        "How much worse the predictions of held-out events get when a covariate is shuffled among them. Covariates "
-        f"with a rank correlation of about {RELATED} or more are shuffled together. This is what the model relies "
-        "on, and says nothing of causes."
-    )
-    which: list[Block] = [Picture("importance", partial(importance_figure, importance), caption, importance)]
-    if related := [(group[0], ", ".join(group[1:])) for group in groups["covariates"] if len(group) > 1]:
-        which.append(Folded("Related covariates", grid(pd.DataFrame(related, columns=["Covariate", "Shuffled with"]))))
-    leading = [group for group in groups["covariates"] if group != [LEARNED_PAST]][:_MOST_CURVE_PANELS]
-    if not leading:
-        return []
-    responses = response_table(model, rows, leading, intervals.bounds if intervals else None)
-    caption = "One covariate moves, and any related ones follow it. The rest stay at their median or commonest state."
-    if (shown := responses["curve"].nunique()) < len(model.classes):
-        caption += f" The {shown} most probable of {len(model.classes)} classes."
-    if intervals is not None:
-        caption += f" Bands: pointwise {100 * intervals.level:g}% intervals."
-    how: list[Block] = [Picture("responses", partial(responses_figure, responses), caption, responses)]
-    return [Section("Which covariates matter", which), Section("How they matter", how)]
+    try:
+        return Explanation.of(fitted, parts, held_out, seed).describe().sections
+    except DataError as error:  # the rest of the page needs less of the events
+        return [Section("Effects and influence", [str(error)])]
 
 
 def _model(fitted: Fit) -> Section:
@@ -112,7 +92,7 @@ def _excitation(fitted: Fit) -> Section:
 
 
 def _shown(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(LEARNED_PAST if name.startswith(LEARNED_PREFIX) else name for name in names))
+    return tuple(dict.fromkeys(PAST if name.startswith(LEARNED_PREFIX) else name for name in names))
 
 
 def _training(curves: pd.DataFrame) -> Section:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -21,6 +21,12 @@ class Result(ABC):
     metrics: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     run: Run | None = None
+
+    @classmethod
+    def read(cls, run: Run) -> Self:
+        files = [name for name in run.record["files"] if name.endswith(".parquet")]
+        tables = {name.removesuffix(".parquet"): pd.read_parquet(run.file(name)) for name in files}
+        return cls(run.recorded_metrics, tables, run)
 
     @property
     def domain(self) -> Domain:

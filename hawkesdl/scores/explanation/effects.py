@@ -1,0 +1,177 @@
+"""Each covariate's effect on the log rate of a type, or on the log ratio of two classes, adjusted for the others.
+
+    effect(v) = mean over events of [f(x with the covariate at v) - f(x with it at its reference)]  +  correction(v)
+
+f is the model's log rate or log ratio. The correction is a regression on all the covariates at once, with f as its
+offset. It undoes what the model shrank or missed, and its error is the effect's.
+
+A covariate of subjects gets the regression alone. A flexible model can learn its subjects by heart, and a subject's
+past events reveal its covariates, so the model's own answer has an error that no residual would show.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.between.features import measured
+from hawkesdl.models.clustered import t_intervals
+from hawkesdl.scores.explanation.correction import Correction, rate_offset
+from hawkesdl.scores.explanation.sample import Sample, log_types
+from hawkesdl.scores.explanation.terms import Term, design_of, terms_of
+
+COLUMNS = ("covariate", "value", "reference", "target", "against", "estimate", "lower", "upper", "p_value")
+MOST_TARGETS = 50
+
+_MOST_AVERAGED, _MOST_PREDICTIONS = 2000, 100_000
+_LEAST_CORRELATION, _MOST_PAST_CONTROLS, _MOST_ROWS = 0.1, 20, 20_000
+_LARGEST_LOG = 50
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The rate of the type `code` or, with `against`, the ratio of two types or of two classes."""
+
+    name: str
+    code: int
+    against_name: str = ""
+    against: int | None = None
+
+    def of(self, logs: np.ndarray) -> np.ndarray:
+        logs = logs[..., [self.code, self.against or 0]].clip(-_LARGEST_LOG - 50, _LARGEST_LOG)
+        return logs[..., 0] if self.against is None else logs[..., 0] - logs[..., 1]
+
+
+def effect_table(sample: Sample) -> pd.DataFrame:
+    """A row for each `covariate`, `value` and `target`. A ratio is `against` the first type, or its type's first mark.
+
+    `value` and `reference` are numbers if those of every covariate are, and otherwise text.
+    """
+    model, classes = sample.model, sample.model.classes
+    labels = classes.without_marks().names
+    if sample.timed:
+        of_types = [_Target(label, code) for code, label in enumerate(labels)]
+    else:
+        of_types = [_Target(label, code, labels[0], 0) for code, label in enumerate(labels) if code]
+    firsts = np.searchsorted(classes.type_index, classes.type_index)
+    of_marks = [
+        _Target(classes.names[code], code, classes.names[first], first)
+        for code, first in enumerate(firsts.tolist())
+        if code != first
+    ]
+    tables = [
+        *_effects(sample, measured(model.type_covariates, model.history), of_types, marks=False),
+        *_effects(sample, measured(model.mark_covariates, model.history), of_marks, marks=True),
+    ]
+    if not tables:
+        return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))
+    table = pd.concat(tables, ignore_index=True)
+    numeric = all(isinstance(value, float) for value in table["value"])
+    table = table.assign(**{name: table[name].map(float if numeric else _label) for name in ("value", "reference")})
+    order = np.argsort(pd.factorize(table["covariate"])[0], kind="stable")
+    return table[list(COLUMNS)].take(order).reset_index(drop=True)
+
+
+def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bool) -> Iterator[pd.DataFrame]:
+    codes = sample.classes if marks else sample.types
+    sizes = np.bincount(codes + 1, minlength=len(sample.model.classes) + 1)[1:]
+    commonest = sorted((target for target in targets if sizes[target.code]), key=lambda target: -sizes[target.code])
+    targets = [target for target in targets if target in commonest[:MOST_TARGETS]]
+    if not targets or not (terms := terms_of(sample, names)):
+        return
+    positions = sample.events if marks else np.arange(len(sample))
+    rows, codes = sample.rows.iloc[positions], codes[positions]
+    design, exposure = design_of(terms, rows), (sample.exposure * sample.baseline)[positions]
+    starts = np.cumsum([1, *(term.contrasts.shape[1] for term in terms)])
+    places = {term: slice(start, stop) for term, start, stop in zip(terms, starts, starts[1:], strict=False)}
+
+    for of_subjects in (True, False):
+        if not (reported := [term for term in terms if term.of_subjects == of_subjects]):
+            continue
+        if of_subjects:
+            controls, logs = design_of(terms_of(sample, ["time"]), rows)[:, 1:], np.zeros((len(rows), len(sizes)))
+            changes = [np.zeros((len(term.values), 1, len(sizes))) for term in reported]
+        else:
+            controls = _past_controls(sample, rows, np.hstack([design[:, places[term]] for term in reported]))
+            logs = sample.model.log_probabilities(rows) if marks else sample.log_types
+            changes = _model_changes(sample, reported, marks)
+        columns, clusters = np.hstack([design, controls]), sample.clusters(of_subjects)[positions]
+        contrasts = np.vstack([_placed(term.contrasts, places[term], columns.shape[1]) for term in reported])
+        for target in targets:
+            if target.against is None:
+                happened, used = codes == target.code, slice(None)
+                offset = rate_offset(exposure * np.exp(target.of(logs)), happened)
+            else:
+                used = np.isin(codes, (target.code, target.against))
+                happened, offset = codes[used] == target.code, target.of(logs[used])
+            correction = Correction(columns[used], offset, happened, of_rates=target.against is None)
+            by_model = np.vstack([target.of(change) for change in changes])
+            yield _table(reported, target, by_model, *correction.estimates(contrasts, clusters[used]))
+
+
+def _model_changes(sample: Sample, terms: list[Term], marks: bool) -> list[np.ndarray]:
+    """For each term, how the model's logs move from the reference to each value, as (values, some events, logs)."""
+    size = min(_MOST_AVERAGED, max(200, _MOST_PREDICTIONS // sum(len(term.values) for term in terms)))
+    rows, changes = sample.rows.iloc[sample.events[:: -(-len(sample.events) // size)]], []
+    for term in terms:
+        varied = rows.iloc[np.tile(np.arange(len(rows)), len(term.values))].reset_index(drop=True)
+        varied[term.name] = pd.array(term.values.repeat(len(rows)), dtype=rows[term.name].dtype)
+        logs = sample.model.log_probabilities(varied) if marks else log_types(sample.model, varied)
+        logs = logs.clip(-_LARGEST_LOG).reshape(len(term.values), len(rows), -1)
+        changes.append(logs - logs[term.reference])
+    return changes
+
+
+def _past_controls(sample: Sample, rows: pd.DataFrame, covariates: np.ndarray) -> np.ndarray:
+    """What the model's history tells of the `covariates`, as a few columns: their leading canonical variates.
+
+    A model may credit the past with a slow covariate's effect. The correction can move it back only if it sees both.
+    """
+    names = [name for name in (sample.model.history.names if sample.model.history else ()) if name in rows]
+    if not names:
+        return covariates[:, :0]
+    past, some = np.nan_to_num(rows[names].to_numpy(np.float32)), slice(None, None, 1 + len(rows) // _MOST_ROWS)
+    past = past - past[some].mean(0)
+    of_past, of_covariates = past[some].astype(float), covariates[some] - covariates[some].mean(0, dtype=float)
+    whitening = _whitening(of_past)
+    cross = whitening.T @ (of_past.T @ of_covariates / len(of_past)) @ _whitening(of_covariates)
+    directions, correlations, _ = np.linalg.svd(cross, full_matrices=False)
+    by_chance = np.sqrt(np.array(cross.shape) / len(sample.events)).sum()
+    kept = np.flatnonzero(correlations > max(_LEAST_CORRELATION, by_chance))[:_MOST_PAST_CONTROLS]
+    return past @ (whitening @ directions[:, kept]).astype(np.float32)
+
+
+def _whitening(centred: np.ndarray) -> np.ndarray:
+    """What turns the columns into uncorrelated ones of variance 1."""
+    scales = centred.std(0).clip(1e-12)
+    values, vectors = np.linalg.eigh(centred.T @ centred / len(centred) / scales / scales[:, None])
+    kept = values > 1e-3
+    return vectors[:, kept] / np.sqrt(values[kept]) / scales[:, None]
+
+
+def _placed(contrasts: np.ndarray, place: slice, width: int) -> np.ndarray:
+    placed = np.zeros((len(contrasts), width))
+    placed[:, place] = contrasts
+    return placed
+
+
+def _table(
+    terms: list[Term],
+    target: _Target,
+    by_model: np.ndarray,
+    shifts: np.ndarray,
+    errors: np.ndarray,
+    freedom: np.ndarray,
+) -> pd.DataFrame:
+    """by_model: (values, events). Its mean has an error too, where the effect differs between events."""
+    estimates = by_model.mean(1) + shifts
+    errors = np.sqrt(errors**2 + by_model.var(1) / by_model.shape[1])
+    places = [(term.name, value, term.values.tolist()[term.reference]) for term in terms for value in term.values]
+    table = pd.DataFrame(places, columns=COLUMNS[:3], dtype=object).astype({"covariate": str})
+    table = table.assign(target=target.name, against=target.against_name, estimate=estimates)
+    return table.assign(**t_intervals(estimates, errors, freedom))
+
+
+def _label(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,150 @@
+"""What each covariate is worth: the held-out log-likelihood that a model loses when it cannot see it.
+
+Without a covariate, the model's rates or probabilities are averaged over values drawn from other rows. For one of
+several related covariates, those rows are alike in the rest of them, so that it is worth only what they do not tell.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.between.features import measured
+from hawkesdl.models.clustered import clustered, t_intervals
+from hawkesdl.models.interface import covariates_of
+from hawkesdl.scores.explanation.sample import Sample, log_types
+from hawkesdl.scores.probabilities import Probabilities, at_codes
+
+RELATED = 0.7  # mean absolute rank correlation
+PAST = "earlier events"
+_BOUNDED = ("estimate", "lower", "upper")
+COLUMNS = ("covariate", *_BOUNDED, "for_marks", "group", *(f"group_{name}" for name in _BOUNDED))
+
+DRAWS = 6
+_BINS, _LEAST_PER_BIN = 20, 50
+_MOST_ROWS, _MOST_LEVELS = 10_000, 8
+
+
+def importance_table(sample: Sample, rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each `covariate`, in nats per event, and one for all that the model reads of earlier events.
+
+    for_marks: the part of the estimate that comes from the marks.
+    group: the first of the related covariates. The `group_` columns give what they are worth together.
+    """
+    model, seen = sample.model, _Likelihood(sample)
+    names = measured(covariates_of(model), model.history)
+    of_types = [name for name in names if name in model.type_covariates or not sample.timed]
+    events = sample.rows.iloc[sample.events]
+    records = []
+    for group in related_groups(events, of_types) + related_groups(events, [n for n in names if n not in of_types]):
+        at_risk = sample.exposure if group[0] in of_types else (sample.types >= 0).astype(float)
+        by_subject = all(map(sample.is_of_subjects, group))
+        together = seen.lost_without(group, _donors(sample, group[0], (), at_risk, rng), by_subject)
+        for name in group:
+            alone = together
+            if others := [other for other in group if other != name]:
+                alone = seen.lost_without([name], _donors(sample, name, others, at_risk, rng), by_subject)
+            records.append(_record(name, group[0], alone, together))
+    if past := [name for name in covariates_of(model) if name not in names]:
+        donors = _donors(sample, sample.log_types[:, -1], (), sample.exposure, rng)
+        together = seen.lost_without(past, donors, by_subject=False)
+        records.append(_record(PAST, PAST, together, together))
+    table = pd.DataFrame(records, columns=COLUMNS)
+    return table.sort_values(["group_estimate", "group", "estimate"], ascending=False, ignore_index=True)
+
+
+def related_groups(rows: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each of two near copies is worth little beside the other, however much they are worth together."""
+    if len(names) < 2:
+        return [(name,) for name in names]
+
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    parts = [_ranks(rows[name].iloc[:: 1 + len(rows) // _MOST_ROWS]) for name in names]
+    starts = np.cumsum([0, *(part.shape[1] for part in parts[:-1])])
+    values = np.hstack(parts)
+    values -= values.mean(0)
+    values /= np.maximum(np.linalg.norm(values, axis=0), 1e-12)
+    closeness = np.maximum.reduceat(np.maximum.reduceat(np.abs(values.T @ values), starts), starts, axis=1)
+    tree = linkage((1 - closeness).clip(0)[np.triu_indices(len(names), 1)], "average")
+    clusters = pd.Series(names).groupby(fcluster(tree, 1 - RELATED, "distance"), sort=False)
+    return [tuple(members) for _, members in clusters]
+
+
+class _Likelihood:
+    """Of each row of a sample, as the model sees it and with some of its columns hidden."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.types, self.marks = self._terms([self._rates(sample.rows, sample.log_types)])
+
+    def lost_without(self, names: Sequence[str], donors: np.ndarray, by_subject: bool) -> dict[str, float]:
+        """donors: (draws, rows), the rows whose values of `names` stand in for each row's own."""
+        sample = self.sample
+        others, hidden = sample.rows.drop(columns=list(names)), sample.rows[list(names)]
+        drawn = (pd.concat([others, hidden.take(rows).set_axis(others.index)], axis=1) for rows in donors)
+        types, marks = self._terms(
+            [self._rates(rows, log_types(sample.model, rows) if sample.timed else None) for rows in drawn]
+        )
+        clusters, events = sample.clusters(by_subject), len(sample.events)
+        losses = np.bincount(clusters, self.types + self.marks - types - marks)
+        sizes = np.bincount(clusters, sample.types >= 0)
+        estimate = losses.sum() / events
+        errors = clustered((losses - estimate * sizes)[:, None], np.array([[float(events)]]))
+        bounds = t_intervals(np.array([estimate]), errors.standard_errors, errors.degrees_of_freedom)
+        found = {"estimate": estimate, "for_marks": (self.marks - marks).sum() / events}
+        return found | {name: bounds[name].item() for name in ("lower", "upper")}
+
+    def _rates(self, rows: pd.DataFrame, logs: np.ndarray | None) -> np.ndarray:
+        """(3, rows): the rate of all types, that of the row's own type, and that of its class."""
+        sample, model = self.sample, self.sample.model
+        marked, log_marks = np.flatnonzero(sample.classes >= 0), np.zeros(len(rows))
+        if logs is None:
+            probabilities = Probabilities(model.classes, model.log_probabilities(rows))
+            logs, log_marks[marked] = (
+                probabilities.types.logs,
+                at_codes(probabilities.log_marks, sample.classes)[marked],
+            )
+        elif model.classes.marks is not None and len(marked):
+            probabilities = Probabilities(model.classes, model.log_probabilities(rows.iloc[marked]))
+            log_marks[marked] = at_codes(probabilities.log_marks, sample.classes[marked])
+        of_type = at_codes(logs, sample.types)
+        return np.exp([np.logaddexp.reduce(logs, axis=1), of_type, of_type + log_marks])
+
+    def _terms(self, draws: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's term of the log-likelihood of the times and types, and of the marks, at the draws' mean rates."""
+        sample, (total, *of_events) = self.sample, np.mean(draws, 0)
+        of_type, of_class = np.log(np.nan_to_num(of_events, nan=1).clip(np.finfo(float).tiny))
+        return of_type - sample.exposure * sample.baseline * total, of_class - of_type
+
+
+def _donors(
+    sample: Sample, lead: str | np.ndarray, alike: Sequence[str], weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """(draws, rows): for each row, others that spread evenly over the values of `lead`, given the columns `alike`."""
+    ranks = _ranks(sample.rows[lead] if isinstance(lead, str) else pd.Series(lead))
+    places, bins = ranks @ np.arange(1, ranks.shape[1] + 1), np.zeros(len(sample), int)
+    if alike:
+        known = np.hstack([np.ones((len(sample), 1)), *(_ranks(sample.rows[name]) for name in alike)])
+        expected = known @ np.linalg.lstsq(known.T @ known, known.T @ places)[0]
+        size = int(np.clip(len(sample.events) // _LEAST_PER_BIN, 2, _BINS))
+        borders = np.quantile(expected, np.arange(1, size + 1) / size, weights=weights, method="inverted_cdf")
+        bins = np.searchsorted(np.unique(borders)[:-1], expected)
+    order = np.lexsort((places, bins))
+    order = order[weights[order] > 0]
+    totals = np.bincount(bins, weights)
+    shares = (np.arange(DRAWS)[:, None] + rng.random(len(sample))) / DRAWS
+    drawn = np.searchsorted(weights[order].cumsum(), totals.cumsum()[bins] - shares * totals[bins])
+    return order[drawn.clip(max=len(order) - 1)]
+
+
+def _record(name: str, group: str, alone: dict[str, float], together: dict[str, float]) -> dict[str, object]:
+    return {"covariate": name, "group": group, **alone, **{f"group_{key}": together[key] for key in _BOUNDED}}
+
+
+def _ranks(column: pd.Series) -> np.ndarray:
+    """(rows, 1) ranks of numbers, or indicators of the commonest categories."""
+    if column.dtype.kind in "biuf":
+        return column.rank(pct=True).fillna(0.5).to_numpy(float)[:, None]
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    return (codes[:, None] == np.argsort(-np.bincount(codes))[:_MOST_LEVELS]).astype(float)

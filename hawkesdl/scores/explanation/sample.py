@@ -1,0 +1,161 @@
+"""The rows on which a model is explained: its events and, for a model of time, nodes that cover the time at risk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.between.features import at_events, at_nodes, measured, timed_rows
+from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes
+from hawkesdl.events.history import History, with_history
+from hawkesdl.events.split import HeldOut
+from hawkesdl.events.table import HELD_OUT, SUBJECT, EventTable
+from hawkesdl.models.interface import IntensityModel, Model, covariates_of
+from hawkesdl.scores.probabilities import Probabilities
+
+LEAST_SUBJECTS = 10  # with fewer, errors come from blocks of time
+_BLOCKS, _MOST_CLUSTERS = 40, 100
+_NODES, _STRATA = 30_000, (2, 8)  # in all where the events are few, and the range for each event
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in order of subject and then of time. For a ratio model, the time at risk is the events themselves.
+
+    rows: what the model reads. without_past: the same, had no event come before.
+    counts: each type's decayed counts, as (rows, types, scales).
+    types, classes: of an event, or -1 for a node. exposure: the seconds that a row stands for, or 1 for a ratio.
+    subjects: codes from 0 up.
+    """
+
+    model: Model
+    rows: pd.DataFrame
+    without_past: pd.DataFrame
+    counts: np.ndarray
+    types: np.ndarray
+    classes: np.ndarray
+    exposure: np.ndarray
+    subjects: np.ndarray
+
+    @classmethod
+    def of(
+        cls, model: Model, parts: Sequence[HeldOut], rng: np.random.Generator, counts: History | None = None
+    ) -> "Sample":
+        """parts: in order of time. counts: the recipe of the decayed counts, where influence is to be measured."""
+        strata = float(np.clip(_NODES / sum(map(len, parts)), *_STRATA))
+        tables = [_tables_of(model, part, strata, rng, counts) for part in parts]
+        rows, pasts, decayed, facts = (pd.concat(same, ignore_index=True) for same in zip(*tables, strict=True))
+        subjects = pd.factorize(facts["subject"])[0]
+        order = np.argsort(subjects, kind="stable")
+        rows, pasts = rows.take(order).reset_index(drop=True), pasts.take(order).reset_index(drop=True)
+        without_past = pd.concat([rows.drop(columns=list(pasts)), pasts], axis=1)
+        shape = (0, 0) if counts is None else (len(counts.types), len(counts.scales))
+        by_scale = decayed.to_numpy(np.float32)[order].reshape(len(rows), *shape)
+        types, classes, exposure = (facts[name].to_numpy()[order] for name in ("type", "class", "exposure"))
+        return cls(model, rows, without_past, by_scale, types, classes, exposure, subjects[order])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def timed(self) -> bool:
+        return isinstance(self.model, IntensityModel)
+
+    @cached_property
+    def events(self) -> np.ndarray:
+        """Their positions among the rows."""
+        return np.flatnonzero(self.types >= 0)
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        if isinstance(self.model, IntensityModel):
+            return self.model.baseline(self.rows["time"].to_numpy())
+        return np.ones(len(self))
+
+    @cached_property
+    def log_types(self) -> np.ndarray:
+        return log_types(self.model, self.rows)
+
+    @cached_property
+    def subject_count(self) -> int:
+        return int(self.subjects[-1]) + 1
+
+    def is_of_subjects(self, name: str) -> bool:
+        """Whether a covariate never changes within a subject."""
+        known = self.rows[name].notna().to_numpy()
+        codes, subjects = pd.factorize(self.rows[name][known])[0], self.subjects[known]
+        return self.subject_count > 1 and not np.diff(codes)[np.diff(subjects) == 0].any()
+
+    def clusters(self, by_subject: bool = False) -> np.ndarray:
+        """A rising code for each row: its subject, a group of subjects if they are many, or a block of time."""
+        if by_subject or self.subject_count >= LEAST_SUBJECTS:
+            return self.subjects * min(self.subject_count, _MOST_CLUSTERS) // self.subject_count
+        elapsed = self.exposure.cumsum() - self.exposure
+        return np.minimum(elapsed * _BLOCKS // self.exposure.sum(), _BLOCKS - 1).astype(int)
+
+
+def log_types(model: Model, rows: pd.DataFrame) -> np.ndarray:
+    """(rows, types): the log-intensities of a model of time, and otherwise the log-probabilities."""
+    if isinstance(model, IntensityModel):
+        return model.log_intensities(rows)
+    return Probabilities(model.classes, model.log_probabilities(rows)).types.logs
+
+
+def cluster_slices(clusters: np.ndarray) -> list[slice]:
+    edges = np.flatnonzero(np.diff(clusters, prepend=-1, append=-1))
+    return [slice(*pair) for pair in pairwise(edges)]
+
+
+def _tables_of(
+    model: Model, part: HeldOut, strata: float, rng: np.random.Generator, counts: History | None
+) -> list[pd.DataFrame]:
+    """The model's rows, its history without a past, the decayed counts, and the facts of each row."""
+    events, history, names = part.context, model.history, model.type_covariates
+    if isinstance(model, IntensityModel):
+        events.observed.check_rates()
+        states = bool(measured(names, history))
+        recipes = [recipe for recipe in (history, counts) if recipe is not None]
+        fastest = min(recipes, key=lambda recipe: min(recipe.scales), default=None)
+        nodes = place_nodes(events, Rule(strata, 500_000), rng, fastest, states)
+        frame, scored = at_events(events, names, history), timed_rows(events, states)
+    else:
+        nodes = Nodes(np.empty(0), np.empty(0), *np.empty((3, 0), int))
+        frame, scored = with_history(events.frame, history), part.scored
+    classes = model.classes if "mark" in frame else model.classes.without_marks()
+    types = classes.without_marks().codes(frame)
+    scored = scored[types[scored] >= 0]
+    times = np.append(nodes.times, frame["time"].to_numpy()[scored])
+    windows = np.append(nodes.windows, events.window_positions()[scored])
+    order = np.lexsort((times, windows))
+
+    def joined(
+        frame: pd.DataFrame, columns: Sequence[str], read: Sequence[str], recipe: History | None
+    ) -> pd.DataFrame:
+        between = [at_nodes(events, nodes, read, recipe).filter(columns)] if len(nodes) else []
+        return pd.concat([*between, frame[list(columns)].iloc[scored]], ignore_index=True)
+
+    rows = joined(frame, ["time", *covariates_of(model)], names, history)
+    pasts = decayed = pd.DataFrame(index=rows.index)
+    if counts is not None:
+        decayed = joined(at_events(events, (), counts), counts.names, (), counts)
+        unseen = Nodes(times, np.zeros(len(times)), windows, events.window_edges()[windows], np.zeros(len(times), int))
+        pasts = at_nodes(events, unseen, (), history)
+    no_event = np.full(len(nodes), -1)
+    facts = {
+        "subject": _subject_labels(events)[windows],
+        "type": np.append(no_event, types[scored]),
+        "class": np.append(
+            no_event, classes.codes(frame)[scored] if classes == model.classes else -np.ones_like(scored)
+        ),
+        "exposure": np.append(nodes.weights, np.full(len(scored), float(not len(nodes)))),
+    }
+    return [table.take(order) for table in (rows, pasts, decayed, pd.DataFrame(facts))]
+
+
+def _subject_labels(events: EventTable) -> np.ndarray:
+    """Labels, since one subject may be in both the training events and the held-out ones."""
+    labels = events.windows[SUBJECT if SUBJECT in events.windows else "window"]
+    return labels.astype(str).str.removesuffix(HELD_OUT).to_numpy(object)
