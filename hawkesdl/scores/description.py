@@ -8,9 +8,8 @@ import pandas as pd
 from hawkesdl.events.table import EventTable
 from hawkesdl.scores.curves import MAX_CURVES
 from hawkesdl.scores.probabilities import class_label
-from hawkesdl.scores.responses import MOST_STATES, is_discrete, level_label
 
-BINS = 60
+BINS, MOST_STATES = 60, 8
 
 
 def activity_table(events: EventTable) -> pd.DataFrame:
@@ -46,7 +45,7 @@ def histogram_table(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     tables = []
     for name in names:
         known = rows[name].dropna()
-        if is_discrete(known):
+        if known.dtype.kind not in "iuf" or known.iloc[:: 1 + len(known) // 100_000].nunique() <= MOST_STATES:
             counts = known.value_counts().head(MOST_STATES).sort_index()
             levels = {"value": np.arange(len(counts), dtype=float), "level": list(map(level_label, counts.index))}
         else:
@@ -64,3 +63,7 @@ def _bins(values: pd.Series) -> tuple[int, tuple[float, float]]:
     width = np.ceil((high - low + 1) / count)
     count = int(np.ceil((high - low + 1) / width))
     return count, (low - 0.5, low - 0.5 + count * width)
+
+
+def level_label(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float | np.floating) else str(value)

@@ -15,7 +15,7 @@ from hawkesdl.workflows.fits.fitted import Fit, choose_fit
 from hawkesdl.workflows.fits.scoring import scoring_config
 from hawkesdl.workflows.results.explanations import Explanation
 
-_SECTIONS = ("seed", "data", "states", "table")
+_SECTIONS = ("seed", "data", "states", "table", "evaluation")
 
 
 def explain(
@@ -33,8 +33,8 @@ def explain(
     Without `data`, they come from the events that the fit keeps. The fit is by default the latest.
     """
     changes = parse_overrides(overrides)
-    if unread := [key for key in changes if key.partition(".")[0] not in _SECTIONS]:
-        raise ConfigError(f"--set {unread[0]} would change nothing: explain reads only {', '.join(_SECTIONS)}.")
+    if unread := [key for key in changes if key.partition(".")[0] not in _SECTIONS or key == "evaluation.grid"]:
+        raise ConfigError(f"--set {unread[0]} would change nothing: explain does not read it.")
     check_free(out)
     fitted = choose_fit(fit, device)
     config = load_config(scoring_config(fitted), changes, seed=seed)
@@ -45,7 +45,7 @@ def explain(
         return result
     events = Dataset.of(parts[-1].context) if given is not None else Dataset.of(parts[-1].context, run=None, inputs={})
     with new_run("explain", "explain", out) as draft:
-        result.record(draft)
+        result.record(draft, config.evaluation.figures)
         write_config(inputs.naming_source(config, events, data, states), draft.folder, *_SECTIONS)
         draft.record |= {
             "seeds": {"root": config.seed},

@@ -46,17 +46,23 @@ def test_a_report_is_one_offline_page_in_a_run_of_its_own(capsys):
 
 
 def test_a_fit_is_explained_on_its_holdout_with_labels_as_typed():
-    fitted = hawkesdl.fit(table(), learner="linear", intervals=0.8, overrides={"intervals.pairs": 2}, out="fit")
+    fitted = hawkesdl.fit(table(), learner="linear", out="fit")
     report = hawkesdl.report("fit")
     shown = text(report.html)
-    assert set(report.figures()) == {"importance", "responses", "calibration", "training"}
+    assert set(report.figures()) == {
+        "importance",
+        "effects",
+        "influence",
+        "influence_by_lag",
+        "calibration",
+        "training",
+    }
     assert "scored on 120 held-out events" in shown
     assert f"{hawkesdl.evaluate(fitted).metrics['log_loss']:.4f}" in shown
-    assert "pointwise 80% intervals" in shown
     assert fitted.curves["validation_loss"].isna().all()
     assert "Validation" not in shown
-    assert report.tables["importance"]["lead"].tolist() == ["<script>$a^$", "venue"]
-    assert (report.tables["responses"]["lower"] < report.tables["responses"]["upper"]).all()
+    assert report.tables["importance"]["covariate"].tolist() == ["<script>$a^$", "venue"]
+    pd.testing.assert_frame_equal(report.tables["effects"], hawkesdl.explain(fitted).effects)
     assert "<script>$a^$" in shown
     assert not re.search("<script|<b>", report.html)
 

@@ -17,6 +17,7 @@ import pandas as pd
 
 from hawkesdl.events.between.features import measured
 from hawkesdl.models.clustered import t_intervals
+from hawkesdl.scores.description import level_label
 from hawkesdl.scores.explanation.correction import Correction, rate_offset
 from hawkesdl.scores.explanation.sample import Sample, log_types
 from hawkesdl.scores.explanation.terms import Term, design_of, terms_of
@@ -68,7 +69,7 @@ def effect_table(sample: Sample) -> pd.DataFrame:
         return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))
     table = pd.concat(tables, ignore_index=True)
     numeric = all(isinstance(value, float) for value in table["value"])
-    table = table.assign(**{name: table[name].map(float if numeric else _label) for name in ("value", "reference")})
+    table = table.assign(**{name: table[name].map(float if numeric else level_label) for name in ("value", "reference")})
     order = np.argsort(pd.factorize(table["covariate"])[0], kind="stable")
     return table[list(COLUMNS)].take(order).reset_index(drop=True)
 
@@ -171,7 +172,3 @@ def _table(
     table = pd.DataFrame(places, columns=COLUMNS[:3], dtype=object).astype({"covariate": str})
     table = table.assign(target=target.name, against=target.against_name, estimate=estimates)
     return table.assign(**t_intervals(estimates, errors, freedom))
-
-
-def _label(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -32,7 +32,7 @@ LAG_COLUMNS = ("source", "target", "lag", "estimate", "lower", "upper")
 MOST_TYPES = 50
 
 _SCALE_RATIO, _MOST_SCALES, _MOST_COUNTS = 3, 12, 200
-_FALSE_ALARMS = 0.01  # the chance that noise alone lengthens a target's lags
+_FALSE_ALARMS = 0.01, 0.15  # the chances that noise alone lengthens a target's lags by a leap, and by one scale
 _FRAILTY_SHAPES = (0.5, 4, 32)  # of gamma priors, whose posterior means together stand for that of any other
 _BURST = 2  # times the mean rate. Weights fall only above it, so that an average over ordinary times stays plain.
 _LAGS, _MOST_CURVES = 30, 16
@@ -200,9 +200,12 @@ def _scales_needed(regression: _Regression, lags: Lags, sources: int) -> int:
     """One more than the events clearly ask for, so that what is left out is small beside the error."""
     scales = len(lags.scales)
     tests = np.abs(regression.sequential_tests()[-scales * sources :]).reshape(scales, sources).max(1)
-    chances = 2 * sources * (scales - lags.always + 1)
-    clear = np.flatnonzero(tests > stdtrit(max(1, len(regression.moments) - 1), 1 - _FALSE_ALARMS / chances))
-    return int(np.clip(clear.max(initial=-1) + 2, lags.always, scales))
+    chances = np.divide(_FALSE_ALARMS, [2 * sources * (scales - lags.always + 1), 2 * sources])
+    clear, likely = stdtrit(max(1, len(regression.moments) - 1), 1 - chances)
+    needed = int(np.clip(np.flatnonzero(tests > clear).max(initial=-1) + 2, lags.always, scales))
+    while needed < scales and tests[needed - 1] > likely:
+        needed += 1
+    return needed
 
 
 def _influences(regression: _Regression, lags: Lags, masses: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

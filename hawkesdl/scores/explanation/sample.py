@@ -18,7 +18,7 @@ from hawkesdl.scores.probabilities import Probabilities
 
 LEAST_SUBJECTS = 10  # with fewer, errors come from blocks of time
 _BLOCKS, _MOST_CLUSTERS = 40, 100
-_NODES, _STRATA = 30_000, (2, 8)  # in all where the events are few, and the range for each event
+_NODES, _STRATA = 10_000, (2, 8)  # in all where the events are few, and the range for each event
 
 
 @dataclass(frozen=True, eq=False)
