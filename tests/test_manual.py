@@ -187,6 +187,10 @@ def test_the_sequences_tutorial_learns_a_shoppers_taste_and_pace(follow):
     assert last.wait_q50 < first.wait_q50
 
 
+def test_the_cohort_tutorial_finds_the_drugs_effect(follow):
+    assert 0.35 < follow("docs/tutorial-cohort.md")["ratios"].loc[("arm", "drug"), "estimate"] < 0.7
+
+
 def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow):
     follow("docs/tutorial-order-books.md")
     covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]

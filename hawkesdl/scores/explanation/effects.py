@@ -69,7 +69,9 @@ def effect_table(sample: Sample) -> pd.DataFrame:
         return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))
     table = pd.concat(tables, ignore_index=True)
     numeric = all(isinstance(value, float) for value in table["value"])
-    table = table.assign(**{name: table[name].map(float if numeric else level_label) for name in ("value", "reference")})
+    table = table.assign(
+        **{name: table[name].map(float if numeric else level_label) for name in ("value", "reference")}
+    )
     order = np.argsort(pd.factorize(table["covariate"])[0], kind="stable")
     return table[list(COLUMNS)].take(order).reset_index(drop=True)
 
