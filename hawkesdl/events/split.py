@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.table import COHORT, SOURCES, EventTable
+from hawkesdl.events.table import COHORT, OPENED, SOURCES, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
@@ -67,7 +67,8 @@ class HeldOut:
     @cached_property
     def events(self) -> EventTable:
         """The scored events alone."""
-        return replace(self.context, frame=self.rows.reset_index(drop=True))
+        windows = self.context.windows.drop(columns=OPENED, errors="ignore")
+        return replace(self.context, frame=self.rows.reset_index(drop=True), windows=windows)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -136,6 +137,8 @@ def calendar_seconds(events: EventTable) -> np.ndarray | None:
 def _between(events: Events, first: int, stop: int) -> Events:
     """The time between two cuts, with every event of its windows up to the second."""
     times, windows = events.frame["time"].to_numpy(), events.windows.astype({"start": float, "end": float})
+    if first and OPENED not in windows:
+        windows[OPENED] = windows["start"]
     if (order := events.chronology) is not None:
         start = times[order[first - 1]] if first else -np.inf
         end = times[order[stop - 1]] if stop < len(events) else np.inf

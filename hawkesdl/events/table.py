@@ -20,6 +20,7 @@ SUBJECT = "subject"  # a column of `windows`, where gaps in the observation divi
 ROW_EVENTS = "events of the row"  # a column of rows that stand for any number of events, while they are read
 COHORT = "cohort"  # the fact that the windows are many subjects, each described by the table
 KNOWN_AFTER = "known_after"  # the fact in which an ingest or a simulation gives what `model.known_after` would
+OPENED = "opened"  # another, where a cut has moved the starts: those from before
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 
@@ -121,6 +122,13 @@ class EventTable:
     def subject_labels(self) -> pd.Series:
         """For each window, what the user's table calls it."""
         return self.windows[SUBJECT if SUBJECT in self.windows else "window"]
+
+    @property
+    def first_observed(self) -> np.ndarray:
+        """For each window, the time from which the table has all of its events, also those before its start."""
+        starts, edges = self.windows[OPENED if OPENED in self.windows else "start"].to_numpy(float), self.window_edges()
+        firsts = np.append(self.frame["time"].to_numpy(float), np.inf)[edges[:-1]]
+        return np.fmin(np.fmin(starts, self.windows["start"]), np.where(np.diff(edges) > 0, firsts, np.inf)).to_numpy()
 
     def window_edges(self, rows: pd.DataFrame | None = None) -> np.ndarray:
         """Window w holds rows `edges[w]:edges[w + 1]` of the events, or of `rows` in the same order."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.levels import fit_with_level, load_level
 from hawkesdl.learners.outcomes.kinds import fit_heads, load_heads
 from hawkesdl.learners.registry import Learner
 from hawkesdl.learners.specification import Specification
@@ -13,10 +14,11 @@ from hawkesdl.models.joint import JointModel
 
 
 def fit_joint(learner: Learner, events: EventTable | Source[Any], specification: Specification) -> JointModel:
-    model = learner.fit(events, specification)
-    return JointModel(model, heads=fit_heads(model, events, specification))
+    source = events if isinstance(events, Source) else Source.of(events)
+    model, level = fit_with_level(learner, source, specification)
+    return JointModel(model, level, fit_heads(model, events, specification))
 
 
 def load_joint(model: FittedModel, folder: Path) -> JointModel:
     """With the other parts that were saved beside `model`."""
-    return JointModel(model, heads=tuple(load_heads(model, folder)))
+    return JointModel(model, load_level(model, folder), tuple(load_heads(model, folder)))

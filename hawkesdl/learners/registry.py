@@ -25,7 +25,7 @@ READ_BY_ALL = (
 )
 _COVARIATES = ("model.type_covariates", "model.mark_covariates")
 _HISTORY = tuple(f"history.{key}" for key in ("enabled", "scales", "by", "gap", "recent", "weights"))
-_BASELINE = ("model.baseline", "model.period")
+_BASELINE = ("model.baseline", "model.period", "model.level")
 _OF_HEADS = (*_COVARIATES, *_HISTORY, *_BASELINE, "training.device")
 _DESCENT = ("network.ensemble", "training.learning_rate", "training.batch_size", "training.patience")
 _SHAPE = ("network.depth", "network.width")

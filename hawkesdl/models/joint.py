@@ -7,6 +7,8 @@ from typing import Any
 
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.interface import DirectlyDrawn, FittedModel
+from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.step import DrawnLevelStep, FilteredLevelStep
 from hawkesdl.models.outcomes import OutcomeHead, StepWithOutcomes
 from hawkesdl.models.step import Step
 
@@ -18,27 +20,35 @@ class JointModel:
     """model: what the learner returned. The other parts are the same for every learner."""
 
     model: FittedModel
+    level: Level | None = None
     heads: tuple[OutcomeHead, ...] = ()
 
-    def step(self) -> Step:
-        step = self.model.step()
+    def step(self, drawing: bool = False) -> Step:
+        """drawing: a sampler will set the level. Otherwise it is filtered, wherever it changes the classes' shares."""
+        step, level = self.model.step(), self.level
+        if level is not None and drawing:
+            step = DrawnLevelStep(step, level)
+        elif level is not None and level.changes_shares:
+            step = FilteredLevelStep(step, level)
         return StepWithOutcomes(step, self.heads) if self.heads else step
 
-    def stepper(self) -> Stepper:
+    def stepper(self, drawing: bool = False) -> Stepper:
         from hawkesdl.models.forward.stepper import TracedStepper  # numba is slow to load
 
-        if isinstance(self.model, DirectlyDrawn) and not self.heads:
+        if isinstance(self.model, DirectlyDrawn) and not self.heads and (drawing or self.level is None):
             return self.model.stepper()
-        return TracedStepper(self.step())
+        return TracedStepper(self.step(drawing))
 
     def summary(self) -> dict[str, Any]:
-        summary = dict(self.model.summary())
+        summary = self.model.summary() | (self.level.summary() if self.level else {})
         for head in self.heads:
             head.keyed(head.summary(), summary)
         return summary
 
     def save(self, folder: Path) -> None:
         self.model.save(folder)
+        if self.level is not None:
+            self.level.save(folder)
         if self.heads:
             self._save_heads(folder / HEADS_FOLDER)
 

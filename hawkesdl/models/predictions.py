@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.quadrature import nodes_at_events
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.models.interface import IntensityModel, Model
+from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.level import Level
 from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
 from hawkesdl.notices import notify
@@ -15,20 +18,29 @@ from hawkesdl.notices import notify
 PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", OUTCOME_PREFIX)
 
 
-def predictions(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
-    """`p_<class>`. An intensity model adds `intensity_<type>` and, where rows have a `time`, `rate_<type>`."""
-    names = [f"p_{name}" for name in model.classes.names]
-    table = pd.DataFrame(np.exp(model.log_probabilities(rows)), columns=names, copy=False)
-    if not isinstance(model, IntensityModel):
-        return table
-    values = {"intensity": np.exp(model.log_intensities(rows))}
-    if "time" in rows:
-        values["rate"] = values["intensity"] * model.baseline(rows["time"].to_numpy(float))[:, None]
-    parts = [
+def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, tick: float = 0) -> pd.DataFrame:
+    """`p_<class>`. An intensity model adds `intensity_<type>` and, where rows have a `time`, `rate_<type>`.
+
+    Where the rows are events, the probabilities and rates follow the `level`.
+    """
+    logs, values = model.log_probabilities(rows), {}
+    if isinstance(model, IntensityModel):
+        values["intensity"] = np.exp(model.log_intensities(rows))
+        if "time" in rows:
+            values["rate"] = values["intensity"] * model.baseline(rows["time"].to_numpy(float))[:, None]
+        if level is not None and level.follows_from_events and not _absent_columns(model, rows):
+            events, places = _as_events(model, rows, tick)
+            filtered, nodes = FilteredLevel(level, events), nodes_at_events(events).take(places)
+            logs, values["rate"] = (
+                filtered.on_classes(logs, nodes),
+                values["rate"] * filtered.on_types(values["rate"], nodes),
+            )
+    parts = [pd.DataFrame(np.exp(logs), columns=[f"p_{name}" for name in model.classes.names], copy=False)]
+    parts += [
         pd.DataFrame(array, columns=[f"{kind}_{label}" for label in model.classes.types])
         for kind, array in values.items()
     ]
-    return pd.concat([table, *parts], axis=1)
+    return pd.concat(parts, axis=1) if values else parts[0]
 
 
 def outcome_predictions(head: OutcomeHead, rows: pd.DataFrame) -> pd.DataFrame:
@@ -41,20 +53,30 @@ def outcome_predictions(head: OutcomeHead, rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(replayed(head, rows, None, head.summarise), columns=list(head.outputs), copy=False)
 
 
-def wait_predictions(model: Model, rows: pd.DataFrame, tick: float) -> pd.DataFrame:
+def wait_predictions(model: Model, rows: pd.DataFrame, tick: float, level: Level | None = None) -> pd.DataFrame:
     """`wait_mean` and `wait_<quantile>`: of the time from each row's event to the next. Rows may be in any order."""
     if not isinstance(model, IntensityModel):
         raise ConfigError("A ratio model does not know when events come. For waits, fit with --method likelihood.")
     if not knows_waits(model):
         raise ConfigError("This model's waits depend on how its covariates will move. `hawkesdl forecast` gives them.")
-    if len(model.classes.types) == 1 and "type" not in rows:
-        rows = rows.assign(type=model.classes.types[0])
-    if absent := [name for name in ("time", "type") if name not in rows]:
+    if absent := _absent_columns(model, rows):
         raise DataError(f"A wait follows an event, but the rows have no {absent[0]!r}. Add that column.")
-    codes, labels = window_codes(rows)
-    order = feed_order(rows["time"].to_numpy(float), codes, len(labels))[0]
-    order = np.arange(len(rows)) if order is None else order
-    events = EventTable(rows.take(order), pd.DataFrame({"window": labels}), observed=Observed(tick=tick))
-    law = next_event(model, events, np.argsort(order))
+    events, places = _as_events(model, rows, tick)
+    law = next_event(model, events, places, FilteredLevel(level, events) if level else None)
     names = [f"wait_{name}" for name in ("mean", *QUANTILES)]
     return pd.DataFrame(np.column_stack([law.mean_wait, law.quantiles]), columns=names)
+
+
+def _absent_columns(model: Model, rows: pd.DataFrame) -> list[str]:
+    """Those without which the rows are no events."""
+    return [name for name in ("time", "type")[: 1 + (len(model.classes.types) > 1)] if name not in rows]
+
+
+def _as_events(model: Model, rows: pd.DataFrame, tick: float) -> tuple[EventTable, np.ndarray]:
+    """Each window lasts from its first event to its last. Also the place of each of the `rows` among the events."""
+    rows = rows if "type" in rows else rows.assign(type=model.classes.types[0])
+    times, (codes, labels) = rows["time"].to_numpy(float), window_codes(rows)
+    order, edges, _ = feed_order(times, codes, len(labels))
+    order = np.arange(len(rows)) if order is None else order
+    windows = pd.DataFrame({"window": labels, "start": times[order[edges[:-1]]], "end": times[order[edges[1:] - 1]]})
+    return EventTable(rows.take(order), windows, observed=Observed(tick=tick)), np.argsort(order)

@@ -39,6 +39,9 @@ class ModelSettings(Settings):
         "auto", description="How the rate follows the clock and the calendar."
     )
     period: float | None = Field(None, gt=0, description="The baseline's period, in seconds. Default: inferred.")
+    level: Literal["auto", "constant"] = Field(
+        "auto", description="Whether the background rate may differ between windows, and move within them."
+    )
     decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
         "auto", description="The decay of `hawkes` kernels: `auto`, `shared`, `pair`, or a rate per second."
     )

@@ -19,6 +19,10 @@ LONG_AGO = -1e20  # the time of the latest event, before there is one. Unlike -i
 Past = Any  # a tuple of arrays, or of such tuples, whose shapes never change
 
 
+class DrawnLevels(np.ndarray):
+    """Marks the part of a past in which a sampler writes each path's level for each class."""
+
+
 class Event(NamedTuple):
     """tied: how many events came before it at its time, and are hidden from it."""
 

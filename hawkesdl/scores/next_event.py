@@ -6,13 +6,14 @@ import numpy as np
 
 from hawkesdl.events.decay import Past
 from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.level.filtered import FilteredLevel
 from hawkesdl.models.waits import QUANTILES, next_event
 from hawkesdl.scores.timing import Span
 
 MOST_EVENTS = 20_000  # evenly spaced; each costs some fifty rates
 
 
-def next_event_scores(model: IntensityModel, span: Span) -> dict[str, Any]:
+def next_event_scores(model: IntensityModel, span: Span, level: FilteredLevel | None = None) -> dict[str, Any]:
     """The mean wait minimises the squared error, and the median the absolute one, so each is scored by its own."""
     events = span.events
     times = events.frame["time"].to_numpy()
@@ -23,7 +24,7 @@ def next_event_scores(model: IntensityModel, span: Span) -> dict[str, Any]:
     if not len(rows):
         return {}
     previous, preceding = np.unique(past.stop[rows] - 1, return_inverse=True)
-    law, waits = next_event(model, events, previous), times[rows] - times[previous][preceding]
+    law, waits = next_event(model, events, previous, level), times[rows] - times[previous][preceding]
     types = model.classes.without_marks().codes(events.frame.iloc[rows])
     medians = law.quantiles[:, list(QUANTILES).index("q50")]
     scores = {

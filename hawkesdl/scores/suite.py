@@ -175,7 +175,7 @@ def _residuals(trial: FitTrial, pieces: dict[str, list[np.ndarray]]) -> Measurem
 
 def _next_event(trial: FitTrial) -> Measurements:
     assert trial.rates is not None and isinstance(trial.model, IntensityModel)
-    return Measurements(next_event_scores(trial.model, trial.rates.span))
+    return Measurements(next_event_scores(trial.model, trial.rates.span, trial.rates.level))
 
 
 def _likelihood_risk(trial: FitTrial) -> Measurements:

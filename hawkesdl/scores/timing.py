@@ -6,7 +6,7 @@ i, k: an event's type and mark. rate_i(t) = baseline(t) * intensity_i(X_t), per 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,12 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.between.features import at_events, at_nodes, measured, timed_rows
-from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes, spans
+from hawkesdl.events.between.quadrature import Nodes, Rule, nodes_at_events, place_nodes, spans
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.level import Level
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.scores.probabilities import Probabilities, at_codes
 from hawkesdl.scores.risk import BATCHES, estimate
@@ -72,6 +74,7 @@ class Rates:
     """A model over a span. intensities: (nodes, types). baseline: at the nodes. frame: the events as it reads them.
 
     probabilities: of each held-out event. log_rates: (types) at each of the span's `rows`.
+    level: if the model has one, all of these are at its filtered value.
     """
 
     span: Span
@@ -80,9 +83,10 @@ class Rates:
     frame: pd.DataFrame
     probabilities: Probabilities
     log_rates: np.ndarray
+    level: FilteredLevel | None = None
 
     @classmethod
-    def of(cls, model: IntensityModel, span: Span) -> "Rates":
+    def of(cls, model: IntensityModel, span: Span, level: Level | None = None) -> "Rates":
         events, nodes, names = span.events, span.nodes, model.type_covariates
         frame = at_events(events, names, model.history)
         size = max(min(_PIECE, _PIECE_VALUES // (1 + len(names))), len(events))  # each goes over the whole history
@@ -91,7 +95,18 @@ class Rates:
         probabilities, frame = Probabilities.of(model, span.held_out.pick(frame)), frame.iloc[span.rows]
         with np.errstate(divide="ignore"):
             log_rates = model.log_intensities(frame) + np.log(model.baseline(frame["time"].to_numpy()))[:, None]
-        return cls(span, np.exp(logs), model.baseline(nodes.times), frame, probabilities, log_rates)
+        rates = cls(span, np.exp(logs), model.baseline(nodes.times), frame, probabilities, log_rates)
+        return rates if level is None else rates._at(FilteredLevel(level, events), size)
+
+    def _at(self, level: FilteredLevel, size: int) -> "Rates":
+        """size: of the parts in which the nodes are taken."""
+        span, at_events = self.span, nodes_at_events(self.span.events)
+        for start in range(0, len(span.nodes), size):
+            part = slice(start, start + size)
+            self.intensities[part] *= level.on_types(self.intensities[part], span.nodes.take(part))
+        log_rates = self.log_rates + np.log(level.on_types(np.exp(self.log_rates), at_events.take(span.rows)))
+        logs = level.on_classes(self.probabilities.logs, at_events.take(span.held_out.scored))
+        return replace(self, probabilities=replace(self.probabilities, logs=logs), log_rates=log_rates, level=level)
 
     @cached_property
     def types(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from hawkesdl.events.between.features import timed_rows, unknown_between
 from hawkesdl.events.history import with_history
 from hawkesdl.events.split import HeldOut
 from hawkesdl.models.interface import IntensityModel, Model
+from hawkesdl.models.level.level import Level
 from hawkesdl.notices import notify
 from hawkesdl.scores.classification import event_scores
 from hawkesdl.scores.grid import DiscreteStates
@@ -89,6 +90,7 @@ class Trial:
     model: Model
     test: ScoringSet
     seed: int
+    level: Level | None = field(default=None, kw_only=True)
 
     @cached_property
     def probabilities(self) -> Probabilities:
@@ -112,7 +114,7 @@ class Trial:
             reason = "the scored events must fill a span of time by themselves."
         else:
             models = [model] if self._timed_truth is None else [model, self._timed_truth]
-            return Rates.of(model, Span.of(held_out, models, stream(self.seed, "evaluation", "nodes")))
+            return Rates.of(model, Span.of(held_out, models, stream(self.seed, "evaluation", "nodes")), self.level)
         if not (unknown and self.test.chunk):  # the first chunk has said so
             notify(f"No log-likelihood or residuals: {reason}")
         return None

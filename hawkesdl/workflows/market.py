@@ -39,5 +39,6 @@ def market(
             f"at is {time:.10g}, but the book is known only from {past.first_time:.10g} to {past.end:.10g} s."
         )
     state, rng = next(past.replayed(dynamics.stepper, np.array([time]))), stream(config.seed, "data", "market")
-    sampler = dynamics.sampler(dynamics.law, state, past.present(time), past.clock(time), paths, rng)
+    chances = next(past.level_chances(np.array([time])))
+    sampler = dynamics.sampler(dynamics.law, state, past.present(time), past.clock(time), paths, rng, chances=chances)
     return Market(sampler, fitted.origin["facts"])

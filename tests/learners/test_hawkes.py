@@ -20,10 +20,12 @@ from hawkesdl.learners.hawkes.parameters import ParameterLayout
 from hawkesdl.learners.hawkes.sample import EventArrays, Sample
 from hawkesdl.learners.hawkes.weights import Power
 from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.settings import ModelSettings
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
 from hawkesdl.simulation.settings import SimulationSettings
 
+NO_LEVEL = ModelSettings(level="constant")
 BACKGROUNDS, BRANCHINGS = np.array([0.5, 0.3]), np.array([[0.3, 0.15], [0.4, 0.2]])
 
 
@@ -80,7 +82,7 @@ def small():
 
 
 def test_likelihood_and_predictions_match_sums_over_all_pairs(small):
-    model = fit_hawkes(small, decay="pair")
+    model = fit_hawkes(small, decay="pair", model=NO_LEVEL)
     codes, parameters = model.classes.codes(small.frame), (model.backgrounds, model.branchings, decays_of(model))
     assert model.training_log_likelihood == pytest.approx(slow_log_likelihood(small, codes, *parameters), rel=1e-10)
     rates, rows = slow_terms(small, codes, *parameters)[0], with_history(small.frame, model.history)
@@ -129,7 +131,7 @@ def test_a_general_optimiser_finds_no_higher_likelihood(small):
         return -slow_log_likelihood(small, codes, x[:2], x[2:6].reshape(2, 2), np.full((2, 2), x[6]))
 
     best = minimize(loss, [0.5, 0.5, 0.2, 0.2, 0.2, 0.2, 2], method="L-BFGS-B", bounds=[(1e-6, 20)] * 7)
-    assert fit_hawkes(small, classes, "shared").training_log_likelihood == pytest.approx(-best.fun, abs=0.01)
+    assert fit_hawkes(small, classes, "shared", NO_LEVEL).training_log_likelihood == pytest.approx(-best.fun, abs=0.01)
 
 
 @pytest.mark.parametrize(("decays", "structure"), [(2.0, "shared"), ([[300, 0.5], [5, 40]], "pair")])

@@ -161,7 +161,10 @@ def test_an_explosive_fit_is_called_so_before_it_explodes(excited, capsys):
     hawkesdl.forecast(with_branching(excited, 1.05), horizon=1, paths=10)
     assert "fit is explosive" in capsys.readouterr().err
     births = np.random.default_rng(0).exponential(1 / np.arange(1, 2000)).cumsum()
-    assert hawkesdl.fit(pd.DataFrame({"time": births}), learner="hawkes").metrics["spectral_radius"] > 1
+    steady = {"model.level": "constant", "model.baseline": "constant"}
+    assert (
+        hawkesdl.fit(pd.DataFrame({"time": births}), learner="hawkes", overrides=steady).metrics["spectral_radius"] > 1
+    )
     assert "fit is explosive" in capsys.readouterr().err
 
 

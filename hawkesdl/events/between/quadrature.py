@@ -112,6 +112,24 @@ def whole_pieces(events: EventTable, states: bool, longest: float | None = None)
     return nodes, (np.minimum(highs, stops[windows]) - lows) / (highs - lows)
 
 
+def nodes_at(events: EventTable, times: np.ndarray, windows: np.ndarray) -> Nodes:
+    """Each sees the strictly earlier events and states, even where states were sampled."""
+    seen = Past.at_times(events.frame["time"].to_numpy(float), events.window_edges(), times, windows).stop
+    states = events.states
+    changes = None if states is None else (states["time"].to_numpy(), events.window_edges(states))
+    rows = _state_rows(changes, times, windows).clip(max=len(changes[0]) - 1 if changes else 0)
+    return Nodes(times, np.ones(len(times)), windows, seen, rows)
+
+
+def nodes_at_events(events: EventTable) -> Nodes:
+    """Each sees the events of earlier times."""
+    times, windows = events.frame["time"].to_numpy(float), events.window_positions()
+    seen = Past.at_events(times, events.window_edges(), strict=True).stop
+    changes = None if events.states is None or not len(events.states) else state_changes(events)
+    rows = _state_rows(changes, times - STATE_LAG * events.observed.tick, windows)
+    return Nodes(times, np.ones(len(times)), windows, seen, rows.clip(max=len(changes[0]) - 1 if changes else 0))
+
+
 def _state_rows(changes: tuple[np.ndarray, np.ndarray] | None, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
     if changes is None:
         return np.zeros(len(times), np.intp)

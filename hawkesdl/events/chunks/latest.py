@@ -10,7 +10,7 @@ import pandas as pd
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.decay import Past
 from hawkesdl.events.split import HeldOut
-from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED, EventTable
+from hawkesdl.events.table import OPENED, OUTCOME_PREFIX, RESERVED, EventTable
 
 MOST_EVENTS, MOST_STATES = 250_000, 500_000
 _LEAST_TAIL = 1000  # events of a window, which is far more than most models remember
@@ -50,9 +50,8 @@ def _tails(events: EventTable, kept_counts: pd.Series, size: int) -> EventTable:
         state_times, crowded = states["time"].to_numpy(), np.diff(stops, prepend=0) > most_states
         starts[crowded] = np.maximum(starts[crowded], state_times[stops[crowded] - most_states])
         states = states[wanted[state_owners]]
-    return _with_held_states(
-        replace(events, frame=events.frame[rows], windows=events.windows.assign(start=starts)[wanted], states=states)
-    )
+    windows = events.windows.assign(start=starts).drop(columns=OPENED, errors="ignore")
+    return _with_held_states(replace(events, frame=events.frame[rows], windows=windows[wanted], states=states))
 
 
 def _count_states(events: EventTable) -> int:

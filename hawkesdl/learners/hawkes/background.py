@@ -29,7 +29,7 @@ def with_best_baseline(
     fits = [(Baseline(), search.best(search.first(sample)))] if proposal is None or optional else []
     if proposal is not None:
         tally = proposal.tally
-        first = search.first(_under(proposal.baseline, sample, tally, types))
+        first = search.first(under(proposal.baseline, sample, tally, types))
         baseline, first = _refitted(search, proposal.baseline, first, tally, types)
         best = search.best(first)
         fits.append((baseline, best) if best is first else _refitted(search, baseline, best, tally, types))
@@ -56,21 +56,25 @@ class _BackgroundRates:
     types: np.ndarray
 
     def tally(self) -> BaselineTally:
-        estimate, sample = self.estimate, self.estimate.sample
-        chances = (estimate.at.levels * sample.mean_rates)[sample.events.codes] * sample.baseline * estimate.inverses
-        background = Points(sample.events.times[sample.timed], chances[sample.timed], self.all_events.events.middle)
-        return replace(self.all_events, events=background, types=self.types[sample.events.codes[sample.timed]])
+        return background_tally(self.estimate, self.all_events, self.types)
 
     def fit_under(self, baseline: Baseline) -> float:
         sample = self.estimate.sample
-        trial = self.search.fitted(replace(self.estimate, sample=_under(baseline, sample, self.all_events, self.types)))
-        gain = trial.value - self.estimate.value - _price(baseline, sample) + _price(self.baseline, sample)
+        trial = self.search.fitted(replace(self.estimate, sample=under(baseline, sample, self.all_events, self.types)))
+        gain = trial.value - self.estimate.value - baseline.price(len(sample)) + self.baseline.price(len(sample))
         if gain > 0:
             self.baseline, self.estimate = baseline, trial
         return gain
 
 
-def _under(baseline: Baseline, sample: Sample, tally: BaselineTally, types: np.ndarray) -> Sample:
+def background_tally(estimate: Estimate, all_events: BaselineTally, types: np.ndarray) -> BaselineTally:
+    sample = estimate.sample
+    chances = sample.background_shares(estimate.at.levels, estimate.inverses)
+    background = Points(sample.events.times[sample.timed], chances[sample.timed], all_events.events.middle)
+    return replace(all_events, events=background, types=types[sample.events.codes[sample.timed]])
+
+
+def under(baseline: Baseline, sample: Sample, tally: BaselineTally, types: np.ndarray) -> Sample:
     means = np.array([tally.mean_of(part) for part in baseline.parts])[baseline.part_of(types)]
     at_events = baseline.at_events(sample.events.times, types[sample.events.codes])
     return replace(sample, baseline=at_events, mean_baseline=means)
@@ -79,9 +83,4 @@ def _under(baseline: Baseline, sample: Sample, tally: BaselineTally, types: np.n
 def _score(baseline: Baseline, estimate: Estimate) -> float:
     """The penalised log-likelihood, or that of no excitation if the kernels do not pay their penalty."""
     sample = estimate.sample
-    return max(estimate.score, sample.poisson_value / sample.dispersion) - _price(baseline, sample)
-
-
-def _price(baseline: Baseline, sample: Sample) -> float:
-    """BIC's penalty for the baseline's terms."""
-    return float(baseline.terms * np.log(len(sample)) / 2)
+    return max(estimate.score, sample.poisson_value / sample.dispersion) - baseline.price(len(sample))

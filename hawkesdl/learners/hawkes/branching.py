@@ -27,7 +27,6 @@ class _Process(NamedTuple):
     """
 
     backgrounds: np.ndarray
-    background: float  # their sum
     edges: np.ndarray
     targets: np.ndarray
     branchings: np.ndarray
@@ -55,7 +54,6 @@ class HawkesStepper(TracedStepper):
         ]
         self._process = _Process(
             backgrounds=step.backgrounds * tops,
-            background=step.backgrounds @ tops,
             edges=np.searchsorted(terms.sources[order], np.arange(size + 1)),
             targets=terms.targets[order],
             branchings=terms.branchings[order],
@@ -73,7 +71,10 @@ class HawkesStepper(TracedStepper):
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         counts = np.ascontiguousarray(paths.states[:, paths.states.shape[1] - self._counts :])
-        events = drawn(_draw, paths, rng, self._process, counts, self._weights_of(paths.pool))
+        levels = paths.levels if paths.levels.size else np.ones((len(counts), 1))
+        events = drawn(
+            _draw, paths, rng, self._process, levels * self._process.backgrounds, counts, self._weights_of(paths.pool)
+        )
         if not paths.provisional:
             recent = events.times >= paths.now[events.paths] - self._reach
             self._unstamped.update(paths.states, events if recent.all() else events.take(recent))
@@ -98,7 +99,13 @@ def _tabulated(baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def _draw(
-    process: _Process, counts: np.ndarray, weights: np.ndarray, paths: Paths, draws: Draws, rng: np.random.Generator
+    process: _Process,
+    backgrounds: np.ndarray,
+    counts: np.ndarray,
+    weights: np.ndarray,
+    paths: Paths,
+    draws: Draws,
+    rng: np.random.Generator,
 ) -> int:
     """Children that are still waiting when a path stops are dropped. They have no memory, and are drawn anew."""
     times, codes, count = draws.waiting_times, draws.waiting_codes, 0
@@ -110,7 +117,10 @@ def _draw(
         for term in range(len(process.decays)):
             weight = counts[path, process.counts[term]] * math.exp(-age * process.decays[term])
             gap, waiting = _add_children(process, term, weight, gap, now, draws, waiting, rng)
-        background = now + exponential(rng) / process.background
+        total = 0.0
+        for rate in backgrounds[path]:
+            total += rate
+        background = now + exponential(rng) / total
         while count < BATCH:
             if waiting == len(times):
                 return CROWDED
@@ -118,8 +128,8 @@ def _draw(
                 time, code, waiting = times[0], codes[0], waiting - 1
                 _sift_down(times, codes, waiting)
             else:
-                time, code = background, pick(process.backgrounds, rng.random())
-                background = time + exponential(rng) / process.background
+                time, code = background, pick(backgrounds[path], rng.random())
+                background = time + exponential(rng) / total
                 thinned = len(process.factors) and time <= until
                 if thinned and rng.random() * process.tops[code] >= _baseline_at(process, code, time):
                     continue

@@ -42,6 +42,12 @@ class Kernel(Settings):
         variance = np.array(self.covariance)[: len(self.decays), : len(self.decays)].sum()
         return float(np.sqrt(variance)) if variance > 0 else np.nan
 
+    def reaching(self, branching: float) -> "Kernel":
+        """With the error of its slowest term widened, so that the sum's 95% interval holds that other value."""
+        covariance, slowest = np.array(self.covariance), len(self.decays) - 1
+        covariance[slowest, slowest] += ((sum(self.branchings) - branching) / 1.96) ** 2
+        return self.model_copy(update={"covariance": tuple(map(tuple, covariance.tolist()))})
+
     def is_clear(self, term: int) -> bool:
         """Whether that term's branching ratio is far from 0."""
         return not self.branchings[term] < _CLEAR * self.errors[0, term]

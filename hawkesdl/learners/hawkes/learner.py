@@ -1,4 +1,4 @@
-"""Fit a Hawkes model: allow for the clock, choose the baseline, and search for the best kernels."""
+"""Fit a Hawkes model: allow for the clock, choose the baseline and the level, and search for the best kernels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,16 +16,21 @@ from hawkesdl.learners.hawkes.background import with_best_baseline
 from hawkesdl.learners.hawkes.bias import without_bias
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, fits_with_level, refitted
+from hawkesdl.learners.hawkes.marginal import Marginal
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST
 from hawkesdl.learners.hawkes.process import DecayStructure
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Decay, Search
+from hawkesdl.learners.hawkes.uncertainty import observed_information
 from hawkesdl.learners.hawkes.weights import Power, Weights
 from hawkesdl.learners.specification import Specification, all_events
+from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.newton import solver
 from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.level.chain import Chain, LevelLaw
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.progress import progress
@@ -34,6 +39,7 @@ from hawkesdl.seeds import stream
 _COARSE = 0.005  # per tick: events at this rate, or children at this decay, begin to share ticks
 _MANY_TIES = 1.02  # a dispersion that chance cannot give on a finer clock
 _TYPICAL_WEIGHTS = 256
+_FEW_TYPES = 4  # up to which each is watched for a change of its own, though training showed none
 
 
 def fit(source: Source[Any], specification: Specification) -> HawkesModel:
@@ -58,7 +64,7 @@ def fit_hawkes(
 ) -> HawkesModel:
     """`decay` is one for each `pair` of classes, or `shared` by all, or given. `auto` also tries sums of exponentials.
 
-    model: its `baseline` and `period` are read. weights: as `history.weights`.
+    model: its `baseline`, `period` and `level` are read. weights: as `history.weights`.
     """
     classes, model = classes or Classes.of(events.frame), model or ModelSettings()
     if decay not in ("auto", "shared", "pair") and (isinstance(decay, str) or not SLOWEST <= decay <= FASTEST):
@@ -66,22 +72,62 @@ def fit_hawkes(
     powers = [Power.of(events.frame, *weight) for weight in (weights or {}).items()]
     sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False, classes)
 
-    def searched(within_ticks: bool) -> tuple[Baseline, Estimate]:
+    optional, types = model.baseline == "auto", classes.type_index
+
+    def searched(within_ticks: bool) -> tuple[Search, Baseline, Estimate]:
         searched_sample = replace(sample, within_ticks=within_ticks)
         search = Search(searched_sample, decay)
-        baseline, estimate = with_best_baseline(
-            search, searched_sample, proposal, model.baseline == "auto", classes.type_index
-        )
-        return baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
+        baseline, estimate = with_best_baseline(search, searched_sample, proposal, optional, types)
+        return search, baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
 
-    with progress("Fitting a Hawkes process", 2) as advance:
-        baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
+    with progress("Fitting a Hawkes process", 3) as advance:
+        search, baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
         advance(1)
         if _clock_hides_excitation(estimate):
-            baseline, estimate = searched(True)
+            search, baseline, estimate = searched(True)
+        advance(1)
+        fits = [Levelled(Marginal(estimate.sample, baseline, _blocks(sample, events), types), (), estimate)]
+        if model.level == "auto":
+            fits += fits_with_level(search, fits[0], proposal, optional)
+        fit = max(fits, key=lambda fit: fit.score)
+        fit = refitted(search, fit.marginal, fit.chains, fit.estimate) if fit.varies else fit
+        estimate = fit.estimate
         if estimate.sample.within_ticks:
             estimate = without_bias(estimate, stream(seed, "training", "bias"))
-    return _model(classes, estimate, baseline, powers, decay)
+        if fit.varies:
+            estimate = replace(estimate, information=observed_information(fit))
+    baseline = fit.marginal.baseline.pruned() if optional else fit.marginal.baseline
+    fitted = _model(classes, replace(estimate, value=estimate.value + fit.lacking), baseline, powers, decay)
+    return _with_level(fitted, fit, fits) if model.level == "auto" else fitted
+
+
+def _blocks(sample: Sample, events: EventTable) -> Blocks:
+    times, _, edges, starts, ends, tick = sample.events
+    return Blocks.of(times, edges, starts, ends, np.diff(events.subjects, prepend=-1) != 0, tick)
+
+
+def _with_level(model: HawkesModel, fit: Levelled, fits: list[Levelled]) -> HawkesModel:
+    """If a rival that reads the level otherwise comes close, the kernels' intervals reach to its values too."""
+    backgrounds, types = np.array(model.backgrounds), model.classes.type_index
+    rates = np.bincount(types * (len(model.types) <= _FEW_TYPES), backgrounds)
+    chains = fit.chains or tuple(Chain(rate=rate) for rate in rates)
+    in_tick = backgrounds @ model.cascade.sum(0) / backgrounds.sum() if model.tick else 1
+    law = LevelLaw(chains=chains, dispersion=max(fit.estimate.sample.dispersion, in_tick**2))
+    model = model.model_copy(update={"level": law if law.dispersion > _MANY_TIES else LevelLaw(chains=chains)})
+    rivals = [other for other in fits if other.varies != fit.varies and other.score > fit.score - CLOSE]
+    return _reaching(model, max(rivals, key=lambda other: other.score).estimate.branching_matrix) if rivals else model
+
+
+def _reaching(model: HawkesModel, branchings: np.ndarray) -> HawkesModel:
+    """With the kernels' intervals widened to hold these other branching ratios."""
+    kernels = {(kernel.target, kernel.source): kernel for kernel in model.kernels}
+    decay = float(model.terms.decays.max(initial=0)) or sum(model.backgrounds)
+    for target, source in np.argwhere(branchings).tolist():
+        none = Kernel(target=target, source=source, branchings=(0,), decays=(decay,), covariance=((0, 0), (0, 0)))
+        kernels.setdefault((target, source), none)
+    widened = tuple(kernels[pair].reaching(branchings[pair]) for pair in sorted(kernels))
+    radius = float(np.abs(np.linalg.eigvals(branchings)).max())
+    return model.model_copy(update={"kernels": widened, "rival_spectral_radius": radius})
 
 
 def _clock_hides_excitation(estimate: Estimate) -> bool:

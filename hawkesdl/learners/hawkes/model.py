@@ -19,10 +19,11 @@ from hawkesdl.models.interface import curve_table, explosion_notices
 from hawkesdl.wording import counted
 
 _FILE = "hawkes.json"
+_MATERIAL = 0.1  # a difference between two spectral radii
 
 
 class HawkesModel(HawkesProcess):
-    """It implements `IntensityModel` and `SelfExciting`."""
+    """It implements `IntensityModel`, `SelfExciting` and the level's `Reference`."""
 
     @cached_property
     def history(self) -> KernelCounts | None:
@@ -77,8 +78,12 @@ class HawkesModel(HawkesProcess):
         if self.too_slow:
             notices.append(
                 f"The windows are too short to resolve the decay of {counted(len(self.too_slow), 'kernel')}: it is "
-                f"slower than {self.slowest_resolved:.3g} per second, so the branching ratio is only a lower bound. "
-                "Windows that differ in their rates look the same."
+                f"slower than {self.slowest_resolved:.3g} per second, so the branching ratio is only a lower bound."
+            )
+        if (rival := self.rival_spectral_radius) is not None and abs(rival - self.spectral_radius) > _MATERIAL:
+            notices.append(
+                "The events cannot tell slow excitation from a background that differs or moves. The spectral radius "
+                f"is {self.spectral_radius:.2g} by one reading and {rival:.2g} by the other, and the errors span both."
             )
         return notices
 
@@ -106,6 +111,7 @@ class HawkesModel(HawkesProcess):
         pairs = size**2 if size <= MOST_DENSE else len(self.kernels)
         decays = {"fixed": 0, "pair": pairs}.get(self.decay_structure, exponentials)
         others = self.background_baseline.terms + (len(self.weights.powers) if self.weights else 0)
+        others += sum(chain.terms for chain in self.level.chains) if self.level else 0
         summary = {
             "parameters": size + pairs * exponentials + decays + others,
             "decay_structure": self.decay_structure,
@@ -124,13 +130,13 @@ class HawkesModel(HawkesProcess):
         return np.ones(len(times))
 
     def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
-        rates = self._rates(states)
+        rates = self.class_rates(states)
         if self.marks:
             rates = np.add.reduceat(rates, np.searchsorted(self.classes.type_index, np.arange(len(self.types))))
         return np.log(rates, out=rates).T
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
-        rates = self._rates(states)
+        rates = self.class_rates(states)
         return np.log(rates / rates.sum(0)).T
 
     def background_rates(self, states: pd.DataFrame) -> np.ndarray:
@@ -138,13 +144,27 @@ class HawkesModel(HawkesProcess):
         rates = self._backgrounds(states)
         return self.cascade @ rates if self.tick else rates
 
+    def background_at(self, time: Any, covariates: Any) -> Any:
+        return (self.background_baseline.by_type(time) @ self._by_baseline)[0]
+
+    def expected_backgrounds(self, starts: Any, ends: Any, groups: np.ndarray) -> Any:
+        of_groups = self._by_baseline @ np.eye(groups.max() + 1)[groups]
+        return (self.background_baseline.mean_between(starts, ends) @ of_groups) * (ends - starts)[:, None]
+
+    @property
+    def _by_baseline(self) -> np.ndarray:
+        """What each column of the baseline's `by_type` adds to each class's background rate."""
+        columns = self.classes.type_index * bool(self.background_baseline.groups)
+        rates = (np.arange(columns.max() + 1)[:, None] == columns) * np.array(self.backgrounds)
+        return rates @ self.cascade.T if self.tick else rates
+
     def _backgrounds(self, states: pd.DataFrame) -> np.ndarray:
         if self.history is None or not self.background_baseline:
             return np.outer(self.backgrounds, np.ones(len(states)))
         factors = np.array([states[name].to_numpy(float) for name in self.history.baseline_names])
         return np.array(self.backgrounds)[:, None] * factors[self.background_baseline.part_of(self.classes.type_index)]
 
-    def _rates(self, states: pd.DataFrame) -> np.ndarray:
+    def class_rates(self, states: pd.DataFrame) -> np.ndarray:
         """(classes, rows)"""
         rates, terms = self._backgrounds(states), self.terms
         if self.history is None:

@@ -3,7 +3,8 @@
 rate_i(t) = backgrounds[i] * background_baseline_i(t) + sum over earlier events, of class j at time s with weight w, of
             w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
 
-On a clock, the rate at a stamp is the count expected in its tick, given the earlier ticks, divided by the tick.
+Those are the rates at a level of 1. On a clock, the rate at a stamp is the count expected in its tick, given the
+earlier ticks, divided by the tick.
 """
 
 from functools import cached_property
@@ -18,6 +19,7 @@ from hawkesdl.learners.hawkes.kernels import Kernel, Terms
 from hawkesdl.learners.hawkes.parameters import FASTEST
 from hawkesdl.learners.hawkes.weights import Weights
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.level.chain import LevelLaw
 from hawkesdl.settings import Settings
 
 _WITHIN_LIMIT = 0.99  # of the fastest decay that the search tries, so that one which stopped there is beyond it
@@ -39,6 +41,10 @@ class HawkesProcess(Settings):
     converged: bool = Field(description="False if the search stopped at its step limit.")
     tick: float = Field(0, description="The step of the clock that it was fitted on, or 0.")
     slowest_resolved: float = Field(0, description="The lower limit at which a decay stopped, or 0 if none did.")
+    level: LevelLaw | None = Field(None, description="The hidden factor on the backgrounds, if there is one.")
+    rival_spectral_radius: float | None = Field(
+        None, description="That of a fit with a level if this has none, or the reverse, if it is nearly as good."
+    )
 
     @cached_property
     def classes(self) -> Classes:

@@ -93,6 +93,10 @@ class Sample:
         value = self.counts @ (np.log(self.mean_rates / self.mean_baseline) - 1)
         return float(value + (np.log(self.baseline[self.timed]).sum() if len(self.baseline) > 1 else 0))
 
+    def background_shares(self, levels: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+        """Each event's chance of being background, from its 1 / rate."""
+        return ((levels * self.mean_rates)[self.events.codes] * self.baseline * inverses).clip(max=1)
+
     def jumps(self, exponents: np.ndarray) -> np.ndarray:
         """Each event's weight, of mean 1 in its class, and then its derivatives in the exponents. Or a single 1."""
         if not len(exponents):

@@ -4,6 +4,7 @@ The likelihood is concave at fixed decays, but has several peaks across them. So
 scales says where the next exponential should start and, among many classes, which pairs should have a kernel.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -17,7 +18,7 @@ from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST, ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.screen import Screen
-from hawkesdl.learners.training.newton import Box, maximise
+from hawkesdl.learners.training.newton import Box, Expansion, maximise
 
 Decay = Literal["auto", "shared", "pair"] | float
 
@@ -96,11 +97,16 @@ class Search:
         return trial if trial.converged and not trial.slowest else estimate
 
     def fitted(
-        self, start: Estimate, tolerance: float = 0, needed: float = -np.inf, box: Box | None = None
+        self,
+        start: Estimate,
+        tolerance: float = 0,
+        needed: float = -np.inf,
+        box: Box | None = None,
+        objective: Callable[[np.ndarray], Expansion] | None = None,
     ) -> Estimate:
-        """Maximise the likelihood from `start`, keeping its layout."""
+        """Maximise the likelihood, or another `objective`, from `start`, keeping its layout."""
         sample, layout, box = start.sample, start.layout, box or self._box(start)
-        objective = partial(log_likelihood, sample, layout)
+        objective = objective or partial(log_likelihood, sample, layout)
         point, top, converged = maximise(objective, start.at.packed(), box, max(tolerance, self.tolerance), needed)
         return Estimate(sample, layout, layout.unpacked(point), top.value, top.information, box, converged)
 

@@ -14,6 +14,7 @@ _LEAST_DAMPING, _SOME_DAMPING, _MOST_DAMPING = 1e-9, 1e-4, 1e12
 _REACH = 1.5  # of one step, in any parameter
 _SHRINKING = 10  # the most that a positive parameter is divided by in one step, as it could only double back
 _HOPE = 4  # times what a step promises: the most that all further steps are expected to gain
+_DIFFERENCE = 1e-3
 _RELEASES = 4  # rounds in which a step may free a parameter from its bound. More could go in circles.
 
 
@@ -60,6 +61,21 @@ def maximise(
         if damping > _MOST_DAMPING:
             break
     return point, here, False
+
+
+def by_differences(function: Callable[[np.ndarray], float]) -> Callable[[np.ndarray], Expansion]:
+    """For a smooth function of a few parameters. Where it is convex, the curvature's sign is reversed."""
+
+    def expansion(point: np.ndarray) -> Expansion:
+        value, steps = function(point), _DIFFERENCE * np.eye(len(point))
+        ups, downs = (np.array([function(point + sign * step) for step in steps]) for sign in (1, -1))
+        hessian = np.diag(ups + downs - 2 * value)
+        for row, column in zip(*np.tril_indices(len(point), -1), strict=True):
+            hessian[row, column] = function(point + steps[row] + steps[column]) - ups[row] - ups[column] + value
+        curvatures, axes = np.linalg.eigh(hessian / _DIFFERENCE**2)
+        return Expansion(value, (ups - downs) / (2 * _DIFFERENCE), axes * np.abs(curvatures) @ axes.T)
+
+    return expansion
 
 
 def solver(information: Matrix, free: np.ndarray, damping: float = _LEAST_DAMPING) -> Solver | None:

@@ -93,6 +93,10 @@ class Baseline(Settings):
     def periods(self) -> list[float]:
         return list(dict.fromkeys(factor.period for factor in self.all_factors if factor.period is not None))
 
+    def price(self, events: int) -> float:
+        """BIC's penalty for its terms, in nats."""
+        return float(self.terms * np.log(events) / 2)
+
     def part_of(self, types: np.ndarray) -> np.ndarray:
         """The position among the `parts` of each of these types' codes."""
         return np.array(self.group_of_type)[types] if self.groups else np.zeros(len(types), np.intp)

@@ -131,6 +131,7 @@ class Paths(NamedTuple):
     """Paths on their way from `now` to `until`. singly: each stops after its next event, or that event's tick.
 
     provisional: they also leave that event out of their past, since the covariate process will settle its outcomes.
+    levels: (paths, classes), the factor on each background. With no columns, the model has no level.
     excess: (1,), how many more stretches their thinning has lately taken than it would under a tight bound.
     """
 
@@ -143,6 +144,7 @@ class Paths(NamedTuple):
     singly: bool
     provisional: bool
     excess: np.ndarray
+    levels: np.ndarray
 
 
 class Stepper(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from hawkesdl.events.classes import Label
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads, Stepper
+from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.level import Level
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Observation:
     """changes, values: the window's states. between: which covariates they hold. The others are known at events.
 
     subject: what the user's table calls the window, which it shares with any other spells.
+    level: over the whole table, in which this window has that `position`.
     """
 
     window: Label
@@ -31,9 +35,13 @@ class Observation:
     sampled: bool
     subject: Label
     bounds_given: bool
+    level: FilteredLevel | None = None
+    position: int = 0
 
     @classmethod
-    def each_of(cls, table: EventTable, reads: Reads, tick: float) -> Iterator["Observation"]:
+    def each_of(
+        cls, table: EventTable, reads: Reads, tick: float, level: Level | None = None
+    ) -> Iterator["Observation"]:
         events, edges = reads.events(table.frame), table.window_edges()
         states = pd.DataFrame({"time": np.empty(0)}) if table.states is None else table.states
         between = np.array([column.name in states for column in reads.covariates], bool)
@@ -42,11 +50,12 @@ class Observation:
             states["time"].to_numpy(float),
             0 * edges if table.states is None else table.window_edges(states),
         )
+        filtered = FilteredLevel(level, table) if level else None
         subjects, bounds_given = table.subject_labels.tolist(), not table.facts.get("windows_inferred", True)
         for index, (label, start, end) in enumerate(table.windows[["window", "start", "end"]].itertuples(index=False)):
             in_window, held = events.take(slice(*edges[index : index + 2])), slice(*rows[index : index + 2])
             of_states = changes[held], values[held], between, table.states_sampled
-            yield cls(label, start, end, tick, in_window, *of_states, subjects[index], bounds_given)
+            yield cls(label, start, end, tick, in_window, *of_states, subjects[index], bounds_given, filtered, index)
 
     @property
     def first_time(self) -> float:
@@ -88,6 +97,10 @@ class Observation:
         if state >= 0 and self.between.any() and not (self.sampled and since > self.changes[state]):
             values[self.between], since = self.values[state], self.changes[state]
         return Present(time, min(float(since), time), values) if since > -np.inf else Present(time, time, None)
+
+    def level_chances(self, times: np.ndarray) -> Iterator[np.ndarray | None]:
+        """The level's law at each of these sorted times, if the model has one."""
+        return self.level.chances(self.position, times, self.seen(times)) if self.level else repeat(None, len(times))
 
     def replayed(self, stepper: Stepper, times: np.ndarray) -> Iterator[np.ndarray]:
         """The model's state at each of these sorted times. It is one array, which goes on changing."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from hawkesdl.errors import SimulationError
 from hawkesdl.models.forward.interface import Clock, CovariateProcess, Events, Paths, Pool, Stepper
+from hawkesdl.models.level.paths import LevelPaths
 
 # A model explodes once its paths have this many times the events of the training rate, plus an allowance for a burst.
 _RUNAWAY = 30
@@ -47,20 +48,22 @@ class Sampler:
         rate: float,
         rng: np.random.Generator,
         changes: list[CovariateChanges] | None = None,
+        levels: LevelPaths | None = None,
     ) -> None:
+        self.levels = levels
         self.stepper, self.process, self.rate, self.rng, self.changes = stepper, process, rate, rng, changes
         self.start, self.counts = float(clock.floor(start)), np.zeros(len(states), np.intp)
         now = np.full(len(states), self.start)
         provisional = process.reacts and bool(stepper.reads.outcomes)
+        factors = np.empty((len(states), 0)) if levels is None else levels.values
         self.paths = Paths(
-            states, now, now.copy(), process.ahead, pool, clock, process.reacts, provisional, np.zeros(1)
+            states, now, now.copy(), process.ahead, pool, clock, process.reacts, provisional, np.zeros(1), factors
         )
 
     def advance(self, until: float) -> Iterator[Events]:
         """The events up to `until`, a batch at a time. Each path's come in order."""
         paths, ahead = self.paths, self.paths.ahead
-        paths.until[:] = paths.clock.floor(until)
-        while len(moving := np.flatnonzero(~paths.clock.reached(paths.now, paths.until))):
+        while len(moving := self._moving(until)):
             last = moving[ahead.rows[moving] + 1 == ahead.stops[moving]]
             ends = paths.clock.floor(ahead.end_of(last) - 1e-3 * paths.clock.tick)  # if in doubt, it has run out
             if len(spent := last[paths.clock.reached(paths.now[last], ends)]):
@@ -75,6 +78,16 @@ class Sampler:
             events = events._replace(outcomes=outcomes)
         self.stepper.update(self.paths.states, events)
         return events
+
+    def _moving(self, until: float) -> np.ndarray:
+        """The paths that have further to go. Each stops where its level moves."""
+        paths, levels = self.paths, self.levels
+        paths.until[:] = paths.clock.floor(until)
+        if levels is not None and levels.may_move:
+            while len(due := np.flatnonzero(paths.clock.reached(paths.now, paths.clock.floor(levels.moves.min(1))))):
+                levels.move(due)
+            np.minimum(paths.until, paths.clock.floor(levels.moves.min(1)), out=paths.until)
+        return np.flatnonzero(~paths.clock.reached(paths.now, paths.until))
 
     def _draw(self, moving: np.ndarray) -> Events:
         paths = self.paths

@@ -9,14 +9,16 @@ from hawkesdl.models.forward.compiled_step import CompiledStep, Machine, run
 from hawkesdl.models.forward.draws import drawn
 from hawkesdl.models.forward.interface import Events, Paths
 from hawkesdl.models.forward.thinning import MOST_EXCESS, add_event, copy, thin, write_outputs
-from hawkesdl.models.step import Step
-from hawkesdl.models.tracing.nested import flattened
+from hawkesdl.models.step import DrawnLevels, Step
+from hawkesdl.models.tracing.nested import flattened, leaves
 
 
 class TracedStepper:
     def __init__(self, step: Step) -> None:
         self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
         self._read, self._update = self._following.checked(_read), self._following.checked(_update)
+        past = leaves(step.first_state)
+        self._levels = np.flatnonzero(flattened([np.full(part.size, isinstance(part, DrawnLevels)) for part in past]))
         self._drawing, self._lock = dict[tuple[bool, bool], CompiledStep](), threading.Lock()
 
     def start(self, paths: int) -> np.ndarray:
@@ -44,6 +46,8 @@ class TracedStepper:
             if (may_tie, probes) not in self._drawing:
                 self._drawing[may_tie, probes] = CompiledStep.of(self.step, draws=True, may_tie=may_tie, probes=probes)
         step = self._drawing[may_tie, probes]
+        if len(self._levels) and (classes := paths.levels.shape[1]):
+            paths.states[:, self._levels.reshape(-1, classes)] = paths.levels[:, None]
         excess = paths.excess if self.step.may_probe and not probes else np.zeros(1)
         return drawn(step.checked(thin), paths, rng, step.machine, excess, pooled=not self.step.uniforms)
 

@@ -11,9 +11,11 @@ from hawkesdl.config.tree import Config, Origin
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
+from hawkesdl.learners.joint import fit_joint
 from hawkesdl.learners.registry import LEARNERS, USUAL, Learner, find_learner, is_classifier
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
+from hawkesdl.models.joint import JointModel
 from hawkesdl.models.references import ClassTransitions, ConstantRates, Frequencies
 from hawkesdl.models.settings import Method, ModelSettings
 from hawkesdl.notices import notify
@@ -23,7 +25,7 @@ from hawkesdl.workflows.specifying import late_marks
 from hawkesdl.workflows.specifying.problem import Problem
 from hawkesdl.workflows.specifying.unread_settings import as_read
 
-Fitter = Callable[[Source[Dataset]], Model]
+Fitter = Callable[[Source[Dataset]], Model | JointModel]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,9 @@ def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], *
     model = problem.specification.model.model_copy(update=changes)
     learner, source = find_learner(model.learner), "intensities" if model.of_intensities else "ratios"
     specification = replace(problem.specification, classes=classes, model=model)
-    return Entrant(name, source, partial(learner.fit, specification=specification), folds, learner.quick, specification)
+    return Entrant(
+        name, source, partial(fit_joint, learner, specification=specification), folds, learner.quick, specification
+    )
 
 
 def with_settings_as_read(
@@ -72,7 +76,7 @@ def with_settings_as_read(
 
     def as_it_reads(entrant: Entrant) -> Entrant:
         specification = replace(asked[entrant.name], network=read[entrant.name].network)
-        fit = partial(find_learner(specification.model.learner).fit, specification=specification)
+        fit = partial(fit_joint, find_learner(specification.model.learner), specification=specification)
         return replace(entrant, fit=fit, specification=specification)
 
     return [as_it_reads(entrant) if entrant.name in asked else entrant for entrant in entrants]

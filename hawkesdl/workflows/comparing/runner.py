@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hawkesdl.cores import limited_cores
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.models.joint import JointModel
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.scores.fold_scores import FoldScorer, FoldScores
 from hawkesdl.scores.trial import ScoringSet, Trial
@@ -47,9 +48,10 @@ class FoldRunner:
         entrant, (first, stop) = task.entrant, task.fold
         source, scores, position = self.sources[entrant.source], [], first
         with limited_cores(task.cores):
-            model = entrant.fit(source.before(first))
+            fitted = entrant.fit(source.before(first))
+            model, level = (fitted.model, fitted.level) if isinstance(fitted, JointModel) else (fitted, None)
             for held_out in source.between(first, stop).held_out():
-                trial = Trial(model, ScoringSet(held_out), derive(self.seed, "evaluation", position))
+                trial = Trial(model, ScoringSet(held_out), derive(self.seed, "evaluation", position), level=level)
                 scores.append(self.scorer.score(trial, position))
                 position += len(held_out)
         return FoldResult(scores, entrant.tune(model) if entrant.tune else None)

@@ -207,11 +207,11 @@ class Fit:
             rows = (with_counted_history if counted else with_history)(rows, self.model.history)
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
-        table = predictions(self.model, rows)
+        table = predictions(self.model, rows, self.joint.level, reading.tick or 0)
         for head in self.joint.heads:
             table = table.join(outcome_predictions(head, rows))
         if waits:
-            table = table.join(wait_predictions(self.model, rows, reading.tick or 0))
+            table = table.join(wait_predictions(self.model, rows, reading.tick or 0, self.joint.level))
         if self.intervals is not None:
             table = table.join(self.intervals.predict(rows))
         return table

@@ -34,6 +34,7 @@ def score_fit(fitted: Fit, test: ScoringSet, config: Config, figures: bool = Tru
         fitted.model,
         test,
         config.seed,
+        level=fitted.joint.level,
         method=model.method,
         reference=fitted.constant_rates,
         grid=config.evaluation.grid,

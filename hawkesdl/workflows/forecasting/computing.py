@@ -88,10 +88,10 @@ def _rivals(
         classes = classes.without_marks()
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
-        stepper = fit_joint(find_learner(_HAWKES.learner), dynamics.training, specification).stepper()
-        rival = replace(
-            drawing, dynamics=replace(dynamics, stepper=stepper, loop=None, spectral_radius=0), ranks=0, keep=False
-        )
+        joint = fit_joint(find_learner(_HAWKES.learner), dynamics.training, specification)
+        stepper = joint.stepper(drawing=True)
+        of_hawkes = replace(dynamics, stepper=stepper, loop=None, spectral_radius=0, level=joint.level)
+        rival = replace(drawing, dynamics=of_hawkes, ranks=0, keep=False)
         pasts = {past.window: past for past in observations(sources, rival.dynamics)}
         origins = [Origins(pasts[window.past.window], window.times) for window in windows]
         counts = CountSeries(stepper.reads, drawing.horizons, {}, config.seed)

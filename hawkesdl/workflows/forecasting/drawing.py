@@ -86,9 +86,14 @@ class Drawing:
         firsts, cores = range(0, self.paths, _BATCH), usable_cores()
         at_once = min(cores * _BATCHES_PER_CORE // len(firsts), MAX_HELD // (self.paths * self.values_per_path))
         origins = (
-            (window, float(time), state.copy())
+            (window, float(time), state.copy(), chances)
             for window in windows
-            for time, state in zip(window.times, window.past.replayed(self.dynamics.stepper, window.times), strict=True)
+            for time, state, chances in zip(
+                window.times,
+                window.past.replayed(self.dynamics.stepper, window.times),
+                window.past.level_chances(window.times),
+                strict=True,
+            )
         )
         if any(window.path is None for window in windows):
             _ = self.dynamics.law  # once, and not in each thread
@@ -98,20 +103,21 @@ class Drawing:
             while some := list(islice(origins, max(1, at_once))):
                 jobs = [(*origin, first) for origin in some for first in firsts]
                 batches = pool.map(lambda job: self._batch(given_up, *job), jobs)
-                for window, time, _ in some:
+                for window, time, *_ in some:
                     *arrays, events = zip(*islice(batches, len(firsts)), strict=True)
                     kept = Events.joined(list(events)) if self.keep else None
                     drawn = Drawn._make([*map(np.concatenate, arrays), kept])
                     del arrays, events  # or the batches would stay in memory beside their join
                     yield window.past, time, drawn
 
-    def _batch(self, given_up: Event, window: Origins, origin: float, state: np.ndarray, first: int) -> Drawn:
+    def _batch(
+        self, given_up: Event, window: Origins, origin: float, state: np.ndarray, chances: np.ndarray | None, first: int
+    ) -> Drawn:
         dynamics, past, paths = self.dynamics, window.past, min(_BATCH, self.paths - first)
         classes = dynamics.stepper.reads.classes
         rng = stream(self.seed, "forecast", str(past.window), repr(origin), first)
-        sampler = dynamics.sampler(
-            window.path or dynamics.law, state, past.present(origin), past.clock(origin), paths, rng
-        )
+        law, present, clock = window.path or dynamics.law, past.present(origin), past.clock(origin)
+        sampler = dynamics.sampler(law, state, present, clock, paths, rng, chances=chances, uncertain=True)
         tallies = [PathCounts(past, origin, self.horizons, paths, len(classes.types))]
         if self.fan and self.fan.past is past and self.fan.origin == origin and not first:
             tallies.append(self.fan)

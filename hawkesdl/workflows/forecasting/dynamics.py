@@ -13,6 +13,8 @@ from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.models.interface import IntensityModel, explosion_notices
+from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.paths import LevelPaths
 from hawkesdl.notices import notify
 from hawkesdl.simulation.plan import MAX_EVENTS, MAX_VALUES
 from hawkesdl.simulation.settings import SimulationSettings
@@ -35,6 +37,7 @@ class Dynamics:
     tick: float
     loop: ClosedLoop | None = None
     spectral_radius: float = 0
+    level: Level | None = None
 
     @classmethod
     def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
@@ -43,9 +46,11 @@ class Dynamics:
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
         loop = fitted.domain.closed_loop()
-        stepper = loop.stepper(replace(fitted.joint, heads=()).stepper()) if loop else fitted.joint.stepper()
+        stepper = (replace(fitted.joint, heads=()) if loop else fitted.joint).stepper(drawing=True)
+        stepper = loop.stepper(stepper) if loop else stepper
         radius = fitted.model.summary().get("spectral_radius", 0)
-        return cls(stepper, stand_in if training is None else training, fitted.truth, rate, tick, loop, radius)
+        training = stand_in if training is None else training
+        return cls(stepper, training, fitted.truth, rate, tick, loop, radius, fitted.joint.level)
 
     @property
     def most_kept_events(self) -> int:
@@ -110,15 +115,18 @@ class Dynamics:
         paths: int,
         rng: np.random.Generator,
         changes: list[CovariateChanges] | None = None,
+        chances: np.ndarray | None = None,
+        uncertain: bool = False,
     ) -> Sampler:
-        """So many paths that all go on from `state`."""
+        """So many paths that all go on from `state`. chances, uncertain: as `LevelPaths` takes them."""
         if paths * state.size > MAX_VALUES:
             raise ConfigError(
                 f"The pasts of {paths:,} paths would take {1e-9 * paths * state.nbytes:.3g} GB of memory. Ask for at "
                 f"most {MAX_VALUES // state.size:,} paths or windows."
             )
         states, process = np.tile(state, (paths, 1)), law(present, paths, rng)
-        return Sampler(self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes)
+        levels = LevelPaths(self.level, chances, present.time, paths, rng, uncertain) if self.level else None
+        return Sampler(self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes, levels)
 
     def _learned_from(self, what: str) -> EventTable:
         if self.training is None or not len(self.training):

@@ -93,7 +93,7 @@ def observations(tables: list[EventTable], dynamics: Dynamics) -> list[Observati
     """Each window, from the table that has most of it."""
     pasts: dict[Label, Observation] = {}
     for table in tables:
-        for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick):
+        for past in Observation.each_of(table, dynamics.stepper.reads, dynamics.tick, dynamics.level):
             if SOURCES in table.facts:  # the held-out part of a pooled window repeats the earlier part
                 window, subject = (str(label).removesuffix(HELD_OUT) for label in (past.window, past.subject))
                 past = replace(past, window=window, subject=subject)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.quadrature import nodes_at
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import IntensityModel
@@ -57,7 +58,11 @@ def rates_at(model: IntensityModel, dynamics: Dynamics, past: Observation, times
         values = past.present(before).values if len(unknown) else None
         shares *= stepper.read(state, time, unknown if values is None else values, shares)
     firsts = np.unique(model.classes.type_index, return_index=True)[1]
-    return np.add.reduceat(rates, firsts, axis=1) * model.baseline(times)[:, None]
+    rates = np.add.reduceat(rates, firsts, axis=1) * model.baseline(times)[:, None]
+    if past.level is None:
+        return rates
+    nodes = nodes_at(past.level.events, np.nextafter(earlier, np.inf), np.full(len(times), past.position))
+    return rates * past.level.on_types(rates, replace(nodes, times=times))
 
 
 def recent_rates(model: IntensityModel, dynamics: Dynamics, shown: Origins) -> pd.DataFrame:

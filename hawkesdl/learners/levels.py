@@ -1,0 +1,118 @@
+"""The hidden level of any learner of time.
+
+A model with a past would take a level for excitation. So a plain Hawkes process with a level is fitted first, and the
+learner is trained given that level. A model with covariates, or with no past, has its level's chain fitted afterwards,
+to what its own rates leave unexplained.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from hawkesdl.errors import DataError
+from hawkesdl.events.between.features import measured
+from hawkesdl.events.between.quadrature import Nodes
+from hawkesdl.events.chunks.latest import latest
+from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.table import EventTable
+from hawkesdl.learners.hawkes.model import HawkesModel
+from hawkesdl.learners.registry import Learner
+from hawkesdl.learners.specification import Specification
+from hawkesdl.models.interface import FittedModel, IntensityModel
+from hawkesdl.models.level.chain import Chain, LevelLaw
+from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.level import FILE, REFERENCE, Level, LevelFacts
+from hawkesdl.models.level.reference import POOLED, as_read_by
+
+_MOST_TYPES = 8  # that the reference tells apart
+
+
+def fit_with_level(
+    learner: Learner, source: Source[Any], specification: Specification
+) -> tuple[FittedModel, Level | None]:
+    settings = specification.model
+    if not settings.of_intensities or settings.level == "constant":
+        return learner.fit(source, specification), None
+    asked = settings.type_covariates or ()
+    events, names = latest(source, asked), measured(asked, source.table.history)
+    reads_past = learner.reads_covariates and (learner.learns_history or len(names) < len(asked))
+    reference = _reference(events, specification, pooled=bool(names)) if reads_past else None
+    if reference is not None and reference.level is not None and reference.level.varies:
+        specification = replace(specification, offset=_Offset(_level(reference, reference, events)))
+    model = learner.fit(source, specification)
+    if not isinstance(model, IntensityModel):
+        return model, None
+    if isinstance(model, HawkesModel):
+        reference = model
+    if reference is not None and not measured(model.type_covariates, model.history):
+        return model, _level(model, reference, events)
+    return model, _level_given_rates(model, reference or _constant(events), events)
+
+
+def load_level(model: FittedModel, folder: Path) -> Level | None:
+    if not (folder / FILE).exists():
+        return None
+    reference = model if isinstance(model, HawkesModel) else HawkesModel.load(folder / REFERENCE)
+    return Level(cast(IntensityModel, model), reference, LevelFacts.model_validate_json((folder / FILE).read_bytes()))
+
+
+class _Offset:
+    """The factor of the filtered level. A learner asks about one table several times."""
+
+    def __init__(self, level: Level) -> None:
+        self._level, self._latest = level, cast(FilteredLevel | None, None)
+
+    def __call__(self, events: EventTable, nodes: Nodes) -> np.ndarray:
+        filtered = self._latest
+        if filtered is None or filtered.events is not events:
+            filtered = self._latest = FilteredLevel(self._level, events)
+        return filtered.factors(nodes)
+
+
+def _reference(events: EventTable, specification: Specification, pooled: bool) -> HawkesModel | None:
+    from hawkesdl.learners.hawkes.learner import fit_hawkes  # numba is slow to load
+
+    classes = specification.classes.without_marks()
+    classes = POOLED if pooled or len(classes) > _MOST_TYPES else classes
+    try:
+        return fit_hawkes(as_read_by(classes, events), classes, "auto", specification.model, specification.seed)
+    except DataError:  # too few events for a kernel
+        return None
+
+
+def _constant(events: EventTable) -> HawkesModel:
+    """The reference of a model whose whole rate is background."""
+    return HawkesModel(
+        types=POOLED.types,
+        marks=None,
+        backgrounds=(len(events) / events.duration,),
+        background_errors=(None,),
+        kernels=(),
+        decay_structure="fixed",
+        training_log_likelihood=0,
+        converged=True,
+    )
+
+
+def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
+    lengths = (events.windows["end"] - events.windows["start"]).to_numpy(float)
+    facts = LevelFacts(
+        law=reference.level or LevelLaw(chains=(Chain(rate=sum(reference.backgrounds)),)),
+        counts=model.classes.counts(events.frame).tolist(),
+        background_share=min(sum(reference.backgrounds) * events.duration / len(events), 1),
+        wait=events.duration / len(events),
+        window_length=float(np.median(lengths)),
+    )
+    return Level(model, reference, facts)
+
+
+def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
+    from hawkesdl.learners.training.chains import chain_given_rates  # numba is slow to load
+
+    level = _level(model, reference, events)
+    level = replace(level, facts=level.facts.model_copy(update={"exposure_scale": 1.0}))
+    law, scale = chain_given_rates(FilteredLevel(level, events))
+    law = level.law if model is reference else law
+    return replace(level, facts=level.facts.model_copy(update={"law": law, "exposure_scale": scale}))

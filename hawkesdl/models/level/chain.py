@@ -1,0 +1,155 @@
+"""The law of one hidden level: a Markov chain on a grid.
+
+A window opens at a log-normal level. At random times the log level moves by a step of an autoregression, which keeps
+that law. Small steps make it wander, and whole ones make regimes.
+
+Beside these, the filter allows for changes that training never showed. Those are never drawn.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from hawkesdl.settings import Settings
+
+OCTAVE = 10  # points of the grid to a doubling
+LEVELS = 2 ** (np.arange(-5 * OCTAVE, 5 * OCTAVE + 1) / OCTAVE)
+LOG_LEVELS, SPACING = np.log(LEVELS), float(np.log(2) / OCTAVE)
+FLOOR = 1e-30  # of a chance, below which it would fade into slow subnormal numbers
+NEGLIGIBLE = 1e-3  # of the likeliest level's chance. Without the rest, a steady rate is left exactly as it is.
+
+_ODD_WINDOW = 2e-4  # the chance that a window opens at a level unlike those of training
+_JUMPS, _DRIFTS = 1e-5, 6e-4  # for each background event: changes of any size, and those to the next point
+
+
+def _normal(centres: Any, deviation: float) -> np.ndarray:
+    squares = ((LOG_LEVELS - centres) / max(deviation, 1e-6)) ** 2
+    chances = np.exp(-(squares - squares.min(-1, keepdims=True)).clip(max=120) / 2)
+    return chances / chances.sum(-1, keepdims=True)
+
+
+ANY_LEVEL = _normal(0, 1.2)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """rate: of background events at a level of 1. deviation: of the log level, which is 0 if the rate was steady.
+
+    moves: per second. step: the standard deviation of a move, as a share of `deviation`.
+    mean: of the level.
+    gamma: a level that never moves may have that law in place of the log-normal, with `deviation` as its own.
+    """
+
+    rate: float
+    deviation: float = 0.0
+    moves: float = 0.0
+    step: float = 1.0
+    mean: float = 1.0
+    gamma: bool = False
+
+    @property
+    def terms(self) -> int:
+        return 3 if self.moves else int(self.deviation > 0)
+
+    @cached_property
+    def stationary(self) -> np.ndarray:
+        if not self.gamma:
+            return _normal(self._centre, self.deviation)
+        logs = (LOG_LEVELS - LEVELS / self.mean) / self.deviation**2
+        chances = np.exp((logs - logs.max()).clip(-60))
+        chances[0] /= -np.expm1(-SPACING / self.deviation**2)  # it stands for all lower levels too
+        return chances / chances.sum()
+
+    @cached_property
+    def transitions(self) -> np.ndarray:
+        """[from, to], of one move."""
+        kept = np.sqrt(1 - self.step**2)
+        return _normal(self._centre + kept * (LOG_LEVELS[:, None] - self._centre), self.step * self.deviation)
+
+    @property
+    def variance(self) -> float:
+        return self.deviation**2 if self.gamma else float(np.expm1(self.deviation**2))
+
+    @property
+    def seconds(self) -> float:
+        """The time in which the correlation of the log level falls to 1 / e."""
+        if not self.moves:
+            return np.inf
+        centred = LOG_LEVELS - self.stationary @ LOG_LEVELS
+        change = self.stationary @ (self.transitions * np.subtract.outer(centred, centred) ** 2).sum(1)
+        return float(2 * (self.stationary @ centred**2) / (self.moves * change))
+
+    def normalised(self) -> "Chain":
+        """With a mean of 1, for a background that has been multiplied by the present mean."""
+        return replace(self, rate=self.rate * self.mean, mean=1.0)
+
+    def variance_between(self, length: float) -> float:
+        """About that of the mean level over windows of this length."""
+        times = length / self.seconds
+        return self.variance * (2 * float(times + np.expm1(-times)) / times**2 if times > 1e-4 else 1)
+
+    @property
+    def opening(self) -> np.ndarray:
+        """What the filter expects of a new window."""
+        return (1 - _ODD_WINDOW) * self.stationary + _ODD_WINDOW * ANY_LEVEL
+
+    @property
+    def jumps(self) -> float:
+        """Per second, to `ANY_LEVEL`."""
+        return _JUMPS * self.rate
+
+    @property
+    def drifts(self) -> np.ndarray:
+        """Per second, from each level to each of its neighbours. A steady rate drifts only once it has jumped."""
+        drifts = _DRIFTS / 2 * self.rate * LEVELS
+        drifts[[0, -1]] = 0
+        return drifts if self.deviation else drifts * (LEVELS != 1)
+
+    @property
+    def _centre(self) -> float:
+        return float(np.log(self.mean) - self.deviation**2 / 2)
+
+
+class LevelLaw(Settings):
+    chains: tuple[Chain, ...] = Field(description="One that all types share, or one for each type.")
+    dispersion: float = Field(1, description="How many events come for each that tells of the level.")
+
+    @property
+    def varies(self) -> bool:
+        """Whether training showed any change."""
+        return any(chain.deviation for chain in self.chains)
+
+    def groups(self, types: np.ndarray) -> np.ndarray:
+        """The chain of each of these types' codes."""
+        return types if len(self.chains) > 1 else np.zeros(len(types), np.intp)
+
+    def stacked(self, name: str) -> np.ndarray:
+        return np.array([getattr(chain, name) for chain in self.chains], float)
+
+    def waited(self, chances: Any, seconds: Any, exposures: Any) -> Any:
+        """The (chains, levels) `chances` after a gap with no event, in which `exposures` were expected at level 1.
+
+        They no longer add up to 1. This can be traced.
+        """
+        if any(chain.moves for chain in self.chains):
+            moved = [row @ chain.transitions for row, chain in zip(chances, self.chains, strict=True)]
+            chances = chances + np.expm1(-self.stacked("moves")[:, None] * seconds) * (chances - np.stack(moved))
+        leaving, none = chances * np.minimum(self.stacked("drifts") * seconds, 0.25), np.zeros((len(self.chains), 1))
+        arriving = np.concatenate([none, leaving[:, :-1]], 1) + np.concatenate([leaving[:, 1:], none], 1)
+        chances = chances - 2 * leaving + arriving
+        chances = chances + np.minimum(self.stacked("jumps")[:, None] * seconds, 1) * (ANY_LEVEL - chances)
+        return chances.clip(FLOOR) * np.exp(exposures[:, None] * ((LEVELS[0] - LEVELS) / self.dispersion))
+
+
+def plausible(chances: Any) -> Any:
+    """Without the levels whose chance is negligible. This can be traced."""
+    kept = (chances - NEGLIGIBLE * chances.max(-1, keepdims=True)).clip(0)
+    return kept / kept.sum(-1, keepdims=True)
+
+
+def after_silence(means: Any, variances: Any, exposures: Any) -> Any:
+    """The mean of a gamma-distributed level, once none of `exposures` events has come."""
+    return means / (1 + exposures * variances / means)

@@ -1,0 +1,103 @@
+"""The background events that a model with covariates expects, from the covariates' values between events."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hawkesdl.events.between.features import at_nodes, measured
+from hawkesdl.events.between.quadrature import Nodes, Rule, nodes_at, place_nodes
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.level.reference import Reference, rates_at
+
+_STRIDE = (1 + 5**0.5) / 2  # mean waits between regular cuts, which follow the baseline. No cycle is in step with it.
+_AGES = np.array([0, 1 / 16, 1 / 4, 3 / 4])  # in mean waits. They follow the rate as it falls after an event.
+_MOST_CUTS, _VALUES_AT_ONCE = 2_000_000, 30_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """A rate on each piece of time in which no event comes and no state changes.
+
+    keys: window + i * start, of the pieces. before: the events expected in all earlier ones.
+    """
+
+    keys: np.ndarray
+    rates: np.ndarray
+    before: np.ndarray
+
+    @classmethod
+    def of(
+        cls, model: IntensityModel, reference: Reference, events: EventTable, origins: np.ndarray, wait: float
+    ) -> "Exposure":
+        """A piece has the rate of a set time after its start, so that nothing depends on when it ends.
+
+        wait: the mean time between events.
+        """
+        tick, times = events.observed.tick, events.frame["time"].to_numpy(float)
+        ends = np.maximum(events.windows["end"].to_numpy(float), origins)
+        stride = max(_STRIDE * wait, tick, (ends - origins).sum() / _MOST_CUTS)
+        ages = np.unique(tick * np.floor(wait * _AGES / tick)) if tick else wait * _AGES
+        cuts = [
+            _regular_cuts(origins, ends, stride),
+            _cuts_after_events(events, ages if model.history else np.zeros(1)),
+        ]
+        if events.states is not None and measured(model.type_covariates, model.history):
+            cuts.append(events.window_positions(events.states) + 1j * events.states["time"].to_numpy())
+        keys = np.sort(np.concatenate(cuts), kind="stable")
+        windows = keys.real.astype(np.intp)
+        inside = (keys.imag >= origins[windows]) & (keys.imag <= ends[windows])
+        keys = keys[np.append(True, np.diff(keys) != 0) & inside]
+
+        windows, starts = keys.real.astype(np.intp), keys.imag
+        nodes = nodes_at(events, np.nextafter(starts, np.inf), windows)
+        since = np.where(nodes.seen > events.window_edges()[windows], starts - times[nodes.seen - 1], np.inf)
+        ahead = np.clip(0.7 * since, wait * _AGES[1] / 2, stride / 2)
+        nodes = replace(nodes, times=starts + (tick * np.ceil(ahead / tick) if tick else ahead))
+        rates = _backgrounds(model, reference, events, nodes)
+        expected = rates[:-1] * np.diff(starts) * (np.diff(windows) == 0)
+        return cls(keys, rates, np.append(0, expected.cumsum()))
+
+    def between(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        return (self._until(windows, ends) - self._until(windows, starts)).clip(0)
+
+    def _until(self, windows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        firsts = np.searchsorted(self.keys.real, windows)
+        pieces = np.maximum(np.searchsorted(self.keys, windows + 1j * times) - 1, firsts)
+        return self.before[pieces] + self.rates[pieces] * (times - self.keys.imag[pieces]).clip(0)
+
+
+def _regular_cuts(origins: np.ndarray, ends: np.ndarray, stride: float) -> np.ndarray:
+    counts = ((ends - origins) // stride).astype(np.intp) + 1
+    windows = np.arange(len(origins)).repeat(counts)
+    return windows + 1j * (origins[windows] + stride * (np.arange(len(windows)) - (counts.cumsum() - counts)[windows]))
+
+
+def _cuts_after_events(events: EventTable, ages: np.ndarray) -> np.ndarray:
+    """At these ages of the latest event."""
+    keys = events.window_positions() + 1j * events.frame["time"].to_numpy(float)
+    gaps = np.append(np.where(np.diff(keys.real) == 0, np.diff(keys.imag), np.inf), np.inf)[: len(keys)]
+    return (keys[:, None] + 1j * ages)[ages < gaps[:, None]]
+
+
+def exact_exposure(model: IntensityModel, reference: Reference, events: EventTable) -> float:
+    """The total that the pieces approximate. Its nodes depend on later events, so no filter can use them."""
+    states = bool(measured(model.type_covariates, model.history))
+    nodes = place_nodes(events, Rule(1, len(events)), np.random.default_rng(0), model.history, states)
+    return float(nodes.weights @ _backgrounds(model, reference, events, nodes))
+
+
+def _backgrounds(model: IntensityModel, reference: Reference, events: EventTable, nodes: Nodes) -> np.ndarray:
+    size = max(
+        _VALUES_AT_ONCE // (1 + len(model.type_covariates)), len(events)
+    )  # each part goes over the whole history
+    parts = (nodes.take(slice(first, first + size)) for first in range(0, len(nodes), size))
+    return np.concatenate([_background(model, reference, events, part) for part in parts])
+
+
+def _background(model: IntensityModel, reference: Reference, events: EventTable, nodes: Nodes) -> np.ndarray:
+    whole, background = rates_at(reference, events, nodes)
+    if model is reference:
+        return background.sum(1)
+    intensities = np.exp(model.log_intensities(at_nodes(events, nodes, model.type_covariates, model.history)))
+    return intensities.sum(1) * model.baseline(nodes.times) * background.sum(1) / whole.sum(1)

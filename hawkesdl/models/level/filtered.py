@@ -1,0 +1,191 @@
+"""The level over a table of events, given at each time what came before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hawkesdl.events.between.features import measured, unknown_between
+from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.level.chain import LEVELS, after_silence, plausible
+from hawkesdl.models.level.exposure import Exposure
+from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.reference import as_read_by, background_shares, rates_at
+
+
+class _Rows(NamedTuple):
+    """A row opens each window, and one follows for each of its events. exposures, shares: (chains, rows)."""
+
+    times: np.ndarray
+    opens: np.ndarray
+    gaps: np.ndarray
+    exposures: np.ndarray
+    shares: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class FilteredLevel:
+    level: Level
+    events: EventTable
+
+    def on_types(self, rates: np.ndarray, nodes: Nodes) -> np.ndarray:
+        """The factors on the model's (nodes, types) `rates`. The reference says how much their total changes."""
+        changed, whole, levelled = self._changes(nodes)
+        factors = np.ones((len(nodes), len(self._type_edges) if len(changed) else 1))
+        if len(changed):
+            of_types, before = self._by_type(whole, levelled), rates[changed].clip(1e-300)
+            totals = levelled.sum(1) / whole.sum(1) * before.sum(1) / (before * of_types).sum(1)
+            factors[changed] = of_types * totals[:, None]
+        return factors
+
+    def on_classes(self, logs: np.ndarray, nodes: Nodes) -> np.ndarray:
+        """The model's (nodes, classes) log-probabilities, at the level."""
+        if len(self.level.reference.classes) == 1 or not len((changes := self._changes(nodes))[0]):
+            return logs
+        (changed, whole, levelled), logs = changes, logs.copy(order="K")
+        after = logs[changed] + np.log(levelled / whole)[:, self.level.places]
+        logs[changed] = after - np.log(np.exp(after).sum(1, keepdims=True))
+        return logs
+
+    def factors(self, nodes: Nodes) -> np.ndarray:
+        """On the rate of each of the reference's types, as (nodes, types)."""
+        factors, (changed, whole, levelled) = np.ones((len(nodes), len(self._type_edges))), self._changes(nodes)
+        factors[changed] = self._by_type(whole, levelled)
+        return factors
+
+    def means(self, nodes: Nodes) -> np.ndarray:
+        """Of the level itself, as (nodes, chains)."""
+        rows = nodes.seen + nodes.windows
+        means, variances = self._moments[:, rows].T
+        if len(unsure := np.flatnonzero(variances.any(1))):
+            exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], nodes.times[unsure])
+            means[unsure] = after_silence(means[unsure], variances[unsure], exposures / self.level.law.dispersion)
+        return means
+
+    def chances(self, window: int, times: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
+        """The (chains, levels) law at each of these sorted times, by which the window's first `seen` events came."""
+        law, rows, first = self.level.law, self._rows, self._edges[window] + window
+        chances, done = np.empty((len(law.chains), len(LEVELS))), self._first_rows[window]
+        lasts = first + seen
+        exposures = self.exposures(np.full(len(times), window), rows.times[lasts], times)
+        for time, last, exposure in zip(times, lasts, exposures, strict=True):
+            self._follow(chances, slice(done, last + 1))
+            done = last + 1
+            yield plausible(law.waited(chances, max(time - rows.times[last], 0), exposure))
+
+    def exposures(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """The background events expected at level 1 in these gaps, as (gaps, chains)."""
+        level = self.level
+        if level.facts.exposure_scale is None:
+            return level.reference.expected_backgrounds(starts, np.maximum(starts, ends), level.groups)
+        if self._blind:
+            return np.zeros((len(starts), 1))
+        return level.facts.exposure_scale * self._exposure.between(windows, starts, ends)[:, None]
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """From when each window's events tell of its level."""
+        origins, events = self.events.first_observed, self.events
+        if self._blind or events.states is None or not self._reads_states:
+            return origins
+        edges, changes = events.window_edges(events.states), np.append(events.states["time"].to_numpy(), np.inf)
+        known = np.where(np.diff(edges) > 0, -np.inf if events.states_sampled else changes[edges[:-1]], np.inf)
+        return np.maximum(origins, np.minimum(known, events.windows["end"].to_numpy(float)))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """For each event, the background's share of its rate at level 1. It is 0 for one that tells nothing."""
+        events = self.events
+        if self._blind:
+            return np.zeros(len(events))
+        counted = (events.frame["time"].to_numpy() > self.origins[events.window_positions()]) & (self._codes >= 0)
+        return counted * background_shares(self.level.reference, events, nodes_at_events(events), self._codes)
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        classes = self.level.reference.classes
+        return classes.codes(as_read_by(classes, self.events).frame)
+
+    @property
+    def _reads_states(self) -> bool:
+        return bool(measured(self.level.model.type_covariates, self.level.model.history))
+
+    @cached_property
+    def _blind(self) -> bool:
+        """Without the covariates between events, nothing can be learned of the level."""
+        model, states = self.level.model, self.events.states
+        if not self._reads_states:
+            return False
+        return (
+            states is None or states.empty or bool(unknown_between(self.events, model.type_covariates, model.history))
+        )
+
+    @cached_property
+    def _exposure(self) -> Exposure:
+        level = self.level
+        return Exposure.of(level.model, level.reference, self.events, self.origins, level.facts.wait)
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return self.events.window_edges()
+
+    @cached_property
+    def _type_edges(self) -> np.ndarray:
+        return np.unique(self.level.reference.classes.type_index, return_index=True)[1]
+
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
+        """For each window, the row that opens its subject."""
+        openings = self._edges[:-1] + np.arange(len(self.origins))
+        return np.maximum.accumulate(openings * self._rows.opens[openings])
+
+    @cached_property
+    def _rows(self) -> _Rows:
+        events, edges, each = self.events, self._edges[:-1], np.arange(len(self.origins))
+        windows, openings = np.insert(events.window_positions(), edges, each), edges + each
+        times = np.maximum(np.insert(events.frame["time"].to_numpy(float), edges, -np.inf), self.origins[windows])
+        opens = np.insert(np.zeros(len(events), bool), edges, np.diff(events.subjects, prepend=-1) != 0)
+        # The row that opens a subject's later window closes the one before it.
+        owners, starts, ends = np.roll(windows, 1), np.roll(times, 1), times.copy()
+        ends[openings] = np.where(opens[openings], starts[openings], np.roll(events.windows["end"].to_numpy(float), 1))
+        exposures = np.ascontiguousarray(self.exposures(owners, starts, ends).T)
+        of_chain = self.level.groups[self._codes] == np.arange(len(exposures))[:, None]
+        return _Rows(times, opens, (times - starts).clip(0), exposures, np.insert(of_chain * self.shares, edges, 0, 1))
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """The mean and the variance after each row, as (chains, rows, 2)."""
+        return self._follow(np.empty((len(self.level.law.chains), len(LEVELS))), slice(None))
+
+    def _follow(self, chances: np.ndarray, part: slice) -> np.ndarray:
+        from hawkesdl.models.level.loops import follow  # numba is slow to load
+
+        law, rows = self.level.law, self._rows
+        moments = np.empty((len(chances), len(rows.times[part]), 2))
+        for at, chain in enumerate(law.chains):
+            rates = (
+                chain.opening,
+                chain.transitions,
+                float(chain.moves),
+                chain.drifts,
+                chain.jumps,
+                float(law.dispersion),
+            )
+            events = rows.opens[part], rows.gaps[part], rows.exposures[at, part], rows.shares[at, part]
+            follow(chances[at], rates, *events, moments[at])
+        return moments
+
+    def _changes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nodes at which the level is not 1, and there the reference's rates without it and with it."""
+        means = self.means(nodes)
+        if not len(changed := np.flatnonzero((means != 1).any(1))):
+            none = np.empty((0, len(self.level.groups)))
+            return changed, none, none
+        whole, background = rates_at(self.level.reference, self.events, nodes.take(changed))
+        return changed, whole, whole + (means[changed][:, self.level.groups] - 1) * background
+
+    def _by_type(self, whole: np.ndarray, levelled: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(levelled, self._type_edges, 1) / np.add.reduceat(whole, self._type_edges, 1)

@@ -1,0 +1,85 @@
+"""The level as a part of a fit. A class's rate is the model's, times  1 + (level - 1) * the background's share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.level.chain import LevelLaw
+from hawkesdl.models.level.reference import POOLED, Reference
+from hawkesdl.settings import Settings
+
+FILE, REFERENCE = "level.json", "level"
+
+
+class LevelFacts(Settings):
+    law: LevelLaw = Field(description="How the level differs and moves.")
+    counts: tuple[float, ...] = Field(description="The training events of each of the model's classes.")
+    background_share: float = Field(description="Of those events.")
+    wait: float = Field(description="The mean time between them.")
+    window_length: float = Field(description="That of a typical training window.")
+    exposure_scale: float | None = Field(
+        None, description="A factor on the model's own exposure. None: the reference's exposure serves."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    model: IntensityModel
+    reference: Reference
+    facts: LevelFacts
+
+    @property
+    def law(self) -> LevelLaw:
+        return self.facts.law
+
+    @property
+    def follows_from_events(self) -> bool:
+        """Otherwise the filter needs the covariates between events too, which a stream never has."""
+        return self.facts.exposure_scale is None
+
+    @property
+    def changes_shares(self) -> bool:
+        """Whether it bears on which event comes next, as far as the events alone show it."""
+        return self.follows_from_events and len(self.reference.classes) > 1
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """The chain of each of the reference's classes."""
+        return self.law.groups(self.reference.classes.type_index)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """For each of the model's classes, that of the reference."""
+        classes = self.model.classes
+        if self.reference.classes == classes:
+            return np.arange(len(classes))
+        return np.zeros(len(classes), np.intp) if self.reference.classes == POOLED else classes.type_index
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each of the model's classes, as a share of its place."""
+        counts = np.array(self.facts.counts) + 0.5
+        return counts / np.bincount(self.places, counts)[self.places]
+
+    def summary(self) -> dict[str, Any]:
+        """Of several chains, that which varies most."""
+        chain = max(self.law.chains, key=lambda chain: chain.deviation)
+        summary: dict[str, Any] = {"level_variance": chain.variance}
+        if chain.deviation:
+            summary["level_variance_between_windows"] = chain.variance_between(self.facts.window_length)
+            summary["level_seconds"] = chain.seconds if chain.moves else None
+        if chain.deviation and len(self.law.chains) > 1:
+            variances = self.law.stacked("variance").tolist()
+            summary["level_variance_by_type"] = dict(zip(map(str, self.model.classes.types), variances, strict=True))
+        return summary
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_text(self.facts.model_dump_json(indent=1), encoding="utf-8")
+        if self.reference is not self.model:
+            (folder / REFERENCE).mkdir()
+            self.reference.save(folder / REFERENCE)

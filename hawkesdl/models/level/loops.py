@@ -1,0 +1,161 @@
+"""The level's filter and smoother over whole tables.
+
+An event whose rate is, at level 1, a `share` background has the likelihood  1 + (level - 1) * share.
+A stretch in which an `exposure` of background events is expected at level 1 has  exp(-level * exposure).
+"""
+
+import numpy as np
+
+from hawkesdl.compiled import compiled, small_part
+from hawkesdl.models.level.chain import ANY_LEVEL, FLOOR, LEVELS, NEGLIGIBLE, OCTAVE
+
+_SIZE = len(LEVELS)
+_UNLIKELY = 1e-14  # of a level, whose moves are then skipped
+_FACTORS = 64  # that are multiplied before a logarithm is taken: 32^64 still fits a float
+
+
+@compiled
+def follow(
+    chances: np.ndarray,
+    law: tuple[np.ndarray, np.ndarray, float, np.ndarray, float, float],
+    opens: np.ndarray,
+    gaps: np.ndarray,
+    exposures: np.ndarray,
+    shares: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    """Carry one chain's `chances` through these rows, as `LevelStep.update` does, and note their mean and variance.
+
+    A row is a gap and then an event, whose share is 0 if it is another chain's. Or it `opens` a subject.
+    """
+    opening, transitions, moves, drifts, jumps, dispersion = law
+    moved, survivals = np.empty(_SIZE), np.empty(_SIZE)
+    for row in range(len(gaps)):
+        if opens[row]:
+            for level in range(_SIZE):
+                chances[level] = opening[level]
+        else:
+            if moves:
+                _move(chances, transitions, -np.expm1(-moves * gaps[row]), moved)
+            for level in range(_SIZE):
+                moved[level] = chances[level] * min(drifts[level] * gaps[row], 0.25)
+            for level in range(1, _SIZE - 1):
+                chances[level] += moved[level - 1] - 2 * moved[level] + moved[level + 1]
+            chances[0], chances[-1] = chances[0] + moved[1], chances[-1] + moved[-2]
+            _survivals(exposures[row] / dispersion, survivals)
+            jumped, share = min(jumps * gaps[row], 1.0), shares[row]
+            for level in range(_SIZE):
+                chances[level] = max(chances[level] + jumped * (ANY_LEVEL[level] - chances[level]), FLOOR)
+                chances[level] *= survivals[level]
+            if dispersion == 1:
+                for level in range(_SIZE):
+                    chances[level] *= 1 + (LEVELS[level] - 1) * share
+            elif share:
+                for level in range(_SIZE):
+                    chances[level] *= np.exp(np.log(1 + (LEVELS[level] - 1) * share) / dispersion)
+            _normalise(chances)
+        least, total, first, second = 0.0, 0.0, 0.0, 0.0
+        for level in range(_SIZE):
+            least = max(least, NEGLIGIBLE * chances[level])
+        for level in range(_SIZE):
+            kept = max(chances[level] - least, 0.0)
+            total, first, second = total + kept, first + kept * LEVELS[level], second + kept * LEVELS[level] ** 2
+        moments[row, 0], moments[row, 1] = first / total, max(second / total - (first / total) ** 2, 0.0)
+
+
+@small_part
+def _survivals(exposure: float, survivals: np.ndarray) -> None:
+    """exp(-level * exposure), up to a factor. That of a level is the square of that of its half."""
+    if exposure > 10:  # the squares would all vanish
+        for level in range(_SIZE):
+            survivals[level] = np.exp(max((LEVELS[0] - LEVELS[level]) * exposure, -600.0))
+        return
+    for level in range(OCTAVE):
+        survivals[level] = np.exp(-LEVELS[level] * exposure)
+    for level in range(OCTAVE, _SIZE):
+        survivals[level] = survivals[level - OCTAVE] ** 2
+
+
+@small_part
+def _move(chances: np.ndarray, transitions: np.ndarray, chance: float, moved: np.ndarray) -> None:
+    for level in range(_SIZE):
+        moved[level] = 0
+    for origin in range(_SIZE):
+        weight = chances[origin]
+        if weight > _UNLIKELY:
+            for level in range(_SIZE):
+                moved[level] += weight * transitions[origin, level]
+    for level in range(_SIZE):
+        chances[level] += chance * (moved[level] - chances[level])
+
+
+@small_part
+def _normalise(chances: np.ndarray) -> float:
+    total = 0.0
+    for level in range(_SIZE):
+        total += chances[level]
+    for level in range(_SIZE):
+        chances[level] /= total
+    return total
+
+
+@compiled
+def add_events(logs: np.ndarray, blocks: np.ndarray, shares: np.ndarray) -> None:
+    """Add the events' log-likelihoods to those of their blocks, which are (blocks, levels)."""
+    product, factors = np.ones(_SIZE), 0
+    for row in range(len(shares)):
+        for level in range(_SIZE):
+            product[level] *= 1 + (LEVELS[level] - 1) * shares[row]
+        factors += 1
+        if factors == _FACTORS or row + 1 == len(shares) or blocks[row + 1] != blocks[row]:
+            for level in range(_SIZE):
+                logs[blocks[row], level] += np.log(product[level])
+                product[level], factors = 1.0, 0
+
+
+@compiled
+def mean_inverses(posteriors: np.ndarray, blocks: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each event, the means of 1 / its likelihood and of level / its likelihood."""
+    means = np.empty((2, len(shares)))
+    for row in range(len(shares)):
+        posterior, plain, weighted = posteriors[blocks[row]], 0.0, 0.0
+        for level in range(_SIZE):
+            term = posterior[level] / (1 + (LEVELS[level] - 1) * shares[row])
+            plain, weighted = plain + term, weighted + term * LEVELS[level]
+        means[0, row], means[1, row] = plain, weighted
+    return means
+
+
+@compiled
+def smooth(
+    likelihoods: np.ndarray,
+    opens: np.ndarray,
+    move_chances: np.ndarray,
+    stationary: np.ndarray,
+    transitions: np.ndarray,
+    posteriors: np.ndarray,
+) -> float:
+    """The log-likelihood of all blocks. Unless it is empty, `posteriors` gets each one's level, given them all."""
+    chances, moved, value = np.empty(_SIZE), np.empty(_SIZE), 0.0
+    for block in range(len(likelihoods)):
+        if not opens[block] and move_chances[block]:
+            _move(chances, transitions, move_chances[block], moved)
+        for level in range(_SIZE):
+            prior = stationary[level] if opens[block] else chances[level]
+            chances[level] = max(prior, FLOOR) * likelihoods[block, level]
+        value += np.log(_normalise(chances))
+        for level in range(_SIZE if len(posteriors) else 0):
+            posteriors[block, level] = chances[level]
+    for block in range(len(posteriors) - 1, -1, -1):  # `chances` now holds the likelihood of the later blocks
+        last = block + 1 == len(posteriors) or opens[block + 1]
+        for level in range(_SIZE):
+            moved[level] = 1.0 if last else chances[level] * likelihoods[block + 1, level]
+        for origin in range(_SIZE):
+            ahead, chance = 0.0, 0.0 if last else move_chances[block + 1]
+            for level in range(_SIZE if chance else 0):
+                ahead += transitions[origin, level] * moved[level]
+            chances[origin] = max(moved[origin] + chance * (ahead - moved[origin]), FLOOR**3)
+            posteriors[block, origin] *= chances[origin]
+        _normalise(chances)
+        _normalise(posteriors[block])
+    return value

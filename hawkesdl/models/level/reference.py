@@ -1,0 +1,62 @@
+"""The Hawkes process that says which part of a rate is background, and so follows the level.
+
+For the Hawkes learner it is the model itself. Any other learner has a plain one fitted beside it, to its types or to
+all events as one. A level that multiplied the excitation too would make a busy day explode.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.events.between.features import at_nodes
+from hawkesdl.events.between.quadrature import Nodes
+from hawkesdl.events.classes import Classes
+from hawkesdl.events.table import EventTable
+from hawkesdl.models.interface import IntensityModel
+from hawkesdl.models.step import Step
+
+POOLED = Classes(("all events",), None)
+
+_VALUES_AT_ONCE = 4_000_000
+
+
+class Reference(IntensityModel, Protocol):
+    def class_rates(self, states: pd.DataFrame) -> np.ndarray:
+        """As (classes, rows)."""
+
+    def background_rates(self, states: pd.DataFrame) -> np.ndarray:
+        """The part of those that no earlier event adds."""
+
+    def background_at(self, time: Any, covariates: Any) -> Any:
+        """The same for one event, as (classes,). This can be traced."""
+
+    def expected_backgrounds(self, starts: Any, ends: Any, groups: np.ndarray) -> Any:
+        """The background events in each gap, as (gaps, groups), where `groups` has each class's. It can be traced."""
+
+    def step(self) -> Step: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+def as_read_by(classes: Classes, events: EventTable) -> EventTable:
+    return replace(events, frame=events.frame.assign(type=POOLED.types[0])) if classes == POOLED else events
+
+
+def rates_at(reference: Reference, events: EventTable, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+    """The whole rates and their backgrounds, each as (nodes, classes)."""
+    columns = at_nodes(as_read_by(reference.classes, events), nodes, reference.type_covariates, reference.history)
+    return reference.class_rates(columns).T, reference.background_rates(columns).T
+
+
+def background_shares(reference: Reference, events: EventTable, nodes: Nodes, codes: np.ndarray) -> np.ndarray:
+    """Of the rate of the class `codes[n]` at node n."""
+    columns = at_nodes(as_read_by(reference.classes, events), nodes, reference.type_covariates, reference.history)
+    shares, size = np.empty(len(nodes)), _VALUES_AT_ONCE // len(reference.classes)
+    for start in range(0, len(nodes), size):
+        part = slice(start, start + size)
+        rows, cells = columns.iloc[part], (codes[part], np.arange(len(codes[part])))
+        shares[part] = reference.background_rates(rows)[cells] / reference.class_rates(rows)[cells]
+    return shares

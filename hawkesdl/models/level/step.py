@@ -1,0 +1,97 @@
+"""A model with its level, one event at a time: filtered from the events, or as a sampler has drawn it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawkesdl.models.level.chain import LEVELS, after_silence, plausible
+from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.reference import POOLED
+from hawkesdl.models.step import LONG_AGO, Answer, DrawnLevels, Event, Past, Step
+from hawkesdl.models.tracing.traced import lookup
+
+
+class _Past(NamedTuple):
+    model: Past  # empty if the model is its own reference
+    reference: Past
+    level: Any
+
+
+class _Posterior(NamedTuple):
+    """At the `time` of the latest event. The first came when the stream `opened`, and tells nothing."""
+
+    opened: np.ndarray
+    time: np.ndarray
+    chances: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+
+class DrawnLevelStep(Step):
+    """Its past holds a level for each class, which is 1 until a sampler writes another."""
+
+    def __init__(self, step: Step, level: Level) -> None:
+        self.step, self.level, self.shared = step, level, level.reference is level.model
+        self.reference = step if self.shared else level.reference.step()
+        self.reads, self.strict, self.baseline, self.blurred = step.reads, step.strict, step.baseline, step.blurred
+        self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
+        classes = level.reference.classes
+        self._codes = self.reads.codes_among(classes) * (classes != POOLED)
+
+    def start(self) -> _Past:
+        levels = np.ones(len(self.level.places)).view(DrawnLevels)
+        return _Past(() if self.shared else self.step.start(), self.reference.start(), levels)
+
+    def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
+        if self.shared:
+            return whole._replace(reference=self.step.update(seen.reference, whole.reference, event))
+        plain = event._replace(code=lookup(self._codes, event.code))
+        reference = self.reference.update(seen.reference, whole.reference, plain)
+        return _Past(self.step.update(seen.model, whole.model, event), reference, whole.level)
+
+    def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        return self._at(past.level, past, time, covariates)
+
+    def _at(self, levels: np.ndarray, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        places, reference = self.level.places, self.reference.read(past.reference, time, covariates)
+        background = self.level.reference.background_at(time, covariates)
+        added = (levels - 1) * background[places]
+        answer = reference if self.shared else self.step.read(past.model, time, covariates)
+        total = (1 + (added * self.level.weights).sum(keepdims=True) / reference.rate).clip(0)
+        return answer._replace(rate=answer.rate * total, sizes=answer.sizes * (1 + added / reference.sizes[places]))
+
+
+class FilteredLevelStep(DrawnLevelStep):
+    """Its past holds the level's posterior. `loops.follow` does the same for a whole table."""
+
+    def start(self) -> _Past:
+        never = np.array([LONG_AGO])
+        return super().start()._replace(level=_posterior(never, never, self.level.law.stacked("opening")))
+
+    def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
+        level, law, before = self.level, self.level.law, whole.level
+        opened = np.where(before.time > LONG_AGO / 2, before.opened, event.time)
+        since = np.maximum(before.time, opened)
+        chances = law.waited(before.chances, event.time - since, self._exposures(since, event.time))
+
+        whole_rates = self.reference.read(seen.reference, event.time, event.covariates).sizes
+        of_class = (lookup(self._codes, event.code) == np.arange(len(level.groups))) & (event.time > opened)
+        shares = of_class * level.reference.background_at(event.time, event.covariates) / whole_rates
+        likelihoods = 1 + (LEVELS - 1) * (shares @ np.eye(len(law.chains))[level.groups])[:, None]
+        chances = chances * (likelihoods if law.dispersion == 1 else np.exp(np.log(likelihoods) / law.dispersion))
+        return super().update(seen, whole, event)._replace(level=_posterior(opened, event.time, chances))
+
+    def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        level, posterior = self.level, past.level
+        exposures = self._exposures(np.where(posterior.time > LONG_AGO / 2, posterior.time, time), time)
+        means = after_silence(posterior.means, posterior.variances, exposures / level.law.dispersion)
+        return self._at(means[level.groups[level.places]], past, time, covariates)
+
+    def _exposures(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return self.level.reference.expected_backgrounds(start, end, self.level.groups)[0]
+
+
+def _posterior(opened: np.ndarray, time: np.ndarray, chances: np.ndarray) -> _Posterior:
+    chances = chances / chances.sum(1, keepdims=True)
+    means, squares = (plausible(chances) @ np.column_stack([LEVELS, LEVELS**2])).swapaxes(0, 1)
+    return _Posterior(opened, time, chances, means, (squares - means * means).clip(0))
