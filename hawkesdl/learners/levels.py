@@ -26,6 +26,7 @@ from hawkesdl.models.level.filtered import FilteredLevel
 from hawkesdl.models.level.level import FILE, REFERENCE, Level, LevelFacts
 from hawkesdl.models.level.reference import POOLED, as_read_by
 
+_LEAST_SCALE = 0.75  # of a model's exposure. Below it, the model has missed the bursts that the reference sees.
 _MOST_TYPES = 8  # that the reference tells apart
 
 
@@ -48,7 +49,10 @@ def fit_with_level(
         reference = model
     if reference is not None and not measured(model.type_covariates, model.history):
         return model, _level(model, reference, events)
-    return model, _level_given_rates(model, reference or _constant(events), events)
+    level = _level_given_rates(model, reference or _constant(events), events)
+    if reference is not model and (level.facts.exposure_scale or 1) < _LEAST_SCALE:
+        level = _level_given_rates(model, _constant(events), events)
+    return model, level
 
 
 def load_level(model: FittedModel, folder: Path) -> Level | None:

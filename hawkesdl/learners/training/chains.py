@@ -8,7 +8,6 @@ import numpy as np
 from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.level_evidence import Evidence
 from hawkesdl.models.level.chain import Chain, LevelLaw
-from hawkesdl.models.level.exposure import exact_exposure
 from hawkesdl.models.level.filtered import FilteredLevel
 
 UNEVEN = 2.5  # standard deviations, from which a level is worth a trial
@@ -50,6 +49,5 @@ def chain_given_rates(filtered: FilteredLevel) -> tuple[LevelLaw, float]:
         evidence = [Evidence.of(blocks, np.arange(len(shares)), shares, exposures, dispersion)]
         (chain,), _ = max((best_chains(evidence, moving) for moving in blocks.kinds()), key=lambda option: option[1])
     if chain.deviation:  # its mean need not be 1, as the model's rates stay as they are
-        exact = exact_exposure(filtered.level.model, filtered.level.reference, events) / exposures.sum()
-        chain, scale = replace(chain, rate=chain.rate * exact, mean=chain.mean / exact), scale * exact
+        chain, scale = replace(chain, rate=chain.rate / scale, mean=chain.mean * scale), 1.0
     return LevelLaw(chains=(chain,), dispersion=dispersion), scale

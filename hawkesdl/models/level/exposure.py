@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hawkesdl.events.between.features import at_nodes, measured
-from hawkesdl.events.between.quadrature import Nodes, Rule, nodes_at, place_nodes
+from hawkesdl.events.between.quadrature import Nodes, nodes_at
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.level.reference import Reference, rates_at
@@ -78,13 +78,6 @@ def _cuts_after_events(events: EventTable, ages: np.ndarray) -> np.ndarray:
     keys = events.window_positions() + 1j * events.frame["time"].to_numpy(float)
     gaps = np.append(np.where(np.diff(keys.real) == 0, np.diff(keys.imag), np.inf), np.inf)[: len(keys)]
     return (keys[:, None] + 1j * ages)[ages < gaps[:, None]]
-
-
-def exact_exposure(model: IntensityModel, reference: Reference, events: EventTable) -> float:
-    """The total that the pieces approximate. Its nodes depend on later events, so no filter can use them."""
-    states = bool(measured(model.type_covariates, model.history))
-    nodes = place_nodes(events, Rule(1, len(events)), np.random.default_rng(0), model.history, states)
-    return float(nodes.weights @ _backgrounds(model, reference, events, nodes))
 
 
 def _backgrounds(model: IntensityModel, reference: Reference, events: EventTable, nodes: Nodes) -> np.ndarray:
