@@ -1,5 +1,6 @@
 """From a user's table, in a file or in memory, to a checked event table."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -106,16 +107,20 @@ def read_events(
     return events
 
 
-def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS) -> pd.DataFrame:
+def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS, of_windows: Collection[str] = ()) -> pd.DataFrame:
     """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required.
 
     Rows that have a status or a count get the column `ROW_EVENTS` in its place.
+    of_windows: covariates that the table of windows supplies, if the rows lack them.
     """
     table, place = _load(source, "The rows", settings)
     columns = _event_columns(table, place, settings)
     counts = take_row_events(columns, place, settings)
-    seconds = _event_times(columns, place, settings)[1] if "time" in columns else {}
+    times, seconds = _event_times(columns, place, settings) if "time" in columns else (None, {})
     rows = _frame(seconds, columns, place, settings, required=("window",)).reindex(table.index)
+    if times is not None and settings.windows and (lacking := [name for name in of_windows if name not in rows]):
+        at_risk = _read_windows(settings.windows, settings, _Clock.of(times, settings))
+        rows = rows.join(at_risk.covariates_at(rows).filter(lacking))
     return rows if counts is None else rows.assign(**{ROW_EVENTS: np.nan_to_num(counts).astype(np.intp)})
 
 

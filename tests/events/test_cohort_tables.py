@@ -136,6 +136,16 @@ def test_a_period_without_a_count_is_a_zero_only_where_zeros_were_left_out():
     assert duration([1, 2, 1, 1, 3, 1, 2], missing_periods="unobserved") == 7
 
 
+def test_counts_keep_their_covariates_beside_those_of_a_table_of_windows():
+    table = pd.DataFrame({"window": [1, 1, 2, 2], "time": [1, 2, 1, 2], "count": [0, 2, 1, 3], "x": [5, 6, 7, 8]})
+    windows = pd.DataFrame({"window": [1, 2], "start": 0, "end": 2, "size": [10, 20]})
+    events = read(table, windows=windows, columns=COUNT)
+    expected = read(table.assign(size=10 * table["window"]), columns=COUNT)
+    assert contents(events, ["x", "size"]) == contents(expected, ["x", "size"])
+    with pytest.raises(DataError, match="is empty, but the settings give the time observed"):
+        read(table.assign(count=[0, None, 1, 3]), windows=windows, columns=COUNT)
+
+
 @pytest.mark.parametrize(
     ("counts", "message"),
     [
@@ -193,6 +203,14 @@ def test_without_starts_each_row_follows_the_last_from_time_zero():
     tied = pd.DataFrame({"window": [2], "time": [7], "status": [0]})
     events = read(pd.concat([ROWS.drop(columns="start"), tied]), columns=STATUS)
     assert events.windows.equals(read(ROWS, columns=STATUS).windows) and events.frame["time"].tolist() == [5, 7]
+
+
+def test_a_start_or_a_stop_under_another_name_is_not_passed_over():
+    table = pd.DataFrame({"window": 1, "since": [2, 5, 9, 14], "time": [5, 9, 14, 20], "status": [1, 1, 1, 0]})
+    with pytest.raises(DataError, match=r"table.columns.start=since"):
+        read(table, columns=STATUS, time_unit="d")
+    with pytest.raises(DataError, match="would both be 'time'"):
+        read(table.assign(tstop=table["time"], time=table["time"] - table["since"]), columns=STATUS)
 
 
 def test_starts_are_read_as_the_stops_are_written_and_rows_without_events_need_no_type(tmp_path):

@@ -63,6 +63,18 @@ def test_a_later_table_of_one_competing_type_keeps_that_type():
     assert not hawkesdl.evaluate(fitted, later).metrics["unseen_classes"]
 
 
+def test_rows_to_predict_take_their_covariates_from_the_table_of_windows(tmp_path):
+    rows = cohort(30).rename(columns={"id": "window", "tstart": "start", "tstop": "end"})
+    rows.drop(columns="status").to_csv(tmp_path / "windows.csv", index=False)
+    events = rows[rows["status"]].rename(columns={"end": "time"})
+    bare = events[["window", "time"]]
+    fitted = hawkesdl.fit(bare, learner="linear", overrides={"table.windows": str(tmp_path / "windows.csv")})
+    assert fitted.model.type_covariates == ("treated", "age")
+    pd.testing.assert_frame_equal(fitted.predict(bare[::-1]), fitted.predict(events[::-1]))
+    with pytest.raises(DataError, match="window 77 that the table of windows lacks"):
+        fitted.predict(bare.assign(window=77))
+
+
 @pytest.mark.parametrize("column", ["died", "waited", "infections"])
 def test_a_covariate_that_tells_how_the_time_at_risk_ended_stops_a_fit(column):
     table = cohort(30)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ def changed(values: pd.Series) -> np.ndarray:
     return np.diff(pd.factorize(values)[0], prepend=-2) != 0
 
 
+def held_names(events: EventTable, fact: str = HELD) -> list[str]:
+    return cast(list[str], events.facts.get(fact, []))
+
+
 def with_held_states(events: EventTable, windows: np.ndarray, times: np.ndarray, values: pd.DataFrame) -> EventTable:
     """With states that take these `values` after these `times`. windows: their positions, in order.
 
@@ -30,7 +35,7 @@ def with_held_states(events: EventTable, windows: np.ndarray, times: np.ndarray,
     opens, same_subject = np.diff(windows, prepend=-1) > 0, np.diff(events.subjects[windows], prepend=-1) == 0
     changes = {name: changed(values[name]) for name in values}
     constant = [name for name in values if not (changes[name] & same_subject).any()]
-    facts = {key: [*events.facts.get(key, ()), *names] for key, names in ((HELD, changes), (OF_SUBJECTS, constant))}  # type: ignore[misc]
+    facts = {HELD: [*held_names(events), *values], OF_SUBJECTS: [*held_names(events, OF_SUBJECTS), *constant]}
     times = np.where(opens, events.windows["start"].to_numpy(float)[windows], times)
     rows = np.flatnonzero(np.logical_or.reduce([opens, *changes.values()]))
     windows, times, parts = windows[rows], times[rows], [values.take(rows)]
@@ -72,7 +77,7 @@ def with_subject_covariates(events: EventTable, stated: Collection[str] | None) 
     elif len(firsts) <= events.subjects.max():  # a subject without events has no value
         return events
     else:
-        repeats = np.count_nonzero(continues & (np.diff(frame["time"].to_numpy(), prepend=0) > 0))
+        repeats = int(np.count_nonzero(continues & (np.diff(frame["time"].to_numpy(), prepend=0) > 0)))
         names = [name for name in names if _is_evident(frame[name], continues, repeats)]
     if not names:
         return events

@@ -41,7 +41,8 @@ class AtRisk:
         gaps = np.where(np.diff(subjects[order]) == 0, starts[1:] - ends[:-1], np.inf)
         joined = np.abs(gaps) <= _ROUNDING * np.abs(ends).max()
         if len(overlaps := np.flatnonzero((gaps < 0) & ~joined)):
-            raise _overlap(bounds, *np.sort(order[overlaps[0] : overlaps[0] + 2]), place)
+            first, second = sorted(order[overlaps[0] : overlaps[0] + 2])
+            raise _overlap(bounds, first, second, place)
         starts[1:][joined] = ends[:-1][joined]
         return cls(bounds, covariates).take(order).between(starts, ends)
 
@@ -70,6 +71,21 @@ class AtRisk:
     def first_covariates(self) -> pd.DataFrame:
         """Of each subject, in the order of `spans`."""
         return self.covariates[~self.bounds["window"].duplicated()]
+
+    def covariates_at(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For rows in any order, those of their subject's latest start before their `time`, or else of its first."""
+        starts, owners = self.starts, np.zeros(len(rows), np.intp)
+        edges = np.array([0, len(starts)])
+        if "window" in self.bounds and "window" in rows:
+            codes, labels = pd.factorize(self.bounds["window"].astype("str"))
+            edges, owners = np.append(0, np.bincount(codes).cumsum()), labels.get_indexer(rows["window"].astype("str"))
+            if (owners < 0).any():
+                lacking = rows["window"].iloc[owners.argmin()]
+                raise DataError(f"The rows have a window {lacking} that the table of windows lacks. Add its row.")
+        elif len(self.spans()) > 1:
+            raise DataError("The rows have no 'window', by which to find their covariates in the table of windows.")
+        past = Past.at_times(starts, edges, rows["time"].to_numpy(), owners)
+        return self.covariates.take(np.maximum(past.stop - 1, past.first)).set_axis(rows.index)
 
     def spans(self) -> pd.DataFrame:
         """Each subject's first start and last end."""

@@ -7,6 +7,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.observed.at_risk import AtRisk
 from hawkesdl.events.observed.hindsight import known_in_hindsight
 from hawkesdl.events.table import is_covariate
+from hawkesdl.notices import notify
 
 
 def split_counting_process(
@@ -25,7 +26,7 @@ def split_counting_process(
                 "table.columns.start=NAME. If each subject starts at time 0, name the column of subjects with "
                 "table.columns.window=NAME."
             )
-        rows = _starting_in_turn(rows)
+        rows = _starting_in_turn(rows, place)
     bounds = rows.filter(["window", "start"]).assign(end=rows["time"])
     covariates = rows[[name for name in rows if is_covariate(name) and name != "start"]]
     at_risk = AtRisk.checked(bounds, covariates, place)
@@ -33,7 +34,22 @@ def split_counting_process(
     return events, at_risk, known_in_hindsight(covariates, counts[rows.index], starts, ends)
 
 
-def _starting_in_turn(rows: pd.DataFrame) -> pd.DataFrame:
+def _starting_in_turn(rows: pd.DataFrame, place: str) -> pd.DataFrame:
     """Each starts where its subject's last one stopped. An event and the end of follow-up may share a time."""
     in_order = rows.sort_values("time", kind="stable").drop_duplicates(["window", "time"])
-    return in_order.assign(start=in_order.groupby("window")["time"].shift(fill_value=0)).sort_index()
+    starts = in_order.groupby("window")["time"].shift()
+    if (later := starts.notna()).any():
+        for name, values in in_order[later].select_dtypes("number").items():
+            if is_covariate(str(name)) and _follows(values, starts[later]):
+                raise DataError(
+                    f"{place}: {name!r} looks like the start of each row's time at risk. If it is, use --set "
+                    f"table.columns.start={name}. If not, add a column 'start'."
+                )
+    notify("The rows have no start, so each subject is taken to be at risk from time 0 until its last row.")
+    return in_order.assign(start=starts.fillna(0)).sort_index()
+
+
+def _follows(values: pd.Series, stops: pd.Series) -> bool:
+    """Whether most values are the stops of the rows before, in whichever unit."""
+    ratios = values / stops
+    return bool(ratios.median() > 0 and stops.nunique() > 2 and np.isclose(ratios, ratios.median()).mean() > 0.5)

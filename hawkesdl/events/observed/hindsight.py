@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between.held_covariates import OF_SUBJECTS
+from hawkesdl.events.between.held_covariates import OF_SUBJECTS, held_names
 from hawkesdl.events.table import EventTable
 
 HINDSIGHT = "hindsight"  # the fact that names them, with what each tells
@@ -35,7 +35,7 @@ def known_in_hindsight(
 
 def subjects_in_hindsight(events: EventTable) -> dict[str, str]:
     """Of those covariates among the states that hold for a whole subject."""
-    names = events.facts.get(OF_SUBJECTS)
+    names = held_names(events, OF_SUBJECTS)
     if not names or events.states is None:
         return {}
     present, firsts = np.unique(events.subjects[events.window_positions(events.states)], return_index=True)

@@ -27,7 +27,6 @@ from hawkesdl.events.observed.window_bounds import (
 )
 from hawkesdl.events.ordering import Order, feed_order, follow_one_another, mixed_order, window_codes, window_order
 from hawkesdl.events.settings import ObservationSettings, ReadSettings
-from hawkesdl.events.split import select
 from hawkesdl.events.table import COHORT, EventTable, Observed
 from hawkesdl.notices import notify
 
@@ -54,13 +53,13 @@ def assemble(
     events = _joined(replace(events, observed=Observed(tick=tick)), settings, place)
     clock = correction(times, edges, tick, origin, training)
     as_written, events = events, _on_clock(events, clock)
+    if events.states is not None and settings.states_at_stamp == "before":
+        events = replace(events, states=_earlier(events.states, tick))
     if at_risk is not None:
         at_risk = _like(at_risk, events, clock)
     if settings.has_counts:
-        events, at_risk = _counted(events, at_risk, settings, place)
+        events, at_risk = counted_events(events, at_risk, settings, place)
     shared = _shared_calendar(events if settings.has_counts else as_written, settings, origin is not None)
-    if events.states is not None and settings.states_at_stamp == "before":
-        events = replace(events, states=_earlier(events.states, tick))
     if at_risk is not None:
         events = in_spells(events, at_risk)
     bounds = _bounds(events, at_risk is not None, settings)
@@ -104,21 +103,6 @@ def _like(at_risk: AtRisk, events: EventTable, clock: Grid | Weekdays | None) ->
         return at_risk
     owners = events.window_positions(at_risk.bounds)
     return at_risk.between(clock.move(at_risk.starts, owners), clock.move(at_risk.ends, owners))
-
-
-def _counted(
-    rows: EventTable, given: AtRisk | None, settings: ObservationSettings, place: str
-) -> tuple[EventTable, AtRisk | None]:
-    """The events of rows with counts. Unless bounds are stated, the windows are those that the rows cover."""
-    events, periods = counted_events(rows, settings, place)
-    if periods is not None and periods.bounds.empty:
-        raise DataError(f"{place}: every count is empty. Give 0 for a period that was observed and had no event.")
-    if periods is None or given is not None or settings.sets_bounds:
-        return events, given
-    spans = periods.spans()
-    if "window" in spans:  # all of a window's counts may be empty
-        events = select(events, slice(None), events.windows[events.windows["window"].isin(spans["window"])])
-    return replace(events, windows=events.windows.assign(start=spans["start"], end=spans["end"])), periods
 
 
 def _in_order(

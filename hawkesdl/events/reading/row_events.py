@@ -15,22 +15,11 @@ from hawkesdl.events.settings import ReadSettings
 
 MAX_COUNTED_EVENTS, MAX_COUNTED_VALUES = 20_000_000, 400_000_000
 STATUS_NAMES_TYPES = "status_names_types"  # a fact, since a later table may have just one of them
-# What R's survival, lifelines and Stata users call the columns of a counting-process table.
+# What the columns of a counting-process table are usually called. Beside a stop, `time` is often the row's length.
+_STOPS = ("stop", "tstop", "t_stop", "t.stop", "stop_time", "stop_date", "time2")
 USUAL_NAMES = {
-    "start": ("start", "tstart", "t_start", "start_time", "start_date", "entry", "enter", "time1", "t0"),
-    "time": (
-        "time",
-        "stop",
-        "tstop",
-        "t_stop",
-        "stop_time",
-        "stop_date",
-        "end",
-        "end_time",
-        "end_date",
-        "exit",
-        "time2",
-    ),
+    "start": ("start", "tstart", "t_start", "t.start", "start_time", "start_date", "entry", "enter", "time1", "t0"),
+    "time": (*_STOPS, "time", "end", "end_time", "end_date", "exit"),
     "status": ("status", "event"),
 }
 _NO_EVENT = re.compile(r"(?i)\(?(right.)?cens(or(ed|ing)?)?\)?|alive|no.event|none|no|n|false|f|0")
@@ -68,7 +57,7 @@ def take_row_events(columns: dict[str, pd.Series], place: str, settings: ReadSet
         if len(labelled):
             columns[name] = columns[name].where(counts > 0, labelled.iloc[0])
         elif not (counts > 0).any():
-            del columns[name]
+            columns[name] = pd.Series(0, columns[name].index, name=columns[name].name)
     return counts
 
 

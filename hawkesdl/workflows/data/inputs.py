@@ -13,6 +13,7 @@ from hawkesdl.config.overrides import Overrides
 from hawkesdl.config.tree import Config, ConfigSource, load_config
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events import reader
+from hawkesdl.events.between.held_covariates import HELD
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.history import History, add_history, with_history
 from hawkesdl.events.reading.formats import ArrowStream, parquet_files
@@ -140,12 +141,17 @@ def with_history_of(dataset: Dataset, recipe: History | None) -> Dataset:
     return replace(dataset, frame=with_history(dataset.frame.drop(columns=list(recipe.names), errors="ignore"), recipe))
 
 
-def open_rows(data: Data, settings: ReadSettings, wanted: Collection[str]) -> Iterable[pd.DataFrame]:
-    """Chunks of the rows to predict at, in their own order, with the `wanted` columns. They need not be events."""
+def open_rows(data: Data, settings: ReadSettings, wanted: Collection[str], facts: Facts) -> Iterable[pd.DataFrame]:
+    """Chunks of the rows to predict at, in their own order, with the `wanted` columns. They need not be events.
+
+    facts: those of the training events.
+    """
     source = _located(data)
     if isinstance(source, Run):
         return (chunk.frame for chunk in open_source(source, states=False).reading(wanted).chunks())
-    return [source.frame if isinstance(source, EventTable) else reader.read_rows(source, settings)]
+    if isinstance(source, EventTable):
+        return [source.frame]
+    return [reader.read_rows(source, settings, [name for name in facts.get(HELD, ()) if name in wanted])]
 
 
 def naming_source(config: Config, dataset: Dataset, data: Data | None, states: Table | None = None) -> Config:

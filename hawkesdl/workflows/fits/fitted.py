@@ -164,7 +164,8 @@ class Fit:
         """The rows of `predict`, a few days at a time for a large run."""
         wanted = covariates_of(self.model)
         self.domain.check_alike(facts_of(data))
-        for rows in open_rows(data, self.reading, wanted):
+        reading = self.reading.model_copy(update={"windows": self.config.table.windows})
+        for rows in open_rows(data, reading, wanted, self.origin["facts"]):
             if self.model.history is not None or self.config.model.of_intensities or self._heads_have_past:
                 self.check_unit(data, rows, self.config)
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
@@ -209,7 +210,9 @@ class Fit:
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
         table = predictions(self.model, rows, self.joint.level, reading.tick or 0)
         for head in self.joint.heads:
-            table = table.join(outcome_predictions(head, rows))
+            # A row without an event would pass for one in the head's past.
+            kept = (rows[ROW_EVENTS] > 0).to_numpy() if head.has_past and ROW_EVENTS in rows else slice(None)
+            table = table.join(outcome_predictions(head, rows.iloc[kept]).set_axis(table.index[kept]))
         if waits:
             table = table.join(wait_predictions(self.model, rows, reading.tick or 0, self.joint.level))
         if self.intervals is not None:

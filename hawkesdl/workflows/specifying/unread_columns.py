@@ -13,7 +13,7 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
-from hawkesdl.events.between.held_covariates import HELD
+from hawkesdl.events.between.held_covariates import held_names
 from hawkesdl.events.history import HISTORY_PREFIX
 from hawkesdl.events.observed.hindsight import HINDSIGHT
 from hawkesdl.events.observed.restarts import OVERLAP, RESTARTING, covered_share, groups_of, holds_labels
@@ -70,7 +70,7 @@ def check_ignored(model: ModelSettings, present: Collection[str]) -> None:
 def check_columns(dataset: Dataset, config: Config) -> None:
     """Stop on a column that could change what the rows mean, unless it is named as a covariate or as ignored."""
     model, learner = config.model, find_learner(config.model.learner)
-    held = cast(list[str], dataset.facts.get(HELD, []))
+    held = held_names(dataset)
     of_states = () if dataset.states is None else dataset.states.columns.difference(held)
     if not (names := [name for name in unanswered_columns(dataset, model) if name not in of_states]):
         return
@@ -89,9 +89,14 @@ def check_columns(dataset: Dataset, config: Config) -> None:
                 f"The column {name!r} tells {hindsight[name]}, so it was not known beforehand and cannot be a "
                 f"covariate. Leave it out with --set model.ignored_columns={name}."
             )
-        doubt = _of_windows(dataset, name, by_default and not timed)
-        if not config.table.has_counts and not config.table.has_status:
-            doubt = doubt or _of_counts(dataset, name, by_default, of_rates) or _of_status(dataset, name, by_default)
+        if name in held:  # it describes a time at risk, so at worst it is that time's outcome
+            doubt = _of_status(dataset, name, True) if by_default and _gist(name) in _STATUS_NAMES else None
+        else:
+            doubt = (
+                _of_windows(dataset, name, by_default and not timed)
+                or (None if config.table.has_counts else _of_counts(dataset, name, by_default, of_rates))
+                or _of_status(dataset, name, by_default)
+            )
         if doubt:
             as_covariate = "name it in --type-covariates, or " if learner.reads_covariates else ""
             raise DataError(f"{doubt} Otherwise, {as_covariate}leave it out with --set model.ignored_columns={name}.")
