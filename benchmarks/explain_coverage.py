@@ -125,7 +125,7 @@ def measure(case: str, learner: str, seed: int) -> list[dict[str, object]]:
         start = time.process_time()
         fitted = hawkesdl.fit(simulated.events, learner=learner, seed=seed, overrides=overrides, **asked)
         middle = time.process_time()
-        found = hawkesdl.explain(fitted, seed=seed)
+        found = hawkesdl.explain(fitted, None if simulated.method == "likelihood" else simulated.events, seed=seed)
         seconds = {"fit": middle - start, "explain": time.process_time() - middle}
     influence, records = found.influence.set_index(["source", "target"]), []
     for pair, truth in simulated.influences.items():

@@ -94,7 +94,7 @@ def test_a_level_without_events_has_no_estimate(rng):
 def test_the_command_makes_a_run_that_loads_and_reports(rng, capsys):
     labelled(rng).to_csv("events.csv", index=False)
     hawkesdl.fit("events.csv", learner="linear", out="fit")
-    assert run(["explain", "fit", "--data", "events.csv", "--json"]) == 0
+    assert run(["explain", "fit", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert (printed["events"], printed["held_out_events"]) == (1500, 300)
     found = hawkesdl.load(printed["run"])
@@ -106,6 +106,8 @@ def test_the_command_makes_a_run_that_loads_and_reports(rng, capsys):
     assert_near(highest, highest["value"] - highest["reference"], 0.6)
     np.testing.assert_allclose(found.influence.groupby("source")["estimate"].sum(), 0, atol=0.02)
     assert found.describe().title == "Explanation: two-step linear"
+    labelled(rng).to_csv("events.csv", index=False)
+    assert hawkesdl.explain("fit").metrics["events"] == 300
 
 
 def test_mistakes_are_named(rng):

@@ -11,7 +11,7 @@ _MOST_LEVELS, _FEW_NUMBERS = 30, 8
 _REPORTED = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _KNOTS = {0: 2, 200: 3, 1000: 4, 5000: 5}  # from this many events, so that few events get a straight line
 _EVENTS_PER_SUBJECT = 4  # what a subject counts as, for a covariate that never changes within it
-_MOST_COLUMNS = 120  # of all the splines together
+_MOST_COLUMNS, _EVENTS_PER_COLUMN = 120, 100  # of all the splines together
 _MOST_ROWS = 50_000
 
 
@@ -48,7 +48,7 @@ class Term:
 
 def terms_of(sample: Sample, names: list[str]) -> list[Term]:
     """A covariate that never varies has none."""
-    most_knots = max(2, 1 + _MOST_COLUMNS // max(1, len(names)))
+    most_knots = max(2, 1 + min(_MOST_COLUMNS, len(sample.events) // _EVENTS_PER_COLUMN) // max(1, len(names)))
     terms = (_term(sample, name, most_knots) for name in names)
     return [term for term in terms if term is not None and len(term.values) > 1]
 

@@ -1,18 +1,23 @@
 """Explain a fit. Effects and influence rest on all the events at hand, and importance on those not trained on."""
 
+from pathlib import Path
+
 import numpy as np
 
 from hawkesdl.config.tree import Config
-from hawkesdl.errors import DataError
+from hawkesdl.errors import DataError, HawkesError
 from hawkesdl.events.split import HeldOut
 from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.domain import joint_flags
+from hawkesdl.notices import notify
 from hawkesdl.scores.explanation.tables import explain_model
 from hawkesdl.scores.tallies import Measurements
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits.fitted import Fit
+from hawkesdl.workflows.fits.scoring import scoring_config
 from hawkesdl.workflows.fits.scoring_set import choose_scoring_set, given_source
 
+_PLENTY = 50_000  # held-out events, beside which more are not worth reading
 _NO_EVENTS = "This fit's run keeps none of its events. Give them with --data, whether or not it was trained on them."
 
 
@@ -36,10 +41,31 @@ def events_to_explain(
 
 
 def kept_events(fitted: Fit, held_out: HeldOut | None) -> list[HeldOut]:
-    """The training events, which only a model of time keeps, and `held_out` unless it is a further simulation."""
-    training = fitted.memory.training
-    parts = [] if training is None else [HeldOut(training, np.arange(len(training)))]
-    return parts if held_out is None or (parts and fitted.truth is not None) else [*parts, held_out]
+    """The training events where they can be had, and `held_out` unless it is a further simulation."""
+    if (training := fitted.memory.training) is not None:
+        whole = HeldOut(training, np.arange(len(training)))
+        return [whole] if held_out is None or fitted.truth is not None else [whole, held_out]
+    if fitted.truth is None and (held_out is None or len(held_out) < _PLENTY):
+        if (whole := _read_again(fitted)) is not None:
+            return [whole]
+        if held_out is not None:
+            notify("The fit's training events are not at hand. Give them with --data for narrower intervals.")
+    return [] if held_out is None else [held_out]
+
+
+def _read_again(fitted: Fit) -> HeldOut | None:
+    """A ratio fit keeps no training events, but the table or run that it read may still be there, unchanged."""
+    data, metrics = fitted.config.data, fitted.metrics
+    if not isinstance(data, str | Path):
+        return None
+    try:
+        source = given_source(fitted, scoring_config(fitted), data, fitted.config.states)
+    except HawkesError:
+        return None
+    same_files = set(source.table.inputs.values()) == set(fitted.origin["inputs"].values())
+    if not same_files or len(source) != metrics["events"] + metrics.get("held_out_events", 0):
+        return None
+    return next(source.held_out(spread=True))
 
 
 def explain_fit(fitted: Fit, parts: list[HeldOut], held_out: HeldOut | None, seed: int) -> Measurements:

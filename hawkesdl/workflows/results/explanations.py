@@ -10,13 +10,13 @@ from hawkesdl.events.split import HeldOut
 from hawkesdl.reporting.blocks import Block, Folded, Headline, Page, Picture, Section, drawing, grid
 from hawkesdl.scores.explanation.importance import RELATED
 from hawkesdl.scores.explanation.tables import BY_LAG, EFFECTS, IMPORTANCE, INFLUENCE
-from hawkesdl.wording import time_unit
+from hawkesdl.wording import cell, time_unit
 from hawkesdl.workflows.fits.explaining import explain_fit
 from hawkesdl.workflows.fits.fitted import Fit
 from hawkesdl.workflows.results.provenance import source_name
 from hawkesdl.workflows.results.result import Result
 
-_MOST_SHOWN, _MOST_EFFECTS, _MOST_PANELS = 16, 40, 12
+_MOST_SHOWN, _MOST_EFFECTS, _MOST_PANELS = 16, 24, 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,13 +87,16 @@ class Explanation(Result):
         ranks = {name: rank for rank, name in enumerate(self.importance["covariate"])}
         table = self._named(self.effects).sort_values("covariate", key=lambda names: names.map(ranks), kind="stable")
         table["target"] = table["target"].where(table["against"] == "", table["target"] + " / " + table["against"])
-        drawn = table[table["covariate"].isin(table["covariate"].unique()[:_MOST_PANELS])]
+        estimated = table[table["estimate"].notna() & (table["value"] != table["reference"])]["covariate"].unique()
+        drawn = table[table["covariate"].isin(estimated[:_MOST_PANELS])]
         picture = Picture(
             EFFECTS, drawing("explanations.effects_figure", drawn, self.metrics["of_rates"]), "", self.effects
         )
 
         # Of a number, the lowest and the highest value tell most.
         table = table[table["value"] != table["reference"]]
+        undetermined = table["estimate"].isna().groupby(table["covariate"]).transform("all")
+        left_out, table = table.loc[undetermined, "covariate"].unique().tolist(), table[~undetermined]
         curves = table.groupby(["covariate", "target"], sort=False)
         numeric = pd.to_numeric(table["value"], errors="coerce").notna().groupby(table["covariate"]).transform("all")
         table = table[~numeric | (curves.cumcount() == 0) | (curves.cumcount(ascending=False) == 0)]
@@ -103,9 +106,11 @@ class Explanation(Result):
             shown = shown.drop(columns="target")
         what = "rate" if self.metrics["of_rates"] else "ratio"
         caption = f"The change in the log {what} from the reference to the value, adjusted for the other covariates."
-        if table["estimate"].isna().any():
+        if left_out:
+            caption += f" Not estimable: {cell(left_out)}."
+        if self.effects["estimate"].isna().any():
             caption += " An effect is not estimable if its level has no events, or if other covariates determine it."
-        return [picture, *_shortened(shown, _MOST_EFFECTS, caption, "first")]
+        return [picture, *_shortened(shown, _MOST_EFFECTS, caption, "first")] if len(shown) else [caption]
 
     def _influence_blocks(self) -> list[Block]:
         table = self._named(self.influence).dropna(subset="estimate")
