@@ -59,7 +59,7 @@ class Config(Settings):
     network: NetworkSettings = Field(default_factory=NetworkSettings, description="The shape of the networks.")
     training: TrainingSettings = Field(default_factory=TrainingSettings, description="How a fit is trained.")
     intervals: IntervalSettings = Field(
-        default_factory=IntervalSettings, description="Confidence intervals for a fit's probabilities."
+        default_factory=IntervalSettings, description="Confidence intervals for a fit's probabilities and rates."
     )
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings, description="How a fit is scored.")
     forecast: ForecastSettings = Field(default_factory=ForecastSettings, description="What a forecast computes.")

@@ -2,7 +2,7 @@
 
     interval = expit(l +- t * s),    s^2 = mean over the halves h of (l_h - l)^2
 
-l, l_h: the logit of a class's probability at some covariates, by the fit and by the refit on h.
+l, l_h: the logit of a class's probability at some covariates, by the fit and by the refit on h. For a rate, its log.
 t: Student's quantile, with a degree of freedom for each pair, since a half mirrors its complement.
 
 A half has twice the variance of the whole and shares half of its events, so l_h - l varies as l does about its mean.
@@ -10,28 +10,35 @@ Centring on l, not on the halves' mean, also counts the training's own noise, an
 Unlike a bootstrap, this repeats no event, which the trainer would mistake for evidence.
 """
 
+import io
 import json
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.errors import DataError
+from hawkesdl.events.history import History, with_history
+from hawkesdl.events.split import cut_at
+from hawkesdl.events.stretches import between_cuts, whole_windows
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import FittedModel
-from hawkesdl.models.settings import IntervalSettings, ModelSettings
+from hawkesdl.models.predictions import predictions
+from hawkesdl.models.settings import IntervalSettings
 from hawkesdl.progress import progress
 from hawkesdl.seeds import derive, stream
 
 BLOCKS = 64
+_BLOCKS_OF_TIME, _LEAST_SUBJECTS = 32, 10
 LEAST_EVENTS = 2 * BLOCKS
 
+WithPast = Callable[[pd.DataFrame, History], pd.DataFrame]
+
 _DESCRIPTION = "intervals.json"
-_LARGEST_LOGIT = 36  # where float64 rounds a probability to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +49,50 @@ class Intervals:
     model: FittedModel
     halves: list[FittedModel]
 
+    @property
+    def share_history(self) -> bool:
+        """Otherwise each refit reads the past in its own way, so bounds need whole sequences of events."""
+        return all(map(self._reads_alike, self.halves))
+
     def bounds(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds of each probability, as (rows, classes)."""
+        lower, upper = np.hsplit(self.predict(rows).to_numpy()[:, : 2 * len(self.model.classes)], 2)
+        return lower, upper
+
+    def predict(
+        self, rows: pd.DataFrame, predicted: pd.DataFrame | None = None, with_past: WithPast = with_history
+    ) -> pd.DataFrame:
+        """`lower_<class>` and `upper_<class>`, and the same two before each `intensity_<type>` and `rate_<type>`.
+
+        predicted: what the bounds surround, if not the model's own predictions, as at a hidden level.
+        """
         from scipy.special import expit, stdtrit
 
+        computed = list(self.model.history.names if self.model.history else ())
         with _without_warnings():
-            centre = _logits(self.model, rows)
-            squares = sum(np.square(_logits(half, rows) - centre) for half in self.halves)
+            fitted = predictions(self.model, rows)
+            size, squares = len(self.model.classes), np.zeros(fitted.shape)
+            centre = _unbounded(fitted, size)
+            for half in self.halves:
+                read = rows
+                if half.history is not None and not self._reads_alike(half):
+                    read = with_past(rows.drop(columns=computed), half.history)
+                squares += np.square(_unbounded(predictions(half, read), size) - centre)
         reach = stdtrit(len(self.halves) // 2, (1 + self.level) / 2) * np.sqrt(squares / len(self.halves))
-        return expit(centre - reach), expit(centre + reach)
+        centre = centre if predicted is None else _unbounded(predicted[list(fitted)], size)
+        sides = {"lower": centre - reach, "upper": centre + reach}
+        tables = [
+            pd.DataFrame(inverse(values[:, part]), columns=[f"{side}_{name}" for name in names])
+            for part, inverse, names in (
+                (slice(size), expit, self.model.classes.names),
+                (slice(size, None), np.exp, list(fitted)[size:]),
+            )
+            for side, values in sides.items()
+        ]
+        return pd.concat(tables, axis=1)
 
-    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """`lower_<class>` and `upper_<class>`."""
-        names = [f"{side}_{name}" for side in ("lower", "upper") for name in self.model.classes.names]
-        return pd.DataFrame(np.hstack(self.bounds(rows)), columns=names, copy=False)
+    def _reads_alike(self, half: FittedModel) -> bool:
+        return half.history is None or half.history == self.model.history
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
@@ -73,17 +110,7 @@ class Intervals:
         return cls(saved["level"], model, [load(verified(str(n))) for n in range(saved["halves"])])
 
 
-def check_intervals(model: ModelSettings, events: int, learns_history: bool = False) -> None:
-    if learns_history:
-        raise ConfigError(
-            f"Intervals refit on halves of the events, which would leave gaps in the past that {model.learner_name} "
-            "reads. Leave out --intervals, or use --learner network."
-        )
-    if model.of_intensities:
-        raise ConfigError(
-            f"Intervals are for ratio fits, and this one ({model.method} {model.learner_name}) fits intensities. "
-            "Leave out --intervals, or use --method two-step, one-step or ratio with a network or linear learner."
-        )
+def check_intervals(events: int) -> None:
     if events < LEAST_EVENTS:
         raise DataError(f"Intervals need {LEAST_EVENTS} training events, not {events}. Leave out --intervals.")
 
@@ -94,31 +121,58 @@ def fit_intervals(
     settings: IntervalSettings,
     refit: Callable[[EventTable, int], FittedModel],
     seed: int,
+    timed: bool = False,
+    learns_history: bool = False,
 ) -> Intervals:
-    """`refit` takes events and a seed, and trains as `model` was trained on all of `events`."""
+    """`refit` takes events and a seed, and trains as `model` was trained on all of `events`.
+
+    A model that is `timed` or `learns_history` needs unbroken stretches of time, and not just rows.
+    """
     assert settings.level is not None
-    halves = []
+    halves, pairs = [], settings.pairs
+    tables = _stretches(events, pairs, seed, timed) if timed or learns_history else _halves(events, pairs, seed)
     with progress("Refitting on halves", 2 * settings.pairs) as advance:
-        for number, chosen in enumerate(draw_halves(len(events), settings.pairs, seed)):
-            if events.chronology is not None:
-                chosen[events.chronology] = chosen.copy()
-            half = replace(events, frame=events.frame[chosen].reset_index(drop=True))
-            halves.append(refit(half, derive(seed, "training", number)))
+        for number, half in enumerate(tables):
+            with redirect_stderr(io.StringIO()):  # the fit itself has given the notices
+                halves.append(refit(half, derive(seed, "training", number)))
             advance(1)
     return Intervals(settings.level, model, halves)
 
 
-def draw_halves(events: int, pairs: int, seed: int) -> Iterator[np.ndarray]:
-    """Which events are in each half, and then in its complement. Blocks keep dependent neighbours together."""
-    blocks, rng = np.arange(events) * BLOCKS // events, stream(seed, "bootstrap")
+def _halves(events: EventTable, pairs: int, seed: int) -> Iterator[EventTable]:
+    for chosen in draw_halves(len(events), pairs, seed):
+        if events.chronology is not None:
+            chosen[events.chronology] = chosen.copy()
+        yield replace(events, frame=events.frame[chosen].reset_index(drop=True))
+
+
+def _stretches(events: EventTable, pairs: int, seed: int, timed: bool) -> Iterator[EventTable]:
+    """Of whole subjects if there are enough, and otherwise of blocks of time."""
+    if (subjects := int(events.subjects.max()) + 1) >= _LEAST_SUBJECTS:
+        for chosen in draw_halves(subjects, pairs, seed, subjects):
+            yield whole_windows(events, chosen[events.subjects])
+        return
+    past = len(events) // _BLOCKS_OF_TIME if timed else 0  # a ratio fit would train on the past too
+    cuts = np.unique([0, *(cut_at(events, n / _BLOCKS_OF_TIME) for n in range(1, _BLOCKS_OF_TIME)), len(events)])
+    for chosen in draw_halves(len(cuts) - 1, pairs, seed, len(cuts) - 1):
+        runs = cuts[np.flatnonzero(np.diff(chosen, prepend=False, append=False))].reshape(-1, 2)
+        yield between_cuts(events, [(first, stop) for first, stop in runs.tolist()], past)
+
+
+def draw_halves(size: int, pairs: int, seed: int, blocks: int | None = None) -> Iterator[np.ndarray]:
+    """Which items are in each half, and then in its complement. Blocks keep dependent neighbours together."""
+    blocks, rng = blocks or BLOCKS, stream(seed, "bootstrap")
     for _ in range(pairs):
-        chosen = (rng.permutation(BLOCKS) < BLOCKS // 2)[blocks]
+        chosen = (rng.permutation(blocks) < blocks // 2)[np.arange(size) * blocks // size]
         yield from (chosen.copy(), ~chosen)
 
 
-def _logits(model: FittedModel, rows: pd.DataFrame) -> np.ndarray:
-    logs = np.minimum(model.log_probabilities(rows), -np.exp(-_LARGEST_LOGIT))
-    return logs - np.log(-np.expm1(logs))
+def _unbounded(predicted: pd.DataFrame, classes: int) -> np.ndarray:
+    """The logits of the probabilities, which come first, and the logs of the rates."""
+    values = predicted.to_numpy(float).clip(np.finfo(float).tiny)
+    logs = np.log(values)
+    logs[:, :classes] -= np.log((1 - values[:, :classes]).clip(np.finfo(float).eps))
+    return logs
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hawkesdl.reporting.style import COLOURS, GREY, Labels, padded, panel_grid, plain_log_ticks, styled, titled
+from hawkesdl.wording import time_unit
 
 MOST_KERNELS = 16
 _MOST_WRITTEN, _MOST_NAMED = 10, 50  # classes whose cells hold their numbers, and whose names fit along an axis
@@ -70,7 +71,11 @@ def kernels_figure(table: pd.DataFrame) -> Figure:
 @styled
 def lags_figure(table: pd.DataFrame) -> Figure:
     """Draw the second of the `influence_tables`."""
-    labels = Labels("Influence by lag", "Lag (s)", "Events added up to the lag", note="Bands: pointwise 95% intervals.")
+    unit, seconds = time_unit(table["lag"].median())
+    table = table.assign(lag=table["lag"] / seconds)
+    labels = Labels(
+        "Influence by lag", f"Lag ({unit})", "Events added up to the lag", note="Bands: pointwise 95% intervals."
+    )
     return _pairs_figure(table, labels, padded(min(0, table["lower"].min()), max(0, table["upper"].max())))
 
 
@@ -86,5 +91,6 @@ def _pairs_figure(table: pd.DataFrame, labels: Labels, limits: tuple[float, floa
         axes.fill_between(lags, lower, upper, color=COLOURS[0], alpha=0.25, linewidth=0)
         axes.set(xscale="log", xlim=(table["lag"].min(), table["lag"].max()), ylim=limits)
         plain_log_ticks(axes.xaxis)
-        axes.locator_params(axis="x", subs=(1,), numticks=4 if len(pairs) > 4 else 8)
+        if table["lag"].max() > 100 * table["lag"].min():
+            axes.locator_params(axis="x", subs=(1,), numticks=4 if len(pairs) > 4 else 8)
     return figure

@@ -55,7 +55,7 @@ def effects_figure(table: pd.DataFrame, of_rates: bool) -> Figure:
         discrete = bool(numbers.isna().any()) or len(levels) < 3
         if discrete:
             _name_levels(axes, levels)
-        for index, (target, points) in enumerate(panel.groupby("target", sort=False)):
+        for index, (target, points) in enumerate(panel.dropna(subset="estimate").groupby("target", sort=False)):
             shift = 0.08 * (index - (panel["target"].nunique() - 1) / 2)  # so that the bars do not overlap
             x = levels.get_indexer(points["value"]) + shift if discrete else numbers[points.index].to_numpy()
             axes.plot(x, points["estimate"].to_numpy(), "o" if discrete else "-", color=colours[target])

@@ -7,6 +7,8 @@ from scipy.special import expit
 
 import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.features import at_events, timed_rows
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.models import intervals
 from hawkesdl.models.settings import IntervalSettings
@@ -19,6 +21,7 @@ class Frequency:
     """The simplest estimator, whose intervals can be checked hundreds of times."""
 
     share: float
+    classes, history = Classes((0, 1)), None
 
     def log_probabilities(self, rows):
         return np.log([[1 - self.share, self.share]])
@@ -89,9 +92,41 @@ def test_held_out_events_do_not_touch_the_intervals():
     pd.testing.assert_frame_equal(first.predict(table(20)), second.predict(table(20)))
 
 
+def test_halves_of_time_divide_the_events_and_the_time_at_risk():
+    states = pd.DataFrame({"time": np.arange(-1, 600, 7.0)}).assign(x=lambda rows: rows["time"] % 5)
+    events = hawkesdl.read_events(table()[["type"]].assign(time=np.arange(600) ** 1.5 / 25 + 0.1), states=states)
+    halves = []
+    intervals.fit_intervals(
+        None, events, IntervalSettings(level=0.9, pairs=2), lambda half, _: halves.append(half), 0, timed=True
+    )
+    for pair in (halves[:2], halves[2:]):
+        assert sum(half.duration for half in pair) == pytest.approx(events.duration)
+        timed = pd.concat([at_events(half, ["x"], None).iloc[timed_rows(half, True)] for half in pair])
+        whole = at_events(events, ["x"], None).iloc[timed_rows(events, True)]
+        np.testing.assert_array_equal(timed.sort_values("time")[["time", "x"]], whole[["time", "x"]])
+
+
+def test_the_interval_of_a_rate_allows_for_differences_between_subjects():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(100 * rng.gamma(2, 0.5, 40))
+    events = pd.DataFrame({"window": np.arange(40).repeat(counts), "time": rng.uniform(0, 100, counts.sum())})
+    settings = {"model.level": "constant"}
+    asked = {"method": "likelihood", "learner": "linear", "history": False, "holdout": 0, "overrides": settings}
+    predicted = hawkesdl.fit(events.sort_values(["window", "time"]), intervals=0.95, **asked).predict(events.head(1))
+    error = counts.std() / counts.mean() / np.sqrt(40)
+    assert 0.3 < np.log(predicted["upper_rate_0"] / predicted["rate_0"]).item() / (2.3 * error) < 2.5
+
+
+def test_refits_that_read_the_past_in_their_own_ways_give_bounds(tmp_path):
+    events = table(300)[["time", "type"]]
+    fitted = hawkesdl.fit(events, learner="recurrent", intervals=0.9, overrides=FEW, out=tmp_path / "fit")
+    predicted = fitted.predict(events)
+    assert not fitted.intervals.share_history
+    assert ((predicted["lower_1"] < predicted["p_1"]) & (predicted["p_1"] < predicted["upper_1"])).all()
+    pd.testing.assert_frame_equal(hawkesdl.load(tmp_path / "fit").predict(events), predicted, atol=1e-5)
+
+
 def test_what_cannot_be_done_soundly_is_refused():
-    with pytest.raises(ConfigError, match="Intervals are for ratio fits"):
-        hawkesdl.fit(hawkesdl.simulate(horizon=50), method="likelihood", intervals=0.9)
     with pytest.raises(DataError, match="need 128 training events"):
         hawkesdl.fit(table(100), intervals=0.9)
     with pytest.raises(ConfigError, match=r"intervals\.level"):

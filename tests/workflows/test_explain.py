@@ -104,7 +104,7 @@ def test_the_command_makes_a_run_that_loads_and_reports(rng, capsys):
     highest = found.effects.iloc[-1]
     assert (highest["target"], highest["against"]) == ("b", "a")
     assert_near(highest, highest["value"] - highest["reference"], 0.6)
-    np.testing.assert_allclose(found.influence.groupby("source")["estimate"].sum(), 0, atol=0.02)
+    np.testing.assert_allclose(found.influence.groupby("source")["estimate"].sum(), 0, atol=1e-3)
     assert found.describe().title == "Explanation: two-step linear"
     labelled(rng).to_csv("events.csv", index=False)
     assert hawkesdl.explain("fit").metrics["events"] == 300

@@ -11,8 +11,8 @@ import pandas as pd
 
 from hawkesdl.events.between.features import measured
 from hawkesdl.models.clustered import clustered, t_intervals
-from hawkesdl.models.interface import covariates_of
-from hawkesdl.scores.explanation.sample import Sample, log_types
+from hawkesdl.models.interface import IntensityModel, covariates_of
+from hawkesdl.scores.explanation.sample import Sample
 from hawkesdl.scores.probabilities import Probabilities, at_codes
 
 RELATED = 0.7  # mean absolute rank correlation
@@ -76,16 +76,14 @@ class _Likelihood:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.types, self.marks = self._terms([self._rates(sample.rows, sample.log_types)])
+        self.types, self.marks = self._terms(sample.rows)
 
     def lost_without(self, names: Sequence[str], donors: np.ndarray, by_subject: bool) -> dict[str, float]:
         """donors: (draws, rows), the rows whose values of `names` stand in for each row's own."""
         sample = self.sample
-        others, hidden = sample.rows.drop(columns=list(names)), sample.rows[list(names)]
-        drawn = (pd.concat([others, hidden.take(rows).set_axis(others.index)], axis=1) for rows in donors)
-        types, marks = self._terms(
-            [self._rates(rows, log_types(sample.model, rows) if sample.timed else None) for rows in drawn]
-        )
+        others = sample.rows.drop(columns=list(names)).take(np.tile(np.arange(len(sample)), len(donors)))
+        hidden = sample.rows[list(names)].take(donors.ravel())
+        types, marks = self._terms(pd.concat([part.reset_index(drop=True) for part in (others, hidden)], axis=1))
         clusters, events = sample.clusters(by_subject), len(sample.events)
         losses = np.bincount(clusters, self.types + self.marks - types - marks)
         sizes = np.bincount(clusters, sample.types >= 0)
@@ -95,26 +93,23 @@ class _Likelihood:
         found = {"estimate": estimate, "for_marks": (self.marks - marks).sum() / events}
         return found | {name: bounds[name].item() for name in ("lower", "upper")}
 
-    def _rates(self, rows: pd.DataFrame, logs: np.ndarray | None) -> np.ndarray:
-        """(3, rows): the rate of all types, that of the row's own type, and that of its class."""
-        sample, model = self.sample, self.sample.model
-        marked, log_marks = np.flatnonzero(sample.classes >= 0), np.zeros(len(rows))
-        if logs is None:
-            probabilities = Probabilities(model.classes, model.log_probabilities(rows))
-            logs, log_marks[marked] = (
-                probabilities.types.logs,
-                at_codes(probabilities.log_marks, sample.classes)[marked],
-            )
-        elif model.classes.marks is not None and len(marked):
-            probabilities = Probabilities(model.classes, model.log_probabilities(rows.iloc[marked]))
-            log_marks[marked] = at_codes(probabilities.log_marks, sample.classes[marked])
-        of_type = at_codes(logs, sample.types)
-        return np.exp([np.logaddexp.reduce(logs, axis=1), of_type, of_type + log_marks])
-
-    def _terms(self, draws: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's term of the log-likelihood of the times and types, and of the marks, at the draws' mean rates."""
-        sample, (total, *of_events) = self.sample, np.mean(draws, 0)
-        of_type, of_class = np.log(np.nan_to_num(of_events, nan=1).clip(np.finfo(float).tiny))
+    def _terms(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log-likelihood of its time and type, and of its mark, at the mean rates of its copies."""
+        sample, model, copies = self.sample, self.sample.model, len(rows) // len(self.sample)
+        types, classes = np.tile(sample.types, copies), np.tile(sample.classes, copies)
+        marked, log_marks = np.flatnonzero(classes >= 0), np.zeros(len(rows))
+        if isinstance(model, IntensityModel):
+            logs = model.log_intensities(rows)
+            if model.classes.marks is not None and len(marked):
+                log_marks[marked] = at_codes(Probabilities.of(model, rows.iloc[marked]).log_marks, classes[marked])
+        else:
+            probabilities = Probabilities.of(model, rows)
+            logs = probabilities.types.logs
+            log_marks[marked] = at_codes(probabilities.log_marks, classes)[marked]
+        log_rates = np.where(types >= 0, at_codes(logs, types), 0)
+        rates = np.array([np.exp(logs).sum(1), np.exp(log_rates), np.exp(log_rates + log_marks)])
+        total, *of_events = rates.reshape(3, copies, -1).mean(1)
+        of_type, of_class = np.log(np.maximum(of_events, np.finfo(float).tiny))
         return of_type - sample.exposure * sample.baseline * total, of_class - of_type
 
 

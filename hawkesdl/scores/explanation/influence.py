@@ -6,7 +6,7 @@ For each target, a weighted least-squares regression of its events on every sour
     influence of s = sum over k of  b_sk * (the integral of one event's count at scale k)
 
 b may be negative. The controls hold what would otherwise pass for excitation: the covariates, the model's rate without
-any past, and each subject's level so far. For a ratio model, the rate is the probability of the type at each event.
+any past, and the level so far. For a ratio model, the rate is the probability of the type at each event.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 from scipy.special import stdtrit
 
 from hawkesdl.events.between.features import measured
@@ -36,6 +35,7 @@ _FALSE_ALARMS = 0.01, 0.15  # the chances that noise alone lengthens a target's 
 _FRAILTY_SHAPES = (0.5, 4, 32)  # of gamma priors, whose posterior means together stand for that of any other
 _BURST = 2  # times the mean rate. Weights fall only above it, so that an average over ordinary times stays plain.
 _LAGS, _MOST_CURVES = 30, 16
+_MOST_APART = 8  # targets that each get their own controls and lags
 _RIDGE = 1e-6
 
 
@@ -83,19 +83,25 @@ def influence_tables(sample: Sample, lags: Lags | None) -> tuple[pd.DataFrame, p
     present = np.flatnonzero(happened.any(0))
     shared, by_target = _controls(sample, [codes[target] for target in present])
     counts = sample.counts[:, present].transpose(0, 2, 1).reshape(len(sample), -1)  # by scale, and then by source
-    blocks = [shared, *by_target, counts]
-    weights = _weights(sample)
+    blocks, weights = [shared, *by_target, counts], _weights(sample)
     moments, products = _moments(sample, weights, blocks, happened[:, present])
+    deviations = np.sqrt(np.square(weights) @ happened[:, present] / (weights @ sample.exposure))  # of a score
     edges = np.cumsum([0, *(block.shape[1] for block in blocks)])
     masses = _masses(sample, lags, present, happened)
+    # One regression for all targets is quicker, and makes the influences on a ratio add up to 0.
+    apart = sample.timed and len(present) <= _MOST_APART
     tables, curves = [], []
-    for position, target in enumerate(present):
-        columns = np.r_[: edges[1], edges[position + 1] : edges[position + 2], edges[-2] : edges[-1]]
-        dispersion = np.square(weights[happened[:, target]]).sum() / (weights @ sample.exposure)
-        regression = _Regression.of(moments[:, columns[:, None], columns], products[:, columns, position], dispersion)
-        table, curve = _influences(regression, lags, masses)
-        tables.append(table.assign(source=names[present], target=names[target]))
-        curves.append(curve.assign(source=names[present].repeat(_LAGS), target=names[target]))
+    for targets in np.array_split(np.arange(len(present)), len(present) if apart else 1):
+        columns = np.r_[: edges[1], edges[targets[0] + 1] : edges[targets[-1] + 2], edges[-2] : edges[-1]]
+        scaled = (products[:, columns][..., targets] / deviations[targets]).transpose(2, 0, 1)
+        regression = _Regression.of(moments[:, columns[:, None], columns], scaled)
+        table, curve = _influences(regression, lags, masses, deviations[targets])
+        pairs = {
+            "source": np.tile(names[present], len(targets)),
+            "target": names[present[targets]].repeat(len(present)),
+        }
+        tables.append(table.assign(**pairs))
+        curves.append(curve.assign(**{side: labels.repeat(_LAGS) for side, labels in pairs.items()}))
     table, curve = pd.concat(tables), pd.concat(curves)
     clearest = table.nsmallest(_MOST_CURVES, "p_value")[["source", "target"]]
     every_pair = pd.MultiIndex.from_product([sample.model.classes.without_marks().names] * 2, names=COLUMNS[:2])
@@ -118,6 +124,8 @@ def _controls(sample: Sample, codes: list[int]) -> tuple[np.ndarray, list[np.nda
             background *= np.exp(shifts.clip(-10, 10))
         background *= happened.sum() / (sample.exposure @ background)
         levels = _levels_so_far(sample, happened, sample.exposure * background)
+        if sample.levels.size:
+            levels.append(sample.levels[:, code if sample.levels.shape[1] > 1 else 0])
         by_target.append(np.column_stack([background * level for level in (1, *levels)]).astype(np.float32))
     return design, by_target
 
@@ -163,44 +171,45 @@ def _masses(sample: Sample, lags: Lags, present: np.ndarray, happened: np.ndarra
 
 @dataclass(frozen=True, eq=False)
 class _Regression:
-    """Each cluster's moments and products, for columns that were divided by their `sizes`."""
+    """moments: (clusters, columns, columns). products: (targets, clusters, columns).
+
+    Each column was divided by its entry in `sizes`.
+    """
 
     moments: np.ndarray
     products: np.ndarray
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, moments: np.ndarray, products: np.ndarray, dispersion: float) -> "_Regression":
-        """dispersion: the variance of a score over its moment, which `clustered` takes to be 1."""
+    def of(cls, moments: np.ndarray, products: np.ndarray) -> "_Regression":
         sizes = np.sqrt(moments.sum(0).diagonal())
         sizes = np.where(sizes > 0, sizes, np.inf)
-        return cls(moments / sizes / sizes[:, None], products / sizes / dispersion**0.5, sizes / dispersion**0.5)
+        return cls(moments / sizes / sizes[:, None], products / sizes, sizes)
 
     def first(self, size: int) -> "_Regression":
-        return _Regression(self.moments[:, :size, :size], self.products[:, :size], self.sizes[:size])
+        return _Regression(self.moments[:, :size, :size], self.products[..., :size], self.sizes[:size])
 
     @property
     def information(self) -> np.ndarray:
         return self.moments.sum(0) + _RIDGE * np.eye(len(self.sizes))
 
     def solved(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weights, and each cluster's score at them."""
-        weights = np.linalg.solve(self.information, self.products.sum(0))
-        return weights, self.products - self.moments @ weights
+        """The weights, as (columns, targets), and each cluster's score at them."""
+        weights = np.linalg.solve(self.information, self.products.sum(1).T)
+        return weights, self.products - (self.moments @ weights).transpose(2, 0, 1)
 
     def sequential_tests(self) -> np.ndarray:
-        """For each column, the t statistic of adding it to those before it."""
-        root = np.linalg.cholesky(self.information)
-        gains = solve_triangular(root, self.products.sum(0), lower=True)
-        variances = np.square(solve_triangular(root, self.solved()[1].T, lower=True)).sum(1)
-        return gains / np.sqrt(variances.clip(1))
+        """(targets, columns): the t statistic of adding each column to those before it."""
+        whitening = np.linalg.inv(np.linalg.cholesky(self.information)).T
+        variances = np.square(self.solved()[1] @ whitening).sum(1)
+        return self.products.sum(1) @ whitening / np.sqrt(variances.clip(1))
 
 
 def _scales_needed(regression: _Regression, lags: Lags, sources: int) -> int:
-    """One more than the events clearly ask for, so that what is left out is small beside the error."""
-    scales = len(lags.scales)
-    tests = np.abs(regression.sequential_tests()[-scales * sources :]).reshape(scales, sources).max(1)
-    chances = np.divide(_FALSE_ALARMS, [2 * sources * (scales - lags.always + 1), 2 * sources])
+    """One more than the events ask for, so that what is left out is small beside the error."""
+    scales, pairs = len(lags.scales), sources * len(regression.products)
+    tests = np.abs(regression.sequential_tests()[:, -scales * sources :]).reshape(-1, scales, sources).max((0, 2))
+    chances = np.divide(_FALSE_ALARMS, [2 * pairs * (scales - lags.always + 1), 2 * pairs])
     clear, likely = stdtrit(max(1, len(regression.moments) - 1), 1 - chances)
     needed = int(np.clip(np.flatnonzero(tests > clear).max(initial=-1) + 2, lags.always, scales))
     while needed < scales and tests[needed - 1] > likely:
@@ -208,8 +217,10 @@ def _scales_needed(regression: _Regression, lags: Lags, sources: int) -> int:
     return needed
 
 
-def _influences(regression: _Regression, lags: Lags, masses: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Of each source on one target: in all, and up to each lag."""
+def _influences(
+    regression: _Regression, lags: Lags, masses: np.ndarray, units: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By target and then by source: in all, and up to each lag. units: what each target's events were divided by."""
     sources = masses.shape[1]
     controls, used = len(regression.sizes) - masses.size, _scales_needed(regression, lags, sources)
     regression, scales = regression.first(controls + used * sources), lags.scales[:used]
@@ -217,23 +228,24 @@ def _influences(regression: _Regression, lags: Lags, masses: np.ndarray) -> tupl
     points = np.geomspace(scales[0] / 3, 5 * scales[-1], _LAGS)
     reached = -np.expm1(-np.append(points, np.inf)[:, None] / scales)  # (lags, scales)
 
-    # The combinations are the totals, which need their own degrees of freedom, and then the events added at each scale.
+    # First the totals, for their degrees of freedom, and then the events added at each scale.
     added = np.diag(masses[:used].ravel() / regression.sizes[controls:])
     combinations = np.vstack([added.reshape(used, sources, -1).sum(0), added])
     combinations = np.hstack([np.zeros((len(combinations), controls)), combinations])
     errors = clustered(scores, regression.information, regression.moments, combinations)
-    by_scale = (combinations[sources:] @ weights).reshape(used, sources)
-    covariance = errors.covariance[sources:, sources:].reshape(used, sources, used, sources)
-    estimates = (reached @ by_scale).T
-    deviations = np.sqrt(np.einsum("lj,jsks,lk->sl", reached, covariance, reached, optimize=True).clip(0))
+    by_scale = (combinations[sources:] @ weights).reshape(used, sources, -1)
+    covariance = errors.covariance[:, sources:, sources:].reshape(-1, used, sources, used, sources)
+    estimates = np.einsum("lk,kst,t->tsl", reached, by_scale, units)
+    variances = np.einsum("lj,tjsks,lk->tsl", reached, covariance, reached)
+    deviations = np.sqrt(variances.clip(0)) * units[:, None, None]
     found = {"estimate": estimates} | t_intervals(estimates, deviations, errors.degrees_of_freedom[:sources, None])
 
-    table = pd.DataFrame({name: values[:, -1] for name, values in found.items()}).assign(longest_lag=points[-1])
+    table = pd.DataFrame({name: values[..., -1].ravel() for name, values in found.items()})
     for name, share in {"median_lag": 0.5, "duration": 0.9}.items():
-        reaching = [_lag_reaching(points, curve, share) for curve in estimates]
+        reaching = [_lag_reaching(points, curve, share) for curve in estimates.reshape(len(table), -1)]
         table[name] = np.where(table["p_value"] < 0.05, reaching, np.nan)
-    curve = pd.DataFrame({name: values[:, :-1].ravel() for name, values in found.items()})
-    return table, curve.assign(lag=np.tile(points, sources))
+    curve = pd.DataFrame({name: values[..., :-1].ravel() for name, values in found.items()})
+    return table.assign(longest_lag=points[-1]), curve.assign(lag=np.tile(points, len(table)))
 
 
 def _lag_reaching(lags: np.ndarray, curve: np.ndarray, share: float) -> float:

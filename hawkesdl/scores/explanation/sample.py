@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.between.features import at_events, at_nodes, measured, timed_rows
-from hawkesdl.events.between.quadrature import Nodes, Rule, place_nodes
+from hawkesdl.events.between.quadrature import Nodes, Rule, nodes_at_events, place_nodes
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import HELD_OUT, SUBJECT, EventTable
 from hawkesdl.models.interface import IntensityModel, Model, covariates_of
+from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.level import Level
 from hawkesdl.scores.probabilities import Probabilities
 
 LEAST_SUBJECTS = 10  # with fewer, errors come from blocks of time
@@ -28,7 +30,7 @@ class Sample:
     rows: what the model reads. without_past: the same, had no event come before.
     counts: each type's decayed counts, as (rows, types, scales).
     types, classes: of an event, or -1 for a node. exposure: the seconds that a row stands for, or 1 for a ratio.
-    subjects: codes from 0 up.
+    subjects: codes from 0 up. levels: (rows, chains), the hidden level given the earlier events, if the fit has one.
     """
 
     model: Model
@@ -39,14 +41,20 @@ class Sample:
     classes: np.ndarray
     exposure: np.ndarray
     subjects: np.ndarray
+    levels: np.ndarray
 
     @classmethod
     def of(
-        cls, model: Model, parts: Sequence[HeldOut], rng: np.random.Generator, counts: History | None = None
+        cls,
+        model: Model,
+        parts: Sequence[HeldOut],
+        rng: np.random.Generator,
+        counts: History | None = None,
+        level: Level | None = None,
     ) -> "Sample":
         """parts: in order of time. counts: the recipe of the decayed counts, where influence is to be measured."""
         strata = float(np.clip(_NODES / sum(map(len, parts)), *_STRATA))
-        tables = [_tables_of(model, part, strata, rng, counts) for part in parts]
+        tables = [_tables_of(model, part, strata, rng, counts, level) for part in parts]
         rows, pasts, decayed, facts = (pd.concat(same, ignore_index=True) for same in zip(*tables, strict=True))
         subjects = pd.factorize(facts["subject"])[0]
         order = np.argsort(subjects, kind="stable")
@@ -55,7 +63,8 @@ class Sample:
         shape = (0, 0) if counts is None else (len(counts.types), len(counts.scales))
         by_scale = decayed.to_numpy(np.float32)[order].reshape(len(rows), *shape)
         types, classes, exposure = (facts[name].to_numpy()[order] for name in ("type", "class", "exposure"))
-        return cls(model, rows, without_past, by_scale, types, classes, exposure, subjects[order])
+        levels = facts.filter(like="level").to_numpy(float)[order]
+        return cls(model, rows, without_past, by_scale, types, classes, exposure, subjects[order], levels)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -110,7 +119,7 @@ def cluster_slices(clusters: np.ndarray) -> list[slice]:
 
 
 def _tables_of(
-    model: Model, part: HeldOut, strata: float, rng: np.random.Generator, counts: History | None
+    model: Model, part: HeldOut, strata: float, rng: np.random.Generator, counts: History | None, level: Level | None
 ) -> list[pd.DataFrame]:
     """The model's rows, its history without a past, the decayed counts, and the facts of each row."""
     events, history, names = part.context, model.history, model.type_covariates
@@ -152,6 +161,10 @@ def _tables_of(
         ),
         "exposure": np.append(nodes.weights, np.full(len(scored), float(not len(nodes)))),
     }
+    if level is not None and level.law.varies:
+        filtered = FilteredLevel(level, events)
+        means = np.vstack([filtered.means(nodes), filtered.means(nodes_at_events(events).take(scored))])
+        facts |= {f"level {chain}": of_chain for chain, of_chain in enumerate(means.T)}
     return [table.take(order) for table in (rows, pasts, decayed, pd.DataFrame(facts))]
 
 

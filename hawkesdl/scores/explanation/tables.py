@@ -9,6 +9,7 @@ import pandas as pd
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.split import HeldOut
 from hawkesdl.models.interface import IntensityModel, Model, covariates_of
+from hawkesdl.models.level.level import Level
 from hawkesdl.scores.explanation import importance
 from hawkesdl.scores.explanation.effects import effect_table
 from hawkesdl.scores.explanation.influence import MOST_TYPES, Lags, influence_tables
@@ -23,7 +24,9 @@ _HELD_OUT_EVENTS, _MOST_PREDICTIONS = (2000, 30_000), 600_000
 _ROWS_PER_EVENT = 4  # of a model of time, with its nodes
 
 
-def explain_model(model: Model, parts: Sequence[HeldOut], held_out: HeldOut | None, seed: int) -> Measurements:
+def explain_model(
+    model: Model, parts: Sequence[HeldOut], held_out: HeldOut | None, seed: int, level: Level | None = None
+) -> Measurements:
     """parts: the events for effects and influence, trained on or not, in order of time. held_out: for importance."""
     names = covariates_of(model)
     covariates = measured(names, model.history)
@@ -31,7 +34,7 @@ def explain_model(model: Model, parts: Sequence[HeldOut], held_out: HeldOut | No
     width = 2 * len(names) + 4 * len(covariates) + 12 * min(len(model.classes.types), MOST_TYPES)
     parts = _latest(parts, min(_MOST_EVENTS, _MOST_VALUES // (rows_per_event * width)))
     lags = Lags.of(model, parts)
-    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags and lags.recipe)
+    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags and lags.recipe, level)
     influence, by_lag = influence_tables(sample, lags)
     tables = {INFLUENCE: influence, BY_LAG: by_lag, EFFECTS: effect_table(sample)}
     metrics = {
@@ -43,9 +46,9 @@ def explain_model(model: Model, parts: Sequence[HeldOut], held_out: HeldOut | No
     }
     tables[IMPORTANCE] = pd.DataFrame({"covariate": covariates}, dtype=str).reindex(columns=importance.COLUMNS)
     if held_out is not None and names:
-        most = np.clip(
-            _MOST_PREDICTIONS // (importance.DRAWS * rows_per_event * (len(covariates) + 1)), *_HELD_OUT_EVENTS
-        )
+        per_event = importance.DRAWS * rows_per_event
+        most = np.clip(_MOST_PREDICTIONS // (per_event * (len(covariates) + 1)), *_HELD_OUT_EVENTS)
+        most = min(most, _MOST_VALUES // (per_event * len(names)))
         rng = stream(seed, "evaluation", "importance")
         unseen = Sample.of(model, [_thinned(held_out, int(most), sample.timed)], rng)
         if len(unseen.events):

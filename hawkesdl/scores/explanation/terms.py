@@ -12,6 +12,7 @@ _REPORTED = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _KNOTS = {0: 2, 200: 3, 1000: 4, 5000: 5}  # from this many events, so that few events get a straight line
 _EVENTS_PER_SUBJECT = 4  # what a subject counts as, for a covariate that never changes within it
 _MOST_COLUMNS, _EVENTS_PER_COLUMN = 120, 100  # of all the splines together
+_DIGITS = 3  # of the range of the reported values
 _MOST_ROWS = 50_000
 
 
@@ -88,11 +89,11 @@ def _term(sample: Sample, name: str, most_knots: int) -> Term | None:
         knots = distinct[[0, -1]]
     if len(distinct) <= _FEW_NUMBERS:
         return Term(name, pd.Index(distinct), 0, knots, has_others, of_subjects)
-    values = quantiles(_REPORTED)
+    values, median = quantiles(_REPORTED), quantiles((0.5,))[0]
     values = values if len(values) > 1 else np.union1d(values, knots)
-    return Term(
-        name, pd.Index(values), int(np.searchsorted(values, quantiles((0.5,))[0])), knots, has_others, of_subjects
-    )
+    digits = _DIGITS - int(np.ceil(np.log10(np.ptp(values))))
+    values, median = np.unique(values.round(digits)) + 0.0, median.round(digits)  # adding 0.0 drops the sign of -0.0
+    return Term(name, pd.Index(values), int(np.searchsorted(values, median)), knots, has_others, of_subjects)
 
 
 def _natural_spline(numbers: np.ndarray, knots: np.ndarray) -> np.ndarray:

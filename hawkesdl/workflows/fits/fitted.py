@@ -28,7 +28,7 @@ from hawkesdl.learners.registry import USUAL, find_learner, is_built_in
 from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.domain import Domain
 from hawkesdl.models.interface import FittedModel, covariates_of
-from hawkesdl.models.intervals import Intervals
+from hawkesdl.models.intervals import Intervals, WithPast
 from hawkesdl.models.joint import HEADS_FOLDER, JointModel
 from hawkesdl.models.predictions import outcome_predictions, predictions, wait_predictions
 from hawkesdl.models.references import ConstantRates
@@ -153,7 +153,7 @@ class Fit:
         """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
 
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
-        A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`.
+        A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`, and likewise `lower_rate_<type>`.
         A fit with amounts adds their mean and quantiles, given the row's class, such as `outcome_size_mean`.
         `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
         """
@@ -203,9 +203,9 @@ class Fit:
         if lacks_history or waits or (self._heads_have_past and "time" in rows):
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
             rows = rows_on_clock(rows, reading.tick or 0, origin)
+        with_past: WithPast = with_counted_history if ROW_EVENTS in rows and "time" in rows else with_history
         if self.model.history is not None and lacks_history:
-            counted = ROW_EVENTS in rows and "time" in rows
-            rows = (with_counted_history if counted else with_history)(rows, self.model.history)
+            rows = with_past(rows, self.model.history)
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
         table = predictions(self.model, rows, self.joint.level, reading.tick or 0)
@@ -216,7 +216,7 @@ class Fit:
         if waits:
             table = table.join(wait_predictions(self.model, rows, reading.tick or 0, self.joint.level))
         if self.intervals is not None:
-            table = table.join(self.intervals.predict(rows))
+            table = table.join(self.intervals.predict(rows, table, with_past))
         return table
 
     def stream(self) -> "Stream":

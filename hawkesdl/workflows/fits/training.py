@@ -71,7 +71,7 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     source, classes, asked = problem.source, specification.classes, specification.model
     training = source.reading(problem.covariates).before(cut)
     if config.intervals.level is not None:
-        check_intervals(asked, cut, learner.learns_history)
+        check_intervals(cut)
     if config.intervals.level is not None or not training.is_large:
         training = Source.of(training.whole())
     measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
@@ -104,11 +104,17 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     if config.intervals.level is not None:
 
         def refit(half: EventTable, seed: int) -> FittedModel:
-            return learner.fit(half, replace(specification, seed=seed))
+            return fit_joint(learner, half, replace(specification, seed=seed)).model
 
         clock = time.perf_counter()
         intervals = fit_intervals(
-            joint.model, training.whole(), config.intervals, refit, derive(config.seed, "bootstrap")
+            joint.model,
+            training.whole(),
+            config.intervals,
+            refit,
+            derive(config.seed, "bootstrap"),
+            asked.of_intensities,
+            learner.learns_history,
         )
         memory = replace(memory, intervals=intervals)
         metrics |= {"interval_level": intervals.level, "interval_seconds": time.perf_counter() - clock}

@@ -83,7 +83,6 @@ def tunes_network(config: Config) -> bool:
     return (
         config.network != NetworkSettings()
         or config.history.model_dump(include=shaping) != HistorySettings().model_dump(include=shaping)
-        or config.intervals.level is not None
         or training.asks_for_descent
         or training.plan != "auto"
         or not training.merge
