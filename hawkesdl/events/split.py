@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.table import COHORT, OPENED, SOURCES, EventTable
+from hawkesdl.events.table import COHORT, OPENED, SOURCES, SUBJECT, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
@@ -135,7 +135,7 @@ def calendar_seconds(events: EventTable) -> np.ndarray | None:
 
 
 def _between(events: Events, first: int, stop: int) -> Events:
-    """The time between two cuts, with every event of its windows up to the second."""
+    """The time between two cuts, with all events of its subjects up to the second. Earlier spells last no time."""
     times, windows = events.frame["time"].to_numpy(), events.windows.astype({"start": float, "end": float})
     if first and OPENED not in windows:
         windows[OPENED] = windows["start"]
@@ -143,8 +143,10 @@ def _between(events: Events, first: int, stop: int) -> Events:
         start = times[order[first - 1]] if first else -np.inf
         end = times[order[stop - 1]] if stop < len(events) else np.inf
         open_then = ((windows["end"] >= start) & (windows["start"] <= end)).to_numpy()
-        windows[["start", "end"]] = windows[["start", "end"]].clip(start, end)
-        return select(events, open_then[events.window_positions()] & (times <= end), windows[open_then])
+        kept = np.isin(events.subjects, events.subjects[open_then]) & (windows["start"] <= end).to_numpy()
+        windows["end"] = windows["end"].clip(upper=end)
+        windows["start"] = windows["start"].clip(lower=start).clip(upper=windows["end"])
+        return select(events, kept[events.window_positions()] & (times <= end), windows[kept])
 
     edges = events.window_edges()
     low = _first_window_after(events, edges, first)
@@ -154,6 +156,10 @@ def _between(events: Events, first: int, stop: int) -> Events:
         windows.loc[low, "start"] = times[first - 1]
     if edges[high] != stop:
         windows.loc[high - 1, "end"] = times[stop - 1]
+    if SUBJECT in windows and low < high:
+        earlier = np.arange(np.searchsorted(events.subjects, events.subjects[low]), low)
+        windows.loc[earlier, "start"] = windows["end"].iloc[earlier]
+        low -= len(earlier)
     return select(events, slice(edges[low], stop), windows.iloc[low:high])
 
 

@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.between.features import at_events, unknown_between
+from hawkesdl.events.between.features import at_events, timed_rows, unknown_between
 from hawkesdl.events.between.quadrature import whole_pieces
 from hawkesdl.events.clock import BUSINESS_DAY, DAY, WEEK
 from hawkesdl.events.reader import read_events
@@ -244,6 +244,21 @@ def test_a_covariate_beside_the_events_is_the_subjects_only_on_evidence():
         is_known(repeated, subjects=41, subject_covariates="treated")
     with pytest.raises(DataError, match="changes within the window 0"):
         is_known(repeated.assign(treated=repeated.index), subject_covariates="treated")
+
+
+@settings(max_examples=15)
+@given(times_at_risk(), st.booleans(), st.floats(0.2, 0.8))
+def test_a_cut_divides_the_time_observed_and_leaves_a_subject_its_earlier_spells_as_past(rows, shared, share):
+    table = pd.DataFrame({"window": rows["subject"], "start": rows["start"], "time": rows["end"]})
+    events = read(table.assign(status=rows["kind"] > 0), columns=STATUS, shared_calendar=shared, tick=0)
+    assume(0 < (cut := cut_at(events, share)) < len(events))
+    held_out = HeldOut.between(events, cut)
+    context = held_out.context
+    assert before(events, cut).duration + context.duration == events.duration
+    assert np.array_equal(timed_rows(context, states=False), held_out.scored)
+    of_its_subjects = events.subject_labels.isin(context.subject_labels).to_numpy()
+    assert np.array_equal(context.first_observed, events.windows["start"][of_its_subjects])
+    assert len(context) == np.count_nonzero(of_its_subjects[events.window_positions()])
 
 
 def test_a_cohort_is_cut_between_subjects_from_every_arm():
