@@ -26,7 +26,7 @@ from hawkesdl.events.reading.numeric_times import SPREADSHEET
 from hawkesdl.events.reading.row_events import STATUS_NAMES_TYPES, USUAL_NAMES, take_row_events, with_usual_names
 from hawkesdl.events.reading.times import Spelling, Times, parse_times
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.table import RESERVED, ROW_EVENTS, EventTable, is_covariate
+from hawkesdl.events.table import RESERVED, ROW_EVENTS, ROW_START, EventTable, is_covariate
 from hawkesdl.events.units import UNKNOWN
 from hawkesdl.notices import notify
 
@@ -110,7 +110,7 @@ def read_events(
 def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS, of_windows: Collection[str] = ()) -> pd.DataFrame:
     """Rows to predict: cleaned as events are, but left in their own order, and with no column or label required.
 
-    Rows that have a status or a count get the column `ROW_EVENTS` in its place.
+    Rows that have a status or a count get the column `ROW_EVENTS` in its place, and any start is `ROW_START`.
     of_windows: covariates that the table of windows supplies, if the rows lack them.
     """
     table, place = _load(source, "The rows", settings)
@@ -121,7 +121,9 @@ def read_rows(source: TableInput, settings: ReadSettings = _DEFAULTS, of_windows
     if times is not None and settings.windows and (lacking := [name for name in of_windows if name not in rows]):
         at_risk = _read_windows(settings.windows, settings, _Clock.of(times, settings))
         rows = rows.join(at_risk.covariates_at(rows).filter(lacking))
-    return rows if counts is None else rows.assign(**{ROW_EVENTS: np.nan_to_num(counts).astype(np.intp)})
+    if counts is None:
+        return rows
+    return rows.rename(columns={"start": ROW_START} if "start" in seconds else {}).assign(**{ROW_EVENTS: counts})
 
 
 def _event_columns(table: pd.DataFrame, place: str, settings: ReadSettings) -> dict[str, pd.Series]:

@@ -17,10 +17,10 @@ from hawkesdl.settings import Settings
 RESERVED = ("time", "type", "mark", "window")
 SOURCE, SOURCES = "source", "sources"  # of pooled events: the covariate that names each one's, and the fact of them all
 SUBJECT = "subject"  # a column of `windows`, where gaps in the observation divide a subject into several
-ROW_EVENTS = "events of the row"  # a column of rows that stand for any number of events, while they are read
+OPENED = "opened"  # another, where a cut has moved the starts: those from before
+ROW_EVENTS, ROW_START = "events of the row", "start of the row"  # columns of rows that have a count or a status
 COHORT = "cohort"  # the fact that the windows are many subjects, each described by the table
 KNOWN_AFTER = "known_after"  # the fact in which an ingest or a simulation gives what `model.known_after` would
-OPENED = "opened"  # another, where a cut has moved the starts: those from before
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 

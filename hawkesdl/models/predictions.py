@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.between.quadrature import nodes_at_events
+from hawkesdl.events.between.quadrature import Nodes, nodes_at, nodes_at_events
+from hawkesdl.events.counted_rows import events_of_counted
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import OUTCOME_PREFIX
-from hawkesdl.events.table import EventTable, Observed
+from hawkesdl.events.table import ROW_EVENTS, EventTable, Observed
 from hawkesdl.models.interface import IntensityModel, Model
 from hawkesdl.models.level.filtered import FilteredLevel
 from hawkesdl.models.level.level import Level
@@ -29,8 +30,8 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         if "time" in rows:
             values["rate"] = values["intensity"] * model.baseline(rows["time"].to_numpy(float))[:, None]
         if level is not None and level.follows_from_events and not _absent_columns(model, rows):
-            events, places = _as_events(model, rows, tick)
-            filtered, nodes = FilteredLevel(level, events), nodes_at_events(events).take(places)
+            events, nodes = _events_and_nodes(model, rows, tick)
+            filtered = FilteredLevel(level, events)
             logs, values["rate"] = (
                 filtered.on_classes(logs, nodes),
                 values["rate"] * filtered.on_types(values["rate"], nodes),
@@ -72,9 +73,22 @@ def _absent_columns(model: Model, rows: pd.DataFrame) -> list[str]:
     return [name for name in ("time", "type")[: 1 + (len(model.classes.types) > 1)] if name not in rows]
 
 
+def _events_and_nodes(model: Model, rows: pd.DataFrame, tick: float) -> tuple[EventTable, Nodes]:
+    """The events that the rows stand for, and a node at each row."""
+    if ROW_EVENTS in rows:
+        events, windows = events_of_counted(_typed(model, rows), tick)
+        return events, nodes_at(events, rows["time"].to_numpy(float), windows)
+    events, places = _as_events(model, rows, tick)
+    return events, nodes_at_events(events).take(places)
+
+
+def _typed(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows if "type" in rows else rows.assign(type=model.classes.types[0])
+
+
 def _as_events(model: Model, rows: pd.DataFrame, tick: float) -> tuple[EventTable, np.ndarray]:
     """Each window lasts from its first event to its last. Also the place of each of the `rows` among the events."""
-    rows = rows if "type" in rows else rows.assign(type=model.classes.types[0])
+    rows = _typed(model, rows)
     times, (codes, labels) = rows["time"].to_numpy(float), window_codes(rows)
     order, edges, _ = feed_order(times, codes, len(labels))
     order = np.arange(len(rows)) if order is None else order

@@ -47,7 +47,8 @@ def test_a_small_cohort_is_fitted_whole():
 
 
 def test_a_subject_is_forecast_once_from_its_last_spell_with_its_own_covariates(fitted):
-    table = cohort(2, first=900).assign(status=False).drop_duplicates(["id", "tstart"])
+    table = pd.DataFrame({"id": [900, 900, 901, 901], "tstart": [0, 399] * 2, "tstop": [1, 400] * 2, "status": False})
+    table = table.assign(treated=table["id"] > 900, age=50)
     forecast = hawkesdl.forecast(fitted, table, horizon=5000, paths=200).table
     assert forecast["window"].tolist() == [900, 901] and forecast["origin"].tolist() == [400, 400]
     rates = fitted.predict(table.drop_duplicates("id"))["rate_0"].to_numpy()
@@ -95,6 +96,23 @@ def test_counts_are_predicted_and_forecast_as_their_events_are():
     fitted = hawkesdl.fit(table, learner="hawkes", holdout=0, overrides=["table.columns.count=count"])
     events = table.loc[table.index.repeat(table["count"]), ["time"]]
     of_rows, of_events = fitted.predict(table)["rate_0"], fitted.predict(events)["rate_0"]
-    assert of_rows[events.index].to_numpy() == pytest.approx(of_events.to_numpy())
+    # Events alone do not show that the first period was observed, which bears a little on any hidden level.
+    assert of_rows[events.index].to_numpy()[100:] == pytest.approx(of_events.to_numpy()[100:], rel=0.05)
     assert of_rows.iloc[-5:].is_monotonic_decreasing
     assert hawkesdl.forecast(fitted, horizon=7, paths=5).table["origin"].tolist() == [204]
+
+
+def test_a_subjects_level_follows_its_events_and_its_time_at_risk_across_a_gap():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(10 * rng.gamma(2, 0.5, 80))
+    stops = [np.append(np.sort(rng.uniform(0, 100, count)), 100) for count in counts]
+    table = pd.DataFrame({"id": np.arange(80).repeat(counts + 1), "tstop": np.concatenate(stops)})
+    fitted = hawkesdl.fit(table.assign(status=table["tstop"] < 100), learner="hawkes", holdout=0, overrides=COLUMNS)
+
+    def last_rate(status, gap):
+        starts = np.append(np.arange(10), 10 + gap)
+        rows = pd.DataFrame({"id": 500, "tstart": starts, "tstop": starts + 1, "status": [status] * 10 + [0]})
+        return fitted.predict(rows)["rate_0"].iloc[-1]
+
+    assert last_rate(1, gap=80) > 2 * last_rate(0, gap=80)
+    assert last_rate(0, gap=80) == pytest.approx(last_rate(0, gap=0), rel=0.2)

@@ -51,7 +51,8 @@ class Exposure:
 
         windows, starts = keys.real.astype(np.intp), keys.imag
         nodes = nodes_at(events, np.nextafter(starts, np.inf), windows)
-        since = np.where(nodes.seen > events.window_edges()[windows], starts - times[nodes.seen - 1], np.inf)
+        latest = np.append(times, -np.inf)[np.where(nodes.seen > events.window_edges()[windows], nodes.seen - 1, -1)]
+        since = starts - latest
         ahead = np.clip(0.7 * since, wait * _AGES[1] / 2, stride / 2)
         nodes = replace(nodes, times=starts + (tick * np.ceil(ahead / tick) if tick else ahead))
         rates = _backgrounds(model, reference, events, nodes)

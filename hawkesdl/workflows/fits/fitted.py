@@ -14,6 +14,7 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.between.held_covariates import OF_SUBJECTS
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.clock import rows_on_clock
+from hawkesdl.events.counted_rows import with_counted_history
 from hawkesdl.events.history import with_history
 from hawkesdl.events.reading.columns import LABELS
 from hawkesdl.events.reading.feed_clock import FeedClock
@@ -42,7 +43,6 @@ from hawkesdl.wording import outline
 from hawkesdl.workflows.data.dataset import truth_of, truth_record
 from hawkesdl.workflows.data.inputs import Data, as_model_reads, facts_of, open_rows
 from hawkesdl.workflows.data.source_fit import SourceFit
-from hawkesdl.workflows.fits.counted_rows import with_counted_history
 from hawkesdl.workflows.fits.memory import Memory, SavedMemory, write_memory
 from hawkesdl.workflows.fits.missing_past import check_past
 

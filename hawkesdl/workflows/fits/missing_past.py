@@ -5,7 +5,7 @@ import pandas as pd
 from hawkesdl.errors import DataError
 from hawkesdl.events.history import History
 from hawkesdl.events.ordering import follow_one_another
-from hawkesdl.events.table import ROW_EVENTS
+from hawkesdl.events.table import ROW_START
 from hawkesdl.notices import notify
 from hawkesdl.wording import counted
 
@@ -16,8 +16,8 @@ def check_past(rows: pd.DataFrame, history: History, trained: pd.DataFrame | Non
         return
     windows, reach = trained.set_index("window"), max(history.scales)
     labels = rows["window"].astype(str) if "window" in rows else pd.Series(str(windows.index[-1]), rows.index)
-    if ROW_EVENTS in rows and "start" in rows:  # a time at risk shows the past from its start
-        rows = rows.assign(time=rows["start"])
+    if ROW_START in rows:  # a time at risk shows the past from its start
+        rows = rows.assign(time=rows[ROW_START])
     firsts, starts = rows["time"].groupby(labels).transform("min"), labels.map(windows["start"].rename(str))
     in_turn = follow_one_another(windows["start"].to_numpy(), windows["end"].to_numpy())
     # A new trial starts as the training ones did.
