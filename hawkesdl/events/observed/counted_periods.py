@@ -88,7 +88,7 @@ def counted_events(
     _check_empty(np.isnan(counts), periods, bounds_are_stated, place)
     repeats = np.arange(len(rows)).repeat(np.nan_to_num(counts).astype(np.intp))
     events = replace(rows, frame=rows.frame.drop(columns=ROW_EVENTS).take(repeats).reset_index(drop=True))
-    as_zeros = periods.skipped.any() and (bounds_are_stated or _missing_are_zeros(counts, periods, settings))
+    as_zeros = bool(periods.skipped.any()) and (bounds_are_stated or _missing_are_zeros(counts, periods, settings))
     if settings.repeated_rows is None and not as_zeros:
         _check_once(rows.frame, periods.opens_period, place)
     at_risk = periods.at_risk(as_zeros)
