@@ -25,6 +25,7 @@ from hawkesdl.models.settings import ModelSettings
 # The most rounds, and the root mean square change of the baseline that is worth another. A linear head's rounds are
 # cheap, and its coefficients are read to a few digits.
 _ROUNDS, _LINEAR_ROUNDS = (2, 0.02), (24, 0.002)
+_RESPONSE_ROUNDS = 5, 0.05  # excitation has a part in a response, and takes it over a little in each round
 _FOLLOWS = 0.02  # the share of a factor's variance that a covariate must explain
 _LEVELS, _SAMPLE = 16, 10_000
 _PIECE = 65_536
@@ -40,14 +41,19 @@ def fit_with_baseline(
         return train([data, *others]), None
     proposed, names = timeline.proposal.baseline, measured(data.head.covariates, timeline.history)
     contested = [factor for factor in proposed.all_factors if _contested(factor, timeline, names)]
-    baseline = proposed.flat_where(contested.__contains__)
+    baseline = with_courses = proposed.flat_where(contested.__contains__)
+    if timeline.history is not None:
+        baseline = baseline.without_settling()
     times = timeline.times
     intensity, *trained = train([data.under(baseline.by_type(times)), *others])
     # Otherwise nothing can change what the baseline should be.
     if timeline.history is not None or contested or timeline.offset is not None or (proposed.groups and names):
         rates = _HeadRates(intensity, data, times, timeline.proposal.tally, train, bool(proposed.groups))
-        rounds, least_change = _LINEAR_ROUNDS if linear and contested else _ROUNDS
-        baseline = backfit(rates, baseline, rounds, least_change)
+        has_course = any(factor.is_common_course for factor in proposed.all_factors)
+        rounds, least_change = _LINEAR_ROUNDS if linear and (contested or has_course) else _ROUNDS
+        if not linear and any(factor.is_response for factor in baseline.all_factors):
+            rounds, least_change = _RESPONSE_ROUNDS
+        baseline = backfit(rates, baseline, rounds, least_change, with_courses=with_courses)
         intensity = rates.trained
     return [intensity, *trained], (baseline.pruned() or None) if model.baseline == "auto" else baseline
 
@@ -98,9 +104,7 @@ def level(ensemble: Ensemble, data: IntensityData) -> None:
 
 
 def _contested(factor: Factor, timeline: Timeline, names: list[str]) -> bool:
-    """Whether the head's inputs could explain what `factor` shows, and so are fitted before it."""
-    if factor.after is not None and timeline.history is not None:
-        return True  # windows start with no past, so excitation alone gives them a common course
+    """Whether the head's covariates could explain what `factor` shows, and so are fitted before it."""
     sample = slice(None, None, 1 + len(timeline.nodes) // _SAMPLE)
     weights, values = timeline.nodes.weights[sample], factor.at(timeline.nodes.times[sample])
     values -= np.average(values, weights=weights)

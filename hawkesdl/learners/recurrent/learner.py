@@ -1,6 +1,7 @@
 """Fit a recurrent model: first the linear models, then the networks in parallel, and then the baseline again."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -64,7 +65,7 @@ def _fit_table(events: EventTable, specification: Specification, recipe: Recipe)
         if specification.start is not None:
             earlier = cast(RecurrentModel, specification.start.model)
             return _fit_under(earlier.description.baseline, setup, specification, team, earlier)
-        return fit_with_baseline(setup, model, lambda baseline: _fit_under(baseline, setup, specification, team))
+        return fit_with_baseline(setup, model, partial(_fit_under, specification=specification, team=team))
 
 
 def _fit_chunks(source: Source[Any], specification: Specification, asked: Recipe) -> RecurrentModel:

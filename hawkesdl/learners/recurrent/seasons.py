@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,9 @@ from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.seeds import stream
 
-Train = Callable[[Baseline], RecurrentModel]
+_LINEAR_ROUNDS = 10
+
+Train = Callable[[Baseline, FitSetup], RecurrentModel]
 
 
 def fit_with_baseline(setup: FitSetup, model: ModelSettings, train: Train) -> RecurrentModel:
@@ -27,13 +30,27 @@ def fit_with_baseline(setup: FitSetup, model: ModelSettings, train: Train) -> Re
     states = bool(setup.heads[0].covariates)
     proposal = propose_baseline(setup.events, model, states, setup.classes) if setup.timed else None
     if proposal is None:
-        return train(Baseline())
-    first = _without_idle_course(proposal.baseline.flat_where(lambda factor: factor.after is not None), setup)
+        return train(Baseline(), setup)
+    first = _without_idle_course(proposal.baseline.without_settling(), setup)
+    with_courses = proposal.baseline
+    if any(factor.is_response for factor in first.all_factors):
+        first = with_courses = _beside_linear_models(first, setup, proposal.tally, train)
     rates = _RecurrentRates(first, setup, proposal.tally, train)
     if len(setup.events) < setup.recipe.settled_cycles or first != proposal.baseline or setup.offset is not None:
         prune = partial(_without_idle_course, setup=setup) if model.baseline == "auto" else None
-        backfit(rates, first, 1, setup.recipe.baseline_change, prune)
+        backfit(rates, first, 1, setup.recipe.baseline_change, prune, with_courses)
     return rates.fitted
+
+
+def _beside_linear_models(baseline: Baseline, setup: FitSetup, constant: BaselineTally, train: Train) -> Baseline:
+    """Take the excitation's part out of a response. That needs many rounds, which are cheap with no networks."""
+    no_networks = replace(
+        setup.recipe.ensemble, least_steps=2 * len(setup.events) + len(setup.events.windows), required=False
+    )
+    linear = _RecurrentRates(
+        baseline, replace(setup, recipe=replace(setup.recipe, ensemble=no_networks)), constant, train
+    )
+    return backfit(linear, baseline, _LINEAR_ROUNDS, setup.recipe.baseline_change)
 
 
 class _RecurrentRates:
@@ -41,7 +58,7 @@ class _RecurrentRates:
         """constant: the tally at a constant rate."""
         self._setup, self._constant, self._train = setup, constant, train
         self._by_type = bool(baseline.groups)
-        self.fitted = train(baseline.pruned())
+        self.fitted = train(baseline.pruned(), setup)
 
     def tally(self) -> BaselineTally:
         assert isinstance(self.fitted, RecurrentIntensityModel)
@@ -58,7 +75,7 @@ class _RecurrentRates:
 
     def fit_under(self, baseline: Baseline) -> float:
         del self.fitted  # it holds its pass over the events
-        self.fitted = self._train(baseline.pruned())
+        self.fitted = self._train(baseline.pruned(), self._setup)
         return math.inf
 
 

@@ -28,17 +28,26 @@ def backfit(
     rounds: int,
     least_change: float = 0,
     prune: Callable[[Baseline], Baseline] | None = None,
+    with_courses: Baseline | None = None,
 ) -> Baseline:
     """Refit `baseline`, and then the `rates` that were fitted under it, for at most so many `rounds`.
 
     least_change: of the baseline, as a root mean square. After a smaller one, the rates stay as they are.
-    prune: drops factors from each refitted baseline.
+    prune: flattens factors of each refitted baseline.
+    with_courses: the baseline before `without_settling`. If a common course still shows, the rates have taken much of
+    it for excitation, which the rounds would be slow to undo. So they start again under this one.
     """
-    for _ in range(rounds):
+    while rounds:
         tally = rates.tally()
         refitted = refit(baseline, tally)
         if prune is not None:
             refitted = prune(refitted)
+        shows_course = any(factor.is_common_course and factor.terms for factor in refitted.all_factors)
+        if with_courses is not None and with_courses != baseline and shows_course:
+            refitted = with_courses
+        else:
+            rounds -= 1
+        with_courses = None
         if _change(baseline, refitted, tally.nodes) < least_change:
             return refitted
         del tally  # the fit needs its memory

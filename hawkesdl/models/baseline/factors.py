@@ -14,6 +14,7 @@ from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
 _INSTANT = 1e-3  # of the time between two phases. Over a shorter gap, the rounding of an integral could show.
+_OPENING, _RESPONSE = 0.1, 2  # the share of a course that is its start, and the least ratio that is a response
 
 
 class Factor(Settings):
@@ -24,6 +25,19 @@ class Factor(Settings):
     terms: int = Field(description="How many parameters its shape has.")
     stepped: bool = Field(False, description="It takes the nearest phase's value, not the line between two.")
     after: float | None = Field(None, description="Its value after the last phase, if not the last value.")
+
+    @property
+    def is_common_course(self) -> bool:
+        """Whether it is a course that windows share, as trials do."""
+        return self.after is not None
+
+    @property
+    def is_response(self) -> bool:
+        """Whether it is a common course that comes and goes, well after the windows' start."""
+        logs = np.log(self.values[int(_OPENING * len(self.values)) :])
+        peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])
+        dip = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1]) - logs
+        return self.is_common_course and max(peak.max(), dip.max()) > np.log(_RESPONSE)
 
     @property
     def padded(self) -> np.ndarray:
@@ -148,6 +162,12 @@ class Baseline(Settings):
         factors = tuple(factor.flat() if chosen(factor) else factor for factor in self.factors)
         groups = tuple(group.flat_where(chosen) for group in self.groups)
         return self.model_copy(update={"factors": factors, "groups": groups})
+
+    def without_settling(self) -> "Baseline":
+        """Flatten the common courses, unless one is a response: windows with no past get one from excitation alone."""
+        if any(factor.is_response for factor in self.all_factors):
+            return self
+        return self.flat_where(lambda factor: factor.is_common_course)
 
     def pruned(self) -> "Baseline":
         """Less the factors that turned out flat."""
