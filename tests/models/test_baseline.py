@@ -82,6 +82,36 @@ def test_an_intraday_factor_has_mean_one_over_the_hours_observed():
     assert np.std(baseline.at(open_times) - factor(open_times)) < 0.1 * np.std(factor(open_times))
 
 
+@pytest.mark.parametrize("apart", [0, DAY])
+def test_four_bursty_days_at_different_levels_show_a_busy_close(apart):
+    random, length, parts = np.random.default_rng(0), 23_400, []
+    for day, level in enumerate([1, 2, 0.7, 1.3]):
+        times = thinned(lambda times: 0.7 + 1.3 * np.exp((times - length) / 1500), length, int(5000 * level), day)
+        times = times.repeat(random.geometric(0.3, len(times)))
+        times = np.sort(times + random.exponential(1, len(times)))
+        parts.append(pd.DataFrame({"time": day * apart + 34_200 + times[times < length], "type": 0, "window": day}))
+    starts = 34_200.0 + apart * np.arange(4)
+    windows = pd.DataFrame({"window": range(4), "start": starts, "end": starts + length})
+    noon, close = proposed(EventTable(pd.concat(parts), windows)).at(5 * apart + np.array([45_900, 57_500.0]))
+    assert close / noon == pytest.approx(2.7, rel=0.25)
+
+
+def test_exponential_growth_takes_one_term():
+    found = proposed(table(thinned(lambda times: 2 * np.exp(3 * (times / 1000 - 1)), 1000), 1000))
+    assert found.terms == 1
+    assert np.divide(*found.at(np.array([1000.0, 0]))) == pytest.approx(np.exp(3), rel=0.15)
+
+
+def test_a_common_course_keeps_its_last_rate_after_the_windows_end():
+    parts = [pd.DataFrame({"time": thinned(lambda t: 0.2 + t / 60, 100, 300, n), "window": n}) for n in range(20)]
+    windows = pd.DataFrame({"window": range(20), "start": 0.0, "end": 100.0})
+    found = proposed(EventTable(pd.concat(parts).assign(type=0), windows))
+    middle, end, later = found.at(np.array([50, 99.9, 200]))
+    assert later == pytest.approx(end, rel=0.02)
+    assert later / middle == pytest.approx(1.8, rel=0.1)
+    assert not found.has_response  # excitation could give such a rise
+
+
 def of_types(factors, end=2000):
     parts = [
         pd.DataFrame({"time": thinned(factor, end, 8000, seed), "type": seed}) for seed, factor in enumerate(factors)

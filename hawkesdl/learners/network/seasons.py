@@ -51,7 +51,7 @@ def fit_with_baseline(
         rates = _HeadRates(intensity, data, times, timeline.proposal.tally, train, bool(proposed.groups))
         has_course = any(factor.is_common_course for factor in proposed.all_factors)
         rounds, least_change = _LINEAR_ROUNDS if linear and (contested or has_course) else _ROUNDS
-        if not linear and any(factor.is_response for factor in baseline.all_factors):
+        if not linear and baseline.has_response:
             rounds, least_change = _RESPONSE_ROUNDS
         baseline = backfit(rates, baseline, rounds, least_change, with_courses=with_courses)
         intensity = rates.trained

@@ -33,7 +33,7 @@ def fit_with_baseline(setup: FitSetup, model: ModelSettings, train: Train) -> Re
         return train(Baseline(), setup)
     first = _without_idle_course(proposal.baseline.without_settling(), setup)
     with_courses = proposal.baseline
-    if any(factor.is_response for factor in first.all_factors):
+    if first.has_response:
         first = with_courses = _beside_linear_models(first, setup, proposal.tally, train)
     rates = _RecurrentRates(first, setup, proposal.tally, train)
     if len(setup.events) < setup.recipe.settled_cycles or first != proposal.baseline or setup.offset is not None:
@@ -82,7 +82,7 @@ class _RecurrentRates:
 def _without_idle_course(baseline: Baseline, setup: FitSetup) -> Baseline:
     """Flatten the baseline's trend unless it improves a model of the past, as long waits and bursts can mimic one."""
     course = Baseline(factors=tuple(factor for factor in baseline.factors if factor.period is None))
-    if not course.terms:
+    if not course.terms or course.has_response:
         return baseline
     events, features, rng = setup.events, setup.features([], course), stream(setup.seed, "training", "course")
     sequence = setup.sequence(features, setup.past())

@@ -32,6 +32,8 @@ _CONVINCING = 5.0  # nats, beyond the price of the terms
 _SLOW_BLOCKS, _FAST_BLOCKS = 24, 168
 _MOST_WANDERING = 2.5  # the dispersion in slow blocks, over that in fast ones, that chance allows
 _TREND_ORDERS = (0, 1, 2, 3, 4, 6)  # a trend is simple, and its steps have no more terms than this either
+_GROWTH_ORDERS = (1, 2, 3)  # of a polynomial in the logarithm
+_LAST_EVENTS = 30  # whose rate a common course keeps after its end, where few windows may be left to show it
 _PHASES_CHECKED, _PHASE_PRECISION = 2000, 1e-6
 
 
@@ -67,8 +69,9 @@ def propose_baseline(
     types = classes.without_marks().codes(events.frame) if classes and size > 1 else np.zeros(len(times), np.int8)
     cells = Cells.of(times if timed.all() else times[timed], starts, ends, events.observed.tick, finest=cyclic)
     spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
-    unlike = None
-    if model.baseline == "auto" and not (model.period or spectrum.clear.any() or shared_times or _drifts(cells)):
+    sessions, unlike = not shared_times and _are_sessions(starts, ends), None
+    may_repeat = model.period or shared_times or sessions
+    if model.baseline == "auto" and not (may_repeat or spectrum.clear.any() or _drifts(cells)):
         unlike = _unlike_types(cells, times[timed], types[timed]) if size > 1 else []
         if not unlike:
             return None  # the usual case, found without a fit
@@ -76,7 +79,7 @@ def propose_baseline(
 
     find: Callable[[BaselineTally, Spectrum], Baseline]
     if model.baseline == "auto":
-        find = partial(_search, period=model.period, shared_times=shared_times)
+        find = partial(_search, period=model.period, shared_times=shared_times, sessions=sessions)
     elif period := model.period or (spectrum.strongest([]) if cyclic else DAY):
         find = lambda some, _: Baseline(factors=(_fit(some, period, cyclic).factor,))  # noqa: E731
     else:
@@ -110,6 +113,12 @@ def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
     return Baseline(factors=tuple(factors))
 
 
+def _are_sessions(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether the windows are the same hours of several days. The nights hide a day's line in the spectrum."""
+    opening, closing = (bounds - DAY * np.floor(starts / DAY) for bounds in (starts, ends))
+    return bool(len(starts) > 1 and opening.max() < closing.min() and closing.max() < DAY)
+
+
 def _unlike_types(cells: Cells, times: np.ndarray, types: np.ndarray) -> list[int]:
     """The types whose events stray from those that the `cells` expect, by a test that needs no fit."""
     counts = np.bincount(types + 1)[1:]
@@ -125,8 +134,9 @@ def _grouped(shared: Baseline, candidates: dict[int, Baseline], tally: BaselineT
     dispersions = {code: max(_dispersions(some.under(candidates[code]))) for code, some in tallies.items()}
 
     def evidence(code: int) -> float:
+        """Less the price of its terms, and of picking one type out of all."""
         gain = (gains[code] - tallies[code].gain_of(shared)) / dispersions[code]
-        return float(gain - candidates[code].terms * np.log(len(tallies[code])) / 2)
+        return float(gain - candidates[code].terms * np.log(len(tallies[code])) / 2 - np.log(size))
 
     apart = list[int]()
     while waiting := {code: evidence(code) for code in candidates if code not in apart}:
@@ -144,8 +154,16 @@ def _grouped(shared: Baseline, candidates: dict[int, Baseline], tally: BaselineT
     return Baseline(groups=groups, group_of_type=group_of_type, group_shares=shares)
 
 
-def _search(tally: BaselineTally, spectrum: Spectrum, period: float | None, shared_times: bool) -> Baseline:
+def _search(
+    tally: BaselineTally, spectrum: Spectrum, period: float | None, shared_times: bool, sessions: bool
+) -> Baseline:
     baseline, rest = Baseline(), tally
+    if sessions and not period and len(tally) >= _FEWEST_EVENTS:
+        fit = _fit(tally, DAY, False)
+        if fit.evidence > _CONVINCING and fit.repeats:
+            baseline = Baseline(factors=(fit.factor,))
+            rest = tally.under(baseline)
+            spectrum = Spectrum.of(rest.cells)
     while len(tally) >= _FEWEST_EVENTS and len(baseline.factors) < _MOST_FACTORS:
         factor = _next_factor(rest, spectrum, baseline, period, shared_times)
         if factor is None:
@@ -213,21 +231,28 @@ def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
     counts, expected, replicated = came.sum(0), due.sum(0), _overlap(due)
     if replicated or period is not None:
         dispersion = _disagreement(came, due) if replicated else _roughness(*tally.cells.blocks(_FAST_BLOCKS))
-        smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.fourier if cyclic else shapes.cosines)
+        smooth = [shapes.smooth_shape(counts, expected, dispersion, shapes.fourier if cyclic else shapes.cosines)]
+        if not cyclic and axis.size > _SLOW_BLOCKS:
+            smooth.append(shapes.smooth_shape(counts, expected, dispersion, shapes.ends, (0, 1)))
+            smooth.append(shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, (1, 2)))
         stepped = shapes.stepped_shape(counts, expected, dispersion)
     else:  # a burst must not be a step of its own
         dispersion = _roughness(*tally.cells.blocks(2 * _SLOW_BLOCKS))
-        smooth = shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _TREND_ORDERS)
+        smooth = [shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _TREND_ORDERS)]
         stepped = shapes.stepped_shape(counts, expected, dispersion, max(1, axis.size // _SLOW_BLOCKS))
-    shape = stepped if stepped.terms and stepped.evidence > smooth.evidence else smooth
+    if period is None and axis.size > _SLOW_BLOCKS:
+        smooth.append(shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _GROWTH_ORDERS, logs=True))
+    shape = max([*smooth, stepped] if stepped.terms else smooth, key=lambda shape: shape.evidence)
+    values = shape.values / np.average(shape.values, weights=expected > 0 if period else expected)
+    last = slice(-1 - min(np.searchsorted(counts[::-1].cumsum(), _LAST_EVENTS), axis.size - 1), None)
     factor = Factor(
         period=period,
         phases=axis.centres.tolist(),
-        values=(shape.values / np.average(shape.values, weights=expected > 0 if period else expected)).tolist(),
+        values=values.tolist(),
         cyclic=cyclic,
         terms=shape.terms,
         stepped=shape.stepped,
-        after=1 if replicated and period is None else None,
+        after=np.average(values[last], weights=expected[last]) if replicated and period is None else None,
     )
     repeats = min(shapes.gain(*half, shape.values) for half in zip(came, due, strict=True)) > 0 if replicated else None
     return _Fit(factor, shapes.gain(counts, expected, shape.values), shape.evidence, repeats)

@@ -14,7 +14,7 @@ from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
 _INSTANT = 1e-3  # of the time between two phases. Over a shorter gap, the rounding of an integral could show.
-_OPENING, _RESPONSE = 0.1, 2  # the share of a course that is its start, and the least ratio that is a response
+_OPENING, _RESPONSE = 0.1, 1.25  # the share of a course that is its start, and the least ratio that is a response
 
 
 class Factor(Settings):
@@ -33,11 +33,15 @@ class Factor(Settings):
 
     @property
     def is_response(self) -> bool:
-        """Whether it is a common course that comes and goes, well after the windows' start."""
+        """Whether it is a common course unlike the settling of windows that start with no past.
+
+        After their opening it comes and goes, or it changes mostly in their second half.
+        """
         logs = np.log(self.values[int(_OPENING * len(self.values)) :])
         peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])
         dip = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1]) - logs
-        return self.is_common_course and max(peak.max(), dip.max()) > np.log(_RESPONSE)
+        late = np.ptp(logs[len(logs) // 2 :]) - 2 * np.ptp(logs[: 1 + len(logs) // 2])
+        return self.is_common_course and max(peak.max(), dip.max(), late) > np.log(_RESPONSE)
 
     @property
     def padded(self) -> np.ndarray:
@@ -73,10 +77,11 @@ class Factor(Settings):
         return np.where(gaps > _INSTANT * step, area / np.maximum(gaps, _INSTANT * step), self.at(ends))
 
     def scaled(self, scale: float) -> "Factor":
-        return self.model_copy(update={"values": tuple(scale * value for value in self.values)})
+        values = tuple(scale * value for value in self.values)
+        return self.model_copy(update={"values": values, "after": self.after and scale * self.after})
 
     def flat(self) -> "Factor":
-        return self.model_copy(update={"values": (1.0,) * len(self.values), "terms": 0})
+        return self.model_copy(update={"values": (1.0,) * len(self.values), "terms": 0, "after": self.after and 1.0})
 
 
 class Baseline(Settings):
@@ -110,6 +115,10 @@ class Baseline(Settings):
     def price(self, events: int) -> float:
         """BIC's penalty for its terms, in nats."""
         return float(self.terms * np.log(events) / 2)
+
+    @property
+    def has_response(self) -> bool:
+        return any(factor.is_response for factor in self.all_factors)
 
     def part_of(self, types: np.ndarray) -> np.ndarray:
         """The position among the `parts` of each of these types' codes."""
@@ -165,7 +174,7 @@ class Baseline(Settings):
 
     def without_settling(self) -> "Baseline":
         """Flatten the common courses, unless one is a response: windows with no past get one from excitation alone."""
-        if any(factor.is_response for factor in self.all_factors):
+        if self.has_response:
             return self
         return self.flat_where(lambda factor: factor.is_common_course)
 

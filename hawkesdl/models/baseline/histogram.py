@@ -61,7 +61,11 @@ class Cells:
 
     def of_some(self, times: np.ndarray) -> "Cells":
         """The cells of some of the events, were they expected at the same times as all. Fewer get wider cells."""
-        merged = max(1, self.grid.size // max(_FEWEST_CELLS, len(times) // _EVENTS_PER_CELL))
+        size = max(
+            np.clip(_CELLS_PER_EVENT * len(times), _FEWEST_CELLS // 8, _FEWEST_CELLS // 2),
+            len(times) // _EVENTS_PER_CELL,
+        )
+        merged = max(1, self.grid.size // int(size))
         expected = np.add.reduceat(self.expected, np.arange(0, self.grid.size, merged))
         grid = Axis(self.grid.low, self.grid.width * merged, len(expected))
         return Cells(grid, grid.sums(times, None), expected * (len(times) / expected.sum()))

@@ -64,9 +64,13 @@ class BaselineTally:
         offsets = grid.width * np.random.default_rng(0).random(grid.size)
         at = borders[:-1] + (tick * (1 + np.floor(offsets / tick)) if tick else offsets)
 
-        window = int(np.searchsorted(events.window_edges(), rows[middle], side="right")) - 1
-        earlier = time_in_cells(starts[: window + 1], np.append(ends[:window], times[middle]), borders)
-        later = time_in_cells(np.append(times[middle], starts[window + 1 :]), ends[window:], borders)
+        edges = np.searchsorted(rows, events.window_edges())
+        window = int(np.searchsorted(edges, middle, side="right")) - 1
+        cut, nearest = times[middle], int(np.abs(edges[:-1] - middle).argmin())
+        if 2 * abs(edges[nearest] - middle) < middle:  # a busy window that was cut in two would make the halves differ
+            window, middle, cut = nearest, int(edges[nearest]), starts[nearest]
+        earlier = time_in_cells(starts[: window + 1], np.append(ends[:window], cut), borders)
+        later = time_in_cells(np.append(cut, starts[window + 1 :]), ends[window:], borders)
         first, second = (seconds > 1e-6 * grid.width for seconds in (earlier, later))
         nodes = Points(np.append(at[first], at[second]), np.append(earlier[first], later[second]), int(first.sum()))
         return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows])

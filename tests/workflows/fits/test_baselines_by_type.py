@@ -27,7 +27,9 @@ def fit(learner, **options):
     return hawkesdl.fit(trials(), learner=learner, method="likelihood", holdout=0, overrides=settings, **options)
 
 
-@pytest.mark.parametrize(("learner", "history"), [("hawkes", None), ("linear", False), ("linear", True)])
+@pytest.mark.parametrize(
+    ("learner", "history"), [("hawkes", None), ("linear", False), ("linear", True), ("recurrent", None)]
+)
 def test_only_the_type_that_responds_does_so_in_tables_streams_graphs_and_draws(learner, history, exported, tmp_path):
     fit(learner, history=history, out=tmp_path / "fit")
     fitted, rows = hawkesdl.load(tmp_path / "fit"), trials(seed=1).query("window == 0")
