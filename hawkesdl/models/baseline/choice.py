@@ -244,7 +244,7 @@ def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
         smooth.append(shapes.smooth_shape(counts, expected, dispersion, shapes.polynomials, _GROWTH_ORDERS, logs=True))
     shape = max([*smooth, stepped] if stepped.terms else smooth, key=lambda shape: shape.evidence)
     values = shape.values / np.average(shape.values, weights=expected > 0 if period else expected)
-    last = slice(-1 - min(np.searchsorted(counts[::-1].cumsum(), _LAST_EVENTS), axis.size - 1), None)
+    last = slice(-1 - int(np.searchsorted(counts[::-1].cumsum(), _LAST_EVENTS)), None)
     factor = Factor(
         period=period,
         phases=axis.centres.tolist(),
