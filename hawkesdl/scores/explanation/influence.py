@@ -198,6 +198,11 @@ class _Regression:
         weights = np.linalg.solve(self.information, self.products.sum(1).T)
         return weights, self.products - (self.moments @ weights).transpose(2, 0, 1)
 
+    def bias(self, scores: np.ndarray) -> np.ndarray:
+        """Of the weights, to first order. A cluster's events are also its regressors, which understates excitation."""
+        inverse = np.linalg.inv(self.information)
+        return -inverse @ np.einsum("cpq,tcq->pt", self.moments, scores @ inverse, optimize=True)
+
     def sequential_tests(self) -> np.ndarray:
         """(targets, columns): the t statistic of adding each column to those before it."""
         whitening = np.linalg.inv(np.linalg.cholesky(self.information)).T
@@ -225,6 +230,7 @@ def _influences(
     controls, used = len(regression.sizes) - masses.size, _scales_needed(regression, lags, sources)
     regression, scales = regression.first(controls + used * sources), lags.scales[:used]
     weights, scores = regression.solved()
+    weights -= regression.bias(scores)
     points = np.geomspace(scales[0] / 3, 5 * scales[-1], _LAGS)
     reached = -np.expm1(-np.append(points, np.inf)[:, None] / scales)  # (lags, scales)
 
