@@ -91,6 +91,12 @@ def test_a_level_without_events_has_no_estimate(rng):
     assert_near(effect(found, "clinic", "south"), 0, 0.5)
 
 
+def test_an_effect_that_rests_on_one_subject_is_not_significant(rng):
+    counts = np.append(12, rng.poisson(4, 39))
+    row = effect(hawkesdl.explain(cohort(rng, counts, treated=np.arange(40) == 0)), "treated", "True")
+    assert row["lower"] < 0 < row["estimate"]
+
+
 def test_the_command_makes_a_run_that_loads_and_reports(rng, capsys):
     labelled(rng).to_csv("events.csv", index=False)
     hawkesdl.fit("events.csv", learner="linear", out="fit")

@@ -16,6 +16,7 @@ from hawkesdl.scores.explanation.sample import cluster_slices
 
 _PRIOR_PRECISION = 0.01
 _MOST_PRIOR_SHARE = 0.05  # of an estimate's variance. With more, the events do not determine it.
+_FEW_DEGREES = 3
 _MOST_STEPS, _MOST_HALVINGS, _TOLERANCE = 40, 30, 1e-3
 
 
@@ -36,7 +37,10 @@ class Correction:
         variances = (directions * contrasts.T).sum(0)
         determined = _PRIOR_PRECISION * np.square(directions).sum(0) <= _MOST_PRIOR_SHARE * variances
         errors = clustered(scores, information, parts, contrasts)
-        return np.where(determined, contrasts @ weights, np.nan), errors.standard_errors, errors.degrees_of_freedom
+        # So few clusters may agree by chance, or be fitted exactly. The events' own noise is then the least error.
+        least = np.sqrt(variances.clip(0)) * (errors.degrees_of_freedom < _FEW_DEGREES)
+        estimates = np.where(determined, contrasts @ weights, np.nan)
+        return estimates, np.maximum(errors.standard_errors, least), errors.degrees_of_freedom
 
     def weights(self) -> np.ndarray:
         return self._maximum(cluster_slices(np.arange(len(self.design)) // 20_000))[0]

@@ -45,7 +45,9 @@ def importance_table(sample: Sample, rng: np.random.Generator) -> pd.DataFrame:
             if others := [other for other in group if other != name]:
                 alone = seen.lost_without([name], _donors(sample, name, others, at_risk, rng), by_subject)
             records.append(_record(name, group[0], alone, together))
-    if past := [name for name in covariates_of(model) if name not in names]:
+    # A history may also have columns that follow only the clock.
+    computed = [name for name in covariates_of(model) if name not in names]
+    if past := [name for name in computed if not np.allclose(sample.rows[name], sample.without_past[name])]:
         donors = _donors(sample, sample.log_types[:, -1], (), sample.exposure, rng)
         together = seen.lost_without(past, donors, by_subject=False)
         records.append(_record(PAST, PAST, together, together))

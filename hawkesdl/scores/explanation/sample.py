@@ -19,7 +19,7 @@ from hawkesdl.models.level.level import Level
 from hawkesdl.scores.probabilities import Probabilities
 
 LEAST_SUBJECTS = 10  # with fewer, errors come from blocks of time
-_BLOCKS, _MOST_CLUSTERS = 40, 100
+_BLOCKS, _LEAST_PER_BLOCK, _MOST_CLUSTERS = 40, 5, 100
 _NODES, _STRATA = 10_000, (2, 8)  # in all where the events are few, and the range for each event
 
 
@@ -94,16 +94,19 @@ class Sample:
 
     def is_of_subjects(self, name: str) -> bool:
         """Whether a covariate never changes within a subject."""
+        if self.subject_count < 2:
+            return False
         known = self.rows[name].notna().to_numpy()
         codes, subjects = pd.factorize(self.rows[name][known])[0], self.subjects[known]
-        return self.subject_count > 1 and not np.diff(codes)[np.diff(subjects) == 0].any()
+        return not np.diff(codes)[np.diff(subjects) == 0].any()
 
     def clusters(self, by_subject: bool = False) -> np.ndarray:
         """A rising code for each row: its subject, a group of subjects if they are many, or a block of time."""
         if by_subject or self.subject_count >= LEAST_SUBJECTS:
             return self.subjects * min(self.subject_count, _MOST_CLUSTERS) // self.subject_count
+        blocks = int(np.clip(len(self.events) // _LEAST_PER_BLOCK, 2, _BLOCKS))
         elapsed = self.exposure.cumsum() - self.exposure
-        return np.minimum(elapsed * _BLOCKS // self.exposure.sum(), _BLOCKS - 1).astype(int)
+        return np.minimum(elapsed * blocks // self.exposure.sum(), blocks - 1).astype(int)
 
 
 def log_types(model: Model, rows: pd.DataFrame) -> np.ndarray:
@@ -150,6 +153,7 @@ def _tables_of(
     pasts = decayed = pd.DataFrame(index=rows.index)
     if counts is not None:
         decayed = joined(at_events(events, (), counts), counts.names, (), counts)
+    if history is not None:
         unseen = Nodes(times, np.zeros(len(times)), windows, events.window_edges()[windows], np.zeros(len(times), int))
         pasts = at_nodes(events, unseen, (), history)
     no_event = np.full(len(nodes), -1)
