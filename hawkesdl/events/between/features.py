@@ -1,6 +1,7 @@
 """Covariates as an intensity reads them: known at every time, from what came strictly earlier."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,10 +76,9 @@ def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: Hi
             at = np.where(nodes.seen > edges[nodes.windows], _even_times(events, at, nodes.seen - 1, nodes.windows), at)
         past = Past(times, edges, at, edges[nodes.windows], nodes.seen)
         columns = history.columns(events.frame, past)
-    columns["time"] = nodes.times
-    if events.states is None:
-        return columns
-    held = {name: events.states[name].array.take(nodes.state) for name in measured(names, history)}
+    held: dict[str, Any] = {"time": nodes.times}
+    if events.states is not None:
+        held |= {name: events.states[name].array.take(nodes.state) for name in measured(names, history)}
     return pd.concat([columns, pd.DataFrame(held, columns.index, copy=False)], axis=1)
 
 

@@ -102,8 +102,9 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
         columns, clusters = np.hstack([design, controls]), sample.clusters(of_subjects)[positions]
         contrasts = np.vstack([_placed(term.contrasts, places[term], columns.shape[1]) for term in reported])
         for target in targets:
+            used: slice | np.ndarray = slice(None)
             if target.against is None:
-                happened, used = codes == target.code, slice(None)
+                happened = codes == target.code
                 offset = rate_offset(exposure * np.exp(target.of(logs)), happened)
             else:
                 used = np.isin(codes, (target.code, target.against))

@@ -34,7 +34,7 @@ def explain_model(
     width = 2 * len(names) + 4 * len(covariates) + 12 * min(len(model.classes.types), MOST_TYPES)
     parts = _latest(parts, min(_MOST_EVENTS, _MOST_VALUES // (rows_per_event * width)))
     lags = Lags.of(model, parts)
-    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags and lags.recipe, level)
+    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags.recipe if lags else None, level)
     influence, by_lag = influence_tables(sample, lags)
     tables = {INFLUENCE: influence, BY_LAG: by_lag, EFFECTS: effect_table(sample)}
     metrics = {

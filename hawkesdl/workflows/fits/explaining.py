@@ -46,8 +46,8 @@ def kept_events(fitted: Fit, held_out: HeldOut | None) -> list[HeldOut]:
         whole = HeldOut(training, np.arange(len(training)))
         return [whole] if held_out is None or fitted.truth is not None else [whole, held_out]
     if fitted.truth is None and (held_out is None or len(held_out) < _PLENTY):
-        if (whole := _read_again(fitted)) is not None:
-            return [whole]
+        if (again := _read_again(fitted)) is not None:
+            return [again]
         if held_out is not None:
             notify("The fit's training events are not at hand. Give them with --data for narrower intervals.")
     return [] if held_out is None else [held_out]
