@@ -1,6 +1,7 @@
 """Descent for networks whose outputs are the parameters of a density."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,8 +40,12 @@ def fit_densities(
     recipe: DescentRecipe,
     seed: int,
     advance: Advance,
+    penalty: Callable[[Any], Tensor] | None = None,
 ) -> TrainingCourse:
-    """Member m reads rows of `inputs`, and is stopped on those whose `folds` is m, modulo `FOLDS`."""
+    """Member m reads rows of `inputs`, and is stopped on those whose `folds` is m, modulo `FOLDS`.
+
+    penalty: of a member's weights, in nats, beside their decay.
+    """
     columns, width = np.vstack([inputs.T, targets.T], dtype=np.float32), inputs.shape[1]
     rows = Rows(_LogLikelihood(), columns, np.ones((1, len(folds)), np.float32), None, folds)
     table = RowTable([rows], len(rows), torch.device("cpu"), FOLDS, exact=True)
@@ -48,7 +53,10 @@ def fit_densities(
     def outputs(modules: nn.ModuleList, given: Tensor) -> Tensor:
         by_row = given.mT.contiguous()
         parameters = torch.stack([module(read[:, :width]) for module, read in zip(modules, by_row, strict=True)])
-        return log_density(parameters, by_row[..., width:])[:, None]
+        logs = log_density(parameters, by_row[..., width:])
+        if penalty and modules.training:
+            logs = logs - torch.stack([penalty(module) for module in modules])[:, None] / len(folds)
+        return logs[:, None]
 
     generator = torch.Generator().manual_seed(seed)
     return fit_modules(members, Folds(table, range(len(members))), recipe, generator, advance, outputs)

@@ -4,9 +4,12 @@ from typing import cast
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
+from hawkesdl.events.amount_weights import moves_rates, weighting_for
 from hawkesdl.events.covariate_choice import is_size
 from hawkesdl.events.settings import OUTCOME_PREFIX
+from hawkesdl.events.split import before
 from hawkesdl.events.table import KNOWN_AFTER
+from hawkesdl.learners.registry import find_learner
 from hawkesdl.workflows.data.dataset import Dataset
 
 
@@ -31,6 +34,24 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
     settled = dict.fromkeys(at_once, 0.0) | {name: known_after[name] for name in modelled if name in known_after}
     settled |= model.known_after
     return config if settled == model.known_after else config.changed({"model.known_after": settled})
+
+
+def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:
+    """With `history.weights` for each amount that tells when later events come, unless the settings decide that."""
+    model, learner = config.model, find_learner(config.model.learner)
+    at_once = [name for name in model.amounts if name not in model.late_among(model.amounts)]
+    timed = model.of_intensities or not learner.reads_covariates
+    settled = config.history.weights or config.history.enabled is False or model.outcomes is not None
+    if not (at_once and timed) or settled:
+        return config
+    if model.type_covariates is not None and "history.enabled" in learner.reads and not config.history.enabled:
+        return config
+    training, weights = before(dataset, cut), {}
+    for name in (name for name in at_once if moves_rates(training, name)):
+        weighting = None if dataset.frame[name].hasnans else weighting_for(training.frame[name])
+        if weighting or learner.learns_history:  # which reads any value, whatever its weighting
+            weights[name] = weighting or "value"
+    return config.changed({"history.weights": weights}) if weights else config
 
 
 def _check_numeric(dataset: Dataset, name: str, present: list[str]) -> None:

@@ -25,7 +25,7 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
-from hawkesdl.workflows.specifying.modelled_outcomes import with_modelled_outcomes
+from hawkesdl.workflows.specifying.modelled_outcomes import with_amounts_in_rates, with_modelled_outcomes
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
 
 _LEAST_COHORT_EVENTS = 250
@@ -56,6 +56,8 @@ class Problem:
             changes["model.mark_covariates"] = ()
         if self.dataset.history_among(self.covariates) is not None:
             changes["history.enabled"] = True
+        if self.specification.weights:
+            changes["history.weights"] = self.specification.weights
         return config.changed(changes)
 
     def announce(self, asked: ModelSettings) -> None:
@@ -84,6 +86,8 @@ class Problem:
                 f"Earlier values of {name} are not read, as it may be known only after its event. If it is known at "
                 f"once, add --set model.known_after.{name}=0."
             )
+        for name in (name for name in model.amounts if name in weights):
+            notify(f"The {name} of an event weighs its effect on later events.")
         outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX) and name not in modelled)
         unread = ", ".join(name for name in outcomes if name not in (*(model.outcomes or ()), *weights))
         if not unread or asked.outcomes is not None:
@@ -159,7 +163,7 @@ def with_usable_method(asked: ModelSettings) -> ModelSettings:
 
 def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     """The time scales of any history follow the events before `cut` alone."""
-    config = with_modelled_outcomes(dataset, config)
+    config = with_amounts_in_rates(dataset, with_modelled_outcomes(dataset, config), cut)
     model, learner = with_usable_method(config.model), find_learner(config.model.learner)
     if model.learner == AUTO:
         model = model.model_copy(update={"learner": USUAL})

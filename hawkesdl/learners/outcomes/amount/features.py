@@ -17,6 +17,7 @@ RECENT = 3  # different values, any of which may be repeated
 
 _MEMORIES = np.array([1, 3, 10, 40, 200.0])  # in events, of the running means
 _TYPE_MEMORY, _MOST_TYPES = 5, 8  # each of a few types has a running mean of its own
+_MOST_LOG = 100
 _MOST_LABELS = 64  # types or classes with an input. The rarer ones share none
 
 
@@ -24,7 +25,7 @@ class FeatureRecipe(Settings):
     """types, classes: the positions of those that have an input. history: None if the past is not read.
 
     knots, scores: a line from the amount to its normal score. There are none if earlier amounts are not read.
-    repeats: recent values are spikes. copied: the covariates whose values are.
+    repeats: recent values are spikes. copied: the covariates whose values are. logged: those whose exponentials are.
     """
 
     types: tuple[int, ...] = ()
@@ -35,6 +36,16 @@ class FeatureRecipe(Settings):
     scores: tuple[float, ...] = ()
     repeats: bool = False
     copied: tuple[str, ...] = ()
+    logged: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> int:
+        """How many inputs tell the class."""
+        return len(self.types) + len(self.classes)
+
+    @property
+    def moving_spikes(self) -> int:
+        return len(self.copied) + len(self.logged) + RECENT * self.repeats
 
     def without_past(self) -> "FeatureRecipe":
         return self.model_copy(update={"history": None, "knots": (), "scores": (), "repeats": False})
@@ -89,9 +100,12 @@ class AmountEncoder(Encoder):
     def moving_spikes(self, past: Past, event: Event) -> Any:
         """The covariates that the amount may copy, and then the values that it may repeat."""
         names = [column.name for column in self.reads.covariates]
-        copied = event.covariates[np.array([names.index(name) for name in self.recipe.copied], np.intp)]
+        copied, logged = (
+            event.covariates[np.array([names.index(name) for name in chosen], np.intp)].astype(float)
+            for chosen in (self.recipe.copied, self.recipe.logged)
+        )
         recent = np.where(past[1].known > 0, past[1].recent, np.nan) if self.recipe.repeats else np.empty(0)
-        return np.concatenate([copied, recent]).astype(float)
+        return np.concatenate([copied, unlogged(logged), recent])
 
     def _with_amount(self, counts: Counts, amounts: _Amounts, event: Event) -> _Amounts:
         missing, one = np.isnan(event.outcomes), np.ones(1)
@@ -116,6 +130,10 @@ class AmountEncoder(Encoder):
 
     def _score(self, values: Any) -> Any:
         return np.interp(values, self.recipe.knots, self.recipe.scores)
+
+
+def unlogged(logs: Any) -> Any:
+    return np.exp(logs.clip(-_MOST_LOG, _MOST_LOG))
 
 
 def commonest(counts: np.ndarray) -> tuple[int, ...]:

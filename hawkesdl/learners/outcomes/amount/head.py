@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from hawkesdl.learners.outcomes.amount.features import AmountEncoder, FeatureRecipe
+from hawkesdl.learners.outcomes.amount.linear import LinearFit
 from hawkesdl.learners.outcomes.amount.mixture import Distribution, Mixture
 from hawkesdl.models.forward.chances import chance
 from hawkesdl.models.forward.interface import Reads
@@ -23,23 +24,22 @@ SAVED, WEIGHTS = "amount.json", "weights.safetensors"
 LEVELS = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
 
 _MOST_SPREADS = 6
-_ROWS_AT_ONCE = 1 << 15
+_ROWS_AT_ONCE = 1 << 13
 
 
 class SavedAmount(Settings):
     """centers, spreads: of the inputs. constant: the best parameters that read nothing.
 
-    intercepts, slopes: of the linear fit, to which the mean of the members adds.
+    linear: the fit to which each member adds.
     large_sizes: those of which a forecast gives the chance by default.
     """
 
     mixture: Mixture
-    constant: tuple[float, ...]
-    intercepts: tuple[float, ...]
+    constant: tuple[float, ...] = ()
+    linear: LinearFit = LinearFit(intercepts=())
     features: FeatureRecipe = FeatureRecipe()
     centers: tuple[float, ...] = ()
     spreads: tuple[float, ...] = ()
-    slopes: tuple[tuple[float, float], ...] = ()
     members: int = 0
     width: int = 0
     large_sizes: tuple[float, ...] = ()
@@ -55,7 +55,9 @@ class SavedAmount(Settings):
         return np.concatenate([atoms, self.mixture.rounded(moving, self.mixture.resolution)], moving.ndim - 1)
 
     def network(self) -> nn.ModuleList:
-        return nn.ModuleList(Member(len(self.centers), self.width, len(self.intercepts)) for _ in range(self.members))
+        return nn.ModuleList(
+            Member(len(self.centers), self.width, len(self.linear.intercepts)) for _ in range(self.members)
+        )
 
 
 class Member(nn.Module):
@@ -63,13 +65,18 @@ class Member(nn.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU())
+        self.first = nn.Linear(inputs, width)
+        self.hidden = nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU())
         self.linear, self.last = nn.Linear(inputs, outputs), nn.Linear(width, outputs, bias=False)
         for parameter in (*self.linear.parameters(), self.last.weight):
             nn.init.zeros_(parameter)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.linear(inputs) + self.last(self.hidden(inputs))
+        return self.linear(inputs) + self.last(self.hidden(self.first(inputs)))
+
+    def input_sizes(self) -> Tensor:
+        """The sum of the squares of each input's weights."""
+        return self.linear.weight.square().sum(0) + self.first.weight.square().sum(0)
 
 
 class AmountHead(OutcomeHead):
@@ -106,12 +113,14 @@ class AmountHead(OutcomeHead):
             parameters, spikes = self._parameters(past, event)
             distribution = Distribution(mixture, parameters, spikes)
             cell = mixture.rounded(event.outcomes, mixture.resolution) + mixture.cell * np.array([-0.5, 0.49])
-            return np.concatenate([distribution.mean(), distribution.chance_up_to(cell), parameters, spikes])
+            return np.concatenate(
+                [distribution.mean(), distribution.chance_up_to(cell), spikes, parameters.reshape(-1)]
+            )
 
-        means, below, up_to, parameters, spikes = np.hsplit(
-            replay(described), [1, 2, 3, 3 + len(self.saved.intercepts)]
-        )
-        constants, atoms = np.broadcast_to(constant, (len(values), len(constant))), spikes[:, : len(mixture.atoms)]
+        spike_count = len(mixture.atoms) + self.saved.features.moving_spikes
+        means, below, up_to, spikes, parameters = np.hsplit(replay(described), [1, 2, 3, 3 + spike_count])
+        parameters = parameters.reshape(len(values), -1, len(self.saved.linear.intercepts))
+        constants, atoms = np.broadcast_to(constant, (len(values), 1, len(constant))), spikes[:, : len(mixture.atoms)]
         return pd.DataFrame(
             {
                 "log_likelihood": self._log_densities(parameters, values, spikes),
@@ -154,15 +163,15 @@ class AmountHead(OutcomeHead):
         save_file(self.members.state_dict(), folder / WEIGHTS)
 
     def _parameters(self, past: Past, event: Event) -> tuple[Any, Any]:
-        """And the spikes."""
-        parameters = np.array(self.saved.intercepts)
+        """Those of each member, and the spikes."""
+        parameters = np.array([self.saved.linear.intercepts])
         if self.saved.centers:
             row = self.saved.standardised(self.encoder.inputs(past, event))[None]
-            linear = row[0].astype(float) @ np.array(self.saved.slopes)
-            parameters = parameters + np.concatenate([linear, np.zeros(len(parameters) - 2)])
+            linear = self.saved.linear.added(row)[0]
+            parameters = parameters + np.concatenate([linear, np.zeros(parameters.size - 2)])
         if len(self.members):
             outputs = [call(member, row, device=torch.device("cpu"), by_row=True) for member in self.members]
-            parameters = parameters + np.concatenate(outputs).astype(float).mean(0)
+            parameters = parameters + np.concatenate(outputs).astype(float)
         return parameters, self.saved.spikes(self.encoder.moving_spikes(past, event))
 
     def _log_densities(self, parameters: np.ndarray, values: np.ndarray, spikes: np.ndarray) -> np.ndarray:
@@ -170,8 +179,9 @@ class AmountHead(OutcomeHead):
         for first in range(0, len(values), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             targets = torch.tensor(mixture.targets(values[rows], spikes[rows]))
-            logs[rows] = mixture.log_densities(torch.tensor(parameters[rows]), targets)
-        return mixture.with_outside(logs, values)
+            by_member = targets[:, None].expand(-1, parameters.shape[1], -1)
+            logs[rows] = mixture.log_densities(torch.tensor(parameters[rows]), by_member).logsumexp(1)
+        return mixture.with_outside(logs - np.log(parameters.shape[1]), values)
 
     def _large_sizes(self, settings: ForecastSettings) -> tuple[float, ...]:
         return settings.above.get(self.columns[0], self.saved.large_sizes)

@@ -1,11 +1,10 @@
 """Fit an amount: a constant mixture, then a linear fit and networks of the present, then those of the past too.
 
-Each is kept only if it clearly beats the best before it. Networks are judged on events that they did not see.
+It reads more only where that clearly gains. Networks are judged on events that they did not see.
 """
 
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from pathlib import Path
 from statistics import NormalDist
 
@@ -20,12 +19,12 @@ from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.history import plan_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
-from hawkesdl.learners.outcomes.amount.features import RECENT, AmountEncoder, FeatureRecipe, commonest
-from hawkesdl.learners.outcomes.amount.head import SAVED, WEIGHTS, AmountHead, SavedAmount
+from hawkesdl.learners.outcomes.amount.features import RECENT, AmountEncoder, FeatureRecipe, commonest, unlogged
+from hawkesdl.learners.outcomes.amount.head import SAVED, WEIGHTS, AmountHead, Member, SavedAmount
 from hawkesdl.learners.outcomes.amount.linear import fit_linear, with_linear_part
 from hawkesdl.learners.outcomes.amount.mixture import LOGISTIC, NORMAL, Mixture
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots, stands_out
-from hawkesdl.learners.outcomes.amount.scale import choose_scale
+from hawkesdl.learners.outcomes.amount.scale import likely_scales
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.density import FOLDS, fit_densities
 from hawkesdl.learners.training.recipe import DescentRecipe
@@ -49,13 +48,19 @@ class _Recipe:
     spike_width: float = 1e-3  # of the quartiles' distance, where values are not rounded
     least_label_spread: float = 0.3  # so that a rare class has no huge input
     width: int = 32
+    pruning: float = 12  # nats that an input pays for each factor e in the squares of its weights...
+    pruned_size: float = 0.05  # ...beyond these
     many_events: int = 20_000  # from which three members validate well enough
     hidden_share: float = 0.15  # of the events, which are learned again with the class unknown, and with the mark
-    needed_gain: float = 2  # in standard errors
+    scale_sample: int = 4000
+    scale_cost: float = 3  # in nats, of a bend, and of an edge just under the least value
+    ensemble_gain: float = 1  # in standard errors: networks are judged one by one, and do better together
+    least_gain: float = 1  # in nats
+    needed_gain: float = 2  # in standard errors, for reading more
 
 
 RECIPE = _Recipe()
-DESCENT = DescentRecipe(0.01, 512, 40, decay=10, most_steps=1200, steps_per_root_row=4)
+DESCENT = DescentRecipe(0.02, 512, 40, decay=8, most_steps=1200, steps_per_root_row=4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +86,7 @@ class _Stage:
             return np.concatenate([encoder.moving_spikes(past, event), encoder.inputs(past, event)])
 
         table, features = replayed(encoder, frame, rows, both), encoder.recipe
-        spikes = len(features.copied) + RECENT * features.repeats
+        spikes = features.moving_spikes
         return cls(features, table[:, spikes:], table[:, :spikes])
 
 
@@ -97,21 +102,23 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         )
     resolution = resolution_of(values[rows])
     features = _plan_features(events, reads, values, resolution)
-    most_inputs = len(features.types + features.classes) + sum(len(scaling.inputs) for scaling in features.scalings)
+    most_inputs = features.labels + sum(len(scaling.inputs) for scaling in features.scalings)
     rows = rows[-RECIPE.most_values // (most_inputs + 100 + len(features.history.names if features.history else ())) :]
     recipes = [features.without_past(), *([features] if features.history else [])]
     encoders = [AmountEncoder(recipe, reads, strict) for recipe in recipes]
     stages = [_Stage.of(encoder, events.frame, rows) for encoder in encoders]
     values, seed = values[rows], derive(specification.seed, "training", column.name)
-    mixture = _plan_mixture(values, resolution, stages[0].inputs, stages[-1].moving)
-    with workers(1) as team:
-        constant = team.run(partial(_constant, mixture, values))
-        fit_stage = partial(_candidates, constant.saved, values, seed)
-        fitted = team.map_with_progress(fit_stage, stages, [1] * len(stages))
-    best = constant
-    for candidate in chain(*fitted):
-        best = candidate if _beats(candidate, best) else best
-    return AmountHead(best.saved, best.members, reads, strict)
+    nothing = _Stage(FeatureRecipe(), *np.empty((2, len(values), 0)))
+    with workers(specification.training.threads) as team:
+        mixture = team.run(partial(_plan_mixture, values, resolution, stages[-1]))
+        best = constant = team.run(partial(_linear, mixture, values, nothing))
+        fitted = team.map_with_progress(partial(_candidates, mixture, values, seed), stages, [1] * len(stages))
+    for candidates in fitted:
+        of_stage = reduce(partial(_better, standard_errors=-RECIPE.ensemble_gain), candidates)
+        best = _better(best, of_stage, RECIPE.needed_gain)
+    large_sizes = np.unique(np.quantile(values, [0.9, 0.99, 1], method="inverted_cdf")).tolist()
+    facts = {"constant": constant.saved.linear.intercepts, "large_sizes": tuple(large_sizes)}
+    return AmountHead(best.saved.model_copy(update=facts), best.members, reads, strict)
 
 
 def load(folder: Path, reads: Reads, strict: bool) -> AmountHead:
@@ -131,12 +138,14 @@ def _known_in_time(events: EventTable, specification: Specification, name: str) 
 
 def _plan_features(events: EventTable, reads: Reads, values: np.ndarray, resolution: float) -> FeatureRecipe:
     frame, classes, known = events.frame, reads.classes, values[~np.isnan(values)]
-    numbers = [column.name for column in reads.covariates if not column.levels]
+    numbers = {c.name: frame[c.name].to_numpy(float, na_value=np.nan) for c in reads.covariates if not c.levels}
+    often_equal = partial(_often_equal, resolution)
     recipe = FeatureRecipe(
         types=commonest(classes.without_marks().counts(frame)),
         classes=commonest(classes.counts(frame)) if classes.marks else (),
         scalings=tuple(learn_scaling(frame[column.name]) for column in reads.covariates),
-        copied=tuple(name for name in numbers if _often_equal(values, frame[name].to_numpy(float, na_value=np.nan))),
+        copied=tuple(name for name in numbers if often_equal(values, numbers[name])),
+        logged=tuple(name for name in numbers if often_equal(values, unlogged(numbers[name]))),
     )
     if not len(positive_gaps(frame["time"].to_numpy(), events.window_edges())):
         return recipe
@@ -147,104 +156,97 @@ def _plan_features(events: EventTable, reads: Reads, values: np.ndarray, resolut
         knots, ordered = np.unique([known.min(), *np.quantile(known, levels), known.max()]), np.sort(known)
         ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / (2 * len(known))
         past |= {"knots": tuple(knots.tolist()), "scores": tuple(map(NormalDist().inv_cdf, ranks.tolist()))}
-        past["repeats"] = any(_often_equal(known[lag:], known[:-lag]) for lag in range(1, RECENT + 1))
+        past["repeats"] = any(often_equal(known[lag:], known[:-lag]) for lag in range(1, RECENT + 1))
     return recipe.model_copy(update=past)
 
 
-def _often_equal(values: np.ndarray, others: np.ndarray) -> bool:
+def _often_equal(resolution: float, values: np.ndarray, others: np.ndarray) -> bool:
     """Beyond what their own frequencies explain."""
-    by_chance = np.count_nonzero(values == np.random.default_rng(0).permutation(others)) + 1
-    return stands_out(int(np.count_nonzero(values == others)), len(values), by_chance / (len(values) + 2))
+    shuffled = np.random.default_rng(0).permutation(others)
+    hits, by_chance = (np.isclose(values, some, 1e-6, resolution / 100).sum() for some in (others, shuffled))
+    return stands_out(int(hits), len(values), (by_chance + 1) / (len(values) + 2))
 
 
-def _plan_mixture(values: np.ndarray, resolution: float, inputs: np.ndarray, moving: np.ndarray) -> Mixture:
+def _plan_mixture(values: np.ndarray, resolution: float, stage: _Stage) -> Mixture:
+    """Of the likely scales, it has the one on which a linear fit does best."""
     lots = round_lots(values, resolution)
     atoms = atoms_of(values, resolution, lots)
     cell = resolution or RECIPE.spike_width * float(np.ptp(np.quantile(np.unique(values), [0.25, 0.75])))
     smooth = ~np.isin(values, atoms)
     if not resolution:
-        smooth &= ~(values[:, None] == moving).any(1)
+        smooth &= ~(values[:, None] == stage.moving).any(1)
     if len(np.unique(values[smooth])) < RECIPE.least_events:
         smooth = (values != 0) | bool(resolution)
-    scale = choose_scale(values[smooth], np.nan_to_num(inputs[smooth]), resolution, values)
     pairs = 1 + int(np.searchsorted(RECIPE.components, smooth.sum()))
-    return Mixture(
-        scale=scale,
-        resolution=resolution,
-        cell=cell,
-        lots=(*[resolution] * 2 * pairs, *np.repeat(lots, 2).tolist()),
-        tails=(NORMAL, LOGISTIC) * (pairs + len(lots)),
-        atoms=tuple(atoms),
-        outside=0.5 / (len(values) + 1),
-    )
+    mixtures = [
+        Mixture(
+            scale=scale,
+            resolution=resolution,
+            cell=cell,
+            lots=(*[resolution] * 2 * pairs, *np.repeat(lots, 2).tolist()),
+            tails=(NORMAL, LOGISTIC) * (pairs + len(lots)),
+            atoms=tuple(atoms),
+            outside=0.5 / (len(values) + 1),
+        )
+        for scale in likely_scales(values[smooth], np.nan_to_num(stage.inputs[smooth]), resolution, values)
+    ]
+    if len(mixtures) == 1:
+        return mixtures[0]
+    step = 1 + len(values) // RECIPE.scale_sample
+    sample = replace(stage, inputs=stage.inputs[::step], moving=stage.moving[::step])
+    totals = [_linear(mixture, values[::step], sample).log_densities.sum() for mixture in mixtures]
+    return mixtures[int(np.argmax(totals - RECIPE.scale_cost * np.arange(len(totals))))]
 
 
-def _constant(mixture: Mixture, values: np.ndarray) -> _Candidate:
-    nothing, large_sizes = np.empty((len(values), 0)), np.quantile(values, [0.9, 0.99, 1], method="inverted_cdf")
-    spikes = np.broadcast_to(mixture.atoms, (len(values), len(mixture.atoms)))
-    with torch.inference_mode(False):
-        targets = torch.tensor(mixture.targets(values, spikes), dtype=torch.float32)
-        parameters, _ = fit_linear(mixture, values, nothing, targets)
-    saved = SavedAmount(
-        mixture=mixture,
-        constant=parameters.tolist(),
-        intercepts=parameters.tolist(),
-        large_sizes=np.unique(large_sizes).tolist(),
-    )
-    return _Candidate(saved, nn.ModuleList(), mixture.log_densities(parameters, targets).numpy())
+def _linear(mixture: Mixture, values: np.ndarray, stage: _Stage) -> _Candidate:
+    known = pd.DataFrame(stage.inputs)
+    centers, spreads = known.mean().fillna(0), known.std().fillna(0).replace(0, 1)
+    spreads = np.maximum(spreads, RECIPE.least_label_spread * (known.columns < stage.features.labels))
+    saved = SavedAmount(mixture=mixture, features=stage.features, centers=tuple(centers), spreads=tuple(spreads))
+    inputs, targets = saved.standardised(stage.inputs), mixture.targets(values, saved.spikes(stage.moving))
+    linear = fit_linear(mixture, values, inputs, stage.features.labels, targets)
+    parameters = with_linear_part(torch.tensor(linear.intercepts), torch.tensor(linear.added(inputs)).float())
+    log_densities = mixture.log_densities(parameters, torch.tensor(targets).float()).numpy()
+    optimism = np.count_nonzero(linear.slopes) / len(values)  # of a score on the events that chose the slopes
+    return _Candidate(saved.model_copy(update={"linear": linear}), nn.ModuleList(), log_densities - optimism)
 
 
-def _candidates(
-    constant: SavedAmount, values: np.ndarray, seed: int, stage: _Stage, advance: Advance
-) -> list[_Candidate]:
+def _candidates(mixture: Mixture, values: np.ndarray, seed: int, stage: _Stage, advance: Advance) -> list[_Candidate]:
     """The linear fit of the stage's inputs, and then networks that add to it."""
-    if not stage.inputs.shape[1]:
-        return []
-    features, mixture, known = stage.features, constant.mixture, pd.DataFrame(stage.inputs)
-    is_label = np.arange(known.shape[1]) < len(features.types + features.classes)
-    spreads = np.maximum(known.std().fillna(0).replace(0, 1), RECIPE.least_label_spread * is_label)
-    saved = constant.model_copy(
-        update={"features": features, "centers": tuple(known.mean().fillna(0)), "spreads": tuple(spreads)}
+    base = _linear(mixture, values, stage)
+    if len(values) < RECIPE.least_for_network or not stage.inputs.shape[1]:
+        return [base]
+    saved = base.saved.model_copy(
+        update={"members": FOLDS if len(values) < RECIPE.many_events else 3, "width": RECIPE.width}
     )
-    inputs, targets = (
-        saved.standardised(stage.inputs),
-        mixture.targets(values, saved.spikes(stage.moving)).astype(np.float32),
-    )
-    with seeded(seed, torch.device("cpu")), torch.no_grad():
-        intercepts, slopes = fit_linear(mixture, values, inputs, torch.tensor(targets))
-        saved = saved.model_copy(
-            update={"intercepts": tuple(intercepts.tolist()), "slopes": tuple(map(tuple, slopes.tolist()))}
-        )
+    linear, intercepts = saved.linear, torch.tensor(saved.linear.intercepts)
 
-        def log_density(outputs: Tensor, given: Tensor) -> Tensor:
-            """given: the linear fit's shift and stretch, and then the targets."""
-            return mixture.log_densities(with_linear_part(outputs + intercepts, given[..., :2]), given[..., 2:])
+    def log_density(outputs: Tensor, given: Tensor) -> Tensor:
+        """given: what the linear fit adds, and then the targets."""
+        return mixture.log_densities(with_linear_part(outputs + intercepts, given[..., :2]), given[..., 2:])
 
-        def given(rows: np.ndarray, read: np.ndarray) -> np.ndarray:
-            return np.hstack([read @ slopes.numpy(), targets[rows]])
+    rows, inputs = _with_hidden_labels(saved.standardised(stage.inputs), stage.features, seed)
+    targets = mixture.targets(values, saved.spikes(stage.moving)).astype(np.float32)
+    given = np.hstack([linear.added(inputs), targets[rows]], dtype=np.float32)
+    folds = folds_at(np.arange(len(values)) / len(values)) % FOLDS
+    with seeded(seed, torch.device("cpu")):
+        members = saved.network()
+        fit_densities(list(members), log_density, inputs, given, folds[rows], DESCENT, seed, advance, _pruning)
+    log_densities = np.full(len(values), np.nan)
+    for fold, member in enumerate(members):
+        unseen = np.flatnonzero(folds == fold)
+        log_densities[unseen] = log_density(member(torch.tensor(inputs[unseen])), torch.tensor(given[unseen]))
+    return [base, _Candidate(saved, members, log_densities - np.count_nonzero(linear.slopes) / len(values))]
 
-        every = torch.tensor(given(np.arange(len(values)), inputs))
-        optimism = np.count_nonzero(slopes) / len(values)  # of a score on the events that chose the slopes
-        linear = _Candidate(saved, nn.ModuleList(), log_density(torch.zeros(1), every).numpy() - optimism)
-        if len(values) < RECIPE.least_for_network:
-            return [linear]
-        saved = saved.model_copy(
-            update={"members": FOLDS if len(values) < RECIPE.many_events else 3, "width": RECIPE.width}
-        )
-        members, folds = saved.network(), folds_at(np.arange(len(values)) / len(values)) % FOLDS
-        rows, read = _with_hidden_labels(inputs, features, seed)
-        fit_densities(list(members), log_density, read, given(rows, read), folds[rows], DESCENT, seed, advance)
-        log_densities = np.full(len(values), np.nan)
-        for fold, member in enumerate(members):
-            log_densities[folds == fold] = log_density(
-                member(torch.tensor(inputs[folds == fold])), every[folds == fold]
-            )
-    return [linear, _Candidate(saved, members, log_densities - optimism)]
+
+def _pruning(member: Member) -> Tensor:
+    """A useless input pays much for its small weights, and a useful one little more for large ones."""
+    return RECIPE.pruning * (member.input_sizes() / RECIPE.pruned_size).log1p().sum()
 
 
 def _with_hidden_labels(inputs: np.ndarray, features: FeatureRecipe, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to train on, and their inputs. Some come again with no class, or no mark, as a stream may ask."""
-    types, labels, rng = len(features.types), len(features.types + features.classes), np.random.default_rng(seed)
+    types, labels, rng = len(features.types), features.labels, np.random.default_rng(seed)
     rows, parts = [np.arange(len(inputs))], [inputs]
     for first in {0, types} - {labels}:
         rows.append(np.flatnonzero(rng.random(len(inputs)) < RECIPE.hidden_share))
@@ -253,7 +255,7 @@ def _with_hidden_labels(inputs: np.ndarray, features: FeatureRecipe, seed: int) 
     return np.concatenate(rows), np.concatenate(parts)
 
 
-def _beats(candidate: _Candidate, best: _Candidate) -> bool:
-    gains = candidate.log_densities - best.log_densities
+def _better(simpler: _Candidate, other: _Candidate, standard_errors: float) -> _Candidate:
+    gains = other.log_densities - simpler.log_densities
     gains = gains[~np.isnan(gains)]
-    return bool(gains.sum() > max(1, RECIPE.needed_gain * gains.std() * np.sqrt(len(gains))))
+    return other if gains.sum() > RECIPE.least_gain + standard_errors * gains.std() * np.sqrt(len(gains)) else simpler

@@ -103,25 +103,31 @@ class Mixture(Settings):
 
 
 class Distribution:
-    """That of one event's amount. Its parameters and its spikes may be traced. A spike that is not there is NaN."""
+    """That of one event's amount: an even mixture of its members' mixtures.
+
+    parameters: (members, parameters). They and the spikes may be traced. A spike that is not there is NaN.
+    """
 
     def __init__(self, mixture: Mixture, parameters: Any, spikes: Any) -> None:
         size, self.mixture, self.scale = len(mixture.lots), mixture, mixture.scale
-        self.lots, self.tails = np.array(mixture.lots), np.array(mixture.tails)
-        shift, stretch = parameters[:1], parameters[1:2].clip(-_MOST_STRETCH, _MOST_STRETCH)
-        self.middles = shift + np.exp(stretch) * parameters[2 : 2 + size]
-        self.widths = mixture.widest * _sigmoid(parameters[2 + size : 2 + 2 * size] + stretch) + _NARROWEST
+        of_components = mixture.lots, mixture.tails, mixture.least_values
+        self.lots, self.tails, self.least_values = (np.tile(values, len(parameters)) for values in of_components)
+        shift, stretch = parameters[:, :1], parameters[:, 1:2].clip(-_MOST_STRETCH, _MOST_STRETCH)
+        self.middles = (shift + np.exp(stretch) * parameters[:, 2 : 2 + size]).reshape(-1)
+        widths = mixture.widest * _sigmoid(parameters[:, 2 + size : 2 + 2 * size] + stretch) + _NARROWEST
         absent = np.concatenate([np.zeros(size, bool), np.isnan(spikes)])
-        logs = np.where(absent, _IMPOSSIBLE, parameters[2 + 2 * size :])
-        weights = np.exp(logs - logs.max())
-        self.weights, self.spikes = weights / weights.sum(), np.where(np.isnan(spikes), 0, spikes)
+        logs = np.where(absent, _IMPOSSIBLE, parameters[:, 2 + 2 * size :])
+        weights = np.exp(logs - logs.max(1, keepdims=True))
+        weights = weights / (len(parameters) * weights.sum(1, keepdims=True))
+        self.weights = np.concatenate([weights[:, :size].reshape(-1), weights[:, size:].sum(0)])
+        self.widths, self.spikes = widths.reshape(-1), np.where(np.isnan(spikes), 0, spikes)
 
     def chance_up_to(self, values: Any) -> Any:
         """Of an amount that is at most each of the values."""
         mixture, values = self.mixture, values[:, None]
         ends = (np.floor(values / self.lots + 1e-6) + 0.5) * self.lots if mixture.resolution else values
         distances = (self.scale.scores(ends) - self.middles) / (self.widths * self.tails)
-        smooth = np.where(ends > mixture.least_values, _sigmoid(self.tails * sinh(distances.clip(-_FAR, _FAR))), 0)
+        smooth = np.where(ends > self.least_values, _sigmoid(self.tails * sinh(distances.clip(-_FAR, _FAR))), 0)
         passed = self.spikes <= values + 1e-6 * mixture.cell
         return (np.concatenate([smooth, passed], 1) * self.weights).sum(1)
 
@@ -163,7 +169,7 @@ class Distribution:
 
     def _values_at(self, logits: Any) -> Any:
         values = self.scale.values(self.middles + self.widths * self.tails * asinh(logits / self.tails))
-        return np.maximum(values, self.mixture.least_values)
+        return np.maximum(values, self.least_values)
 
 
 def _sigmoid(values: Any) -> Any:

@@ -9,7 +9,6 @@ from hawkesdl.settings import Settings
 _TINY = 1e-300
 _BENDS = 4.0 ** np.arange(-3, 4)  # in typical sizes
 _LINEAR = 1000  # a bend so far out that no value meets it
-_EDGE_GAIN = 5  # nats, for which a range may start just under the least value
 _SAMPLE = 20_000
 
 
@@ -85,8 +84,8 @@ def asinh(values: Any) -> Any:
     return np.where(values < 0, -1, 1) * np.log(abs(values) + np.sqrt(values * values + 1))
 
 
-def choose_scale(values: np.ndarray, inputs: np.ndarray, resolution: float, every_value: np.ndarray) -> Scale:
-    """The likeliest, when the scores are linear in the inputs (Box and Cox, 1964).
+def likely_scales(values: np.ndarray, inputs: np.ndarray, resolution: float, every_value: np.ndarray) -> list[Scale]:
+    """The plainest scale, and then any that are likelier, if scores are linear in the inputs (Box and Cox, 1964).
 
     values: those that are no spikes. resolution: they are first spread evenly over their cells.
     """
@@ -110,14 +109,14 @@ def choose_scale(values: np.ndarray, inputs: np.ndarray, resolution: float, ever
     if least < 0:
         middle = float(np.median(sample))
         typical = float(np.median(np.abs(sample - middle))) or gap
-        scales = [Scale(kind="asinh", origin=middle, bend=typical * bend) for bend in (*_BENDS, _LINEAR)]
+        scales = [Scale(kind="asinh", origin=middle, bend=typical * bend) for bend in (_LINEAR, *_BENDS)]
     else:
         scales = _above(resolution / 2 if least > 0 else -resolution / 2, sample)
-    usual, edged = (
-        max(some, key=log_likelihood) for some in (scales, _above(max(least - gap, scales[0].edge), sample))
-    )
-    best = edged if log_likelihood(edged) > log_likelihood(usual) + _EDGE_GAIN else usual
-    return best.standardised(sample, distinct[distinct > best.edge][[0, -1]])
+    found = scales[:1]
+    for family in (scales, _above(max(least - gap, scales[0].edge), sample)):
+        if log_likelihood(best := max(family, key=log_likelihood)) > log_likelihood(found[-1]) + 1:
+            found.append(best)
+    return [scale.standardised(sample, distinct[distinct > scale.edge][[0, -1]]) for scale in found]
 
 
 def _above(origin: float, sample: np.ndarray) -> list[Scale]:
