@@ -300,3 +300,10 @@ def test_it_announces_the_outcomes_that_it_reads_and_no_others(capsys):
         fitted = fit(table, overrides={"model.outcomes": asked})
         assert [scaling.name for scaling in fitted.model.scalings] == list(fitted.config.model.outcomes) == read
     assert "known at once: outcome_size.\n" in capsys.readouterr().err
+
+
+def test_eighty_events_show_that_two_types_take_turns():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": rng.exponential(size=800).cumsum(), "type": (rng.random(800) < 0.95).cumsum() % 2})
+    metrics = hawkesdl.evaluate(fit(events, holdout=0.9), overrides={"evaluation.figures": False}).metrics
+    assert metrics["type_log_loss"] < 0.35  # the truth has 0.2, and the frequencies 0.69

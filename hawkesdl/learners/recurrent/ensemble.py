@@ -97,7 +97,7 @@ def _splits(data: TrainingData, seen: float, recipe: EnsembleRecipe) -> list[Spl
     starts, first = data.segments.starts, seen * len(data.codes)
     steps, new = len(data.codes) - first, np.flatnonzero(starts >= first)
     folds = folds_at((starts[new] - first) / max(steps, 1)) % (FOLDS // 2 if steps < recipe.few_steps else FOLDS)
-    if steps < recipe.least_steps or len(np.unique(folds)) < 2:
+    if steps < (recipe.least_new_steps if seen else recipe.least_steps) or len(np.unique(folds)) < 2:
         return []
     return [(new[folds != fold], new[folds == fold]) for fold in np.unique(folds)]
 

@@ -119,7 +119,8 @@ class EnsembleRecipe:
     widening: tuple[int, ...] = (5, 40)  # the classes, covariates and outcomes from which the next size is used
     selective: Size = Size(24, 48, 2, 2, 2, 0.025)  # many columns, as of an order book: few matter, and all add noise
     longest_segment: int = 48  # steps that a gradient goes back. The state itself is carried on
-    least_steps: int = 150  # fewer leave nothing to validate on
+    least_steps: int = 30  # fewer leave nothing to validate on
+    least_new_steps: int = 150  # of a fit that goes on: fewer cannot judge what the earlier ones taught
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
     many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
     pilot_effort: float = 0.5  # of the usual updates. Shorter pilots favour the linear base model
