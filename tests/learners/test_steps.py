@@ -10,6 +10,7 @@ from scipy.stats import kstest
 
 import hawkesdl
 from hawkesdl.events.classes import Classes
+from hawkesdl.learners.network.stack import Stack
 from hawkesdl.learners.recurrent.encoders import build_member
 from hawkesdl.learners.recurrent.network import MemberSpec, RecurrentNetwork
 from hawkesdl.learners.registry import find_learner
@@ -57,6 +58,16 @@ def with_random_networks(fitted):
     )
 
 
+def with_random_weights(fitted):
+    """A linear fit gives no weight to a past that tells nothing, which would hide an error in reading it."""
+    generator, functions = torch.Generator().manual_seed(0), []
+    for function in fitted.model.functions:
+        (stack,) = function.stacks
+        weights = stack.weights + 0.1 * torch.randn(stack.weights.shape, generator=generator)
+        functions.append(replace(function, stacks=[Stack(stack.architecture, weights)]))
+    return replace(fitted, joint=replace(fitted.joint, model=replace(fitted.model, functions=functions)))
+
+
 def fit(events, learner, method):
     fitted = hawkesdl.fit(
         events,
@@ -66,6 +77,8 @@ def fit(events, learner, method):
         holdout=0.7 if learner == "recurrent" else 0,
         overrides={key: value for key, value in WEIGHED.items() if key in find_learner(learner).reads},
     )
+    if learner == "linear":
+        return with_random_weights(fitted)
     return with_random_networks(fitted) if learner == "recurrent" else fitted
 
 

@@ -20,7 +20,7 @@ def fit(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"time": rng.exponential(size=400).cumsum(), "x": rng.normal(size=400)})
     frame = frame.assign(kind=rng.choice(["calm", "busy"], 400), outcome_size=rng.random(400))
-    frame = frame.assign(type=rng.integers(2, size=400), mark=rng.choice(["a", "b"], 400))
+    frame = frame.assign(type=(rng.random(400) < 0.2).cumsum() % 2, mark=rng.choice(["a", "b"], 400))
     return hawkesdl.fit(frame, learner="linear", overrides={"history.weights": {"outcome_size": "value"}})
 
 
