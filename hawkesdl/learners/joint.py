@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hawkesdl.events.between.delays import Delays
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.levels import fit_with_level, load_level
@@ -16,9 +17,11 @@ from hawkesdl.models.joint import JointModel
 def fit_joint(learner: Learner, events: EventTable | Source[Any], specification: Specification) -> JointModel:
     source = events if isinstance(events, Source) else Source.of(events)
     model, level = fit_with_level(learner, source, specification)
-    return JointModel(model, level, fit_heads(model, events, specification))
+    return JointModel(model, level, fit_heads(model, events, specification), delays=specification.delays)
 
 
 def load_joint(model: FittedModel, folder: Path) -> JointModel:
     """With the other parts that were saved beside `model`."""
-    return JointModel(model, load_level(model, folder), tuple(load_heads(model, folder)))
+    return JointModel(
+        model, load_level(model, folder), tuple(load_heads(model, folder)), delays=Delays.saved_in(folder)
+    )

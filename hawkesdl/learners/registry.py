@@ -23,7 +23,7 @@ READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
     *_OUTCOME_HEADS,
 )
-_COVARIATES = ("model.type_covariates", "model.mark_covariates")
+_COVARIATES = ("model.type_covariates", "model.mark_covariates", "model.delays", "model.delay_step")
 _HISTORY = tuple(f"history.{key}" for key in ("enabled", "scales", "by", "gap", "recent", "weights"))
 _BASELINE = ("model.baseline", "model.period", "model.level")
 _OF_HEADS = (*_COVARIATES, *_HISTORY, *_BASELINE, "training.device")

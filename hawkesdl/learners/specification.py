@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hawkesdl.events.between.delays import Delays
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.samples import thinned
 from hawkesdl.events.chunks.source import Source
@@ -55,6 +56,12 @@ class Specification:
 
     def offset_on(self, events: EventTable) -> Offset | None:
         return partial(self.offset, events) if self.offset and self.model.of_intensities else None
+
+    @property
+    def delays(self) -> Delays | None:
+        """The recipe of the delayed covariates, which the events already have."""
+        seconds, step = self.model.delays, self.model.delay_step
+        return Delays.of(seconds, step) if isinstance(seconds, dict) and seconds and step else None
 
     def surveying(self, source: Source[Any]) -> "Specification":
         return replace(self, survey=thinned(source, _SURVEY_SHARE).frame)

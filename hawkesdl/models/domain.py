@@ -113,9 +113,9 @@ class Domain:
     # Running forward.
 
     def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
-        from hawkesdl.models.forward.stream import Stream  # numba is slow to load
+        from hawkesdl.models.forward.delayed_stream import DelayedStream, Stream  # numba is slow to load
 
-        return Stream(joint, identity, clock)
+        return (DelayedStream if joint.delays else Stream)(joint, identity, clock)
 
     def closed_loop(self) -> ClosedLoop | None:
         return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hawkesdl.events.between.delays import DELAYS_FILE, Delays
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.interface import DirectlyDrawn, FittedModel
 from hawkesdl.models.level.level import Level
@@ -22,6 +23,7 @@ class JointModel:
     model: FittedModel
     level: Level | None = None
     heads: tuple[OutcomeHead, ...] = ()
+    delays: Delays | None = None
 
     def step(self, drawing: bool = False) -> Step:
         """drawing: a sampler will set the level. Otherwise it is filtered, wherever it changes the classes' shares."""
@@ -43,12 +45,14 @@ class JointModel:
         summary = self.model.summary() | (self.level.summary() if self.level else {})
         for head in self.heads:
             head.keyed(head.summary(), summary)
-        return summary
+        return summary | ({"delays": self.delays.describe()} if self.delays else {})
 
     def save(self, folder: Path) -> None:
         self.model.save(folder)
         if self.level is not None:
             self.level.save(folder)
+        if self.delays is not None:
+            (folder / DELAYS_FILE).write_text(self.delays.model_dump_json(), "utf-8")
         if self.heads:
             self._save_heads(folder / HEADS_FOLDER)
 

@@ -14,6 +14,8 @@ Method = Literal["one-step", "two-step", "ratio", "likelihood", "mixed"]
 LearnerChoice = str | Callable[..., Any]
 OWN_PREFIX = "python:"
 AUTO = "auto"
+_Seconds = Annotated[float, Field(gt=0)]
+_SomeDelays = Annotated[tuple[_Seconds | tuple[_Seconds, _Seconds], ...], Field(min_length=1)]
 
 
 class ModelSettings(Settings):
@@ -35,6 +37,10 @@ class ModelSettings(Settings):
     known_after: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = Field(
         {}, description="For an outcome, the seconds after its event at which it is known. Default: inferred."
     )
+    delays: bool | dict[str, _SomeDelays] = Field(
+        True, description="Whether to search for delays in --states, or their seconds, such as {ads: [60, [120, 600]]}."
+    )
+    delay_step: float | None = Field(None, gt=0, description="The seconds in one step of delay. Default: inferred.")
     baseline: Literal["auto", "constant", "periodic", "intraday"] = Field(
         "auto", description="How the rate follows the clock and the calendar."
     )

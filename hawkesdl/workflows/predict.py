@@ -26,6 +26,7 @@ def predict_to_file(
     data: str,
     out: Path,
     *,
+    states: str | None = None,
     waits: bool = False,
     device: str | None = None,
     overrides: Overrides = None,
@@ -39,7 +40,7 @@ def predict_to_file(
         raise ConfigError(f"--set {fixed[0]}: a prediction takes only `table` keys. The rest are fixed by the fit.")
     _check_expendable(out)
     fitted = choose_fit(run, device)
-    chunks = replace(fitted, config=fitted.config.changed(changes)).predict_in_chunks(data, waits=waits)
+    chunks = replace(fitted, config=fitted.config.changed(changes)).predict_in_chunks(data, states=states, waits=waits)
     first = next(chunks)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:

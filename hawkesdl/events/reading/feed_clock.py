@@ -42,6 +42,7 @@ class FeedClock:
     unit_is_known: false for plain numbers, which may as well count days.
     stated_unit: that of a table of plain numbers, unless it is the second. Numbers given here are still seconds.
     observed: the first and last time of the training windows.
+    states_first: a state comes before the events with its own stamp.
     """
 
     origin: date | None = None
@@ -53,6 +54,7 @@ class FeedClock:
     stamping: Stamping | None = None
     stated_unit: StatedUnit | None = None
     observed: tuple[float, float] = (0, 0)
+    states_first: bool = False
 
     @classmethod
     def of(
@@ -80,6 +82,7 @@ class FeedClock:
             stamping=stamping,
             stated_unit=StatedUnit(stated, last_time, mean_wait) if stated else None,
             observed=(first_time, last_time),
+            states_first=table.states_at_stamp == "before",
         )
 
     @cached_property

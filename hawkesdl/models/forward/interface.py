@@ -186,12 +186,14 @@ class Present(NamedTuple):
     """The latest values of the covariates at `time`, which were recorded at `since`. None if nothing is known.
 
     past: the window's events until then.
+    states: the times and values of its states until then, and which of the covariates they hold.
     """
 
     time: float
     since: float
     values: np.ndarray | None
     past: Events | None = None
+    states: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
 
 class Law(Protocol):

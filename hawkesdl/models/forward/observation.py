@@ -85,7 +85,9 @@ class Observation:
         return Clock.near(self.tick, self.events.times[0] if self.seen(time) else self.start)
 
     def present(self, time: float) -> Present:
-        return self._latest(time)._replace(past=self.events.take(slice(int(self.seen(time)))))
+        known = slice(int(np.searchsorted(self.changes, time, side="right")))
+        states = self.changes[known], self.values[known], self.between
+        return self._latest(time)._replace(past=self.events.take(slice(int(self.seen(time)))), states=states)
 
     def _latest(self, time: float) -> Present:
         event, state = int(self.seen(time)) - 1, int(np.searchsorted(self.changes, time, side="right")) - 1

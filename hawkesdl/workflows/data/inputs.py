@@ -105,6 +105,12 @@ def facts_of(data: Data) -> Facts:
     return source.record["facts"] if isinstance(source, Run) else source.facts if isinstance(source, EventTable) else {}
 
 
+def events_already_read(data: Data) -> EventTable | None:
+    """Those of a run or a Dataset, which bring their own states."""
+    source = _located(data)
+    return load_dataset(source) if isinstance(source, Run) else source if isinstance(source, EventTable) else None
+
+
 def pooled_name(data: Data, facts: Facts) -> str | None:
     """What pooled events call these: their instrument, or else their file or run."""
     on_disk = _located(data) if isinstance(data, str | Path | Run) else None

@@ -41,10 +41,11 @@ from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import outline
 from hawkesdl.workflows.data.dataset import truth_of, truth_record
-from hawkesdl.workflows.data.inputs import Data, as_model_reads, facts_of, open_rows
+from hawkesdl.workflows.data.inputs import Data, Table, as_model_reads, events_already_read, facts_of, open_rows
 from hawkesdl.workflows.data.source_fit import SourceFit
 from hawkesdl.workflows.fits.memory import Memory, SavedMemory, write_memory
 from hawkesdl.workflows.fits.missing_past import check_past
+from hawkesdl.workflows.fits.state_columns import with_state_columns
 
 if TYPE_CHECKING:
     from hawkesdl.models.forward.stream import Stream
@@ -149,23 +150,29 @@ class Fit:
         """Estimates and standard errors, for a parametric learner."""
         return self.model.coefficients
 
-    def predict(self, data: Data, *, waits: bool = False) -> pd.DataFrame:
+    def predict(self, data: Data, *, states: Table | None = None, waits: bool = False) -> pd.DataFrame:
         """A row of probabilities `p_<type>_<mark>` for each row of `data`, in order, with a DataFrame's index.
 
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`, and likewise `lower_rate_<type>`.
         A fit with amounts adds their mean and quantiles, given the row's class, such as `outcome_size_mean`.
         `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
+        `states` gives the covariates over time, which a fit with delays needs.
         """
-        table = pd.concat(self.predict_in_chunks(data, waits=waits), ignore_index=True)
+        table = pd.concat(self.predict_in_chunks(data, states=states, waits=waits), ignore_index=True)
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
 
-    def predict_in_chunks(self, data: Data, *, waits: bool = False) -> Iterator[pd.DataFrame]:
+    def predict_in_chunks(
+        self, data: Data, *, states: Table | None = None, waits: bool = False
+    ) -> Iterator[pd.DataFrame]:
         """The rows of `predict`, a few days at a time for a large run."""
         wanted = covariates_of(self.model)
         self.domain.check_alike(facts_of(data))
         reading = self.reading.model_copy(update={"windows": self.config.table.windows})
+        if states is not None and events_already_read(data) is not None:
+            raise DataError("--states goes with a table of rows. A run or a Dataset has its own states.")
         for rows in open_rows(data, reading, wanted, self.origin["facts"]):
+            rows = with_state_columns(rows, data, states, self.joint.delays, self.reading)
             if self.model.history is not None or self.config.model.of_intensities or self._heads_have_past:
                 self.check_unit(data, rows, self.config)
             yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)

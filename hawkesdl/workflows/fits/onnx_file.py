@@ -28,6 +28,11 @@ def write_onnx(joint: JointModel, metrics: dict[str, Any], clock: FeedClock, pat
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())
+    if joint.delays is not None:
+        notify(
+            f"The graph keeps no past of the covariates, so it takes the delayed ones as inputs: "
+            f"{', '.join(joint.delays.names)}. A stream's `delayed` computes them."
+        )
     if step.blurred and not float64:
         notify(
             f"float32 is too coarse for {', '.join(map(repr, step.blurred))}, so the graph's probabilities can "

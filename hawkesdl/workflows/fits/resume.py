@@ -77,11 +77,14 @@ def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> 
         if len(unknown := np.flatnonzero(model.classes.codes(chunk.frame) < 0)):
             labels = chunk.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
             raise DataError(f"The earlier fit has no class {'_'.join(map(str, labels))!r}. Leave out --from.")
+    if (delays := earlier.joint.delays) is not None:  # a learned history reads them
+        source = source.changed(delays.added_to)
     source = source.changed(partial(_with_covariates, covariates_of(model), model.history, facts))
     # Pooled sources were each cut already, and past the cut they repeat earlier events as the past of later ones.
     seen = seen_cut(earlier, source.before(cut) if SOURCES in source.table.facts else source)
     cut = moved_cut(cut, seen)
-    problem = specify_source(source, config.changed({"history": {}}), cut)
+    no_search = {} if delays else {"model.delays": False}
+    problem = specify_source(source, config.changed({"history": {}} | no_search), cut)
     start = None if _has_moved(model, problem.source.before(cut)) else Start(model, seen / cut)
     specification = replace(problem.specification, classes=model.classes, start=start)
     return replace(problem, specification=specification), cut

@@ -74,7 +74,8 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
         check_intervals(cut)
     if config.intervals.level is not None or not training.is_large:
         training = Source.of(training.whole())
-    measured = tuple(name for name in asked.type_covariates or () if name not in dataset.history_names)
+    computed = {*dataset.history_names, *(specification.delays.names if specification.delays else ())}
+    measured = tuple(name for name in asked.type_covariates or () if name not in computed)
     trace = TrainedOn.of if earlier is None else earlier.memory.trained_on.followed_by
     totals, held_out = TrainingTotals.of(training, classes), source.between(cut) if cut < len(source) else None
     kept = latest(training, problem.covariates) if asked.of_intensities else None

@@ -1,14 +1,16 @@
 """All that runs a fit forward: its stepper, the law of its covariates, and outcomes to draw."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.delays import Delays
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.domain import ClosedLoop
 from hawkesdl.models.forward.analogues import Analogues, follows_events
+from hawkesdl.models.forward.delayed import DelayedColumns
 from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
@@ -38,6 +40,7 @@ class Dynamics:
     loop: ClosedLoop | None = None
     spectral_radius: float = 0
     level: Level | None = None
+    delays: Delays | None = None
 
     @classmethod
     def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
@@ -50,7 +53,11 @@ class Dynamics:
         stepper = loop.stepper(stepper) if loop else stepper
         radius = fitted.model.summary().get("spectral_radius", 0)
         training = stand_in if training is None else training
-        return cls(stepper, training, fitted.truth, rate, tick, loop, radius, fitted.joint.level)
+        return cls(stepper, training, fitted.truth, rate, tick, loop, radius, fitted.joint.level, fitted.joint.delays)
+
+    @cached_property
+    def delayed(self) -> DelayedColumns | None:
+        return DelayedColumns.of(self.delays, self.stepper.reads)
 
     @property
     def most_kept_events(self) -> int:
@@ -89,7 +96,8 @@ class Dynamics:
         if self.law_name is None:
             return held
         if self.truth is None or self.law_name == "learned law":
-            return Analogues(self._learned_from("how its covariates move"), self.stepper.reads)
+            training = self._learned_from("how its covariates move")
+            return Analogues(self.delayed.undelayed(training) if self.delayed else training, self.stepper.reads)
         from hawkesdl.simulation.known_law import KnownLaw
 
         return KnownLaw(self.truth, self.stepper.reads.covariates)
@@ -97,7 +105,8 @@ class Dynamics:
     @property
     def state_rate(self) -> float:
         """How many times a second the covariates' law changes them. A closed loop has no states of its own."""
-        return getattr(self.law, "change_rate", 0.0)
+        rate = getattr(self.law, "change_rate", 0.0)
+        return max(rate, min(1 / self.delays.step, rate * self.delays.most_steps)) if self.delays else rate
 
     @cached_property
     def pool(self) -> Pool:
@@ -124,6 +133,7 @@ class Dynamics:
                 f"The pasts of {paths:,} paths would take {1e-9 * paths * state.nbytes:.3g} GB of memory. Ask for at "
                 f"most {MAX_VALUES // state.size:,} paths or windows."
             )
+        law = partial(self.delayed.process, law) if self.delayed else law
         states, process = np.tile(state, (paths, 1)), law(present, paths, rng)
         levels = LevelPaths(self.level, chances, present.time, paths, rng, uncertain) if self.level else None
         return Sampler(self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes, levels)

@@ -47,6 +47,8 @@ class GivenStates:
             raise DataError(
                 f"The states hold none of the model's covariates, such as {wanted[0]!r}. Check their names."
             )
+        if delays := fitted.joint.delays:  # they follow from each path, whatever the table says
+            rows = rows.assign(**{name: np.nan for name, source in delays.covariate_of.items() if source in rows})
         return cls(rows.sort_values("time", kind="stable"), fitted, config, dynamics)
 
     def added_to(self, past: Observation) -> Observation:

@@ -65,12 +65,17 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     if dynamics.loop:
         table = dynamics.loop.table(dynamics.law, events, spans)
     else:
+        delayed = fitted.joint.delays.names if fitted.joint.delays else ()  # a refit finds its own
+        of_types, of_marks = (
+            tuple(name for name in measured(names, model.history) if name not in delayed)
+            for names in (model.type_covariates, model.mark_covariates)
+        )
         table = EventTable(
             frame=_frame(events, stepper.reads, windows, start + horizon),
             windows=spans,
             states=_states(changes, stepper.reads, windows, opened[0]) if changes else None,
-            type_covariates=tuple(measured(model.type_covariates, model.history)),
-            mark_covariates=tuple(measured(model.mark_covariates, model.history)),
+            type_covariates=of_types,
+            mark_covariates=of_marks,
             observed=Observed(tick=clock.tick, ordered_ties=not clock.tick),
         )
     source = SourceFit(

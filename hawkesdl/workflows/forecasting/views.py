@@ -55,7 +55,9 @@ def rates_at(model: IntensityModel, dynamics: Dynamics, past: Observation, times
     stepper, earlier = dynamics.stepper, np.nextafter(times - past.tick / 2, -np.inf)
     rates, unknown = np.empty((len(times), len(model.classes))), np.full(len(stepper.reads.covariates), np.nan)
     for shares, time, before, state in zip(rates, times, earlier, past.replayed(stepper, earlier), strict=True):
-        values = past.present(before).values if len(unknown) else None
+        values = (present := past.present(before)).values if len(unknown) else None
+        if values is not None and dynamics.delayed:
+            values[dynamics.delayed.delayed] = dynamics.delayed.at(present, before)
         shares *= stepper.read(state, time, unknown if values is None else values, shares)
     firsts = np.unique(model.classes.type_index, return_index=True)[1]
     rates = np.add.reduceat(rates, firsts, axis=1) * model.baseline(times)[:, None]

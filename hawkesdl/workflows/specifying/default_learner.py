@@ -37,7 +37,7 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
     recurrent = specify(dataset, config.changed({"model.learner": "recurrent"}), cut)
     if not recurrent.covariates:
         return replace(recurrent, choice={"learner_choice": "earlier events are all that the fit reads"})
-    network = specify(dataset, config, cut)
+    network = specify(dataset, _with_delays_of(recurrent, config), cut)
     if cut < _LEAST_EVENTS:
         return replace(network, choice={"learner_choice": "too few events for a trial of recurrent"})
     classical = [specify(dataset, settings, cut) for settings in _classical(dataset, config)]
@@ -45,6 +45,12 @@ def specify_by_default(dataset: Dataset, config: Config, cut: int) -> Problem:
         return _winner_of_trial(recurrent, network, classical, *_trial_cuts(dataset, cut))
     except DataError as error:  # the earliest events may lack what the rest have
         return replace(network, choice={"learner_choice": f"no trial of recurrent was possible: {error}"})
+
+
+def _with_delays_of(problem: Problem, config: Config) -> Config:
+    """So that one search serves both learners."""
+    delays = problem.specification.delays
+    return config.changed({"model.delays": delays.seconds, "model.delay_step": delays.step}) if delays else config
 
 
 def _trial_cuts(dataset: Dataset, cut: int) -> tuple[int, int]:

@@ -25,6 +25,7 @@ from hawkesdl.seeds import derive
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
+from hawkesdl.workflows.specifying.delay_choice import found_delays, named_delays, with_delays, without_delays
 from hawkesdl.workflows.specifying.modelled_outcomes import with_amounts_in_rates, with_modelled_outcomes
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
 
@@ -71,6 +72,11 @@ class Problem:
             return
         if (doubt := self.dataset.observed.doubt_about_states) is not None:
             notify(f"Each event takes the state from before its own timestamp. {doubt}")
+        if asked.delays is True and (delays := self.specification.delays):
+            found = "; ".join(f"{name} {spans}" for name, spans in delays.describe().items())
+            notify(f"Found delays, which join the covariates: {found}. --set model.delays=false leaves them out.")
+        model = without_delays(model, self.specification.delays)
+        asked = without_delays(asked, self.specification.delays)
         if asked.type_covariates != model.type_covariates:
             notify(f"Type covariates: {self._listed(model.type_covariates or ())}.")
         if asked.mark_covariates != model.mark_covariates and "mark" in self.dataset.frame and model.method != "ratio":
@@ -106,7 +112,16 @@ class Problem:
         return ", ".join(shown) or "none"
 
 
-_SETTLED = ("method", "learner", "type_covariates", "mark_covariates", "outcomes", "known_after")
+_SETTLED = (
+    "method",
+    "learner",
+    "type_covariates",
+    "mark_covariates",
+    "outcomes",
+    "known_after",
+    "delays",
+    "delay_step",
+)
 
 
 def specify_source(
@@ -173,6 +188,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
         late_marks.check_learner(model)
     of_types: Names = ()
     of_marks: MarkNames = ()
+    delays = named_delays(dataset, model, cut) if learner.reads_covariates else None
+    model = without_delays(model, delays)
     if learner.reads_covariates:
         dataset = inputs.with_derived(dataset, model.named_covariates, config.ingest.model_dump() | dataset.facts)
         history = _history_for(dataset, model, config.history)
@@ -193,6 +210,9 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
             if model.of_intensities and not of_types:
                 of_types = dataset.history.names
     model = model.model_copy(update={"type_covariates": of_types, "mark_covariates": of_marks})
+    if delays := delays or found_delays(dataset, model, cut, config.seed):
+        dataset = delays.added_to(dataset)
+    model = with_delays(model, delays)
     return Problem(dataset, Source.of(dataset), learner, specification_of(_classes(dataset), model, config))
 
 

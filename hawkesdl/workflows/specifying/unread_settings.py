@@ -18,6 +18,7 @@ _SATISFIED: dict[str, Any] = {
     "model.type_covariates": (),
     "model.mark_covariates": (),
     "model.outcomes": (),
+    "model.delays": False,
     "history.enabled": True,
     "training.device": "cpu",
 }
@@ -111,6 +112,8 @@ def _unread_by_method(key: str, model: ModelSettings) -> str | None:
         return f"the method {model.method} has no baseline, unlike likelihood and mixed"
     if key == "model.period" and model.baseline == "constant":
         return "model.baseline is constant"
+    if key == "model.delay_step" and (not model.delays or (model.delays is True and not model.of_intensities)):
+        return "model.delays names no delays, and none are searched for"
     if key == "model.mark_covariates" and model.method == "ratio":
         return "the method ratio predicts no marks, unlike two-step"
     return None

@@ -23,6 +23,7 @@ def own_network(inputs, outputs):
 
 EVERY_LEARNER = {name: name for name in ("auto", *LEARNERS)}
 EVERY_LEARNER |= {"own network": own_network, "own encoder": hawkesdl.Recurrent(nn.GRU)}
+DELAYS = {"x": [4]}
 OTHER_VALUES = {
     "model.method": "likelihood",
     "model.learner": "linear",
@@ -32,6 +33,8 @@ OTHER_VALUES = {
     "model.outcomes": ["outcome_load"],
     "model.amounts": ["outcome_load"],
     "model.known_after": {"outcome_load": 30},
+    "model.delays": DELAYS,
+    "model.delay_step": 1,
     "model.baseline": "constant",
     "model.period": 40,
     "model.decay": 0.3,
@@ -88,6 +91,8 @@ def setting_for(learner, key):
         settings["model.method"] = "likelihood"
     if key == "model.period":
         settings["model.baseline"] = "periodic"
+    if key == "model.delay_step" and learner != "hawkes":
+        settings["model.delays"] = DELAYS
     if key == "model.known_after":
         settings["model.amounts"] = ("outcome_load",)
     if key.startswith("history."):
@@ -111,7 +116,7 @@ def usual_predictions(settings):
 
 
 def predictions(settings):
-    return hawkesdl.fit(WITH_STATES, overrides=settings).predict(WITH_STATES.frame)
+    return hawkesdl.fit(WITH_STATES, overrides=settings).predict(WITH_STATES)
 
 
 @pytest.mark.parametrize("learner", EVERY_LEARNER)
@@ -144,6 +149,8 @@ def test_every_setting_changes_the_fit_or_is_refused(learner, key, monkeypatch):
         with pytest.raises(DataError, match="ignored_columns=trial"):
             hawkesdl.fit(trials, learner=learner)
         hawkesdl.fit(trials, learner=learner, overrides={key: ["trial"]})
+    elif key == "model.delay_step":
+        assert not predictions(settings).equals(predictions(setting_for(learner, key)))
     else:
         assert not predictions(settings).equals(usual_predictions(tuple(setting_for(learner, key).items())))
 
