@@ -93,7 +93,7 @@ def test_a_level_without_events_has_no_estimate(rng):
 
 def test_an_effect_that_rests_on_one_subject_is_not_significant(rng):
     counts = np.append(12, rng.poisson(4, 39))
-    row = effect(hawkesdl.explain(cohort(rng, counts, treated=np.arange(40) == 0)), "treated", "True")
+    row = effect(hawkesdl.explain(cohort(rng, counts, treated=np.arange(40) == 0)), "treated", 1)
     assert row["lower"] < 0 < row["estimate"]
 
 
