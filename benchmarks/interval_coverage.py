@@ -1,4 +1,4 @@
-"""How often nominal 90% intervals hold the true probability, on simulations with known truth.
+"""How often nominal 90% intervals hold the true probability or rate, on simulations with known truth.
 
     python benchmarks/interval_coverage.py [--seeds 5] [--jobs N] [CASE...]
 
@@ -52,6 +52,10 @@ CASES = {
     "regimes": {"simulation": REGIMES, "model": {"type_covariates": list(REGIMES["covariates"])}},
     "eight-covariates": {"simulation": WIDE, "model": _ALL_NOISES},
     "logistic-linear": {"simulation": LOGISTIC, "model": _ALL_NOISES | {"learner": "linear"}},
+    "regimes-rates": {
+        "simulation": REGIMES | {"horizon": 2000, "windows": 1},
+        "model": {"type_covariates": list(REGIMES["covariates"]), "method": "likelihood"},
+    },
 }
 
 
@@ -64,6 +68,13 @@ def measure(case: str, seed: int) -> tuple[int, float, float]:
     rows = hawkesdl.simulate(CASES[case], seed=seed + 10_000).frame.sample(POINTS, random_state=seed)
     true = np.exp(Process(events.truth).log_probabilities(rows))
     lower, upper = fitted.intervals.bounds(rows)
+    if fitted.config.model.of_intensities:
+        predicted, process = fitted.predict(rows), Process(events.truth)
+        true = np.exp(process.log_intensities(rows)) * process.baseline(rows["time"].to_numpy())[:, None]
+        lower, upper = (
+            predicted[[f"{side}_rate_{label}" for label in process.classes.types]].to_numpy()
+            for side in ("lower", "upper")
+        )
     return len(events), ((lower <= true) & (true <= upper)).mean(), (upper - lower).mean()
 
 

@@ -56,6 +56,12 @@ def test_importance_is_the_mutual_information_and_twins_cover_for_each_other(row
     assert table.loc["noise", "estimate"] == pytest.approx(0, abs=1e-12)
 
 
+def test_a_delayed_copy_counts_with_its_covariate(rows):
+    table = importance_table(sample_of(rows, noise=0, x=2), np.random.default_rng(1), copies={"x": "noise"})
+    assert table["covariate"].tolist() == ["noise"]
+    assert table["estimate"].item() > 0.2
+
+
 def test_the_correction_undoes_a_shrunk_and_a_misplaced_effect(rows):
     table = effect_table(sample_of(rows, x=0.5, companion=0.5))
     truths = table["covariate"].map({"x": 2, "companion": 0}) * (table["value"] - table["reference"])

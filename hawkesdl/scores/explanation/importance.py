@@ -4,7 +4,7 @@ Without a covariate, the model's rates or probabilities are averaged over values
 several related covariates, those rows are alike in the rest of them, so that it is worth only what they do not tell.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,28 +25,35 @@ _BINS, _LEAST_PER_BIN = 20, 50
 _MOST_ROWS, _MOST_LEVELS = 10_000, 8
 
 
-def importance_table(sample: Sample, rng: np.random.Generator) -> pd.DataFrame:
+def importance_table(sample: Sample, rng: np.random.Generator, copies: Mapping[str, str] | None = None) -> pd.DataFrame:
     """A row for each `covariate`, in nats per event, and one for all that the model reads of earlier events.
 
+    copies: for each delayed covariate, the one that it copies. They are hidden together, and have one row.
     for_marks: the part of the estimate that comes from the marks.
     group: the first of the related covariates. The `group_` columns give what they are worth together.
     """
     model, seen = sample.model, _Likelihood(sample)
-    names = measured(covariates_of(model), model.history)
+    columns = measured(covariates_of(model), model.history)
+    copies = {copy: name for copy, name in (copies or {}).items() if copy in columns and name in columns}
+    names = [name for name in columns if name not in copies]
+
+    def with_copies(group: Sequence[str]) -> list[str]:
+        return [*group, *(copy for copy, name in copies.items() if name in group)]
+
     of_types = [name for name in names if name in model.type_covariates or not sample.timed]
     events = sample.rows.iloc[sample.events]
     records = []
     for group in related_groups(events, of_types) + related_groups(events, [n for n in names if n not in of_types]):
         at_risk = sample.exposure if group[0] in of_types else (sample.types >= 0).astype(float)
         by_subject = all(map(sample.is_of_subjects, group))
-        together = seen.lost_without(group, _donors(sample, group[0], (), at_risk, rng), by_subject)
+        together = seen.lost_without(with_copies(group), _donors(sample, group[0], (), at_risk, rng), by_subject)
         for name in group:
             alone = together
             if others := [other for other in group if other != name]:
-                alone = seen.lost_without([name], _donors(sample, name, others, at_risk, rng), by_subject)
+                alone = seen.lost_without(with_copies([name]), _donors(sample, name, others, at_risk, rng), by_subject)
             records.append(_record(name, group[0], alone, together))
     # A history may also have columns that follow only the clock.
-    computed = [name for name in covariates_of(model) if name not in names]
+    computed = [name for name in covariates_of(model) if name not in columns]
     if past := [name for name in computed if not np.allclose(sample.rows[name], sample.without_past[name])]:
         donors = _donors(sample, sample.log_types[:, -1], (), sample.exposure, rng)
         together = seen.lost_without(past, donors, by_subject=False)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.split import HeldOut
-from hawkesdl.models.interface import IntensityModel, Model, covariates_of
-from hawkesdl.models.level.level import Level
+from hawkesdl.models.interface import IntensityModel, covariates_of
+from hawkesdl.models.joint import JointModel
 from hawkesdl.scores.explanation import importance
 from hawkesdl.scores.explanation.effects import effect_table
 from hawkesdl.scores.explanation.influence import MOST_TYPES, Lags, influence_tables
@@ -24,17 +24,16 @@ _HELD_OUT_EVENTS, _MOST_PREDICTIONS = (2000, 30_000), 600_000
 _ROWS_PER_EVENT = 4  # of a model of time, with its nodes
 
 
-def explain_model(
-    model: Model, parts: Sequence[HeldOut], held_out: HeldOut | None, seed: int, level: Level | None = None
-) -> Measurements:
+def explain_model(joint: JointModel, parts: Sequence[HeldOut], held_out: HeldOut | None, seed: int) -> Measurements:
     """parts: the events for effects and influence, trained on or not, in order of time. held_out: for importance."""
+    model, copies = joint.model, joint.delays.covariate_of if joint.delays else {}
     names = covariates_of(model)
     covariates = measured(names, model.history)
     rows_per_event = _ROWS_PER_EVENT if isinstance(model, IntensityModel) else 1
     width = 2 * len(names) + 4 * len(covariates) + 12 * min(len(model.classes.types), MOST_TYPES)
     parts = _latest(parts, min(_MOST_EVENTS, _MOST_VALUES // (rows_per_event * width)))
     lags = Lags.of(model, parts)
-    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags.recipe if lags else None, level)
+    sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags.recipe if lags else None, joint.level)
     influence, by_lag = influence_tables(sample, lags)
     tables = {INFLUENCE: influence, BY_LAG: by_lag, EFFECTS: effect_table(sample)}
     metrics = {
@@ -44,7 +43,8 @@ def explain_model(
         "errors_by": "subject" if sample.subject_count >= LEAST_SUBJECTS else "blocks of time",
         "held_out_events": 0,
     }
-    tables[IMPORTANCE] = pd.DataFrame({"covariate": covariates}, dtype=str).reindex(columns=importance.COLUMNS)
+    unscored = [name for name in covariates if name not in copies]
+    tables[IMPORTANCE] = pd.DataFrame({"covariate": unscored}, dtype=str).reindex(columns=importance.COLUMNS)
     if held_out is not None and names:
         per_event = importance.DRAWS * rows_per_event
         most = np.clip(_MOST_PREDICTIONS // (per_event * (len(covariates) + 1)), *_HELD_OUT_EVENTS)
@@ -53,7 +53,7 @@ def explain_model(
         unseen = Sample.of(model, [_thinned(held_out, int(most), sample.timed)], rng)
         if len(unseen.events):
             tables[IMPORTANCE], metrics["held_out_events"] = (
-                importance.importance_table(unseen, rng),
+                importance.importance_table(unseen, rng, copies),
                 len(unseen.events),
             )
     return Measurements(metrics, tables)

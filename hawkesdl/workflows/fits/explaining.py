@@ -70,6 +70,6 @@ def _read_again(fitted: Fit) -> HeldOut | None:
 
 def explain_fit(fitted: Fit, parts: list[HeldOut], held_out: HeldOut | None, seed: int) -> Measurements:
     model = fitted.config.model
-    found = explain_model(fitted.model, parts, held_out, seed, fitted.joint.level)
+    found = explain_model(fitted.joint, parts, held_out, seed)
     flags = joint_flags(domain_of(parts[-1].context.facts), fitted.domain)
     return Measurements({"method": model.method, "learner": model.learner_name, **flags, **found.metrics}, found.tables)
