@@ -59,6 +59,13 @@ def tuned(inputs: np.ndarray, labels: np.ndarray) -> Predict:
     return TunedBooster().fit(inputs, labels).predict_proba
 
 
+def tuned_mean(inputs: np.ndarray, values: np.ndarray) -> Predict:
+    """The same tuning, by least squares."""
+    from hawkesdl.learners.boosting import TunedBooster
+
+    return TunedBooster().trained(inputs, values, {"objective": "regression"}).predict
+
+
 def linear(inputs: np.ndarray, labels: np.ndarray) -> Predict:
     from sklearn.linear_model import LogisticRegression
 

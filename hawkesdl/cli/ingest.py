@@ -23,6 +23,10 @@ def ingest(
         str | None,
         Option(metavar="KIND", help="market orders, or all book events at the best quotes. [default: market]"),
     ] = None,
+    moves: Annotated[
+        str | None,
+        Option(metavar="H[,H...]", help="Add the mid-price's move this long after each event, as in 1,10 or 500ms."),
+    ] = None,
     states: Annotated[
         list[str] | None,
         Option(metavar="TABLE|RUN", help="More covariates over time, or another instrument's ingest. Repeatable."),
@@ -38,6 +42,6 @@ def ingest(
     from hawkesdl.config.tree import load_config
     from hawkesdl.workflows.ingest import ingest_to_run
 
-    settings = load_config(config, overrides, format=format, events=events)
+    settings = load_config(config, overrides, format=format, events=events, moves=moves)
     run = ingest_to_run(files, settings, [*states] if states else None, out or NEXT)
     print_run(run, as_json)

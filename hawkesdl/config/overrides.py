@@ -30,6 +30,7 @@ FLAG_KEYS = {
     "keep_paths": "forecast.keep_paths",
     "format": "ingest.format",
     "events": "ingest.events",
+    "moves": "ingest.moves",
     "replicates": "sweep.replicates",
     "jobs": "sweep.jobs",
     "scheduler": "sweep.scheduler",

@@ -1,5 +1,6 @@
 """Choose the history covariates of an event table, and add them to it."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from hawkesdl.events.history_recipe import LEARNED_PREFIX, History
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import KNOWN_AFTER, EventTable
 
 MAX_COLUMNS = 2000
 _MOST_CLASSES_COUNTED = 16
@@ -24,6 +25,7 @@ _MANY_TYPES, _COUNTS_OF_MANY = 50, 500  # each type adds columns, and a fit take
 
 def plan_history(training: EventTable, settings: HistorySettings, classes: Classes | None, first_lag: int) -> History:
     """Settle what `settings` leave open, from events that are not held out."""
+    check_known_at_once(settings.weights, training.facts.get(KNOWN_AFTER, {}))
     classes = classes or Classes.of(training.frame)
     by = settings.by or ("class" if len(classes) <= _MOST_CLASSES_COUNTED else "type")
     types = len(classes.types)
@@ -44,6 +46,15 @@ def plan_history(training: EventTable, settings: HistorySettings, classes: Class
             "Give fewer history.scales, lower history.recent, or set history.by=type."
         )
     return history if training.observed.ordered_ties else history.without_tie_order()
+
+
+def check_known_at_once(outcomes: Iterable[str], known_after: Mapping[str, float]) -> None:
+    for name in outcomes:
+        if known_after.get(name):
+            raise ConfigError(
+                f"{name} is known only {known_after[name]:g} s after its event, so a model that reads it as the past "
+                "would see the future. Take it out of model.outcomes and history.weights."
+            )
 
 
 def add_history(

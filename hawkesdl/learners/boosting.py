@@ -47,16 +47,21 @@ class TunedBooster:
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray, classes: int | None = None) -> "TunedBooster":
         """labels: from 0 to `classes` - 1, in order of time."""
-        import lightgbm
-
         self.counts, self.booster = np.bincount(labels, minlength=classes or 0), None
         if len(labels) < _FEW_EVENTS or np.count_nonzero(self.counts) < 2 or not inputs.shape[1]:
             return self
-        common: dict[str, Any] = _COMMON | {"learning_rate": _LEARNING_RATE, "seed": self.seed % 2**31}
+        size = len(self.counts)
+        objective = {"objective": "multiclass", "num_class": size} if size > 2 else {"objective": "binary"}
+        self.booster = self.trained(inputs, labels, objective)
+        return self
+
+    def trained(self, inputs: np.ndarray, labels: np.ndarray, objective: dict[str, Any]) -> Any:
+        """LightGBM's own booster, for any of its objectives."""
+        import lightgbm
+
+        common: dict[str, Any] = _COMMON | objective | {"learning_rate": _LEARNING_RATE, "seed": self.seed % 2**31}
         common |= {"feature_fraction": 0.5 if inputs.shape[1] > _WIDE else 1}
         common |= {"num_threads": 1 if len(labels) < _EVENTS_PER_THREAD else usable_cores()}
-        size = len(self.counts)
-        common |= {"objective": "multiclass", "num_class": size} if size > 2 else {"objective": "binary"}
         cut, tries = round(len(labels) * (1 - _VALIDATION)), []
         for shape in self.shapes:
             training, validation = (lightgbm.Dataset(inputs[rows], labels[rows]) for rows in np.s_[:cut, cut:])
@@ -65,8 +70,7 @@ class TunedBooster:
             tries.append((min(tried.best_score["valid_0"].values()), tried.best_iteration, shape))
         _, rounds, shape = min(tries, key=lambda tried: tried[0])
         self.shapes = (shape,)
-        self.booster = lightgbm.train(common | shape, lightgbm.Dataset(inputs, labels), round(_REFIT_ROUNDS * rounds))
-        return self
+        return lightgbm.train(common | shape, lightgbm.Dataset(inputs, labels), round(_REFIT_ROUNDS * rounds))
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
         """One more event, spread over the classes, keeps the loss finite for a class that was never seen."""

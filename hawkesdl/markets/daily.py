@@ -13,6 +13,7 @@ from hawkesdl.markets.covariates import defaults
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.encoder import Rules
 from hawkesdl.markets.feed import RowCounts
+from hawkesdl.markets.moves import Mids, with_moves
 from hawkesdl.markets.orders import ORDER_FAULTS, Merging
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tape import Tape
@@ -37,7 +38,10 @@ def events_of(
     by_price = settings.mark == "price_change"
     if by_price and not day.every_quote:
         raise DataError(f"ingest.mark=price_change needs the quotes between trades, which {day.files[0]} lacks.")
-    book = Book.of(day.quotes, settings.tick_size, quotes, None if with_states or with_flow or by_price else day.trades)
+    if settings.moves and not day.every_quote:
+        raise DataError(f"--moves needs the quotes between trades, which {day.files[0]} lacks.")
+    all_quotes = with_states or with_flow or by_price or settings.moves
+    book = Book.of(day.quotes, settings.tick_size, quotes, None if all_quotes else day.trades)
     prints = prints if with_flow else ()
     rules = Rules.of(
         settings, Merging.of(settings, opens, closes, book.sequence is not None), bool(book.depths), prints
@@ -61,7 +65,7 @@ def events_of(
     if settings.events == "book":
         from hawkesdl.markets.top.book_table import day_of  # numba is slow to load
 
-        return day_of(day, book, kept, start, closes, fills)
+        return day_of(day, book, kept, start, closes, settings, fills)
     end = min(closes, max(book.time[-1], kept["time"].iloc[-1]))
     frame = {
         "time": day.seconds(kept["time"].to_numpy()),
@@ -78,7 +82,7 @@ def events_of(
         states = pd.DataFrame({"time": day.seconds(times), "window": day.name, **values}, copy=False)
     first, last = day.seconds(np.array([start, end]))
     of_types, of_marks = defaults(at_orders)
-    return EventTable(
+    events = EventTable(
         pd.DataFrame(frame, copy=False),
         pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}),
         states,
@@ -87,6 +91,10 @@ def events_of(
         observed=Observed(tick=exact_step(frame["time"], np.array([0, len(kept)])), late_marks=by_price),
         facts={"tick_size": float(book.tick[kept["row"].iloc[-1]]), "sides_inferred": bool(kept["inferred"].any())},
     )
+    if not settings.moves:
+        return events
+    mids = Mids.of_orders(book, kept["time"].to_numpy(), kept["row"].to_numpy())
+    return with_moves(events, mids, day, book, closes, settings)
 
 
 def _check_prices(day: Day, orders: pd.DataFrame, book: Book) -> None:

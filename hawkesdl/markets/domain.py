@@ -117,10 +117,9 @@ class FeedDomain(MarketDomain):
     def instrument(self) -> str | None:
         return self.facts.get("symbol")
 
-    def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
-        from hawkesdl.markets.live.stream import MarketStream  # numba is slow to load
-
-        return MarketStream(joint, identity, clock, self.facts)
+    def pooled_facts(self, sources: Sequence[Facts]) -> dict[str, Any]:
+        inferred = any(facts.get("sides_inferred") for facts in sources)
+        return super().pooled_facts(sources) | {"sides_inferred": inferred} | pooled_settings(sources)
 
     def title(self) -> str:
         return self.facts["kind"].capitalize() + (f": {self.instrument}" if self.instrument else "")
@@ -135,8 +134,10 @@ class OrdersDomain(FeedDomain):
         """True of an ingest, as its windows are days."""
         return "format" in self.facts
 
-    def pooled_facts(self, sources: Sequence[Facts]) -> dict[str, Any]:
-        return {"sides_inferred": any(facts.get("sides_inferred") for facts in sources)} | pooled_settings(sources)
+    def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
+        from hawkesdl.markets.live.stream import MarketStream  # numba is slow to load
+
+        return MarketStream(joint, identity, clock, self.facts)
 
     def with_derived(self, rows: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
         return with_time_of_day(rows, wanted)
@@ -187,6 +188,11 @@ class BookDomain(FeedDomain):
             raise DataError(
                 f"These events have a tick size of {given:g}, and the fit's have one of {fitted:g}. Fit these events."
             )
+
+    def stream(self, joint: JointModel, identity: str, clock: FeedClock) -> "Stream":
+        from hawkesdl.markets.live.book_stream import BookStream  # numba is slow to load
+
+        return BookStream(joint, identity, clock, self.facts)
 
     def closed_loop(self) -> ClosedLoop:
         from hawkesdl.markets.top.closed_loop import BookLoop  # numba is slow to load

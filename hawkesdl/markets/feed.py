@@ -46,7 +46,7 @@ class Feed:
         `opening` (the opening auction's print).
     quotes: `time` and the columns of BOOK. An empty side has size 0; a side whose size is missing is unchanged.
         A deep book adds DEPTHS, the size behind the best price down to DEPTH_LEVELS. Consolidated quotes have no venue.
-        `excluded` says why a row is no state of the book.
+        `excluded` says why a row is no state of the book. `halted` is true while trading is halted and the book stands.
     Both may have the categories `symbol` and `venue`. Where one stream orders both, they have `sequence`, and a fill
     meets the last quote with a smaller one. Otherwise it meets the last quote with a smaller time.
     other_trades: the regular and off-exchange prints of other venues, once one is chosen.

@@ -1,12 +1,13 @@
 """The `ingest` section of a config."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from hawkesdl.events.settings import DateOrder, TimeUnit
+from hawkesdl.models.forward.settings import Seconds, as_list
 from hawkesdl.settings import Settings
 
 Format = Literal["lobster", "databento", "tardis", "binance", "taq", "custom"]
@@ -92,6 +93,9 @@ class IngestSettings(Settings):
         "all", description="`all`, or `basic`, which leaves out depth and the flow of quotes and fills."
     )
     formulas: dict[str, str] = Field({}, description="More covariates, such as {pressure: imbalance / spread}.")
+    moves: Annotated[tuple[Seconds, ...], BeforeValidator(as_list)] = Field(
+        (), max_length=100, description="Horizons in seconds, over which to add the mid-price's move after each event."
+    )
     hidden: bool = Field(False, description="Keep hidden fills, and fills whose side the feed withholds.")
     symbol: str | None = Field(
         None, coerce_numbers_to_str=True, description="The instrument, if the files hold several."
@@ -115,6 +119,13 @@ class IngestSettings(Settings):
         None, description="Keep the book between orders, which models of time need. Default: true up to 100 MB."
     )
     columns: ColumnMap = Field(ColumnMap(), description="The column map of the `custom` format.")
+
+    @field_validator("moves")
+    @classmethod
+    def _within_a_day(cls, horizons: tuple[float, ...]) -> tuple[float, ...]:
+        if not all(1e-9 <= horizon < DAY for horizon in horizons):
+            raise ValueError("a horizon is at least a nanosecond, and less than a day")
+        return horizons
 
     @field_validator("hours")
     @classmethod

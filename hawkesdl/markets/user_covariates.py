@@ -135,7 +135,7 @@ def with_formulas(events: Events, formulas: Mapping[str, str]) -> Events:
                     f"ingest.formulas.{name} is not finite at {row['time']} s of {row['window']}, where "
                     f"{', '.join(f'{known} = {row[known]:g}' for known in sorted(used))}. Guard it, as with max(x, 1)."
                 )
-            events = replace(events, **{key: rows.assign(**{name: values})})
+            events = replace(events, **{key: pd.concat([rows, pd.Series(values, rows.index, name=name)], axis=1)})
         events = _listing(events, (name,))
     return events
 

@@ -11,7 +11,7 @@ import pandas as pd
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.classes import Label
 from hawkesdl.events.reading.feed_clock import FeedClock
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import KNOWN_AFTER, EventTable
 from hawkesdl.models.breakdown import Breakdown
 from hawkesdl.models.forward.interface import Events, Law, Stepper
 from hawkesdl.models.joint import JointModel
@@ -76,7 +76,8 @@ class Domain:
 
     def pooled_facts(self, sources: Sequence[Facts]) -> dict[str, Any]:
         """The facts of pooled events that do not need all the sources to agree."""
-        return {}
+        delays = sorted(pair for facts in sources for pair in facts.get(KNOWN_AFTER, {}).items())
+        return {KNOWN_AFTER: dict(delays)} if delays else {}  # the longest of each outcome's
 
     def with_derived(self, rows: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
         """`rows` with the `wanted` columns that they lack, and that follow from their others."""

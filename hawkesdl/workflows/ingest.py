@@ -1,7 +1,7 @@
 """`ingest`: vendor files to events."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -36,6 +36,7 @@ def ingest(
     *,
     format: str | None = None,
     events: str | None = None,
+    moves: float | str | Sequence[float | str] | None = None,
     states: States = None,
     overrides: Overrides = None,
     out: Out | None = None,
@@ -43,9 +44,10 @@ def ingest(
     """Events from a vendor's files, with a `report` of what was dropped. With `out`, save them as a run.
 
     events: "market" for market orders, or "book" for all that happens at the best quotes.
+    moves: horizons in seconds, over which to add the mid-price's move after each event.
     states: tables of further covariates over time, or ingests of other instruments, to join to the orders.
     """
-    settings = load_config(config, overrides, format=format, events=events)
+    settings = load_config(config, overrides, format=format, events=events, moves=moves)
     if out is not None:
         return load_dataset(ingest_to_run(files, settings, states, out))
     table, report = ingest_files(paths_of_files(files), settings.ingest, settings.history, _further(states, settings))

@@ -33,7 +33,7 @@ def replay(
     The files are read as the model's were. `config` and `overrides` add what it does not record, such as a column map.
     """
     if not isinstance(stream, MarketStream):
-        raise ConfigError("replay needs the `stream()` of a fit of market orders.")
+        raise ConfigError("replay needs the `stream()` of a fit of market orders, or of a book.")
     given = load_config(config, overrides, format=format).ingest.model_dump(exclude_defaults=True)
     wanted = merged(stream.settings.model_dump(exclude_defaults=True), given)
     lag = load_config({"ingest": wanted}).ingest.columns.quotes.lag

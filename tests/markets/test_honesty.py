@@ -25,25 +25,30 @@ FORMATS = ["lobster", "databento", "tardis", "binance", "taq", "custom"]
     row=st.integers(30, 110),
     tolerance=st.sampled_from([0.3, 0, 0.05, 0.001]),
     mark=st.sampled_from(["empties_queue", "price_change"]),
+    of_book=st.booleans(),
 )
-def test_nothing_after_an_instant_changes_a_covariate_or_a_state_before_it(
-    made_up, ingest, format, seed, row, tolerance, mark
+def test_nothing_after_an_instant_changes_a_covariate_a_state_or_a_move_that_is_known_by_then(
+    made_up, ingest, format, seed, row, tolerance, mark, of_book
 ):
     flow, other = (made_up.day_of_flow(40, flow_seed, quotes_per_order=2) for flow_seed in (seed, seed + 100))
     for rows in (flow, other):  # crowded, so that the tolerance merges
         rows["time"] = made_up.OPEN + 1 + (rows["time"] - made_up.OPEN) // 3000
     instant = flow["time"][row]
     altered = pd.concat([flow[flow["time"] <= instant], other[other["time"] > instant]], ignore_index=True)
+    chosen = {"events": "book", "tick_size": 0.01} if of_book else {"merge_tolerance": tolerance, "mark": mark}
 
     def earlier(rows):
         with tempfile.TemporaryDirectory() as folder:
             paths = made_up.write_day(rows, Path(folder), "2017-01-02", format)
-            events, _ = ingest(paths, merge_tolerance=tolerance, mark=mark)
+            events, _ = ingest(paths, moves=[0.2], **chosen)
         tables = events.frame[["time", "type", *events.covariates]], events.states
-        return [table[table["time"] <= instant / 1000] for table in tables]
+        ((name, delay),) = events.facts["known_after"].items()
+        moves = events.frame[["time", name]].assign(time=events.frame["time"] + delay + 1e-9)
+        return [table[table["time"] <= instant / 1000] for table in (*tables, moves)]
 
-    for found, expected in zip(earlier(altered), earlier(flow), strict=True):
-        assert len(expected)
+    tables = earlier(flow)
+    assert all(map(len, tables[:2]))
+    for found, expected in zip(earlier(altered), tables, strict=True):
         pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
 
 

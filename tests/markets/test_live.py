@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hawkesdl
@@ -18,8 +18,11 @@ from hawkesdl.markets.domain import KIND, domain_of
 from hawkesdl.markets.feed import OFF_EXCHANGE, PRINTS, RowCounts
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.ingest import CLASSES
+from hawkesdl.markets.live.book_stream import BookStream
 from hawkesdl.markets.live.stream import MarketStream
 from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.markets.top import names as top
+from hawkesdl.markets.top.state import COVARIATES
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.joint import JointModel
@@ -143,6 +146,53 @@ def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, chosen, lag
         if time in expected and (whole or not sequenced):
             stream.predict(time)
             np.testing.assert_allclose(model.asked, expected[time], rtol=1e-9, atol=1e-12)
+
+
+class BookRecorder(Recorder):
+    classes = top.CLASSES
+    reads = Reads(classes, tuple(map(Column, COVARIATES)), tuple(map(Column, top.OUTCOMES)), remembers_covariates=True)
+
+    def start(self, paths):
+        return np.zeros((paths, 2 + len(COVARIATES) + len(top.OUTCOMES)))
+
+
+@settings(max_examples=40)
+@given(
+    feed=FEEDS,
+    hours=st.sampled_from(["00:00-24:00", "00:00:02-00:00:07"]),
+    hidden=st.booleans(),
+    lag=st.sampled_from([None, None, 0, 0.04, 0.5]),
+    with_sides=st.booleans(),
+    restart=st.integers(0, 60),
+)
+def test_any_feed_gives_the_book_events_of_an_ingest(feed, hours, hidden, lag, with_sides, restart):
+    sequenced, lag = lag is None, lag or 0
+    opening = (0, {"bid": 10.0, "bid_size": 0, "ask": 10.02, "ask_size": 3})
+    feed = [opening, *(row for row in feed if not (sequenced and row[1].get("kind") in ("away", "off_exchange")))]
+    messages, chosen = timed(feed, with_sides), {"events": "book", "hours": hours, "hidden": hidden, "tick_size": 0.01}
+    day = day_of(messages, sequenced, with_sides, lag, 1)
+    events = events_of(day, hours, PRINTS, IngestSettings(**chosen), RowCounts(), RowCounts())
+    assume(events)
+    model, past, expected = BookRecorder(), 0, {}
+    rows = events.frame.assign(code=top.CLASSES.codes(events.frame))[["time", "code", *COVARIATES, *top.OUTCOMES]]
+    states = events.states[list(COVARIATES)][1:].to_numpy()
+    for stamp, row, state in zip(events.frame[top.VENDOR_TIME], rows.to_numpy(), states, strict=True):
+        past = past / 2 + row
+        expected[stamp] = np.append(past, state)
+
+    facts = events.facts | {"kind": top.KIND, "settings": chosen | {"columns.quotes.lag": lag}}
+    stream = BookStream(JointModel(model), "", FeedClock(), facts)
+    stream.expect(sequenced=sequenced)
+    for index, message in enumerate([*messages, {"time": 10**6}]):
+        time = message["time"] / 1000
+        for stamp in [stamp for stamp in expected if stamp < time]:
+            stream.predict(stamp)
+            np.testing.assert_allclose(model.asked, expected.pop(stamp), rtol=1e-12, atol=1e-12)
+        if index == restart:
+            stream = copy.copy(stream)
+        (stream.quote if "kind" not in message else stream.trade)(**message | {"time": time})
+        if stream.ready(time + 5):
+            stream.predict(time + 5)
 
 
 def replayed(stream, files, orders, **options):
@@ -337,5 +387,5 @@ def test_what_cannot_be_computed_live_is_refused(day):
     ticks = [{"kind": KIND, "settings": {"tick_size": size}} for size in (0.01, 0.25)]
     with pytest.raises(ConfigError, match=r"differ in ingest\.tick_size"):
         MarketStream(JointModel(Recorder()), "", FeedClock(), domain_of(ticks[0]).pooled_facts(ticks)).trade(1, 10, 1)
-    with pytest.raises(ConfigError, match="--events book"):
-        MarketStream(JointModel(Recorder()), "", FeedClock(), {"kind": "book events"}).trade(1, 10, 1)
+    with pytest.raises(ConfigError, match="books differ in their tick size"):
+        BookStream(JointModel(Recorder()), "", FeedClock(), {"kind": "book events"}).trade(1, 10, 1)

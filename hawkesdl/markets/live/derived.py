@@ -7,31 +7,28 @@ import numpy as np
 
 from hawkesdl.formulas.language import CONSTANTS, Compute, parse
 from hawkesdl.markets.covariates import CAPPED_SPREAD, TIME_OF_DAY, capped, hours_of
-from hawkesdl.markets.live.instant import ENCODED
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.models.forward.columns import Column
-
-_KNOWN = (*ENCODED, TIME_OF_DAY)
-FIRST_JOINED = len(_KNOWN)
 
 
 class DerivedCovariates:
     """It reads a row of values with these `names`. used: those that the model needs. joined: the last of them."""
 
-    def __init__(self, columns: Sequence[Column], settings: IngestSettings) -> None:
+    def __init__(self, columns: Sequence[Column], settings: IngestSettings, encoded: Sequence[str]) -> None:
+        known, self.first_joined = (*encoded, TIME_OF_DAY), len(encoded) + 1
         self._settings, self._formulas, self.used = settings, dict[str, Compute](), list[str]()
         by_name = {column.name: column for column in columns}
         for name in by_name:
             self._need(name)
-        self.joined = {name: by_name.get(name, Column(name)) for name in self.used if name not in _KNOWN}
-        self.names = (*_KNOWN, *self.joined)
+        self.joined = {name: by_name.get(name, Column(name)) for name in self.used if name not in known}
+        self.names = (*known, *self.joined)
         self.computed = {position: name for position, name in enumerate(by_name) if name in self._formulas}
         self._places = np.array([0 if name in self._formulas else self.names.index(name) for name in by_name], np.intp)
         self._inputs = {name: self.names.index(name) for name in self.used}
 
     def covariates(self, values: np.ndarray, time: float) -> np.ndarray:
         """A formula's value is NaN where it is not finite."""
-        values[FIRST_JOINED - 1] = hours_of(time)
+        values[self.first_joined - 1] = hours_of(time)
         row = values[self._places]
         if self._formulas:
             known = {name: values[place] for name, place in self._inputs.items()}

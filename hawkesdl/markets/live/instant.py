@@ -50,7 +50,7 @@ class Instant:
         self._taken, self._quote_count, self.trades = 0, 0, 0  # the quotes before `_taken` no longer wait
         self._tick_size, self._ticks, self._values = tick_size, Ticks(), values
         self._states, self._found = start().repeat(2), EncodedOrders.empty(4, _SPARE_ROW + 1, PRINTS)
-        self.orders = self._found.orders[["time", "side", "mark", "fault", "size", "price"]]
+        self.orders = self._found.orders
         self._quotes, self._trades = _buffer(Quotes, _QUOTE), _buffer(Trades, _TRADE)
         self.follow(rules)
         self.look(0)  # which loads the compiled code
@@ -63,7 +63,8 @@ class Instant:
         words = self._states.view(np.int64).reshape(2, -1)
         self.rules, self._held = rules, _hold(_Parts(self._states, words, rules, tape, self._found, self._values))
 
-    def add_quote(self, bids: Side, asks: Side) -> None:
+    def add_quote(self, bids: Side, asks: Side, fault: int = NO_QUOTE) -> None:
+        """fault: that of the orders that meet it, unless it is sound."""
         (bid, bid_size, bid_depth), (ask, ask_size, ask_depth), ticks = bids, asks, self._ticks
         sound = soundness(bid, bid_size, ask, ask_size)[1]
         if sound and not (self._tick_size or (bid in ticks.prices and ask in ticks.prices)):
@@ -72,7 +73,7 @@ class Instant:
             self._keep_quotes(self._waiting_quotes())
             self.follow(self.rules)
         fields = bid, bid_size, ask, ask_size, bid_depth, ask_depth, self._tick_size or ticks.likeliest
-        time, fault = self.time + self.lag, SOUND if sound else NO_QUOTE
+        time, fault = self.time + self.lag, SOUND if sound else fault
         _QUOTE.pack_into(self._quotes, self._quote_count * _QUOTE.size, time, fault, *fields)
         self._quote_count, self.sides = self._quote_count + 1, (bids, asks)
 

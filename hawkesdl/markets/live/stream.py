@@ -15,8 +15,8 @@ from hawkesdl.markets.book import SOUND
 from hawkesdl.markets.encoder import Rules
 from hawkesdl.markets.feed import PRINTS, SECOND
 from hawkesdl.markets.likeness import settings_of
-from hawkesdl.markets.live.derived import FIRST_JOINED, DerivedCovariates
-from hawkesdl.markets.live.instant import AT_ORDER, NOW, Instant
+from hawkesdl.markets.live.derived import DerivedCovariates
+from hawkesdl.markets.live.instant import AT_ORDER, ENCODED, NOW, Instant, Side
 from hawkesdl.markets.live.messages import finite, kind_and_side, quantity, side_of_book
 from hawkesdl.markets.live.terms import OUTCOMES, FeedTerms, why_not_raw
 from hawkesdl.markets.orders import Merging
@@ -30,17 +30,18 @@ _MIXED = "A stream takes either raw quotes and trades, or whole orders by `updat
 class MarketStream(Stream):
     """Times are seconds since the midnight that starts the trading date. joined: the covariates that `join` takes."""
 
+    _encoded: tuple[str, ...] = ENCODED
+
     def __init__(self, joint: JointModel, identity: str, clock: FeedClock, facts: Mapping[str, Any]) -> None:
         super().__init__(joint, identity, clock)
         self._anew, self.settings, self.terms = partial(self._anew, facts), settings_of(facts), FeedTerms.of(facts)
-        self._derived = DerivedCovariates(self._reads.covariates, self.settings)
+        self._derived = DerivedCovariates(self._reads.covariates, self.settings, self._encoded)
+        self._joined_values = slice(self._derived.first_joined, None)
         self.joined, self._unjoined = tuple(self._derived.joined), set(self._derived.joined)
         self._refusal, self._raw = why_not_raw(facts, self.joined, self._reads.outcomes), False
         self._values, self._met = np.zeros((2, len(self._derived.names))), np.zeros(len(self.covariates))
         self._now, self._ahead = self._values[NOW], self._states.copy()
-        codes = self._reads.codes(pd.DataFrame({"type": [0, 0, 1, 1], "mark": [0, 1, 0, 1]}))
-        self._order_codes = codes.reshape(2, 2).tolist()
-        self._instant = Instant(self._rules(), self.settings.tick_size, self._values)
+        self._start_encoder(facts)
         self.follow(self.terms)
 
     def quote(
@@ -59,8 +60,7 @@ class MarketStream(Stream):
             bid_depth = ask_depth = 0
         bids = side_of_book("bid", bid, bid_size, bid_depth, lot_size, instant.sides[0])
         asks = side_of_book("ask", ask, ask_size, ask_depth, lot_size, instant.sides[1])
-        self._move_to(time)
-        instant.add_quote(bids, asks)
+        self._add_quote(time, bids, asks)
 
     def trade(self, time: float, price: float, size: float, side: object = None, kind: str = "visible") -> None:
         """Take one fill. side: the aggressor's. kind: visible or hidden on this venue, away, or off_exchange."""
@@ -69,7 +69,7 @@ class MarketStream(Stream):
         self._check_joined()
         self._move_to(time)
         if self.joined and not self._instant.trades:
-            self._values[AT_ORDER, FIRST_JOINED:] = self._now[FIRST_JOINED:]
+            self._values[AT_ORDER, self._joined_values] = self._now[self._joined_values]
         self._instant.add_trade(code, sign, price, size)
 
     def join(self, **values: Any) -> None:
@@ -122,13 +122,23 @@ class MarketStream(Stream):
             raise DataError(_MIXED)
         self._add_event(time, type, mark, covariates, outcomes)
 
+    def _start_encoder(self, facts: Mapping[str, Any]) -> None:
+        codes = self._reads.codes(pd.DataFrame({"type": [0, 0, 1, 1], "mark": [0, 1, 0, 1]}))
+        self._order_codes = codes.reshape(2, 2).tolist()
+        self._instant = Instant(self._rules(), self.settings.tick_size, self._values)
+        self._orders = self._instant.orders[["time", "side", "mark", "fault", "size", "price"]]
+
+    def _add_quote(self, time: float, bids: Side, asks: Side) -> None:
+        self._move_to(time)
+        self._instant.add_quote(bids, asks)
+
     def _present(self, time: float, covariates: Values) -> tuple[float, np.ndarray, np.ndarray]:
         if not self._raw and (covariates is not None or not self.covariates or self._refusal):
             return Stream._present(self, time, covariates)
-        (time, orders, known), state = self._look(self._checked(time)), self._state
-        if orders:  # which count only if no fill or quote comes before this time
+        (time, events, known), state = self._look(self._checked(time)), self._state
+        if events:  # which count only if no fill or quote comes before this time
             self._ahead[:], state = self._states, self._ahead[0]
-            self._add_orders(self._ahead, orders, self._instant.time)
+            self._add_found(self._ahead, events, self._instant.time)
         if covariates is not None:
             self._set_covariates(covariates)
         return time, state, self._covariates_now(time, known) if covariates is None else self._covariates
@@ -151,17 +161,20 @@ class MarketStream(Stream):
             raise ConfigError(f"{self._refusal}, so it takes no raw messages. Give `predict` and `update` its events.")
         if not self._raw and self.time > -math.inf:
             raise DataError(_MIXED)
-        instant, nanoseconds = self._instant, self._nanoseconds(time)
-        if nanoseconds > (earlier := instant.time):
-            orders, began = instant.move_to(nanoseconds)
-            if orders:
-                self._add_orders(self._states, orders, earlier)
-            if began and self._reads.remembers_covariates:
-                self._met = self._derived.covariates(self._values[AT_ORDER], earlier / SECOND)
+        if (nanoseconds := self._nanoseconds(time)) > self._instant.time:
+            self._take_until(nanoseconds)
         self.time, self._raw = time, True
 
+    def _take_until(self, nanoseconds: int) -> None:
+        earlier = self._instant.time
+        orders, began = self._instant.move_to(nanoseconds)
+        if orders:
+            self._add_found(self._states, orders, earlier)
+        if began and self._reads.remembers_covariates:
+            self._met = self._derived.covariates(self._values[AT_ORDER], earlier / SECOND)
+
     def _look(self, time: float) -> tuple[float, int, bool]:
-        """The time in whole nanoseconds, how many orders would be complete then, and whether a sound quote came."""
+        """The time in whole nanoseconds, how many events would be complete then, and whether a sound quote came."""
         nanoseconds = self._nanoseconds(time)
         return nanoseconds / SECOND, *self._instant.look(nanoseconds)
 
@@ -178,20 +191,23 @@ class MarketStream(Stream):
                 raise DataError(f"ingest.formulas.{name} is not finite at {time!r}. Guard it, as with max(x, 1).")
         return covariates
 
-    def _add_orders(self, states: np.ndarray, count: int, waiting: int) -> None:
+    def _add_found(self, states: np.ndarray, count: int, waiting: int) -> None:
         """waiting: the time of the messages that the encoder has just read."""
-        event = self._event
-        for began, side, mark, fault, size, price in self._instant.orders[:count].tolist():
+        for began, side, mark, fault, size, price in self._orders[:count].tolist():
             if fault != SOUND:
                 continue
             time, outcomes = began / SECOND, dict(zip(OUTCOMES, (size, price), strict=True))
-            event.times[0], event.codes[0] = time, self._order_codes[side > 0][mark]
-            for position, column in enumerate(self._reads.outcomes):
-                self._outcomes[position] = min(max(outcomes.get(column.name, math.nan), column.low), column.high)
             if self._reads.remembers_covariates:
                 fresh = began == waiting
                 self._covariates[:] = self._derived.covariates(self._values[AT_ORDER], time) if fresh else self._met
-            self._update(states, event)
+            self._add_to(states, time, self._order_codes[side > 0][mark], outcomes)
+
+    def _add_to(self, states: np.ndarray, time: float, code: int, outcomes: Mapping[str, float]) -> None:
+        """An outcome that is known only later, such as a move of the mid-price, is missing."""
+        self._event.times[0], self._event.codes[0] = time, code
+        for position, column in enumerate(self._reads.outcomes):
+            self._outcomes[position] = min(max(outcomes.get(column.name, math.nan), column.low), column.high)
+        self._update(states, self._event)
 
     def _check_joined(self) -> None:
         if self._unjoined and not self._refusal:
@@ -200,7 +216,7 @@ class MarketStream(Stream):
 
     def _past(self) -> dict[str, np.ndarray]:
         arrays = {
-            "joined": self._values[:, FIRST_JOINED:],
+            "joined": self._values[:, self._joined_values],
             "unjoined": np.array(sorted(self._unjoined), str),
             "met": self._met,
             "terms": np.array(self.terms, float),
@@ -214,5 +230,5 @@ class MarketStream(Stream):
         self._instant.set_past(past)
         self.follow(self.terms)
         super()._set_past(past)
-        self._values[:, FIRST_JOINED:], self._unjoined = past["joined"], set(past["unjoined"].tolist())
+        self._values[:, self._joined_values], self._unjoined = past["joined"], set(past["unjoined"].tolist())
         self._met, self._raw = past["met"], bool(past["raw"])

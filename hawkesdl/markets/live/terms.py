@@ -53,10 +53,12 @@ class FeedTerms(NamedTuple):
 
 def why_not_raw(facts: Mapping[str, Any], joined: Sequence[str], outcomes: Sequence[Column]) -> str | None:
     """What keeps a fit from taking raw messages, if anything does."""
-    if facts.get("kind") == top.KIND:
-        return "This model is of `--events book`, whose events depend on later messages"
     if facts.get(UNLIKE):
         return f"This model's sources differ in ingest.{facts[UNLIKE][0]}"
+    of_book = facts.get("kind") == top.KIND
+    if of_book and "tick_size" not in facts:
+        return "This model's books differ in their tick size"
+    computed = top.OUTCOMES if of_book else OUTCOMES
     needed = [name for name in joined if name.startswith(HISTORY_PREFIX)]
-    needed += [column.name for column in outcomes if not (column.name in OUTCOMES or column.optional)]
+    needed += [column.name for column in outcomes if not (column.name in computed or column.optional)]
     return f"This model reads {needed[0]!r}, which a stream cannot compute" if needed else None

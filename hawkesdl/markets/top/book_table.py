@@ -12,7 +12,9 @@ from hawkesdl.events.clock import exact_step
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets.book import SOUND, Book
 from hawkesdl.markets.days import Day
-from hawkesdl.markets.feed import RowCounts
+from hawkesdl.markets.feed import SECOND, RowCounts
+from hawkesdl.markets.moves import Mids, with_moves
+from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.top.changes import changes_of
 from hawkesdl.markets.top.codes import mark_of
 from hawkesdl.markets.top.names import OUTCOMES, TYPES, VENDOR_TIME
@@ -65,7 +67,9 @@ def table_of(
     )
 
 
-def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, fills: RowCounts) -> EventTable | None:
+def day_of(
+    day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, settings: IngestSettings, fills: RowCounts
+) -> EventTable | None:
     """The events after `start`, when the book is known, and before the day `closes`. None if there are none."""
     if not day.every_quote:
         raise DataError(f"--events book needs the quotes between trades, which {day.files[0]} lacks.")
@@ -73,7 +77,9 @@ def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, 
     rows = book.changes(followed)
     first, stop = np.searchsorted(book.time[rows], [start + 1, closes])
     rows = rows[first - 1 : stop]
-    rows = rows[np.logical_or.accumulate(book.fault.codes[rows] == SOUND)]  # the opening book has both sides
+    # The opening book has both sides, and is the last of its stamp.
+    can_open = (book.fault.codes[rows] == SOUND) & (np.diff(book.time[rows], append=closes + 1) != 0)
+    rows = rows[np.logical_or.accumulate(can_open)]
     if not len(rows):
         fills.count("one-sided book", orders["fills"].sum())
         return None
@@ -85,23 +91,32 @@ def day_of(day: Day, book: Book, orders: pd.DataFrame, start: int, closes: int, 
         return None
     first, last = day.seconds(np.array([start, min(closes, book.time[-1])]))
     windows, stamps = pd.DataFrame({"window": [day.name], "start": [first], "end": [last]}), day.seconds(stamps)
-    table = table_of(windows, np.array([0, len(codes)]), _apart(stamps, first), codes, outcomes, opening, tick)
+    edges = np.array([0, len(codes)])
+    clock_step = exact_step(stamps, edges)
+    times = times_apart(stamps, first, clock_step)
+    table = table_of(windows, edges, times, codes, outcomes, opening, tick)
     facts: dict[str, object] = {
         "tick_size": tick,
+        "clock_step": clock_step,
         "sides_inferred": bool(orders["inferred"].any()),
         "unexplained_changes": _unexplained(book, followed, start, closes),
     }
-    return replace(table, frame=table.frame.assign(**{VENDOR_TIME: stamps}), facts=facts)
+    table = replace(table, frame=table.frame.assign(**{VENDOR_TIME: stamps}), facts=facts)
+    if not settings.moves:
+        return table
+    mids = Mids.of_book_events(day.instant(0) + np.rint(times * SECOND).astype(np.int64), opening, outcomes)
+    return with_moves(table, mids, day, book, closes, settings)
 
 
-def _apart(stamps: np.ndarray, start: float) -> np.ndarray:
+def times_apart(stamps: np.ndarray, start: float, tick: float, earlier: int = 0) -> np.ndarray:
     """Times at random within each event's tick, in the same order, so that each event meets the book of the one before.
 
-    On a fine clock, the last event with each stamp keeps it.
+    On a fine clock, the last event with each stamp keeps it. earlier: how many events of the day came before these.
     """
-    tick = exact_step(stamps, np.array([0, len(stamps)]))
+    if tick <= _FINEST and len(stamps) == 1:
+        return stamps
     distinct, tie, sizes = np.unique(stamps, return_inverse=True, return_counts=True)
-    early = np.random.default_rng(0).random(len(stamps))
+    early = np.random.Generator(np.random.PCG64(0).advance(earlier)).random(len(stamps))
     early = early[np.lexsort((-early, tie))]
     if tick <= _FINEST:
         early[sizes.cumsum() - 1] = 0

@@ -5,7 +5,7 @@ it is a cancellation. So no fill counts twice, and every book after an event lea
 An empty side has a queue of 0, one tick behind its last price. The limit order that ends this always moves the price.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ import pandas as pd
 from hawkesdl.compiled import compiled, part
 from hawkesdl.markets.book import Book
 from hawkesdl.markets.orders import UPDATE_DELAY
+from hawkesdl.markets.top.codes import code_of
 from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, MOVE, OUTCOMES, PRICE, QUEUE, SIZE
 
 _DUST = 1e-9  # of a queue: 0.1 + 0.7 < 0.8 in floats
 
 
-class _Orders(NamedTuple):
+class WaitingOrders(NamedTuple):
     """Market orders, the buys first. left: the size that is not yet shown. event: the latest that showed any, or -1.
 
     firsts, stops: by side, the orders that may still be shown.
@@ -31,6 +32,16 @@ class _Orders(NamedTuple):
     event: np.ndarray
     firsts: np.ndarray
     stops: np.ndarray
+
+    @classmethod
+    def of(cls, orders: Any) -> "WaitingOrders":
+        """orders: a table or records, in order of time."""
+        sides = np.asarray(orders["side"])
+        rows, buys = np.argsort(-sides, kind="stable"), np.count_nonzero(sides > 0)
+        time, row, last_price, size = (np.asarray(orders[name])[rows] for name in ("time", "row", "last_price", "size"))
+        return cls(
+            time, row, last_price, size, np.full(len(rows), -1), np.array([0, buys]), np.array([buys, len(rows)])
+        )
 
 
 class Changes(NamedTuple):
@@ -52,41 +63,47 @@ def changes_of(book: Book, rows: np.ndarray, orders: pd.DataFrame, tick: float) 
         queues = quotes[:, QUEUE[side]]
         queues[~(np.isfinite(quotes[:, PRICE[side]] + queues) & (queues > 0))] = 0
     orders = orders.sort_values("side", ascending=False, kind="stable")
-    time, row, last_price, size = (np.array(orders[name]) for name in ("time", "row", "last_price", "size"))
-    edges = np.array([0, (orders["side"] > 0).sum(), len(orders)])
-    waiting = _Orders(time, row, last_price, size, np.full(len(orders), -1), edges[:2].copy(), edges[1:])
-    stamps, types, outcomes = _events(book.time[rows], rows, quotes, waiting, tick)
+    waiting = WaitingOrders.of(orders)
+    stamps, codes, outcomes, _ = events_between(book.time[rows], rows, quotes, waiting, tick)
+    return Changes(quotes[0], stamps, codes, outcomes, int(orders["fills"][waiting.event < 0].sum()))
 
-    # An order that swept the queue also took what lay between the two best prices, which the quotes cannot show.
-    moves = outcomes[:, MOVE].copy()
-    swept = (waiting.event >= 0) & (np.append(moves, 0)[waiting.event] > 0)
-    outcomes[waiting.event[swept], SIZE] += waiting.left[swept]
-    outcomes[:, MOVE] = np.round(moves / tick, 3)
-    outcomes[:, [SIZE, *QUEUE]] = outcomes[:, [SIZE, *QUEUE]].round(9)
-    return Changes(quotes[0], stamps, 2 * types + (moves > 0), outcomes, int(orders["fills"][waiting.event < 0].sum()))
+
+def events_between(
+    times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: WaitingOrders, tick: float
+) -> tuple[np.ndarray, ...]:
+    """The stamps, codes and outcomes of the events from the first of the `quotes` on, and the book that they leave.
+
+    Each quote is a row of outcomes. The `orders` are changed as they are shown.
+    """
+    stamps, codes, outcomes, book = _events(times, rows, quotes, orders, tick)
+    outcomes[:, MOVE] = (outcomes[:, MOVE] / tick).round(3)
+    for column in (SIZE, *QUEUE):
+        outcomes[:, column] = outcomes[:, column].round(9)
+    return stamps, codes, outcomes, book
 
 
 @part
-def _order_for(orders: _Orders, side: int, row: int, time: int, book: np.ndarray, stamps: np.ndarray) -> int:
+def _order_for(orders: WaitingOrders, side: int, row: int, time: int, book: np.ndarray, stamps: np.ndarray) -> int:
     """The order that explains a loss on this side in this row of quotes, or -1. Any that never can is passed over."""
     price, outward = book[PRICE[side]], 1 - 2 * side
     for order in range(orders.firsts[side], orders.stops[side]):
         orders.firsts[side], latest = order, orders.event[order]
         if orders.row[order] >= row:
-            break
+            return -1
         # Once a quote has shown part of an order, only others with the same stamp can show the rest.
         deadline = orders.time[order] + UPDATE_DELAY if latest < 0 else stamps[latest]
         reaches = outward * (orders.last_price[order] - price) >= -1e-12 * abs(price)
         if reaches and time <= deadline and orders.left[order] > _DUST * book[QUEUE[side]]:
             return order
+    orders.firsts[side] = orders.stops[side]
     return -1
 
 
 @compiled
-def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Orders, tick: float) -> tuple:
-    """The stamp, type and outcomes of each event. Its move is not yet in ticks."""
+def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: WaitingOrders, tick: float) -> tuple:
+    """As `events_between`, but nothing is rounded, and the moves are not yet in ticks."""
     most = 2 * len(rows) + len(orders.time)
-    stamps, types, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
+    stamps, codes, outcomes = np.empty(most, np.int64), np.empty(most, np.intp), np.empty((most, len(OUTCOMES)))
     book, count = quotes[0].copy(), 0
     for index in range(1, len(rows)):
         time, quote = times[index], quotes[index]
@@ -118,6 +135,10 @@ def _events(times: np.ndarray, rows: np.ndarray, quotes: np.ndarray, orders: _Or
                         book[SIZE] += outcomes[count, SIZE]
                         book[MOVE] += outcomes[count, MOVE]
                     orders.event[order] = count
-                stamps[count], types[count], outcomes[count] = time, 2 * kind + side, book
+                stamps[count], codes[count], outcomes[count] = time, code_of(kind, side, book[MOVE] > 0), book
                 count += 1
-    return stamps[:count], types[:count], outcomes[:count]
+    # An order that swept the queue also took what lay between the two best prices, which the quotes cannot show.
+    for order, event in enumerate(orders.event):
+        if event >= 0 and outcomes[event, MOVE] > 0:
+            outcomes[event, SIZE] += orders.left[order]
+    return stamps[:count], codes[:count], outcomes[:count], book

@@ -106,15 +106,18 @@ def write_outcomes(book: Any, move: float, out: np.ndarray) -> None:
         out[PRICE[side]], out[QUEUE[side]] = (1 - 2 * side) * book.depth[side] * book.tick, book.queue[side]
 
 
-def replayed(opening: np.ndarray, codes: np.ndarray, outcomes: np.ndarray, tick: float) -> tuple[np.ndarray, ...]:
-    """Take events in turn, from the book in the row of outcomes `opening`. Gives three arrays:
+def replayed(
+    opening: np.ndarray, codes: np.ndarray, outcomes: np.ndarray, tick: float, state: np.ndarray | None = None
+) -> tuple[np.ndarray, ...]:
+    """Take events in turn, from the book in the row of outcomes `opening`, and from its `state` if it has one. Gives:
 
     - the last state, as an array of one;
     - the FEATURES before each event, and after the last;
     - for each event, the rank from 1 of the covered queue that it went back to, or 0, and whether that was unchanged.
       A limit order has the rank 1 if it went back to the price that its side last gave up.
     """
-    books, covariates = np.zeros(1, STATE), np.empty((len(codes) + 1, len(FEATURES)), np.float32)
+    books = np.zeros(1, STATE) if state is None else state.copy()
+    covariates = np.empty((len(codes) + 1, len(FEATURES)), np.float32)
     returns = np.zeros((len(codes), 2), np.int8)
     _replay(books, np.array(opening), np.array(side_of(codes), np.intp), np.array(outcomes), tick, covariates, returns)
     return books, covariates, returns
@@ -131,10 +134,11 @@ def _replay(
     returns: np.ndarray,
 ) -> None:
     book = books[0]
-    for side in range(2):
-        book.depth[side], book.queue[side] = depth_of(side, opening[PRICE[side]], tick), opening[QUEUE[side]]
-        book.means[side], book.queue[side] = book.depth[side], book.queue[side] or opening[SIZE]
-    book.tick, book.last_size = tick, min(book.queue[ASK], book.queue[BID])
+    if not book.tick:
+        for side in range(2):
+            book.depth[side], book.queue[side] = depth_of(side, opening[PRICE[side]], tick), opening[QUEUE[side]]
+            book.means[side], book.queue[side] = book.depth[side], book.queue[side] or opening[SIZE]
+        book.tick, book.last_size = tick, min(book.queue[ASK], book.queue[BID])
     for row, side in enumerate(sides):
         read(book, covariates[row])
         depth, queue = depth_of(side, outcomes[row, PRICE[side]], tick), outcomes[row, QUEUE[side]]

@@ -75,7 +75,8 @@ def read(source: VendorFile, settings: IngestSettings) -> Feed:
     withheld = hidden & ((source.day or HIDDEN_SIDES_END) >= HIDDEN_SIDES_END)
     # The price of a halt message is -1 at the halt, 0 when quoting resumes and 1 when trading does.
     halts = np.flatnonzero(kind == HALT)
-    halted = np.r_[False, price[halts] < 1][np.searchsorted(halts, rows)]
+    halted_after = np.r_[False, price[halts] < 1]
+    halted = halted_after[np.searchsorted(halts, rows)]
     trades = {
         "time": time[rows],
         "sequence": rows,
@@ -94,6 +95,8 @@ def read(source: VendorFile, settings: IngestSettings) -> Feed:
         "ask_size": ask_size,
         **book.depths(deeper),
     }
+    if len(halts):
+        quotes["halted"] = halted_after[np.searchsorted(halts, quotes["sequence"], "right")]
     return Feed(str(source.path), pd.DataFrame(trades, copy=False), pd.DataFrame(quotes, copy=False))
 
 

@@ -15,6 +15,16 @@ def _in_seconds(span: Any) -> Any:
     return span.total_seconds() if isinstance(span, timedelta) else span
 
 
+def as_list(value: Any) -> Any:
+    """One number, an array, or `1,10` as after a flag."""
+    if isinstance(value, str):
+        return value.split(",")
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, int | float | timedelta):
+        return [value]
+    return list(value) if isinstance(value, range) else value
+
+
 Seconds = Annotated[float, Field(gt=0, le=1e12), BeforeValidator(_in_seconds)]
 
 
@@ -45,14 +55,4 @@ class ForecastSettings(Settings):
     @field_validator("horizons", "at", mode="before")
     @classmethod
     def _as_list(cls, value: Any) -> Any:
-        """One number, an array, or `1,10` as after the flag."""
-        if isinstance(value, str):
-            return value.split(",")
-        value = value.tolist() if hasattr(value, "tolist") else value
-        return (
-            [value]
-            if isinstance(value, int | float | timedelta)
-            else list(value)
-            if isinstance(value, range)
-            else value
-        )
+        return as_list(value)

@@ -6,6 +6,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.amount_weights import moves_rates, weighting_for
 from hawkesdl.events.covariate_choice import is_size
+from hawkesdl.events.history import check_known_at_once
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.split import before
 from hawkesdl.events.table import KNOWN_AFTER
@@ -22,14 +23,16 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
         _check_numeric(dataset, name, present)
     if repeated := [name for name in modelled if modelled.count(name) > 1]:
         raise ConfigError(f"{repeated[0]} is to be modelled twice. Name it once.")
-    known_after = cast(dict[str, float], dataset.facts.get(KNOWN_AFTER, {})) | model.known_after
-    read = (*(model.outcomes or ()), *config.history.weights)
-    for name in read:
-        if known_after.get(name):
+    recorded = cast(dict[str, float], dataset.facts.get(KNOWN_AFTER, {}))
+    for name, delay in model.known_after.items():
+        if delay < recorded.get(name, 0):
             raise ConfigError(
-                f"{name} is known only {known_after[name]:g} s after its event, so a model that reads it as the past "
-                "would see the future. Take it out of model.outcomes and history.weights."
+                f"model.known_after.{name} is {delay:g}, but the data say that it is known only {recorded[name]:g} s "
+                "after its event. Leave the setting out."
             )
+    known_after = recorded | model.known_after
+    read = (*(model.outcomes or ()), *config.history.weights)
+    check_known_at_once(read, known_after)
     at_once = [name for name in modelled if name in read or name not in model.amounts or is_size(name)]
     settled = dict.fromkeys(at_once, 0.0) | {name: known_after[name] for name in modelled if name in known_after}
     settled |= model.known_after
