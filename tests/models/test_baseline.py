@@ -92,7 +92,9 @@ def test_four_bursty_days_at_different_levels_show_a_busy_close(apart):
         parts.append(pd.DataFrame({"time": day * apart + 34_200 + times[times < length], "type": 0, "window": day}))
     starts = 34_200.0 + apart * np.arange(4)
     windows = pd.DataFrame({"window": range(4), "start": starts, "end": starts + length})
-    noon, close = proposed(EventTable(pd.concat(parts), windows)).at(5 * apart + np.array([45_900, 57_500.0]))
+    found = proposed(EventTable(pd.concat(parts), windows))
+    assert found.has_response or found.periods == [DAY]
+    noon, close = found.at(5 * apart + np.array([45_900, 57_500.0]))
     assert close / noon == pytest.approx(2.7, rel=0.25)
 
 

@@ -85,6 +85,8 @@ def _under_each_baseline(marginal: Marginal, proposal: Proposal | None, optional
     """A slow kernel may have hidden the baseline, and a level that moves may have passed for a trend."""
     if proposal is None:
         return [marginal]
+    if proposal.baseline.has_response:  # it repeats in every window, as no level would
+        return [_under(proposal.baseline, marginal, proposal.tally)]
     baselines = [marginal.baseline or proposal.baseline]
     cycles = baselines[0].flat_where(lambda factor: factor.period is None).pruned()
     if optional and (cycles != baselines[0] or not marginal.baseline):

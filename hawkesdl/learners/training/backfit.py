@@ -10,6 +10,7 @@ from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.baseline.tally import BaselineTally, Points
 
 _LEAST_GAIN = 0.1  # nats that are worth another round
+_CLEAR_COURSE = 0.25  # as a root mean square about 1
 
 
 class RateFit(Protocol):
@@ -34,16 +35,16 @@ def backfit(
 
     least_change: of the baseline, as a root mean square. After a smaller one, the rates stay as they are.
     prune: flattens factors of each refitted baseline.
-    with_courses: the baseline before `without_settling`. If a common course still shows, the rates have taken much of
-    it for excitation, which the rounds would be slow to undo. So they start again under this one.
+    with_courses: the baseline before `without_settling`. If a common course still shows clearly, the rates have taken
+    much of it for excitation, which the rounds would be slow to undo. So they start again under this one.
     """
     while rounds:
         tally = rates.tally()
         refitted = refit(baseline, tally)
         if prune is not None:
             refitted = prune(refitted)
-        shows_course = any(factor.is_common_course and factor.terms for factor in refitted.all_factors)
-        if with_courses is not None and with_courses != baseline and shows_course:
+        courses = refitted.flat_where(lambda factor: not factor.is_common_course)
+        if with_courses and with_courses != baseline and _change(Baseline(), courses, tally.nodes) > _CLEAR_COURSE:
             refitted = with_courses
         else:
             rounds -= 1

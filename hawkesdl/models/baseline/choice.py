@@ -34,6 +34,9 @@ _MOST_WANDERING = 2.5  # the dispersion in slow blocks, over that in fast ones, 
 _TREND_ORDERS = (0, 1, 2, 3, 4, 6)  # a trend is simple, and its steps have no more terms than this either
 _GROWTH_ORDERS = (1, 2, 3)  # of a polynomial in the logarithm
 _LAST_EVENTS = 30  # whose rate a common course keeps after its end, where few windows may be left to show it
+_OPENING, _MANY_EVENTS = 0.1, 200  # a share of a course, and the events of a long window
+_RESPONSE, _RESPONSE_IF_LONG = 2, 1.25  # the least ratio of rates in a response
+_POWERS = (1, 0.7, 0.5, 0.3, 0.1)
 _PHASES_CHECKED, _PHASE_PRECISION = 2000, 1e-6
 
 
@@ -105,12 +108,22 @@ def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
         return _grouped(refit(baseline.groups[0], tally), groups, tally, len(baseline.group_of_type))
     factors = list(baseline.factors)
     for position, factor in enumerate(factors):
-        others = Baseline(factors=tuple(factors)).without(position)
-        factors[position] = _fit(tally.under(others), factor.period, factor.cyclic).factor
+        rest = tally.under(Baseline(factors=tuple(factors)).without(position))
+        factors[position] = refitted = _fit(rest, factor.period, factor.cyclic).factor
+        if factor.is_response:
+            factors[position] = (
+                refitted.model_copy(update={"is_response": True}) if refitted.terms else _weakened(factor, rest)
+            )
     if shaped := [position for position, factor in enumerate(factors) if factor.terms][1:]:
         # Factors of mean 1 need not have a product of mean 1.
         factors[shaped[0]] = factors[shaped[0]].scaled(1 / tally.mean_of(Baseline(factors=tuple(factors))))
     return Baseline(factors=tuple(factors))
+
+
+def _weakened(response: Factor, tally: BaselineTally) -> Factor:
+    """Its best power. The windows have shown it, though under strong excitation too little is needed to show again."""
+    best = max(map(response.raised, _POWERS), key=lambda factor: tally.gain_of(Baseline(factors=(factor,))))
+    return best.scaled(1 / np.average(best.at(tally.nodes.times), weights=tally.nodes.weights))
 
 
 def _are_sessions(starts: np.ndarray, ends: np.ndarray) -> bool:
@@ -227,6 +240,8 @@ def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
     axis = tally.axis(period, cyclic)
     came, due = tally.events.halves(axis), tally.nodes.halves(axis)
     came *= due.sum(0) > 0
+    if not came.any():  # the nodes are too sparse to say anything of these events
+        came = due * (len(tally) / due.sum())
     due *= came.sum() / due.sum()
     counts, expected, replicated = came.sum(0), due.sum(0), _overlap(due)
     if replicated or period is not None:
@@ -252,10 +267,27 @@ def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
         cyclic=cyclic,
         terms=shape.terms,
         stepped=shape.stepped,
+        is_response=replicated
+        and period is None
+        and _is_response(values, tally.observed.sums(axis) / axis.width, len(tally)),
         after=np.average(values[last], weights=expected[last]) if replicated and period is None else None,
     )
     repeats = min(shapes.gain(*half, shape.values) for half in zip(came, due, strict=True)) > 0 if replicated else None
     return _Fit(factor, shapes.gain(counts, expected, shape.values), shape.evidence, repeats)
+
+
+def _is_response(values: np.ndarray, open_windows: np.ndarray, events: int) -> bool:
+    """Whether a common course is unlike the settling of windows that start with no past.
+
+    After their opening, and while most are open, it comes and goes, or it changes mostly in the second half.
+    """
+    logs = np.log(values[open_windows > np.quantile(open_windows[open_windows > 0], 0.75) / 2])
+    logs = logs[int(_OPENING * len(logs)) :]
+    peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])
+    dip = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1]) - logs
+    late = np.ptp(logs[len(logs) // 2 :]) - 2 * np.ptp(logs[: 1 + len(logs) // 2])
+    least = _RESPONSE_IF_LONG if events > _MANY_EVENTS * open_windows.max() else _RESPONSE
+    return bool(max(peak.max(), dip.max(), late) > np.log(least))
 
 
 def _drifts(cells: Cells) -> bool:

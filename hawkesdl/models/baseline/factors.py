@@ -14,7 +14,6 @@ from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
 _INSTANT = 1e-3  # of the time between two phases. Over a shorter gap, the rounding of an integral could show.
-_OPENING, _RESPONSE = 0.1, 1.25  # the share of a course that is its start, and the least ratio that is a response
 
 
 class Factor(Settings):
@@ -25,23 +24,12 @@ class Factor(Settings):
     terms: int = Field(description="How many parameters its shape has.")
     stepped: bool = Field(False, description="It takes the nearest phase's value, not the line between two.")
     after: float | None = Field(None, description="Its value after the last phase, if not the last value.")
+    is_response: bool = Field(False, description="It is a common course that excitation alone would not give.")
 
     @property
     def is_common_course(self) -> bool:
         """Whether it is a course that windows share, as trials do."""
         return self.after is not None
-
-    @property
-    def is_response(self) -> bool:
-        """Whether it is a common course unlike the settling of windows that start with no past.
-
-        After their opening it comes and goes, or it changes mostly in their second half.
-        """
-        logs = np.log(self.values[int(_OPENING * len(self.values)) :])
-        peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])
-        dip = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1]) - logs
-        late = np.ptp(logs[len(logs) // 2 :]) - 2 * np.ptp(logs[: 1 + len(logs) // 2])
-        return self.is_common_course and max(peak.max(), dip.max(), late) > np.log(_RESPONSE)
 
     @property
     def padded(self) -> np.ndarray:
@@ -80,8 +68,13 @@ class Factor(Settings):
         values = tuple(scale * value for value in self.values)
         return self.model_copy(update={"values": values, "after": self.after and scale * self.after})
 
+    def raised(self, power: float) -> "Factor":
+        values = tuple(value**power for value in self.values)
+        return self.model_copy(update={"values": values, "after": self.after and self.after**power})
+
     def flat(self) -> "Factor":
-        return self.model_copy(update={"values": (1.0,) * len(self.values), "terms": 0, "after": self.after and 1.0})
+        flat = {"values": (1.0,) * len(self.values), "terms": 0, "after": self.after and 1.0, "is_response": False}
+        return self.model_copy(update=flat)
 
 
 class Baseline(Settings):
