@@ -7,10 +7,12 @@ offset. It undoes what the model shrank or missed, and its error is the effect's
 
 A covariate of subjects gets the regression alone. A flexible model can learn its subjects by heart, and a subject's
 past events reveal its covariates, so the model's own answer has an error that no residual would show.
+
+A covariate with delays moves together with its delayed copies, which gives the effect of holding it at v for good.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -90,17 +92,18 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
     places = {term: slice(start, stop) for term, start, stop in zip(terms, starts, starts[1:], strict=False)}
 
     for of_subjects in (True, False):
-        if not (reported := [term for term in terms if term.of_subjects == of_subjects]):
+        alike = [term for term in terms if term.of_subjects == of_subjects]
+        if not (reported := [term for term in alike if term.name not in sample.covariate_of]):
             continue
         if of_subjects:
             controls, logs = design_of(terms_of(sample, ["time"]), rows)[:, 1:], np.zeros((len(rows), len(sizes)))
             changes = [np.zeros((len(term.values), 1, len(sizes))) for term in reported]
         else:
-            controls = _past_controls(sample, rows, np.hstack([design[:, places[term]] for term in reported]))
+            controls = _past_controls(sample, rows, np.hstack([design[:, places[term]] for term in alike]))
             logs = sample.model.log_probabilities(rows) if marks else sample.log_types
             changes = _model_changes(sample, reported, marks)
         columns, clusters = np.hstack([design, controls]), sample.clusters(of_subjects)[positions]
-        contrasts = np.vstack([_placed(term.contrasts, places[term], columns.shape[1]) for term in reported])
+        contrasts = np.vstack([_contrasts(sample, term, places, columns.shape[1]) for term in reported])
         for target in targets:
             used: slice | np.ndarray = slice(None)
             if target.against is None:
@@ -121,6 +124,8 @@ def _model_changes(sample: Sample, terms: list[Term], marks: bool) -> list[np.nd
     for term in terms:
         varied = rows.iloc[np.tile(np.arange(len(rows)), len(term.values))].reset_index(drop=True)
         varied[term.name] = pd.array(term.values.repeat(len(rows)), dtype=rows[term.name].dtype)
+        for name in sample.with_delayed([term.name])[1:]:
+            varied[name] = varied[term.name].astype(float)
         logs = sample.model.log_probabilities(varied) if marks else log_types(sample.model, varied)
         logs = logs.clip(-_LARGEST_LOG).reshape(len(term.values), len(rows), -1)
         changes.append(logs - logs[term.reference])
@@ -154,10 +159,13 @@ def _whitening(centred: np.ndarray) -> np.ndarray:
     return vectors[:, kept] / np.sqrt(values[kept]) / scales[:, None]
 
 
-def _placed(contrasts: np.ndarray, place: slice, width: int) -> np.ndarray:
-    placed = np.zeros((len(contrasts), width))
-    placed[:, place] = contrasts
-    return placed
+def _contrasts(sample: Sample, term: Term, places: dict[Term, slice], width: int) -> np.ndarray:
+    """(values, width): what the whole design changes by, from the term's reference to each of its values."""
+    contrasts = np.zeros((len(term.values), width))
+    for moved, place in places.items():
+        if moved.name in sample.with_delayed([term.name]):
+            contrasts[:, place] = replace(moved, values=term.values, reference=term.reference).contrasts
+    return contrasts
 
 
 def _table(

@@ -1,7 +1,7 @@
 """The rows on which a model is explained: its events and, for a model of time, nodes that cover the time at risk."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -31,6 +31,7 @@ class Sample:
     counts: each type's decayed counts, as (rows, types, scales).
     types, classes: of an event, or -1 for a node. exposure: the seconds that a row stands for, or 1 for a ratio.
     subjects: codes from 0 up. levels: (rows, chains), the hidden level given the earlier events, if the fit has one.
+    covariate_of: for each delayed covariate, the one that it copies, and with which it is explained.
     """
 
     model: Model
@@ -42,6 +43,7 @@ class Sample:
     exposure: np.ndarray
     subjects: np.ndarray
     levels: np.ndarray
+    covariate_of: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -91,6 +93,9 @@ class Sample:
     @cached_property
     def subject_count(self) -> int:
         return int(self.subjects[-1]) + 1
+
+    def with_delayed(self, names: Sequence[str]) -> list[str]:
+        return [*names, *(name for name, covariate in self.covariate_of.items() if covariate in names)]
 
     def is_of_subjects(self, name: str) -> bool:
         """Whether a covariate never changes within a subject."""

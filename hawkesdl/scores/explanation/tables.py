@@ -34,6 +34,7 @@ def explain_model(joint: JointModel, parts: Sequence[HeldOut], held_out: HeldOut
     parts = _latest(parts, min(_MOST_EVENTS, _MOST_VALUES // (rows_per_event * width)))
     lags = Lags.of(model, parts)
     sample = Sample.of(model, parts, stream(seed, "evaluation", "effects"), lags.recipe if lags else None, joint.level)
+    sample = replace(sample, covariate_of=copies)
     influence, by_lag = influence_tables(sample, lags)
     tables = {INFLUENCE: influence, BY_LAG: by_lag, EFFECTS: effect_table(sample)}
     metrics = {

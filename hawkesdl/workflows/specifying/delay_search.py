@@ -37,7 +37,7 @@ _OVER_FUTURE, _OVER_COARSER = 2, 1.1  # ratios of gains
 _BLOCKS, _MOST_LEVELS, _CLIP = 40, 8, 4
 
 
-class Term(NamedTuple):
+class Candidate(NamedTuple):
     """A covariate's mean over some steps, or its square. The covariate is given by its position."""
 
     covariate: int
@@ -49,7 +49,7 @@ class Term(NamedTuple):
 class Selection(NamedTuple):
     """gain: twice the log-likelihood that the terms add, less what each had to."""
 
-    terms: list[Term]
+    terms: list[Candidate]
     gain: float
 
 
@@ -101,7 +101,7 @@ def _most_steps(training: EventTable, path: StatePath, step: float) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class LogisticFit:
     """A fitted logistic regression. columns: (terms, rows). offsets: the log of the time that a row stands for."""
 
     columns: np.ndarray
@@ -109,7 +109,7 @@ class Regression:
     offsets: np.ndarray
     weights: np.ndarray
 
-    def refitted(self, columns: np.ndarray, weights: np.ndarray) -> "Regression":
+    def refitted(self, columns: np.ndarray, weights: np.ndarray) -> "LogisticFit":
         """By Newton's method, from these weights."""
         fit = replace(self, columns=columns, weights=weights)
         for _ in range(30):
@@ -121,10 +121,10 @@ class Regression:
             fit = next((trial for trial in trials if trial.deviance < fit.deviance), fit)
         return fit
 
-    def joined_by(self, columns: np.ndarray) -> "Regression":
+    def joined_by(self, columns: np.ndarray) -> "LogisticFit":
         return self.refitted(np.vstack([self.columns, columns]), np.append(self.weights, np.zeros(len(columns))))
 
-    def without(self, position: int) -> "Regression":
+    def without(self, position: int) -> "LogisticFit":
         return self.refitted(np.delete(self.columns, position, 0), np.delete(self.weights, position))
 
     @cached_property
@@ -160,17 +160,17 @@ class Regression:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class CasesAndControls:
     """Events of the type `code`, among evenly spread times. regression: on the covariates' present values."""
 
     training: EventTable
     code: int
     times: np.ndarray
     windows: np.ndarray
-    regression: Regression
+    regression: LogisticFit
 
     @cached_property
-    def regression_with_history(self) -> Regression:
+    def regression_with_history(self) -> LogisticFit:
         """Also on decayed counts of this type, and of all others."""
         events = self.training
         of_others = pd.factorize(events.frame["type"])[0] != self.code
@@ -180,7 +180,9 @@ class Sample:
         return self.regression.joined_by(np.array([_standardised(column) for column in np.log1p(counts.T)]))
 
 
-def _samples(training: EventTable, path: StatePath, present: list[str], rng: np.random.Generator) -> list[Sample]:
+def _samples(
+    training: EventTable, path: StatePath, present: list[str], rng: np.random.Generator
+) -> list[CasesAndControls]:
     assert training.states is not None
     times, windows = training.frame["time"].to_numpy(), training.window_positions()
     starts, codes = spans(training, True)[0], pd.factorize(training.frame["type"])[0]
@@ -203,8 +205,8 @@ def _samples(training: EventTable, path: StatePath, present: list[str], rng: np.
         columns = [np.ones(len(at)), *(column for name in present for column in _curve(rows[name]))]
         design = np.array([column for column in columns if column.any()])
         offsets = np.log(spacing * size / observed.duration)
-        regression = Regression(design, is_event, offsets, np.zeros(len(design)))
-        samples.append(Sample(training, code, at, owners, regression.refitted(design, regression.weights)))
+        regression = LogisticFit(design, is_event, offsets, np.zeros(len(design)))
+        samples.append(CasesAndControls(training, code, at, owners, regression.refitted(design, regression.weights)))
     return samples
 
 
@@ -231,21 +233,21 @@ class Means:
     """The terms at a sample's times. direction: 1 for the covariates' past, and -1 for their future."""
 
     path: StatePath
-    sample: Sample
+    sample: CasesAndControls
     step: float
     most_steps: int
     direction: int = 1
     _integrals: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
-    def grid(self, covariate: int) -> list[Term]:
+    def grid(self, covariate: int) -> list[Candidate]:
         """Single steps at first, and then spans that widen with the delay."""
         steps = [(step, step) for step in range(1, _SINGLE_STEPS + 1)]
         for width in 2 ** np.arange(1, 8):
             steps += [(int(width * span) + 1, int(width * (span + 1))) for span in range(_SPANS_OF_A_WIDTH)]
         within = [(first, last) for first, last in steps if last <= self.most_steps]
-        return [Term(covariate, first, last, squared) for first, last in within for squared in (False, True)]
+        return [Candidate(covariate, first, last, squared) for first, last in within for squared in (False, True)]
 
-    def neighbours(self, term: Term) -> list[Term]:
+    def neighbours(self, term: Candidate) -> list[Candidate]:
         """Its halves, and the term with either end moved a little."""
         first, last = term.first, term.last
         middle, move = (first + last) // 2, max(1, (last - first + 1) // 4)
@@ -253,7 +255,7 @@ class Means:
         steps += [(first - move, last), (first + move, last), (first, last - move), (first, last + move)]
         return [term._replace(first=low, last=high) for low, high in steps if 1 <= low <= high <= self.most_steps]
 
-    def columns(self, terms: list[Term]) -> np.ndarray:
+    def columns(self, terms: list[Candidate]) -> np.ndarray:
         columns, means = np.empty((len(terms), len(self.sample.times))), {}
         for column, (covariate, first, last, squared) in zip(columns, terms, strict=True):
             if (key := (covariate, first, last)) not in means:
@@ -287,13 +289,13 @@ def _checked(means: Means, searches: int, with_history: bool) -> Selection:
     return beside_history if with_history or not beside_history.terms else past
 
 
-def _select(base: Regression, means: Means, searches: int) -> Selection:
+def _select(base: LogisticFit, means: Means, searches: int) -> Selection:
     """Add the best term until none is significant, and drop those that later ones make needless."""
     covariates = range(means.path.values.shape[1])
     grids = [means.grid(covariate) for covariate in covariates]
     strict = 2 * np.log(searches * sum(map(len, grids)) / _FALSE_ALARMS) - 3
     least = _LEAST_GAIN * base.is_event.sum()
-    fit, terms, open_grids = base, list[Term](), dict[int, np.ndarray]()
+    fit, terms, open_grids = base, list[Candidate](), dict[int, np.ndarray]()
     for _ in range(_MOST_COLUMNS):
         needed, leaders = {}, []
         for covariate in open_grids if terms else covariates:
@@ -320,7 +322,7 @@ def _select(base: Regression, means: Means, searches: int) -> Selection:
     return Selection(terms, base.deviance - fit.deviance - _FURTHER * len(terms))
 
 
-def _retuned(fit: Regression, terms: list[Term], means: Means) -> tuple[Regression, list[Term]]:
+def _retuned(fit: LogisticFit, terms: list[Candidate], means: Means) -> tuple[LogisticFit, list[Candidate]]:
     """The last term may take over part of one that it overlaps, whose ends then move."""
     newest = terms[-1]
     for term in terms[:-1]:
@@ -333,7 +335,7 @@ def _retuned(fit: Regression, terms: list[Term], means: Means) -> tuple[Regressi
     return fit, terms
 
 
-def _sharpened(term: Term, score: float, fit: Regression, means: Means) -> tuple[float, Term]:
+def _sharpened(term: Candidate, score: float, fit: LogisticFit, means: Means) -> tuple[float, Candidate]:
     """Move the ends of a term for as long as its score rises."""
     while neighbours := means.neighbours(term):
         scores = fit.chi_squares(means.columns(neighbours))

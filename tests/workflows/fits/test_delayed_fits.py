@@ -51,6 +51,16 @@ def test_the_fit_reports_its_delays_and_gains_on_held_out_events(fit, data):
     pd.testing.assert_frame_equal(repeated.coefficients, fit.coefficients)
 
 
+def test_explain_gives_a_covariate_the_effect_and_the_worth_of_its_delays(fit):
+    explanation = hawkesdl.explain(fit)
+    assert explanation.importance["covariate"].tolist() == ["x"]
+    assert explanation.importance["estimate"][0] > 0.35
+    effects = explanation.effects
+    assert set(effects["covariate"]) == {"x"}
+    truth = (effects["value"] - effects["reference"]) * effects["target"].map({"0": 1, "1": -1})
+    np.testing.assert_allclose(effects["estimate"], truth, atol=0.7)
+
+
 def test_predict_takes_states_in_any_order_and_asks_for_them(fit, data):
     events, states = data
     rows = events.sample(50, random_state=0)
