@@ -84,7 +84,7 @@ class Delays(Settings):
         """As the setting `model.delays` gives them."""
         seconds = dict.fromkeys(self.covariates, tuple[DelaySeconds, ...]())
         for covariate, *steps in self.columns:
-            first, last = (float(f"{count * self.step:.6g}") for count in steps)
+            first, last = map(self._rounded, steps)
             seconds[covariate] += (first if first == last else (first, last),)
         return seconds
 
@@ -177,4 +177,7 @@ class Delays(Settings):
         return states[list(self.covariates)].to_numpy(float, na_value=np.nan)
 
     def _span(self, column: Delay) -> str:
-        return "-".join(f"{steps * self.step:.6g}" for steps in dict.fromkeys(column[1:]))
+        return "-".join(f"{self._rounded(steps):.12g}" for steps in dict.fromkeys(column[1:]))
+
+    def _rounded(self, steps: int) -> float:
+        return float(f"{steps * self.step:.6g}")

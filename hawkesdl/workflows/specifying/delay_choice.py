@@ -47,9 +47,10 @@ def found_delays(dataset: Dataset, model: ModelSettings, cut: int, seed: int) ->
     if dataset.truth is not None or dataset.states_sampled or dataset.domain.takes_further_states():
         return None
     present = [name for name in model.type_covariates or () if name in dataset.states]
-    training = _training(dataset, cut)
+    if not present or not (training := _training(dataset, cut)).duration or follows_events(training):
+        return None
     candidates = [name for name in present if _moves(training, name)]
-    if not candidates or not training.duration or follows_events(training) or not (usual := _usual_step(training)):
+    if not candidates or not (usual := _usual_step(training)):
         return None
     steps = steps_to_try(training, usual) if model.delay_step is None else [model.delay_step]
     with_history = find_learner(model.learner).learns_history or bool(dataset.history_among(model.named_covariates))
