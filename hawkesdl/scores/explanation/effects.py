@@ -124,7 +124,7 @@ def _model_changes(sample: Sample, terms: list[Term], marks: bool) -> list[np.nd
     for term in terms:
         varied = rows.iloc[np.tile(np.arange(len(rows)), len(term.values))].reset_index(drop=True)
         varied[term.name] = pd.array(term.values.repeat(len(rows)), dtype=rows[term.name].dtype)
-        for name in sample.with_delayed([term.name])[1:]:
+        for name in sample.with_delayed(term.name)[1:]:
             varied[name] = varied[term.name].astype(float)
         logs = sample.model.log_probabilities(varied) if marks else log_types(sample.model, varied)
         logs = logs.clip(-_LARGEST_LOG).reshape(len(term.values), len(rows), -1)
@@ -163,7 +163,7 @@ def _contrasts(sample: Sample, term: Term, places: dict[Term, slice], width: int
     """(values, width): what the whole design changes by, from the term's reference to each of its values."""
     contrasts = np.zeros((len(term.values), width))
     for moved, place in places.items():
-        if moved.name in sample.with_delayed([term.name]):
+        if moved.name in sample.with_delayed(term.name):
             contrasts[:, place] = replace(moved, values=term.values, reference=term.reference).contrasts
     return contrasts
 

@@ -94,8 +94,8 @@ class Sample:
     def subject_count(self) -> int:
         return int(self.subjects[-1]) + 1
 
-    def with_delayed(self, names: Sequence[str]) -> list[str]:
-        return [*names, *(name for name, covariate in self.covariate_of.items() if covariate in names)]
+    def with_delayed(self, name: str) -> list[str]:
+        return [name, *(copy for copy, covariate in self.covariate_of.items() if covariate == name)]
 
     def is_of_subjects(self, name: str) -> bool:
         """Whether a covariate never changes within a subject."""
