@@ -34,7 +34,7 @@ OTHER_VALUES = {
     "model.amounts": ["outcome_load"],
     "model.known_after": {"outcome_load": 30},
     "model.delays": DELAYS,
-    "model.delay_step": 1,
+    "model.delay_step": 3,
     "model.baseline": "constant",
     "model.period": 40,
     "model.decay": 0.3,
