@@ -1,13 +1,13 @@
 """All the parts of a fit as one model. Streams, graphs, forecasts and simulations run this."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from hawkesdl.events.between.delays import DELAYS_FILE, Delays
 from hawkesdl.models.forward.interface import Stepper
-from hawkesdl.models.interface import DirectlyDrawn, FittedModel
+from hawkesdl.models.interface import DirectlyDrawn, FittedModel, covariates_of
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.step import DrawnLevelStep, FilteredLevelStep
 from hawkesdl.models.outcomes import OutcomeHead, StepWithOutcomes
@@ -41,6 +41,12 @@ class JointModel:
             return self.model.stepper()
         return TracedStepper(self.step(drawing))
 
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """Of the learner's model, and of the heads."""
+        of_heads = (column.name for head in self.heads for column in head.reads.covariates)
+        return tuple(dict.fromkeys((*covariates_of(self.model), *of_heads)))
+
     def summary(self) -> dict[str, Any]:
         summary = self.model.summary() | (self.level.summary() if self.level else {})
         for head in self.heads:
@@ -61,6 +67,6 @@ class JointModel:
         for number, head in enumerate(self.heads):
             (folder / str(number)).mkdir(parents=True)
             head.save(folder / str(number))
-            late = [column.name for column in head.reads.outcomes if column.late]
-            entries.append({"kind": head.kind, "columns": head.columns, "late": late, "strict": head.strict})
+            columns = {key: list(map(asdict, getattr(head.reads, key))) for key in ("covariates", "outcomes")}
+            entries.append({"kind": head.kind, "strict": head.strict, **columns})
         (folder / HEADS_FILE).write_text(json.dumps(entries, indent=1), encoding="utf-8")

@@ -5,12 +5,14 @@ covariates and the past. They join any learner's step.
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.settings import ForecastSettings
 from hawkesdl.models.step import Answer, Event, Past, Step
 from hawkesdl.models.tracing.nested import leaves
@@ -29,7 +31,7 @@ class Encoder(Step):
 
 
 class OutcomeHead(Encoder):
-    """It reads the learner's classes and covariates. `reads.outcomes` are the columns that it models.
+    """It reads the learner's classes, and any covariates. `reads.outcomes` are the columns that it models.
 
     As a step, it defines `outputs` and `summarise`, `uniforms` and `draw` and, if it has a past, `start` and `update`.
     kind: starts the names of its metrics and tables. label: tells it from others of its kind, if a fit can have any.
@@ -86,13 +88,9 @@ class StepWithOutcomes(Step):
 
     def __init__(self, learner: Step, heads: Sequence[OutcomeHead]) -> None:
         self.learner, self.heads, self._parts = learner, heads, (learner, *heads)
-        columns = {column.name: column for column in learner.reads.outcomes}
-        columns |= {c.name: c for head in heads for c in head.reads.outcomes if c.name not in columns}
-        self.reads = replace(learner.reads, outcomes=tuple(columns.values()))
-        self._places = [
-            np.array([list(columns).index(column.name) for column in part.reads.outcomes], np.intp)
-            for part in self._parts
-        ]
+        covariates, self._covariates = _joined([part.reads.covariates for part in self._parts])
+        outcomes, self._outcomes = _joined([part.reads.outcomes for part in self._parts])
+        self.reads = replace(learner.reads, covariates=covariates, outcomes=outcomes)
         self.outputs = tuple(name for head in heads for name in head.outputs)
         self.uniforms = sum(head.uniforms for head in heads)
         self.strict = any(part.strict for part in self._parts)
@@ -109,20 +107,33 @@ class StepWithOutcomes(Step):
         )
 
     def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        return self.learner.read(past[0], time, covariates)
+        return self.learner.read(past[0], time, covariates[self._covariates[0]])
 
     def summarise(self, past: Past, event: Event) -> np.ndarray:
-        return np.concatenate([head.summarise(past[index], event) for index, head in enumerate(self.heads, 1)])
+        return np.concatenate(
+            [head.summarise(past[index], self._as_read(event, index)) for index, head in enumerate(self.heads, 1)]
+        )
 
     def draw(self, past: Past, event: Event, uniforms: np.ndarray) -> np.ndarray:
         """Outcomes that no head models stay as they are."""
         outcomes, first = list(event.outcomes), 0
         for index, head in enumerate(self.heads, 1):
-            values = head.draw(past[index], event, uniforms[first : first + head.uniforms])
+            values = head.draw(past[index], self._as_read(event, index), uniforms[first : first + head.uniforms])
             first += head.uniforms
-            for place, value in zip(self._places[index], values, strict=True):
+            for place, value in zip(self._outcomes[index], values, strict=True):
                 outcomes[place] = value.clip(self.reads.outcomes[place].low, self.reads.outcomes[place].high)
         return np.stack(outcomes)
 
     def _as_read(self, event: Event, index: int) -> Event:
-        return event._replace(outcomes=event.outcomes[self._places[index]])
+        return event._replace(
+            covariates=event.covariates[self._covariates[index]], outcomes=event.outcomes[self._outcomes[index]]
+        )
+
+
+def _joined(lists: list[tuple[Column, ...]]) -> tuple[tuple[Column, ...], list[np.ndarray]]:
+    """Each column once, as it first comes, and where each list's columns lie among those."""
+    columns = dict[str, Column]()
+    for column in chain(*lists):
+        columns.setdefault(column.name, column)
+    names = list(columns)
+    return tuple(columns.values()), [np.array([names.index(c.name) for c in some], np.intp) for some in lists]

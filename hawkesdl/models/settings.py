@@ -34,6 +34,10 @@ class ModelSettings(Settings):
         None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Default: inferred."
     )
     amounts: tuple[str, ...] = Field((), description="The numeric `outcome_*` columns to model (`--amount`).")
+    outcome_covariates: tuple[str, ...] | None = Field(
+        None,
+        description="Further covariates that modelled outcomes depend on. Default: all, if the learner reads none.",
+    )
     known_after: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = Field(
         {}, description="For an outcome, the seconds after its event at which it is known. Default: inferred."
     )
@@ -77,9 +81,10 @@ class ModelSettings(Settings):
 
     @property
     def named_covariates(self) -> tuple[str, ...]:
-        """Each one that is listed for the type or for a mark, once."""
+        """Each one that is listed for the type, for a mark or for the outcomes, once."""
         marks = self.mark_covariates or ()
         lists = [self.type_covariates or (), *(marks.values() if isinstance(marks, Mapping) else [marks])]
+        lists.append(self.outcome_covariates or ())
         return tuple(dict.fromkeys(name for names in lists for name in names))
 
     def with_covariates(self, change: Callable[[tuple[str, ...]], tuple[str, ...]]) -> "ModelSettings":

@@ -6,7 +6,6 @@ load(folder, reads, strict) -> OutcomeHead
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.joint import HEADS_FILE, HEADS_FOLDER
 from hawkesdl.models.outcomes import OutcomeHead
-from hawkesdl.models.step import Step
 
 _MODULES = {"amount": "hawkesdl.learners.outcomes.amount.learner"}
 _MOST_EVENTS = 400_000  # of a source on disk: the latest
@@ -30,27 +28,30 @@ def fit_heads(
 ) -> tuple[OutcomeHead, ...]:
     if not (asked := specification.model.outcome_heads):
         return ()
+    from hawkesdl.learners.training.scaling import learn_scaling  # torch is slow to load
+
     if isinstance(events, Source):
         events = (events.between(max(0, events.stop - _MOST_EVENTS)) if events.is_large else events).whole()
-    step = model.step()
+    step, settings, heads = model.step(), specification.model, []
+    covariates = {column.name: column for column in step.reads.covariates}
+    further = (name for name in settings.outcome_covariates or () if name not in covariates)
+    covariates |= {name: learn_scaling(events.frame[name]).column for name in further}
     strict = step.strict or not events.observed.ordered_ties
-    return tuple(
-        import_module(_MODULES[kind]).fit(
-            events, _reads(step, names, specification.model.late_among(names)), strict, specification
-        )
-        for kind, names in asked
-    )
+    for kind, names in asked:
+        outcomes = tuple(Column(name, optional=True, late=name in settings.late_among(names)) for name in names)
+        reads = Reads(step.reads.classes, tuple(covariates.values()), outcomes)
+        heads.append(import_module(_MODULES[kind]).fit(events, reads, strict, specification))
+    return tuple(heads)
 
 
 def load_heads(model: FittedModel, folder: Path) -> Iterator[OutcomeHead]:
     if not (file := folder / HEADS_FOLDER / HEADS_FILE).exists():
         return
-    step = model.step()
+    classes = model.step().reads.classes
     for number, entry in enumerate(json.loads(file.read_bytes())):
-        reads = _reads(step, entry["columns"], entry["late"])
+        reads = Reads(classes, _columns(entry["covariates"]), _columns(entry["outcomes"]))
         yield import_module(_MODULES[entry["kind"]]).load(file.parent / str(number), reads, entry["strict"])
 
 
-def _reads(step: Step, names: tuple[str, ...], late: tuple[str, ...]) -> Reads:
-    columns = tuple(Column(name, optional=True, late=name in late) for name in names)
-    return replace(step.reads, outcomes=columns, remembers_covariates=False)
+def _columns(saved: list[dict[str, Any]]) -> tuple[Column, ...]:
+    return tuple(Column(**fields | {"levels": tuple(fields["levels"])}) for fields in saved)

@@ -166,7 +166,7 @@ class Fit:
         self, data: Data, *, states: Table | None = None, waits: bool = False
     ) -> Iterator[pd.DataFrame]:
         """The rows of `predict`, a few days at a time for a large run."""
-        wanted = covariates_of(self.model)
+        wanted = self.joint.covariates
         self.domain.check_alike(facts_of(data))
         reading = self.reading.model_copy(update={"windows": self.config.table.windows})
         if states is not None and events_already_read(data) is not None:

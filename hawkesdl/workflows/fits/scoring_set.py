@@ -76,7 +76,7 @@ def given_events(test: ScoringSet) -> Dataset:
 
 def with_model_columns(fitted: Fit, data: inputs.Data, events: Dataset) -> Dataset:
     """The `events` of `data`, with those of the model's covariates that follow from their other columns."""
-    wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
+    wanted, facts = fitted.joint.covariates, fitted.origin["facts"]
     read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
     events = replace(events, frame=read(events.frame), states=None if events.states is None else read(events.states))
     return fitted.joint.delays.added_to(events) if fitted.joint.delays else events

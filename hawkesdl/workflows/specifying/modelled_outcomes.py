@@ -5,12 +5,13 @@ from typing import cast
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.amount_weights import moves_rates, weighting_for
-from hawkesdl.events.covariate_choice import is_size
+from hawkesdl.events.covariate_choice import choose_covariates, is_size, mark_covariate_names
 from hawkesdl.events.history import check_known_at_once
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.split import before
 from hawkesdl.events.table import KNOWN_AFTER
 from hawkesdl.learners.registry import find_learner
+from hawkesdl.models.settings import ModelSettings
 from hawkesdl.workflows.data.dataset import Dataset
 
 
@@ -37,6 +38,23 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
     settled = dict.fromkeys(at_once, 0.0) | {name: known_after[name] for name in modelled if name in known_after}
     settled |= model.known_after
     return config if settled == model.known_after else config.changed({"model.known_after": settled})
+
+
+def with_outcome_covariates(dataset: Dataset, model: ModelSettings) -> ModelSettings:
+    """Heads read the learner's covariates. Where it reads none, amounts take those that another learner would."""
+    if model.outcome_covariates is None and (find_learner(model.learner).reads_covariates or not model.amounts):
+        return model
+    marked = "mark" in dataset.frame
+    try:
+        of_types, of_marks = choose_covariates(
+            dataset, model.outcome_covariates, model.outcome_covariates if marked else ()
+        )
+    except DataError as error:
+        raise DataError(f"{error} For modelled outcomes, that list is model.outcome_covariates.") from None
+    names = dict.fromkeys((*of_types, *mark_covariate_names(of_marks)))
+    return model.model_copy(
+        update={"outcome_covariates": tuple(name for name in names if name not in dataset.history_names)}
+    )
 
 
 def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:

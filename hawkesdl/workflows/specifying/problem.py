@@ -26,7 +26,11 @@ from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
 from hawkesdl.workflows.specifying.delay_choice import found_delays, named_delays, with_delays, without_delays
-from hawkesdl.workflows.specifying.modelled_outcomes import with_amounts_in_rates, with_modelled_outcomes
+from hawkesdl.workflows.specifying.modelled_outcomes import (
+    with_amounts_in_rates,
+    with_modelled_outcomes,
+    with_outcome_covariates,
+)
 from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
 
 _LEAST_COHORT_EVENTS = 250
@@ -92,6 +96,8 @@ class Problem:
                 f"Earlier values of {name} are not read, as it may be known only after its event. If it is known at "
                 f"once, add --set model.known_after.{name}=0."
             )
+        if model.outcome_covariates and asked.outcome_covariates is None:
+            notify(f"Covariates of the amounts: {', '.join(model.outcome_covariates)}.")
         for name in (name for name in model.amounts if name in weights):
             notify(f"The {name} of an event weighs its effect on later events.")
         outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX) and name not in modelled)
@@ -119,6 +125,7 @@ _SETTLED = (
     "mark_covariates",
     "outcomes",
     "known_after",
+    "outcome_covariates",
     "delays",
     "delay_step",
 )
@@ -186,6 +193,7 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     _check_observed(dataset.observed, model)
     if hides_marks := model.of_intensities and dataset.observed.late_marks:
         late_marks.check_learner(model)
+    model = with_outcome_covariates(dataset, model)
     of_types: Names = ()
     of_marks: MarkNames = ()
     delays = named_delays(dataset, model, cut) if learner.reads_covariates else None

@@ -19,6 +19,7 @@ _SATISFIED: dict[str, Any] = {
     "model.mark_covariates": (),
     "model.outcomes": (),
     "model.delays": False,
+    "model.outcome_covariates": (),
     "history.enabled": True,
     "training.device": "cpu",
 }
@@ -110,6 +111,8 @@ def _reason(key: str, config: Config, marked: bool) -> str | None:
 def _unread_by_method(key: str, model: ModelSettings) -> str | None:
     if key in ("model.baseline", "model.period") and not model.of_intensities:
         return f"the method {model.method} has no baseline, unlike likelihood and mixed"
+    if key == "model.outcome_covariates" and not model.outcome_heads:
+        return "no outcome is modelled, unless you add --amount"
     if key == "model.period" and model.baseline == "constant":
         return "model.baseline is constant"
     if key == "model.delay_step" and (not model.delays or (model.delays is True and not model.of_intensities)):

@@ -32,6 +32,7 @@ OTHER_VALUES = {
     "model.ignored_columns": ["y"],
     "model.outcomes": ["outcome_load"],
     "model.amounts": ["outcome_load"],
+    "model.outcome_covariates": ["y"],
     "model.known_after": {"outcome_load": 30},
     "model.delays": DELAYS,
     "model.delay_step": 3,

@@ -118,6 +118,7 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         best = _better(best, of_stage, RECIPE.needed_gain)
     large_sizes = np.unique(np.quantile(values, [0.9, 0.99, 1], method="inverted_cdf")).tolist()
     facts = {"constant": constant.saved.linear.intercepts, "large_sizes": tuple(large_sizes)}
+    reads = reads if best.saved.centers else replace(reads, covariates=())
     return AmountHead(best.saved.model_copy(update=facts), best.members, reads, strict)
 
 

@@ -1,0 +1,158 @@
+"""The distribution of an amount, and its effect on the rates."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import hawkesdl
+from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots
+from hawkesdl.models.forward.replay import replayed
+from hawkesdl.models.step import Event
+
+SIZE, COUNT = "outcome_size", 400
+
+
+def with_repeats(rng):
+    sizes = np.where(rng.random(COUNT) < 0.4, 100 * rng.geometric(0.6, COUNT), rng.integers(1, 90, COUNT))
+    return sizes[np.maximum.accumulate(np.arange(COUNT) * (rng.random(COUNT) < 0.7))]
+
+
+LAWS = {
+    "heavy tail": lambda rng: 5 * rng.pareto(2.5, COUNT) + 5,
+    "negative": lambda rng: rng.standard_t(4, COUNT) - 1,
+    "counts": lambda rng: rng.poisson(0.7, COUNT),
+    "magnitudes": lambda rng: (2 + rng.exponential(0.4, COUNT)).round(1),
+    "zeros": lambda rng: rng.lognormal(size=COUNT) * (rng.random(COUNT) < 0.6),
+    "lots and repeats": with_repeats,
+}
+
+
+def fit_of(values, rng, **columns):
+    events = pd.DataFrame({"time": rng.exponential(size=len(values)).cumsum(), "type": "a", SIZE: values, **columns})
+    return hawkesdl.fit(events, learner="hawkes", amounts=[SIZE], holdout=0), events
+
+
+@pytest.fixture(scope="module", params=LAWS)
+def next_event(request):
+    """A head, its training values, and what gives any function of the past for one more event, at these amounts."""
+    rng = np.random.default_rng(0)
+    fitted, events = fit_of(LAWS[request.param](rng), rng)
+    (head,) = fitted.joint.heads
+
+    def replay_at(values):
+        later = pd.DataFrame({"time": events["time"].max() + 1, "type": "a", SIZE: values})  # tied, so unseen
+        frame = pd.concat([events, later], ignore_index=True)
+        return partial(replayed, head, frame, np.arange(len(events), len(frame)))
+
+    head.strict = True
+    return head, events[SIZE], replay_at
+
+
+def test_a_density_integrates_to_one(next_event):
+    head, values, replay_at = next_event
+    mixture = head.saved.mixture
+    if mixture.resolution:
+        edges = mixture.resolution * (np.arange(-200, 5000) + 0.5)
+    else:
+        spikes = np.add.outer(mixture.atoms, [-mixture.cell / 2, mixture.cell / 2]).ravel()
+        edges = np.unique([*values.min() + np.sinh(np.linspace(-12, 12, 8000)) / 100, *spikes])
+    middles = (edges[1:] + edges[:-1]) / 2
+    scores = head.score(replay_at(middles), middles[:, None], np.random.default_rng(0))
+    assert np.exp(scores["log_likelihood"]) @ np.diff(edges) == pytest.approx(1, abs=0.004)
+
+
+def test_draws_have_the_mean_and_the_quantiles_that_are_predicted(next_event):
+    head, values, _ = next_event
+    uniforms = stats.qmc.Sobol(2, rng=0).random(2048)
+    state = head.first_state
+    for time, value in enumerate(values[-5:]):
+        state = head.advanced(
+            state, event := Event(np.array([time + 0.0]), np.intp(0), np.empty(0), np.array([value + 0.0]))
+        )
+    event = event._replace(time=np.array([5.0]))
+    drawn = np.concatenate([head.draw(state.whole, event, pair) for pair in uniforms])
+    mean, *quantiles = head.summarise(state.whole, event)
+    assert drawn.mean() == pytest.approx(mean, abs=0.03 * drawn.std())
+    for level, quantile in zip((0.05, 0.5, 0.95), quantiles, strict=True):
+        assert (drawn < quantile).mean() - 0.01 <= level <= (drawn <= quantile).mean() + 0.01
+    assert resolution_of(drawn) == resolution_of(values.to_numpy(float)) and (drawn.min() >= 0) == (values.min() >= 0)
+
+
+def test_values_unlike_any_in_training_have_a_finite_score(next_event):
+    head, values, replay_at = next_event
+    strange = np.array([-1e9, values.min() - 1, 0.123456, 10 * values.max(), 1e12])
+    scores = head.score(replay_at(strange), strange[:, None], np.random.default_rng(0))
+    assert (scores["log_likelihood"] > -60).all()
+    assert head.chances_up_to(replay_at([0]), np.array([values.max()])) < 1
+
+
+@pytest.mark.parametrize(
+    ("values", "resolution"),
+    [
+        ([100, 300, 1000], 100),
+        ([158.455 - 158.45, -0.01, 0], 0.005),
+        (np.float32([2.3, 1.1, 7.9]), 0.1),
+        ([3e-7, 2e-7], 1e-7),
+        (np.random.default_rng(0).lognormal(size=50), 0),
+    ],
+)
+def test_the_resolution_is_the_largest_step_of_the_values(values, resolution):
+    assert resolution_of(np.array(values, float)) == pytest.approx(resolution)
+
+
+def test_round_lots_and_favourite_values_are_found_only_where_they_stand_out():
+    rng = np.random.default_rng(0)
+    plain = np.ceil(rng.lognormal(5, 1, 5000))
+    heaped = np.concatenate([plain, 100 * rng.integers(1, 9, 2000), np.full(300, 37)])[rng.permutation(7300)]
+    assert round_lots(plain, 1) == [] == atoms_of(plain, 1, [])
+    assert round_lots(heaped, 1) == [100] and atoms_of(heaped, 1, [100]) == [37]
+
+
+def test_noise_gains_nothing_and_missing_values_are_passed_over():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(COUNT) < 0.2, np.nan, rng.lognormal(size=COUNT))
+    fitted, events = fit_of(values, rng, x=rng.normal(size=COUNT))
+    assert fitted.metrics["amount_depends_on"] == {SIZE: "nothing"} and not fitted.stream().covariates
+    assert fitted.predict(events)[f"{SIZE}_q50"].between(0.8, 1.25).all()
+
+
+def test_an_amount_reads_covariates_that_its_learner_does_not(tmp_path):
+    rng = np.random.default_rng(0)
+    regions = rng.choice(["east", "west"], COUNT)
+    fitted, events = fit_of(rng.normal(size=COUNT) + 5 * (regions == "west"), rng, region=regions)
+    fitted = hawkesdl.load(fitted.save(tmp_path / "fit").run)
+    np.testing.assert_allclose(fitted.predict(events)[f"{SIZE}_mean"], 5 * (regions == "west"), atol=0.3)
+    assert fitted.stream().predict_outcomes(0, {"region": "west"})[f"{SIZE}_mean"] == pytest.approx(5, abs=0.3)
+    drawn = hawkesdl.simulate(fit=fitted, horizon=1000).frame
+    assert drawn.groupby("region")[SIZE].mean().diff()["west"] == pytest.approx(5, abs=0.5)
+
+
+def earthquakes(rng, productivity):
+    times, rows = rng.uniform(0, 3000, 250), []
+    while len(times):
+        magnitudes = (2 + rng.exponential(0.43, len(times))).round(2)
+        rows.append(pd.DataFrame({"time": times, "type": "quake", "outcome_magnitude": magnitudes}))
+        means = 0.45 * (1 - 0.43 * productivity) * np.exp(productivity * (magnitudes - 2))
+        parents = times.repeat(rng.poisson(means))
+        times = parents + rng.exponential(0.3, len(parents))
+    return pd.concat(rows).sort_values("time", ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    ["hawkes", pytest.param("linear", marks=pytest.mark.slow), pytest.param("recurrent", marks=pytest.mark.slow)],
+)
+def test_a_large_event_breeds_aftershocks(learner):
+    events = earthquakes(np.random.default_rng(0), 1.5)
+    fitted = hawkesdl.fit(events, learner=learner, method="likelihood", amounts=["outcome_magnitude"], holdout=0)
+    drawn = hawkesdl.simulate(fit=fitted, horizon=30_000).frame
+    followed = (-drawn["time"].diff(-1) < 0.3).groupby(drawn["outcome_magnitude"] > 3).mean()
+    assert followed[True] > followed[False] + 0.15
+
+
+def test_an_amount_that_does_not_move_the_rates_stays_out_of_them():
+    events = earthquakes(np.random.default_rng(0), 0)
+    assert not hawkesdl.fit(events, learner="hawkes", amounts=["outcome_magnitude"]).config.history.weights
