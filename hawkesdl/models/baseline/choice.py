@@ -279,15 +279,15 @@ def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
 def _is_response(values: np.ndarray, open_windows: np.ndarray, events: int) -> bool:
     """Whether a common course is unlike the settling of windows that start with no past.
 
-    After their opening, and while most are open, it comes and goes, or it changes mostly in the second half.
+    While most are open, and after the opening of short ones, it comes and goes or changes mostly in the second half.
     """
     logs = np.log(values[open_windows > np.quantile(open_windows[open_windows > 0], 0.75) / 2])
-    logs = logs[int(_OPENING * len(logs)) :]
+    long = events > _MANY_EVENTS * open_windows.max()  # so that the first few events have no bearing on the shape
+    logs = logs if long else logs[int(_OPENING * len(logs)) :]
     peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])
     dip = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1]) - logs
     late = np.ptp(logs[len(logs) // 2 :]) - 2 * np.ptp(logs[: 1 + len(logs) // 2])
-    least = _RESPONSE_IF_LONG if events > _MANY_EVENTS * open_windows.max() else _RESPONSE
-    return bool(max(peak.max(), dip.max(), late) > np.log(least))
+    return bool(max(peak.max(), dip.max(), late) > np.log(_RESPONSE_IF_LONG if long else _RESPONSE))
 
 
 def _drifts(cells: Cells) -> bool:
