@@ -41,18 +41,18 @@ def fit_with_level(
     reads_past = learner.reads_covariates and (learner.learns_history or len(names) < len(asked))
     reference = _reference(events, specification, pooled=bool(names)) if reads_past else None
     if reference is not None and reference.level is not None and reference.level.varies:
-        specification = replace(specification, offset=_Offset(_level(reference, reference, events)))
+        specification = replace(specification, offset=_Offset(_centred(_level(reference, reference, events), events)))
     model = learner.fit(source, specification)
     if not isinstance(model, IntensityModel):
         return model, None
     if isinstance(model, HawkesModel):
         reference = model
     if reference is not None and not measured(model.type_covariates, model.history):
-        return model, _level(model, reference, events)
+        return model, _centred(_level(model, reference, events), events)
     level = _level_given_rates(model, reference or _constant(events), events)
     if reference is not model and (level.facts.exposure_scale or 1) < _LEAST_SCALE:
         level = _level_given_rates(model, _constant(events), events)
-    return model, level
+    return model, _centred(level, events)
 
 
 def load_level(model: FittedModel, folder: Path) -> Level | None:
@@ -110,6 +110,14 @@ def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) ->
         window_length=float(np.median(lengths)),
     )
     return Level(model, reference, facts)
+
+
+def _centred(level: Level, events: EventTable) -> Level:
+    if not any(chain.moves for chain in level.law.chains):
+        return level
+    from hawkesdl.learners.training.chains import with_centres  # numba is slow to load
+
+    return replace(level, facts=level.facts.model_copy(update={"law": with_centres(FilteredLevel(level, events))}))
 
 
 def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:

@@ -10,6 +10,7 @@ from hawkesdl.models.level.chain import LEVELS, Chain
 from hawkesdl.models.level.loops import add_events, mean_inverses, smooth
 
 _DEVIATIONS, _SMALLEST_STEP = (0.06, 2.0), 0.04
+_WIDEST_MOVING = 1.2  # a deviation beyond which the mean would rest on levels that were never seen
 _FEWEST_MOVES, _MOST_MOVES = 0.5, 0.7  # in all, and in a block
 _TOLERANCE = 0.03  # nats
 _NONE = np.empty((0, len(LEVELS)))
@@ -72,6 +73,7 @@ class Evidence:
         bounds = {"mean": (LEVELS[0], LEVELS[-1]), "deviation": _DEVIATIONS}
         if start.moves:
             moves = _FEWEST_MOVES / self.blocks.lengths.sum(), _MOST_MOVES / self._block_seconds
+            bounds["deviation"] = _DEVIATIONS[0], _WIDEST_MOVING
             bounds |= {"moves": (min(moves), max(moves)), "step": (_SMALLEST_STEP, 0.99)}
 
         def chain(logs: np.ndarray) -> Chain:

@@ -3,6 +3,8 @@
 A window opens at a log-normal level. At random times the log level moves by a step of an autoregression, which keeps
 that law. Small steps make it wander, and whole ones make regimes.
 
+A level that moves does so about a centre, which is a slower chain of the same kind.
+
 Beside these, the filter allows for changes that training never showed. Those are never drawn.
 """
 
@@ -116,6 +118,12 @@ class Chain:
 class LevelLaw(Settings):
     chains: tuple[Chain, ...] = Field(description="One that all types share, or one for each type.")
     dispersion: float = Field(1, description="How many events come for each that tells of the level.")
+    centre: "LevelLaw | None" = Field(None, description="A slower level for each chain, which multiplies it.")
+
+    @property
+    def layers(self) -> list["LevelLaw"]:
+        """Any centre comes first, as the level is filtered given its mean."""
+        return [self] if self.centre is None else [self.centre, self]
 
     @property
     def varies(self) -> bool:
@@ -142,6 +150,11 @@ class LevelLaw(Settings):
         chances = chances - 2 * leaving + arriving
         chances = chances + np.minimum(self.stacked("jumps")[:, None] * seconds, 1) * (ANY_LEVEL - chances)
         return chances.clip(FLOOR) * np.exp(exposures[:, None] * ((LEVELS[0] - LEVELS) / self.dispersion))
+
+
+def shares_at(level: Any, shares: Any) -> Any:
+    """The background's shares of a rate at this level, from those at a level of 1."""
+    return level * shares / (1 + (level - 1) * shares)
 
 
 def plausible(chances: Any) -> Any:

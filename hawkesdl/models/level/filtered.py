@@ -10,7 +10,7 @@ import numpy as np
 from hawkesdl.events.between.features import measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.level.chain import LEVELS, after_silence, plausible
+from hawkesdl.models.level.chain import LEVELS, LevelLaw, after_silence, plausible, shares_at
 from hawkesdl.models.level.exposure import Exposure
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import as_read_by, background_shares, rates_at
@@ -24,6 +24,18 @@ class _Rows(NamedTuple):
     gaps: np.ndarray
     exposures: np.ndarray
     shares: np.ndarray
+
+
+class _Layer(NamedTuple):
+    """rows: as this layer sees them. centres: (chains, rows), the slower layers' level after each row.
+
+    moments: (chains, rows, 2), the mean and the variance of its own.
+    """
+
+    law: LevelLaw
+    rows: _Rows
+    centres: np.ndarray
+    moments: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,22 +71,26 @@ class FilteredLevel:
     def means(self, nodes: Nodes) -> np.ndarray:
         """Of the level itself, as (nodes, chains)."""
         rows = nodes.seen + nodes.windows
-        means, variances = self._moments[:, rows].T
+        layer = self._layers[-1]
+        centres, (means, variances) = layer.centres[:, rows].T, layer.moments[:, rows].T
         if len(unsure := np.flatnonzero(variances.any(1))):
             exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], nodes.times[unsure])
-            means[unsure] = after_silence(means[unsure], variances[unsure], exposures / self.level.law.dispersion)
-        return means
+            exposures *= centres[unsure] / self.level.law.dispersion
+            means[unsure] = after_silence(means[unsure], variances[unsure], exposures)
+        return centres * means
 
     def chances(self, window: int, times: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
-        """The (chains, levels) law at each of these sorted times, by which the window's first `seen` events came."""
-        law, rows, first = self.level.law, self._rows, self._edges[window] + window
-        chances, done = np.empty((len(law.chains), len(LEVELS))), self._first_rows[window]
-        lasts = first + seen
-        exposures = self.exposures(np.full(len(times), window), rows.times[lasts], times)
-        for time, last, exposure in zip(times, lasts, exposures, strict=True):
-            self._follow(chances, slice(done, last + 1))
+        """The (layers, chains, levels) law at these sorted times, by which the window's first `seen` events came."""
+        lasts, layers, done = self._edges[window] + window + seen, self._layers, self._first_rows[window]
+        chances, since = np.empty((len(layers), len(self.level.law.chains), len(LEVELS))), self._rows.times[lasts]
+        exposures = self.exposures(np.full(len(times), window), since, times)
+        for last, seconds, exposure in zip(lasts, (times - since).clip(0), exposures, strict=True):
+            now = []
+            for layer, of_layer in zip(layers, chances, strict=True):
+                _follow(layer.law, of_layer, layer.rows, slice(done, last + 1))
+                now.append(layer.law.waited(of_layer, seconds, exposure * layer.centres[:, last]))
             done = last + 1
-            yield plausible(law.waited(chances, max(time - rows.times[last], 0), exposure))
+            yield plausible(np.array(now))
 
     def exposures(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The background events expected at level 1 in these gaps, as (gaps, chains)."""
@@ -103,6 +119,11 @@ class FilteredLevel:
             return np.zeros(len(events))
         counted = (events.frame["time"].to_numpy() > self.origins[events.window_positions()]) & (self._codes >= 0)
         return counted * background_shares(self.level.reference, events, nodes_at_events(events), self._codes)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The chain of each event."""
+        return self.level.groups[self._codes]
 
     @cached_property
     def _codes(self) -> np.ndarray:
@@ -152,31 +173,19 @@ class FilteredLevel:
         owners, starts, ends = np.roll(windows, 1), np.roll(times, 1), times.copy()
         ends[openings] = np.where(opens[openings], starts[openings], np.roll(events.windows["end"].to_numpy(float), 1))
         exposures = np.ascontiguousarray(self.exposures(owners, starts, ends).T)
-        of_chain = self.level.groups[self._codes] == np.arange(len(exposures))[:, None]
+        of_chain = self.groups == np.arange(len(exposures))[:, None]
         return _Rows(times, opens, (times - starts).clip(0), exposures, np.insert(of_chain * self.shares, edges, 0, 1))
 
     @cached_property
-    def _moments(self) -> np.ndarray:
-        """The mean and the variance after each row, as (chains, rows, 2)."""
-        return self._follow(np.empty((len(self.level.law.chains), len(LEVELS))), slice(None))
-
-    def _follow(self, chances: np.ndarray, part: slice) -> np.ndarray:
-        from hawkesdl.models.level.loops import follow  # numba is slow to load
-
-        law, rows = self.level.law, self._rows
-        moments = np.empty((len(chances), len(rows.times[part]), 2))
-        for at, chain in enumerate(law.chains):
-            rates = (
-                chain.opening,
-                chain.transitions,
-                float(chain.moves),
-                chain.drifts,
-                chain.jumps,
-                float(law.dispersion),
-            )
-            events = rows.opens[part], rows.gaps[part], rows.exposures[at, part], rows.shares[at, part]
-            follow(chances[at], rates, *events, moments[at])
-        return moments
+    def _layers(self) -> list[_Layer]:
+        layers, centres = [], np.ones(self._rows.shares.shape)
+        for law in self.level.law.layers:
+            rows, before = self._rows, np.roll(centres, 1, 1)
+            rows = rows._replace(exposures=rows.exposures * before, shares=shares_at(before, rows.shares))
+            moments = _follow(law, np.empty((len(law.chains), len(LEVELS))), rows, slice(None))
+            layers.append(_Layer(law, rows, centres, moments))
+            centres = centres * moments[..., 0]
+        return layers
 
     def _changes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nodes at which the level is not 1, and there the reference's rates without it and with it."""
@@ -189,3 +198,15 @@ class FilteredLevel:
 
     def _by_type(self, whole: np.ndarray, levelled: np.ndarray) -> np.ndarray:
         return np.add.reduceat(levelled, self._type_edges, 1) / np.add.reduceat(whole, self._type_edges, 1)
+
+
+def _follow(law: LevelLaw, chances: np.ndarray, rows: _Rows, part: slice) -> np.ndarray:
+    """Carry the (chains, levels) `chances` through a part of the rows. Returns their moments after each."""
+    from hawkesdl.models.level.loops import follow  # numba is slow to load
+
+    moments = np.empty((len(chances), len(rows.times[part]), 2))
+    for at, chain in enumerate(law.chains):
+        rates = float(chain.moves), chain.drifts, float(chain.jumps), float(law.dispersion)
+        events = rows.opens[part], rows.gaps[part], rows.exposures[at, part], rows.shares[at, part]
+        follow(chances[at], (chain.opening, chain.transitions, *rates), *events, moments[at])
+    return moments

@@ -68,14 +68,16 @@ class Level:
 
     def summary(self) -> dict[str, Any]:
         """Of several chains, that which varies most."""
-        chain = max(self.law.chains, key=lambda chain: chain.deviation)
-        summary: dict[str, Any] = {"level_variance": chain.variance}
-        if chain.deviation:
-            summary["level_variance_between_windows"] = chain.variance_between(self.facts.window_length)
-            summary["level_seconds"] = chain.seconds if chain.moves else None
-        if chain.deviation and len(self.law.chains) > 1:
-            variances = self.law.stacked("variance").tolist()
-            summary["level_variance_by_type"] = dict(zip(map(str, self.model.classes.types), variances, strict=True))
+        variances = np.prod([1 + law.stacked("variance") for law in self.law.layers], 0) - 1
+        chains = [law.chains[variances.argmax()] for law in self.law.layers]
+        summary: dict[str, Any] = {"level_variance": float(variances.max())}
+        if self.law.varies:
+            between = sum(chain.variance_between(self.facts.window_length) for chain in chains)
+            summary["level_variance_between_windows"] = between
+            summary["level_seconds"] = chains[-1].seconds if chains[-1].moves else None
+        if self.law.varies and len(variances) > 1:
+            labels = map(str, self.model.classes.types)
+            summary["level_variance_by_type"] = dict(zip(labels, variances.tolist(), strict=True))
         return summary
 
     def save(self, folder: Path) -> None:

@@ -11,7 +11,8 @@ _LEAST_SHAPE = 2  # of the gamma law of a fit's error
 class LevelPaths:
     """values: (paths, classes), the factors on the backgrounds. moves: (paths, chains), when each next moves.
 
-    chances: (chains, levels) at `time`, or None for new windows. uncertain: each path has an error of the fit, too.
+    chances: (layers, chains, levels) at `time`, or None for new windows.
+    uncertain: each path has an error of the fit, too.
     """
 
     def __init__(
@@ -23,20 +24,16 @@ class LevelPaths:
         rng: np.random.Generator,
         uncertain: bool,
     ) -> None:
-        self._chains, self._groups, self._rng = level.law.chains, level.groups[level.places], rng
-        chances = plausible(level.law.stacked("stationary")) if chances is None else chances
-        # Evenly spread quantiles give a forecast's mean less noise than independent draws.
-        quantiles = rng.permuted(np.tile(np.arange(paths), (len(chances), 1)), axis=1) + rng.random(
-            (len(chances), paths)
-        )
-        self._points = np.column_stack([_point(*pair) for pair in zip(chances, quantiles / paths, strict=True)])
-        self._factors = _errors(level, paths, rng) if uncertain else np.ones((paths, len(self._groups)))
+        self._chains, self._rng = [chain for law in level.law.layers for chain in law.chains], rng
+        # Of each class, in each layer.
+        self._columns = level.groups[level.places] + np.arange(0, len(self._chains), len(level.law.chains))[:, None]
+        self._points = _points(level, chances, paths, rng)
+        self._factors = _errors(level, paths, rng) if uncertain else np.ones((paths, len(level.places)))
         # A level lies anywhere around its point of the grid, but a steady one is exact.
-        exact = (LEVELS[self._points] == 1) & (level.law.stacked("deviation") == 0)
-        self._factors *= np.exp(SPACING * (rng.random(exact.shape) - 0.5) * ~exact)[:, self._groups]
-        self.values = LEVELS[self._points[:, self._groups]] * self._factors
-        with np.errstate(divide="ignore"):
-            self._waits = 1 / level.law.stacked("moves")
+        exact = (LEVELS[self._points] == 1) & np.array([not chain.deviation for chain in self._chains])
+        self._factors *= np.exp(SPACING * (rng.random(exact.shape) - 0.5) * ~exact)[:, self._columns[-1]]
+        self.values = self._values(np.arange(paths))
+        self._waits = np.array([1 / chain.moves if chain.moves else np.inf for chain in self._chains])
         self.may_move = bool(np.isfinite(self._waits).any())
         self.moves = time + self._waits * rng.standard_exponential(self._points.shape)
 
@@ -48,7 +45,22 @@ class LevelPaths:
             chances = self._chains[index].transitions[self._points[moved, index]].cumsum(1)
             self._points[moved, index] = (chances[:, :-1] < self._rng.random((len(moved), 1))).sum(1)
             self.moves[moved, index] += self._waits[index] * self._rng.standard_exponential(len(moved))
-        self.values[paths] = LEVELS[self._points[paths][:, self._groups]] * self._factors[paths]
+        self.values[paths] = self._values(paths)
+
+    def _values(self, paths: np.ndarray) -> np.ndarray:
+        return LEVELS[self._points[paths][:, self._columns]].prod(1) * self._factors[paths]
+
+
+def _points(level: Level, chances: np.ndarray | None, paths: int, rng: np.random.Generator) -> np.ndarray:
+    """Of the grid, as (paths, the chains of all layers). Evenly spread quantiles give a forecast's mean less noise."""
+    laws = plausible(np.array([law.stacked("stationary") for law in level.law.layers])) if chances is None else chances
+    points = np.array(
+        [[_point(law, (rng.permutation(paths) + rng.random(paths)) / paths) for law in layer] for layer in laws]
+    )
+    if chances is not None and len(chances) > 1:  # the events tell the product, so a higher centre has a lower level
+        higher = np.log(LEVELS[points[0]] / (chances[0] @ LEVELS)[:, None])
+        points[1] = (points[1] - np.rint(higher / SPACING)).clip(0, len(LEVELS) - 1)
+    return points.reshape(-1, paths).T.copy()
 
 
 def _point(chances: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

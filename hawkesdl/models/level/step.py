@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.models.level.chain import LEVELS, after_silence, plausible
+from hawkesdl.models.level.chain import LEVELS, after_silence, plausible, shares_at
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import POOLED
 from hawkesdl.models.step import LONG_AGO, Answer, DrawnLevels, Event, Past, Step
@@ -18,11 +18,15 @@ class _Past(NamedTuple):
 
 
 class _Posterior(NamedTuple):
-    """At the `time` of the latest event. The first came when the stream `opened`, and tells nothing."""
+    """At the `time` of the latest event. The first came when the stream `opened`, and tells nothing.
+
+    chances: of each layer. centres: the slower layers' level. means, variances: of the fastest.
+    """
 
     opened: np.ndarray
     time: np.ndarray
-    chances: np.ndarray
+    chances: list[np.ndarray]
+    centres: np.ndarray
     means: np.ndarray
     variances: np.ndarray
 
@@ -65,33 +69,40 @@ class FilteredLevelStep(DrawnLevelStep):
     """Its past holds the level's posterior. `loops.follow` does the same for a whole table."""
 
     def start(self) -> _Past:
-        never = np.array([LONG_AGO])
-        return super().start()._replace(level=_posterior(never, never, self.level.law.stacked("opening")))
+        never, chances = np.array([LONG_AGO]), [law.stacked("opening") for law in self.level.law.layers]
+        return super().start()._replace(level=_posterior(never, never, chances))
 
     def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
-        level, law, before = self.level, self.level.law, whole.level
+        level, before = self.level, whole.level
         opened = np.where(before.time > LONG_AGO / 2, before.opened, event.time)
         since = np.maximum(before.time, opened)
-        chances = law.waited(before.chances, event.time - since, self._exposures(since, event.time))
+        seconds, exposures = event.time - since, self._exposures(since, event.time)
 
-        whole_rates = self.reference.read(seen.reference, event.time, event.covariates).sizes
+        rates = self.reference.read(seen.reference, event.time, event.covariates).sizes
         of_class = (lookup(self._codes, event.code) == np.arange(len(level.groups))) & (event.time > opened)
-        shares = of_class * level.reference.background_at(event.time, event.covariates) / whole_rates
-        likelihoods = 1 + (LEVELS - 1) * (shares @ np.eye(len(law.chains))[level.groups])[:, None]
-        chances = chances * (likelihoods if law.dispersion == 1 else np.exp(np.log(likelihoods) / law.dispersion))
+        shares = of_class * level.reference.background_at(event.time, event.covariates) / rates
+        shares = shares @ np.eye(len(level.law.chains))[level.groups]
+
+        chances = []
+        for law, earlier in zip(level.law.layers, before.chances, strict=True):
+            centres = 1 if law.centre is None else before.centres
+            likelihoods = 1 + (LEVELS - 1) * shares_at(centres, shares)[:, None]
+            likelihoods = likelihoods if law.dispersion == 1 else np.exp(np.log(likelihoods) / law.dispersion)
+            chances.append(law.waited(earlier, seconds, exposures * centres) * likelihoods)
         return super().update(seen, whole, event)._replace(level=_posterior(opened, event.time, chances))
 
     def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        level, posterior = self.level, past.level
-        exposures = self._exposures(np.where(posterior.time > LONG_AGO / 2, posterior.time, time), time)
-        means = after_silence(posterior.means, posterior.variances, exposures / level.law.dispersion)
-        return self._at(means[level.groups[level.places]], past, time, covariates)
+        level, (_, latest, _, centres, means, variances) = self.level, past.level
+        exposures = self._exposures(np.where(latest > LONG_AGO / 2, latest, time), time)
+        levels = centres * after_silence(means, variances, exposures * centres / level.law.dispersion)
+        return self._at(levels[level.groups[level.places]], past, time, covariates)
 
     def _exposures(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return self.level.reference.expected_backgrounds(start, end, self.level.groups)[0]
 
 
-def _posterior(opened: np.ndarray, time: np.ndarray, chances: np.ndarray) -> _Posterior:
-    chances = chances / chances.sum(1, keepdims=True)
-    means, squares = (plausible(chances) @ np.column_stack([LEVELS, LEVELS**2])).swapaxes(0, 1)
-    return _Posterior(opened, time, chances, means, (squares - means * means).clip(0))
+def _posterior(opened: np.ndarray, time: np.ndarray, chances: list[np.ndarray]) -> _Posterior:
+    *slower, fastest = chances = [layer / layer.sum(1, keepdims=True) for layer in chances]
+    centres = plausible(slower[0]) @ LEVELS if slower else np.ones(len(fastest))
+    means, squares = (plausible(fastest) @ np.column_stack([LEVELS, LEVELS**2])).swapaxes(0, 1)
+    return _Posterior(opened, time, chances, centres, means, (squares - means * means).clip(0))
