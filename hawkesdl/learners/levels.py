@@ -16,10 +16,11 @@ from hawkesdl.events.between.features import measured
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
-from hawkesdl.events.table import EventTable
+from hawkesdl.events.table import COHORT, EventTable
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.registry import Learner
 from hawkesdl.learners.specification import Specification
+from hawkesdl.models.forward.analogues import follows_events
 from hawkesdl.models.interface import FittedModel, IntensityModel
 from hawkesdl.models.level.chain import Chain, LevelLaw
 from hawkesdl.models.level.filtered import FilteredLevel
@@ -38,7 +39,9 @@ def fit_with_level(
         return learner.fit(source, specification), None
     asked = settings.type_covariates or ()
     events, names = latest(source, asked), measured(asked, source.table.history)
-    reads_past = learner.reads_covariates and (learner.learns_history or len(names) < len(asked))
+    # Covariates that the events move, such as an order book's, are a kind of past too.
+    of_past = bool(names) and COHORT not in events.facts and follows_events(events)
+    reads_past = learner.reads_covariates and (learner.learns_history or len(names) < len(asked) or of_past)
     reference = _reference(events, specification, pooled=bool(names)) if reads_past else None
     if reference is not None and reference.level is not None and reference.level.varies:
         specification = replace(specification, offset=_Offset(_centred(_level(reference, reference, events), events)))
@@ -47,7 +50,9 @@ def fit_with_level(
         return model, None
     if isinstance(model, HawkesModel):
         reference = model
-    if reference is not None and not measured(model.type_covariates, model.history):
+    if reference is not None and (
+        not measured(model.type_covariates, model.history) or (of_past and reference is not model)
+    ):
         return model, _centred(_level(model, reference, events), events)
     level = _level_given_rates(model, reference or _constant(events), events)
     if reference is not model and (level.facts.exposure_scale or 1) < _LEAST_SCALE:

@@ -132,7 +132,8 @@ class FilteredLevel:
 
     @property
     def _reads_states(self) -> bool:
-        return bool(measured(self.level.model.type_covariates, self.level.model.history))
+        model = self.level.model
+        return not self.level.follows_from_events and bool(measured(model.type_covariates, model.history))
 
     @cached_property
     def _blind(self) -> bool:

@@ -27,6 +27,7 @@ DELAYS = {"x": [4]}
 OTHER_VALUES = {
     "model.method": "likelihood",
     "model.learner": "linear",
+    "model.level": "constant",
     "model.type_covariates": ["x"],
     "model.mark_covariates": ["x"],
     "model.ignored_columns": ["y"],
