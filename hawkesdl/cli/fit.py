@@ -28,6 +28,9 @@ def fit(
     amounts: Annotated[
         list[str] | None, Option("--amount", metavar="COLUMN", help="Also model this outcome_* column. Repeatable.")
     ] = None,
+    place: Annotated[
+        str | None, Option(metavar="X,Y", help="Also model where events are, by these two outcome_* columns.")
+    ] = None,
     states: options.States = None,
     history: options.History = None,
     holdout: Annotated[
@@ -62,6 +65,7 @@ def fit(
         type_covariates=type_covariates,
         mark_covariates=mark_covariates,
         amounts=amounts or None,
+        place=place,
         states=states,
         history=history,
         holdout=holdout,

@@ -17,6 +17,7 @@ FLAG_KEYS = {
     "type_covariates": "model.type_covariates",
     "mark_covariates": "model.mark_covariates",
     "amounts": "model.amounts",
+    "place": "model.place",
     "history": "history.enabled",
     "holdout": "training.holdout",
     "device": "training.device",

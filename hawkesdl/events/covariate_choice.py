@@ -73,11 +73,11 @@ def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Co
 
 def is_size(outcome: str) -> bool:
     """Whether it is named as the size of its event."""
-    words = _words(outcome.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
+    words = words_of(outcome.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
     return bool(words) and words <= _OUTCOME_WORDS
 
 
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
     return set(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name)).split("_"))
 
 
@@ -93,7 +93,7 @@ def _chosen(events: EventTable, asked: Sequence[str] | None, listed: Names | Non
     if listed is not None:
         return listed
     for name in events.covariates:
-        words = _words(name)
+        words = words_of(name)
         is_state = words & _STATE_WORDS or (events.states is not None and name in events.states)
         if words & _OUTCOME_WORDS and not is_state:
             raise DataError(

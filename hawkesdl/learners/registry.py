@@ -18,7 +18,7 @@ from hawkesdl.models.settings import AUTO, OWN_PREFIX, LearnerChoice, Method, Mo
 ENTRY_POINTS = "hawkesdl.networks"
 USUAL = "network"  # what `auto` means, unless `fit` finds better
 
-_OUTCOME_HEADS = ("model.amounts", "model.known_after", "model.outcome_covariates")
+_OUTCOME_HEADS = ("model.amounts", "model.place", "model.known_after", "model.outcome_covariates")
 READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
     *_OUTCOME_HEADS,

@@ -31,7 +31,7 @@ class Encoder(Step):
 
 
 class OutcomeHead(Encoder):
-    """It reads the learner's classes, and any covariates. `reads.outcomes` are the columns that it models.
+    """It reads the learner's classes, and any covariates. `reads.outcomes` start with the columns that it models.
 
     As a step, it defines `outputs` and `summarise`, `uniforms` and `draw` and, if it has a past, `start` and `update`.
     kind: starts the names of its metrics and tables. label: tells it from others of its kind, if a fit can have any.
@@ -41,8 +41,12 @@ class OutcomeHead(Encoder):
     label: str | None = None
 
     @property
+    def modelled(self) -> tuple[Column, ...]:
+        return self.reads.outcomes
+
+    @property
     def columns(self) -> list[str]:
-        return [column.name for column in self.reads.outcomes]
+        return [column.name for column in self.modelled]
 
     @property
     def has_past(self) -> bool:
@@ -120,7 +124,7 @@ class StepWithOutcomes(Step):
         for index, head in enumerate(self.heads, 1):
             values = head.draw(past[index], self._as_read(event, index), uniforms[first : first + head.uniforms])
             first += head.uniforms
-            for place, value in zip(self._outcomes[index], values, strict=True):
+            for place, value in zip(self._outcomes[index][: len(head.modelled)], values, strict=True):
                 outcomes[place] = value.clip(self.reads.outcomes[place].low, self.reads.outcomes[place].high)
         return np.stack(outcomes)
 

@@ -5,7 +5,7 @@ from functools import partial
 from numbers import Number
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, field_validator
 
 from hawkesdl.settings import Settings
 
@@ -34,6 +34,9 @@ class ModelSettings(Settings):
         None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Default: inferred."
     )
     amounts: tuple[str, ...] = Field((), description="The numeric `outcome_*` columns to model (`--amount`).")
+    place: tuple[str, ...] | None = Field(
+        None, description="The two `outcome_*` columns that say where an event is, to model together (`--place`)."
+    )
     outcome_covariates: tuple[str, ...] | None = Field(
         None,
         description="Further covariates that modelled outcomes depend on. Default: all, if the learner reads none.",
@@ -56,6 +59,14 @@ class ModelSettings(Settings):
         "auto", description="The decay of `hawkes` kernels: `auto`, `shared`, `pair`, or a rate per second."
     )
 
+    @field_validator("place", mode="before")
+    @classmethod
+    def _as_pair(cls, value: Any) -> Any:
+        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+        if isinstance(names, list | tuple) and len(names) not in (0, 2):
+            raise ValueError("name two columns, such as outcome_x,outcome_y")
+        return names
+
     @field_serializer("learner")
     def _by_name(self, learner: LearnerChoice) -> str:
         return self.learner_name
@@ -73,7 +84,7 @@ class ModelSettings(Settings):
     @property
     def outcome_heads(self) -> list[tuple[str, tuple[str, ...]]]:
         """The kind and the columns of each head of outcomes."""
-        return [("amount", (name,)) for name in self.amounts]
+        return [("amount", (name,)) for name in self.amounts] + ([("place", self.place)] if self.place else [])
 
     def late_among(self, outcomes: tuple[str, ...]) -> tuple[str, ...]:
         """Those that are not known at once, or not for sure."""

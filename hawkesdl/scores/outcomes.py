@@ -27,7 +27,7 @@ def outcome_scores(
     frame = held_out.context.frame
     if not set(head.columns) <= set(frame):
         return pd.DataFrame()
-    values = as_floats(head.reads.outcomes, frame)
+    values = as_floats(head.modelled, frame)
     rows = held_out.scored[~np.isnan(values[held_out.scored]).any(1)]
     if not len(rows):
         return pd.DataFrame()

@@ -27,13 +27,13 @@ class Excitation:
 
     def __init__(self, kernels: Sequence[Sequence[Kernel]], classes: Classes) -> None:
         links = [
-            (parent, child, kernel.branching, kernel.decay)
+            (parent, child, kernel.branching, kernel.decay, kernel.spread or 0)
             for child, entries in enumerate(kernels)
             for kernel in entries
             for parent in _source_classes(kernel, classes, f"simulation.types.{classes.types[child]}.excitation")
             if kernel.branching
         ]
-        parents, children, self.branchings, self.decays = np.array(links, float).reshape(-1, 4).T
+        parents, children, self.branchings, self.decays, self.spreads = np.array(links, float).reshape(-1, 5).T
         self.parents, self.children = parents.astype(np.intp), children.astype(np.int16)
         self.matrix = np.zeros((len(classes.types), len(classes)))  # (child's type, parent's class)
         np.add.at(self.matrix, (self.children, self.parents), self.branchings)

@@ -16,6 +16,7 @@ from hawkesdl.simulation.excitation import Excitation
 from hawkesdl.simulation.formulas import Columns, Formula
 from hawkesdl.simulation.marks import Marks
 from hawkesdl.simulation.paths import stationary_shares
+from hawkesdl.simulation.places import COLUMNS, Places, has_places
 from hawkesdl.simulation.settings import MarkovChain, SimulationSettings
 
 
@@ -47,10 +48,14 @@ class Process:
         names = dict.fromkeys(name for entry in entries.values() for name in entry.amounts)
         types = self.classes.without_marks()
         self.amounts = {name: Amount(name, entries, types, variables, self._columns) for name in names}
+        self.places = None
+        if has_places(entries):
+            self.places = Places(entries, self.classes, self.intensities, self.excitation, variables, self._columns)
 
         self.intensity_covariates = self._used_by(self.intensities)
         self.mark_covariates = self._used_by(self.marks)
-        self.listed_covariates = self._used_by([*self.intensities, *self.amounts.values()])  # what a fit is to read
+        outcomes = [*self.amounts.values(), *(self.places.formulas if self.places else ())]
+        self.listed_covariates = self._used_by([*self.intensities, *outcomes])  # what a fit is to read
         self.history = self.excitation.history
         self.type_covariates = self.intensity_covariates + (self.history.names if self.history else ())
 
@@ -71,6 +76,8 @@ class Process:
             return np.log(shares.T[self.classes.type_index] * marks).T
 
     def outcome_log_densities(self, columns: Sequence[str], events: pd.DataFrame) -> np.ndarray | None:
+        if self.places and sorted(columns) == COLUMNS:
+            return self.places.log_densities(events)
         return (
             self.amounts[columns[0]].log_densities(events)
             if set(columns) <= set(self.amounts) and len(columns) == 1

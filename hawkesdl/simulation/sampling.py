@@ -8,6 +8,7 @@ import pandas as pd
 
 from hawkesdl.events.table import KNOWN_AFTER, EventTable, Observed
 from hawkesdl.progress import progress
+from hawkesdl.simulation.places import COLUMNS
 from hawkesdl.simulation.plan import plan_of
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.window import Records, Window
@@ -36,6 +37,8 @@ def sample(process: Process, seed: int, horizon: float | None = None, *, keep_st
     frame, rng = _frame(process, events), np.random.default_rng(seed)
     for name, amount in process.amounts.items():
         frame[name] = amount.draw(frame, rng)
+    if process.places:
+        frame[COLUMNS] = process.places.draw(frame, rng)
     facts: dict[str, object] = {"spectral_radius": plan.spectral_radius} if process.excitation else {}
     return EventTable(
         frame=frame,

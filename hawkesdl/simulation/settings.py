@@ -103,6 +103,16 @@ class Kernel(Settings):
     mark: Label | None = Field(None, description="Only source events with this mark excite. Default: any.")
     branching: float = Field(ge=0, description="The mean number of events that one source event triggers directly.")
     decay: float = Field(ge=1e-9, le=1e8, description="The decay rate, per second.")
+    spread: float | None = Field(
+        None, gt=0, description="The standard deviation of each step from the source's place. Default: as in `place`."
+    )
+
+
+class PlaceSettings(Settings):
+    law: Literal["normal", "uniform"] = Field("normal", description="The distribution of each coordinate.")
+    x: FormulaSource = Field(0, description="The center's `outcome_x`, as a formula of the covariates.")
+    y: FormulaSource = Field(0, description="Its `outcome_y`.")
+    scale: FormulaSource = Field(1, description="The standard deviation or, for `uniform`, half the square's side.")
 
 
 class AmountSettings(Settings):
@@ -134,6 +144,7 @@ class TypeSettings(Settings):
         (), max_length=MAX_KERNELS, description="Exponential kernels that add to `intensity`."
     )
     amounts: dict[str, AmountSettings] = Field({}, max_length=20, description="The law of each `outcome_*` column.")
+    place: PlaceSettings | None = Field(None, description="Where those events are that no kernel has placed.")
 
 
 class SimulationSettings(Settings):
@@ -153,4 +164,5 @@ class SimulationSettings(Settings):
         for settings in self.types.values():
             sources += [settings.intensity, *(settings.marks or {}).values()]
             sources += [part for amount in settings.amounts.values() for part in (amount.location, amount.scale)]
+            sources += [settings.place.x, settings.place.y, settings.place.scale] if settings.place else []
         return not any(callable(source) or str(source).startswith(FUNCTION_PREFIX) for source in sources)

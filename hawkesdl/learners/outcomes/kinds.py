@@ -19,7 +19,7 @@ from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.joint import HEADS_FILE, HEADS_FOLDER
 from hawkesdl.models.outcomes import OutcomeHead
 
-_MODULES = {"amount": "hawkesdl.learners.outcomes.amount.learner"}
+_MODULES = {kind: f"hawkesdl.learners.outcomes.{kind}.learner" for kind in ("amount", "place")}
 _MOST_EVENTS = 400_000  # of a source on disk: the latest
 
 

@@ -39,7 +39,7 @@ class Column:
         numbers = values.to_numpy(float, na_value=np.nan)
         if (outside := (numbers < self.low) | (numbers > self.high)).any():
             raise self.refusal(numbers[outside][0])
-        if (self.low, self.high) != (-_LARGEST, _LARGEST) and np.isnan(numbers).any():
+        if (self.low, self.high) != (-_LARGEST, _LARGEST) and not self.optional and np.isnan(numbers).any():
             raise self.refusal(np.nan)  # a weight, for which no typical value can stand in
         return numbers
 

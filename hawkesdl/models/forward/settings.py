@@ -45,6 +45,7 @@ class ForecastSettings(Settings):
     above: dict[str, tuple[float, ...]] = Field(
         {}, description="For an amount, sizes whose chance of being exceeded is wanted. Default: inferred."
     )
+    map_cells: int = Field(32, ge=2, le=100, description="For a place, the cells along the longer side of its map.")
     covariates: Literal["auto", "given", "modelled", "held"] = Field(
         "auto",
         description="Where the covariates' future comes from.",

@@ -73,7 +73,7 @@ class Stream:
     ) -> dict[str, float]:
         """What the modelled outcomes would be, were an event of this type and mark, or of any, to come at `time`."""
         if not self.outputs:
-            raise ConfigError("This fit models no outcome. Fit it with --amount.")
+            raise ConfigError("This fit models no outcome. Fit it with --amount or --place.")
         code = -1 if type is None else self._code_of(type, mark, mark_needed=False)
         time, state, values = self._present(time, covariates)
         self._event.times[0], self._event.codes[0] = time, code

@@ -65,7 +65,7 @@ def forecast_page(result: Forecast) -> Page:
         )
     for name in metrics.get("outcome_tables", ()):
         table = _at_shown(tables[name], metrics).drop(columns=["window", "origin"]).dropna(axis=1, how="all")
-        sections.insert(1, Section(name.capitalize(), [grid(table)]))
+        sections.insert(1, Section(name.capitalize(), [_map(table) if name == "places" else grid(table)]))
     if "backtest" in tables:
         headlines = _backtest_headlines(tables["backtest"])
         sections.insert(0, _backtest(tables))
@@ -102,6 +102,13 @@ def _ahead(shown: dict[str, pd.DataFrame], tables: dict[str, pd.DataFrame], metr
         Picture("fan", drawing("forecasts.fan_figure", fan), "", fan),
     ]
     return Section("What comes next", blocks)
+
+
+def _map(table: pd.DataFrame) -> Picture:
+    cells = table[table["horizon"] == table["horizon"].max()]
+    title = f"Expected events within {_span(cells['horizon'].iloc[0])}"
+    cells = cells.drop(columns="horizon")
+    return Picture("map", drawing("maps.map_figure", cells, title), "places.parquet has every horizon.", cells)
 
 
 def _wait(seconds: float) -> str:

@@ -41,8 +41,8 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
 
 
 def with_outcome_covariates(dataset: Dataset, model: ModelSettings) -> ModelSettings:
-    """Heads read the learner's covariates. Where it reads none, amounts take those that another learner would."""
-    if model.outcome_covariates is None and (find_learner(model.learner).reads_covariates or not model.amounts):
+    """Heads read the learner's covariates. Where it reads none, they take those that another learner would."""
+    if model.outcome_covariates is None and (find_learner(model.learner).reads_covariates or not model.outcome_heads):
         return model
     marked = "mark" in dataset.frame
     try:
