@@ -136,6 +136,7 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
     best = 0
     for position, (_, log_densities) in enumerate(trained):
         best = position if _clearly_better(log_densities, trained[best][1]) else best
+    reads = reads if candidates[best].saved.features.scalings else replace(reads, covariates=())
     return PlaceHead(candidates[best].saved, background, trained[best][0], reads, strict)
 
 
