@@ -14,6 +14,7 @@ from hawkesdl.config.tree import (
     setting_origins,
     write_config,
 )
+from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.runs import store
 from hawkesdl.runs.recording import check_free, new_run
@@ -65,6 +66,8 @@ def compare(
     changes = parse_overrides(overrides) | flag_changes(flags)
     settings = load_config(config, changes)
     check_models(models or {})
+    if settings.model.outcome_heads:
+        raise ConfigError("compare ranks classes and times, and no outcome. Leave those out, or use fit and evaluate.")
     check_free(out)
     between_events = settings.compare.intensities is not False
     source = choose_source(data, settings, states, keep=out is not None, between_events=between_events)

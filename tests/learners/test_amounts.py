@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from scipy import stats
@@ -28,6 +29,7 @@ LAWS = {
     "zeros": lambda rng: rng.lognormal(size=COUNT) * (rng.random(COUNT) < 0.6),
     "lots and repeats": with_repeats,
 }
+_QUICK = ("zeros", "lots and repeats")
 
 
 def fit_of(values, rng, **columns):
@@ -35,7 +37,10 @@ def fit_of(values, rng, **columns):
     return hawkesdl.fit(events, learner="hawkes", amounts=[SIZE], holdout=0), events
 
 
-@pytest.fixture(scope="module", params=LAWS)
+@pytest.fixture(
+    scope="module",
+    params=[*_QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in LAWS if name not in _QUICK)],
+)
 def next_event(request):
     """A head, its training values, and what gives any function of the past for one more event, at these amounts."""
     rng = np.random.default_rng(0)
@@ -119,6 +124,7 @@ def test_noise_gains_nothing_and_missing_values_are_passed_over():
     assert fitted.predict(events)[f"{SIZE}_q50"].between(0.8, 1.25).all()
 
 
+@pytest.mark.slow
 def test_an_amount_reads_covariates_that_its_learner_does_not(tmp_path):
     rng = np.random.default_rng(0)
     regions = rng.choice(["east", "west"], COUNT)
@@ -128,6 +134,24 @@ def test_an_amount_reads_covariates_that_its_learner_does_not(tmp_path):
     assert fitted.stream().predict_outcomes(0, {"region": "west"})[f"{SIZE}_mean"] == pytest.approx(5, abs=0.3)
     drawn = hawkesdl.simulate(fit=fitted, horizon=1000).frame
     assert drawn.groupby("region")[SIZE].mean().diff()["west"] == pytest.approx(5, abs=0.5)
+
+
+@pytest.mark.slow
+def test_networks_follow_a_bend_and_a_graph_gives_their_outputs(tmp_path):
+    rng = np.random.default_rng(0)
+    x, queue = rng.normal(size=1500), rng.integers(20, 90, 1500)
+    sizes = np.where(rng.random(1500) < 0.3, queue, np.rint(10 + 4 * np.cos(2 * x) + rng.normal(size=1500)))
+    fitted, events = fit_of(sizes, rng, x=x, queue=queue)
+    table = fitted.predict(events).filter(like=SIZE)
+    assert np.abs(table[f"{SIZE}_mean"] - 0.3 * queue - 0.7 * (10 + 4 * np.cos(2 * x))).mean() < 1.2
+    assert (table[f"{SIZE}_q95"] == queue).mean() > 0.95
+
+    session = onnxruntime.InferenceSession(fitted.export(tmp_path / "model.onnx", float64=True))
+    shapes = {given.name: given.shape for given in session.get_inputs()}
+    given = {"covariates": events[["x", "queue"]].to_numpy(float), "classes": np.zeros(1500, np.int64)}
+    given |= {"times": events["time"].to_numpy(), "outcomes": sizes[:, None], "state": np.zeros(shapes.get("state", 1))}
+    (outputs,) = session.run(["outputs"], {name: given[name] for name in shapes})
+    assert np.isclose(outputs, table, rtol=1e-4).mean() > 0.999
 
 
 def earthquakes(rng, productivity):

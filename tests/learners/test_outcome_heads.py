@@ -85,6 +85,13 @@ def test_an_amount_that_may_be_known_late_never_joins_the_past(events, name, kno
     assert fitted.predict(events).equals(fitted.predict(events.assign(**{name: 1.0})))
 
 
+def test_settings_of_amounts_that_would_change_nothing_are_refused(fitted, events):
+    with pytest.raises(ConfigError, match=r"forecast\.above"):
+        hawkesdl.forecast(fitted, horizon=1, overrides={"forecast.above": {"outcome_loss": [1]}})
+    with pytest.raises(ConfigError, match="no outcome"):
+        hawkesdl.compare(events, overrides={"model.amounts": [SIZE]})
+
+
 def test_amounts_that_cannot_be_modelled_are_refused(events):
     late = {"model.known_after": {SIZE: 1}, "history.weights": {SIZE: "log"}}
     with pytest.raises(ConfigError, match="would see the future"):

@@ -31,6 +31,7 @@ def test_the_true_density_of_rounded_and_repeated_amounts_is_that_of_the_draws()
     assert np.mean((frame[SIZE] <= 2) / 5 / chances) == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_fit_is_scored_against_the_true_amounts():
     events = simulated({"law": "lognormal", "location": "1 + x", "scale": 0.5}, horizon=400)
     metrics = hawkesdl.evaluate(hawkesdl.fit(events, learner="linear", amounts=[SIZE])).metrics

@@ -6,6 +6,7 @@ load(folder, reads, strict) -> OutcomeHead
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -54,4 +55,4 @@ def load_heads(model: FittedModel, folder: Path) -> Iterator[OutcomeHead]:
 
 
 def _columns(saved: list[dict[str, Any]]) -> tuple[Column, ...]:
-    return tuple(Column(**fields | {"levels": tuple(fields["levels"])}) for fields in saved)
+    return tuple(replace(Column(**fields), levels=tuple(fields["levels"])) for fields in saved)

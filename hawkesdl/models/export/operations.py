@@ -76,7 +76,11 @@ class _Writer:
         name = parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
         if not np.array_equal(columns, np.arange(width)):
             name = self.node("Gather", name, columns, axis=1)
-        return self.node("Where", constant, constants, name) if constant.any() else name
+        if not constant.any():
+            return name
+        if np.dtype(dtype) == bool:  # which ONNX Runtime's Where does not take
+            return self.node("Or", self.node("And", name, ~constant), constants)
+        return self.node("Where", constant, constants, name)
 
     def result_of(self, operation: Operation) -> Value:
         kind, width = operation.kind, len(operation.results)

@@ -80,7 +80,7 @@ class AmountEncoder(Encoder):
         if self._counter is None:
             return ()
         counts = self._counter.update(seen[0], whole[0], event._replace(outcomes=np.empty(0)))
-        return counts, self._with_amount(*whole, event) if self.recipe.knots else ()
+        return counts, self._with_amount(whole[0], whole[1], event) if self.recipe.knots else ()
 
     def inputs(self, past: Past, event: Event) -> Any:
         """The class first, and the past last. What is not known is NaN."""

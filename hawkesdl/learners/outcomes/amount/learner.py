@@ -53,7 +53,7 @@ class _Recipe:
     many_events: int = 20_000  # from which three members validate well enough
     hidden_share: float = 0.15  # of the events, which are learned again with the class unknown, and with the mark
     scale_sample: int = 4000
-    scale_cost: float = 3  # in nats, of a bend, and of an edge just under the least value
+    scale_cost: float = 3  # in nats, of each step away from the plainest scale
     ensemble_gain: float = 1  # in standard errors: networks are judged one by one, and do better together
     least_gain: float = 1  # in nats
     needed_gain: float = 2  # in standard errors, for reading more

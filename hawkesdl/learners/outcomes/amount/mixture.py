@@ -55,7 +55,10 @@ class Mixture(Settings):
 
     def rounded(self, values: Any, lots: Any) -> Any:
         """Dividing by 10 gives the float nearest to 0.3, which multiplying by 0.1 does not."""
-        return np.rint(values / lots) * np.maximum(lots, 1) / np.maximum(1 / lots, 1) if self.resolution else values
+        if not self.resolution:
+            return values
+        steps = np.rint(values / lots)
+        return np.where(steps == 0, 0, steps) * np.maximum(lots, 1) / np.maximum(1 / lots, 1)  # and never -0
 
     def targets(self, values: np.ndarray, spikes: np.ndarray) -> np.ndarray:
         """What `log_densities` needs of each value: for each component, the first score of its cell, the cell's length

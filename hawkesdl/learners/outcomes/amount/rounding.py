@@ -28,7 +28,7 @@ def round_lots(values: np.ndarray, resolution: float) -> list[float]:
     """Steps whose multiples come more often than their neighbours, such as 100 shares."""
     steps, lots = np.rint(values[values != 0] / (resolution or np.inf)), list[float]()
     while resolution and len(steps) and len(lots) < _MOST_LOTS:
-        gains = [_gain(np.count_nonzero(steps % lot == 0), len(steps), 1 / lot) for lot in _LOTS]
+        gains = [_gain(int((steps % lot == 0).sum()), len(steps), 1 / lot) for lot in _LOTS]
         if max(gains) < _LEAST_GAIN + _LEAST_SHARE * len(values):
             break
         lot = _LOTS[int(np.argmax(gains))]

@@ -9,6 +9,7 @@ from hawkesdl.settings import Settings
 _TINY = 1e-300
 _BENDS = 4.0 ** np.arange(-3, 4)  # in typical sizes
 _LINEAR = 1000  # a bend so far out that no value meets it
+_FAR_LEVEL = 0.995
 _SAMPLE = 20_000
 
 
@@ -85,7 +86,9 @@ def asinh(values: Any) -> Any:
 
 
 def likely_scales(values: np.ndarray, inputs: np.ndarray, resolution: float, every_value: np.ndarray) -> list[Scale]:
-    """The plainest scale, and then any that are likelier, if scores are linear in the inputs (Box and Cox, 1964).
+    """The plainest scale, one with a lighter far tail, and any that are likelier.
+
+    Likelihoods take the scores to be linear in the inputs (Box and Cox, 1964).
 
     values: those that are no spikes. resolution: they are first spread evenly over their cells.
     """
@@ -116,6 +119,9 @@ def likely_scales(values: np.ndarray, inputs: np.ndarray, resolution: float, eve
     for family in (scales, _above(max(least - gap, scales[0].edge), sample)):
         if log_likelihood(best := max(family, key=log_likelihood)) > log_likelihood(found[-1]) + 1:
             found.append(best)
+    if least >= 0:  # that likelihood hardly sees the far tail, which sets the mean
+        origin = scales[0].origin
+        found.insert(1, Scale(kind="softplus", origin=origin, bend=float(np.quantile(sample, _FAR_LEVEL)) - origin))
     return [scale.standardised(sample, distinct[distinct > scale.edge][[0, -1]]) for scale in found]
 
 
