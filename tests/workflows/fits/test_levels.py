@@ -1,0 +1,144 @@
+"""Rates that differ between subjects and move over time, in fits, scores, streams and forecasts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hawkesdl
+
+CONSTANT, NO_FIGURES = {"model.level": "constant"}, {"evaluation.figures": False}
+
+
+def cascades(rng, rate, length, branching=0.4, decay=2):
+    """rate: of the background, as a number or as its values on equal parts of the time."""
+    rates = np.atleast_1d(rate)
+    parts = np.arange(len(rates)).repeat(rng.poisson(rates * length / len(rates)))
+    generations = [(parts + rng.random(len(parts))) * length / len(rates)]
+    while len(parents := generations[-1]):
+        children = parents.repeat(rng.poisson(branching, len(parents)))
+        children += rng.exponential(1 / decay, len(children))
+        generations.append(children[children < length])
+    return np.sort(np.concatenate(generations))
+
+
+def cohort(rng, levels, branching, length=40):
+    sequences = [cascades(rng, 0.5 * level, length, branching) for level in levels]
+    windows = np.arange(len(levels)).repeat([len(times) for times in sequences])
+    return pd.DataFrame({"window": windows, "time": np.concatenate(sequences)})
+
+
+def regimes(rng, count=40):
+    return np.exp(0.6 * rng.normal(size=count))
+
+
+def branching_of(fitted):
+    return fitted.metrics["spectral_radius"]
+
+
+def score(fitted, data=None):
+    return hawkesdl.evaluate(fitted, data, overrides=NO_FIGURES).metrics["log_likelihood_per_event"]
+
+
+@pytest.mark.parametrize("branching", [0, 0.4])
+def test_subjects_that_differ_are_not_excitation_and_are_simulated_to_differ(branching):
+    rng, length = np.random.default_rng(0), {"table.window_length": 40}
+    events = cohort(rng, rng.gamma(3, 1 / 3, 150), branching)
+    fitted = hawkesdl.fit(events, learner="hawkes", holdout=0, overrides=length)
+    assert branching_of(fitted) == pytest.approx(branching, abs=0.08)
+    assert fitted.metrics["level_variance_between_windows"] == pytest.approx(1 / 3, abs=0.17)
+    assert (
+        branching_of(hawkesdl.fit(events, learner="hawkes", holdout=0, overrides=length | CONSTANT)) > branching + 0.2
+    )
+    drawn = hawkesdl.simulate(fit=fitted, windows=1000).frame["window"].value_counts()
+    assert drawn.mean() == pytest.approx(len(events) / 150, rel=0.12)
+    assert drawn.std() == pytest.approx(events["window"].value_counts().std(), rel=0.25)
+
+
+@pytest.fixture(scope="module")
+def one_type_moves():
+    rng = np.random.default_rng(0)
+    times = {"moving": cascades(rng, regimes(rng), 4000), "steady": cascades(rng, 1, 4000)}
+    parts = [pd.DataFrame({"time": of_type, "type": name}) for name, of_type in times.items()]
+    return pd.concat(parts).sort_values("time", ignore_index=True)
+
+
+@pytest.mark.parametrize("learner", ["hawkes", "linear"])
+def test_one_type_may_move_alone_in_tables_streams_and_graphs(one_type_moves, learner, exported, tmp_path):
+    hawkesdl.fit(one_type_moves, learner=learner, method="likelihood", out=tmp_path / "fit")
+    fitted, rows = hawkesdl.load(tmp_path / "fit"), one_type_moves.tail(700)
+    assert (
+        fitted.metrics["level_variance_by_type"]["moving"]
+        > 0.15
+        > 0.03
+        > fitted.metrics["level_variance_by_type"]["steady"]
+    )
+    assert 30 < fitted.metrics["level_seconds"] < 400
+    if learner == "hawkes":
+        np.testing.assert_allclose(fitted.model.branchings, 0.4 * np.eye(2), atol=0.07)
+    expected, stream, streamed = fitted.predict(rows), fitted.stream(), []
+    for time, label in rows.itertuples(index=False):
+        streamed.append(stream.predict(time))
+        stream.update(time, label)
+    np.testing.assert_allclose(streamed, expected[list(stream.columns)], atol=1e-5)
+    assert exported(fitted).gap(rows, expected) < 1e-5
+    at_average = expected["intensity_moving"] / (expected["intensity_moving"] + expected["intensity_steady"])
+    assert np.abs(at_average - expected["p_moving"]).mean() > 0.02
+
+
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+@pytest.mark.parametrize("learner", ["hawkes", "linear", pytest.param("recurrent", marks=pytest.mark.slow)])
+def test_forecasts_follow_a_change_that_training_never_showed(learner, factor):
+    events = pd.DataFrame({"time": cascades(np.random.default_rng(0), [1, 1, factor], 9000)})
+    ratios = []
+    for settings in {}, CONSTANT:
+        training = events[events["time"] < 5000]
+        fitted = hawkesdl.fit(training, learner=learner, method="likelihood", holdout=0, overrides=settings)
+        table = hawkesdl.forecast(fitted, events, horizon=60, at=list(range(7000, 8900, 60)), paths=30).table
+        ratios.append(table["expected"].sum() / table["observed"].sum())
+    assert abs(np.log(ratios[0])) < 0.2 < 0.5 < abs(np.log(ratios[1]))
+
+
+def test_a_level_that_wandered_in_training_does_not_return_at_once_from_a_lasting_change():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": cascades(rng, regimes(rng, 180) * np.repeat([1, 1, 4], 60), 9000)})
+    fitted = hawkesdl.fit(events[events["time"] < 6000], learner="hawkes", holdout=0)
+    table = hawkesdl.forecast(fitted, events, horizon=300, at=list(range(7200, 8700, 100)), paths=30).table
+    assert 0.6 < table["expected"].sum() / table["observed"].sum() < 1.4
+
+
+def test_on_a_steady_process_the_level_costs_next_to_nothing():
+    events = pd.DataFrame({"time": cascades(np.random.default_rng(0), 1, 8000)})
+    fitted, without = (hawkesdl.fit(events, learner="hawkes", holdout=0.5, overrides=way) for way in ({}, CONSTANT))
+    assert fitted.metrics["level_variance"] == 0
+    pd.testing.assert_frame_equal(fitted.coefficients, without.coefficients)
+    assert score(fitted) > score(without) - 0.001
+
+
+def test_a_covariate_keeps_its_effect_and_the_level_takes_what_is_left():
+    rng = np.random.default_rng(0)
+    busy = np.arange(400) % 2
+    states = pd.DataFrame({"time": 10.0 * np.arange(400), "busy": busy})
+    rates = np.where(busy, 3, 0.01) * np.repeat([1, 1, 1, 2.5], 100)
+    events = pd.DataFrame({"time": cascades(rng, rates, 4000, branching=0)})
+    options = {"learner": "linear", "method": "likelihood", "holdout": 0}
+    fitted = hawkesdl.fit(events[events["time"] < 2500], states=states[:250], **options)
+    assert fitted.metrics["level_variance"] == 0
+    rates_then = hawkesdl.rates(fitted, events, states=states, at=[2911, 3911]).iloc[:, -1]
+    np.testing.assert_allclose(rates_then, [3, 7.5], rtol=0.2)
+
+
+def test_a_forecast_from_few_events_has_the_error_of_its_fit():
+    events = pd.DataFrame({"time": np.arange(1, 41) + np.random.default_rng(0).uniform(-0.4, 0.4, 40)})
+    fitted = hawkesdl.fit(events, learner="hawkes", holdout=0)
+    row = hawkesdl.forecast(fitted, horizon=400, paths=2000).table.iloc[0]
+    assert row["variance"] == pytest.approx(row["expected"] + row["expected"] ** 2 / 40, rel=0.2)
+
+
+def test_where_slow_excitation_and_a_level_fit_alike_the_interval_spans_both(capsys):
+    covered = []
+    for seed in range(8):
+        events = pd.DataFrame({"time": cascades(np.random.default_rng(seed), 1, 1500, branching=0.6, decay=0.05)})
+        row = hawkesdl.fit(events, learner="hawkes", holdout=0).coefficients.query("parameter == 'branching'").iloc[0]
+        covered.append(abs(row["estimate"] - 0.6) < 2.5 * row["standard_error"])
+    assert sum(covered) >= 6
+    assert "cannot tell slow excitation" in capsys.readouterr().err
