@@ -13,6 +13,7 @@ from hawkesdl.models.level.filtered import FilteredLevel
 
 UNEVEN = 2.5  # standard deviations, from which a level is worth a trial
 _CENTRE_SHARES, _LEAST_SHARE = (0.5, 0.7, 0.9), 0.6  # of a level's deviation: its centre's, and the least that is left
+_MANY_SUBJECTS = 10  # which may each have a centre that never moves
 _SLOWER, _CENTRE_STEP = (8, 30), 0.35  # a centre's time scales, in those of its level
 
 
@@ -67,6 +68,7 @@ def with_centres(filtered: FilteredLevel) -> LevelLaw:
     for index, chain in enumerate(law.chains):
         rows, centre = np.flatnonzero(filtered.groups == index), Chain(rate=chain.rate * chain.mean / dispersion)
         if chain.moves:
+            chain = Evidence.of(blocks, rows, shares[rows], exposures[index], law.dispersion).at_observed_mean(chain)
             at_mean = shares_at(chain.mean, shares[rows]), chain.mean * exposures[index]
             centre = max(_centres(chain, centre, blocks), key=Evidence.of(blocks, rows, *at_mean, dispersion).gain)
             left = max(chain.deviation**2 - centre.deviation**2, (_LEAST_SHARE * chain.deviation) ** 2)
@@ -79,7 +81,8 @@ def with_centres(filtered: FilteredLevel) -> LevelLaw:
 
 
 def _centres(chain: Chain, steady: Chain, blocks: Blocks) -> list[Chain]:
-    moves = [2 / (_CENTRE_STEP**2 * slower * chain.seconds) for slower in _SLOWER] + [0.0] * (False in blocks.kinds())
+    moves = [2 / (_CENTRE_STEP**2 * slower * chain.seconds) for slower in _SLOWER]
+    moves += [0.0] if blocks.opens.sum() >= _MANY_SUBJECTS else []
     return [
         replace(steady, deviation=share * chain.deviation, moves=rate, step=_CENTRE_STEP)
         for share, rate in product(_CENTRE_SHARES, moves)

@@ -69,8 +69,13 @@ class Evidence:
         chosen = [max(starts, key=self.gain)] if starts[0].moves else starts
         return max(map(self._climbed, chosen), key=self.gain)
 
-    def _climbed(self, start: Chain) -> Chain:
-        bounds = {"mean": (LEVELS[0], LEVELS[-1]), "deviation": _DEVIATIONS}
+    def at_observed_mean(self, chain: Chain) -> Chain:
+        """The best chain with the mean of the observed time. A few surges can put the likeliest mean far off."""
+        mean = np.average(self.smoothed(chain)[1], weights=self.exposures)
+        return self._climbed(replace(chain, mean=float(mean)), keep_mean=True)
+
+    def _climbed(self, start: Chain, keep_mean: bool = False) -> Chain:
+        bounds = {"deviation": _DEVIATIONS} | ({} if keep_mean else {"mean": (LEVELS[0], LEVELS[-1])})
         if start.moves:
             moves = _FEWEST_MOVES / self.blocks.lengths.sum(), _MOST_MOVES / self._block_seconds
             bounds["deviation"] = _DEVIATIONS[0], _WIDEST_MOVING

@@ -48,7 +48,7 @@ class FilteredLevel:
         changed, whole, levelled = self._changes(nodes)
         factors = np.ones((len(nodes), len(self._type_edges) if len(changed) else 1))
         if len(changed):
-            of_types, before = self._by_type(whole, levelled), rates[changed].clip(1e-300)
+            of_types, before = self._by_type(whole, levelled), rates[changed].astype(float).clip(1e-300)
             totals = levelled.sum(1) / whole.sum(1) * before.sum(1) / (before * of_types).sum(1)
             factors[changed] = of_types * totals[:, None]
         return factors

@@ -160,7 +160,7 @@ def in_trials(trials, background, branching, decay, baseline="auto", length=10):
         children = parents.take(np.repeat(np.arange(len(parents)), rng.poisson(branching, len(parents))))
         times = children["time"] + rng.exponential(1 / decay, len(children))
         generations.append(children.assign(time=times).query("time < @length"))
-    settings = {"table.window_length": length, "model.baseline": baseline}
+    settings = {"table.window_length": length, "model.baseline": baseline, "model.level": "constant"}
     return fit(pd.concat(generations), overrides=settings).coefficients.set_index("parameter")
 
 

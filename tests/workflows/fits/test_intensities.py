@@ -77,7 +77,9 @@ def test_the_linear_learner_reaches_the_closed_form_maximum():
 
 def test_the_quadrature_agrees_with_the_exact_hawkes_likelihood(excited, tmp_path):
     events = replace(excited, truth=None)
-    fitted = hawkesdl.load(hawkesdl.fit(events, learner="hawkes", out=tmp_path / "fit").run)
+    fitted = hawkesdl.load(
+        hawkesdl.fit(events, learner="hawkes", overrides={"model.level": "constant"}, out=tmp_path / "fit").run
+    )
     metrics, model = hawkesdl.evaluate(fitted).metrics, fitted.model
     sample, terms = Sample.of(fitted.holdout.context, model.classes), model.terms
     layout = ParameterLayout(sample.size, terms.targets * sample.size + terms.sources, 1, 0, per_pair=True)
@@ -143,7 +145,9 @@ def test_richer_models_beat_one_exponential_on_earthquakes(real_data):
         return hawkesdl.evaluate(fitted).metrics["log_likelihood_per_event"]
 
     summed = score("hawkes")
-    assert min(score("network"), summed) > score("hawkes", **{"model.decay": "shared"}) + 0.05
+    assert (
+        min(score("network"), summed) > score("hawkes", **{"model.decay": "shared", "model.level": "constant"}) + 0.05
+    )
     assert score("hawkes", **{"history.weights.outcome_magnitude": "exp"}) > summed + 0.02
 
 
