@@ -72,7 +72,7 @@ def ranks_figure(table: pd.DataFrame, title: str) -> Figure:
     groups = table.groupby("outcome", sort=False)
     note = "The band holds 95% of the bars of a calibrated model."
     labels = Labels(title, "Rank of the value in its distribution", "Share of the events", [], note)
-    figure, panels = panel_grid([str(name) for name, _ in groups], min(len(groups), 3), labels, aspect=0.7)
+    figure, panels = panel_grid([str(name) for name, _ in groups], min(len(groups), 3), labels, aspect=0.7, alike=False)
     for axes, (_, bars) in zip(panels, groups, strict=True):
         width = 1 / len(bars)
         margin = 1.96 * np.sqrt(width * (1 - width) / bars["events"].iloc[0])

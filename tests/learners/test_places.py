@@ -168,5 +168,7 @@ def test_places_that_cannot_be_modelled_are_refused(events):
         fit(events, [LONGITUDE])
     with pytest.raises(DataError, match="from -90 to 90"):
         fit(events.rename(columns={LONGITUDE: LATITUDE, LATITUDE: LONGITUDE}))
+    with pytest.raises(DataError, match="give the place away"):
+        fit(events.assign(north=111 * events[LATITUDE]))
     with pytest.raises(DataError, match="differ in both"):
         fit(events.assign(**{LATITUDE: 1.0}))

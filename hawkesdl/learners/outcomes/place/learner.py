@@ -44,6 +44,7 @@ class _Recipe:
     most_events: int = 20_000  # the latest
     many_events: int = 1000  # from which one member validates well enough
     tiers: tuple[tuple[int, int], ...] = ((64, 1), (64, 2), (64, 8), (32, 32))
+    copy_correlation: float = 0.999
     periods: int = 5
     passes: int = 100
     prior_events: float = 0.2
@@ -107,6 +108,7 @@ class _Member(nn.Module):
 
 def fit(events: EventTable, reads: Reads, strict: bool, specification: Specification) -> PlaceHead:
     values, rows = _training_places(events, reads)
+    _check_no_copy(events, reads, values, rows)
     surface, seed = surface_of(reads.outcomes, values), derive(specification.seed, "training", "place")
     places, table = surface.offsets(values), _Table(events.frame, rows, surface, reads, strict)
     features, present = table.present(_plan_features(events, reads, specification, surface.points(places)))
@@ -200,6 +202,20 @@ def _training_places(events: EventTable, reads: Reads) -> tuple[np.ndarray, np.n
             "differ in both. Add events, or model a single coordinate with --amount."
         )
     return values[rows].T, rows
+
+
+def _check_no_copy(events: EventTable, reads: Reads, values: np.ndarray, rows: np.ndarray) -> None:
+    """Catalogues often give the place twice, in degrees and in km. What a simulation or an ingest lists is sound."""
+    names = [c.name for c in reads.covariates if not c.levels and c.name not in (events.type_covariates or ())]
+    numbers = events.frame[names].iloc[rows].astype(float).reset_index(drop=True)
+    for column, coordinate in zip(reads.outcomes, values, strict=True):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            likeness = numbers.corrwith(pd.Series(coordinate)).abs()
+        if copies := list(likeness.index[likeness > RECIPE.copy_correlation]):
+            raise DataError(
+                f"The covariate {copies[0]!r} all but equals {column.name}, so it would give the place away. "
+                "List it, and any other copy of the place, in model.ignored_columns."
+            )
 
 
 def _plan_features(events: EventTable, reads: Reads, specification: Specification, points: np.ndarray) -> PlaceFeatures:
