@@ -137,6 +137,8 @@ def test_a_map_counts_the_events_of_the_paths(fitted):
     assert (distances < 0.2).sum() >= 100 * busiest["expected"] - 1e-6
     (picture,) = (picture for picture in result.describe().pictures if picture.name == "map")
     assert np.ptp(picture.draw().axes[0].get_xlim()) < 20
+    with pytest.raises(ConfigError, match="GB of memory"):
+        hawkesdl.forecast(fitted, horizon=5, paths=1_000_000)
 
 
 def test_a_fit_of_noise_reads_nothing_and_is_scored_against_its_truth():

@@ -60,3 +60,10 @@ def fit_densities(
 
     generator = torch.Generator().manual_seed(seed)
     return fit_modules(members, Folds(table, range(len(members))), recipe, generator, advance, outputs)
+
+
+def gains_enough(log_densities: np.ndarray, others: np.ndarray, nats: float, standard_errors: float) -> bool:
+    """Whether they beat the others by these nats plus these standard errors, on the events that both score."""
+    gains = log_densities - others
+    gains = gains[~np.isnan(gains)]
+    return bool(gains.sum() > nats + standard_errors * gains.std() * np.sqrt(len(gains)))

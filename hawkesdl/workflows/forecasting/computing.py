@@ -35,6 +35,8 @@ def compute_forecast(
     settings, types = config.forecast, fitted.model.classes.types
     horizons, origins = np.unique(settings.horizons), sum(len(window.times) for window in windows)
     drawing = Drawing(dynamics, horizons, settings.paths, config.seed, settings.next_events, settings.keep_paths)
+    heads = () if dynamics.loop else fitted.joint.heads
+    drawing = replace(drawing, outcome_sums=sum(head.tally_size(settings) for head in heads))
     check_size(drawing, origins)
     dynamics.warn_if_explosive()
     if horizons[0] < dynamics.tick * (1 - STATE_LAG):
@@ -45,7 +47,7 @@ def compute_forecast(
     shown = shown_origin(windows, horizons[-1])
     fan = fan_tally(drawing, shown)
     outlook = dynamics.loop.outlook(dynamics.law, horizons) if dynamics.loop else None
-    if heads := () if dynamics.loop else fitted.joint.heads:
+    if heads:
         outlook = OutcomeOutlook(heads, dynamics.stepper.reads, horizons, settings)
     for name in sorted(settings.above.keys() - {head.label for head in heads}):
         raise ConfigError(f"forecast.above names {name!r}, which this fit does not draw as an amount. Leave it out.")

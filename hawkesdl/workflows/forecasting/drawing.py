@@ -74,12 +74,13 @@ class Drawing:
     keep: bool = False
     outlook: Outlook | None = None
     fan: PathCounts | None = None
+    outcome_sums: int = 0  # that the heads of outcomes keep for each horizon
 
     @property
     def values_per_path(self) -> int:
         """How many numbers are noted of each path."""
         per_horizon = len(self.dynamics.stepper.reads.classes.types) + (4 if self.dynamics.loop else 0)
-        return len(self.horizons) * per_horizon + 2 * self.ranks
+        return len(self.horizons) * (per_horizon + self.outcome_sums) + 2 * self.ranks
 
     def each(self, windows: list[Origins]) -> Iterator[tuple[Observation, float, Drawn]]:
         """An origin's draws depend on nothing but its past, its time and the seed."""
@@ -155,7 +156,7 @@ def check_size(drawing: Drawing, origins: int) -> None:
             f"GB. Ask for at most {MAX_HELD // drawing.values_per_path:,} --paths, or fewer horizons or next events."
         )
     types = len(dynamics.stepper.reads.classes.types)
-    if (rows := origins * (len(drawing.horizons) * types + drawing.ranks)) > MAX_ROWS:
+    if (rows := origins * (len(drawing.horizons) * (types + drawing.outcome_sums) + drawing.ranks)) > MAX_ROWS:
         raise ConfigError(
             f"The forecast's tables would have {rows:,} rows; the limit is {MAX_ROWS:,}. Ask for fewer origins, "
             "horizons or next events."

@@ -26,7 +26,7 @@ from hawkesdl.learners.outcomes.amount.mixture import LOGISTIC, NORMAL, Mixture
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots, stands_out
 from hawkesdl.learners.outcomes.amount.scale import likely_scales
 from hawkesdl.learners.specification import Specification
-from hawkesdl.learners.training.density import FOLDS, fit_densities
+from hawkesdl.learners.training.density import FOLDS, fit_densities, gains_enough
 from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.learners.training.scaling import learn_scaling
 from hawkesdl.learners.training.workers import seeded, workers
@@ -257,6 +257,5 @@ def _with_hidden_labels(inputs: np.ndarray, features: FeatureRecipe, seed: int) 
 
 
 def _better(simpler: _Candidate, other: _Candidate, standard_errors: float) -> _Candidate:
-    gains = other.log_densities - simpler.log_densities
-    gains = gains[~np.isnan(gains)]
-    return other if gains.sum() > RECIPE.least_gain + standard_errors * gains.std() * np.sqrt(len(gains)) else simpler
+    gains = gains_enough(other.log_densities, simpler.log_densities, RECIPE.least_gain, standard_errors)
+    return other if gains else simpler

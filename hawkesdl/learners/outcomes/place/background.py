@@ -17,7 +17,7 @@ from hawkesdl.models.tracing.traced import lookup
 
 # The neighbour whose distance sets a kernel's width, and one event in how many has such a kernel. 0 is a repeat.
 _NEIGHBOURS = ((0, 1), (2, 1), (8, 1), (32, 2), (160, 8))
-SMOOTHINGS = len(_NEIGHBOURS) + 1  # the last is one normal law for the whole group
+SMOOTHINGS = len(_NEIGHBOURS) + 1  # the last is one normal law for a whole class
 
 _WIDTH = 0.55  # of that distance
 _ENOUGH_KERNELS = 1000  # a layer with fewer has one for every event
@@ -85,7 +85,7 @@ def background_of(
     """And the event of each kernel, or -1. The events are in the order of time. Each label has its own groups."""
     points, rng = surface.points(places), np.random.default_rng(seed)
     weights, least = _burst_weights(points), 0.2 * surface.cells.min() * min(surface.aspect, 1)
-    layers, groups = list[_Layer](), count()
+    layers, groups, weights = list[_Layer](), count(), weights / weights.sum()
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         distinct = np.unique(points[rows] if len(rows) >= _LEAST_GROUP else points, axis=0)
@@ -93,28 +93,24 @@ def background_of(
         lengths = (_WIDTH * KDTree(distinct).query(points[rows], neighbours)[0]).clip(least)
         lengths[:, 0] = surface.point
         regions = _regions(points[rows], by_region * _MOST_GROUPS * len(rows) // len(labels), rng)
+        if len(rows) >= _LEAST_GROUP:
+            layers.append(_normal_layer(surface, places[:, rows], weights[rows].sum(), next(groups)))
         for region in np.unique(regions):
             members, group = np.flatnonzero(regions == region), next(groups)
-            share, spreads = weights[rows[members]].sum() / weights.sum(), places[:, rows[members]].std(1)
-            if len(members) >= _LEAST_GROUP:
-                center, widths = (
-                    places[:, rows[members]].mean(1),
-                    surface.capped(np.maximum(spreads, surface.cells / 2)),
-                )
-                layers.append(
-                    _Layer(center[:, None], widths[:, None], np.array([share]), np.array([-1]), group, len(_NEIGHBOURS))
-                )
             for smoothing in range(0 if surface.repeats else 1, len(_NEIGHBOURS)):
                 chosen = members[:: min(_NEIGHBOURS[smoothing][1], 1 + len(rows) // _ENOUGH_KERNELS)]
                 events = rows[chosen]
-                widths, shares = (
-                    surface.widths(lengths[chosen, smoothing], places[:, events]),
-                    weights[events] / weights[events].sum(),
-                )
-                layers.append(_Layer(places[:, events], widths, share * shares, events, group, smoothing))
+                widths = surface.widths(lengths[chosen, smoothing], places[:, events])
+                shares = weights[events] * weights[rows[members]].sum() / weights[events].sum()
+                layers.append(_Layer(places[:, events], widths, shares, events, group, smoothing))
     whole = _Layer._make(np.hstack(parts) for parts in zip(*layers, strict=True))
     positions = np.repeat(np.arange(len(layers)), [len(layer.events) for layer in layers])
     return Background(whole.centers, whole.widths, whole.weights, positions, whole.group, whole.smoothing), whole.events
+
+
+def _normal_layer(surface: Surface, places: np.ndarray, share: float, group: int) -> _Layer:
+    widths = surface.capped(np.maximum(places.std(1), surface.cells / 2))
+    return _Layer(places.mean(1)[:, None], widths[:, None], np.array([share]), np.array([-1]), group, SMOOTHINGS - 1)
 
 
 def _burst_weights(points: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from hawkesdl.learners.outcomes.place.head import NormalLaw, PlaceHead, SavedPla
 from hawkesdl.learners.outcomes.place.network import WIDE, first_weights, layer_logits, slot_logits, smoothings_of
 from hawkesdl.learners.outcomes.place.surface import Surface, bounded, surface_of
 from hawkesdl.learners.specification import Specification
-from hawkesdl.learners.training.density import FOLDS, fit_densities
+from hawkesdl.learners.training.density import FOLDS, fit_densities, gains_enough
 from hawkesdl.learners.training.recipe import DescentRecipe
 from hawkesdl.learners.training.scaling import learn_scaling
 from hawkesdl.learners.training.workers import seeded, workers
@@ -45,8 +45,9 @@ class _Recipe:
     many_events: int = 1000  # from which one member validates well enough
     tiers: tuple[tuple[int, int], ...] = ((64, 1), (64, 2), (64, 8), (32, 32))
     copy_correlation: float = 0.999
+    needed_gain: tuple[float, float] = (1, 2)  # in nats, plus standard errors
     periods: int = 5
-    passes: int = 100
+    passes: int = 1000
     prior_events: float = 0.2
     widths: int = 7  # of the kernels at an earlier event
     most_labels: int = 8  # classes that each have a background of their own
@@ -137,7 +138,7 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         trained = team.map_with_progress(partial(_trained, background, seed), candidates, costs)
     best = 0
     for position, (_, log_densities) in enumerate(trained):
-        best = position if _clearly_better(log_densities, trained[best][1]) else best
+        best = position if gains_enough(log_densities, trained[best][1], *RECIPE.needed_gain) else best
     reads = reads if candidates[best].saved.features.scalings else replace(reads, covariates=())
     return PlaceHead(candidates[best].saved, background, trained[best][0], reads, strict)
 
@@ -339,11 +340,6 @@ def _trained(
             logs = torch.stack([member.log_lengths() for member in members]).mean(0).numpy() + math.log(unit)
             weights["log_lengths"] = np.append(math.log(surface.point), logs[1:]) if surface.repeats else logs
     return weights, log_densities
-
-
-def _clearly_better(log_densities: np.ndarray, others: np.ndarray) -> bool:
-    gains = (log_densities - others)[~np.isnan(others)]
-    return bool(gains.sum() > max(2, 2 * gains.std() * np.sqrt(len(gains))))
 
 
 def _first_output(outputs: Tensor, targets: Tensor) -> Tensor:

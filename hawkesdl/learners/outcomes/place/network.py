@@ -13,6 +13,8 @@ from hawkesdl.learners.outcomes.place.background import SMOOTHINGS, Background
 WIDE = 3  # a normal law whose center follows the inputs, a much wider one, and an even one
 HIDDEN = 16
 
+_LINEAR_GAIN = 4  # a class that keeps to its own region needs large logits, which must come in few steps
+
 Weights = Mapping[str, Any]  # arrays or tensors. Matrices are (outputs, inputs)
 
 
@@ -48,7 +50,7 @@ def layer_logits(weights: Weights, background: Background, present: Any, tanh: C
     if "group_in" not in weights:
         return logits
     hidden = tanh(present @ weights["group_in"].T + weights["group_bias"])
-    by_group = hidden @ weights["group_out"].T + present @ weights["group_linear"].T
+    by_group = hidden @ weights["group_out"].T + _LINEAR_GAIN * present @ weights["group_linear"].T
     return logits + by_group[..., np.append(background.groups, background.groups.max() + 1 + np.arange(WIDE))]
 
 
