@@ -38,7 +38,8 @@ for pattern in arguments.patterns:
         early, late = known[(known < cut) & ~past_cut.to_numpy()[known]], known[known >= cut]
 
         def without_class(past, event, head=head):
-            return head.summarise(past, event._replace(code=0 * event.code - 1))
+            unknown = len(head.reads.codes_among(head.reads.classes)) - 1
+            return head.summarise(past, event._replace(code=0 * event.code + unknown))
 
         means = []
         for summarise, labels in ((head.summarise, ["type", "mark"]), (without_class, [])):

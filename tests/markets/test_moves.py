@@ -140,3 +140,27 @@ def test_it_agrees_with_predict_on_amzn(real_data, kind):
     events = hawkesdl.ingest(files, events=kind, moves=1)
     fitted = hawkesdl.fit(events, learner="linear", amounts=["outcome_move_1s"], holdout=0.9)
     np.testing.assert_allclose(*streamed(fitted, files, events), atol=1e-5)
+
+
+def fitted_to(columns, delay):
+    events = pd.DataFrame(columns).assign(time=lambda rows: rows.index + np.random.default_rng(0).random(len(rows)))
+    overrides = {"model.known_after": {MOVE: delay}}
+    return hawkesdl.fit(events, learner="linear", amounts=[MOVE], holdout=0, overrides=overrides), events
+
+
+def test_the_signal_allows_for_the_side_that_is_likely_to_come():
+    rng = np.random.default_rng(0)
+    lean = rng.normal(size=450)
+    buys = rng.random(len(lean)) < 1 / (1 + np.exp(-3 * lean))
+    columns = {"lean": lean, "type": buys * 1, MOVE: 2 * buys - 1 + rng.normal(0, 0.3, len(lean))}
+    stream = fitted_to(columns, 1)[0].stream()
+    signals = [stream.predict_outcomes(1, [lean])[f"{MOVE}_mean"] for lean in (-1, 0, 1)]
+    np.testing.assert_allclose(signals, np.tanh([-1.5, 0, 1.5]), atol=0.25)
+    assert stream.predict_outcomes(1, [1], type=0)[f"{MOVE}_mean"] == pytest.approx(-1, abs=0.25)
+
+
+def test_moves_that_overlap_do_not_make_slow_noise_look_like_a_signal():
+    sums = pd.DataFrame(np.random.default_rng(0).normal(size=(480, 9))).rolling(30).sum().dropna().to_numpy()
+    columns = {f"noise_{index}": sums[:, index] for index in range(1, 9)}
+    fitted, events = fitted_to(columns | {"type": np.arange(len(sums)) % 2, MOVE: sums[:, 0]}, 30)
+    assert fitted.predict(events)[f"{MOVE}_mean"].var() < 0.2 * events[MOVE].var()

@@ -39,6 +39,11 @@ class FeatureRecipe(Settings):
     logged: tuple[str, ...] = ()
 
     @property
+    def hidden_labels(self) -> list[slice]:
+        """The inputs that are not known of an event that has no mark, and then of one that has no type."""
+        return [slice(first, self.labels) for first in sorted({0, len(self.types)} - {self.labels}, reverse=True)]
+
+    @property
     def labels(self) -> int:
         """How many inputs tell the class."""
         return len(self.types) + len(self.classes)

@@ -30,13 +30,14 @@ _ROWS_AT_ONCE = 1 << 13
 class SavedAmount(Settings):
     """centers, spreads: of the inputs. constant: the best parameters that read nothing.
 
-    linear: the fit to which each member adds.
+    linear: the fit to which each member adds. without_labels: those that stand in for it, for each `hidden_labels`.
     large_sizes: those of which a forecast gives the chance by default.
     """
 
     mixture: Mixture
     constant: tuple[float, ...] = ()
     linear: LinearFit = LinearFit(intercepts=())
+    without_labels: tuple[LinearFit, ...] = ()
     features: FeatureRecipe = FeatureRecipe()
     centers: tuple[float, ...] = ()
     spreads: tuple[float, ...] = ()
@@ -166,9 +167,11 @@ class AmountHead(OutcomeHead):
         """Those of each member, and the spikes."""
         parameters = np.array([self.saved.linear.intercepts])
         if self.saved.centers:
-            row = self.saved.standardised(self.encoder.inputs(past, event))[None]
-            linear = self.saved.linear.added(row)[0]
-            parameters = parameters + np.concatenate([linear, np.zeros(parameters.size - 2)])
+            inputs = self.encoder.inputs(past, event)
+            row = self.saved.standardised(inputs)[None]
+            parameters = self.saved.linear.parameters(row)
+            for hidden, linear in zip(self.saved.features.hidden_labels, self.saved.without_labels, strict=True):
+                parameters = np.where(np.isnan(inputs[hidden][:1]), linear.parameters(row), parameters)
         if len(self.members):
             outputs = [call(member, row, device=torch.device("cpu"), by_row=True) for member in self.members]
             parameters = parameters + np.concatenate(outputs).astype(float)

@@ -21,8 +21,9 @@ from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.outcomes.amount.features import RECENT, AmountEncoder, FeatureRecipe, commonest, unlogged
 from hawkesdl.learners.outcomes.amount.head import SAVED, WEIGHTS, AmountHead, Member, SavedAmount
-from hawkesdl.learners.outcomes.amount.linear import fit_linear, with_linear_part
+from hawkesdl.learners.outcomes.amount.linear import fit_linear
 from hawkesdl.learners.outcomes.amount.mixture import LOGISTIC, NORMAL, Mixture
+from hawkesdl.learners.outcomes.amount.overlap import design_effects
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots, stands_out
 from hawkesdl.learners.outcomes.amount.scale import likely_scales
 from hawkesdl.learners.specification import Specification
@@ -74,20 +75,21 @@ class _Candidate:
 
 @dataclass(frozen=True, eq=False)
 class _Stage:
-    """Features, with each event's inputs and moving spikes."""
+    """Features, with each event's inputs and moving spikes. overlapping: the values span a horizon."""
 
     features: FeatureRecipe
     inputs: np.ndarray
     moving: np.ndarray
+    overlapping: bool = False
 
     @classmethod
-    def of(cls, encoder: AmountEncoder, frame: pd.DataFrame, rows: np.ndarray) -> "_Stage":
+    def of(cls, encoder: AmountEncoder, frame: pd.DataFrame, rows: np.ndarray, overlapping: bool) -> "_Stage":
         def both(past: Past, event: Event) -> np.ndarray:
             return np.concatenate([encoder.moving_spikes(past, event), encoder.inputs(past, event)])
 
         table, features = replayed(encoder, frame, rows, both), encoder.recipe
         spikes = features.moving_spikes
-        return cls(features, table[:, spikes:], table[:, :spikes])
+        return cls(features, table[:, spikes:], table[:, :spikes], overlapping)
 
 
 def fit(events: EventTable, reads: Reads, strict: bool, specification: Specification) -> AmountHead:
@@ -106,16 +108,18 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
     rows = rows[-RECIPE.most_values // (most_inputs + 100 + len(features.history.names if features.history else ())) :]
     recipes = [features.without_past(), *([features] if features.history else [])]
     encoders = [AmountEncoder(recipe, reads, strict) for recipe in recipes]
-    stages = [_Stage.of(encoder, events.frame, rows) for encoder in encoders]
+    overlapping = bool(specification.model.known_after.get(column.name))
+    stages = [_Stage.of(encoder, events.frame, rows, overlapping) for encoder in encoders]
     values, seed = values[rows], derive(specification.seed, "training", column.name)
     nothing = _Stage(FeatureRecipe(), *np.empty((2, len(values), 0)))
     with workers(specification.training.threads) as team:
         mixture = team.run(partial(_plan_mixture, values, resolution, stages[-1]))
         best = constant = team.run(partial(_linear, mixture, values, nothing))
         fitted = team.map_with_progress(partial(_candidates, mixture, values, seed), stages, [1] * len(stages))
+    better = partial(_better, overlapping=overlapping)
     for candidates in fitted:
-        of_stage = reduce(partial(_better, standard_errors=-RECIPE.ensemble_gain), candidates)
-        best = _better(best, of_stage, RECIPE.needed_gain)
+        of_stage = reduce(partial(better, standard_errors=-RECIPE.ensemble_gain), candidates)
+        best = better(best, of_stage, RECIPE.needed_gain)
     large_sizes = np.unique(np.quantile(values, [0.9, 0.99, 1], method="inverted_cdf")).tolist()
     facts = {"constant": constant.saved.linear.intercepts, "large_sizes": tuple(large_sizes)}
     reads = reads if best.saved.centers else replace(reads, covariates=())
@@ -205,30 +209,43 @@ def _linear(mixture: Mixture, values: np.ndarray, stage: _Stage) -> _Candidate:
     spreads = np.maximum(spreads, RECIPE.least_label_spread * (known.columns < stage.features.labels))
     saved = SavedAmount(mixture=mixture, features=stage.features, centers=tuple(centers), spreads=tuple(spreads))
     inputs, targets = saved.standardised(stage.inputs), mixture.targets(values, saved.spikes(stage.moving))
-    linear = fit_linear(mixture, values, inputs, stage.features.labels, targets)
-    parameters = with_linear_part(torch.tensor(linear.intercepts), torch.tensor(linear.added(inputs)).float())
+    linear = fit_linear(mixture, values, inputs, stage.features.labels, targets, stage.overlapping)
+    parameters = torch.tensor(linear.parameters(inputs)).float()
     log_densities = mixture.log_densities(parameters, torch.tensor(targets).float()).numpy()
-    optimism = np.count_nonzero(linear.slopes) / len(values)  # of a score on the events that chose the slopes
-    return _Candidate(saved.model_copy(update={"linear": linear}), nn.ModuleList(), log_densities - optimism)
+    log_densities = log_densities - linear.optimism / len(values)
+    return _Candidate(saved.model_copy(update={"linear": linear}), nn.ModuleList(), log_densities)
+
+
+def _with_fits_without_labels(saved: SavedAmount, values: np.ndarray, stage: _Stage) -> SavedAmount:
+    """Where the class is not known, the other inputs must also tell which it is likely to be."""
+    inputs, targets = saved.standardised(stage.inputs), saved.mixture.targets(values, saved.spikes(stage.moving))
+    linear, fits = saved.linear, []
+    for hidden in stage.features.hidden_labels:
+        inputs[:, hidden] = 0
+        if linear.reads_any(hidden):
+            linear = fit_linear(saved.mixture, values, inputs, hidden.start, targets, stage.overlapping, hidden=True)
+        fits.append(linear)
+    return saved.model_copy(update={"without_labels": tuple(fits)})
 
 
 def _candidates(mixture: Mixture, values: np.ndarray, seed: int, stage: _Stage, advance: Advance) -> list[_Candidate]:
     """The linear fit of the stage's inputs, and then networks that add to it."""
     base = _linear(mixture, values, stage)
+    base = replace(base, saved=_with_fits_without_labels(base.saved, values, stage))
     if len(values) < RECIPE.least_for_network or not stage.inputs.shape[1]:
         return [base]
     saved = base.saved.model_copy(
         update={"members": FOLDS if len(values) < RECIPE.many_events else 3, "width": RECIPE.width}
     )
-    linear, intercepts = saved.linear, torch.tensor(saved.linear.intercepts)
+    size = len(saved.linear.intercepts)
 
     def log_density(outputs: Tensor, given: Tensor) -> Tensor:
-        """given: what the linear fit adds, and then the targets."""
-        return mixture.log_densities(with_linear_part(outputs + intercepts, given[..., :2]), given[..., 2:])
+        """given: the linear fit's parameters, and then the targets."""
+        return mixture.log_densities(outputs + given[..., :size], given[..., size:])
 
-    rows, inputs = _with_hidden_labels(saved.standardised(stage.inputs), stage.features, seed)
+    rows, inputs, parameters = _with_hidden_labels(saved.standardised(stage.inputs), saved, seed)
     targets = mixture.targets(values, saved.spikes(stage.moving)).astype(np.float32)
-    given = np.hstack([linear.added(inputs), targets[rows]], dtype=np.float32)
+    given = np.hstack([parameters, targets[rows]], dtype=np.float32)
     folds = folds_at(np.arange(len(values)) / len(values)) % FOLDS
     with seeded(seed, torch.device("cpu")):
         members = saved.network()
@@ -237,7 +254,7 @@ def _candidates(mixture: Mixture, values: np.ndarray, seed: int, stage: _Stage, 
     for fold, member in enumerate(members):
         unseen = np.flatnonzero(folds == fold)
         log_densities[unseen] = log_density(member(torch.tensor(inputs[unseen])), torch.tensor(given[unseen]))
-    return [base, _Candidate(saved, members, log_densities - np.count_nonzero(linear.slopes) / len(values))]
+    return [base, _Candidate(saved, members, log_densities - saved.linear.optimism / len(values))]
 
 
 def _pruning(member: Member) -> Tensor:
@@ -245,17 +262,24 @@ def _pruning(member: Member) -> Tensor:
     return RECIPE.pruning * (member.input_sizes() / RECIPE.pruned_size).log1p().sum()
 
 
-def _with_hidden_labels(inputs: np.ndarray, features: FeatureRecipe, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and their inputs. Some come again with no class, or no mark, as a stream may ask."""
-    types, labels, rng = len(features.types), features.labels, np.random.default_rng(seed)
-    rows, parts = [np.arange(len(inputs))], [inputs]
-    for first in {0, types} - {labels}:
+def _with_hidden_labels(inputs: np.ndarray, saved: SavedAmount, seed: int) -> tuple[np.ndarray, ...]:
+    """The rows to train on, their inputs and their linear parameters.
+
+    Some come again with no mark, or no class, as a stream may ask.
+    """
+    rng = np.random.default_rng(seed)
+    rows, parts, parameters = [np.arange(len(inputs))], [inputs], [saved.linear.parameters(inputs)]
+    for hidden, linear in zip(saved.features.hidden_labels, saved.without_labels, strict=True):
         rows.append(np.flatnonzero(rng.random(len(inputs)) < RECIPE.hidden_share))
         parts.append(inputs[rows[-1]])
-        parts[-1][:, first:labels] = 0
-    return np.concatenate(rows), np.concatenate(parts)
+        parts[-1][:, hidden] = 0
+        parameters.append(linear.parameters(parts[-1]))
+    return np.concatenate(rows), np.concatenate(parts), np.concatenate(parameters)
 
 
-def _better(simpler: _Candidate, other: _Candidate, standard_errors: float) -> _Candidate:
+def _better(simpler: _Candidate, other: _Candidate, standard_errors: float, overlapping: bool) -> _Candidate:
+    if overlapping:
+        differences = other.log_densities - simpler.log_densities
+        standard_errors *= float(np.sqrt(design_effects(differences[~np.isnan(differences)])))
     gains = gains_enough(other.log_densities, simpler.log_densities, RECIPE.least_gain, standard_errors)
     return other if gains else simpler
