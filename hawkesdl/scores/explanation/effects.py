@@ -29,7 +29,7 @@ MOST_TARGETS = 50
 
 _MOST_AVERAGED, _MOST_PREDICTIONS = 2000, 100_000
 _LEAST_CORRELATION, _MOST_PAST_CONTROLS, _MOST_ROWS = 0.1, 20, 20_000
-_LARGEST_LOG = 50
+_LARGEST_LOG, _LARGEST_FACTOR = 50, 20
 
 
 @dataclass(frozen=True)
@@ -95,17 +95,26 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
         alike = [term for term in terms if term.of_subjects == of_subjects]
         if not (reported := [term for term in alike if term.name not in sample.covariate_of]):
             continue
+        of_past = None
         if of_subjects:
             controls, logs = design_of(terms_of(sample, ["time"]), rows)[:, 1:], np.zeros((len(rows), len(sizes)))
             changes = [np.zeros((len(term.values), 1, len(sizes))) for term in reported]
         else:
             controls = _past_controls(sample, rows, np.hstack([design[:, places[term]] for term in alike]))
-            logs = sample.model.log_probabilities(rows) if marks else sample.log_types
-            changes = _model_changes(sample, reported, marks)
+            if sample.timed and sample.model.history is not None and not marks:
+                of_past = _log_factors_of_past(sample, terms)
+                logs = sample.log_types_without_past + of_past
+            else:
+                logs = sample.model.log_probabilities(rows) if marks else sample.log_types
+            changes = _model_changes(sample, sample.rows if of_past is None else sample.without_past, reported, marks)
+        if of_past is not None:
+            controls = np.column_stack([controls, of_past[:, 0]])  # the last column is each target's own
         columns, clusters = np.hstack([design, controls]), sample.clusters(of_subjects)[positions]
         contrasts = np.vstack([_contrasts(sample, term, places, columns.shape[1]) for term in reported])
         for target in targets:
             used: slice | np.ndarray = slice(None)
+            if of_past is not None:
+                columns[:, -1] = of_past[:, target.code]
             if target.against is None:
                 happened = codes == target.code
                 offset = rate_offset(exposure * np.exp(target.of(logs)), happened)
@@ -117,10 +126,24 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
             yield _table(reported, target, by_model, *correction.estimates(contrasts, clusters[used]))
 
 
-def _model_changes(sample: Sample, terms: list[Term], marks: bool) -> list[np.ndarray]:
+def _log_factors_of_past(sample: Sample, terms: list[Term]) -> np.ndarray:
+    """(rows, types): what the past adds to the log rates, with the covariates at their references.
+
+    Where the past stands in for a covariate, a model's effect of it is too small after a long spell at one value. With
+    the two parts apart, the correction can weigh the past anew.
+    """
+    references = {
+        term.name: pd.array(term.values[[term.reference]].repeat(len(sample)), dtype=sample.rows[term.name].dtype)
+        for term in terms
+    }
+    seen, unseen = (log_types(sample.model, rows.assign(**references)) for rows in (sample.rows, sample.without_past))
+    return np.nan_to_num(seen - unseen).clip(-_LARGEST_FACTOR, _LARGEST_FACTOR).astype(np.float32)
+
+
+def _model_changes(sample: Sample, rows: pd.DataFrame, terms: list[Term], marks: bool) -> list[np.ndarray]:
     """For each term, how the model's logs move from the reference to each value, as (values, some events, logs)."""
     size = min(_MOST_AVERAGED, max(200, _MOST_PREDICTIONS // sum(len(term.values) for term in terms)))
-    rows, changes = sample.rows.iloc[sample.events[:: -(-len(sample.events) // size)]], []
+    rows, changes = rows.iloc[sample.events[:: -(-len(sample.events) // size)]], []
     for term in terms:
         varied = rows.iloc[np.tile(np.arange(len(rows)), len(term.values))].reset_index(drop=True)
         varied[term.name] = pd.array(term.values.repeat(len(rows)), dtype=rows[term.name].dtype)

@@ -23,7 +23,7 @@ from hawkesdl.events.split import HeldOut
 from hawkesdl.models.clustered import clustered, t_intervals
 from hawkesdl.models.interface import Model
 from hawkesdl.scores.explanation.correction import Correction, rate_offset
-from hawkesdl.scores.explanation.sample import Sample, cluster_slices, log_types
+from hawkesdl.scores.explanation.sample import Sample, cluster_slices
 from hawkesdl.scores.explanation.terms import design_of, terms_of
 
 COLUMNS = ("source", "target", "estimate", "lower", "upper", "p_value", "median_lag", "duration", "longest_lag")
@@ -113,7 +113,7 @@ def _controls(sample: Sample, codes: list[int]) -> tuple[np.ndarray, list[np.nda
     """The columns that all targets share, and each one's own."""
     model = sample.model
     design = design_of(terms_of(sample, measured(model.type_covariates, model.history)), sample.rows)
-    logs = sample.log_types if model.history is None else log_types(model, sample.without_past)
+    logs = sample.log_types_without_past
     by_target = []
     for code in codes:
         happened = sample.types == code

@@ -91,6 +91,10 @@ class Sample:
         return log_types(self.model, self.rows)
 
     @cached_property
+    def log_types_without_past(self) -> np.ndarray:
+        return self.log_types if self.model.history is None else log_types(self.model, self.without_past)
+
+    @cached_property
     def subject_count(self) -> int:
         return int(self.subjects[-1]) + 1
 
