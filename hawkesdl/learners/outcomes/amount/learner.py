@@ -45,7 +45,7 @@ class _Recipe:
     least_events: int = 10
     least_for_network: int = 500
     most_values: int = 2**25  # of the inputs, so a long table gives only its latest events
-    components: tuple[int, ...] = (300, 3000)  # events from which there are two more
+    components: tuple[int, ...] = (300, 3000, 8000)  # events from which there are two more
     spike_width: float = 1e-3  # of the quartiles' distance, where values are not rounded
     least_label_spread: float = 0.3  # so that a rare class has no huge input
     width: int = 32

@@ -116,8 +116,10 @@ def _prior(mixture: Mixture, spikes: int) -> tuple[np.ndarray, np.ndarray]:
     """Its means, which spread the components over the scores, and its precisions."""
     size, pairs = len(mixture.lots), mixture.lots.count(mixture.resolution) // 2
     middles = np.zeros(size)
-    middles[: 2 * pairs] = np.linspace(-0.3, 0.3, pairs).repeat(2) * (pairs - 1)
-    widths = np.log(0.5 / (mixture.widest - 0.5))
+    middles[: 2 * pairs] = np.repeat([-0.3, 0.3, -0.9, 0.0][:pairs], 2) * (pairs > 1)
+    widths = np.full(size, 0.5)
+    widths[4 : 2 * pairs] = 0.15  # further components are for sharp features, such as an edge
+    widths = np.log(widths / (mixture.widest - widths))
     means = np.array([0, 0, *middles, *widths, *[0] * size, *[-1] * spikes])
     return means, np.array([0.1, 0.1, *[2] * 2 * size, *[0.5] * size, *[0.2] * spikes])
 
