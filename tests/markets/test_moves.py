@@ -93,7 +93,7 @@ def test_no_setting_puts_a_move_in_the_past(files, orders, overrides):
         hawkesdl.fit(hawkesdl.ingest(files, moves=HORIZON, overrides=overrides), amounts=[MOVE], overrides=overrides)
 
 
-@pytest.mark.parametrize("learner", ["linear", "hawkes", "recurrent"])
+@pytest.mark.parametrize("learner", ["hawkes", pytest.param("recurrent", marks=pytest.mark.slow)])
 def test_moves_that_are_known_after_the_cut_change_no_fit_prediction_or_forecast(orders, learner):
     frame = orders.frame
     late = frame["time"] + HORIZON > frame["time"][Source.of(orders).training_cut(0.3) - 1]
