@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 
 import hawkesdl
-from hawkesdl.learners.registry import find_learner
 
 
 @dataclass
@@ -117,10 +116,6 @@ def measure(case: str, learner: str, seed: int) -> list[dict[str, object]]:
     simulated = CASES[case](np.random.default_rng(seed))
     if learner == "hawkes" and (simulated.method != "likelihood" or simulated.history):
         return []
-    if learner == "hawkes" and not find_learner(learner).reads_covariates:
-        if simulated.states is not None and simulated.windows is None:
-            return []
-        simulated.states = None  # the covariates of subjects then add to their frailty
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         overrides: dict[str, object] = {} if learner == "hawkes" else {"training.threads": 1}
         if simulated.windows is not None:

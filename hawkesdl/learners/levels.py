@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.between.features import measured
+from hawkesdl.events.between.features import measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
@@ -29,6 +29,7 @@ from hawkesdl.models.level.reference import POOLED, as_read_by
 
 _LEAST_SCALE = 0.75  # of a model's exposure. Below it, the model has missed the bursts that the reference sees.
 _MOST_TYPES = 8  # that the reference tells apart
+_MOST_COVARIATES = 50  # that it reads
 
 
 def fit_with_level(
@@ -41,8 +42,9 @@ def fit_with_level(
     events, names = latest(source, asked), measured(asked, source.table.history)
     # Covariates that the events move, such as an order book's, are a kind of past too.
     of_past = bool(names) and COHORT not in events.facts and follows_events(events)
-    reads_past = learner.reads_covariates and (learner.learns_history or len(names) < len(asked) or of_past)
-    reference = _reference(events, specification, pooled=bool(names)) if reads_past else None
+    reads_past = not learner.has_kernels and (learner.learns_history or len(names) < len(asked) or of_past)
+    drivers = [] if of_past or len(names) > _MOST_COVARIATES or unknown_between(events, names, None) else names
+    reference = _reference(events, specification, bool(names), drivers) if reads_past else None
     if reference is not None and reference.level is not None and reference.level.varies:
         specification = replace(specification, offset=_Offset(_centred(_level(reference, reference, events), events)))
     model = learner.fit(source, specification)
@@ -50,9 +52,8 @@ def fit_with_level(
         return model, None
     if isinstance(model, HawkesModel):
         reference = model
-    if reference is not None and (
-        not measured(model.type_covariates, model.history) or (of_past and reference is not model)
-    ):
+    from_events = of_past or not measured(model.type_covariates, model.history)
+    if reference is not None and not reference.drivers and from_events:
         return model, _centred(_level(model, reference, events), events)
     level = _level_given_rates(model, reference or _constant(events), events)
     if reference is not model and (level.facts.exposure_scale or 1) < _LEAST_SCALE:
@@ -80,13 +81,17 @@ class _Offset:
         return filtered.factors(nodes)
 
 
-def _reference(events: EventTable, specification: Specification, pooled: bool) -> HawkesModel | None:
+def _reference(
+    events: EventTable, specification: Specification, pooled: bool, drivers: list[str]
+) -> HawkesModel | None:
+    """drivers: the covariates that it reads, as their effects would otherwise pass for a level."""
     from hawkesdl.learners.hawkes.learner import fit_hawkes  # numba is slow to load
 
     classes = specification.classes.without_marks()
     classes = POOLED if pooled or len(classes) > _MOST_TYPES else classes
+    model, seed = specification.model, specification.seed
     try:
-        return fit_hawkes(as_read_by(classes, events), classes, "auto", specification.model, specification.seed)
+        return fit_hawkes(as_read_by(classes, events), classes, "auto", model, seed, covariates=drivers)
     except DataError:  # too few events for a kernel
         return None
 
@@ -113,6 +118,7 @@ def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) ->
         background_share=min(sum(reference.backgrounds) * events.duration / len(events), 1),
         wait=events.duration / len(events),
         window_length=float(np.median(lengths)),
+        exposure_scale=1.0 if reference.drivers else None,
     )
     return Level(model, reference, facts)
 

@@ -8,12 +8,9 @@ import pandas as pd
 from hawkesdl.learners.training.estimability import collinear, undetermined
 from hawkesdl.learners.training.linear_errors import ClusterSums, errors_of
 from hawkesdl.learners.training.regression import Regression
-from hawkesdl.learners.training.scaling import NumericScaling, Scaling
-from hawkesdl.models.clustered import t_intervals
+from hawkesdl.learners.training.scaling import Scaling, terms_and_units
+from hawkesdl.models.clustered import COLLINEAR, CONSTANT, LONE, SEPARATED, t_intervals
 from hawkesdl.models.heads import Head
-
-_CONSTANT, _COLLINEAR = "not estimable: never varies", "not estimable: collinear"
-_SEPARATED, _LONE = "not estimable: no events, or separation", "no error: too few windows"
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Estimates:
 def coefficient_table(head: Head, found: Estimates, scalings: list[Scaling], shared_calendar: bool) -> pd.DataFrame:
     """Ratios are to the head's first class. What the data cannot give has a `note` in place of numbers."""
     by_name, regression = {scaling.name: scaling for scaling in scalings}, found.regression
-    terms, units = _own_units([by_name[name] for name in head.covariates])
+    terms, units = terms_and_units([by_name[name] for name in head.covariates])
     varies = units.any(1)
     units = units[varies]
     errors = errors_of(regression, units, found.subjects, found.blocks, shared_calendar)
@@ -42,25 +39,9 @@ def coefficient_table(head: Head, found: Estimates, scalings: list[Scaling], sha
         "standard_error": standard_errors,
         "z": estimates / np.where(standard_errors > 0, standard_errors, np.nan),
         **t_intervals(estimates, standard_errors, errors.degrees_of_freedom),
-        "note": np.select(reasons, [_COLLINEAR, _SEPARATED, _LONE], ""),
+        "note": np.select(reasons, [COLLINEAR, SEPARATED, LONE], ""),
     }
     labels = {"head": head.name, "class": np.repeat(head.labels[-head.outputs :], len(terms))}
     numbers = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     numbers.index = pd.Index(np.flatnonzero(np.tile(varies, head.outputs)))
-    return pd.DataFrame(labels | {"term": terms * head.outputs}).join(numbers).fillna({"note": _CONSTANT})
-
-
-def _own_units(scalings: list[Scaling]) -> tuple[list[str], np.ndarray]:
-    """The terms, and the matrix that turns weights of scaled inputs into their coefficients.
-
-    A covariate that gives no input has a term too, whose row is 0.
-    """
-    terms = [*(name for scaling in scalings for name in scaling.inputs or [scaling.name]), "intercept"]
-    units, position = np.eye(len(terms)), 0
-    has_input = np.ones(len(terms), bool)
-    for scaling in scalings:
-        if isinstance(scaling, NumericScaling) and not scaling.constant:
-            units[position, position], units[-1, position] = 1 / scaling.scale, -scaling.center / scaling.scale
-        has_input[position] = bool(scaling.inputs)
-        position += len(scaling.inputs) or 1
-    return terms, units[:, has_input]
+    return pd.DataFrame(labels | {"term": terms * head.outputs}).join(numbers).fillna({"note": CONSTANT})

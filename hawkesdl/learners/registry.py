@@ -23,7 +23,8 @@ READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
     *_OUTCOME_HEADS,
 )
-_COVARIATES = ("model.type_covariates", "model.mark_covariates", "model.delays", "model.delay_step")
+_OF_TYPES = ("model.type_covariates", "model.delays", "model.delay_step")
+_COVARIATES = (*_OF_TYPES, "model.mark_covariates")
 _HISTORY = tuple(f"history.{key}" for key in ("enabled", "scales", "by", "gap", "recent", "weights"))
 _BASELINE = ("model.baseline", "model.period", "model.level")
 _OF_HEADS = (*_COVARIATES, *_HISTORY, *_BASELINE, "training.device")
@@ -44,6 +45,7 @@ class Learner:
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
     learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
+    has_kernels: it adds up the effects of earlier events, and its covariates multiply only the rest of the rate.
     resumes: it can go on from the `start` of a specification, and its models have `scalings`.
     """
 
@@ -52,11 +54,8 @@ class Learner:
     methods: tuple[Method, ...] = get_args(Method)
     quick: bool = False
     learns_history: bool = False
+    has_kernels: bool = False
     resumes: bool = False
-
-    @property
-    def reads_covariates(self) -> bool:
-        return "model.type_covariates" in self.reads
 
     def fit(self, events: EventTable | Source[Any], specification: Specification) -> FittedModel:
         """Train on all of `events`."""
@@ -79,9 +78,10 @@ LEARNERS = {
     ),
     "hawkes": Learner(
         "hawkesdl.learners.hawkes.learner",
-        (*_BASELINE, "model.decay", "history.weights"),
+        (*_BASELINE, *_OF_TYPES, "model.decay", "model.pairs", "history.weights"),
         methods=("likelihood",),
         quick=True,
+        has_kernels=True,
     ),
 }
 OWN_NETWORK = Learner("hawkesdl.learners.own_network", (*_OF_HEADS, *_DESCENT))

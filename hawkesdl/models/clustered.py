@@ -9,6 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# What a table of coefficients says in place of a number.
+CONSTANT, COLLINEAR = "not estimable: never varies", "not estimable: collinear"
+SEPARATED, LONE = "not estimable: no events, or separation", "no error: too few windows"
+
 _WHOLE = 1 - 1e-4  # the leverage from which a cluster is fitted exactly, and so shows nothing of its own noise
 _LEAST_EIGENVALUE = 1e-12
 

@@ -68,7 +68,8 @@ class KnowsOutcomes(Protocol):
 class DirectlyDrawn(Protocol):
     """Its law gives a quicker way to draw events than thinning."""
 
-    def stepper(self) -> Stepper: ...
+    def stepper(self) -> Stepper | None:
+        """None if this fit has parts that the quicker way cannot draw."""
 
 
 class FittedModel(Model, Protocol):

@@ -38,7 +38,7 @@ class JointModel:
         from hawkesdl.models.forward.stepper import TracedStepper  # numba is slow to load
 
         if isinstance(self.model, DirectlyDrawn) and not self.heads and (drawing or self.level is None):
-            return self.model.stepper()
+            return self.model.stepper() or TracedStepper(self.step(drawing))
         return TracedStepper(self.step(drawing))
 
     @property

@@ -1,5 +1,7 @@
 """The columns of a prediction. Importing this does not load torch."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 
@@ -9,22 +11,23 @@ from hawkesdl.events.counted_rows import events_of_counted
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.table import ROW_EVENTS, EventTable, Observed
-from hawkesdl.models.interface import IntensityModel, Model
+from hawkesdl.models.interface import IntensityModel, Model, SelfExciting
 from hawkesdl.models.level.filtered import FilteredLevel
 from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.reference import Reference
 from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
 from hawkesdl.notices import notify
 
-PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", OUTCOME_PREFIX)
+PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", "background", OUTCOME_PREFIX)
 
 
 def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, tick: float = 0) -> pd.DataFrame:
     """`p_<class>`. An intensity model adds `intensity_<type>` and, where rows have a `time`, `rate_<type>`.
 
-    Where the rows are events, the probabilities and rates follow the `level`.
+    Where the rows are events, the probabilities and rates follow the `level`, and a Hawkes model adds `background`.
     """
-    logs, values = model.log_probabilities(rows), {}
+    logs, values, levels = model.log_probabilities(rows), {}, np.ones((len(rows), 1))
     if isinstance(model, IntensityModel):
         values["intensity"] = np.exp(model.log_intensities(rows))
         if "time" in rows:
@@ -32,6 +35,8 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         if level is not None and level.follows_from_events and not _absent_columns(model, rows):
             events, nodes = _events_and_nodes(model, rows, tick)
             filtered = FilteredLevel(level, events)
+            if level.reference is model:
+                levels = filtered.means(nodes)[:, level.groups]
             logs, values["rate"] = (
                 filtered.on_classes(logs, nodes),
                 values["rate"] * filtered.on_types(values["rate"], nodes),
@@ -41,7 +46,17 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         pd.DataFrame(array, columns=[f"{kind}_{label}" for label in model.classes.types])
         for kind, array in values.items()
     ]
+    if isinstance(model, SelfExciting) and not _absent_columns(model, rows):
+        parts.append(pd.DataFrame({"background": _background_chances(cast(Reference, model), rows, levels)}))
     return pd.concat(parts, axis=1) if values else parts[0]
+
+
+def _background_chances(model: Reference, rows: pd.DataFrame, levels: np.ndarray) -> np.ndarray:
+    """That no earlier event triggered the row's. levels: (rows, classes or 1). It is NaN for an unknown class."""
+    rows, backgrounds = _typed(model, rows), model.background_rates(rows).T
+    chances = levels * backgrounds / (model.class_rates(rows).T + (levels - 1) * backgrounds)
+    codes = model.classes.codes(rows) if "mark" in rows or not model.classes.marks else np.full(len(rows), -1)
+    return np.where(codes >= 0, chances[np.arange(len(rows)), codes], np.nan)
 
 
 def outcome_predictions(head: OutcomeHead, rows: pd.DataFrame) -> pd.DataFrame:

@@ -58,6 +58,9 @@ class ModelSettings(Settings):
     decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
         "auto", description="The decay of `hawkes` kernels: `auto`, `shared`, `pair`, or a rate per second."
     )
+    pairs: tuple[tuple[int | str, int | str], ...] | None = Field(
+        None, description="Each [source, target] that may interact in `hawkes`, such as [[A, B]]. Default: all."
+    )
 
     @field_validator("place", mode="before")
     @classmethod

@@ -21,7 +21,7 @@ from hawkesdl.workflows.fits.resume import can_resume, config_after, inherited_o
 from hawkesdl.workflows.fits.training import open_and_split, reading_notice, train
 from hawkesdl.workflows.specifying.default_learner import specify_by_default
 from hawkesdl.workflows.specifying.problem import is_small_cohort, specify_source, with_only_method, with_usable_method
-from hawkesdl.workflows.specifying.unread_settings import as_read, check_states_are_read, with_needed_learner
+from hawkesdl.workflows.specifying.unread_settings import as_read, with_needed_learner
 
 
 def fit(
@@ -80,8 +80,6 @@ def fit(
         earlier = None
     method_is_open = "method" not in settings.model.model_fields_set
     (settings,) = as_read([settings], origins)
-    if states is not None or (settings.states is not None and "states" not in origins):
-        check_states_are_read([model])
     check_free(out)
     # Reading and hashing leave the interpreter free, so the learner's libraries load meanwhile.
     Thread(target=find_learner(model.learner).imported).start()

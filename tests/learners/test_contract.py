@@ -57,9 +57,7 @@ def fit(frame, learner, method):
     reader = find_learner(learner)
     quick = {key: value for key, value in QUICK.items() if key in reader.reads}
     settings = {"history": True, "holdout": 1 - TRAINED / EVENTS, "overrides": quick}
-    return hawkesdl.fit(
-        frame, states=STATES if reader.reads_covariates else None, learner=learner, method=method, **settings
-    )
+    return hawkesdl.fit(frame, states=STATES, learner=learner, method=method, **settings)
 
 
 @pytest.fixture(scope="module", params=PAIRS, ids=lambda pair: f"{getattr(pair[0], '__name__', pair[0])}-{pair[1]}")
@@ -133,6 +131,8 @@ def test_it_forecasts_what_its_rate_says_if_it_knows_time(fitted):
 
 def reads_ahead(fitted, row=450):
     before, after = (fitted.predict(frame)[: row + 1] for frame in (FRAME, altered(row)))
+    if "background" in before:  # it is of the row's own event, given its class
+        after.loc[row, "background"] = before.loc[row, "background"]
     return not np.allclose(before, after, rtol=1e-5, atol=0)
 
 

@@ -69,15 +69,22 @@ class _BackgroundRates:
 
 def background_tally(estimate: Estimate, all_events: BaselineTally, types: np.ndarray) -> BaselineTally:
     sample = estimate.sample
-    chances = sample.background_shares(estimate.at.levels, estimate.inverses)
+    chances = sample.background_shares(estimate.at, estimate.inverses)
     background = Points(sample.events.times[sample.timed], chances[sample.timed], all_events.events.middle)
+    if sample.design:
+        nodes, totals = all_events.nodes, sample.expected_backgrounds(estimate.at.levels)
+        factors = sample.design.mean_factors_at(nodes.times, estimate.at.effects)
+        rates = (factors * totals / sample.duration) @ np.eye(types.max() + 1)[types]
+        expected = rates if nodes.weights is None else rates * nodes.weights[:, None]
+        all_events = all_events.expecting(nodes.times, expected, nodes.middle)
     return replace(all_events, events=background, types=types[sample.events.codes[sample.timed]])
 
 
 def under(baseline: Baseline, sample: Sample, tally: BaselineTally, types: np.ndarray) -> Sample:
     means = np.array([tally.mean_of(part) for part in baseline.parts])[baseline.part_of(types)]
     at_events = baseline.at_events(sample.events.times, types[sample.events.codes])
-    return replace(sample, baseline=at_events, mean_baseline=means)
+    design = sample.design and sample.design.under(baseline, types)
+    return replace(sample, baseline=at_events, mean_baseline=means, design=design)
 
 
 def _score(baseline: Baseline, estimate: Estimate) -> float:

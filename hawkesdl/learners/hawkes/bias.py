@@ -29,14 +29,16 @@ def without_bias(estimate: Estimate, rng: np.random.Generator) -> Estimate:
     layout.unpacked(free).log_decays[np.exp(estimate.at.log_decays) * sample.events.tick > 2 * shares.RESOLVED] = False
     if (solve := solver(estimate.information, free)) is None:
         return estimate
+    plain, shown = replace(layout, effects=0), np.ones(len(layout), bool)  # the draws have no covariates
+    layout.unpacked(shown).effects[:] = False
     for draws in _DRAWS:
         gradient = np.zeros(len(layout))
         for _ in range(draws):
             if (drawn := _draw(corrected, rng)) is None:
                 return estimate
             of_levels = sample.mean_rates * sample.mean_baseline / drawn.mean_rates
-            units = np.append(of_levels, np.ones(len(layout) - layout.size))
-            gradient += units * log_likelihood(drawn, layout, corrected.at.packed() * units).gradient
+            units = np.append(of_levels, np.ones(len(plain) - layout.size))
+            gradient[shown] += units * log_likelihood(drawn, plain, corrected.at.packed()[shown] * units).gradient
         bias = solve(gradient / draws)
         vector = fitted - bias * _LARGEST / max(np.abs(bias).max(), _LARGEST)
         vector[:rates] = vector[:rates].clip(fitted[:rates] / 2)
@@ -54,9 +56,7 @@ def _draw(estimate: Estimate, rng: np.random.Generator) -> Sample | None:
     weights = np.broadcast_to(sample.jumps(at.exponents)[:, 0], len(sample))
 
     borders = np.append(0, np.rint((sample.events.ends - sample.events.starts) / tick).cumsum())
-    codes = np.repeat(
-        np.arange(sample.size), rng.poisson(at.levels * sample.mean_rates * sample.mean_baseline * sample.duration)
-    )
+    codes = np.repeat(np.arange(sample.size), rng.poisson(sample.expected_backgrounds(at.levels)))
     times = rng.uniform(0, borders[-1], len(codes))
     ends, generations = borders[np.searchsorted(borders, times, side="right")], []
     while len(times):

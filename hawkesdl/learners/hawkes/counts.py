@@ -1,11 +1,14 @@
 """The history recipe of a Hawkes model: the decayed counts that its kernels read, and its baseline."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from hawkesdl.events.classes import Classes
 from hawkesdl.events.decay import Past, decayed_counts
 from hawkesdl.events.history import HISTORY_PREFIX, History
 from hawkesdl.learners.hawkes.weights import Weights
@@ -22,16 +25,43 @@ class KernelCounts(History):
     baseline: Baseline = Field(description="It is a column too, as the rest of the rate does not follow it.")
     event_weights: Weights | None = Field(description="What each event counts for, if not 1.")
 
-    @property
-    def places(self) -> dict[tuple[int, float], int]:
-        """The column of each class and decay."""
-        counts = [(code, decay) for code, decays in enumerate(self.decays) for decay in decays]
-        return {count: place for place, count in enumerate(counts)}
+    @classmethod
+    def of(
+        cls,
+        classes: Classes,
+        counts: Sequence[tuple[int, float]],
+        tick: float,
+        baseline: Baseline | None = None,
+        weights: Weights | None = None,
+        wait: float = 1,
+    ) -> "KernelCounts":
+        """counts: each one's class and decay. wait: the time scale, if there are none."""
+        decays = [set[float]() for _ in range(len(classes))]
+        for code, decay in counts:
+            decays[code].add(float(decay))
+        return cls(
+            types=classes.types,
+            marks=classes.marks,
+            scales=sorted({1 / float(decay) for _, decay in counts}) or [wait],
+            decays=[sorted(of_class) for of_class in decays],
+            log=False,
+            strict=True,
+            tick=tick,
+            baseline=baseline or Baseline(),
+            weights={power.outcome: power.weighting for power in weights.powers} if weights else {},
+            event_weights=weights,
+        )
+
+    def name_of(self, code: int, decay: float) -> str:
+        return f"{HISTORY_PREFIX}kernel_{self._labels[code]}_decay_{float(decay)!r}"
+
+    @cached_property
+    def _labels(self) -> tuple[str, ...]:
+        return tuple(self.classes.names)
 
     @property
     def names(self) -> tuple[str, ...]:
-        labels = self.classes.names
-        names = tuple(f"{HISTORY_PREFIX}kernel_{labels[code]}_decay_{decay!r}" for code, decay in self.places)
+        names = (self.name_of(code, decay) for code, decays in enumerate(self.decays) for decay in decays)
         return (*names, *self.baseline_names)
 
     @property

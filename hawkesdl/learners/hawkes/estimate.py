@@ -8,7 +8,7 @@ import numpy as np
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
-from hawkesdl.learners.training.newton import Box, Matrix
+from hawkesdl.learners.training.newton import Box, Matrix, solver
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,11 @@ class Estimate:
 
     @classmethod
     def poisson(cls, sample: Sample) -> "Estimate":
-        outcomes = len(sample.spreads)
-        at = Parameters(np.ones(sample.size) / sample.mean_baseline, np.empty((0, 0)), np.empty(0), np.zeros(outcomes))
-        return cls(sample, ParameterLayout(sample.size, np.empty(0, np.intp), 0, outcomes), at, sample.poisson_value)
+        outcomes, effects, design = len(sample.spreads), sample.regression[0], sample.design
+        means = design.factors(effects).portions @ design.levels if design else np.ones(sample.size)
+        at = Parameters(1 / (means * sample.mean_baseline), np.empty((0, 0)), np.empty(0), effects, np.zeros(outcomes))
+        layout = ParameterLayout(sample.size, np.empty(0, np.intp), 0, outcomes, effects=effects.shape[1])
+        return cls(sample, layout, at, sample.poisson_value)
 
     @cached_property
     def inverses(self) -> np.ndarray:
@@ -71,6 +73,14 @@ class Estimate:
         free = (vector > self.box.low) & (vector < self.box.high)
         self.layout.unpacked(free).log_decays[~self.used] = False
         return free
+
+    @property
+    def branching_z(self) -> float:
+        """The sum of all branchings, in its standard errors."""
+        chosen = np.zeros(len(self.layout))
+        self.layout.unpacked(chosen).branchings[:] = 1
+        solve = solver(self.information, self.free)
+        return float(self.at.branchings.sum() / np.sqrt(max(chosen @ solve(chosen), 1e-300))) if solve else 0
 
     @property
     def penalty(self) -> float:

@@ -1,20 +1,26 @@
 """Fit a Hawkes model: allow for the clock, choose the baseline and the level, and search for the best kernels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.errors import ConfigError
+from hawkesdl.errors import ConfigError, suggestion
+from hawkesdl.events.between.features import check_known_between
 from hawkesdl.events.chunks.source import Source
-from hawkesdl.events.classes import Classes
+from hawkesdl.events.classes import Classes, Label
 from hawkesdl.events.settings import Weighting
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.background import with_best_baseline
 from hawkesdl.learners.hawkes.bias import without_bias
+from hawkesdl.learners.hawkes.design import Design
+from hawkesdl.learners.hawkes.drivers import Inhibition
+from hawkesdl.learners.hawkes.effects import fitted_drivers
 from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.inhibition import candidates, with_best_shapes
 from hawkesdl.learners.hawkes.kernels import Kernel
 from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, fits_with_level, refitted
 from hawkesdl.learners.hawkes.marginal import Marginal
@@ -28,7 +34,7 @@ from hawkesdl.learners.hawkes.weights import Power, Weights
 from hawkesdl.learners.specification import Specification, all_events
 from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.newton import solver
-from hawkesdl.models.baseline.choice import propose_baseline
+from hawkesdl.models.baseline.choice import Proposal, propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.level.chain import Chain, LevelLaw
 from hawkesdl.models.settings import ModelSettings
@@ -39,12 +45,24 @@ from hawkesdl.seeds import stream
 _COARSE = 0.005  # per tick: events at this rate, or children at this decay, begin to share ticks
 _MANY_TIES = 1.02  # a dispersion that chance cannot give on a finer clock
 _TYPICAL_WEIGHTS = 256
+_INHIBITION_PRICE = 1.5  # times log(events), in nats: BIC's for its depth and its decay, and for the choice of its pair
+_LEEWAY = 3  # times slower than without inhibition, that a kernel may be beside it
 _FEW_TYPES = 4  # up to which each is watched for a change of its own, though training showed none
 
 
 def fit(source: Source[Any], specification: Specification) -> HawkesModel:
-    events, model = all_events(source, specification), specification.model
-    fitted = fit_hawkes(events, specification.classes, model.decay, model, specification.seed, specification.weights)
+    events, model, classes = all_events(source, specification), specification.model, specification.classes
+    fitted = fit_hawkes(
+        events,
+        classes,
+        model.decay,
+        model,
+        specification.seed,
+        specification.weights,
+        covariates=model.type_covariates or (),
+        pairs=model.pairs,
+        inhibition=True,
+    )
     for message in fitted.notices:
         notify(message)
     return fitted
@@ -61,44 +79,109 @@ def fit_hawkes(
     model: ModelSettings | None = None,
     seed: int = 0,
     weights: Mapping[str, Weighting] | None = None,
+    *,
+    covariates: Sequence[str] = (),
+    pairs: Sequence[tuple[Label, Label]] | None = None,
+    inhibition: bool = False,
 ) -> HawkesModel:
     """`decay` is one for each `pair` of classes, or `shared` by all, or given. `auto` also tries sums of exponentials.
 
-    model: its `baseline`, `period` and `level` are read. weights: as `history.weights`.
+    model: its `baseline`, `period` and `level` are read. weights: as `history.weights`. pairs: as `model.pairs`.
+    inhibition: whether to look for it.
     """
     classes, model = classes or Classes.of(events.frame), model or ModelSettings()
     if decay not in ("auto", "shared", "pair") and (isinstance(decay, str) or not SLOWEST <= decay <= FASTEST):
         raise ConfigError(f"The decay {decay!r} must be auto, shared, pair, or a rate from {SLOWEST} to {FASTEST:g}.")
     powers = [Power.of(events.frame, *weight) for weight in (weights or {}).items()]
-    sample, proposal = Sample.of(events, classes, powers), propose_baseline(events, model, False, classes)
+    check_known_between(events, covariates, None)
+    sample = Sample.of(events, classes, powers, bool(covariates))
+    proposal, blocks = propose_baseline(events, model, bool(covariates), classes), _blocks(sample, events)
+    search = Search(sample, decay, _allowed(pairs, classes))
+    design_of = partial(Design.of, events, classes, blocks, covariates)
 
-    optional, types = model.baseline == "auto", classes.type_index
-
-    def searched(within_ticks: bool) -> tuple[Search, Baseline, Estimate]:
-        searched_sample = replace(sample, within_ticks=within_ticks)
-        search = Search(searched_sample, decay)
-        baseline, estimate = with_best_baseline(search, searched_sample, proposal, optional, types)
-        return search, baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
+    def fits_with(inhibitions: Sequence[Inhibition], slowest: float = 0) -> _Fits:
+        allowed = search.allowed.copy()
+        allowed[[pair.target * sample.size + pair.source for pair in inhibitions]] = False
+        design = design_of(inhibitions) if covariates or inhibitions else None
+        unfitted = Marginal(replace(sample, design=design), Baseline(), blocks, classes.type_index)
+        return _fits(unfitted, partial(Search, decay=decay, allowed=allowed, slowest=slowest), proposal, model)
 
     with progress("Fitting a Hawkes process", 3) as advance:
-        search, baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
+        found = fits_with(())
         advance(1)
-        if _clock_hides_excitation(estimate):
-            search, baseline, estimate = searched(True)
+        if inhibition and (inhibitions := candidates(search, sample)):
+            inhibitions = with_best_shapes(inhibitions, design_of, sample.timed)
+            # A new slow kernel would only stand for a part of the rate that escapes the inhibition.
+            trial = fits_with(inhibitions, _slowest_shown(found.best.estimate) / _LEEWAY)
+            price = _INHIBITION_PRICE * np.log(len(sample)) * len(inhibitions)
+            found = trial if trial.best.score - price > found.best.score else found
         advance(1)
-        fits = [Levelled(Marginal(estimate.sample, baseline, _blocks(sample, events), types), (), estimate)]
-        if model.level == "auto":
-            fits += fits_with_level(search, fits[0], proposal, optional)
-        fit = max(fits, key=lambda fit: fit.score)
-        fit = refitted(search, fit.marginal, fit.chains, fit.estimate) if fit.varies else fit
+        fit = found.best
+        fit = refitted(found.search, fit.marginal, fit.chains, fit.estimate) if fit.varies else fit
         estimate = fit.estimate
         if estimate.sample.within_ticks:
             estimate = without_bias(estimate, stream(seed, "training", "bias"))
         if fit.varies:
             estimate = replace(estimate, information=observed_information(fit))
-    baseline = fit.marginal.baseline.pruned() if optional else fit.marginal.baseline
+    baseline = fit.marginal.baseline.pruned() if model.baseline == "auto" else fit.marginal.baseline
     fitted = _model(classes, replace(estimate, value=estimate.value + fit.lacking), baseline, powers, decay)
-    return _with_level(fitted, fit, fits) if model.level == "auto" else fitted
+    if design := estimate.sample.design:
+        fitted = fitted.model_copy(update={"drivers": fitted_drivers(fit, estimate, design)})
+    if not found.search.allowed.all():
+        fitted = fitted.model_copy(update={"allowed_pairs": int(found.search.allowed.sum())})
+    return _with_level(fitted, fit, found.fits) if model.level == "auto" else fitted
+
+
+class _Fits(NamedTuple):
+    """The first has no level."""
+
+    search: Search
+    fits: list[Levelled]
+
+    @property
+    def best(self) -> Levelled:
+        return max(self.fits, key=lambda fit: fit.score)
+
+
+def _fits(
+    unfitted: Marginal, search_for: Callable[[Sample], Search], proposal: Proposal | None, model: ModelSettings
+) -> _Fits:
+    sample, optional = unfitted.sample, model.baseline == "auto"
+
+    def searched(within_ticks: bool) -> tuple[Search, Baseline, Estimate]:
+        searched_sample = replace(sample, within_ticks=within_ticks)
+        search = search_for(searched_sample)
+        baseline, estimate = with_best_baseline(search, searched_sample, proposal, optional, unfitted.types)
+        return search, baseline, search.with_lower_decay_limit(search.bounded_if_weak(estimate))
+
+    search, baseline, estimate = searched(len(sample) * sample.events.tick > _COARSE * sample.duration)
+    if _clock_hides_excitation(estimate):
+        search, baseline, estimate = searched(True)
+    plain = Levelled(replace(unfitted, sample=estimate.sample, baseline=baseline), (), estimate)
+    levelled = fits_with_level(search, plain, proposal, optional) if model.level == "auto" else []
+    return _Fits(search, [plain, *levelled])
+
+
+def _slowest_shown(estimate: Estimate) -> float:
+    """The slowest decay in use, or the mean rate of events if that is less."""
+    shown = estimate.at.log_decays[estimate.used & estimate.shows_excitation]
+    return float(np.exp(shown).min(initial=estimate.sample.mean_rates.sum()))
+
+
+def _allowed(pairs: Sequence[tuple[Label, Label]] | None, classes: Classes) -> np.ndarray:
+    """For each pair of classes, in the order of a `ParameterLayout`. The name of a type stands for all of its marks."""
+    names, types = np.array(classes.names), np.array(classes.without_marks().names)[classes.type_index]
+
+    def named(label: Label) -> np.ndarray:
+        if not (chosen := (names == str(label)) | (types == str(label))).any():
+            known = suggestion(str(label), dict.fromkeys([*types.tolist(), *names.tolist()]))
+            raise ConfigError(f"model.pairs names {label!r}, which is no type or class. {known}")
+        return chosen
+
+    allowed = np.full((len(classes),) * 2, pairs is None)
+    for source, target in pairs or ():
+        allowed |= np.outer(named(target), named(source))
+    return allowed.ravel()
 
 
 def _blocks(sample: Sample, events: EventTable) -> Blocks:
@@ -109,7 +192,7 @@ def _blocks(sample: Sample, events: EventTable) -> Blocks:
 def _with_level(model: HawkesModel, fit: Levelled, fits: list[Levelled]) -> HawkesModel:
     """If a rival that reads the level otherwise comes close, the kernels' intervals reach to its values too."""
     backgrounds, types = np.array(model.backgrounds), model.classes.type_index
-    rates = np.bincount(types * (len(model.types) <= _FEW_TYPES), backgrounds)
+    rates = np.bincount(types * (len(model.types) <= _FEW_TYPES and not model.drivers), backgrounds)
     chains = fit.chains or tuple(Chain(rate=rate) for rate in rates)
     in_tick = backgrounds @ model.cascade.sum(0) / backgrounds.sum() if model.tick else 1
     law = LevelLaw(chains=chains, dispersion=max(fit.estimate.sample.dispersion, in_tick**2))

@@ -28,6 +28,7 @@ _ROUNDS, _LEAST_GAIN, _HOPE = 12, 0.15, 5  # all further rounds are expected to 
 _BASELINE_ROUNDS = 10
 _ROUGH = 0.02  # nats
 _FEW_SUBJECTS, _TREND_SHARE, _TREND_PRICE = 10, 0.1, 60  # see `Levelled.trend_price`
+_LEVEL_SHARE, _LEVEL_PRICE, _CLEAR_Z = 0.9, 3, 3
 CLOSE = 6.0  # nats, within which chance often puts the wrong one of two fits ahead
 
 
@@ -57,10 +58,16 @@ class Levelled:
 
     @property
     def trend_price(self) -> float:
-        """In a few windows, a kernel that lasts a good share of each is only a trend by another name."""
+        """In a few windows, a kernel that lasts a good share of each is only a trend by another name.
+
+        In many, a doubtful one that outlasts them is a subject's level by another name.
+        """
         estimate, subjects = self.estimate, self.marginal.blocks.opens.sum()
-        lasting = _terms_longer_than(_TREND_SHARE * estimate.sample.duration / subjects, estimate)
-        return _TREND_PRICE if subjects < _FEW_SUBJECTS and lasting.any() else 0
+        length = estimate.sample.duration / subjects
+        if subjects < _FEW_SUBJECTS:
+            return _TREND_PRICE if _terms_longer_than(_TREND_SHARE * length, estimate).any() else 0
+        lasting = _terms_longer_than(_LEVEL_SHARE * length, estimate)
+        return _LEVEL_PRICE if lasting.any() and estimate.branching_z < _CLEAR_Z else 0
 
 
 def fits_with_level(search: Search, plain: Levelled, proposal: Proposal | None, optional: bool) -> list[Levelled]:
@@ -125,11 +132,11 @@ def _terms_longer_than(seconds: float, estimate: Estimate) -> np.ndarray:
 
 
 def _is_uneven(marginal: Marginal, estimate: Estimate) -> bool:
-    sample, blocks, levels = marginal.sample, marginal.blocks, estimate.at.levels
-    shares = sample.background_shares(levels, estimate.inverses)
+    sample, blocks = marginal.sample, marginal.blocks
+    shares = sample.background_shares(estimate.at, estimate.inverses)
     for chains in _chain_counts(marginal):
         groups = marginal.groups(chains)[sample.events.codes]
-        for index, exposures in enumerate(marginal.exposures(levels, chains)):
+        for index, exposures in enumerate(marginal.exposures(estimate.at, chains)):
             terms = shares * (groups == index)
             if (
                 blocks.unevenness(blocks.sums(terms), exposures, sample.dispersion * terms @ terms)
@@ -141,7 +148,7 @@ def _is_uneven(marginal: Marginal, estimate: Estimate) -> bool:
 
 def _chain_counts(marginal: Marginal) -> list[int]:
     types = int(marginal.types.max()) + 1
-    return [1, types] if 1 < types <= _MOST_TYPES else [1]
+    return [1, types] if 1 < types <= _MOST_TYPES and not marginal.sample.design else [1]
 
 
 def _without(slow: np.ndarray, estimate: Estimate) -> Estimate:
@@ -169,7 +176,7 @@ def _alternated(search: Search, marginal: Marginal, start: Estimate, moving: boo
 def _chosen_chains(marginal: Marginal, estimate: Estimate, moving: bool, earlier: Chains = ()) -> Chains:
     shares, options = marginal.shares(estimate.layout, estimate.at.packed()), []
     for count in _chain_counts(marginal):
-        evidence = marginal.evidence(estimate.at.levels, shares, count)
+        evidence = marginal.evidence(estimate.at, shares, count)
         options.append(best_chains(evidence, moving, earlier if len(earlier) == count else ()))
     return max(options, key=lambda option: option[1])[0]
 
@@ -184,7 +191,7 @@ def _converged(search: Search, fit: Levelled, moving: bool, needed: float) -> Le
     marginal, chains, estimate, best = fit.marginal, fit.chains, fit.estimate, None
     for _ in range(_ROUNDS):
         shares = marginal.shares(estimate.layout, estimate.at.packed())
-        chains = best_chains(marginal.evidence(estimate.at.levels, shares, len(chains)), moving, chains)[0]
+        chains = best_chains(marginal.evidence(estimate.at, shares, len(chains)), moving, chains)[0]
         fit = refitted(search, marginal, chains, estimate, _ROUGH)
         gain = fit.score - best.score if best else np.inf
         best = fit if best is None or gain > 0 else best

@@ -6,6 +6,7 @@ On a clock it is that of the counts in each tick, on the same scale.
 import numpy as np
 
 from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.design import RIDGE
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.recursion import log_rates
 from hawkesdl.learners.hawkes.sample import Sample
@@ -26,9 +27,11 @@ def log_likelihood(
     within = within * sample.within_ticks
     blocks, rows, columns = _blocks(layout, branchings * within[0, arrays.term_decays])
     half = np.zeros(len(rows))
+    baseline, centred, per_level, by_effect = _backgrounds(sample, at)
     value, by_slot, left = log_rates(
         sample.events,
-        sample.baseline,
+        baseline,
+        centred,
         jumps,
         arrays,
         at.levels * sample.mean_rates,
@@ -47,17 +50,38 @@ def log_likelihood(
     children = within[0] * totals + later[0] * (totals - left[1:])
     by_decay = within[1] * totals[0] + later[1] * (totals[0] - left[1]) + later[0] * left[0]
     expected = Parameters(
-        sample.mean_rates * sample.duration * sample.mean_baseline,
+        per_level,
         children[0],
         np.bincount(arrays.term_decays, branchings * by_decay, layout.decays),
+        by_effect + RIDGE * at.effects,
         children[1:] @ branchings,
     )
     units = np.append(sample.mean_rates, np.ones(len(layout) - layout.size))
+    half *= units[rows] * units[columns]
+    if layout.effects:
+        value -= RIDGE * np.square(at.effects).sum() / 2
+        half += RIDGE / 2 * ((rows == columns) & np.isin(rows, layout.unpacked(np.arange(len(layout))).effects))
     return Expansion(
         float(value - at.levels @ expected.levels - branchings @ expected.branchings),
         np.bincount(arrays.slot_places, by_slot, len(layout)) * units - expected.packed(),
-        _symmetric(half * units[rows] * units[columns], rows, columns, len(layout)),
+        _symmetric(half, rows, columns, len(layout)),
     )
+
+
+def _backgrounds(sample: Sample, at: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The factor on each event's background, and the slopes of its logarithm in the effects.
+
+    Then the slopes of the expected background events, in the levels and in the effects.
+    """
+    per_level, design = sample.expected_backgrounds(1.0), sample.design
+    if design is None:
+        return sample.baseline, np.empty((0, 0)), per_level, at.effects
+    factors = design.factors(at.effects)
+    levelled = factors.portions * design.levels
+    means = levelled.sum(1)
+    by_effect = (levelled @ design.at_pieces - means[:, None] * factors.centres) * (at.levels * per_level)[:, None]
+    centred = design.at_events - factors.centres[design.codes]
+    return sample.baseline * factors.at_events, centred, per_level * means, by_effect
 
 
 def _blocks(layout: ParameterLayout, within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

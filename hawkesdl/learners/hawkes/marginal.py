@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
-from hawkesdl.learners.hawkes.parameters import ParameterLayout
+from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.level_evidence import Evidence
@@ -23,7 +23,10 @@ Chains = tuple[Chain, ...]
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """sample: under the `baseline`, at a level of 1. types: the code of each class's type."""
+    """sample: under the `baseline`, at a level of 1. With a design, all classes share one chain.
+
+    types: the code of each class's type.
+    """
 
     sample: Sample
     baseline: Baseline
@@ -38,34 +41,37 @@ class Marginal:
         """The background's share of the rate at each event."""
         inverses = np.zeros(len(self.sample))
         log_likelihood(self.sample, layout, vector, inverses)
-        return self.sample.background_shares(layout.unpacked(vector).levels, inverses)
+        return self.sample.background_shares(layout.unpacked(vector), inverses)
 
-    def exposures(self, levels: np.ndarray, chains: int) -> np.ndarray:
+    def exposures(self, at: Parameters, chains: int) -> np.ndarray:
         """The background events that each chain expects in each block, as (chains, blocks)."""
-        sample = self.sample
+        totals = self.sample.expected_backgrounds(at.levels)
+        if design := self.sample.design:
+            return np.bincount(design.blocks, totals @ design.factors(at.effects).portions, len(self.blocks))[None]
         expected = np.zeros((chains, len(self._portions)))
-        totals = levels * sample.mean_rates * sample.mean_baseline * sample.duration
         np.add.at(expected, (self.groups(chains), self._columns), totals)
         return expected @ self._portions
 
-    def evidence(self, levels: np.ndarray, shares: np.ndarray, chains: int) -> list[Evidence]:
-        pairs = zip(self._rows(chains), self.exposures(levels, chains), strict=True)
+    def evidence(self, at: Parameters, shares: np.ndarray, chains: int) -> list[Evidence]:
+        pairs = zip(self._rows(chains), self.exposures(at, chains), strict=True)
         return [Evidence.of(self.blocks, rows, shares[rows], due, self.sample.dispersion) for rows, due in pairs]
 
     def smoothed(self, chains: Chains, layout: ParameterLayout, vector: np.ndarray) -> tuple[Sample, float]:
         """The sample at the smoothed level, and what its log-likelihood lacks of the marginal one."""
-        sample, groups = self.sample, self.groups(len(chains))
-        evidence = self.evidence(layout.unpacked(vector).levels, self.shares(layout, vector), len(chains))
+        sample, design, groups = self.sample, self.sample.design, self.groups(len(chains))
+        evidence = self.evidence(layout.unpacked(vector), self.shares(layout, vector), len(chains))
         at_events, means, lacking = np.ones(len(sample)), np.ones(sample.size), 0.0
         for index, (chain, shown, rows) in enumerate(zip(chains, evidence, self._rows(len(chains)), strict=True)):
             if chain.deviation:
                 gain, of_blocks, at_events[rows] = shown.smoothed(chain)
-                means[groups == index] = (self._portions @ of_blocks)[self._columns[groups == index]]
+                if design:
+                    design = replace(design, levels=of_blocks[design.blocks])
+                else:
+                    means[groups == index] = (self._portions @ of_blocks)[self._columns[groups == index]]
                 lacking += gain * sample.dispersion + (of_blocks - 1) @ shown.exposures
                 lacking -= np.log1p((at_events[rows] - 1) * shown.shares).sum()
-        return replace(
-            sample, baseline=sample.baseline * at_events, mean_baseline=sample.mean_baseline * means
-        ), lacking
+        baseline, mean_baseline = sample.baseline * at_events, sample.mean_baseline * means
+        return replace(sample, baseline=baseline, mean_baseline=mean_baseline, design=design), lacking
 
     def expansion(self, chains: Chains, layout: ParameterLayout, vector: np.ndarray) -> Expansion:
         """With the information that there would be if the level were known."""

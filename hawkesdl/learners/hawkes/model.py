@@ -14,6 +14,8 @@ from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.process import HawkesProcess
 from hawkesdl.learners.hawkes.step import HawkesStep
 from hawkesdl.learners.old_formats import upgraded_hawkes
+from hawkesdl.learners.training.scaling import encode
+from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.interface import curve_table, explosion_notices
 from hawkesdl.wording import counted
@@ -27,25 +29,16 @@ class HawkesModel(HawkesProcess):
 
     @cached_property
     def history(self) -> KernelCounts | None:
-        if not (self.kernels or self.background_baseline):
+        if not (self.kernels or self.background_baseline or self.inhibitions):
             return None
-        _, sources, _, decays = self.terms
-        return KernelCounts(
-            types=self.types,
-            marks=self.marks,
-            scales=np.unique(1 / decays).tolist() or [1 / sum(self.backgrounds)],
-            decays=[np.unique(decays[sources == code]).tolist() for code in range(len(self.classes))],
-            log=False,
-            strict=True,
-            tick=self.tick,
-            baseline=self.background_baseline,
-            weights={power.outcome: power.weighting for power in self.weights.powers} if self.weights else {},
-            event_weights=self.weights,
-        )
+        counts = [*zip(self.terms.sources, self.terms.decays, strict=True)]
+        counts += [(inhibition.source, inhibition.decay) for inhibition in self.inhibitions]
+        wait = 1 / sum(self.backgrounds)
+        return KernelCounts.of(self.classes, counts, self.tick, self.background_baseline, self.weights, wait)
 
     @property
     def type_covariates(self) -> tuple[str, ...]:
-        return self.history.names if self.history else ()
+        return (*(self.drivers.covariates if self.drivers else ()), *(self.history.names if self.history else ()))
 
     @property
     def mark_covariates(self) -> tuple[str, ...]:
@@ -87,15 +80,18 @@ class HawkesModel(HawkesProcess):
             )
         return notices
 
-    def step(self, stamped: bool = True) -> HawkesStep:
+    def step(self, columns: tuple[Column, ...] | None = None, stamped: bool = True) -> HawkesStep:
+        """columns: the covariates that it will be given, if not just its own."""
         on_clock = (self.tick, self.cascade) if self.tick and stamped else ()
-        backgrounds = np.array(self.backgrounds)
-        return HawkesStep(self.classes, backgrounds, self.background_baseline, self.terms, self.weights, *on_clock)
+        if columns is None:
+            columns = tuple(scaling.column for scaling in self.drivers.scalings) if self.drivers else ()
+        parts = np.array(self.backgrounds), self.background_baseline, self.terms, self.weights, self.drivers
+        return HawkesStep(self.classes, *parts, columns, *on_clock)
 
-    def stepper(self) -> Stepper:
+    def stepper(self) -> Stepper | None:
         from hawkesdl.learners.hawkes.branching import HawkesStepper  # numba is slow to load
 
-        return HawkesStepper(self.step(), self.step(stamped=False))
+        return None if self.drivers else HawkesStepper(self.step(), self.step(stamped=False))
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
@@ -108,10 +104,12 @@ class HawkesModel(HawkesProcess):
     def summary(self) -> dict[str, Any]:
         size, terms = len(self.classes), self.terms
         exponentials = len(set(terms.decays)) if self.decay_structure == "sum" else 1
-        pairs = size**2 if size <= MOST_DENSE else len(self.kernels)
+        pairs = size**2 if self.allowed_pairs is None else self.allowed_pairs
+        pairs = pairs if size <= MOST_DENSE else len(self.kernels)
         decays = {"fixed": 0, "pair": pairs}.get(self.decay_structure, exponentials)
         others = self.background_baseline.terms + (len(self.weights.powers) if self.weights else 0)
         others += sum(chain.terms for chain in self.level.chains) if self.level else 0
+        others += self.drivers.terms if self.drivers else 0
         summary = {
             "parameters": size + pairs * exponentials + decays + others,
             "decay_structure": self.decay_structure,
@@ -144,9 +142,6 @@ class HawkesModel(HawkesProcess):
         rates = self._backgrounds(states)
         return self.cascade @ rates if self.tick else rates
 
-    def background_at(self, time: Any, covariates: Any) -> Any:
-        return (self.background_baseline.by_type(time) @ self._by_baseline)[0]
-
     def expected_backgrounds(self, starts: Any, ends: Any, groups: np.ndarray) -> Any:
         of_groups = self._by_baseline @ np.eye(groups.max() + 1)[groups]
         return (self.background_baseline.mean_between(starts, ends) @ of_groups) * (ends - starts)[:, None]
@@ -159,17 +154,22 @@ class HawkesModel(HawkesProcess):
         return rates @ self.cascade.T if self.tick else rates
 
     def _backgrounds(self, states: pd.DataFrame) -> np.ndarray:
-        if self.history is None or not self.background_baseline:
-            return np.outer(self.backgrounds, np.ones(len(states)))
-        factors = np.array([states[name].to_numpy(float) for name in self.history.baseline_names])
-        return np.array(self.backgrounds)[:, None] * factors[self.background_baseline.part_of(self.classes.type_index)]
+        rates, history = np.outer(self.backgrounds, np.ones(len(states))), self.history
+        if history is not None and self.background_baseline:
+            factors = np.array([states[name].to_numpy(float) for name in history.baseline_names])
+            rates *= factors[self.background_baseline.part_of(self.classes.type_index)]
+        if self.drivers:
+            names = [history.name_of(pair.source, pair.decay) for pair in self.inhibitions] if history else []
+            inputs = encode(self.drivers.scalings, states).values()
+            rates *= self.drivers.factors(inputs, (states[name].to_numpy(float) for name in names)).T
+        return rates
 
     def class_rates(self, states: pd.DataFrame) -> np.ndarray:
         """(classes, rows)"""
         rates, terms = self._backgrounds(states), self.terms
         if self.history is None:
             return rates
-        names, places, split = self.history.names, self.history.places, shares.of(terms.decays, self.tick)
+        split = shares.of(terms.decays, self.tick)
         for target, source, branching, decay, height in zip(*terms, split.height[0], strict=True):
-            rates[target] += branching * height * states[names[places[source, decay]]].to_numpy(float)
+            rates[target] += branching * height * states[self.history.name_of(source, decay)].to_numpy(float)
         return self.cascade @ rates if self.tick else rates

@@ -15,11 +15,13 @@ class Parameters(NamedTuple):
     """The parameters, without units. A change in the unit of time only shifts the log decays.
 
     levels: each class's background, divided by its mean rate. branchings: (pairs, exponentials).
+    effects: (classes, terms), on the logarithm of the background.
     """
 
     levels: np.ndarray
     branchings: np.ndarray
     log_decays: np.ndarray
+    effects: np.ndarray
     exponents: np.ndarray
 
     def packed(self) -> np.ndarray:
@@ -30,7 +32,7 @@ class LayoutArrays(NamedTuple):
     """A layout as the compiled loops read it. Group g of anything is `firsts[g]:firsts[g + 1]`.
 
     A term is one exponential of one pair. It reads a count: the decayed sum of one source's events at one decay.
-    A target has a slot for each parameter of its rate: its background, its terms, their decays and the exponents.
+    A target has a slot for each parameter of its rate: background, terms, their decays, effects and exponents.
     """
 
     first_terms: np.ndarray  # of each target
@@ -58,6 +60,7 @@ class ParameterLayout:
     exponentials: int
     outcomes: int
     per_pair: bool = False
+    effects: int = 0  # of each class
 
     @property
     def decays(self) -> int:
@@ -69,14 +72,19 @@ class ParameterLayout:
         return float(np.log(self.size**2 / (1 + len(self.pairs) / _PAIRS_PER_MISTAKE))) if self.size > MOST_DENSE else 0
 
     def __len__(self) -> int:
-        return self.size + len(self.pairs) * self.exponentials + self.decays + self.outcomes
+        return self.size * (1 + self.effects) + len(self.pairs) * self.exponentials + self.decays + self.outcomes
 
     def unpacked(self, vector: np.ndarray) -> Parameters:
         """Views of `vector`."""
         size, shape = self.size, (len(self.pairs), self.exponentials)
         decays, exponents = size + shape[0] * shape[1], len(self) - self.outcomes
+        effects = exponents - size * self.effects
         return Parameters(
-            vector[:size], vector[size:decays].reshape(shape), vector[decays:exponents], vector[exponents:]
+            vector[:size],
+            vector[size:decays].reshape(shape),
+            vector[decays:effects],
+            vector[effects:exponents].reshape(size, self.effects),
+            vector[exponents:],
         )
 
     @cached_property
@@ -92,7 +100,8 @@ class ParameterLayout:
         places = self.unpacked(np.arange(total))
         decay_keys = targets * total + places.log_decays[decays]  # a slot's key is target * total + place
         keys = classes * (total + 1), targets * total + places.branchings.ravel(), decay_keys
-        slots = np.unique(np.concatenate([*keys, np.add.outer(classes * total, places.exponents).ravel()]))
+        last_keys = classes[:, None] * total + np.hstack([places.effects, np.tile(places.exponents, (size, 1))])
+        slots = np.unique(np.concatenate([*keys, last_keys.ravel()]))
         arrays = LayoutArrays(
             first_terms=_firsts(targets, size),
             term_sources=sources,

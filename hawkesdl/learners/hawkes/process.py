@@ -1,7 +1,8 @@
 """A fitted Hawkes process over (type, mark) classes:
 
-rate_i(t) = backgrounds[i] * background_baseline_i(t) + sum over earlier events, of class j at time s with weight w, of
-            w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
+rate_i(t) = backgrounds[i] * background_baseline_i(t) * drivers_i(t)
+            + sum over earlier events, of class j at time s with weight w, of
+              w * sum over the terms from j to i of branching * decay * exp(-decay * (t - s))
 
 Those are the rates at a level of 1. On a clock, the rate at a stamp is the count expected in its tick, given the
 earlier ticks, divided by the tick.
@@ -15,6 +16,7 @@ from pydantic import Field
 
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.learners.hawkes import shares
+from hawkesdl.learners.hawkes.drivers import Drivers, Inhibition
 from hawkesdl.learners.hawkes.kernels import Kernel, Terms
 from hawkesdl.learners.hawkes.parameters import FASTEST
 from hawkesdl.learners.hawkes.weights import Weights
@@ -34,6 +36,8 @@ class HawkesProcess(Settings):
     backgrounds: tuple[float, ...] = Field(description="Each class's rate with no history, per second.")
     background_errors: tuple[float | None, ...] = Field(description="Their standard errors. None at a bound.")
     background_baseline: Baseline = Field(Baseline(), description="The factor of mean 1 on the backgrounds.")
+    drivers: Drivers | None = Field(None, description="The factor of mean 1 from covariates and inhibition.")
+    allowed_pairs: int | None = Field(None, description="How many pairs could have a kernel, unless all could.")
     kernels: tuple[Kernel, ...] = Field(description="Those that are not 0.")
     weights: Weights | None = Field(None, description="How outcomes weigh their events, if they do.")
     decay_structure: DecayStructure = Field(description="Given, one for all, one for each pair, or several for all.")
@@ -49,6 +53,10 @@ class HawkesProcess(Settings):
     @cached_property
     def classes(self) -> Classes:
         return Classes(self.types, self.marks)
+
+    @property
+    def inhibitions(self) -> tuple[Inhibition, ...]:
+        return self.drivers.inhibitions if self.drivers else ()
 
     @property
     def terms(self) -> Terms:

@@ -25,6 +25,7 @@ _LARGE = 1e150  # rates are multiplied up to this, as a logarithm for each would
 def log_rates(
     events: EventArrays,
     baseline: np.ndarray,
+    centred: np.ndarray,
     jumps: np.ndarray,
     arrays: LayoutArrays,
     backgrounds: np.ndarray,
@@ -38,6 +39,7 @@ def log_rates(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The sum, its gradient by slot, and what the counts held at the windows' ends less at their starts.
 
+    centred: (events, effects), the slopes of the log background in its effects.
     within: the rate that a child adds in its parent's tick, as `heights`; or no rows, if that is left out.
     information: is filled with a half, to which its transpose must be added. The rows of target i and the columns of
     target j start at `blocks[i, j]`. inverses: is filled with each event's 1 / rate, unless it is empty.
@@ -83,6 +85,8 @@ def log_rates(
         slot, column = first_slots[target], filled[target]
         slopes[slot, column] = baseline[row if len(baseline) > 1 else 0]
         rate = backgrounds[target] * slopes[slot, column]
+        for effect in range(centred.shape[1]):
+            slopes[first_slots[target + 1] - outcomes - centred.shape[1] + effect, column] = rate * centred[row, effect]
         for term in range(first_terms[target], first_terms[target + 1]):
             decay, count, slot = term_decays[term], term_counts[term], np.uint32(slot + 1)
             advance(decay, times[row] - tick)

@@ -10,6 +10,8 @@ import numpy as np
 from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.hawkes.design import Design
+from hawkesdl.learners.hawkes.parameters import Parameters
 from hawkesdl.learners.hawkes.weights import Power
 
 
@@ -32,6 +34,7 @@ class Sample:
     within_ticks: whether events in one tick may have excited one another. Otherwise they are simultaneous.
     baseline: the factor on the background of each event's class at that event, or a single 1.
     mean_baseline: each class's mean of that factor over the observed time, or one for all.
+    design: the further terms of the background, if any. It then holds the smoothed level, which that mean lacks.
     """
 
     size: int
@@ -41,15 +44,16 @@ class Sample:
     within_ticks: bool = False
     baseline: np.ndarray = field(default_factory=lambda: np.ones(1))
     mean_baseline: np.ndarray | float = 1.0
+    design: Design | None = None
 
     @classmethod
-    def of(cls, table: EventTable, classes: Classes, powers: Sequence[Power] = ()) -> "Sample":
-        """Events of other classes are left out."""
+    def of(cls, table: EventTable, classes: Classes, powers: Sequence[Power] = (), states: bool = False) -> "Sample":
+        """Events of other classes are left out. states: only the time counts in which they are known."""
         frame, codes, edges = table.frame, classes.codes(table.frame), table.window_edges()
         if codes.min(initial=0) < 0:
             known = np.flatnonzero(codes >= 0)
             frame, codes, edges = frame.take(known), codes[known], np.searchsorted(known, edges)
-        starts, ends = (np.array(bounds, float) for bounds in spans(table, False))
+        starts, ends = (np.array(bounds, float) for bounds in spans(table, states))
         events = EventArrays(np.array(frame["time"], float), codes, edges, starts, ends, float(table.observed.tick))
         logs = np.array([power.log_bases(frame) for power in powers]).reshape(len(powers), len(frame)).T
         spreads = np.where(np.ptp(logs, axis=0) > 0, logs.std(0), 1)
@@ -88,14 +92,28 @@ class Sample:
         return 1.0 if self.within_ticks else 1 + 2 * np.count_nonzero(self.gaps == 0) / len(self)
 
     @cached_property
+    def regression(self) -> tuple[np.ndarray, float]:
+        """The best effects with no excitation, and what they gain."""
+        return self.design.regression(self.timed) if self.design else (np.empty((self.size, 0)), 0.0)
+
+    @cached_property
     def poisson_value(self) -> float:
         """The log-likelihood with no excitation."""
-        value = self.counts @ (np.log(self.mean_rates / self.mean_baseline) - 1)
+        value = self.counts @ (np.log(self.mean_rates / self.mean_baseline) - 1) + self.regression[1]
         return float(value + (np.log(self.baseline[self.timed]).sum() if len(self.baseline) > 1 else 0))
 
-    def background_shares(self, levels: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+    def expected_backgrounds(self, levels: np.ndarray | float) -> np.ndarray:
+        """The background events of each class."""
+        return levels * self.mean_rates * self.duration * self.mean_baseline
+
+    def background_factors(self, effects: np.ndarray) -> np.ndarray:
+        """The `baseline`, with these effects."""
+        return self.baseline * self.design.factors(effects).at_events if self.design else self.baseline
+
+    def background_shares(self, at: Parameters, inverses: np.ndarray) -> np.ndarray:
         """Each event's chance of being background, from its 1 / rate."""
-        return ((levels * self.mean_rates)[self.events.codes] * self.baseline * inverses).clip(max=1)
+        backgrounds = (at.levels * self.mean_rates)[self.events.codes] * self.background_factors(at.effects)
+        return (backgrounds * inverses).clip(max=1)
 
     def jumps(self, exponents: np.ndarray) -> np.ndarray:
         """Each event's weight, of mean 1 in its class, and then its derivatives in the exponents. Or a single 1."""
@@ -119,8 +137,8 @@ class Sample:
         return np.array([np.bincount(self.events.codes, column * self.timed, self.size) for column in jumps.T])
 
     def head(self, count: int) -> "Sample":
-        """A sample of about the first `count` events, or this one if that would be half of it or more."""
-        if 2 * count >= len(self):
+        """A sample of about the first `count` events, or this one if that is half of it or it has a design."""
+        if 2 * count >= len(self) or self.design:
             return self
         times, codes, edges, starts, ends, tick = self.events
         windows, end = int(np.searchsorted(edges, count)), times[count - 1]

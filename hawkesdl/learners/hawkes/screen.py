@@ -21,6 +21,7 @@ class Screen:
     """The gain of one more term. Each array is (pairs, decays), with the pairs in the order of a `ParameterLayout`.
 
     events, lifts: n and u above. gains, branchings: the gain at the best a, and that a.
+    ratios: G / C, which is under 1 if fewer events follow the source than the estimate expects.
     distinct: the share of the information on a that remains when the background is fitted too.
     """
 
@@ -29,13 +30,14 @@ class Screen:
     distinct: np.ndarray
     gains: np.ndarray
     branchings: np.ndarray
+    ratios: np.ndarray
 
     @classmethod
     def of(cls, estimate: Estimate, log_decays: np.ndarray) -> "Screen":
         """Screen these decays around `estimate`. On a clock, only children in later ticks count."""
         sample, size, decays = estimate.sample, estimate.sample.size, np.exp(log_decays)
         jumps, (heights, _, later) = sample.jumps(estimate.at.exponents), shares.of(decays, sample.events.tick)
-        backgrounds = estimate.inverses * sample.baseline  # the values of u for the background
+        backgrounds = estimate.inverses * sample.background_factors(estimate.at.effects)  # the background's u
         moments, left = _moments(sample.events, jumps, estimate.inverses, backgrounds, decays, size)
         sums, squares, crossed = (moments[:, :, kind].transpose(0, 2, 1).reshape(size**2, -1) for kind in range(3))
         costs = np.tile(later[0] * (sample.totals(jumps)[0] - left).T / heights[0], (size, 1))
@@ -44,9 +46,10 @@ class Screen:
         with np.errstate(all="ignore"):
             events, lifts = np.where(seen, sums**2 / squares, 0), np.where(seen, squares / sums * heights[0], 1)
             distinct = np.where(seen, 1 - crossed**2 / (squares * of_background), 1).clip(0.01)
-            ratios = np.where(seen, sums / costs, 1).clip(1)
+            followed = np.where(costs > 0, sums / costs, 1)
+        ratios = np.where(seen, followed, 1).clip(1)
         gains = events * (np.log(ratios) - 1 + 1 / ratios) / distinct / sample.dispersion
-        return cls(events, lifts, distinct, gains, (ratios - 1) / lifts)
+        return cls(events, lifts, distinct, gains, (ratios - 1) / lifts, followed)
 
     def losses(self, pairs: np.ndarray, branchings: np.ndarray) -> np.ndarray:
         """What those pairs would lose without their `branchings`, which were fitted at these decays."""

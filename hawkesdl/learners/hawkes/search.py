@@ -35,9 +35,13 @@ _LARGEST_EXPONENT = 4.0  # per standard deviation. In ETAS it is about 1.
 
 
 class Search:
-    """Searches the decays that `sample` can resolve. Its methods take that sample with any baseline."""
+    """Searches the decays that `sample` can resolve. Its methods take that sample with any baseline.
 
-    def __init__(self, sample: Sample, decay: Decay) -> None:
+    allowed: for each pair, whether it may have a kernel. slowest: a further limit on the decays.
+    """
+
+    def __init__(self, sample: Sample, decay: Decay, allowed: np.ndarray, slowest: float = 0) -> None:
+        self.allowed = allowed
         gaps, tick = sample.gaps[sample.gaps > 0], sample.events.tick
         if not len(gaps):
             raise DataError("No two events of one window differ in time, so no decay can be fitted. Check 'time'.")
@@ -45,7 +49,8 @@ class Search:
         self.tolerance = min(1e-3 + 5e-8 * len(sample), 0.05)  # far inside the 0.5 nats of one standard error
         fastest = shares.INSTANT / tick if sample.within_ticks else 1 / gaps.min()
         lengths = sample.events.ends - sample.events.starts
-        limits = [1 / np.average(lengths, weights=lengths), fastest]  # what a typical window and the times can show
+        slowest = max(1 / np.average(lengths, weights=lengths), min(slowest, fastest))
+        limits = [slowest, fastest]  # what a typical window and the times can show
         self.limits = np.log(np.clip(limits if isinstance(decay, str) else [decay] * 2, SLOWEST, FASTEST))
         short, mean = np.quantile(gaps[:: 1 + len(gaps) // _PILOT_EVENTS], 0.01), gaps.mean()
         slow, fast, self.log_typical = np.clip(-np.log([1000 * mean, short, mean]), *self.limits)
@@ -94,7 +99,8 @@ class Search:
         low = estimate.box.low.copy()
         estimate.layout.unpacked(low).log_decays[:] -= np.log(_SLOWER)
         trial = self.fitted(estimate, box=estimate.box._replace(low=low))
-        return trial if trial.converged and not trial.slowest else estimate
+        settled = trial.converged and not trial.slowest and trial.branching_z > 1
+        return trial if settled else estimate
 
     def fitted(
         self,
@@ -115,8 +121,15 @@ class Search:
             return Parameters(*map(np.full, map(np.shape, start.at), values)).packed()
 
         least = 0.5 / np.maximum(start.sample.counts, 1)  # half an event, so that no class is impossible
-        low = bound(least, 0.0, self.limits[0], -_LARGEST_EXPONENT)
-        return Box(low, bound(np.inf, np.inf, self.limits[1], _LARGEST_EXPONENT), start.layout.size)
+        most = np.where(self.allowed[start.layout.pairs, None], np.inf, 0)
+        lowest, highest = start.sample.design.bounds if start.sample.design else (0, 0)
+        low = bound(least, 0.0, self.limits[0], lowest, -_LARGEST_EXPONENT)
+        return Box(low, bound(np.inf, most, self.limits[1], highest, _LARGEST_EXPONENT), start.layout.size)
+
+    def _screen(self, estimate: Estimate, log_decays: np.ndarray) -> Screen:
+        screen = Screen.of(estimate, log_decays)
+        screen.gains[~self.allowed] = 0
+        return screen
 
     def _if_better(self, start: Estimate, rival: Estimate) -> Estimate | None:
         trial = self.fitted(start, _ROUGH, (rival.score + start.penalty) * start.sample.dispersion)
@@ -138,7 +151,7 @@ class Search:
     def _extended(self, estimate: Estimate) -> list[Estimate]:
         """Starting points with one more exponential, the most promising first."""
         layout, size = estimate.layout, estimate.layout.size
-        screen, starts = Screen.of(estimate, self.log_decays), []
+        screen, starts = self._screen(estimate, self.log_decays), []
         penalties = np.full((size**2, 1), layout.pair_penalty)
         penalties[layout.pairs] = 0
         worth = np.r_[-1, (screen.gains - penalties).clip(0).sum(0), -1]
@@ -160,7 +173,7 @@ class Search:
     def _selected(self, estimate: Estimate, tolerance: float = 0) -> Estimate:
         """Among many classes, add the pairs whose gain exceeds their penalty, and drop those that fall well short."""
         for _ in range(_SELECTIONS if estimate.layout.pair_penalty else 0):
-            screen, layout = Screen.of(estimate, estimate.at.log_decays), estimate.layout
+            screen, layout = self._screen(estimate, estimate.at.log_decays), estimate.layout
             staying = layout.pairs[screen.losses(layout.pairs, estimate.at.branchings) > _STAYING * layout.pair_penalty]
             chosen = np.union1d(staying, _entering(screen.gains.max(1), layout))
             if np.array_equal(chosen, layout.pairs):

@@ -1,12 +1,15 @@
 """A fitted Hawkes process as tables: its coefficients, its branching ratios and the curves of its kernels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hawkesdl.learners.hawkes.drivers import Effect
 from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.process import HawkesProcess
+from hawkesdl.models.clustered import t_intervals
 
 _COLUMNS = ["parameter", "target", "source", "estimate", "standard_error"]
 _LAGS = 80
@@ -25,21 +28,38 @@ def coefficients(process: HawkesProcess) -> pd.DataFrame:
     ]
     for kernel in process.kernels:
         kernels[kernel.target][kernel.source] = kernel
+    inhibited = {(names[pair.target], names[pair.source]): pair for pair in process.inhibitions}
     for target, name in enumerate(names):
         rows.append(("background", name, None, process.backgrounds[target], process.background_errors[target]))
         sources = [(names[source], kernel) for source, kernel in kernels[target].items()]
         for source, kernel in sources:
             total = (sum(kernel.branchings), kernel.branching_error) if kernel else (0.0, None)
+            if inhibition := inhibited.get((name, source)):
+                total = inhibition.branching, inhibition.error
             rows.append(("branching", name, source, *total))
         for source, kernel in sources if process.decay_structure != "sum" else ():
             decay = (kernel.decays[0], kernel.errors[1, 0]) if kernel else (np.nan, None)  # no effect, so no decay
-            rows.append(("decay", name, source, *decay))
+            if (name, source) not in inhibited:
+                rows.append(("decay", name, source, *decay))
     if process.decay_structure == "sum":
         rows += _exponentials(process)
     if process.weights:
         rows += [("exponent", None, power.outcome, power.exponent, power.error) for power in process.weights.powers]
-    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"standard_error": float})
-    return _with_notes(table, process)
+    rows += [("duration", *pair, found.hold + 1 / found.decay, None) for pair, found in inhibited.items()]
+    table = _with_notes(pd.DataFrame(rows, columns=_COLUMNS).astype({"standard_error": float}), process)
+    if not (process.drivers and process.drivers.effects):
+        return table
+    effects = _effects(process.drivers.effects, names)
+    table = pd.concat([effects, table], ignore_index=True).fillna({"note": ""})
+    return table if table["note"].any() else table.drop(columns="note")
+
+
+def _effects(effects: Sequence[Effect], names: Sequence[str]) -> pd.DataFrame:
+    rows = [("effect", names[effect.target], effect.term, effect.estimate, effect.error) for effect in effects]
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"estimate": float, "standard_error": float})
+    freedoms = np.array([effect.degrees_of_freedom for effect in effects])
+    intervals = t_intervals(table["estimate"].to_numpy(), table["standard_error"].to_numpy(), freedoms)
+    return table.assign(**intervals, note=[effect.note for effect in effects])
 
 
 def _with_notes(table: pd.DataFrame, process: HawkesProcess) -> pd.DataFrame:
@@ -64,11 +84,16 @@ def branchings(process: HawkesProcess) -> pd.DataFrame:
         (names[kernel.target], names[kernel.source], sum(kernel.branchings), kernel.branching_error)
         for kernel in process.kernels
     ]
+    rows += [
+        (names[pair.target], names[pair.source], pair.branching, pair.error or np.nan) for pair in process.inhibitions
+    ]
     return pd.DataFrame(rows, columns=_COLUMNS[1:])
 
 
 def kernel_curves(process: HawkesProcess, most: int) -> pd.DataFrame:
     names, decays = process.classes.names, process.terms.decays
+    if not process.kernels:
+        return pd.DataFrame(columns=["target", "source", "lag", *_COLUMNS[3:]])
     lags = np.geomspace(max(0.03 / decays.max(), process.tick / 2), max(5 / decays.min(), 5 * process.tick), _LAGS)
     largest = sorted(process.kernels, key=lambda kernel: -sum(kernel.branchings))[:most]
     curves = [

@@ -19,6 +19,7 @@ def observed_information(fit: Levelled) -> Matrix:
     """From differences of the marginal likelihood's gradient.
 
     Of many parameters, only those sums are tried that a level can mimic: backgrounds, and each decay's branchings.
+    So are the effects.
     """
     estimate, layout, vector = fit.estimate, fit.estimate.layout, fit.estimate.at.packed()
     if len(layout) > _MOST_PARAMETERS:
@@ -53,13 +54,15 @@ def _directions(estimate: Estimate) -> np.ndarray:
     kinds.levels[:] = np.arange(layout.size) % _MOST_DIRECTIONS
     kinds.branchings[:] = _MOST_DIRECTIONS + 2 * np.arange(layout.exponentials) + on_itself
     labels = kinds.packed()
-    return (labels[:, None] == np.unique(labels[free & (labels >= 0)])) * (free * vector)[:, None]
+    sums = (labels[:, None] == np.unique(labels[free & (labels >= 0)])) * (free * vector)[:, None]
+    effects = layout.unpacked(np.arange(len(layout))).effects.ravel()
+    return np.hstack([sums, np.equal.outer(np.arange(len(layout)), effects[free[effects]])])
 
 
 def _through_chains(fit: Levelled, gradient: np.ndarray) -> np.ndarray:
     """R, as (parameters, any), where R R' is the information that fitting the chains' own parameters takes away."""
     marginal, layout, vector = fit.marginal, fit.estimate.layout, fit.estimate.at.packed()
-    evidence = marginal.evidence(fit.estimate.at.levels, marginal.shares(layout, vector), len(fit.chains))
+    evidence = marginal.evidence(fit.estimate.at, marginal.shares(layout, vector), len(fit.chains))
 
     def root(index: int, chain: Chain) -> np.ndarray:
         size, crossed = 1 + bool(chain.moves), []

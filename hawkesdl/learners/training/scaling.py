@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ import pandas as pd
 from hawkesdl.errors import DataError, suggestion
 from hawkesdl.learners.training.recipe import ScalingRecipe
 from hawkesdl.models.forward.columns import Column
-from hawkesdl.models.heads import Head
 from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
+
+if TYPE_CHECKING:
+    from hawkesdl.models.heads import Head  # it imports torch
 
 _RECIPE = ScalingRecipe()
 _SINGLE = np.finfo(np.float32)
@@ -159,9 +161,9 @@ class CategoryScaling(Settings):
 Scaling = NumericScaling | CategoryScaling
 
 
-def encode(scalings: list[Scaling], rows: pd.DataFrame, heads: list[Head]) -> dict[str, np.ndarray]:
-    """The inputs of each covariate that these heads read, as float32 (inputs, rows)."""
-    read = [scaling for scaling in scalings if any(scaling.name in head.covariates for head in heads)]
+def encode(scalings: Iterable[Scaling], rows: pd.DataFrame, heads: "list[Head] | None" = None) -> dict[str, np.ndarray]:
+    """The inputs of each covariate, or of each that these heads read, as float32 (inputs, rows)."""
+    read = [scaling for scaling in scalings if heads is None or any(scaling.name in head.covariates for head in heads)]
     for scaling in read:
         if scaling.name not in rows:
             raise DataError(f"The model needs the column {scaling.name!r}. {suggestion(scaling.name, rows.columns)}")
@@ -186,6 +188,22 @@ def scaled(scalings: Iterable[Scaling], columns: Sequence[Column], row: Any) -> 
 def as_row(inputs: Iterable[np.ndarray]) -> np.ndarray:
     """Some of the inputs that `scaled` gives, or none, side by side as (1, inputs)."""
     return np.concatenate([np.empty((0, 1), np.float32), *inputs]).reshape(1, -1)
+
+
+def terms_and_units(scalings: Sequence[Scaling]) -> tuple[list[str], np.ndarray]:
+    """The terms, and the matrix that turns weights of scaled inputs into their coefficients.
+
+    A covariate that gives no input has a term too, whose row is 0.
+    """
+    terms = [*(name for scaling in scalings for name in scaling.inputs or [scaling.name]), "intercept"]
+    units, position = np.eye(len(terms)), 0
+    has_input = np.ones(len(terms), bool)
+    for scaling in scalings:
+        if isinstance(scaling, NumericScaling) and not scaling.constant:
+            units[position, position], units[-1, position] = 1 / scaling.scale, -scaling.center / scaling.scale
+        has_input[position] = bool(scaling.inputs)
+        position += len(scaling.inputs) or 1
+    return terms, units[:, has_input]
 
 
 def blurred(scalings: Iterable[Scaling]) -> tuple[str, ...]:

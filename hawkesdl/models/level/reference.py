@@ -4,6 +4,7 @@ For the Hawkes learner it is the model itself. Any other learner has a plain one
 all events as one. A level that multiplied the excitation too would make a busy day explode.
 """
 
+from abc import abstractmethod
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,12 +16,19 @@ from hawkesdl.events.between.features import at_nodes
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
+from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.interface import IntensityModel
-from hawkesdl.models.step import Step
+from hawkesdl.models.step import Past, Step
 
 POOLED = Classes(("all events",), None)
 
 _VALUES_AT_ONCE = 4_000_000
+
+
+class ReferenceStep(Step):
+    @abstractmethod
+    def background(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        """The part of each class's rate that no earlier event adds."""
 
 
 class Reference(IntensityModel, Protocol):
@@ -30,13 +38,11 @@ class Reference(IntensityModel, Protocol):
     def background_rates(self, states: pd.DataFrame) -> np.ndarray:
         """The part of those that no earlier event adds."""
 
-    def background_at(self, time: Any, covariates: Any) -> Any:
-        """The same for one event, as (classes,). This can be traced."""
-
     def expected_backgrounds(self, starts: Any, ends: Any, groups: np.ndarray) -> Any:
         """The background events in each gap, as (gaps, groups), where `groups` has each class's. It can be traced."""
 
-    def step(self) -> Step: ...
+    def step(self, columns: tuple[Column, ...] | None = None) -> ReferenceStep:
+        """columns: the covariates that it will be given, if not just its own."""
 
     def save(self, folder: Path) -> None: ...
 

@@ -36,7 +36,7 @@ class DrawnLevelStep(Step):
 
     def __init__(self, step: Step, level: Level) -> None:
         self.step, self.level, self.shared = step, level, level.reference is level.model
-        self.reference = step if self.shared else level.reference.step()
+        self.reference = level.reference.step(step.reads.covariates)
         self.reads, self.strict, self.baseline, self.blurred = step.reads, step.strict, step.baseline, step.blurred
         self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
         classes = level.reference.classes
@@ -58,7 +58,7 @@ class DrawnLevelStep(Step):
 
     def _at(self, levels: np.ndarray, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
         places, reference = self.level.places, self.reference.read(past.reference, time, covariates)
-        background = self.level.reference.background_at(time, covariates)
+        background = self.reference.background(past.reference, time, covariates)
         added = (levels - 1) * background[places]
         answer = reference if self.shared else self.step.read(past.model, time, covariates)
         total = (1 + (added * self.level.weights).sum(keepdims=True) / reference.rate).clip(0)
@@ -80,7 +80,7 @@ class FilteredLevelStep(DrawnLevelStep):
 
         rates = self.reference.read(seen.reference, event.time, event.covariates).sizes
         of_class = (lookup(self._codes, event.code) == np.arange(len(level.groups))) & (event.time > opened)
-        shares = of_class * level.reference.background_at(event.time, event.covariates) / rates
+        shares = of_class * self.reference.background(seen.reference, event.time, event.covariates) / rates
         shares = shares @ np.eye(len(level.law.chains))[level.groups]
 
         chances = []

@@ -22,7 +22,7 @@ from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
-from hawkesdl.workflows.specifying.problem import Problem
+from hawkesdl.workflows.specifying.problem import Problem, exogenous
 from hawkesdl.workflows.specifying.unread_settings import as_read
 
 Fitter = Callable[[Source[Dataset]], Model | JointModel]
@@ -60,6 +60,9 @@ def check_models(given: object) -> None:
 def _entrant(name: str, problem: Problem, classes: Classes, folds: list[Fold], **changes: Any) -> Entrant:
     model = problem.specification.model.model_copy(update=changes)
     learner, source = find_learner(model.learner), "intensities" if model.of_intensities else "ratios"
+    if learner.has_kernels:
+        covariates = {"type_covariates": exogenous(problem.dataset, problem.covariates), "mark_covariates": ()}
+        model = model.model_copy(update=covariates)
     specification = replace(problem.specification, classes=classes, model=model)
     return Entrant(
         name, source, partial(fit_joint, learner, specification=specification), folds, learner.quick, specification
@@ -99,7 +102,7 @@ def ratio_entrants(
         method = _first_method(learner, usable)
         if method is None or (learner.learns_history and not has_history):
             continue
-        if learner.learns_history or not learner.reads_covariates:
+        if learner.learns_history or learner.has_kernels:
             once.append(_entrant(name, problem, classes, folds, learner=name, method=method))
         elif name == USUAL and classes.marks is not None:  # the paper's two methods, which without marks are one
             on_each_set += [("one-step", name, "one-step"), ("two-step", name, "two-step")]
@@ -128,7 +131,7 @@ def intensity_entrants(
     fits = config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
     folds = [(int(group[0, 0]), int(group[-1, 1])) for group in np.array_split(folds, min(fits, len(folds)))]
     rows = list[tuple[str, Any, Method]]()
-    for name, learner in sorted(LEARNERS.items(), key=lambda item: (item[1].reads_covariates, item[1].quick)):
+    for name, learner in sorted(LEARNERS.items(), key=lambda item: (not item[1].has_kernels, item[1].quick)):
         method = _first_method(learner, (asked, "likelihood", "mixed"))
         if method is None or (learner.learns_history and config.history.enabled is False):
             continue

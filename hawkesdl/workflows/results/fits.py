@@ -88,7 +88,7 @@ def _excitation(fitted: Fit) -> Section:
         Picture("branching", partial(branching_figure, ratios, fitted.model.classes.names), of_ratios, ratios),
         Picture("kernels", partial(kernels_figure, kernels), of_kernels, kernels),
     ]
-    return Section("Excitation", pictures)
+    return Section("Excitation", pictures[:1] if kernels.empty else pictures)
 
 
 def _shown(names: tuple[str, ...]) -> tuple[str, ...]:

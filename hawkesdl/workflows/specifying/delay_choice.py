@@ -53,7 +53,8 @@ def found_delays(dataset: Dataset, model: ModelSettings, cut: int, seed: int) ->
     if not candidates or not (usual := _usual_step(training)):
         return None
     steps = steps_to_try(training, usual) if model.delay_step is None else [model.delay_step]
-    with_history = find_learner(model.learner).learns_history or bool(dataset.history_among(model.named_covariates))
+    learner = find_learner(model.learner)
+    with_history = learner.learns_history or learner.has_kernels or bool(dataset.history_among(model.named_covariates))
     return find_delays(training, candidates, present, steps, with_history, stream(seed, "training", "delays"))
 
 

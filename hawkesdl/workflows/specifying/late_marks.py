@@ -15,7 +15,7 @@ REASON = "These events' marks are known only after the event, so they can reveal
 def reads_marks_at_once(choice: LearnerChoice) -> bool:
     """Whether the learner reads earlier events itself, and not through history covariates."""
     learner = find_learner(choice)
-    return learner.learns_history or not learner.reads_covariates
+    return learner.learns_history or learner.has_kernels
 
 
 def check_learner(model: ModelSettings) -> None:

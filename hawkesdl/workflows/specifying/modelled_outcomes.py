@@ -41,8 +41,8 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
 
 
 def with_outcome_covariates(dataset: Dataset, model: ModelSettings) -> ModelSettings:
-    """Heads read the learner's covariates. Where it reads none, they take those that another learner would."""
-    if model.outcome_covariates is None and (find_learner(model.learner).reads_covariates or not model.outcome_heads):
+    """Heads read the learner's covariates. Beside kernels, they also take those that another learner would."""
+    if model.outcome_covariates is None and (not find_learner(model.learner).has_kernels or not model.outcome_heads):
         return model
     marked = "mark" in dataset.frame
     try:
@@ -61,7 +61,7 @@ def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:
     """With `history.weights` for each amount that tells when later events come, unless the settings decide that."""
     model, learner = config.model, find_learner(config.model.learner)
     at_once = [name for name in model.amounts if name not in model.late_among(model.amounts)]
-    timed = model.of_intensities or not learner.reads_covariates
+    timed = model.of_intensities or learner.has_kernels
     settled = config.history.weights or config.history.enabled is False or model.outcomes is not None
     if not (at_once and timed) or settled:
         return config

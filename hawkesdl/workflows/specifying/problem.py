@@ -1,13 +1,13 @@
 """From what a user asked for to what a learner is given: the method, the history and the covariates, all settled."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from typing import Any
 
 from hawkesdl.config.tree import Config
-from hawkesdl.errors import DataError
+from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.between.features import check_known_between
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
@@ -72,7 +72,7 @@ class Problem:
         if unread := unanswered_columns(self.dataset, read):
             notify(f"Columns that are not read: {', '.join(unread)}.")
         self._announce_outcomes(asked)
-        if not self.learner.reads_covariates:
+        if self.learner.has_kernels and not model.type_covariates:
             return
         if (doubt := self.dataset.observed.doubt_about_states) is not None:
             notify(f"Each event takes the state from before its own timestamp. {doubt}")
@@ -196,10 +196,12 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     model = with_outcome_covariates(dataset, model)
     of_types: Names = ()
     of_marks: MarkNames = ()
-    delays = named_delays(dataset, model, cut) if learner.reads_covariates else None
+    delays = named_delays(dataset, model, cut)
     model = without_delays(model, delays)
-    if learner.reads_covariates:
-        dataset = inputs.with_derived(dataset, model.named_covariates, config.ingest.model_dump() | dataset.facts)
+    dataset = inputs.with_derived(dataset, model.named_covariates, config.ingest.model_dump() | dataset.facts)
+    if learner.has_kernels:
+        of_types = _background_covariates(dataset, model.type_covariates)
+    else:
         history = _history_for(dataset, model, config.history)
         if learner.learns_history:
             from hawkesdl.learners.recurrent.features import outcomes_to_read  # no other learner pays for its imports
@@ -222,6 +224,20 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
         dataset = delays.added_to(dataset)
     model = with_delays(model, delays)
     return Problem(dataset, Source.of(dataset), learner, specification_of(_classes(dataset), model, config))
+
+
+def exogenous(dataset: Dataset, names: Iterable[str]) -> Names:
+    """Those that are known between events. An ingest has none, as its orders move its covariates."""
+    if dataset.states is None or (dataset.type_covariates is not None and dataset.truth is None):
+        return ()
+    return tuple(name for name in names if name in dataset.states and name not in dataset.history_names)
+
+
+def _background_covariates(dataset: Dataset, asked: Names | None) -> Names:
+    names = exogenous(dataset, dataset.type_covariates or dataset.covariates) if asked is None else asked
+    if computed := [name for name in names if name.startswith(HISTORY_PREFIX)]:
+        raise ConfigError(f"The kernels of the hawkes learner read earlier events, so leave out {computed[0]!r}.")
+    return choose_covariates(dataset, names, ())[0] if names else ()
 
 
 def reads_past(dataset: Dataset, config: Config) -> bool:

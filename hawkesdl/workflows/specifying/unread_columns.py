@@ -74,8 +74,7 @@ def check_columns(dataset: Dataset, config: Config) -> None:
     of_states = () if dataset.states is None else dataset.states.columns.difference(held)
     if not (names := [name for name in unanswered_columns(dataset, model) if name not in of_states]):
         return
-    by_default = learner.reads_covariates and model.type_covariates is None
-    of_rates = model.of_intensities or not learner.reads_covariates or dataset.frame["type"].nunique() == 1
+    of_rates = model.of_intensities or learner.has_kernels or dataset.frame["type"].nunique() == 1
     timed = (
         of_rates
         or learner.learns_history
@@ -84,6 +83,7 @@ def check_columns(dataset: Dataset, config: Config) -> None:
     )
     hindsight = cast(dict[str, str], dataset.facts.get(HINDSIGHT, {}))
     for name in names:
+        by_default = model.type_covariates is None and (name in held or not learner.has_kernels)
         if name in hindsight and by_default and of_rates:
             raise DataError(
                 f"The column {name!r} tells {hindsight[name]}, so it was not known beforehand and cannot be a "
@@ -98,7 +98,7 @@ def check_columns(dataset: Dataset, config: Config) -> None:
                 or _of_status(dataset, name, by_default)
             )
         if doubt:
-            as_covariate = "name it in --type-covariates, or " if learner.reads_covariates else ""
+            as_covariate = "name it in --type-covariates, or " if name in held or not learner.has_kernels else ""
             raise DataError(f"{doubt} Otherwise, {as_covariate}leave it out with --set model.ignored_columns={name}.")
 
 

@@ -82,14 +82,6 @@ def as_read(
     ]
 
 
-def check_states_are_read(models: Sequence[ModelSettings]) -> None:
-    if not any(find_learner(model.learner).reads_covariates for model in models):
-        raise ConfigError(
-            f"The {models[0].learner_name} learner reads earlier events alone, so --states would change nothing. "
-            "Leave it out, or use --learner network, recurrent or linear with --method likelihood."
-        )
-
-
 def _reason(key: str, config: Config, marked: bool) -> str | None:
     model, learner = config.model, find_learner(config.model.learner)
     if key == "model.method" and model.method not in learner.methods:

@@ -26,7 +26,6 @@ from hawkesdl.workflows.specifying.problem import holdout_share, specify
 from hawkesdl.workflows.specifying.unread_columns import check_columns, check_ignored
 from hawkesdl.workflows.specifying.unread_settings import (
     as_read,
-    check_states_are_read,
     unread_settings,
     with_needed_learner,
 )
@@ -115,8 +114,6 @@ def plan_study(
         cells.append(Cell(name, values, settings, source))
     marked = not datasets or any("mark" in dataset.frame for dataset in datasets.values())
     cells = _with_settings_as_read(cells, grid, origins, marked)
-    if states is not None or config.states is not None:
-        check_states_are_read([cell.config.model for cell in cells])
     if any(cell.values.get("model.learner") == AUTO and tunes_network(cell.config) for cell in cells):
         notify("These settings shape or train the network, so `auto` fits `network`. The config `paper` has none.")
     if simulated:
