@@ -49,6 +49,8 @@ class IntensityModel(Model, Protocol):
 class SelfExciting(Protocol):
     """Its rates add up the effects of earlier events. Tables have `target`, `source`, `estimate`, `standard_error`."""
 
+    tells_background: bool
+
     def branching_table(self) -> pd.DataFrame:
         """How many events of one class an event of another triggers directly. Pairs with no effect have no row."""
 

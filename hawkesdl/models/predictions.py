@@ -46,7 +46,7 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         pd.DataFrame(array, columns=[f"{kind}_{label}" for label in model.classes.types])
         for kind, array in values.items()
     ]
-    if isinstance(model, SelfExciting) and not _absent_columns(model, rows):
+    if isinstance(model, SelfExciting) and model.tells_background and not _absent_columns(model, rows):
         parts.append(pd.DataFrame({"background": _background_chances(cast(Reference, model), rows, levels)}))
     return pd.concat(parts, axis=1) if values else parts[0]
 

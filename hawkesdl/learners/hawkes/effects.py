@@ -43,7 +43,7 @@ def fitted_drivers(fit: Levelled, estimate: Estimate, design: Design) -> Drivers
             errors = np.sqrt((units @ covariances[target] * units).sum(1) * inflations)
             lost = _held_by_ridge(units, covariances[target])
             notes = np.select([collinear, lost, np.isnan(errors)], [COLLINEAR, SEPARATED, LONE], "")
-            for row, place in enumerate(np.flatnonzero(varies)):
+            for row, place in enumerate(np.flatnonzero(varies).tolist()):
                 found[place] = Effect(
                     target=target,
                     term=names[place],

@@ -80,7 +80,8 @@ class Estimate:
         chosen = np.zeros(len(self.layout))
         self.layout.unpacked(chosen).branchings[:] = 1
         solve = solver(self.information, self.free)
-        return float(self.at.branchings.sum() / np.sqrt(max(chosen @ solve(chosen), 1e-300))) if solve else 0
+        variance = float(chosen @ solve(chosen)) if solve else 0
+        return float(self.at.branchings.sum() / np.sqrt(variance)) if variance > 0 else 0
 
     @property
     def penalty(self) -> float:

@@ -31,7 +31,7 @@ def candidates(search: Search, sample: Sample) -> list[Inhibition]:
         return []
     if not _evidence(sample.head(search.pilot_events), search.log_decays)[search.allowed].any():
         return []
-    log_decays = np.linspace(*search.log_decays[[0, -1]], 1 + _FINER * (len(search.log_decays) - 1))
+    log_decays = np.linspace(search.log_decays[0], search.log_decays[-1], 1 + _FINER * (len(search.log_decays) - 1))
     evidence = _evidence(sample, log_decays) * search.allowed[:, None]
     pairs = [pair for pair in np.argsort(-evidence.max(1))[:_MOST_PAIRS] if evidence[pair].any()]
     decays = np.exp(log_decays[evidence.argmax(1)])

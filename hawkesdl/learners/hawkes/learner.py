@@ -258,6 +258,7 @@ def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: lis
         training_log_likelihood=estimate.value,
         converged=estimate.converged,
         tick=sample.events.tick,
+        tells_background=True,
         slowest_resolved=estimate.slowest if isinstance(decay, str) and estimate.shows_excitation else 0,
     )
 

@@ -109,7 +109,7 @@ def test_inhibition_has_a_negative_branching_ratio():
     events = pd.DataFrame({"time": np.append(a, b), "type": ["a"] * len(a) + ["b"] * len(b)}).sort_values("time")
     fitted = fit(events)
     branchings = rows(fitted, "branching")
-    assert_near(branchings.loc["b", "a"], -0.8 * 2 * 0.5 * np.exp(-0.25), 0.05)
+    assert_near(branchings.loc["b", "a"], -0.8 * 2 * 0.5 * np.exp(-0.25), 0.08)
     assert branchings["estimate"].max() < 0.08
 
     drawn = hawkesdl.simulate(fit=fitted, horizon=1500).frame

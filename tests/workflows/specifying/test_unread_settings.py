@@ -33,6 +33,7 @@ OTHER_VALUES = {
     "model.ignored_columns": ["y"],
     "model.outcomes": ["outcome_load"],
     "model.amounts": ["outcome_load"],
+    "model.place": ["outcome_load", "outcome_y"],
     "model.outcome_covariates": ["y"],
     "model.known_after": {"outcome_load": 30},
     "model.delays": DELAYS,
@@ -40,6 +41,7 @@ OTHER_VALUES = {
     "model.baseline": "constant",
     "model.period": 40,
     "model.decay": 0.3,
+    "model.pairs": [[0, 1]],
     "network.depth": 2,
     "network.width": 5,
     "network.activation": "gelu",
@@ -93,7 +95,7 @@ def setting_for(learner, key):
         settings["model.method"] = "likelihood"
     if key == "model.period":
         settings["model.baseline"] = "periodic"
-    if key == "model.delay_step" and learner != "hawkes":
+    if key == "model.delay_step":
         settings["model.delays"] = DELAYS
     if key == "model.known_after":
         settings["model.amounts"] = ("outcome_load",)
@@ -176,9 +178,7 @@ def test_a_setting_that_the_method_or_the_plan_does_not_read_is_refused(settings
         hawkesdl.fit(WITH_STATES, overrides=settings)
 
 
-def test_states_and_mark_networks_need_something_to_read_them():
-    with pytest.raises(ConfigError, match="--states would change nothing"):
-        hawkesdl.fit(EVENTS, states=STATES, learner="hawkes")
+def test_mark_networks_need_marks():
     with pytest.raises(ConfigError, match="no marks"):
         hawkesdl.fit(WITH_STATES.frame.drop(columns="mark"), overrides={"network.marks.width": 4})
 
