@@ -1,5 +1,7 @@
 """A forecast's map."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
@@ -20,7 +22,7 @@ def map_figure(table: pd.DataFrame, title: str) -> Figure:
     cells = cells.assign(**{name: cells[name] + 360 * (cells[name] < cells[name].iloc[0]) for name in names})
     grid = cells.pivot(index=up, columns=across, values="expected")
     seen = cells[cells["observed"] > 0] if "observed" in cells else cells[:0]
-    look = {"marker": "o", "linestyle": "", "markerfacecolor": "none", "color": COLOURS[1]}
+    look: dict[str, Any] = {"marker": "o", "linestyle": "", "markerfacecolor": "none", "color": COLOURS[1]}
     note = f"No path has an event in a blank cell. {cell(float(beyond['expected']))} events are expected off the map."
     legend = [key("a cell in which events came", **look)] if len(seen) else []
     labels = Labels(title, across.removeprefix(OUTCOME_PREFIX), up.removeprefix(OUTCOME_PREFIX), legend, note)

@@ -156,6 +156,7 @@ class Fit:
         An intensity model adds `intensity_<type>` and, where the rows have a `time`, `rate_<type>`.
         A fit with intervals adds `lower_<type>_<mark>` and `upper_<type>_<mark>`, and likewise `lower_rate_<type>`.
         A fit with amounts adds their mean and quantiles, given the row's class, such as `outcome_size_mean`.
+        One with a place adds each coordinate's mean and standard deviation.
         `waits` adds the mean and quantiles of the time from each row's event to the next, as `wait_*`.
         `states` gives the covariates over time, which a fit with delays needs.
         """
