@@ -12,7 +12,6 @@ from hawkesdl.learners.hawkes.design import RIDGE, Design
 from hawkesdl.learners.hawkes.drivers import Drivers, Effect, Inhibition
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.levels import Levelled
-from hawkesdl.learners.training.newton import solver
 from hawkesdl.learners.training.scaling import terms_and_units
 from hawkesdl.models.clustered import COLLINEAR, CONSTANT, LONE, SEPARATED, clustered
 
@@ -27,7 +26,7 @@ def fitted_drivers(fit: Levelled, estimate: Estimate, design: Design) -> Drivers
     """estimate: that of the `fit`, with its final values and information."""
     layout, effects, inputs = estimate.layout, estimate.at.effects, design.inputs
     places = layout.unpacked(np.arange(len(layout))).effects
-    covariance, subjects = _inverse(estimate, estimate.free, places.ravel()), _Subjects.of(fit, estimate, design)
+    covariance, subjects = estimate.covariance(places.ravel(), estimate.free), _Subjects.of(fit, estimate, design)
     covariances = np.einsum("cacb->cab", covariance.reshape(*places.shape, *places.shape)) * estimate.noise
     names, units = terms_and_units(design.scalings)
     names, units = names[:-1], np.pad(units[:-1, :-1], [(0, 0), (0, len(design.inhibitions))])
@@ -82,13 +81,6 @@ def _branching(pair: Inhibition, depth: float, terms: np.ndarray, backgrounds: n
     return float(step * rates @ np.expm1(depth * rises).sum(1)), step * rates @ (rises * np.exp(depth * rises)).sum(1)
 
 
-def _inverse(estimate: Estimate, free: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The `chosen` parameters' block of the information's inverse over the `free` ones."""
-    if (solve := solver(estimate.information, free)) is None:
-        return np.full((len(chosen),) * 2, np.nan)
-    return solve(np.equal.outer(np.arange(len(free)), chosen).astype(float))[chosen]
-
-
 def _held_by_ridge(units: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     directions = units @ covariance
     return RIDGE * np.square(directions).sum(1) > _RIDGE_SHARE * (directions * units).sum(1)
@@ -127,7 +119,7 @@ class _Subjects:
 
         places = layout.unpacked(np.arange(len(layout)))
         chosen = np.column_stack([places.levels, places.effects])
-        inverse = _inverse(estimate, estimate.free & np.isin(np.arange(len(layout)), chosen), chosen.ravel())
+        inverse = estimate.covariance(chosen.ravel(), estimate.free & np.isin(np.arange(len(layout)), chosen))
         influences = (scores.reshape(count, -1) @ inverse).reshape(scores.shape)
         influences[..., 0] /= at.levels
         covariances = np.einsum("cacb->cab", inverse.reshape(*chosen.shape, *chosen.shape))

@@ -74,6 +74,12 @@ class Estimate:
         self.layout.unpacked(free).log_decays[~self.used] = False
         return free
 
+    def covariance(self, chosen: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Of the `chosen` parameters, given all but the `free` ones. NaN if the information has no inverse."""
+        if (solve := solver(self.information, free)) is None:
+            return np.full((len(chosen),) * 2, np.nan)
+        return solve(np.equal.outer(np.arange(len(free)), chosen).astype(float))[chosen]
+
     @property
     def branching_z(self) -> float:
         """The sum of all branchings, in its standard errors."""

@@ -4,7 +4,7 @@ Excitation of any shape only makes events come closer together, so a steady exci
 """
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from hawkesdl.learners.hawkes.search import Search
 
 _LEAST_DROP = 0.1  # of the target's mean rate
 _LEAST_EVIDENCE = 20  # a squared z
+_CLEAR, _DEEP = 3, -3  # standard errors; and a depth that leaves too few events to have a useful one
 _MOST_PAIRS = 12
 _FINER = 6  # decays to a decade
 # The decay and the hold, in units of the decay that the score test found.
@@ -51,6 +52,14 @@ def with_best_shapes(
         for design in map(design_of, trials)
     ]
     return [trials[best][place] for place, best in enumerate(np.argmax(gains, 0))]
+
+
+def clear_ones(pairs: Sequence[Inhibition], estimate: Estimate) -> list[Inhibition]:
+    """Of those that the `estimate` has. Another may only have followed from the rest."""
+    layout, cells = estimate.layout, ([pair.target for pair in pairs], np.arange(-len(pairs), 0))
+    variances = estimate.covariance(layout.unpacked(np.arange(len(layout))).effects[cells], estimate.free).diagonal()
+    depths = estimate.at.effects[cells]
+    return list(compress(pairs, (depths < -_CLEAR * np.sqrt(variances)) | (depths < _DEEP)))
 
 
 def _evidence(sample: Sample, log_decays: np.ndarray) -> np.ndarray:

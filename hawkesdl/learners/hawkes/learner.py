@@ -20,7 +20,7 @@ from hawkesdl.learners.hawkes.design import Design
 from hawkesdl.learners.hawkes.drivers import Inhibition
 from hawkesdl.learners.hawkes.effects import fitted_drivers
 from hawkesdl.learners.hawkes.estimate import Estimate
-from hawkesdl.learners.hawkes.inhibition import candidates, with_best_shapes
+from hawkesdl.learners.hawkes.inhibition import candidates, clear_ones, with_best_shapes
 from hawkesdl.learners.hawkes.kernels import Kernel
 from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, fits_with_level, refitted
 from hawkesdl.learners.hawkes.marginal import Marginal
@@ -96,11 +96,11 @@ def fit_hawkes(
     check_known_between(events, covariates, None)
     sample = Sample.of(events, classes, powers, bool(covariates))
     proposal, blocks = propose_baseline(events, model, bool(covariates), classes), _blocks(sample, events)
-    search = Search(sample, decay, _allowed(pairs, classes))
+    named = _allowed(pairs, classes)
     design_of = partial(Design.of, events, classes, blocks, covariates)
 
     def fits_with(inhibitions: Sequence[Inhibition], slowest: float = 0) -> _Fits:
-        allowed = search.allowed.copy()
+        allowed = named.copy()
         allowed[[pair.target * sample.size + pair.source for pair in inhibitions]] = False
         design = design_of(inhibitions) if covariates or inhibitions else None
         unfitted = Marginal(replace(sample, design=design), Baseline(), blocks, classes.type_index)
@@ -109,10 +109,13 @@ def fit_hawkes(
     with progress("Fitting a Hawkes process", 3) as advance:
         found = fits_with(())
         advance(1)
-        if inhibition and (inhibitions := candidates(search, sample)):
+        if inhibition and (inhibitions := candidates(found.search, sample)):
             inhibitions = with_best_shapes(inhibitions, design_of, sample.timed)
             # A new slow kernel would only stand for a part of the rate that escapes the inhibition.
-            trial = fits_with(inhibitions, _slowest_shown(found.best.estimate) / _LEEWAY)
+            slowest = _slowest_shown(found.best.estimate) / _LEEWAY
+            trial = fits_with(inhibitions, slowest)
+            if (clear := clear_ones(inhibitions, trial.best.estimate)) != inhibitions:
+                inhibitions, trial = clear, fits_with(clear, slowest) if clear else found
             price = _INHIBITION_PRICE * np.log(len(sample)) * len(inhibitions)
             found = trial if trial.best.score - price > found.best.score else found
         advance(1)

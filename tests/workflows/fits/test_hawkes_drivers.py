@@ -140,3 +140,14 @@ def test_predict_gives_the_chance_of_being_background_at_the_level():
     chances = fit(events[["window", "time"]]).predict(events[["window", "time"]])["background"]
     np.testing.assert_allclose(chances.groupby(events["level"]).mean(), 0.6, atol=0.07)
     assert chances[events["first"]].mean() > chances[~events["first"]].mean() + 0.2
+
+
+def test_a_slow_driver_is_not_taken_for_the_level_of_a_learner_with_a_past():
+    rng, busy = np.random.default_rng(0), np.tile([0, 1, 1, 0, 1, 0, 0, 0, 1, 1], 2)
+    times, _ = with_children(rng, stepwise(rng, np.where(busy, 0.75, 0.25), 150), 0.3, 3000)
+    states = pd.DataFrame({"time": 150 * np.arange(20), "busy": busy})
+    settings = {"model.delays": False, "model.baseline": "constant"}
+    asked = {"learner": "linear", "method": "likelihood", "history": True, "holdout": 0, "overrides": settings}
+    fitted = hawkesdl.fit(pd.DataFrame({"time": times}), states=states, **asked)
+    assert fitted.coefficients.set_index("term").loc["busy", "estimate"] > 0.5
+    assert fitted.metrics["level_variance"] < 0.05
