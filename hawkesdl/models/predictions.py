@@ -19,13 +19,13 @@ from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.waits import QUANTILES, knows_waits, next_event
 from hawkesdl.notices import notify
 
-PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", "background", OUTCOME_PREFIX)
+PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", "background_", OUTCOME_PREFIX)
 
 
 def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, tick: float = 0) -> pd.DataFrame:
     """`p_<class>`. An intensity model adds `intensity_<type>` and, where rows have a `time`, `rate_<type>`.
 
-    Where the rows are events, the probabilities and rates follow the `level`, and a Hawkes model adds `background`.
+    Where the rows are events, the probabilities and rates follow the `level`, and a Hawkes model adds `background_<class>`.
     """
     logs, values, levels = model.log_probabilities(rows), {}, np.ones((len(rows), 1))
     if isinstance(model, IntensityModel):
@@ -46,17 +46,16 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         pd.DataFrame(array, columns=[f"{kind}_{label}" for label in model.classes.types])
         for kind, array in values.items()
     ]
-    if isinstance(model, SelfExciting) and model.tells_background and not _absent_columns(model, rows):
-        parts.append(pd.DataFrame({"background": _background_chances(cast(Reference, model), rows, levels)}))
+    if isinstance(model, SelfExciting) and model.tells_background:
+        parts.append(_background_chances(cast(Reference, model), rows, levels))
     return pd.concat(parts, axis=1) if values else parts[0]
 
 
-def _background_chances(model: Reference, rows: pd.DataFrame, levels: np.ndarray) -> np.ndarray:
-    """That no earlier event triggered the row's. levels: (rows, classes or 1). It is NaN for an unknown class."""
-    rows, backgrounds = _typed(model, rows), model.background_rates(rows).T
+def _background_chances(model: Reference, rows: pd.DataFrame, levels: np.ndarray) -> pd.DataFrame:
+    """That an event of each class at a row's time has no parent. levels: (rows, classes or 1)."""
+    backgrounds = model.background_rates(rows).T
     chances = levels * backgrounds / (model.class_rates(rows).T + (levels - 1) * backgrounds)
-    codes = model.classes.codes(rows) if "mark" in rows or not model.classes.marks else np.full(len(rows), -1)
-    return np.where(codes >= 0, chances[np.arange(len(rows)), codes], np.nan)
+    return pd.DataFrame(chances, columns=[f"background_{name}" for name in model.classes.names], copy=False)
 
 
 def outcome_predictions(head: OutcomeHead, rows: pd.DataFrame) -> pd.DataFrame:

@@ -131,8 +131,6 @@ def test_it_forecasts_what_its_rate_says_if_it_knows_time(fitted):
 
 def reads_ahead(fitted, row=450):
     before, after = (fitted.predict(frame)[: row + 1] for frame in (FRAME, altered(row)))
-    if "background" in before:  # it is of the row's own event, given its class
-        after.loc[row, "background"] = before.loc[row, "background"]
     return not np.allclose(before, after, rtol=1e-5, atol=0)
 
 

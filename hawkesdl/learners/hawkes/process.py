@@ -46,7 +46,7 @@ class HawkesProcess(Settings):
     tick: float = Field(0, description="The step of the clock that it was fitted on, or 0.")
     slowest_resolved: float = Field(0, description="The lower limit at which a decay stopped, or 0 if none did.")
     level: LevelLaw | None = Field(None, description="The hidden factor on the backgrounds, if there is one.")
-    tells_background: bool = Field(False, description="Whether predictions have that column. Old runs lack it.")
+    tells_background: bool = Field(False, description="Whether predictions have those columns, unlike old runs.")
     rival_spectral_radius: float | None = Field(
         None, description="That of a fit with a level if this has none, or the reverse, if it is nearly as good."
     )

@@ -191,7 +191,7 @@ class FilteredLevel:
     def _changes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nodes at which the level is not 1, and there the reference's rates without it and with it."""
         means = self.means(nodes)
-        if not len(changed := np.flatnonzero((means != 1).any(1))):
+        if not len(changed := np.flatnonzero((means != 1).any(1) & (not self._blind))):
             none = np.empty((0, len(self.level.groups)))
             return changed, none, none
         whole, background = rates_at(self.level.reference, self.events, nodes.take(changed))

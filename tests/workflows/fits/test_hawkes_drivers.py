@@ -137,7 +137,7 @@ def test_predict_gives_the_chance_of_being_background_at_the_level():
         times, first = with_children(rng, rng.uniform(0, 100, rng.poisson(100 * level)), 0.4, 100)
         frames.append(pd.DataFrame({"window": window, "time": times, "level": level, "first": first}))
     events = pd.concat(frames, ignore_index=True)
-    chances = fit(events[["window", "time"]]).predict(events[["window", "time"]])["background"]
+    chances = fit(events[["window", "time"]]).predict(events[["window", "time"]])["background_0"]
     np.testing.assert_allclose(chances.groupby(events["level"]).mean(), 0.6, atol=0.07)
     assert chances[events["first"]].mean() > chances[~events["first"]].mean() + 0.2
 
