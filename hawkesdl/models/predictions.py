@@ -25,7 +25,8 @@ PREFIXES = ("p_", "intensity_", "rate_", "lower_", "upper_", "wait_", "backgroun
 def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, tick: float = 0) -> pd.DataFrame:
     """`p_<class>`. An intensity model adds `intensity_<type>` and, where rows have a `time`, `rate_<type>`.
 
-    Where the rows are events, the probabilities and rates follow the `level`, and a Hawkes model adds `background_<class>`.
+    Where the rows are events, the probabilities and rates follow the `level`.
+    A Hawkes model adds `background_<class>`.
     """
     logs, values, levels = model.log_probabilities(rows), {}, np.ones((len(rows), 1))
     if isinstance(model, IntensityModel):
