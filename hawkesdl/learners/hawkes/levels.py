@@ -28,7 +28,7 @@ _ROUNDS, _LEAST_GAIN, _HOPE = 12, 0.15, 5  # all further rounds are expected to 
 _BASELINE_ROUNDS = 10
 _ROUGH = 0.02  # nats
 _FEW_SUBJECTS, _TREND_SHARE, _TREND_PRICE = 10, 0.1, 60  # see `Levelled.trend_price`
-_LEVEL_SHARE, _LEVEL_PRICE, _CLEAR_Z = 0.9, 3, 3
+_LEVEL_SHARE, _LEVEL_PRICE, _CLEAR_Z = 0.9, 3, 4
 CLOSE = 6.0  # nats, within which chance often puts the wrong one of two fits ahead
 
 
