@@ -149,10 +149,23 @@ def follow(as_printed, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in PAGES if blocks(name, "python") and not re.search("tutorial|recurrent", name)]
+    "name", [name for name in PAGES if blocks(name, "python") and not re.search("tutorial|recurrent|book-sim", name)]
 )
 def test_the_python_examples_run(name, follow):
     assert follow(name)
+
+
+def test_the_market_is_a_gymnasium_environment(follow):
+    from gymnasium.utils.env_checker import check_env
+
+    environment = follow("docs/book-simulator.md")["environment"]
+    check_env(environment, skip_render_check=True)
+    environment.reset(seed=1)
+    _, rewards, _, truncated, _ = zip(*(environment.step([1, 1]) for _ in range(60)), strict=True)
+    fills, market = environment.market.fills(), environment.market
+    gains = fills["size"] * (market.book["mid"][0] - fills["price"]) - fills["fee"]
+    assert sum(rewards) == pytest.approx(gains.sum() / market.tick, abs=1e-3)
+    assert truncated.index(True) == 59
 
 
 def test_an_encoder_that_attends_is_traced_forecasts_and_exports(follow, exported, capsys):

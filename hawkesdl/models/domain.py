@@ -46,7 +46,11 @@ class Outlook(Protocol):
 class ClosedLoop(Protocol):
     """The rules by which events themselves set the covariates and the outcomes."""
 
-    def stepper(self, stepper: Stepper) -> Stepper: ...
+    def stepper(self, joint: JointModel, simulating: bool) -> Stepper:
+        """simulating: it makes up new events, and does not forecast real ones."""
+
+    def join(self, sampler: "Sampler") -> None:
+        """Let a simulating sampler's stepper apply the rules itself, which is faster."""
 
     def law(self, training: EventTable, stepper: Stepper) -> Law: ...
 

@@ -1,5 +1,7 @@
 import pytest
 
+import hawkesdl
+
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.markets.ingest import ingest_files
 from hawkesdl.markets.settings import IngestSettings
@@ -36,3 +38,14 @@ def plain(write, ingest):
         return ingest(paths, **settings)
 
     return plain
+
+
+@pytest.fixture(scope="session")
+def book_events(made_up_book, tmp_path_factory):
+    return hawkesdl.ingest(made_up_book.write_day(tmp_path_factory.mktemp("day"), 1500), events="book")
+
+
+@pytest.fixture(scope="session")
+def book_fit(book_events):
+    queues = ["spread", "log_ask_queue", "log_bid_queue"]
+    return hawkesdl.fit(book_events, method="mixed", learner="linear", type_covariates=queues, mark_covariates=queues)

@@ -24,16 +24,6 @@ QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
 BOOK = ["bid", "bid_size", "ask", "ask_size"]
 
 
-@pytest.fixture(scope="module")
-def events(made_up_book, tmp_path_factory):
-    return hawkesdl.ingest(made_up_book.write_day(tmp_path_factory.mktemp("day"), 1500), events="book")
-
-
-@pytest.fixture(scope="module")
-def fit(events):
-    return hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
-
-
 class TrueRates:
     """A Stepper of the made-up market. It never says that a queue is emptied, which the book has to find out."""
 
@@ -59,8 +49,8 @@ class TrueRates:
 
 
 @pytest.mark.parametrize(("spread", "queues"), [(1, (2, 6)), (2, (5, 1))])
-def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, events, spread, queues):
-    dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), events, None, 5, 0, loop=BookLoop()), 2000
+def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, book_events, spread, queues):
+    dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), book_events, None, 5, 0, loop=BookLoop()), 2000
     book = np.array([[100, 0, 100, 100 * queues[1], 100 + spread / 100, 100 * queues[0]]])
     present = Present(0, 0, None, Events(*np.zeros((4, 1), int), book))
     sampler = dynamics.sampler(dynamics.law, np.zeros(2), present, Clock(), paths, np.random.default_rng(0))
@@ -76,20 +66,23 @@ def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, events,
     assert first_in_line.result()[:, 0, 2 + BID].mean() > filled + 0.08
 
 
-def test_a_simulation_is_a_sound_book_that_ingest_reads_back(events, fit, tmp_path):
+def test_a_simulation_is_a_sound_book_that_ingest_reads_back(book_events, book_fit, tmp_path):
     run = tmp_path / "run"
-    days = hawkesdl.simulate(fit=fit, horizon=100, windows=20, format="lobster", out=run)
+    days = hawkesdl.simulate(fit=book_fit, horizon=100, windows=20, format="lobster", out=run)
     book = pd.read_parquet(run / "book.parquet")
     assert (book["ask"] > book["bid"]).all()
     assert (book[["bid_size", "ask_size"]] >= 100).all(axis=None)
-    assert len(days) / days.duration == pytest.approx(len(events) / events.duration, rel=0.1)
+    assert len(days) / days.duration == pytest.approx(len(book_events) / book_events.duration, rel=0.1)
 
     again = hawkesdl.ingest(run / "lobster", events="book")
     names = ["type", "mark", *OUTCOMES, *QUEUES]
     pd.testing.assert_frame_equal(again.frame[names], days.frame[names])
     np.testing.assert_allclose(again.frame["time"], days.frame["time"], rtol=0, atol=1e-9)
 
-    real, wrong = realism.traits(events), days.frame.assign(outcome_ask_after=days.frame["outcome_ask_after"] + 0.01)
+    real, wrong = (
+        realism.traits(book_events),
+        days.frame.assign(outcome_ask_after=days.frame["outcome_ask_after"] + 0.01),
+    )
     near, far = (
         realism.distances(realism.side_by_side(real, realism.traits(type(days).of(days, frame=frame))))
         for frame in (days.frame, wrong)
@@ -97,25 +90,29 @@ def test_a_simulation_is_a_sound_book_that_ingest_reads_back(events, fit, tmp_pa
     assert max(near[trait] for trait in (*realism.DISTRIBUTIONS, realism.MIX)) < 0.2 < 1 < far["Spread (ticks)"]
 
 
-def test_volatility_is_that_of_a_random_walk(events):
+def test_volatility_is_that_of_a_random_walk(book_events):
     times, rng = np.arange(1, 40_001) / 20, np.random.default_rng(0)
     bid = 100 + 0.01 * rng.choice([-1, 1], len(times)).cumsum()
-    frame = events.frame.iloc[np.zeros(len(times), int)].assign(
+    frame = book_events.frame.iloc[np.zeros(len(times), int)].assign(
         time=times, outcome_bid_after=bid, outcome_ask_after=bid
     )
-    traits = realism.traits(type(events).of(events, frame=frame, windows=events.windows.assign(start=0, end=2000)))
+    traits = realism.traits(
+        type(book_events).of(book_events, frame=frame, windows=book_events.windows.assign(start=0, end=2000))
+    )
     found = traits[(traits["trait"] == realism.VOLATILITY) & (traits["at"] < 60)]
     assert found["value"].tolist() == pytest.approx([20**0.5] * 3, rel=0.1)
 
 
-def test_a_forecast_of_prices_reads_nothing_later(events, fit):
-    origin = float(events.frame["time"].iloc[-200])
-    whole = hawkesdl.forecast(fit, events, horizon=[1, 5], at=origin, paths=200)
-    past = type(events).of(events, frame=events.frame[:-199], windows=events.windows.assign(end=origin))
-    prices, cut = whole.tables["prices"], hawkesdl.forecast(fit, past, horizon=[1, 5], paths=200).tables["prices"]
+def test_a_forecast_of_prices_reads_nothing_later(book_events, book_fit):
+    origin = float(book_events.frame["time"].iloc[-200])
+    whole = hawkesdl.forecast(book_fit, book_events, horizon=[1, 5], at=origin, paths=200)
+    past = type(book_events).of(
+        book_events, frame=book_events.frame[:-199], windows=book_events.windows.assign(end=origin)
+    )
+    prices, cut = whole.tables["prices"], hawkesdl.forecast(book_fit, past, horizon=[1, 5], paths=200).tables["prices"]
     pd.testing.assert_frame_equal(prices.filter(regex="^(?!obs)"), cut.filter(regex="^(?!obs)"))
     assert cut.filter(like="observed").isna().all(axis=None)
-    book = hawkesdl.best_quotes(events).set_index("time")
+    book = hawkesdl.best_quotes(book_events).set_index("time")
     mids = ((book["bid"] + book["ask"]) / 2).asof([origin, origin + 1, origin + 5]).to_numpy()
     np.testing.assert_allclose(prices["observed_change"], mids[1:] - mids[0], atol=1e-9)
     changes = whole.tables["price_changes"]
@@ -124,40 +121,16 @@ def test_a_forecast_of_prices_reads_nothing_later(events, fit):
     assert "The book ahead" in [section.title for section in whole.describe().sections]
 
 
-def test_no_chance_of_a_price_or_a_fill_is_0_or_1(fit):
-    tables = hawkesdl.forecast(fit, horizon=[1e-9, 1e-6], paths=10).tables
+def test_no_chance_of_a_price_or_a_fill_is_0_or_1(book_fit):
+    tables = hawkesdl.forecast(book_fit, horizon=[1e-9, 1e-6], paths=10).tables
     assert (tables["prices"][["p_fill_bid", "p_fill_ask"]] == 0.05).all(axis=None)
     assert tables["price_changes"]["probability"].tolist() == [0.95, 0.95]
 
 
-def test_a_market_refuses_to_advance_beyond_its_memory_and_stays_as_it_was(fit):
-    market = hawkesdl.market(fit)
-    start = market.time
-    with pytest.raises(ConfigError, match="events or so in memory"):
-        market.advance(1e12)
-    assert market.time == start
-    market.advance(400)
-    assert (np.diff(market.events().frame["time"]) > 0).all() and len(market.events()) > 1000
-
-
-def test_a_market_order_walks_the_book_and_moves_the_price(fit):
-    market = hawkesdl.market(fit, paths=400)
-    before, buys = market.book, np.arange(400) % 2 == 0
-    queue = before["ask_size"][0]
-    paid = market.buy((queue + 100) * buys)
-    assert paid[buys] == pytest.approx(before["ask"][0] + 0.01 * 100 / (queue + 100))
-    assert np.isnan(paid[~buys]).all()
-    market.advance(3)
-    impact = market.book["mid"][buys].mean() - market.book["mid"][~buys].mean()
-    assert 0.002 < impact < 0.02
-    first = market.events().frame.groupby("window").head(1).iloc[0]
-    assert first[["type", "mark", "outcome_size"]].tolist() == ["market_buy", 1, queue + 100]
-
-
-def test_no_order_takes_the_price_below_one_tick(events):
-    prices = events.frame[["outcome_bid_after", "outcome_ask_after"]]
-    frame = events.frame.assign(**(prices - prices.min(axis=None) + 0.05).round(2))
-    cheap = type(events).of(events, frame=frame)
+def test_no_order_takes_the_price_below_one_tick(book_events):
+    prices = book_events.frame[["outcome_bid_after", "outcome_ask_after"]]
+    frame = book_events.frame.assign(**(prices - prices.min(axis=None) + 0.05).round(2))
+    cheap = type(book_events).of(book_events, frame=frame)
     fit = hawkesdl.fit(cheap, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
     market = hawkesdl.market(fit, paths=20)
     assert (market.sell(1e6) >= 0.01).all()
@@ -167,7 +140,7 @@ def test_no_order_takes_the_price_below_one_tick(events):
     assert ((book["bid"] >= 0.01) & (book["ask"] > book["bid"]) & (book["bid_size"] > 0)).all()
 
 
-def test_a_donor_met_the_same_queue(events):
+def test_a_donor_met_the_same_queue(book_events):
     """Here a cancellation takes half of the queue, which no tree with leaves of 30 could tell so finely."""
     rng = np.random.default_rng(0)
     sizes = 2.0 * rng.permutation(np.arange(1, 201).repeat(10))
@@ -183,74 +156,50 @@ def test_a_donor_met_the_same_queue(events):
 
 
 @pytest.mark.parametrize(("gain", "covariates"), [(0.01, len(QUEUE_REACTIVE)), (-0.01, len(COVARIATES))])
-def test_the_default_fit_is_queue_reactive_if_that_wins_the_trial(events, monkeypatch, gain, covariates):
+def test_the_default_fit_is_queue_reactive_if_that_wins_the_trial(book_events, monkeypatch, gain, covariates):
     def scores(problem, first, stop):
         return np.full(100, gain if problem.covariates == QUEUE_REACTIVE else -len(problem.covariates) * 1e-6)
 
     monkeypatch.setattr(default_learner, "_log_likelihoods", scores)
-    chosen = default_learner.specify_by_default(events, load_config(method="mixed"), 5000)
+    chosen = default_learner.specify_by_default(book_events, load_config(method="mixed"), 5000)
     assert len(chosen.covariates) == covariates
 
 
-def test_a_limit_order_waits_its_turn_and_only_its_owner_cancels_it(fit):
-    market = hawkesdl.market(fit, paths=200)
-    before = market.book
-    market.place("bid", 300)
-    assert (market.book["bid_size"] == before["bid_size"] + 300).all()
-    assert (market.order("bid")["ahead"] == before["bid_size"]).all()
-    with pytest.raises(ConfigError, match="already rests"):
-        market.place("bid", 100)
-    for _ in range(10):
-        market.advance(1)
-        book, order = market.book, market.order("bid")
-        resting = order["left"] > 0
-        assert (book["bid"] >= order["price"])[resting].all()
-        assert (book["bid_size"] >= order["ahead"] + order["left"])[resting & (book["bid"] == order["price"])].all()
-        assert (order["left"] + order["filled"] == 300).all()
-    frame = market.events().frame
-    sold = frame["outcome_size"].where(frame["type"] == "market_sell", 0).groupby(frame["window"]).sum()
-    assert 0 < order["filled"].sum() < sold.sum()
-    assert (order["filled"] <= sold).all()
-    market.cancel("bid")
-    assert not market.order("bid")["left"].any()
-    assert (market.book["bid_size"] > 0).all()
-
-
-def test_an_order_at_the_start_is_read_back(fit, tmp_path):
-    market = hawkesdl.market(fit)
+def test_an_order_at_the_start_is_read_back(book_fit, tmp_path):
+    market = hawkesdl.market(book_fit)
     market.buy(100)
     market.advance(2)
     again = hawkesdl.ingest(hawkesdl.write_lobster(market.events(), tmp_path), events="book")
     assert again.frame["type"].tolist() == market.events().frame["type"].tolist()
 
 
-def test_another_kind_of_book_is_refused(events, fit):
-    finer = type(events).of(events, facts=events.facts | {"tick_size": 0.005})
+def test_another_kind_of_book_is_refused(book_events, book_fit):
+    finer = type(book_events).of(book_events, facts=book_events.facts | {"tick_size": 0.005})
     with pytest.raises(DataError, match=r"tick size of 0\.005"):
-        hawkesdl.market(fit, finer)
+        hawkesdl.market(book_fit, finer)
     with pytest.raises(DataError, match=r"tick size of 0\.005"):
-        hawkesdl.forecast(fit, finer, horizon=1, every=100)
-    orders = type(events).of(events, facts=events.facts | {"settings": {}})
+        hawkesdl.forecast(book_fit, finer, horizon=1, every=100)
+    orders = type(book_events).of(book_events, facts=book_events.facts | {"settings": {}})
     with pytest.raises(DataError, match=r"ingest\.events is market, not book"):
-        hawkesdl.forecast(fit, orders, horizon=1)
-    both = {"coarse": events, "fine": finer}
+        hawkesdl.forecast(book_fit, orders, horizon=1)
+    both = {"coarse": book_events, "fine": finer}
     pooled = hawkesdl.fit(both, method="mixed", learner="linear", type_covariates=[], mark_covariates=[])
     with pytest.raises(DataError, match="different tick sizes"):
         hawkesdl.simulate(fit=pooled, horizon=1)
 
 
-def test_what_a_book_cannot_supply_is_refused(events, fit, tmp_path):
+def test_what_a_book_cannot_supply_is_refused(book_events, book_fit, tmp_path):
     clocked = hawkesdl.fit(
-        events, method="mixed", learner="linear", type_covariates=["time_of_day"], mark_covariates=[]
+        book_events, method="mixed", learner="linear", type_covariates=["time_of_day"], mark_covariates=[]
     )
     with pytest.raises(ConfigError, match="cannot supply 'time_of_day'"):
         hawkesdl.simulate(fit=clocked, horizon=1)
     with pytest.raises(ConfigError, match="cannot be given or held"):
-        hawkesdl.forecast(fit, horizon=1, overrides={"forecast.covariates": "held"})
+        hawkesdl.forecast(book_fit, horizon=1, overrides={"forecast.covariates": "held"})
     with pytest.raises(ConfigError, match="only be lobster"):
-        hawkesdl.simulate(fit=fit, format="taq", out=tmp_path / "run")
+        hawkesdl.simulate(fit=book_fit, format="taq", out=tmp_path / "run")
     with pytest.raises(ConfigError, match="finite, and 0 or more"):
-        hawkesdl.market(fit).buy(-1)
+        hawkesdl.market(book_fit).buy(-1)
 
 
 def test_a_record_with_empty_sides_gives_a_market_with_none(made_up_book, tmp_path):

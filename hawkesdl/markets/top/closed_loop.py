@@ -6,16 +6,29 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.loop import BookLaw, BookStepper
+from hawkesdl.markets.top.joined_loop import JoinedStepper
+from hawkesdl.markets.top.loop import BookLaw, Books, BookStepper, check_reads
+from hawkesdl.markets.top.mirror import MirroredStep
 from hawkesdl.markets.top.outlook import BookOutlook
 from hawkesdl.models.forward.interface import Events, Law, Stepper
+from hawkesdl.models.forward.sampler import Sampler
+from hawkesdl.models.forward.stepper import TracedStepper
+from hawkesdl.models.joint import JointModel
 
 
 class BookLoop:
     """A ClosedLoop."""
 
-    def stepper(self, stepper: Stepper) -> Stepper:
-        return BookStepper(stepper)
+    def stepper(self, joint: JointModel, simulating: bool) -> Stepper:
+        if not simulating:
+            return BookStepper(joint.stepper(drawing=True))
+        step = joint.step(drawing=True)
+        check_reads(step.reads)
+        return BookStepper(TracedStepper(MirroredStep(step)))
+
+    def join(self, sampler: Sampler) -> None:
+        sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), cast(Books, sampler.process))
+        sampler.paths = sampler.paths._replace(singly=False, provisional=False)
 
     def law(self, training: EventTable, stepper: Stepper) -> BookLaw:
         return BookLaw.of(training, stepper)

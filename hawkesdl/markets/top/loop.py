@@ -11,15 +11,22 @@ from hawkesdl.compiled import Held, compiled, part
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top.book_table import table_of
-from hawkesdl.markets.top.codes import kind_of, mark_of, side_of
+from hawkesdl.markets.top.codes import mark_of, side_of
 from hawkesdl.markets.top.donors import Donors, draw
-from hawkesdl.markets.top.names import CANCEL, CLASSES, LIMIT, MOVE, OUTCOMES, TYPES, outcomes_of
-from hawkesdl.markets.top.resting import RESTING, follow
+from hawkesdl.markets.top.names import CLASSES, MOVE, OUTCOMES, TYPES, outcomes_of
 from hawkesdl.markets.top.state import COVARIATES, apply, read, replayed, write_outcomes
 from hawkesdl.models.forward.columns import Column
-from hawkesdl.models.forward.interface import CovariatePaths, Events, Paths, Pool, Present, Stepper
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Paths, Pool, Present, Reads, Stepper
 
 _REPLAYED = 5000  # of the latest events, which is far more than the state remembers
+
+
+def check_reads(reads: Reads) -> None:
+    if lacking := [name for name in TYPES if name not in reads.classes.types]:
+        raise DataError(f"The fit's events have no {lacking[0]}, so it cannot simulate a book. Fit a longer record.")
+    for column in (*reads.covariates, *reads.outcomes):
+        if column.name not in (*COVARIATES, *OUTCOMES) or column.levels:
+            raise ConfigError(f"A simulated book cannot supply {column.name!r}. Fit a model that does not read it.")
 
 
 class BookStepper:
@@ -27,13 +34,7 @@ class BookStepper:
 
     def __init__(self, inner: Stepper) -> None:
         reads = inner.reads
-        if lacking := [name for name in TYPES if name not in reads.classes.types]:
-            raise DataError(
-                f"The fit's events have no {lacking[0]}, so it cannot simulate a book. Fit a longer record."
-            )
-        for column in (*reads.covariates, *reads.outcomes):
-            if column.name not in (*COVARIATES, *OUTCOMES) or column.levels:
-                raise ConfigError(f"A simulated book cannot supply {column.name!r}. Fit a model that does not read it.")
+        check_reads(reads)
         self.inner, self.reads = inner, replace(reads, classes=CLASSES, outcomes=tuple(map(Column, OUTCOMES)))
         pairs = [*CLASSES.pairs, *CLASSES.without_marks().pairs, (None, None)]
         self._inner_codes = reads.codes(pd.DataFrame(pairs, columns=["type", "mark"], dtype=object))
@@ -96,7 +97,7 @@ class BookLaw:
 
 
 class Books:
-    """A covariate process: each path's book, and one's own `resting` order on each side. opening: where all began."""
+    """A covariate process: each path's book. opening: where all began. columns: the covariates that the model reads."""
 
     reacts = True
 
@@ -104,9 +105,9 @@ class Books:
         self, law: BookLaw, books: np.ndarray, covariates: np.ndarray, opening: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.law, self.books, self.covariates, self.opening, self.rng = law, books, covariates, opening, rng
-        self.resting, self.donors, rows = np.zeros((len(books), 2), RESTING), _hold(law.donors), np.arange(len(books))
-        self._read = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
-        values = covariates.take(self._read, 1).astype(float)
+        self.donors, rows = _hold(law.donors), np.arange(len(books))
+        self.columns = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
+        values = covariates.take(self.columns, 1).astype(float)
         self.ahead = CovariatePaths(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
 
     def renew(self, paths: np.ndarray) -> None:
@@ -114,38 +115,22 @@ class Books:
 
     def react(self, events: Events) -> np.ndarray:
         """This also corrects each mark that the book rules out."""
-        outcomes, uniforms = np.empty((len(events.times), len(OUTCOMES))), self.rng.random((len(events.times), 2))
-        drawn = events.paths, events.times, events.codes
-        _react(self.donors, self.books, self.covariates, self.resting, *drawn, uniforms, outcomes)
-        self.show(events.paths)
+        outcomes, uniforms = np.empty((len(events.times), len(OUTCOMES))), self.rng.random(len(events.times))
+        _react(self.donors, self.books, self.covariates, events.paths, events.codes, uniforms, outcomes)
+        self.ahead.values[events.paths] = self.covariates.take(events.paths, 0).take(self.columns, 1)
         return outcomes
-
-    def show(self, paths: np.ndarray) -> None:
-        """Let the model see these books as they now stand."""
-        self.ahead.values[paths] = self.covariates.take(paths, 0).take(self._read, 1)
 
 
 @part
-def take(book: Any, covariates: np.ndarray, code: int, event: tuple, outcomes: np.ndarray) -> int:
-    """Change the book by an event's size, depth and queue, and write its outcomes. Returns its true code."""
+def respond(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, outcomes: np.ndarray) -> int:
+    """Change the book by an event of this class, and write its outcomes. Returns its true code."""
     side = side_of(code)
-    move = abs(event[1] - book.depth[side])
-    apply(book, side, *event)
+    size, depth, queue = draw(donors, book, covariates, code, uniform)
+    move = abs(depth - book.depth[side])
+    apply(book, side, size, depth, queue)
     read(book, covariates)
     write_outcomes(book, move, outcomes)
     return code - mark_of(code) + (outcomes[MOVE] > 0)
-
-
-@part
-def _sparing(order: Any, kind: int, depth: float, queue: float, event: tuple) -> tuple:
-    """The event as it can be beside one's own order, which others can neither cancel nor pass by."""
-    if not order.left or kind == LIMIT:
-        return event
-    if depth < order.depth <= event[1]:
-        return queue, order.depth, max(order.ahead + order.left, event[2] if event[1] == order.depth else 0)
-    if kind == CANCEL and depth == order.depth and event[0] > queue - order.left - 1e-9 * queue:
-        return queue - order.left, depth, order.left
-    return event
 
 
 @compiled
@@ -153,26 +138,13 @@ def _react(
     donors: Held[Donors],
     books: np.ndarray,
     covariates: np.ndarray,
-    resting: np.ndarray,
     paths: np.ndarray,
-    times: np.ndarray,
     codes: np.ndarray,
     uniforms: np.ndarray,
     outcomes: np.ndarray,
 ) -> None:
     for row, path in enumerate(paths):
-        kind, side = kind_of(codes[row]), side_of(codes[row])
-        book, order = books[path], resting[path, side]
-        depth, queue = book.depth[side], book.queue[side]
-        event = draw(donors.value, book, covariates[path], codes[row], uniforms[row, 0])
-        event = _sparing(order, kind, depth, queue, event)
-        if event[0] <= 1e-9 * queue:  # nothing was there to cancel
-            codes[row], outcomes[row] = -1, 1
-            continue
-        codes[row] = take(book, covariates[path], codes[row], event, outcomes[row])
-        follow(order, kind, times[row], event[0], (depth, queue), event[1:], uniforms[row, 1])
-        if order.left and event[1] == order.depth:
-            order.ahead = min(order.ahead, event[2] - order.left)
+        codes[row] = respond(donors.value, books[path], covariates[path], codes[row], uniforms[row], outcomes[row])
 
 
 @compiled

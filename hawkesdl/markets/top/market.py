@@ -1,162 +1,237 @@
-"""A simulated market to step from Python, which reacts to one's own orders."""
+"""A simulated market to step from Python, and to trade in."""
 
+from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hawkesdl.compiled import Held, compiled
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.codes import code_of, kind_of, side_of
-from hawkesdl.markets.top.donors import Donors, draw
-from hawkesdl.markets.top.loop import Books, take
-from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, OUTCOMES, SIDES
-from hawkesdl.markets.top.resting import follow
-from hawkesdl.markets.top.state import forget_covered
-from hawkesdl.models.forward.event_log import EventLog
+from hawkesdl.markets.top.exchange import EVENT, EVENTS, FILLS, MOST_ORDERS, ORDER, QUOTES, Exchange, Terms, hold
+from hawkesdl.markets.top.loop import Books
+from hawkesdl.markets.top.matching import meet_events, send_cancel, send_limit, send_market
+from hawkesdl.markets.top.names import ASK, BID, SIDES
 from hawkesdl.models.forward.interface import Events
 from hawkesdl.models.forward.sampler import Sampler
+from hawkesdl.seeds import stream
 
 _MOST_EVENTS = 50_000_000  # that a market keeps, at 72 bytes each
 _MOST_LEVELS = 10_000  # that one market order may take
+_FEWEST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_OF_ALL = 4, 256, 20_000  # events that are drawn at once for a path, or for all
+_QUOTES, _OF_ORDER = pd.Index(QUOTES), pd.Index(ORDER.names or ())[:5]
 
 
 class Market:
-    """Independent paths from one book. An order goes to them all: give one size, or one per path, with 0 for none."""
+    """Independent paths from one book. An order goes to them all: give one size, or one per path, with 0 for none.
 
-    def __init__(self, sampler: Sampler, facts: dict[str, Any]) -> None:
-        books = cast(Books, sampler.process)
-        self._sampler, self._books, self._facts = sampler, books, facts
-        none = np.empty(0, np.intp)
-        self._log = EventLog(Events(none, none * 0.0, none, np.empty((0, 0)), np.empty((0, len(OUTCOMES)))))
-        self.time, self.tick, self.paths = sampler.start, books.law.tick, len(books.books)
+    start: gives the paths anew. latency: the seconds that an order or a cancellation takes to arrive.
+    """
+
+    def __init__(
+        self,
+        start: Callable[[np.random.Generator], Sampler],
+        seed: int,
+        terms: Terms,
+        latency: float,
+        facts: dict[str, Any],
+    ) -> None:
+        self._start, self._terms, self._latency, self._facts = start, terms, latency, facts
+        self.reset(seed)
+        law = self._books.law
+        self.tick, self.impact = law.tick, terms.strength * law.tick
+        self._largest_size = _MOST_LEVELS * float(np.median(law.donors.rows["queue"]))
+        self._everywhere = np.ones(self.paths)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Go back to the start, with no orders, position or cash. Without a seed, the paths are new ones."""
+        if seed is not None:
+            self._rng = stream(seed, "data", "market")
+        flow_rng, order_rng = self._rng.spawn(2)
+        self._sampler = self._start(flow_rng)
+        self._books = books = cast(Books, self._sampler.process)
+        self.time, self.paths = self._sampler.start, len(books.books)
+        self._exchange = Exchange.opened(books.law.donors, self._terms, books.books, self.time, order_rng)
+        self._held, self._shown_depths = hold(self._exchange), self._exchange.accounts["shown_depth"].T
+        self._coming, self._drawn_until = np.empty(0, EVENT), self.time
+        self._coming_times, self._met = np.empty(0), 0
+        self._on_the_way = deque[tuple[float, Callable[..., int], tuple]]()
+        self._logs: tuple[list[np.ndarray], list[np.ndarray]] = [], []
+        self._kept, self._last_id, self._most_resting = 0, 0, 0
 
     @property
     def book(self) -> pd.DataFrame:
         """The best quotes and the mid-price of each path."""
-        (ask, bid), (ask_size, bid_size) = (self._books.books["depth"] * self.tick).T, self._books.books["queue"].T
-        table = {"bid": -bid, "bid_size": bid_size, "ask": ask, "ask_size": ask_size, "mid": (ask - bid) / 2}
-        return pd.DataFrame(table).round(9)
+        return pd.DataFrame(self._exchange.quotes.round(9), columns=_QUOTES, copy=False)
+
+    @property
+    def position(self) -> np.ndarray:
+        return self._exchange.accounts["position"].round(9)
+
+    @property
+    def cash(self) -> np.ndarray:
+        """What sales have brought in, less purchases and fees."""
+        return self._exchange.accounts["cash"].copy()
 
     def advance(self, seconds: float) -> None:
-        if not 0 <= seconds < np.inf:
+        if not 0 <= seconds < inf:
             raise ConfigError(f"The market cannot advance by {seconds} seconds. Give a finite number, 0 or more.")
-        if (size := self._log.size + seconds * self.paths * self._sampler.rate) > _MOST_EVENTS:
+        if (size := self._kept + seconds * self.paths * self._sampler.rate) > _MOST_EVENTS:
             raise ConfigError(
                 f"After {seconds:g} s more, the market would hold {size:.3g} events or so in memory; the limit is "
-                f"{_MOST_EVENTS:,}. Advance by less, use fewer paths, or start a new market."
+                f"{_MOST_EVENTS:,}. Advance by less, use fewer paths, or reset the market."
             )
-        self.time += seconds
-        for events in self._sampler.advance(self.time):
-            self._keep(events)
+        end = self.time + seconds
+        while self._on_the_way and self._on_the_way[0][0] <= end:
+            arrival, loop, arguments = self._on_the_way.popleft()
+            self._run_until(arrival)
+            self._run(loop, 0, arrival, *arguments)
+        self._run_until(end)
 
     def buy(self, size: ArrayLike) -> np.ndarray:
-        """Send a market order, which takes as many levels as it needs. Returns its mean price on each path."""
-        return self._send(MARKET, ASK, self._sizes(size))
+        """Send a market order, which takes as many levels as it needs. Returns its mean price on each path.
+
+        With a latency, that is not yet known: see `fills`.
+        """
+        return self._take(ASK, size)
 
     def sell(self, size: ArrayLike) -> np.ndarray:
-        return self._send(MARKET, BID, self._sizes(size))
+        return self._take(BID, size)
 
-    def place(self, side: str, size: ArrayLike, inside: int = 0) -> None:
-        """Join the back of the best queue, or improve on its price by up to `inside` ticks, as the spread allows."""
-        index, sizes = _side(side), self._sizes(size)
-        if inside < 0 or inside % 1:
-            raise ConfigError(
-                f"inside is {inside}, but only the best quotes are simulated. Give whole ticks, 0 or more."
-            )
-        if (self._books.resting["left"][sizes > 0, index] > 0).any():
-            raise ConfigError(f"An order already rests on the {side}. Cancel it first, or give that path a size of 0.")
-        self._send(LIMIT, index, sizes, inside)
+    def place(self, side: str, size: ArrayLike, inside: ArrayLike = 0) -> int:
+        """Send a limit order, and return its id. It joins the best queue, or improves on that by up to `inside` ticks.
 
-    def cancel(self, side: str) -> None:
-        """Withdraw what is left of the order on this side."""
-        index = _side(side)
-        orders = self._books.resting[:, index]
-        at_best = orders["depth"] == self._books.books["depth"][:, index]
-        self._send(CANCEL, index, orders["left"] * at_best)
-        orders["left"] = 0
+        With a negative `inside`, it rests behind the best price.
+        """
+        index, sizes, depths = _side(side), self._sizes(size), self._shown_depths[_side(side)]
+        if type(inside) is not int:
+            inside = self._per_path(inside, "inside")
+            if (inside % 1).any():
+                raise ConfigError("inside must be whole ticks: positive to improve on the best price, or negative.")
+        self._check_room()
+        self._last_id += 1
+        self._send(send_limit, index, sizes, depths - inside, self._last_id)
+        return self._last_id
+
+    def cancel(self, side: str, order: int | None = None, where: ArrayLike | None = None) -> None:
+        """Withdraw the order with this id from this side, or all of them. where: whether to, for each path."""
+        if order is not None and order not in range(1, self._last_id + 1):
+            raise ConfigError(f"No order has the id {order}. Give one that `place` returned.")
+        paths = self._everywhere if where is None else self._per_path(where, "where")
+        self._send(send_cancel, _side(side), paths, int(order or 0))
 
     def order(self, side: str) -> pd.DataFrame:
         """The latest limit order on this side: its `price`, what is `left` and `filled`, and the size `ahead` of it."""
-        orders = pd.DataFrame(self._books.resting[:, _side(side)])
-        price = (orders.pop("depth") * self.tick * (1 - 2 * _side(side))).where(orders["filled_at"] != 0)
-        return orders.assign(price=price, filled_at=orders["filled_at"].where(orders["filled"] > 0)).round(9)
+        values = self._exchange.latest[_side(side)].view(float).reshape(self.paths, -1)
+        return pd.DataFrame(values[:, : len(_OF_ORDER)].round(9), columns=_OF_ORDER, copy=False)
+
+    def orders(self) -> pd.DataFrame:
+        """A row for each order that rests on each path."""
+        counts = self._exchange.accounts["orders"]
+        paths, sides, places = np.nonzero(np.arange(counts.max()) < counts[:, :, None])
+        rows = self._exchange.orders[places, paths, sides]
+        names = {"path": paths, "order": rows["id"].astype(int), "side": np.take(SIDES, sides)}
+        return pd.DataFrame(names | {name: rows[name].round(9) for name in _OF_ORDER})
+
+    def fills(self) -> pd.DataFrame:
+        """A row for each fill, in the order of time. A sale has a negative `size`, and a market order the id 0."""
+        fills = pd.DataFrame(self._logged(FILLS)).round({"size": 9, "price": 9})
+        return fills.sort_values("time", kind="stable", ignore_index=True)
 
     def events(self) -> EventTable:
-        """All that has happened, one's own orders included, with a window for each path."""
-        events = self._log.events()
+        """All that has happened at the best quotes, one's own orders included, with a window for each path."""
+        rows = self._logged(EVENTS)
+        events = Events(rows["path"], rows["time"], rows["code"], np.empty((len(rows), 0)), rows["outcomes"])
         windows = pd.DataFrame({"window": np.arange(self.paths), "start": self._sampler.start, "end": self.time})
-        table = self._books.law.table(events.take(events.codes >= 0), windows, self._books.opening)
-        return replace(table, facts=self._facts)
+        return replace(self._books.law.table(events, windows, self._books.opening), facts=self._facts)
 
-    def _keep(self, events: Events) -> None:
-        """Without their covariates, which follow from them."""
-        self._log.add(events._replace(covariates=np.empty((len(events.times), 0))))
+    def _take(self, side: int, size: ArrayLike) -> np.ndarray:
+        prices = np.full(self.paths, np.nan)
+        self._send(send_market, side, self._sizes(size), prices)
+        return prices.round(9)
+
+    def _send(self, loop: Callable[..., int], *arguments: Any) -> None:
+        if self._latency:
+            self._on_the_way.append((self.time + self._latency, loop, arguments))
+        else:
+            self._run(loop, 0, self.time, *arguments)
+
+    def _run(self, loop: Callable[..., int], first: int, *arguments: Any) -> None:
+        while (first := loop(self._held, first, *arguments)) >= 0:
+            self._empty_logs()
+
+    def _run_until(self, end: float) -> None:
+        while True:
+            until = min(end, self._drawn_until)
+            stop = int(self._coming_times.searchsorted(until, "right"))
+            self._run(meet_events, self._met, self._coming, stop, until)
+            self._met, self.time = stop, until
+            if until == end:
+                return
+            self._draw_ahead()
+
+    def _draw_ahead(self) -> None:
+        """Neither the others' events nor these spans depend on one's orders, so every strategy meets the same."""
+        sampler = self._sampler
+        so_far = (self._drawn_until - sampler.start) * sampler.rate
+        count = max(min(4 * _FEWEST_AHEAD + so_far / 4, _MOST_AHEAD, _MOST_AHEAD_OF_ALL / self.paths), _FEWEST_AHEAD)
+        until = self._drawn_until + count / sampler.rate
+        batches = list(sampler.advance(until))
+        coming = np.empty(sum(len(events.times) for events in batches), EVENT)
+        if batches:
+            drawn = Events.joined(batches)
+            drawn = drawn.take(np.argsort(drawn.times, kind="stable"))
+            coming["path"], coming["time"], coming["code"] = drawn.paths, drawn.times, drawn.codes
+            coming["outcomes"] = drawn.outcomes
+        self._coming, self._coming_times, self._met, self._drawn_until = coming, coming["time"].copy(), 0, until
+
+    def _empty_logs(self) -> None:
+        exchange = self._exchange
+        for kept, log, count in zip(self._logs, (exchange.events, exchange.fills), exchange.logged, strict=True):
+            kept.append(log[:count].copy())
+        self._kept += int(exchange.logged[EVENTS])
+        exchange.logged[:] = 0
+
+    def _logged(self, log: int) -> np.ndarray:
+        self._empty_logs()
+        self._logs[log][:] = [np.concatenate(self._logs[log])]
+        return self._logs[log][0]
+
+    def _check_room(self) -> None:
+        """The orders are counted only when those placed since the last count could have used up the room."""
+        if self._most_resting >= MOST_ORDERS:
+            arriving = sum(loop is send_limit for _, loop, _ in self._on_the_way)
+            self._most_resting = int(self._exchange.accounts["orders"].max()) + arriving
+        if self._most_resting >= MOST_ORDERS:
+            raise ConfigError(
+                f"The limit is {MOST_ORDERS} orders that rest on a side or are on their way. Cancel some."
+            )
+        self._most_resting += 1
 
     def _sizes(self, size: ArrayLike) -> np.ndarray:
-        sizes = np.asarray(size, float)
+        if isinstance(size, int | float) and 0 <= size <= self._largest_size:
+            return self._everywhere * size
+        sizes = np.array(size, float)
         if sizes.shape not in ((), (self.paths,)) or not (np.isfinite(sizes) & (sizes >= 0)).all():
             raise ConfigError(
                 f"A size must be finite, and 0 or more. Give one, or one for each of the {self.paths} paths."
             )
-        if sizes.max() > _MOST_LEVELS * np.median(self._books.law.donors.rows["queue"]):
+        if sizes.max() > self._largest_size:
             raise ConfigError(f"A size of {sizes.max():g} is over {_MOST_LEVELS:,} typical queues. Give a smaller one.")
-        return np.broadcast_to(sizes, self.paths)
+        return self._everywhere * sizes
 
-    def _send(self, kind: int, side: int, sizes: np.ndarray, inside: int = 0) -> np.ndarray:
-        books, paths, prices = self._books, np.flatnonzero(sizes), np.full(self.paths, np.nan)
-        codes, outcomes = np.full(len(paths), code_of(kind, side, 0)), np.empty((len(paths), len(OUTCOMES)))
-        events = Events(paths, np.full(len(paths), self.time), codes, books.ahead.values[paths], outcomes)
-        arrays = books.donors, books.books, books.covariates, books.resting
-        _send(*arrays, events, np.array(sizes), int(inside), books.rng, prices)
-        books.show(paths)
-        self._sampler.stepper.update(self._sampler.paths.states, events)
-        self._keep(events)
-        return prices.round(9)
+    def _per_path(self, given: ArrayLike, name: str) -> np.ndarray:
+        values = np.asarray(given, float)
+        if values.shape not in ((), (self.paths,)) or not np.isfinite(values).all():
+            raise ConfigError(f"{name} must be one finite value, or one for each of the {self.paths} paths.")
+        return self._everywhere * values
 
 
 def _side(name: str) -> int:
     if name not in SIDES:
         raise ConfigError(f"The side of a limit order is 'bid' or 'ask', not {name!r}.")
     return SIDES.index(name)
-
-
-@compiled
-def _send(
-    donors: Held[Donors],
-    books: np.ndarray,
-    covariates: np.ndarray,
-    resting: np.ndarray,
-    events: Events,
-    sizes: np.ndarray,
-    inside: int,
-    rng: np.random.Generator,
-    prices: np.ndarray,
-) -> None:
-    """Apply one's own orders, and write their outcomes, their true codes, and each path's mean price."""
-    for row, path in enumerate(events.paths):
-        code, size, book = events.codes[row], sizes[path], books[path]
-        kind, side = kind_of(code), side_of(code)
-        order, depth, queue = resting[path, side], book.depth[side], book.queue[side]
-        if kind == LIMIT:
-            step = min(inside, max(np.floor(book.depth[ASK] + book.depth[BID]) - 1, 0))
-            order.depth, order.left, order.ahead = depth - step, size, 0 if step else queue
-            order.filled, order.filled_at = 0, np.inf
-            depth, queue = order.depth, order.ahead + size
-        else:
-            order.left *= kind != CANCEL
-            rest, cost, met = size, 0.0, (depth, queue)
-            while rest > queue * (1 - 1e-9):  # each level that it takes uncovers the next, as a cancellation would
-                rest, cost = max(rest - queue, 0), cost + queue * depth
-                _, behind, queue = draw(donors.value, book, covariates[path], code_of(CANCEL, side, 1), rng.random())
-                if order.left and depth < order.depth <= behind:
-                    behind, queue = order.depth, order.ahead + order.left
-                depth = book.depth[side] = behind
-                forget_covered(book, side, depth)
-            book.depth[side] = met[0]
-            queue, prices[path] = queue - rest, (1 - 2 * side) * book.tick * (cost + rest * depth) / size
-            follow(order, kind, events.times[row], size, met, (depth, queue), 0.0)
-        events.codes[row] = take(book, covariates[path], code, (size, depth, queue), events.outcomes[row])

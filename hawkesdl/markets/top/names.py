@@ -26,6 +26,13 @@ VENDOR_TIME = "outcome_vendor_time"
 QUEUE_REACTIVE = ("log_bid_queue", "log_ask_queue", "imbalance", "spread")
 
 
+def twin_of(name: str) -> str:
+    """The column that tells of the other side what this one tells of its own. A price stays as it is."""
+    if name in (OUTCOMES[PRICE[ASK]], OUTCOMES[PRICE[BID]]):
+        return name
+    return name.replace("bid", "ask") if "bid" in name else name.replace("ask", "bid")
+
+
 def outcomes_of(events: pd.DataFrame) -> np.ndarray:
     if lacking := [name for name in OUTCOMES if name not in events]:
         raise DataError(f"The events have no column {lacking[0]!r}. Make them with `hawkesdl ingest --events book`.")

@@ -78,7 +78,7 @@ def _rows(events: EventTable) -> Iterator[tuple[str, float, str, float]]:
     for code, count in enumerate(np.bincount(codes, minlength=len(CLASSES))):
         yield MIX, code + 1, "", count / len(codes)
     for scale in _SCALES:
-        yield VOLATILITY, scale, "", _volatility(events, mid, scale)
+        yield VOLATILITY, scale, "", volatility(events, scale)
 
     # 1 for an event that pushes the price up: a buy, a bid, or the cancellation of an ask.
     kinds = kind_of(codes)
@@ -94,7 +94,9 @@ def _rows(events: EventTable) -> Iterator[tuple[str, float, str, float]]:
             yield RESPONSE, lag, _KINDS[position], response
 
 
-def _volatility(events: EventTable, mid: np.ndarray, scale: float) -> float:
+def volatility(events: EventTable, scale: float) -> float:
+    """Of the mid-price over this many seconds, in ticks per root second."""
+    mid = outcomes_of(events.frame)[:, PRICE].mean(1) / cast(float, events.facts["tick_size"])
     times, total, count = events.frame["time"].to_numpy(), 0.0, 0
     for (first, stop), end in zip(pairwise(events.window_edges()), events.windows["end"], strict=True):
         if stop > first and end - times[first] > _LEAST_SPANS * scale:

@@ -15,8 +15,8 @@ from hawkesdl.models.tracing.nested import flattened, leaves
 
 class TracedStepper:
     def __init__(self, step: Step) -> None:
-        self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
-        self._read, self._update = self._following.checked(_read), self._following.checked(_update)
+        self.step, self.reads, self.following = step, step.reads, CompiledStep.of(step)
+        self._read, self._update = self.following.checked(_read), self.following.checked(_update)
         past = leaves(step.first_state)
         self._levels = np.flatnonzero(flattened([np.full(part.size, isinstance(part, DrawnLevels)) for part in past]))
         self._drawing, self._lock = dict[tuple[bool, bool], CompiledStep](), threading.Lock()
@@ -25,31 +25,34 @@ class TracedStepper:
         return np.tile(flattened(self.step.first_state), (paths, 1))
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        self._update(self._following.machine, states, tuple(events))  # numba is slow to tell a named tuple's type
+        self._update(self.following.machine, states, tuple(events))  # numba is slow to tell a named tuple's type
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return self._read(self._following.machine, state, time, covariates, shares)
+        return self._read(self.following.machine, state, time, covariates, shares)
 
     def summarise(self, state: np.ndarray, events: Events, rows: np.ndarray, count: int) -> np.ndarray:
         """The step's outputs at events that follow `state`, which stays as it is. Each path's events lie together.
 
         rows: where among the `count` rows of the result each event's outputs go, or -1.
         """
-        following = self._following
+        following = self.following
         outputs = np.empty((count, following.layout.output_count))
         following.checked(_summarise)(following.machine, state, tuple(events), rows, outputs)
         return outputs
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
+        step, excess = self.drawing(paths)
+        return drawn(step.checked(thin), paths, rng, step.machine, excess, pooled=not self.step.uniforms)
+
+    def drawing(self, paths: Paths) -> tuple[CompiledStep, np.ndarray]:
+        """The step and the count of excess with which `thin` draws these paths. Their states get their levels."""
         may_tie, probes = paths.clock.tick > 0, bool(self.step.may_probe and paths.excess[0] >= MOST_EXCESS)
         with self._lock:
             if (may_tie, probes) not in self._drawing:
                 self._drawing[may_tie, probes] = CompiledStep.of(self.step, draws=True, may_tie=may_tie, probes=probes)
-        step = self._drawing[may_tie, probes]
         if len(self._levels) and (classes := paths.levels.shape[1]):
             paths.states[:, self._levels.reshape(-1, classes)] = paths.levels[:, None]
-        excess = paths.excess if self.step.may_probe and not probes else np.zeros(1)
-        return drawn(step.checked(thin), paths, rng, step.machine, excess, pooled=not self.step.uniforms)
+        return self._drawing[may_tie, probes], paths.excess if self.step.may_probe and not probes else np.zeros(1)
 
 
 @compiled

@@ -30,6 +30,7 @@ class Dynamics:
     rate: of those events, per second.
     loop: the rules by which the events themselves set the covariates and the outcomes, if their domain has any.
     spectral_radius: of the model's branching ratios, where it has any.
+    simulating: it makes up new events, and does not forecast real ones.
     """
 
     stepper: Stepper
@@ -41,19 +42,19 @@ class Dynamics:
     spectral_radius: float = 0
     level: Level | None = None
     delays: Delays | None = None
+    simulating: bool = False
 
     @classmethod
-    def of(cls, fitted: Fit, stand_in: EventTable | None = None) -> "Dynamics":
+    def of(cls, fitted: Fit, stand_in: EventTable | None = None, simulating: bool = False) -> "Dynamics":
         """stand_in: for the training events, which a run of format 1 does not keep."""
         check_knows_time(fitted)
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
-        loop = fitted.domain.closed_loop()
-        stepper = (replace(fitted.joint, heads=()) if loop else fitted.joint).stepper(drawing=True)
-        stepper = loop.stepper(stepper) if loop else stepper
+        loop, joint = fitted.domain.closed_loop(), fitted.joint
+        stepper = loop.stepper(replace(joint, heads=()), simulating) if loop else joint.stepper(drawing=True)
         radius = fitted.model.summary().get("spectral_radius", 0)
         training = stand_in if training is None else training
-        return cls(stepper, training, fitted.truth, rate, tick, loop, radius, fitted.joint.level, fitted.joint.delays)
+        return cls(stepper, training, fitted.truth, rate, tick, loop, radius, joint.level, joint.delays, simulating)
 
     @cached_property
     def delayed(self) -> DelayedColumns | None:
@@ -136,7 +137,12 @@ class Dynamics:
         law = partial(self.delayed.process, law) if self.delayed else law
         states, process = np.tile(state, (paths, 1)), law(present, paths, rng)
         levels = LevelPaths(self.level, chances, present.time, paths, rng, uncertain) if self.level else None
-        return Sampler(self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes, levels)
+        sampler = Sampler(
+            self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes, levels
+        )
+        if self.loop and self.simulating:
+            self.loop.join(sampler)
+        return sampler
 
     def _learned_from(self, what: str) -> EventTable:
         if self.training is None or not len(self.training):

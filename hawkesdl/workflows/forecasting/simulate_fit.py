@@ -37,7 +37,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     """Windows that start as the training windows did, and by default last as long."""
     fitted = choose_fit(fit)
     held_out = None if fitted.memory.training else fitted.holdout
-    dynamics = Dynamics.of(fitted, held_out.context if held_out else None)
+    dynamics = Dynamics.of(fitted, held_out.context if held_out else None, simulating=True)
     bounds, training = fitted.memory.windows, dynamics.training
     if horizon is None:
         horizon = fitted.duration if bounds is None else float((bounds["end"] - bounds["start"]).median())

@@ -1,0 +1,84 @@
+"""A fit that treats buys and sells alike, so that the trend of its training days does not become a drift."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
+from hawkesdl.markets.top.names import CLASSES, OUTCOMES, twin_of
+from hawkesdl.models.forward.columns import Column
+from hawkesdl.models.step import Answer, Event, Past, Step
+from hawkesdl.models.tracing.nested import flattened, refilled
+from hawkesdl.models.tracing.traced import lookup
+
+_CODES = np.arange(len(CLASSES))
+_TWIN_CODES = code_of(kind_of(_CODES), 1 - side_of(_CODES), mark_of(_CODES))
+
+
+class _Pasts(NamedTuple):
+    """mirrored: 1 if the `acting` past is that of the mirror image, and the `waiting` one that of the book itself."""
+
+    acting: Past
+    waiting: Past
+    mirrored: np.ndarray
+
+
+class MirroredStep(Step):
+    """The model follows both the book and its mirror image, and the two take turns to give the next event.
+
+    To average their rates would do as well, at twice the cost.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.strict, self.baseline = step, step.strict, step.baseline
+        self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
+        reads = step.reads
+        read, outcomes = [column.name for column in reads.covariates], [column.name for column in reads.outcomes]
+        names = list(dict.fromkeys([*read, *map(twin_of, read)]))
+        columns = {"covariates": tuple(map(Column, names)), "outcomes": tuple(map(Column, OUTCOMES))}
+        self.reads = replace(reads, classes=CLASSES, **columns)
+        self._covariates, self._outcomes = _places(read, names), _places(outcomes, list(OUTCOMES))
+        self._signs = np.array([-1.0 if name == "imbalance" else 1.0 for name in read])
+        codes = reads.codes(pd.DataFrame(CLASSES.pairs, columns=["type", "mark"], dtype=object))
+        self._codes = np.array([codes, codes[_TWIN_CODES]])
+
+    def start(self) -> _Pasts:
+        return _Pasts(self.step.start(), self.step.start(), np.zeros(1))
+
+    def update(self, seen: _Pasts, whole: _Pasts, event: Event) -> _Pasts:
+        in_turn = seen.mirrored == whole.mirrored  # unless an odd number of events is hidden from this one
+        seen_acting, seen_waiting = seen[:2] if seen is whole else _swapped_unless(in_turn, *seen[:2])
+        acted = self.step.update(seen_acting, whole.acting, self._event(event, whole.mirrored))
+        waited = self.step.update(seen_waiting, whole.waiting, self._event(event, 1 - whole.mirrored))
+        return _Pasts(waited, acted, 1 - whole.mirrored)
+
+    def read(self, past: _Pasts, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        answer = self.step.read(past.acting, time, self._covariates_in(covariates, past.mirrored))
+        sizes = np.concatenate([answer.sizes, np.zeros(1)])  # the last stands for any class that the model lacks
+        direct, twins = (sizes[codes] for codes in self._codes.clip(max=len(answer.sizes)))
+        return Answer(answer.rate, np.where(past.mirrored > 0, twins, direct))
+
+    def _covariates_in(self, covariates: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
+        direct, twins = (covariates[places] for places in self._covariates)
+        return np.where(mirrored > 0, twins * self._signs, direct)
+
+    def _event(self, event: Event, mirrored: np.ndarray) -> Event:
+        direct, twins = (event.outcomes[places] for places in self._outcomes)
+        place: Any = event.code + len(CLASSES) * mirrored[0]
+        return event._replace(
+            code=lookup(self._codes.ravel(), place.astype(np.intp)),
+            covariates=self._covariates_in(event.covariates, mirrored),
+            outcomes=np.where(mirrored > 0, twins, direct),
+        )
+
+
+def _places(read: list[str], names: list[str]) -> np.ndarray:
+    """Among `names`, of each column that is read, and then of its twin."""
+    return np.array([list(map(names.index, read)), [names.index(twin_of(name)) for name in read]], np.intp)
+
+
+def _swapped_unless(kept: np.ndarray, one: Past, other: Past) -> tuple[Past, Past]:
+    values = np.where(kept, flattened((one, other)), flattened((other, one)))
+    return refilled((one, other), values)
