@@ -1,7 +1,6 @@
 import pytest
 
 import hawkesdl
-
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.markets.ingest import ingest_files
 from hawkesdl.markets.settings import IngestSettings

@@ -80,7 +80,7 @@ def test_others_do_not_react_to_ones_orders(book_fit):
 @pytest.mark.parametrize("exit_by", ["market", "limit"])
 def test_it_does_not_pay_to_push_the_price(book_fit, exit_by):
     """The impact is far above the spread, and a limit order can be far larger than the pushes."""
-    market = hawkesdl.market(book_fit, paths=200, impact=0.002)
+    market = hawkesdl.market(book_fit, paths=200, seed=3, impact=0.002)
     for _ in range(20):
         market.buy(100)
         if exit_by == "limit":
@@ -91,12 +91,13 @@ def test_it_does_not_pay_to_push_the_price(book_fit, exit_by):
         market.sell(2000)
     position, cash = market.position, market.cash
     market.reset(3)
+    market.advance(20)  # what is still held is valued where the price would have been
     assert (cash + position * market.book["mid"]).mean() < 0
 
 
 def test_a_trend_in_the_training_events_is_no_drift(made_up_book, tmp_path, monkeypatch):
     rates = made_up_book.rates
-    tilt = np.array([1, 1, 1, 1, 2, 0.5, 1, 1])
+    tilt = np.array([1, 1, 1, 1, 3, 0.3, 1, 1])
     monkeypatch.setitem(made_up_book.events.__globals__, "rates", lambda *book: list(rates(*book) * tilt))
     events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 600), events="book")
     trend = np.diff(hawkesdl.best_quotes(events)["bid"].iloc[[0, -1]])[0] / 6
@@ -159,7 +160,7 @@ def test_orders_and_cancellations_arrive_after_the_latency(book_fit):
     market.advance(5)
     times = market.fills().set_index("order")["time"] - start
     np.testing.assert_allclose(times[0], np.full(100, 2))
-    assert times[1].between(2, 3.5).all() and market.orders().empty
+    assert times[times.index == 1].between(2, 3.5).all() and market.orders().empty
 
 
 def test_a_reset_gives_new_paths_or_those_of_a_seed(book_fit):

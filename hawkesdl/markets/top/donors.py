@@ -137,7 +137,7 @@ def _best_split(bins: np.ndarray, targets: np.ndarray) -> tuple[int, int] | None
 
 
 @part
-def _as_on_ask(covariates: np.ndarray, side: int, index: int) -> float:
+def _as_on_ask(covariates: np.ndarray, side: int, index: int) -> Any:
     return covariates[index] if side == ASK else covariates[_TWINS[index]] * _TWIN_SIGNS[index]
 
 

@@ -131,13 +131,14 @@ def _meet(exchange: Exchange, path: int, time: float, code: int, outcomes: np.nd
     missing = 0.0 if account.walked[side] or mark_of(code) else max(book.queue[side] - account.queue[side] - size, 0)
     if account.walked[side] or account.queue[side] != book.queue[side]:
         account.walked[side], account.queue[side] = 0, book.queue[side] - missing
-        _settle(exchange, path, time)
+        if not account.orders[1 - side]:  # which it might reach, and must not trade with twice
+            show(exchange, path, time, side, 0.0)
     met_depth, met_queue = depth_of_others(exchange, path, side), account.queue[side]
     apply(book, side, size, depth_of(side, outcomes[PRICE[side]], book.tick), outcomes[QUEUE[side]])
     account.walked[side], account.queue[side] = 0, book.queue[side] - (missing if missing < book.queue[side] else 0)
     if kind == MARKET:
         _trade(exchange, path, time, side, size, met_depth, met_queue)
-        show(exchange, path, time, side, size)
+        _uncross(exchange, path, time, side, size)
     elif kind == CANCEL and account.orders[side]:
         cancelled_place = exchange.rng.random() * met_queue
         for place in range(account.orders[side]):
@@ -164,10 +165,14 @@ def _trade(exchange: Exchange, path: int, time: float, side: int, size: float, d
 
 @part
 def _settle(exchange: Exchange, path: int, time: float) -> None:
-    """Move the others' quotes by the impact. One that then reaches a resting order trades with it."""
-    account = exchange.accounts[path]
     _shift(exchange, path)
-    traded_side, traded = ASK, 0.0
+    _uncross(exchange, path, time, ASK, 0.0)
+
+
+@part
+def _uncross(exchange: Exchange, path: int, time: float, traded_side: int, traded: float) -> None:
+    """Show the book after any trade, once each quote of others that reaches a resting order has traded with it."""
+    account = exchange.accounts[path]
     for side in range(2):
         while account.orders[side]:
             order = exchange.orders[0, path, side]
@@ -184,6 +189,7 @@ def _settle(exchange: Exchange, path: int, time: float) -> None:
 
 @part
 def _shift(exchange: Exchange, path: int) -> None:
+    """Move the others' quotes by the impact."""
     impact = exchange.impacts[path]
     exchange.accounts[path].shift = max(np.floor(impact.ticks + impact.dither), _lowest_shift(exchange, path))
 

@@ -37,8 +37,8 @@ class MirroredStep(Step):
         reads = step.reads
         read, outcomes = [column.name for column in reads.covariates], [column.name for column in reads.outcomes]
         names = list(dict.fromkeys([*read, *map(twin_of, read)]))
-        columns = {"covariates": tuple(map(Column, names)), "outcomes": tuple(map(Column, OUTCOMES))}
-        self.reads = replace(reads, classes=CLASSES, **columns)
+        covariates = tuple(map(Column, names))
+        self.reads = replace(reads, classes=CLASSES, covariates=covariates, outcomes=tuple(map(Column, OUTCOMES)))
         self._covariates, self._outcomes = _places(read, names), _places(outcomes, list(OUTCOMES))
         self._signs = np.array([-1.0 if name == "imbalance" else 1.0 for name in read])
         codes = reads.codes(pd.DataFrame(CLASSES.pairs, columns=["type", "mark"], dtype=object))
