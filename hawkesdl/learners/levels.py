@@ -16,6 +16,7 @@ from hawkesdl.events.between.features import measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.events.split import before, cut_at
 from hawkesdl.events.table import COHORT, EventTable
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.registry import Learner
@@ -28,6 +29,7 @@ from hawkesdl.models.level.level import FILE, REFERENCE, Level, LevelFacts
 from hawkesdl.models.level.reference import POOLED, as_read_by
 
 _LEAST_SCALE = 0.75  # of a model's exposure. Below it, the model has missed the bursts that the reference sees.
+_SAMPLE = 10_000  # events, on which two exposures are compared
 _MOST_TYPES = 8  # that the reference tells apart
 _MOST_COVARIATES = 50  # that it reads
 
@@ -51,12 +53,13 @@ def fit_with_level(
     if not isinstance(model, IntensityModel):
         return model, None
     if isinstance(model, HawkesModel):
-        reference = model
-    from_events = of_past or not measured(model.type_covariates, model.history)
-    if reference is not None and not reference.drivers and from_events:
+        return model, _centred(_level(model, model, events), events)
+    if reference is not None and of_past:
         return model, _centred(_level(model, reference, events), events)
+    if reference is not None and not names:
+        return model, _by_own_exposure(_centred(_level(model, reference, events), events), events)
     level = _level_given_rates(model, reference or _constant(events), events)
-    if reference is not model and (level.facts.exposure_scale or 1) < _LEAST_SCALE:
+    if min(level.facts.exposure_scales or ()) < _LEAST_SCALE:
         level = _level_given_rates(model, _constant(events), events)
     return model, _centred(level, events)
 
@@ -112,13 +115,15 @@ def _constant(events: EventTable) -> HawkesModel:
 
 def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
     lengths = (events.windows["end"] - events.windows["start"]).to_numpy(float)
+    law = reference.level or LevelLaw(chains=(Chain(rate=sum(reference.backgrounds)),))
     facts = LevelFacts(
-        law=reference.level or LevelLaw(chains=(Chain(rate=sum(reference.backgrounds)),)),
+        law=law,
         counts=model.classes.counts(events.frame).tolist(),
         background_share=min(sum(reference.backgrounds) * events.duration / len(events), 1),
         wait=events.duration / len(events),
         window_length=float(np.median(lengths)),
-        exposure_scale=1.0 if reference.drivers else None,
+        exposure_scales=(1.0,) * len(law.chains) if reference.drivers else None,
+        needs_states=bool(reference.drivers),
     )
     return Level(model, reference, facts)
 
@@ -128,14 +133,22 @@ def _centred(level: Level, events: EventTable) -> Level:
         return level
     from hawkesdl.learners.training.chains import with_centres  # numba is slow to load
 
-    return replace(level, facts=level.facts.model_copy(update={"law": with_centres(FilteredLevel(level, events))}))
+    return level.changed(law=with_centres(FilteredLevel(level, events)))
 
 
 def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
     from hawkesdl.learners.training.chains import chain_given_rates  # numba is slow to load
 
-    level = _level(model, reference, events)
-    level = replace(level, facts=level.facts.model_copy(update={"exposure_scale": 1.0}))
+    needs_states = bool(measured(model.type_covariates, model.history))
+    level = _level(model, reference, events).changed(exposure_scales=(1.0,), needs_states=needs_states)
     law, scale = chain_given_rates(FilteredLevel(level, events))
-    law = level.law if model is reference else law
-    return replace(level, facts=level.facts.model_copy(update={"law": law, "exposure_scale": scale}))
+    return level.changed(law=law, exposure_scales=(scale,))
+
+
+def _by_own_exposure(level: Level, events: EventTable) -> Level:
+    """Far from the training rate a model and its reference part ways, and only this filter makes up for that."""
+    sample = before(events, cut_at(events, min(_SAMPLE / len(events), 1)))
+    unscaled = level.changed(exposure_scales=(1.0,) * len(level.law.chains))
+    scales = FilteredLevel(level, sample).total_exposures / FilteredLevel(unscaled, sample).total_exposures
+    agree = ((scales > _LEAST_SCALE) & (scales < 1 / _LEAST_SCALE)).all()
+    return level.changed(exposure_scales=tuple(scales.tolist())) if agree else level

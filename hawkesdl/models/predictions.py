@@ -33,7 +33,8 @@ def predictions(model: Model, rows: pd.DataFrame, level: Level | None = None, ti
         values["intensity"] = np.exp(model.log_intensities(rows))
         if "time" in rows:
             values["rate"] = values["intensity"] * model.baseline(rows["time"].to_numpy(float))[:, None]
-        if level is not None and level.follows_from_events and not _absent_columns(model, rows):
+        level = level.as_streamed if level else None
+        if level is not None and not _absent_columns(model, rows):
             events, nodes = _events_and_nodes(model, rows, tick)
             filtered = FilteredLevel(level, events)
             if level.reference is model:

@@ -1,4 +1,4 @@
-"""The background events that a model with covariates expects, from the covariates' values between events."""
+"""The background events that a model expects by its own rates, and so by any covariates between events."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,8 @@ import numpy as np
 from hawkesdl.events.between.features import at_nodes, measured
 from hawkesdl.events.between.quadrature import Nodes, nodes_at
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.interface import IntensityModel
-from hawkesdl.models.level.reference import Reference, rates_at
+from hawkesdl.models.level.level import Level
+from hawkesdl.models.level.reference import rates_at
 
 _STRIDE = (1 + 5**0.5) / 2  # mean waits between regular cuts, which follow the baseline. No cycle is in step with it.
 _AGES = np.array([0, 1 / 16, 1 / 4, 3 / 4])  # in mean waits. They follow the rate as it falls after an event.
@@ -17,7 +17,7 @@ _MOST_CUTS, _VALUES_AT_ONCE = 2_000_000, 30_000_000
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """A rate on each piece of time in which no event comes and no state changes.
+    """Each chain's rate on each piece of time in which no event comes and no state changes.
 
     keys: window + i * start, of the pieces. before: the events expected in all earlier ones.
     """
@@ -27,13 +27,9 @@ class Exposure:
     before: np.ndarray
 
     @classmethod
-    def of(
-        cls, model: IntensityModel, reference: Reference, events: EventTable, origins: np.ndarray, wait: float
-    ) -> "Exposure":
-        """A piece has the rate of a set time after its start, so that nothing depends on when it ends.
-
-        wait: the mean time between events.
-        """
+    def of(cls, level: Level, events: EventTable, origins: np.ndarray) -> "Exposure":
+        """A piece has the rate of a set time after its start, so that nothing depends on when it ends."""
+        model, wait = level.model, level.facts.wait
         tick, times = events.observed.tick, events.frame["time"].to_numpy(float)
         ends = np.maximum(events.windows["end"].to_numpy(float), origins)
         stride = max(_STRIDE * wait, tick, (ends - origins).sum() / _MOST_CUTS)
@@ -55,9 +51,11 @@ class Exposure:
         since = starts - latest
         ahead = np.clip(0.7 * since, wait * _AGES[1] / 2, stride / 2)
         nodes = replace(nodes, times=starts + (tick * np.ceil(ahead / tick) if tick else ahead))
-        rates = _backgrounds(model, reference, events, nodes)
-        expected = rates[:-1] * np.diff(starts) * (np.diff(windows) == 0)
-        return cls(keys, rates, np.append(0, expected.cumsum()))
+        size = max(_VALUES_AT_ONCE // (1 + len(model.type_covariates)), len(events))  # each part reads the whole past
+        parts = (nodes.take(slice(first, first + size)) for first in range(0, len(nodes), size))
+        rates = np.concatenate([_backgrounds(level, events, part) for part in parts])
+        expected = rates[:-1] * (np.diff(starts) * (np.diff(windows) == 0))[:, None]
+        return cls(keys, rates, np.vstack([0 * rates[:1], expected.cumsum(0)]))
 
     def between(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         return (self._until(windows, ends) - self._until(windows, starts)).clip(0)
@@ -65,7 +63,7 @@ class Exposure:
     def _until(self, windows: np.ndarray, times: np.ndarray) -> np.ndarray:
         firsts = np.searchsorted(self.keys.real, windows)
         pieces = np.maximum(np.searchsorted(self.keys, windows + 1j * times) - 1, firsts)
-        return self.before[pieces] + self.rates[pieces] * (times - self.keys.imag[pieces]).clip(0)
+        return self.before[pieces] + self.rates[pieces] * (times - self.keys.imag[pieces]).clip(0)[:, None]
 
 
 def _regular_cuts(origins: np.ndarray, ends: np.ndarray, stride: float) -> np.ndarray:
@@ -81,17 +79,11 @@ def _cuts_after_events(events: EventTable, ages: np.ndarray) -> np.ndarray:
     return (keys[:, None] + 1j * ages)[ages < gaps[:, None]]
 
 
-def _backgrounds(model: IntensityModel, reference: Reference, events: EventTable, nodes: Nodes) -> np.ndarray:
-    size = max(
-        _VALUES_AT_ONCE // (1 + len(model.type_covariates)), len(events)
-    )  # each part goes over the whole history
-    parts = (nodes.take(slice(first, first + size)) for first in range(0, len(nodes), size))
-    return np.concatenate([_background(model, reference, events, part) for part in parts])
-
-
-def _background(model: IntensityModel, reference: Reference, events: EventTable, nodes: Nodes) -> np.ndarray:
-    whole, background = rates_at(reference, events, nodes)
-    if model is reference:
-        return background.sum(1)
-    intensities = np.exp(model.log_intensities(at_nodes(events, nodes, model.type_covariates, model.history)))
-    return intensities.sum(1) * model.baseline(nodes.times) * background.sum(1) / whole.sum(1)
+def _backgrounds(level: Level, events: EventTable, nodes: Nodes) -> np.ndarray:
+    """As (nodes, chains)."""
+    model, (whole, backgrounds) = level.model, rates_at(level.reference, events, nodes)
+    if model is not level.reference:
+        rates = np.exp(model.log_intensities(at_nodes(events, nodes, model.type_covariates, model.history)))
+        rates = rates if len(level.groups) > 1 else rates.sum(1, keepdims=True)
+        backgrounds = rates * model.baseline(nodes.times)[:, None] * backgrounds / whole
+    return backgrounds @ np.eye(len(level.law.chains))[level.groups]

@@ -95,11 +95,16 @@ class FilteredLevel:
     def exposures(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The background events expected at level 1 in these gaps, as (gaps, chains)."""
         level = self.level
-        if level.facts.exposure_scale is None:
+        if level.facts.exposure_scales is None:
             return level.reference.expected_backgrounds(starts, np.maximum(starts, ends), level.groups)
         if self._blind:
-            return np.zeros((len(starts), 1))
-        return level.facts.exposure_scale * self._exposure.between(windows, starts, ends)[:, None]
+            return np.zeros((len(starts), len(level.law.chains)))
+        return self._exposure.between(windows, starts, ends) * level.facts.exposure_scales
+
+    @property
+    def total_exposures(self) -> np.ndarray:
+        ends = np.maximum(self.events.windows["end"].to_numpy(float), self.origins)
+        return self.exposures(np.arange(len(ends)), self.origins, ends).sum(0)
 
     @cached_property
     def origins(self) -> np.ndarray:
@@ -133,7 +138,7 @@ class FilteredLevel:
     @property
     def _reads_states(self) -> bool:
         model = self.level.model
-        return not self.level.follows_from_events and bool(measured(model.type_covariates, model.history))
+        return self.level.facts.needs_states and bool(measured(model.type_covariates, model.history))
 
     @cached_property
     def _blind(self) -> bool:
@@ -147,8 +152,7 @@ class FilteredLevel:
 
     @cached_property
     def _exposure(self) -> Exposure:
-        level = self.level
-        return Exposure.of(level.model, level.reference, self.events, self.origins, level.facts.wait)
+        return Exposure.of(self.level, self.events, self.origins)
 
     @cached_property
     def _edges(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The level as a part of a fit. A class's rate is the model's, times  1 + (level - 1) * the background's share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,10 @@ class LevelFacts(Settings):
     background_share: float = Field(description="Of those events.")
     wait: float = Field(description="The mean time between them.")
     window_length: float = Field(description="That of a typical training window.")
-    exposure_scale: float | None = Field(
-        None, description="A factor on the model's own exposure. None: the reference's exposure serves."
+    exposure_scales: tuple[float, ...] | None = Field(
+        None, description="For each chain, a factor on the model's own exposure. None: the reference's serves."
     )
+    needs_states: bool = Field(False, description="The filter needs covariates between events, which a stream lacks.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +38,18 @@ class Level:
     def law(self) -> LevelLaw:
         return self.facts.law
 
+    def changed(self, **facts: Any) -> "Level":
+        return replace(self, facts=self.facts.model_copy(update=facts))
+
     @property
-    def follows_from_events(self) -> bool:
-        """Otherwise the filter needs the covariates between events too, which a stream never has."""
-        return self.facts.exposure_scale is None
+    def as_streamed(self) -> "Level | None":
+        """A stream cannot integrate the model's rates, so it filters by the reference's, if those need no states."""
+        return None if self.facts.needs_states else self.changed(exposure_scales=None)
 
     @property
     def changes_shares(self) -> bool:
         """Whether it bears on which event comes next, as far as the events alone show it."""
-        return self.follows_from_events and len(self.reference.classes) > 1
+        return not self.facts.needs_states and len(self.reference.classes) > 1
 
     @cached_property
     def groups(self) -> np.ndarray:
