@@ -14,7 +14,7 @@ CONSTANT, COLLINEAR = "not estimable: never varies", "not estimable: collinear"
 SEPARATED, LONE = "not estimable: no events, or separation", "no error: too few windows"
 
 _WHOLE = 1 - 1e-4  # the leverage from which a cluster is fitted exactly, and so shows nothing of its own noise
-_LEAST_EIGENVALUE = 1e-12
+_LEAST_EIGENVALUE, _NO_INFORMATION = 1e-12, 1e-100
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,11 @@ def t_intervals(estimates: np.ndarray, errors: np.ndarray, degrees_of_freedom: n
 
 def _inverse_root(information: np.ndarray) -> np.ndarray:
     """R with R R' = information^-1, over the directions that have any information."""
-    scales = np.sqrt(information.diagonal().clip(np.finfo(float).tiny))
-    values, vectors = np.linalg.eigh(information / scales / scales[:, None])
+    diagonal = information.diagonal()
+    scales = np.divide(1, np.sqrt(diagonal.clip(0)), out=np.zeros(len(diagonal)), where=diagonal > _NO_INFORMATION)
+    values, vectors = np.linalg.eigh(information * scales * scales[:, None])
     kept = values > _LEAST_EIGENVALUE
-    return vectors[:, kept] / np.sqrt(values[kept]) / scales[:, None]
+    return vectors[:, kept] / np.sqrt(values[kept]) * scales[:, None]
 
 
 def _satterthwaite(variances: np.ndarray, shared: np.ndarray) -> np.ndarray:

@@ -262,11 +262,6 @@ def test_the_default_is_recurrent_where_it_reads_the_past_better():
     assert tried["recurrent_gain"] > 0.1
 
 
-def test_intervals_are_refused():
-    with pytest.raises(ConfigError, match="gaps in the past"):
-        fit(sized(300), method="ratio", intervals=0.9)
-
-
 @pytest.mark.parametrize("changes", [300, 60_000], ids=["every state", "sampled stretches"])
 def test_the_rate_follows_a_state_between_events(changes):
     rng = np.random.default_rng(0)

@@ -40,7 +40,7 @@ def coverage_of_a_frequency(run_length, repeats=400):
             lambda half, _: Frequency(half.frame["type"].to_numpy().mean()),
             seed,
         )
-        lower, upper = fitted.bounds(None)
+        lower, upper = fitted.bounds(events.frame[:1])
         covered += lower[0, 1] <= 0.3 <= upper[0, 1]
     return covered / repeats
 

@@ -10,7 +10,7 @@ def window(times, end, codes=0):
     order, empty = np.argsort(times), np.zeros((len(times), 0))
     codes = np.broadcast_to(codes, len(times))[order]
     events = Events(paths=0 * codes, times=times[order], codes=codes, covariates=empty, outcomes=empty)
-    return Observation(0, 0.0, end, 0.0, events, np.zeros(0), empty[:0], np.zeros(0, bool), False)
+    return Observation(0, 0.0, end, 0.0, events, np.zeros(0), empty[:0], np.zeros(0, bool), False, 0, True)
 
 
 def with_levels(random, levels, length=200):
