@@ -85,9 +85,12 @@ def t_intervals(estimates: np.ndarray, errors: np.ndarray, degrees_of_freedom: n
 
 def _inverse_root(information: np.ndarray) -> np.ndarray:
     """R with R R' = information^-1, over the directions that have any information."""
+    from scipy.linalg import eigh
+
     diagonal = information.diagonal()
     scales = np.divide(1, np.sqrt(diagonal.clip(0)), out=np.zeros(len(diagonal)), where=diagonal > _NO_INFORMATION)
-    values, vectors = np.linalg.eigh(information * scales * scales[:, None])
+    # NumPy's driver can fail on the many nearly equal eigenvalues that a strong prior gives.
+    values, vectors = eigh(information * scales * scales[:, None], driver="ev")
     kept = values > _LEAST_EIGENVALUE
     return vectors[:, kept] / np.sqrt(values[kept]) * scales[:, None]
 
