@@ -49,8 +49,8 @@ class ClosedLoop(Protocol):
     def stepper(self, joint: JointModel, simulating: bool) -> Stepper:
         """simulating: it makes up new events, and does not forecast real ones."""
 
-    def join(self, sampler: "Sampler") -> None:
-        """Let a simulating sampler's stepper apply the rules itself, which is faster."""
+    def start_simulating(self, sampler: "Sampler") -> None:
+        """Prepare a new sampler that has a simulating stepper."""
 
     def law(self, training: EventTable, stepper: Stepper) -> Law: ...
 

@@ -103,6 +103,28 @@ def test_volatility_is_that_of_a_random_walk(book_events):
     assert found["value"].tolist() == pytest.approx([20**0.5] * 3, rel=0.1)
 
 
+def test_the_traits_show_tails_clustering_impact_drift_and_the_rate_by_hour(book_events):
+    """Each second, one trade moves the price by a tick for each share. The second hour is three times as volatile."""
+    times = np.arange(7200) + 0.5
+    moves = 0.1 + np.random.default_rng(0).normal(size=7200) * np.where(times < 3600, 1, 3)
+    prices = dict.fromkeys(["outcome_bid_after", "outcome_ask_after"], 100 + 0.01 * moves.cumsum())
+    frame = book_events.frame.iloc[np.zeros(7200, int)].assign(
+        time=times, type=np.where(moves > 0, "market_buy", "market_sell"), outcome_size=abs(moves), **prices
+    )
+    windows = book_events.windows.assign(start=0, end=7200)
+    traits = realism.traits(type(book_events).of(book_events, frame=frame, windows=windows))
+    found = traits.set_index(["trait", "at"])["value"].sort_index()
+    assert found[realism.TAILS, 1] == pytest.approx(3 * 41 / 25, rel=0.15)
+    assert found[realism.CLUSTERING, 1] == pytest.approx(2 / (5 * np.pi - 8), abs=0.04)
+    assert found[realism.DRIFT, 900] == pytest.approx(moves[1:901].sum())
+    assert found[realism.INTRADAY].to_dict() == {0.25: 1, 0.75: 1, 1.25: 1, 1.75: 1}
+    impacts = found[realism.IMPACT]
+    assert impacts.is_monotonic_increasing
+    assert impacts @ [0.5, 0.25, 0.15, 0.07, 0.03] == pytest.approx(
+        abs(moves[1:7191].reshape(-1, 10).sum(1)).mean(), rel=0.01
+    )
+
+
 def test_a_forecast_of_prices_reads_nothing_later(book_events, book_fit):
     origin = float(book_events.frame["time"].iloc[-200])
     whole = hawkesdl.forecast(book_fit, book_events, horizon=[1, 5], at=origin, paths=200)

@@ -1,5 +1,7 @@
 """One's own orders in a simulated market: how they are filled, what they do to the price, and that no trick pays."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,6 +111,27 @@ def test_a_trend_in_the_training_events_is_no_drift(made_up_book, tmp_path, monk
     assert trend > 0.08
     assert abs((market.book["bid"] - start).mean()) < 0.025
     assert abs((days.last() - days.first()).mean()) < 0.025
+
+
+def test_the_latest_trend_is_no_drift(made_up_book, tmp_path, monkeypatch):
+    """Here the price follows its own trend, and the market starts after its steepest rise."""
+    rates, tilts = made_up_book.rates, cycle(np.repeat([4, 0.25], 400))
+
+    def trending(*book):
+        tilt = next(tilts)
+        return list(np.array([1, 1, 1, 1, tilt, 1 / tilt, 1, 1]) * rates(*book))
+
+    monkeypatch.setitem(made_up_book.events.__globals__, "rates", trending)
+    events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 800), events="book")
+    retreats = ["spread", "ask_retreat_16", "bid_retreat_16", "log_ask_queue", "log_bid_queue"]
+    fit = hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=retreats, mark_covariates=QUEUES)
+    calm = events.frame.query("spread == 1 and imbalance == 0 and time > time.min() + 10")
+    at = calm["time"][calm["ask_retreat_16"].idxmax()] - 1e-7
+    market = hawkesdl.market(fit, at=at, paths=1000)
+    start = mids(market)
+    market.advance(5)
+    expected = hawkesdl.forecast(fit, events, horizon=5, at=at, paths=500).tables["prices"]["expected_change"][0]
+    assert abs((mids(market) - start).mean()) < expected / market.tick / 3
 
 
 def test_limit_orders_wait_their_turn_and_only_their_owner_cancels_them(book_fit):

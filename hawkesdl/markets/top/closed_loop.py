@@ -8,7 +8,7 @@ import pandas as pd
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top.joined_loop import JoinedStepper
 from hawkesdl.markets.top.loop import BookLaw, Books, BookStepper, check_reads
-from hawkesdl.markets.top.mirror import MirroredStep
+from hawkesdl.markets.top.mirror import MirroredStep, mirror_half_of_the_pasts
 from hawkesdl.markets.top.outlook import BookOutlook
 from hawkesdl.models.forward.interface import Events, Law, Stepper
 from hawkesdl.models.forward.sampler import Sampler
@@ -26,8 +26,10 @@ class BookLoop:
         check_reads(step.reads)
         return BookStepper(TracedStepper(MirroredStep(step)))
 
-    def join(self, sampler: Sampler) -> None:
-        sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), cast(Books, sampler.process))
+    def start_simulating(self, sampler: Sampler) -> None:
+        books = cast(Books, sampler.process)
+        mirror_half_of_the_pasts(sampler.paths.states, books)
+        sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), books)
         sampler.paths = sampler.paths._replace(singly=False, provisional=False)
 
     def law(self, training: EventTable, stepper: Stepper) -> BookLaw:

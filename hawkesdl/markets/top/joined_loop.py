@@ -10,9 +10,9 @@ from hawkesdl.markets.top.loop import Books, BookStepper, respond
 from hawkesdl.markets.top.names import OUTCOMES
 from hawkesdl.models.forward.compiled_step import Machine
 from hawkesdl.models.forward.draws import BATCH, Draws, drawn
-from hawkesdl.models.forward.interface import Events, Paths
+from hawkesdl.models.forward.interface import CovariatePaths, Events, Paths
 from hawkesdl.models.forward.stepper import TracedStepper
-from hawkesdl.models.forward.thinning import MOST_EXCESS, add_event, copy, thin
+from hawkesdl.models.forward.thinning import add_event, copy, thin
 
 _WIDTH = len(OUTCOMES)
 
@@ -28,18 +28,15 @@ class JoinedStepper(BookStepper):
         """The events have no covariates, which follow from them."""
         stepper, books = cast(TracedStepper, self.inner), self._books
         drawing, excess = stepper.drawing(paths)
-        loop = stepper.following.checked(drawing.checked(_draw))
-        machines = drawing.machine, stepper.following.machine
         of_books = books.donors, books.books, books.covariates, books.columns
-        paths = paths._replace(singly=True, provisional=True, pool=self._pool)
-        events = drawn(loop, paths, rng, *machines, *of_books, excess, pooled=False)
+        paths = paths._replace(pool=self._pool)
+        events = drawn(drawing.checked(_draw), paths, rng, drawing.machine, *of_books, excess, pooled=False)
         return events._replace(covariates=events.covariates[:, :0])
 
 
 @compiled
 def _draw(
     drawing: Held[Machine],
-    following: Held[Machine],
     donors: Held[Donors],
     books: np.ndarray,
     features: np.ndarray,
@@ -49,31 +46,40 @@ def _draw(
     draws: Draws,
     rng: np.random.Generator,
 ) -> int:
-    machine, count = following.value, 0
+    """One path at a time, so that its state stays in the processor's cache."""
+    machine, count = drawing.value, 0
     memory, at = machine.program.memory, machine.layout
-    while count < BATCH and excess[0] < MOST_EXCESS:
-        rest = Draws(
-            draws.paths[count:],
-            draws.times[count:],
-            draws.codes[count:],
-            draws.rows[count:],
-            draws.picks[count:],
-            draws.waiting_times,
-            draws.waiting_codes,
-            draws.outcomes,
-        )
-        added = thin(drawing, excess, paths, rest, rng)
-        if added <= 0:
-            return count if added == 0 else added
-        for row in range(count, count + added):
-            path, outcomes = draws.paths[row], draws.outcomes[row * _WIDTH : (row + 1) * _WIDTH]
-            state, covariates = paths.states[path], paths.ahead.values[path]
-            code = respond(donors.value, books[path], features[path], draws.codes[row], rng.random(), outcomes)
-            draws.codes[row] = code
-            copy(state, memory[at.state :])
-            copy(covariates, memory[at.covariates :])
-            add_event(machine, draws.times[row], code, outcomes, state)
-            for place, column in enumerate(columns):
-                covariates[place] = features[path, column]
-        count += added
+    for path in range(len(books)):
+        alone, state, covariates = _alone(paths, path), paths.states[path], paths.ahead.values[path]
+        while count < BATCH:
+            added = thin(drawing, excess, alone, _from_row(draws, count), rng)
+            if added < 0:
+                return added
+            if added == 0:
+                break
+            for row in range(count, count + added):
+                outcomes = draws.outcomes[row * _WIDTH : (row + 1) * _WIDTH]
+                code = respond(donors.value, books[path], features[path], draws.codes[row], rng.random(), outcomes)
+                draws.paths[row], draws.codes[row] = path, code
+                copy(state, memory[at.state :])
+                copy(covariates, memory[at.covariates :])
+                add_event(machine, draws.times[row], code, outcomes, state)
+                for place, column in enumerate(columns):
+                    covariates[place] = features[path, column]
+            count += added
     return count
+
+
+@compiled
+def _alone(paths: Paths, path: int) -> Paths:
+    one, ahead = slice(path, path + 1), paths.ahead
+    ahead = CovariatePaths(ahead.values, ahead.ends, ahead.rows[one], ahead.stops[one], ahead.shifts[one])
+    states, now, until = paths.states[one], paths.now[one], paths.until[one]
+    return Paths(states, now, until, ahead, paths.pool, paths.clock, True, True, paths.excess, paths.levels)
+
+
+@compiled
+def _from_row(draws: Draws, first: int) -> Draws:
+    paths, times, codes = draws.paths[first:], draws.times[first:], draws.codes[first:]
+    rows, picks = draws.rows[first:], draws.picks[first:]
+    return Draws(paths, times, codes, rows, picks, draws.waiting_times, draws.waiting_codes, draws.outcomes)

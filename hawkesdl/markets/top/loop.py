@@ -117,8 +117,12 @@ class Books:
         """This also corrects each mark that the book rules out."""
         outcomes, uniforms = np.empty((len(events.times), len(OUTCOMES))), self.rng.random(len(events.times))
         _react(self.donors, self.books, self.covariates, events.paths, events.codes, uniforms, outcomes)
-        self.ahead.values[events.paths] = self.covariates.take(events.paths, 0).take(self.columns, 1)
+        self.show(events.paths)
         return outcomes
+
+    def show(self, paths: np.ndarray) -> None:
+        """Let the model see these books as they now stand."""
+        self.ahead.values[paths] = self.covariates.take(paths, 0).take(self.columns, 1)
 
 
 @part

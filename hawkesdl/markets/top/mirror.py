@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
+from hawkesdl.markets.top.loop import Books
 from hawkesdl.markets.top.names import CLASSES, OUTCOMES, twin_of
+from hawkesdl.markets.top.state import replayed
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.step import Answer, Event, Past, Step
-from hawkesdl.models.tracing.nested import flattened, refilled
 from hawkesdl.models.tracing.traced import lookup
 
 _CODES = np.arange(len(CLASSES))
@@ -28,11 +29,11 @@ class _Pasts(NamedTuple):
 class MirroredStep(Step):
     """The model follows both the book and its mirror image, and the two take turns to give the next event.
 
-    To average their rates would do as well, at twice the cost.
+    To average their rates would do as well, at twice the cost. A book has no ties, so it need not be strict.
     """
 
     def __init__(self, step: Step) -> None:
-        self.step, self.strict, self.baseline = step, step.strict, step.baseline
+        self.step, self.baseline = step, step.baseline
         self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
         reads = step.reads
         read, outcomes = [column.name for column in reads.covariates], [column.name for column in reads.outcomes]
@@ -48,10 +49,8 @@ class MirroredStep(Step):
         return _Pasts(self.step.start(), self.step.start(), np.zeros(1))
 
     def update(self, seen: _Pasts, whole: _Pasts, event: Event) -> _Pasts:
-        in_turn = seen.mirrored == whole.mirrored  # unless an odd number of events is hidden from this one
-        seen_acting, seen_waiting = seen[:2] if seen is whole else _swapped_unless(in_turn, *seen[:2])
-        acted = self.step.update(seen_acting, whole.acting, self._event(event, whole.mirrored))
-        waited = self.step.update(seen_waiting, whole.waiting, self._event(event, 1 - whole.mirrored))
+        acted = self.step.update(whole.acting, whole.acting, self._event(event, whole.mirrored))
+        waited = self.step.update(whole.waiting, whole.waiting, self._event(event, 1 - whole.mirrored))
         return _Pasts(waited, acted, 1 - whole.mirrored)
 
     def read(self, past: _Pasts, time: np.ndarray, covariates: np.ndarray) -> Answer:
@@ -74,11 +73,21 @@ class MirroredStep(Step):
         )
 
 
+def mirror_half_of_the_pasts(states: np.ndarray, books: Books) -> None:
+    """Of paths that all start alike. They keep their book, but remember the flow that led to it the other way round.
+
+    A fit of a few days would carry the latest trend on for minutes, far more surely than a real market does.
+    """
+    paths = np.flatnonzero((books.rng.permutation(len(states)) + books.rng.integers(2)) % 2)
+    states[paths, -1] = 1 - states[paths, -1]  # `_Pasts.mirrored`
+    book = books.books[:1].copy()
+    depths = book["depth"][:, :, None]
+    book["means"] = depths + (book["means"] - depths)[:, ::-1]
+    no_events = np.empty(0, np.intp), np.empty((0, len(OUTCOMES)))
+    books.books[paths], books.covariates[paths], _ = replayed(books.opening, *no_events, books.law.tick, book)
+    books.show(paths)
+
+
 def _places(read: list[str], names: list[str]) -> np.ndarray:
     """Among `names`, of each column that is read, and then of its twin."""
     return np.array([list(map(names.index, read)), [names.index(twin_of(name)) for name in read]], np.intp)
-
-
-def _swapped_unless(kept: np.ndarray, one: Past, other: Past) -> tuple[Past, Past]:
-    values = np.where(kept, flattened((one, other)), flattened((other, one)))
-    return refilled((one, other), values)

@@ -15,8 +15,8 @@ from hawkesdl.models.tracing.nested import flattened, leaves
 
 class TracedStepper:
     def __init__(self, step: Step) -> None:
-        self.step, self.reads, self.following = step, step.reads, CompiledStep.of(step)
-        self._read, self._update = self.following.checked(_read), self.following.checked(_update)
+        self.step, self.reads, self._following = step, step.reads, CompiledStep.of(step)
+        self._read, self._update = self._following.checked(_read), self._following.checked(_update)
         past = leaves(step.first_state)
         self._levels = np.flatnonzero(flattened([np.full(part.size, isinstance(part, DrawnLevels)) for part in past]))
         self._drawing, self._lock = dict[tuple[bool, bool], CompiledStep](), threading.Lock()
@@ -25,17 +25,17 @@ class TracedStepper:
         return np.tile(flattened(self.step.first_state), (paths, 1))
 
     def update(self, states: np.ndarray, events: Events) -> None:
-        self._update(self.following.machine, states, tuple(events))  # numba is slow to tell a named tuple's type
+        self._update(self._following.machine, states, tuple(events))  # numba is slow to tell a named tuple's type
 
     def read(self, state: np.ndarray, time: float, covariates: np.ndarray, shares: np.ndarray) -> float:
-        return self._read(self.following.machine, state, time, covariates, shares)
+        return self._read(self._following.machine, state, time, covariates, shares)
 
     def summarise(self, state: np.ndarray, events: Events, rows: np.ndarray, count: int) -> np.ndarray:
         """The step's outputs at events that follow `state`, which stays as it is. Each path's events lie together.
 
         rows: where among the `count` rows of the result each event's outputs go, or -1.
         """
-        following = self.following
+        following = self._following
         outputs = np.empty((count, following.layout.output_count))
         following.checked(_summarise)(following.machine, state, tuple(events), rows, outputs)
         return outputs

@@ -141,7 +141,7 @@ class Dynamics:
             self.stepper, states, present.time, process, self.pool, clock, self.rate, rng, changes, levels
         )
         if self.loop and self.simulating:
-            self.loop.join(sampler)
+            self.loop.start_simulating(sampler)
         return sampler
 
     def _learned_from(self, what: str) -> EventTable:
