@@ -23,15 +23,14 @@ from hawkesdl.learners.registry import Learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.forward.analogues import follows_events
 from hawkesdl.models.interface import FittedModel, IntensityModel
-from hawkesdl.models.level.chain import Chain, LevelLaw
+from hawkesdl.models.level.chain import FEW_TYPES, Chain, LevelLaw
 from hawkesdl.models.level.filtered import FilteredLevel
 from hawkesdl.models.level.level import FILE, REFERENCE, Level, LevelFacts
 from hawkesdl.models.level.reference import POOLED, as_read_by
 
 _LEAST_SCALE = 0.75  # of a model's exposure. Below it, the model has missed the bursts that the reference sees.
 _SAMPLE = 10_000  # events, on which two exposures are compared
-_MOST_TYPES = 8  # that the reference tells apart
-_MOST_COVARIATES = 50  # that it reads
+_MOST_COVARIATES = 50  # that the reference reads
 
 
 def fit_with_level(
@@ -91,7 +90,7 @@ def _reference(
     from hawkesdl.learners.hawkes.learner import fit_hawkes  # numba is slow to load
 
     classes = specification.classes.without_marks()
-    classes = POOLED if pooled or len(classes) > _MOST_TYPES else classes
+    classes = POOLED if pooled or len(classes) > FEW_TYPES else classes
     model, seed = specification.model, specification.seed
     try:
         return fit_hawkes(as_read_by(classes, events), classes, "auto", model, seed, covariates=drivers)
@@ -123,6 +122,7 @@ def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) ->
         wait=events.duration / len(events),
         window_length=float(np.median(lengths)),
         exposure_scales=(1.0,) * len(law.chains) if reference.drivers else None,
+        tick=events.observed.tick,
         needs_states=bool(reference.drivers),
     )
     return Level(model, reference, facts)

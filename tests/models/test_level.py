@@ -13,6 +13,7 @@ from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.level_evidence import Evidence
 from hawkesdl.models.level.chain import LEVELS, LOG_LEVELS, Chain, LevelLaw, plausible
 from hawkesdl.models.level.loops import follow
+from hawkesdl.models.level.states import States
 
 MOVING = Chain(rate=1, deviation=0.6, moves=0.3, step=0.5)
 
@@ -59,19 +60,23 @@ def test_moves_keep_the_law_of_a_window_s_opening(step):
     assert chain.seconds == pytest.approx(1 / (chain.moves * (1 - correlation)), rel=1e-3)
 
 
-ROWS = st.tuples(st.floats(0, 1e6), st.floats(0, 3), st.floats(0, 1))
+ROWS = st.tuples(st.just(0) | st.floats(0, 1e6), st.floats(0, 3), st.floats(0, 1))
 
 
 @given(st.lists(ROWS, min_size=1, max_size=12))
 def test_the_compiled_filter_agrees_with_the_plain_one_however_long_the_gaps(rows):
     gaps, rates, shares = np.array([(0, 0, 0), *rows]).T.copy()
     for chain, dispersion in product([MOVING, Chain(rate=1)], [1.0, 2.5]):
-        law, plain = LevelLaw(chains=(chain,), dispersion=dispersion), chain.opening[None]
+        states = States.of(LevelLaw(chains=(chain,), dispersion=dispersion))
+        plain = states.opening
         for gap, rate, share in rows:
-            plain = law.waited(plain, gap, np.array([gap * rate])) * (1 + (LEVELS - 1) * share) ** (1 / dispersion)
+            plain = states.moved(plain, gap) * np.exp(states.log_silence(np.array([gap * rate])))
+            plain *= (1 + (states.levels - 1) * share) ** (1 / dispersion)
             plain /= plain.sum()
-        compiled, moments = np.empty(len(LEVELS)), np.empty((len(gaps), 2))
-        parts = chain.opening, chain.transitions, float(chain.moves), chain.drifts, chain.jumps, dispersion
-        follow(compiled, parts, np.arange(len(gaps)) == 0, gaps, gaps * rates, shares, moments)
+        compiled, moments = np.empty(len(states.points)), np.empty((len(gaps), 2))
+        of_states = states.points, states.landing, states.opening[0], states.jumps[0], states.drifts[0]
+        of_chain = chain.transitions, float(chain.moves), dispersion
+        follow(compiled, of_states, of_chain, np.arange(len(gaps)) == 0, gaps, gaps * rates, shares, moments)
         np.testing.assert_allclose(compiled, plain[0], atol=1e-5)
-        assert moments[-1, 0] == pytest.approx(plausible(plain[0]) @ LEVELS, rel=1e-4)
+        assert moments[-1, 0] == pytest.approx(plausible(plain[0]) @ states.levels, rel=1e-4)
+        assert states.on_grid(plain).sum() == pytest.approx(1)

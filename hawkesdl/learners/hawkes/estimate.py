@@ -48,12 +48,6 @@ class Estimate:
         return self.at.branchings.sum(1 if self.layout.per_pair else 0) > 0
 
     @property
-    def branching_matrix(self) -> np.ndarray:
-        """[target, source]"""
-        size = self.layout.size
-        return np.bincount(self.layout.pairs, self.at.branchings.sum(1), size**2).reshape(size, size)
-
-    @property
     def fastest(self) -> float:
         """The fastest decay in use, per tick."""
         return float(np.exp(self.at.log_decays[self.used]).max(initial=0) * self.sample.events.tick)

@@ -8,6 +8,7 @@ from pydantic import Field
 from hawkesdl.settings import Settings
 
 _CLEAR = 4  # standard errors
+Z_95 = 1.96
 
 
 class Terms(NamedTuple):
@@ -42,10 +43,10 @@ class Kernel(Settings):
         variance = np.array(self.covariance)[: len(self.decays), : len(self.decays)].sum()
         return float(np.sqrt(variance)) if variance > 0 else np.nan
 
-    def reaching(self, branching: float) -> "Kernel":
-        """With the error of its slowest term widened, so that the sum's 95% interval holds that other value."""
+    def widened(self, error: float) -> "Kernel":
+        """With at least this `branching_error`. Its slowest term takes the difference."""
         covariance, slowest = np.array(self.covariance), len(self.decays) - 1
-        covariance[slowest, slowest] += ((sum(self.branchings) - branching) / 1.96) ** 2
+        covariance[slowest, slowest] += max(error**2 - np.nan_to_num(self.branching_error) ** 2, 0)
         return self.model_copy(update={"covariance": tuple(map(tuple, covariance.tolist()))})
 
     def is_clear(self, term: int) -> bool:

@@ -21,7 +21,7 @@ from hawkesdl.learners.hawkes.drivers import Inhibition
 from hawkesdl.learners.hawkes.effects import fitted_drivers
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.inhibition import candidates, clear_ones, with_best_shapes
-from hawkesdl.learners.hawkes.kernels import Kernel
+from hawkesdl.learners.hawkes.kernels import Z_95, Kernel
 from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, fits_with_level, refitted
 from hawkesdl.learners.hawkes.marginal import Marginal
 from hawkesdl.learners.hawkes.model import HawkesModel
@@ -29,14 +29,14 @@ from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST
 from hawkesdl.learners.hawkes.process import DecayStructure
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Decay, Search
-from hawkesdl.learners.hawkes.uncertainty import observed_information
+from hawkesdl.learners.hawkes.uncertainty import errors_at_zero, observed_information
 from hawkesdl.learners.hawkes.weights import Power, Weights
 from hawkesdl.learners.specification import Specification, all_events
 from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.newton import solver
 from hawkesdl.models.baseline.choice import Proposal, propose_baseline
 from hawkesdl.models.baseline.factors import Baseline
-from hawkesdl.models.level.chain import Chain, LevelLaw
+from hawkesdl.models.level.chain import FEW_TYPES, Chain, LevelLaw
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.progress import progress
@@ -47,7 +47,6 @@ _MANY_TIES = 1.02  # a dispersion that chance cannot give on a finer clock
 _TYPICAL_WEIGHTS = 256
 _INHIBITION_PRICE = 1.5  # times log(events), in nats: BIC's for its depth and its decay, and for the choice of its pair
 _LEEWAY = 3  # times slower than without inhibition, that a kernel may be beside it
-_FEW_TYPES = 4  # up to which each is watched for a change of its own, though training showed none
 
 
 def fit(source: Source[Any], specification: Specification) -> HawkesModel:
@@ -121,18 +120,23 @@ def fit_hawkes(
         advance(1)
         fit = found.best
         fit = refitted(found.search, fit.marginal, fit.chains, fit.estimate) if fit.varies else fit
-        estimate = fit.estimate
+        estimate = _with_information(fit)
         if estimate.sample.within_ticks:
-            estimate = without_bias(estimate, stream(seed, "training", "bias"))
-        if fit.varies:
-            estimate = replace(estimate, information=observed_information(fit))
+            unbiased = without_bias(fit.estimate, stream(seed, "training", "bias"))
+            estimate = replace(unbiased, information=estimate.information) if fit.varies else unbiased
     baseline = fit.marginal.baseline.pruned() if model.baseline == "auto" else fit.marginal.baseline
     fitted = _model(classes, replace(estimate, value=estimate.value + fit.lacking), baseline, powers, decay)
     if design := estimate.sample.design:
         fitted = fitted.model_copy(update={"drivers": fitted_drivers(fit, estimate, design)})
     if not found.search.allowed.all():
         fitted = fitted.model_copy(update={"allowed_pairs": int(found.search.allowed.sum())})
-    return _with_level(fitted, fit, found.fits) if model.level == "auto" else fitted
+    if model.level == "constant":
+        return fitted
+    rivals = [other for other in found.fits if other.varies != fit.varies and other.score > fit.score - CLOSE]
+    if rivals:
+        rival = max(rivals, key=lambda other: other.score)
+        fitted = _reaching(fitted, _model(classes, _with_information(rival), baseline, powers, decay))
+    return _with_level(fitted, fit)
 
 
 class _Fits(NamedTuple):
@@ -192,28 +196,29 @@ def _blocks(sample: Sample, events: EventTable) -> Blocks:
     return Blocks.of(times, edges, starts, ends, np.diff(events.subjects, prepend=-1) != 0, tick)
 
 
-def _with_level(model: HawkesModel, fit: Levelled, fits: list[Levelled]) -> HawkesModel:
-    """If a rival that reads the level otherwise comes close, the kernels' intervals reach to its values too."""
+def _with_information(fit: Levelled) -> Estimate:
+    return replace(fit.estimate, information=observed_information(fit)) if fit.varies else fit.estimate
+
+
+def _with_level(model: HawkesModel, fit: Levelled) -> HawkesModel:
     backgrounds, types = np.array(model.backgrounds), model.classes.type_index
-    rates = np.bincount(types * (len(model.types) <= _FEW_TYPES and not model.drivers), backgrounds)
+    rates = np.bincount(types * (len(model.types) <= FEW_TYPES and not model.drivers), backgrounds)
     chains = fit.chains or tuple(Chain(rate=rate) for rate in rates)
     in_tick = backgrounds @ model.cascade.sum(0) / backgrounds.sum() if model.tick else 1
     law = LevelLaw(chains=chains, dispersion=max(fit.estimate.sample.dispersion, in_tick**2))
-    model = model.model_copy(update={"level": law if law.dispersion > _MANY_TIES else LevelLaw(chains=chains)})
-    rivals = [other for other in fits if other.varies != fit.varies and other.score > fit.score - CLOSE]
-    return _reaching(model, max(rivals, key=lambda other: other.score).estimate.branching_matrix) if rivals else model
+    return model.model_copy(update={"level": law if law.dispersion > _MANY_TIES else LevelLaw(chains=chains)})
 
 
-def _reaching(model: HawkesModel, branchings: np.ndarray) -> HawkesModel:
-    """With the kernels' intervals widened to hold these other branching ratios."""
-    kernels = {(kernel.target, kernel.source): kernel for kernel in model.kernels}
-    decay = float(model.terms.decays.max(initial=0)) or sum(model.backgrounds)
-    for target, source in np.argwhere(branchings).tolist():
-        none = Kernel(target=target, source=source, branchings=(0,), decays=(decay,), covariance=((0, 0), (0, 0)))
-        kernels.setdefault((target, source), none)
-    widened = tuple(kernels[pair].reaching(branchings[pair]) for pair in sorted(kernels))
-    radius = float(np.abs(np.linalg.eigvals(branchings)).max())
-    return model.model_copy(update={"kernels": widened, "rival_spectral_radius": radius})
+def _reaching(model: HawkesModel, rival: HawkesModel) -> HawkesModel:
+    """With the branching ratios' 95% intervals widened to hold those of a rival, which reads the level otherwise."""
+    reach = np.abs(rival.branchings - model.branchings) / Z_95 + np.nan_to_num(rival.branching_errors)
+    errors = np.fmax(model.branching_errors, reach)
+    kernels = tuple(kernel.widened(errors[kernel.target, kernel.source]) for kernel in model.kernels)
+    zeros = np.argwhere((model.branchings == 0) & (errors > 0)).tolist()
+    at_zero = tuple((target, source, float(errors[target, source])) for target, source in zeros)
+    return model.model_copy(
+        update={"kernels": kernels, "errors_at_zero": at_zero, "rival_spectral_radius": rival.spectral_radius}
+    )
 
 
 def _clock_hides_excitation(estimate: Estimate) -> bool:
@@ -256,6 +261,7 @@ def _model(classes: Classes, estimate: Estimate, baseline: Baseline, powers: lis
         background_errors=errors(places.levels),
         background_baseline=baseline,
         kernels=kernels,
+        errors_at_zero=errors_at_zero(estimate),
         weights=_weights(estimate, powers, errors(places.exponents)) if powers else None,
         decay_structure=_structure(estimate, decay),
         training_log_likelihood=estimate.value,

@@ -73,12 +73,11 @@ class Levelled:
 def fits_with_level(search: Search, plain: Levelled, proposal: Proposal | None, optional: bool) -> list[Levelled]:
     """Those that were worth a trial, if any. optional: the baseline may be dropped."""
     estimate, blocks = plain.estimate, plain.marginal.blocks
-    longest = estimate.sample.duration * min(_SLOW_WAITS / len(estimate.sample), _SLOW_SHARE / blocks.opens.sum())
-    slow = _terms_longer_than(max(longest, estimate.sample.events.tick), estimate)
+    slow = _slow_terms(estimate, blocks.opens.sum())
     if not (slow.any() or _is_uneven(plain.marginal, estimate)):
         return []
     start, needed, fits = _without(slow, estimate), plain.score, []
-    for marginal, moving in product(_under_each_baseline(plain.marginal, proposal, optional), blocks.kinds()):
+    for marginal, moving in product(_under_each_baseline(plain.marginal, proposal, optional, slow), blocks.kinds()):
         if (fit := _alternated(search, marginal, start, moving, needed - CLOSE)) is not None:
             if proposal is not None and marginal.baseline and fit.score > needed - CLOSE:
                 backfit(rates := _LevelledRates(search, fit, proposal.tally), marginal.baseline, _BASELINE_ROUNDS)
@@ -88,13 +87,23 @@ def fits_with_level(search: Search, plain: Levelled, proposal: Proposal | None, 
     return fits
 
 
-def _under_each_baseline(marginal: Marginal, proposal: Proposal | None, optional: bool) -> list[Marginal]:
-    """A slow kernel may have hidden the baseline, and a level that moves may have passed for a trend."""
+def _slow_terms(estimate: Estimate, subjects: int) -> np.ndarray:
+    """Those that could pass for a level. Where a tick holds many events, any could."""
+    sample, tick = estimate.sample, estimate.sample.events.tick
+    many_waits = _SLOW_WAITS * sample.duration / len(sample)
+    longest = max(min(many_waits, _SLOW_SHARE * sample.duration / subjects), tick)
+    return _terms_longer_than(0 if tick > many_waits else longest, estimate)
+
+
+def _under_each_baseline(
+    marginal: Marginal, proposal: Proposal | None, optional: bool, slow: np.ndarray
+) -> list[Marginal]:
+    """A slow kernel may have hidden or bent the baseline, and a level that moves may have passed for a trend."""
     if proposal is None:
         return [marginal]
     if proposal.baseline.has_response:  # it repeats in every window, as no level would
         return [_under(proposal.baseline, marginal, proposal.tally)]
-    baselines = [marginal.baseline or proposal.baseline]
+    baselines = [marginal.baseline if marginal.baseline and not slow.any() else proposal.baseline]
     cycles = baselines[0].flat_where(lambda factor: factor.period is None).pruned()
     if optional and (cycles != baselines[0] or not marginal.baseline):
         baselines.append(cycles if marginal.baseline else marginal.baseline)
@@ -127,7 +136,7 @@ class _LevelledRates:
 def _terms_longer_than(seconds: float, estimate: Estimate) -> np.ndarray:
     """As (pairs, exponentials). None are, unless together they matter."""
     at = estimate.at
-    slow = (at.log_decays.reshape(-1, estimate.layout.exponentials) < -np.log(seconds)) & (at.branchings > 0)
+    slow = (np.exp(-at.log_decays).reshape(-1, estimate.layout.exponentials) > seconds) & (at.branchings > 0)
     return slow & (estimate.shows_excitation and at.branchings[slow].sum() > _LEAST_BRANCHING)
 
 

@@ -39,6 +39,9 @@ class HawkesProcess(Settings):
     drivers: Drivers | None = Field(None, description="The factor of mean 1 from covariates and inhibition.")
     allowed_pairs: int | None = Field(None, description="How many pairs could have a kernel, unless all could.")
     kernels: tuple[Kernel, ...] = Field(description="Those that are not 0.")
+    errors_at_zero: tuple[tuple[int, int, float], ...] = Field(
+        (), description="For pairs with no kernel: the target, the source, and the error of that branching ratio of 0."
+    )
     weights: Weights | None = Field(None, description="How outcomes weigh their events, if they do.")
     decay_structure: DecayStructure = Field(description="Given, one for all, one for each pair, or several for all.")
     training_log_likelihood: float = Field(description="The maximum that the fit reached.")
@@ -73,6 +76,16 @@ class HawkesProcess(Settings):
     def branchings(self) -> np.ndarray:
         """[i, j]: the events of class i that one event of class j triggers directly."""
         return self._matrix(self.terms.branchings)
+
+    @property
+    def branching_errors(self) -> np.ndarray:
+        """Their standard errors, or NaN."""
+        errors = np.full((len(self.classes),) * 2, np.nan)
+        for target, source, error in self.errors_at_zero:
+            errors[target, source] = error
+        for kernel in self.kernels:
+            errors[kernel.target, kernel.source] = kernel.branching_error
+        return errors
 
     @property
     def spectral_radius(self) -> float:

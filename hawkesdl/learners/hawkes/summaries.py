@@ -22,7 +22,7 @@ def coefficients(process: HawkesProcess) -> pd.DataFrame:
 
     `branching` is that of a whole kernel. A sum of exponentials has `decay_k` and `branching_k` in place of `decay`.
     """
-    names, rows = process.classes.names, list[Row]()
+    names, errors, rows = process.classes.names, process.branching_errors, list[Row]()
     kernels: list[dict[int, Any]] = [
         dict.fromkeys(range(len(names)) if len(names) <= MOST_DENSE else ()) for _ in names
     ]
@@ -32,8 +32,8 @@ def coefficients(process: HawkesProcess) -> pd.DataFrame:
     for target, name in enumerate(names):
         rows.append(("background", name, None, process.backgrounds[target], process.background_errors[target]))
         sources = [(names[source], kernel) for source, kernel in kernels[target].items()]
-        for source, kernel in sources:
-            total = (sum(kernel.branchings), kernel.branching_error) if kernel else (0.0, None)
+        for (source, kernel), error in zip(sources, errors[target, list(kernels[target])], strict=True):
+            total = sum(kernel.branchings) if kernel else 0.0, error
             if inhibition := inhibited.get((name, source)):
                 total = inhibition.branching, inhibition.error
             rows.append(("branching", name, source, *total))

@@ -1,11 +1,13 @@
-"""How much less the events say of the kernels, given that the level is hidden and its chains were fitted too."""
+"""The errors that the plain information does not give: beside a hidden level, and at a branching ratio of 0."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from hawkesdl.learners.hawkes.estimate import Estimate
+from hawkesdl.learners.hawkes.kernels import Z_95
 from hawkesdl.learners.hawkes.levels import Levelled
+from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.training.newton import Matrix, by_differences, solver
 from hawkesdl.models.level.chain import Chain
 
@@ -15,8 +17,36 @@ _STEP = 0.05  # standard errors, or a change in the logarithm of a chain's param
 _MOST_LOST = 0.999  # of the information in any direction
 
 
+def errors_at_zero(estimate: Estimate) -> list[tuple[int, int, float]]:
+    """The target, the source and the error of each pair that was free to have a kernel, and has none.
+
+    The error ends a 95% interval where a quadratic profile likelihood does. It is that of the slowest decay in use. If
+    the pair has none, it is that of a kernel that lasts one mean wait.
+    """
+    assert estimate.box is not None
+    layout, at, sample = estimate.layout, estimate.at, estimate.sample
+    lows, highs = layout.unpacked(estimate.box.low), layout.unpacked(estimate.box.high)
+    zeros = np.flatnonzero(highs.branchings.any(1) & ~at.branchings.any(1))
+    if not len(zeros) or layout.pair_penalty:
+        return []
+    typical = np.log(sample.mean_rates.sum()).clip(lows.log_decays, highs.log_decays)
+    at = at._replace(log_decays=np.where(estimate.used, at.log_decays, typical))
+    here = log_likelihood(sample, layout, at.packed())
+    if (solve := solver(here.information, estimate.free)) is None:
+        return []
+    slowest = 0 if layout.per_pair else np.lexsort((at.log_decays, ~estimate.used))[0]
+    places = layout.unpacked(np.arange(len(layout))).branchings[zeros, slowest]
+    columns = here.information[:, places]
+    columns = columns if isinstance(columns, np.ndarray) else columns.toarray()
+    curvatures = (columns[places].diagonal() - (columns * solve(columns)).sum(0)).clip(0) / estimate.noise
+    falls = (-here.gradient[places]).clip(0)
+    inverse_errors = (falls + np.sqrt(falls**2 + curvatures * Z_95**2)) / Z_95
+    pairs = zip(layout.pairs[zeros].tolist(), inverse_errors.tolist(), strict=True)
+    return [(*divmod(pair, layout.size), 1 / inverse) for pair, inverse in pairs if inverse > 0]
+
+
 def observed_information(fit: Levelled) -> Matrix:
-    """From differences of the marginal likelihood's gradient.
+    """Given that the level is hidden and its chains were fitted too, from differences of the marginal gradient.
 
     Of many parameters, only those sums are tried that a level can mimic: backgrounds, and each decay's branchings.
     So are the effects.

@@ -6,7 +6,7 @@ import numpy as np
 
 from hawkesdl.learners.training.blocks import Blocks
 from hawkesdl.learners.training.newton import Box, by_differences, maximise
-from hawkesdl.models.level.chain import LEVELS, Chain
+from hawkesdl.models.level.chain import LEAST_LOG, LEVELS, Chain
 from hawkesdl.models.level.loops import add_events, mean_inverses, smooth
 
 _DEVIATIONS, _SMALLEST_STEP = (0.06, 2.0), 0.04
@@ -38,7 +38,7 @@ class Evidence:
         logs, of_events = np.outer(exposures, 1 - LEVELS), blocks.of_events[rows]
         add_events(logs, of_events, shares)
         tops = logs.max(1, keepdims=True)
-        likelihoods = np.exp(((logs - tops) / dispersion).clip(-300))
+        likelihoods = np.exp(((logs - tops) / dispersion).clip(LEAST_LOG))
         return cls(blocks, of_events, shares, exposures, likelihoods, float(tops.sum() / dispersion))
 
     def gain(self, chain: Chain, posteriors: np.ndarray = _NONE) -> float:

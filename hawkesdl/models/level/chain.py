@@ -4,8 +4,6 @@ A window opens at a log-normal level. At random times the log level moves by a s
 that law. Small steps make it wander, and whole ones make regimes.
 
 A level that moves does so about a centre, which is a slower chain of the same kind.
-
-Beside these, the filter allows for changes that training never showed. Those are never drawn.
 """
 
 from dataclasses import dataclass, replace
@@ -20,20 +18,17 @@ from hawkesdl.settings import Settings
 OCTAVE = 10  # points of the grid to a doubling
 LEVELS = 2 ** (np.arange(-5 * OCTAVE, 5 * OCTAVE + 1) / OCTAVE)
 LOG_LEVELS, SPACING = np.log(LEVELS), float(np.log(2) / OCTAVE)
+FEW_TYPES = 8  # up to which each has a chain of its own in any learner, even if training showed no change
 FLOOR = 1e-30  # of a chance, below which it would fade into slow subnormal numbers
+LEAST_LOG = -300.0  # likewise, of a likelihood over the greatest
 NEGLIGIBLE = 1e-3  # of the likeliest level's chance. Without the rest, a steady rate is left exactly as it is.
 
-_ODD_WINDOW = 2e-4  # the chance that a window opens at a level unlike those of training
-_JUMPS, _DRIFTS = 1e-5, 6e-4  # for each background event: changes of any size, and those to the next point
 
-
-def _normal(centres: Any, deviation: float) -> np.ndarray:
+def log_normal(centres: Any, deviation: float) -> np.ndarray:
+    """The chances of the grid's points, given the mean and the deviation of the log level."""
     squares = ((LOG_LEVELS - centres) / max(deviation, 1e-6)) ** 2
     chances = np.exp(-(squares - squares.min(-1, keepdims=True)).clip(max=120) / 2)
     return chances / chances.sum(-1, keepdims=True)
-
-
-ANY_LEVEL = _normal(0, 1.2)
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Chain:
     @cached_property
     def stationary(self) -> np.ndarray:
         if not self.gamma:
-            return _normal(self._centre, self.deviation)
+            return log_normal(self._centre, self.deviation)
         logs = (LOG_LEVELS - LEVELS / self.mean) / self.deviation**2
         chances = np.exp((logs - logs.max()).clip(-60))
         chances[0] /= -np.expm1(-SPACING / self.deviation**2)  # it stands for all lower levels too
@@ -69,7 +64,7 @@ class Chain:
     def transitions(self) -> np.ndarray:
         """[from, to], of one move."""
         kept = np.sqrt(1 - self.step**2)
-        return _normal(self._centre + kept * (LOG_LEVELS[:, None] - self._centre), self.step * self.deviation)
+        return log_normal(self._centre + kept * (LOG_LEVELS[:, None] - self._centre), self.step * self.deviation)
 
     @property
     def variance(self) -> float:
@@ -92,23 +87,6 @@ class Chain:
         """About that of the mean level over windows of this length."""
         times = length / self.seconds
         return self.variance * (2 * float(times + np.expm1(-times)) / times**2 if times > 1e-4 else 1)
-
-    @property
-    def opening(self) -> np.ndarray:
-        """What the filter expects of a new window."""
-        return (1 - _ODD_WINDOW) * self.stationary + _ODD_WINDOW * ANY_LEVEL
-
-    @property
-    def jumps(self) -> float:
-        """Per second, to `ANY_LEVEL`."""
-        return _JUMPS * self.rate
-
-    @property
-    def drifts(self) -> np.ndarray:
-        """Per second, from each level to each of its neighbours. A steady rate drifts only once it has jumped."""
-        drifts = _DRIFTS / 2 * self.rate * LEVELS
-        drifts[[0, -1]] = 0
-        return drifts if self.deviation else drifts * (LEVELS != 1)
 
     @property
     def _centre(self) -> float:
@@ -136,20 +114,6 @@ class LevelLaw(Settings):
 
     def stacked(self, name: str) -> np.ndarray:
         return np.array([getattr(chain, name) for chain in self.chains], float)
-
-    def waited(self, chances: Any, seconds: Any, exposures: Any) -> Any:
-        """The (chains, levels) `chances` after a gap with no event, in which `exposures` were expected at level 1.
-
-        They no longer add up to 1. This can be traced.
-        """
-        if any(chain.moves for chain in self.chains):
-            moved = [row @ chain.transitions for row, chain in zip(chances, self.chains, strict=True)]
-            chances = chances + np.expm1(-self.stacked("moves")[:, None] * seconds) * (chances - np.stack(moved))
-        leaving, none = chances * np.minimum(self.stacked("drifts") * seconds, 0.25), np.zeros((len(self.chains), 1))
-        arriving = np.concatenate([none, leaving[:, :-1]], 1) + np.concatenate([leaving[:, 1:], none], 1)
-        chances = chances - 2 * leaving + arriving
-        chances = chances + np.minimum(self.stacked("jumps")[:, None] * seconds, 1) * (ANY_LEVEL - chances)
-        return chances.clip(FLOOR) * np.exp(exposures[:, None] * ((LEVELS[0] - LEVELS) / self.dispersion))
 
 
 def shares_at(level: Any, shares: Any) -> Any:

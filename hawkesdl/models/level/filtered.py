@@ -10,10 +10,11 @@ import numpy as np
 from hawkesdl.events.between.features import measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.level.chain import LEVELS, LevelLaw, after_silence, plausible, shares_at
+from hawkesdl.models.level.chain import after_silence, plausible, shares_at
 from hawkesdl.models.level.exposure import Exposure
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import as_read_by, background_shares, rates_at
+from hawkesdl.models.level.states import States
 
 
 class _Rows(NamedTuple):
@@ -32,7 +33,7 @@ class _Layer(NamedTuple):
     moments: (chains, rows, 2), the mean and the variance of its own.
     """
 
-    law: LevelLaw
+    states: States
     rows: _Rows
     centres: np.ndarray
     moments: np.ndarray
@@ -74,7 +75,8 @@ class FilteredLevel:
         layer = self._layers[-1]
         centres, (means, variances) = layer.centres[:, rows].T, layer.moments[:, rows].T
         if len(unsure := np.flatnonzero(variances.any(1))):
-            exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], nodes.times[unsure])
+            silent_until = nodes.times[unsure] - self.level.facts.tick  # a tick's own events are not seen yet
+            exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], silent_until)
             exposures *= centres[unsure] / self.level.law.dispersion
             means[unsure] = after_silence(means[unsure], variances[unsure], exposures)
         return centres * means
@@ -82,15 +84,16 @@ class FilteredLevel:
     def chances(self, window: int, times: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
         """The (layers, chains, levels) law at these sorted times, by which the window's first `seen` events came."""
         lasts, layers, done = self._edges[window] + window + seen, self._layers, self._first_rows[window]
-        chances, since = np.empty((len(layers), len(self.level.law.chains), len(LEVELS))), self._rows.times[lasts]
+        chances, since = [np.empty(layer.states.opening.shape) for layer in layers], self._rows.times[lasts]
         exposures = self.exposures(np.full(len(times), window), since, times)
         for last, seconds, exposure in zip(lasts, (times - since).clip(0), exposures, strict=True):
             now = []
-            for layer, of_layer in zip(layers, chances, strict=True):
-                _follow(layer.law, of_layer, layer.rows, slice(done, last + 1))
-                now.append(layer.law.waited(of_layer, seconds, exposure * layer.centres[:, last]))
+            for (states, rows, centres, _), of_layer in zip(layers, chances, strict=True):
+                _follow(states, of_layer, rows, slice(done, last + 1))
+                silence = np.exp(states.log_silence(exposure * centres[:, last]))
+                now.append(states.on_grid(plausible(states.moved(of_layer, seconds) * silence)))
             done = last + 1
-            yield plausible(np.array(now))
+            yield np.array(now)
 
     def exposures(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The background events expected at level 1 in these gaps, as (gaps, chains)."""
@@ -184,11 +187,11 @@ class FilteredLevel:
     @cached_property
     def _layers(self) -> list[_Layer]:
         layers, centres = [], np.ones(self._rows.shares.shape)
-        for law in self.level.law.layers:
+        for states in map(States.of, self.level.law.layers):
             rows, before = self._rows, np.roll(centres, 1, 1)
             rows = rows._replace(exposures=rows.exposures * before, shares=shares_at(before, rows.shares))
-            moments = _follow(law, np.empty((len(law.chains), len(LEVELS))), rows, slice(None))
-            layers.append(_Layer(law, rows, centres, moments))
+            moments = _follow(states, np.empty(states.opening.shape), rows, slice(None))
+            layers.append(_Layer(states, rows, centres, moments))
             centres = centres * moments[..., 0]
         return layers
 
@@ -205,13 +208,14 @@ class FilteredLevel:
         return np.add.reduceat(levelled, self._type_edges, 1) / np.add.reduceat(whole, self._type_edges, 1)
 
 
-def _follow(law: LevelLaw, chances: np.ndarray, rows: _Rows, part: slice) -> np.ndarray:
-    """Carry the (chains, levels) `chances` through a part of the rows. Returns their moments after each."""
+def _follow(states: States, chances: np.ndarray, rows: _Rows, part: slice) -> np.ndarray:
+    """Carry the (chains, states) `chances` through a part of the rows. Returns their moments after each."""
     from hawkesdl.models.level.loops import follow  # numba is slow to load
 
     moments = np.empty((len(chances), len(rows.times[part]), 2))
-    for at, chain in enumerate(law.chains):
-        rates = float(chain.moves), chain.drifts, float(chain.jumps), float(law.dispersion)
+    for at, chain in enumerate(states.law.chains):
+        of_states = states.points, states.landing, states.opening[at], states.jumps[at], states.drifts[at]
+        of_chain = chain.transitions, float(chain.moves), float(states.law.dispersion)
         events = rows.opens[part], rows.gaps[part], rows.exposures[at, part], rows.shares[at, part]
-        follow(chances[at], (chain.opening, chain.transitions, *rates), *events, moments[at])
+        follow(chances[at], of_states, of_chain, *events, moments[at])
     return moments

@@ -25,6 +25,7 @@ class LevelFacts(Settings):
     exposure_scales: tuple[float, ...] | None = Field(
         None, description="For each chain, a factor on the model's own exposure. None: the reference's serves."
     )
+    tick: float = Field(0, description="The step of the training events' clock, or 0.")
     needs_states: bool = Field(False, description="The filter needs covariates between events, which a stream lacks.")
 
 

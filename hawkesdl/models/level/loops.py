@@ -7,69 +7,107 @@ A stretch in which an `exposure` of background events is expected at level 1 has
 import numpy as np
 
 from hawkesdl.compiled import compiled, small_part
-from hawkesdl.models.level.chain import ANY_LEVEL, FLOOR, LEVELS, NEGLIGIBLE, OCTAVE
+from hawkesdl.models.level.chain import FLOOR, LEAST_LOG, LEVELS, NEGLIGIBLE, OCTAVE
+from hawkesdl.models.level.states import MOST_LEAVING
 
 _SIZE = len(LEVELS)
 _UNLIKELY = 1e-14  # of a level, whose moves are then skipped
+_LONG_SILENCE = 10  # in expected events. The chances of high levels then vanish, unless they are kept as logarithms.
 _FACTORS = 64  # that are multiplied before a logarithm is taken: 32^64 still fits a float
 
 
 @compiled
 def follow(
     chances: np.ndarray,
-    law: tuple[np.ndarray, np.ndarray, float, np.ndarray, float, float],
+    states: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    chain: tuple[np.ndarray, float, float],
     opens: np.ndarray,
     gaps: np.ndarray,
     exposures: np.ndarray,
     shares: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    """Carry one chain's `chances` through these rows, as `LevelStep.update` does, and note their mean and variance.
+    """Carry one chain's `chances` through these rows, as `FilteredLevelStep` does, and note their mean and variance.
 
     A row is a gap and then an event, whose share is 0 if it is another chain's. Or it `opens` a subject.
     """
-    opening, transitions, moves, drifts, jumps, dispersion = law
-    moved, survivals = np.empty(_SIZE), np.empty(_SIZE)
+    (points, landing, opening, jumps, drifts), (transitions, moves, dispersion) = states, chain
+    size, in_logs = len(points), False
+    levels, logs, scratch = np.empty(size), np.empty(size), np.empty(size)
+    for state in range(size):
+        levels[state] = LEVELS[points[state]]
     for row in range(len(gaps)):
+        gap, exposure, share = gaps[row], exposures[row] / dispersion, shares[row]
         if opens[row]:
-            for level in range(_SIZE):
-                chances[level] = opening[level]
-        else:
+            in_logs = False
+            for state in range(size):
+                chances[state] = opening[state]
+        elif gap:
             if moves:
-                _move(chances, transitions, -np.expm1(-moves * gaps[row]), moved)
-            for level in range(_SIZE):
-                moved[level] = chances[level] * min(drifts[level] * gaps[row], 0.25)
-            for level in range(1, _SIZE - 1):
-                chances[level] += moved[level - 1] - 2 * moved[level] + moved[level + 1]
-            chances[0], chances[-1] = chances[0] + moved[1], chances[-1] + moved[-2]
-            _survivals(exposures[row] / dispersion, survivals)
-            jumped, share = min(jumps * gaps[row], 1.0), shares[row]
-            for level in range(_SIZE):
-                chances[level] = max(chances[level] + jumped * (ANY_LEVEL[level] - chances[level]), FLOOR)
-                chances[level] *= survivals[level]
-            if dispersion == 1:
-                for level in range(_SIZE):
-                    chances[level] *= 1 + (LEVELS[level] - 1) * share
-            elif share:
-                for level in range(_SIZE):
-                    chances[level] *= np.exp(np.log(1 + (LEVELS[level] - 1) * share) / dispersion)
-            _normalise(chances)
-        least, total, first, second = 0.0, 0.0, 0.0, 0.0
-        for level in range(_SIZE):
-            least = max(least, NEGLIGIBLE * chances[level])
-        for level in range(_SIZE):
-            kept = max(chances[level] - least, 0.0)
-            total, first, second = total + kept, first + kept * LEVELS[level], second + kept * LEVELS[level] ** 2
-        moments[row, 0], moments[row, 1] = first / total, max(second / total - (first / total) ** 2, 0.0)
+                _move(chances, transitions, -np.expm1(-moves * gap), scratch)
+            _drift_and_jump(chances, drifts, jumps, landing, gap, scratch)
+            in_logs = exposure > _LONG_SILENCE
+            if in_logs:  # many tied events may yet make up for it
+                for state in range(size):
+                    logs[state] = np.log(chances[state]) - levels[state] * exposure
+            else:
+                _survivals(exposure, scratch)
+                for state in range(size):
+                    chances[state] *= scratch[points[state]]
+        if in_logs:
+            for state in range(size):
+                logs[state] += np.log(1 + (levels[state] - 1) * share) / dispersion
+            _from_logs(logs, chances)
+        elif dispersion == 1:
+            for state in range(size):
+                chances[state] *= 1 + (levels[state] - 1) * share
+        elif share:
+            for state in range(size):
+                chances[state] *= np.exp(np.log(1 + (levels[state] - 1) * share) / dispersion)
+        _normalise(chances)
+        moments[row, 0], moments[row, 1] = _plausible_moments(chances, levels)
+
+
+@small_part
+def _drift_and_jump(
+    chances: np.ndarray, drifts: np.ndarray, jumps: np.ndarray, landing: np.ndarray, gap: float, leaving: np.ndarray
+) -> None:
+    for state in range(len(chances)):
+        leaving[state] = chances[state] * min(drifts[state] * gap, MOST_LEAVING)
+    for state in range(1, len(chances) - 1):
+        chances[state] += leaving[state - 1] - 2 * leaving[state] + leaving[state + 1]
+    chances[0], chances[-1] = chances[0] + leaving[1], chances[-1] + leaving[-2]
+    jumped = 0.0
+    for state in range(len(chances)):
+        jumping = chances[state] * min(jumps[state] * gap, 1.0)
+        chances[state], jumped = chances[state] - jumping, jumped + jumping
+    for state in range(len(chances)):
+        chances[state] = max(chances[state] + jumped * landing[state], FLOOR)
+
+
+@small_part
+def _from_logs(logs: np.ndarray, chances: np.ndarray) -> None:
+    top = -np.inf
+    for state in range(len(logs)):
+        top = max(top, logs[state])
+    for state in range(len(logs)):
+        chances[state] = np.exp(max(logs[state] - top, LEAST_LOG))
+
+
+@small_part
+def _plausible_moments(chances: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
+    least, total, first, second = 0.0, 0.0, 0.0, 0.0
+    for state in range(len(chances)):
+        least = max(least, NEGLIGIBLE * chances[state])
+    for state in range(len(chances)):
+        kept = max(chances[state] - least, 0.0)
+        total, first, second = total + kept, first + kept * levels[state], second + kept * levels[state] ** 2
+    return first / total, max(second / total - (first / total) ** 2, 0.0)
 
 
 @small_part
 def _survivals(exposure: float, survivals: np.ndarray) -> None:
-    """exp(-level * exposure), up to a factor. That of a level is the square of that of its half."""
-    if exposure > 10:  # the squares would all vanish
-        for level in range(_SIZE):
-            survivals[level] = np.exp(max((LEVELS[0] - LEVELS[level]) * exposure, -600.0))
-        return
+    """exp(-level * exposure), for the grid. That of a level is the square of that of its half."""
     for level in range(OCTAVE):
         survivals[level] = np.exp(-LEVELS[level] * exposure)
     for level in range(OCTAVE, _SIZE):
@@ -92,9 +130,9 @@ def _move(chances: np.ndarray, transitions: np.ndarray, chance: float, moved: np
 @small_part
 def _normalise(chances: np.ndarray) -> float:
     total = 0.0
-    for level in range(_SIZE):
+    for level in range(len(chances)):
         total += chances[level]
-    for level in range(_SIZE):
+    for level in range(len(chances)):
         chances[level] /= total
     return total
 

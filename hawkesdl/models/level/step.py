@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.models.level.chain import LEVELS, after_silence, plausible, shares_at
+from hawkesdl.models.level.chain import LEAST_LOG, after_silence, plausible, shares_at
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import POOLED
+from hawkesdl.models.level.states import States
 from hawkesdl.models.step import LONG_AGO, Answer, DrawnLevels, Event, Past, Step
 from hawkesdl.models.tracing.traced import lookup
 
@@ -20,12 +21,14 @@ class _Past(NamedTuple):
 class _Posterior(NamedTuple):
     """At the `time` of the latest event. The first came when the stream `opened`, and tells nothing.
 
-    chances: of each layer. centres: the slower layers' level. means, variances: of the fastest.
+    chances: of each layer. logs: theirs, which never vanish, so that tied events can make up for the gap before them.
+    centres: the slower layers' level. means, variances: of the fastest.
     """
 
     opened: np.ndarray
     time: np.ndarray
     chances: list[np.ndarray]
+    logs: list[np.ndarray]
     centres: np.ndarray
     means: np.ndarray
     variances: np.ndarray
@@ -68,9 +71,13 @@ class DrawnLevelStep(Step):
 class FilteredLevelStep(DrawnLevelStep):
     """Its past holds the level's posterior. `loops.follow` does the same for a whole table."""
 
+    def __init__(self, step: Step, level: Level) -> None:
+        super().__init__(step, level)
+        self._layers = [States.of(law) for law in level.law.layers]
+
     def start(self) -> _Past:
-        never, chances = np.array([LONG_AGO]), [law.stacked("opening") for law in self.level.law.layers]
-        return super().start()._replace(level=_posterior(never, never, chances))
+        never, logs = np.array([LONG_AGO]), [np.log(states.opening) for states in self._layers]
+        return super().start()._replace(level=self._posterior(never, never, logs))
 
     def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
         level, before = self.level, whole.level
@@ -83,26 +90,30 @@ class FilteredLevelStep(DrawnLevelStep):
         shares = of_class * self.reference.background(seen.reference, event.time, event.covariates) / rates
         shares = shares @ np.eye(len(level.law.chains))[level.groups]
 
-        chances = []
-        for law, earlier in zip(level.law.layers, before.chances, strict=True):
-            centres = 1 if law.centre is None else before.centres
-            likelihoods = 1 + (LEVELS - 1) * shares_at(centres, shares)[:, None]
-            likelihoods = likelihoods if law.dispersion == 1 else np.exp(np.log(likelihoods) / law.dispersion)
-            chances.append(law.waited(earlier, seconds, exposures * centres) * likelihoods)
-        return super().update(seen, whole, event)._replace(level=_posterior(opened, event.time, chances))
+        logs = []
+        for states, chances, earlier in zip(self._layers, before.chances, before.logs, strict=True):
+            centres = 1 if states.law.centre is None else before.centres
+            waited = np.log(states.moved(chances, seconds)) + states.log_silence(exposures * centres)
+            of_event = np.log(1 + (states.levels - 1) * shares_at(centres, shares)[:, None]) / states.law.dispersion
+            logs.append(np.where(seconds > 0, waited, earlier) + of_event)
+        return super().update(seen, whole, event)._replace(level=self._posterior(opened, event.time, logs))
 
     def read(self, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        level, (_, latest, _, centres, means, variances) = self.level, past.level
-        exposures = self._exposures(np.where(latest > LONG_AGO / 2, latest, time), time)
-        levels = centres * after_silence(means, variances, exposures * centres / level.law.dispersion)
+        level, posterior = self.level, past.level
+        since = np.where(posterior.time > LONG_AGO / 2, posterior.time, time)
+        silent_until = np.maximum(since, time - level.facts.tick)  # a tick's own events are not seen yet
+        exposures = self._exposures(since, silent_until) * posterior.centres / level.law.dispersion
+        levels = posterior.centres * after_silence(posterior.means, posterior.variances, exposures)
         return self._at(levels[level.groups[level.places]], past, time, covariates)
 
     def _exposures(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return self.level.reference.expected_backgrounds(start, end, self.level.groups)[0]
 
-
-def _posterior(opened: np.ndarray, time: np.ndarray, chances: list[np.ndarray]) -> _Posterior:
-    *slower, fastest = chances = [layer / layer.sum(1, keepdims=True) for layer in chances]
-    centres = plausible(slower[0]) @ LEVELS if slower else np.ones(len(fastest))
-    means, squares = (plausible(fastest) @ np.column_stack([LEVELS, LEVELS**2])).swapaxes(0, 1)
-    return _Posterior(opened, time, chances, centres, means, (squares - means * means).clip(0))
+    def _posterior(self, opened: np.ndarray, time: np.ndarray, logs: list[np.ndarray]) -> _Posterior:
+        logs = [layer - layer.max(1, keepdims=True) for layer in logs]
+        weights = [np.exp(layer.clip(LEAST_LOG)) for layer in logs]
+        *slower, fastest = chances = [layer / layer.sum(1, keepdims=True) for layer in weights]
+        centres = plausible(slower[0]) @ self._layers[0].levels if slower else np.ones(len(fastest))
+        levels = self._layers[-1].levels
+        means, squares = (plausible(fastest) @ np.column_stack([levels, levels**2])).swapaxes(0, 1)
+        return _Posterior(opened, time, chances, logs, centres, means, (squares - means * means).clip(0))

@@ -151,7 +151,7 @@ def test_the_report_draws_the_kernels(tmp_path):
     assert {"branching.png", "kernels.png"} <= {path.name for path in tmp_path.rglob("*.png")}
 
 
-def in_trials(trials, background, branching, decay, baseline="auto", length=10):
+def in_trials(trials, background, branching, decay, baseline="auto", level="constant", length=10):
     """Every trial starts with no past."""
     rng = np.random.default_rng(0)
     windows = np.repeat(np.arange(trials), rng.poisson(background * length, trials))
@@ -160,7 +160,7 @@ def in_trials(trials, background, branching, decay, baseline="auto", length=10):
         children = parents.take(np.repeat(np.arange(len(parents)), rng.poisson(branching, len(parents))))
         times = children["time"] + rng.exponential(1 / decay, len(children))
         generations.append(children.assign(time=times).query("time < @length"))
-    settings = {"table.window_length": length, "model.baseline": baseline, "model.level": "constant"}
+    settings = {"table.window_length": length, "model.baseline": baseline, "model.level": level}
     return fit(pd.concat(generations), overrides=settings).coefficients.set_index("parameter")
 
 
@@ -168,6 +168,21 @@ def test_many_trials_show_a_decay_that_is_slower_than_one_per_trial():
     rows = in_trials(trials=3000, background=1, branching=0.8, decay=0.05).loc[["branching", "decay"]]
     assert (np.abs(rows["estimate"] - [0.8, 0.05]) < 2.5 * rows["standard_error"]).all(), rows
     assert rows.loc["decay", "estimate"] < 0.09
+
+
+def test_where_the_subjects_levels_fit_as_well_as_that_decay_the_interval_holds_its_interval():
+    kernel, level = (in_trials(3000, 1, 0.8, 0.05, level=level).loc["branching"] for level in ("constant", "auto"))
+    upper_ends = [row["estimate"] + 1.96 * row["standard_error"] for row in (kernel, level)]
+    assert upper_ends[1] > upper_ends[0] - 1e-6
+
+
+def test_a_branching_ratio_of_0_has_the_error_that_a_small_one_would():
+    errors = {True: [], False: []}
+    for seed in range(8):
+        rows = fit(draw([1, 1], [(0, 0, 0.4, 2)], 1000, seed=seed)).coefficients.query("parameter == 'branching'")
+        for row in rows[1:].itertuples():
+            errors[row.estimate == 0].append(row.standard_error)
+    assert 0.3 < np.mean(errors[True]) / np.mean(errors[False]) < 1.2
 
 
 def test_a_few_trials_give_only_a_lower_bound_on_such_a_kernel(capsys):

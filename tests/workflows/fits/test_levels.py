@@ -98,6 +98,57 @@ def test_forecasts_follow_a_change_that_training_never_showed(learner, factor):
     assert abs(np.log(ratios[0])) < 0.2 < 0.5 < abs(np.log(ratios[1]))
 
 
+def backtest(fitted, events, horizon, origins):
+    return hawkesdl.forecast(fitted, events, horizon=horizon, at=list(origins), paths=40).table
+
+
+def test_a_level_that_begins_to_wander_after_training_is_followed_with_wider_intervals():
+    rng = np.random.default_rng(0)
+    wandering = np.exp(0.7 * np.sin(np.arange(250) / 6))
+    times = cascades(rng, np.append(np.ones(100), wandering), 7000)
+    events, origins = pd.DataFrame({"time": times}), np.arange(2600, 6900, 40)
+    table = backtest(hawkesdl.fit(events[times < 2000], learner="hawkes", holdout=0), events, 40, origins)
+    trailing = (np.searchsorted(times, origins) - np.searchsorted(times, origins - 120)) / 3
+    assert (table["expected"] - table["observed"]).abs().mean() < np.abs(trailing - table["observed"]).mean()
+    assert table["observed"].between(table["q05"], table["q95"]).mean() > 0.65
+
+
+def test_one_of_six_types_may_change_alone_after_training():
+    rng = np.random.default_rng(0)
+    parts = [pd.DataFrame({"time": cascades(rng, [0.3, 0.3 if code else 1], 3000), "type": code}) for code in range(6)]
+    events = pd.concat(parts).sort_values("time", ignore_index=True)
+    fitted = hawkesdl.fit(events[events["time"] < 1500], learner="hawkes", holdout=0)
+    totals = backtest(fitted, events, 60, range(2000, 2900, 60)).groupby("type")[["expected", "observed"]].sum()
+    np.testing.assert_allclose(totals["expected"], totals["observed"], rtol=0.3)
+
+
+@pytest.mark.parametrize("daily", [20, 400])
+def test_daily_counts_that_triple_after_training_are_followed_in_tables_and_streams(daily):
+    days = np.arange(60)
+    events = pd.DataFrame({"time": days.repeat(np.random.default_rng(0).poisson(daily * np.where(days < 50, 1, 3)))})
+    fitted = hawkesdl.fit(events[events["time"] < 45], learner="hawkes", holdout=0)
+    np.testing.assert_allclose(backtest(fitted, events, 1, [40, 57])["expected"], [daily, 3 * daily], rtol=0.25)
+    streamed = fitted.predict(events).filter(like="rate_").iloc[-1].item()
+    assert streamed == pytest.approx(3 * daily, rel=0.25)
+    assert hawkesdl.rates(fitted, events, at=[59]).iloc[0, -1] == pytest.approx(streamed, rel=0.02)
+
+
+def test_daily_counts_whose_level_moves_are_not_excitation():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": np.arange(150).repeat(rng.poisson(100 * regimes(rng, 15).repeat(10)))})
+    fitted = hawkesdl.fit(events, learner="hawkes", holdout=0)
+    assert branching_of(fitted) < 0.3
+    assert hawkesdl.rates(fitted, events, at=list(range(150))).iloc[:, -1].sum() == pytest.approx(len(events), rel=0.1)
+
+
+def test_subjects_that_differ_and_share_a_calendar_are_not_excitation():
+    calendar = np.array([1, 0.9, 1.6, 1.3, 1.1, 0.6, 0.8, 0.7, 0.7, 0.8])
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        events = cohort(rng, 0.6 * rng.gamma(2, 0.5, (60, 1)) * calendar, 0, length=100)
+        assert branching_of(hawkesdl.fit(events, learner="hawkes", overrides={"table.window_length": 100})) < 0.25
+
+
 def test_a_level_that_wandered_in_training_does_not_return_at_once_from_a_lasting_change():
     rng = np.random.default_rng(0)
     events = pd.DataFrame({"time": cascades(rng, regimes(rng, 180) * np.repeat([1, 1, 4], 60), 9000)})
