@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from hawkesdl.config.yaml_text import parse_value
 from hawkesdl.errors import ConfigError
+from hawkesdl.models.settings import HEAD_SETTINGS
 
 # {"network.depth": 8}, or ["network.depth=8"] as on the command line.
 Overrides = Mapping[str, Any] | Iterable[str] | None
@@ -16,8 +17,7 @@ FLAG_KEYS = {
     "learner": "model.learner",
     "type_covariates": "model.type_covariates",
     "mark_covariates": "model.mark_covariates",
-    "amounts": "model.amounts",
-    "place": "model.place",
+    **{key: f"model.{key}" for key in HEAD_SETTINGS.values()},
     "history": "history.enabled",
     "holdout": "training.holdout",
     "device": "training.device",

@@ -15,7 +15,7 @@ from hawkesdl.events.history_recipe import LEARNED_PREFIX, History
 from hawkesdl.events.ordering import feed_order, window_codes
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import before
-from hawkesdl.events.table import KNOWN_AFTER, EventTable
+from hawkesdl.events.table import EventTable
 
 MAX_COLUMNS = 2000
 _MOST_CLASSES_COUNTED = 16
@@ -25,7 +25,7 @@ _MANY_TYPES, _COUNTS_OF_MANY = 50, 500  # each type adds columns, and a fit take
 
 def plan_history(training: EventTable, settings: HistorySettings, classes: Classes | None, first_lag: int) -> History:
     """Settle what `settings` leave open, from events that are not held out."""
-    check_known_at_once(settings.weights, training.facts.get(KNOWN_AFTER, {}))
+    check_known_at_once(settings.weights, training.known_after)
     classes = classes or Classes.of(training.frame)
     by = settings.by or ("class" if len(classes) <= _MOST_CLASSES_COUNTED else "type")
     types = len(classes.types)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,11 @@ class EventTable:
     facts: dict[str, object] = field(default_factory=dict)
     history: History | None = None
     observed: Observed = field(default_factory=Observed)
+
+    @property
+    def known_after(self) -> dict[str, float]:
+        """For each outcome of which the data tell, the seconds after its event at which it is known."""
+        return cast(dict[str, float], self.facts.get(KNOWN_AFTER, {}))
 
     def __len__(self) -> int:
         return len(self.frame)

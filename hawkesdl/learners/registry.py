@@ -13,15 +13,14 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import FittedModel
-from hawkesdl.models.settings import AUTO, OWN_PREFIX, LearnerChoice, Method, ModelSettings
+from hawkesdl.models.settings import AUTO, HEAD_SETTINGS, OWN_PREFIX, LearnerChoice, Method, ModelSettings
 
 ENTRY_POINTS = "hawkesdl.networks"
 USUAL = "network"  # what `auto` means, unless `fit` finds better
 
-_OUTCOME_HEADS = ("model.amounts", "model.place", "model.known_after", "model.outcome_covariates")
 READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
-    *_OUTCOME_HEADS,
+    *(f"model.{key}" for key in (*HEAD_SETTINGS.values(), "known_after", "outcome_covariates")),
 )
 _OF_TYPES = ("model.type_covariates", "model.delays", "model.delay_step")
 _COVARIATES = (*_OF_TYPES, "model.mark_covariates")

@@ -14,6 +14,8 @@ Method = Literal["one-step", "two-step", "ratio", "likelihood", "mixed"]
 LearnerChoice = str | Callable[..., Any]
 OWN_PREFIX = "python:"
 AUTO = "auto"
+# Each kind of head of outcomes, which is a package in `learners.outcomes`, and the setting that names its columns.
+HEAD_SETTINGS = {"amount": "amounts", "place": "place"}
 _Seconds = Annotated[float, Field(gt=0)]
 _SomeDelays = Annotated[tuple[_Seconds | tuple[_Seconds, _Seconds], ...], Field(min_length=1)]
 
@@ -86,12 +88,18 @@ class ModelSettings(Settings):
 
     @property
     def outcome_heads(self) -> list[tuple[str, tuple[str, ...]]]:
-        """The kind and the columns of each head of outcomes."""
-        return [("amount", (name,)) for name in self.amounts] + ([("place", self.place)] if self.place else [])
+        """The kind and the columns of each head of outcomes. Each amount has a head of its own."""
+        asked = {kind: getattr(self, key) for kind, key in HEAD_SETTINGS.items()}
+        amounts = [("amount", (name,)) for name in asked.pop("amount")]
+        return amounts + [(kind, columns) for kind, columns in asked.items() if columns]
 
-    def late_among(self, outcomes: tuple[str, ...]) -> tuple[str, ...]:
-        """Those that are not known at once, or not for sure."""
-        return tuple(name for name in outcomes if self.known_after.get(name) != 0)
+    @property
+    def modelled_outcomes(self) -> list[str]:
+        return [name for _, names in self.outcome_heads for name in names]
+
+    def is_known_at_once(self, outcome: str) -> bool:
+        """False where that is not sure."""
+        return self.known_after.get(outcome) == 0
 
     @property
     def named_covariates(self) -> tuple[str, ...]:

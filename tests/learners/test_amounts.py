@@ -10,6 +10,7 @@ from scipy import stats
 
 import hawkesdl
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots
+from hawkesdl.learners.outcomes.amount.scale import Scale
 from hawkesdl.models.forward.replay import replayed
 from hawkesdl.models.step import Event
 
@@ -116,6 +117,36 @@ def test_round_lots_and_favourite_values_are_found_only_where_they_stand_out():
     assert round_lots(heaped, 1) == [100] and atoms_of(heaped, 1, [100]) == [37]
 
 
+@pytest.mark.parametrize("law", [stats.weibull_min(0.35), stats.lognorm(2.5)])
+def test_the_mean_under_a_very_heavy_tail_is_near_that_of_the_values(law):
+    rng = np.random.default_rng(2)
+    fitted, events = fit_of(values := law.rvs(490, random_state=rng), rng)
+    (head,) = fitted.joint.heads
+    assert fitted.predict(events[:1])[f"{SIZE}_mean"][0] == pytest.approx(values.mean(), abs=1.5 * stats.sem(values))
+    assert head.chances_up_to(partial(replayed, head, events, np.arange(1)), values.max(keepdims=True)) < 1 - 1e-5
+
+
+@pytest.mark.parametrize("kind", ["log", "softplus"])
+def test_a_tapered_scale_has_the_inverse_and_the_slope_of_its_scores(kind):
+    scale = Scale(kind=kind, origin=0, bend=20, lowest=-9, highest=9).with_taper(10, 0.7)
+    values = np.geomspace(0.1, 100, 30)
+    np.testing.assert_allclose(scale.values(scale.scores(values)), values)
+    slopes = (scale.scores(values + 1e-7) - scale.scores(values)) / 1e-7
+    np.testing.assert_allclose(np.exp(scale.log_slopes(values)), slopes, rtol=1e-4)
+
+
+def test_drawn_amounts_are_kept_where_covariates_follow_events():
+    rng = np.random.default_rng(0)
+    times, sizes = rng.exponential(size=COUNT).cumsum(), rng.lognormal(size=COUNT)
+    events = pd.DataFrame({"time": times, "type": "a", SIZE: sizes})
+    states = pd.DataFrame({"time": [0, *times], "last_log": [0, *np.log(sizes)]})
+    asked = {"model.type_covariates": ["last_log"], "model.delays": False}
+    fitted = hawkesdl.fit(events, states=states, learner="hawkes", amounts=[SIZE], holdout=0, overrides=asked)
+    drawn = hawkesdl.simulate(fit=fitted, horizon=500).frame
+    assert not drawn[SIZE].isin(sizes).any()
+    assert np.log(drawn[SIZE]).corr(drawn["last_log"].shift(-1)) > 0.6
+
+
 def test_noise_gains_nothing_and_missing_values_are_passed_over():
     rng = np.random.default_rng(0)
     values = np.where(rng.random(COUNT) < 0.2, np.nan, rng.lognormal(size=COUNT))
@@ -171,7 +202,7 @@ def earthquakes(rng, productivity):
 )
 def test_a_large_event_breeds_aftershocks(learner):
     events = earthquakes(np.random.default_rng(0), 1.5)
-    fitted = hawkesdl.fit(events, learner=learner, method="likelihood", amounts=["outcome_magnitude"], holdout=0)
+    fitted = hawkesdl.fit(events, learner=learner, amounts=["outcome_magnitude"], holdout=0)
     drawn = hawkesdl.simulate(fit=fitted, horizon=30_000).frame
     followed = (-drawn["time"].diff(-1) < 0.3).groupby(drawn["outcome_magnitude"] > 3).mean()
     assert followed[True] > followed[False] + 0.15

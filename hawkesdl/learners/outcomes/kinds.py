@@ -19,8 +19,9 @@ from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.joint import HEADS_FILE, HEADS_FOLDER
 from hawkesdl.models.outcomes import OutcomeHead
+from hawkesdl.models.settings import HEAD_SETTINGS
 
-_MODULES = {kind: f"hawkesdl.learners.outcomes.{kind}.learner" for kind in ("amount", "place")}
+_MODULES = {kind: f"hawkesdl.learners.outcomes.{kind}.learner" for kind in HEAD_SETTINGS}
 _MOST_EVENTS = 400_000  # of a source on disk: the latest
 
 
@@ -39,7 +40,7 @@ def fit_heads(
     covariates |= {name: learn_scaling(events.frame[name]).column for name in further}
     strict = step.strict or not events.observed.ordered_ties
     for kind, names in asked:
-        outcomes = tuple(Column(name, optional=True, late=name in settings.late_among(names)) for name in names)
+        outcomes = tuple(Column(name, optional=True, late=not settings.is_known_at_once(name)) for name in names)
         reads = Reads(step.reads.classes, tuple(covariates.values()), outcomes)
         heads.append(import_module(_MODULES[kind]).fit(events, reads, strict, specification))
     return tuple(heads)

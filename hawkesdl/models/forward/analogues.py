@@ -2,7 +2,8 @@
 
 That keeps their joint law and their pace, whether they are numbers or categories. Where events move the
 covariates, as an order moves a queue, a stretch ends at its next training event. A drawn event then leads to the state
-after a training event of its class that met a similar state.
+after a training event of its class that met a similar state. If its outcomes are modelled, it keeps them, and that
+training event is the one whose outcomes are nearest.
 
 No stretch begins exactly as a path stands. The path keeps its excess over the stretch, which fades as fast as each
 covariate forgets its own past. Otherwise a few events would bring a slow covariate back to its training mean.
@@ -98,6 +99,7 @@ class Analogues:
     """How these covariates move. It implements `Law`.
 
     persistence: the share of an excess that outlasts an event of each class, and, last, any other change of state.
+    modelled: whether a head draws each outcome.
     """
 
     def __init__(self, training: EventTable, reads: Reads) -> None:
@@ -112,6 +114,9 @@ class Analogues:
         self.similar = np.empty((0, len(self.cells), _SIMILAR_EVENTS), np.intp)
         if len(record.after):
             self.similar = np.array([self._similar_events(code) for code in range(len(reads.classes))])
+        self.modelled = np.array([column.name in reads.modelled for column in reads.outcomes], bool)
+        self._compared = np.flatnonzero(self.modelled & np.array([not column.late for column in reads.outcomes], bool))
+        self._sorted_outcomes = np.sort(record.events.outcomes[:, self._compared].T)
         self.lows, self.highs = np.fmin.reduce(record.values), np.fmax.reduce(record.values)
         changes = [record.after[record.events.codes == code] for code in range(len(reads.classes))]
         changes.append(1 + np.flatnonzero(record.stops[1:] == record.stops[:-1]))
@@ -147,6 +152,17 @@ class Analogues:
         holds = self.holds[rows]
         overdue = np.maximum(holds, np.minimum(held, self._typical) + rounding)
         return rows, np.where(holds > held + rounding, holds - held, overdue)
+
+    def analogues_of(self, events: Events, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each of these events, which met states in these cells, a similar one among the record's."""
+        if not len(self._compared):
+            return self.similar[events.codes, cells, rng.integers(_SIMILAR_EVENTS, size=len(cells))]
+        similar = self.similar[events.codes, cells]
+        distances = rng.random(similar.shape)  # which breaks ties between whole ranks
+        for column, known in zip(self._compared, self._sorted_outcomes, strict=True):
+            ranks = np.searchsorted(known, self.record.events.outcomes[similar, column])
+            distances += np.abs(ranks - np.searchsorted(known, events.outcomes[:, column, None]))
+        return similar[np.arange(len(similar)), distances.argmin(1)]
 
     def _keys(self, cells: np.ndarray, holds: np.ndarray) -> np.ndarray:
         """They sort by cell, and then by how long a row held."""
@@ -203,11 +219,10 @@ class Following:
 
     def react(self, events: Events) -> np.ndarray:
         law, paths = self.law, events.paths
-        choices = self.rng.integers(_SIMILAR_EVENTS, size=len(paths))
-        chosen = law.similar[events.codes, law.cells.of_rows[self.sources[self.ahead.rows[paths]]], choices]
+        chosen = law.analogues_of(events, law.cells.of_rows[self.sources[self.ahead.rows[paths]]], self.rng)
         after = law.record.after[chosen]
         self._follow(paths, after, events.times, law.persistence[events.codes] * self._excess(paths, after - 1))
-        return law.record.events.outcomes[chosen]
+        return np.where(law.modelled, events.outcomes, law.record.events.outcomes[chosen])
 
     def _excess(self, paths: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Of the paths' present values over those of these rows of the record."""

@@ -36,12 +36,14 @@ class Reads:
     """What a model reads of an event. covariates: those that are not computed from the past.
 
     remembers_covariates: an event's covariates also become part of the past.
+    modelled: the outcomes that heads draw. Any others are copied from training events.
     """
 
     classes: Classes
     covariates: tuple[Column, ...] = ()
     outcomes: tuple[Column, ...] = ()
     remembers_covariates: bool = False
+    modelled: tuple[str, ...] = ()
 
     def codes(self, events: pd.DataFrame) -> np.ndarray:
         """The class of each event. Past the classes come the types with an unknown mark, and -1 is an unknown type."""

@@ -75,8 +75,6 @@ class Sampler:
     def add(self, events: Events) -> Events:
         """Put in events of one's own, at the time that the paths have reached. The covariates react to them."""
         if self.process.reacts and (outcomes := self.process.react(events)) is not None:
-            if any(late := [column.late for column in self.stepper.reads.outcomes]):
-                outcomes = np.where(late, events.outcomes, outcomes)  # the record's may be known only after the origin
             events = events._replace(outcomes=outcomes)
         self.stepper.update(self.paths.states, events)
         return events

@@ -1,7 +1,5 @@
 """Which outcomes a fit models, and when each is known. One that is known late must never join the past."""
 
-from typing import cast
-
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.amount_weights import moves_rates, weighting_for
@@ -9,7 +7,6 @@ from hawkesdl.events.covariate_choice import choose_covariates, is_size, mark_co
 from hawkesdl.events.history import check_known_at_once
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.split import before
-from hawkesdl.events.table import KNOWN_AFTER
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.workflows.data.dataset import Dataset
@@ -19,24 +16,23 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
     """With `model.known_after` written out for each modelled outcome of which the data or the settings tell."""
     model = config.model
     present = [name for name in dataset.frame if name.startswith(OUTCOME_PREFIX)]
-    modelled = [name for _, names in model.outcome_heads for name in names]
+    modelled = model.modelled_outcomes
     for name in (*modelled, *model.known_after):
         _check_numeric(dataset, name, present)
     if repeated := [name for name in modelled if modelled.count(name) > 1]:
         raise ConfigError(f"{repeated[0]} is to be modelled twice. Name it once.")
-    recorded = cast(dict[str, float], dataset.facts.get(KNOWN_AFTER, {}))
+    recorded = dataset.known_after
     for name, delay in model.known_after.items():
         if delay < recorded.get(name, 0):
             raise ConfigError(
                 f"model.known_after.{name} is {delay:g}, but the data say that it is known only {recorded[name]:g} s "
                 "after its event. Leave the setting out."
             )
-    known_after = recorded | model.known_after
     read = (*(model.outcomes or ()), *config.history.weights)
-    check_known_at_once(read, known_after)
-    at_once = [name for name in modelled if name in read or name not in model.amounts or is_size(name)]
-    settled = dict.fromkeys(at_once, 0.0) | {name: known_after[name] for name in modelled if name in known_after}
-    settled |= model.known_after
+    check_known_at_once(read, recorded | model.known_after)
+    # An amount of any other name may be a later return, or a loss that takes months to settle.
+    assumed = {name: 0.0 for name in modelled if name in read or name not in model.amounts or is_size(name)}
+    settled = assumed | {name: recorded[name] for name in modelled if name in recorded} | model.known_after
     return config if settled == model.known_after else config.changed({"model.known_after": settled})
 
 
@@ -60,7 +56,7 @@ def with_outcome_covariates(dataset: Dataset, model: ModelSettings) -> ModelSett
 def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:
     """With `history.weights` for each amount that tells when later events come, unless the settings decide that."""
     model, learner = config.model, find_learner(config.model.learner)
-    at_once = [name for name in model.amounts if name not in model.late_among(model.amounts)]
+    at_once = [name for name in model.amounts if model.is_known_at_once(name)]
     timed = model.of_intensities or learner.has_kernels
     settled = config.history.weights or config.history.enabled is False or model.outcomes is not None
     if not (at_once and timed) or settled:

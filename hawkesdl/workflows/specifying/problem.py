@@ -90,14 +90,14 @@ class Problem:
         model, weights = self.specification.model, self.specification.weights
         if asked.outcomes is None and model.outcomes:
             notify(f"Reading these outcomes of earlier events, assumed known at once: {', '.join(model.outcomes)}.")
-        modelled = [name for _, names in model.outcome_heads for name in names]
+        modelled = model.modelled_outcomes
         for name in (name for name in modelled if name not in model.known_after):
             notify(
                 f"Earlier values of {name} are not read, as it may be known only after its event. If it is known at "
                 f"once, add --set model.known_after.{name}=0."
             )
         if model.outcome_covariates and asked.outcome_covariates is None:
-            notify(f"Covariates of the amounts: {', '.join(model.outcome_covariates)}.")
+            notify(f"Covariates of the modelled outcomes: {', '.join(model.outcome_covariates)}.")
         for name in (name for name in model.amounts if name in weights):
             notify(f"The {name} of an event weighs its effect on later events.")
         outcomes = (name for name in self.dataset.frame if name.startswith(OUTCOME_PREFIX) and name not in modelled)

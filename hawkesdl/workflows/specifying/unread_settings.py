@@ -104,7 +104,7 @@ def _unread_by_method(key: str, model: ModelSettings) -> str | None:
     if key in ("model.baseline", "model.period") and not model.of_intensities:
         return f"the method {model.method} has no baseline, unlike likelihood and mixed"
     if key == "model.outcome_covariates" and not model.outcome_heads:
-        return "no outcome is modelled, unless you add --amount"
+        return "no outcome is modelled, unless you add --amount or --place"
     if key == "model.period" and model.baseline == "constant":
         return "model.baseline is constant"
     if key == "model.delay_step" and (not model.delays or (model.delays is True and not model.of_intensities)):

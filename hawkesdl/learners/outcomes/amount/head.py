@@ -28,14 +28,14 @@ _ROWS_AT_ONCE = 1 << 13
 
 
 class SavedAmount(Settings):
-    """centers, spreads: of the inputs. constant: the best parameters that read nothing.
+    """centers, spreads: of the inputs. constant: the best mixture and parameters that read nothing.
 
     linear: the fit to which each member adds. without_labels: those that stand in for it, for each `hidden_labels`.
     large_sizes: those of which a forecast gives the chance by default.
     """
 
     mixture: Mixture
-    constant: tuple[float, ...] = ()
+    constant: tuple[Mixture, tuple[float, ...]] | None = None
     linear: LinearFit = LinearFit(intercepts=())
     without_labels: tuple[LinearFit, ...] = ()
     features: FeatureRecipe = FeatureRecipe()
@@ -108,7 +108,8 @@ class AmountHead(OutcomeHead):
 
     def score(self, replay: Replay, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
         """A value's rank is drawn from within its cell. The `constant` score is that of a head that reads nothing."""
-        mixture, constant, values = self.saved.mixture, np.array(self.saved.constant), values[:, 0]
+        assert self.saved.constant is not None
+        mixture, values = self.saved.mixture, values[:, 0]
 
         def described(past: Past, event: Event) -> np.ndarray:
             parameters, spikes = self._parameters(past, event)
@@ -121,11 +122,12 @@ class AmountHead(OutcomeHead):
         spike_count = len(mixture.atoms) + self.saved.features.moving_spikes
         means, below, up_to, spikes, parameters = np.hsplit(replay(described), [1, 2, 3, 3 + spike_count])
         parameters = parameters.reshape(len(values), -1, len(self.saved.linear.intercepts))
-        constants, atoms = np.broadcast_to(constant, (len(values), 1, len(constant))), spikes[:, : len(mixture.atoms)]
+        constant_mixture, intercepts = self.saved.constant
+        constants, atoms = np.tile(intercepts, (len(values), 1, 1)), spikes[:, : len(mixture.atoms)]
         return pd.DataFrame(
             {
-                "log_likelihood": self._log_densities(parameters, values, spikes),
-                "constant_log_likelihood": self._log_densities(constants, values, atoms),
+                "log_likelihood": _log_densities(mixture, parameters, values, spikes),
+                "constant_log_likelihood": _log_densities(constant_mixture, constants, values, atoms),
                 "squared_error": (values - means[:, 0]) ** 2,
                 "rank": (below + rng.random(below.shape) * (up_to - below))[:, 0],
             }
@@ -177,14 +179,15 @@ class AmountHead(OutcomeHead):
             parameters = parameters + np.concatenate(outputs).astype(float)
         return parameters, self.saved.spikes(self.encoder.moving_spikes(past, event))
 
-    def _log_densities(self, parameters: np.ndarray, values: np.ndarray, spikes: np.ndarray) -> np.ndarray:
-        mixture, logs = self.saved.mixture, np.empty(len(values))
-        for first in range(0, len(values), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            targets = torch.tensor(mixture.targets(values[rows], spikes[rows]))
-            by_member = targets[:, None].expand(-1, parameters.shape[1], -1)
-            logs[rows] = mixture.log_densities(torch.tensor(parameters[rows]), by_member).logsumexp(1)
-        return mixture.with_outside(logs - np.log(parameters.shape[1]), values)
-
     def _large_sizes(self, settings: ForecastSettings) -> tuple[float, ...]:
         return settings.above.get(self.columns[0], self.saved.large_sizes)
+
+
+def _log_densities(mixture: Mixture, parameters: np.ndarray, values: np.ndarray, spikes: np.ndarray) -> np.ndarray:
+    logs = np.empty(len(values))
+    for first in range(0, len(values), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        targets = torch.tensor(mixture.targets(values[rows], spikes[rows]))
+        by_member = targets[:, None].expand(-1, parameters.shape[1], -1)
+        logs[rows] = mixture.log_densities(torch.tensor(parameters[rows]), by_member).logsumexp(1)
+    return mixture.with_outside(logs - np.log(parameters.shape[1]), values)

@@ -26,6 +26,7 @@ from hawkesdl.learners.outcomes.amount.mixture import LOGISTIC, NORMAL, Mixture
 from hawkesdl.learners.outcomes.amount.overlap import design_effects
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots, stands_out
 from hawkesdl.learners.outcomes.amount.scale import likely_scales
+from hawkesdl.learners.outcomes.amount.tail import with_fitted_tail
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.density import FOLDS, fit_densities, gains_enough
 from hawkesdl.learners.training.recipe import DescentRecipe
@@ -66,10 +67,12 @@ DESCENT = DescentRecipe(0.02, 512, 40, decay=8, most_steps=1200, steps_per_root_
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """log_densities: of each event, by the member that was not trained on it, or NaN."""
+    """parameters, log_densities: of each event, by the member that was not trained on it, or NaN."""
 
     saved: SavedAmount
     members: nn.ModuleList
+    spikes: np.ndarray
+    parameters: np.ndarray
     log_densities: np.ndarray
 
 
@@ -121,7 +124,12 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         of_stage = reduce(partial(better, standard_errors=-RECIPE.ensemble_gain), candidates)
         best = better(best, of_stage, RECIPE.needed_gain)
     large_sizes = np.unique(np.quantile(values, [0.9, 0.99, 1], method="inverted_cdf")).tolist()
-    facts = {"constant": constant.saved.linear.intercepts, "large_sizes": tuple(large_sizes)}
+    constant_mixture = with_fitted_tail(mixture, values, constant.parameters, constant.spikes)
+    facts = {
+        "mixture": with_fitted_tail(mixture, values, best.parameters, best.spikes),
+        "constant": (constant_mixture, constant.saved.linear.intercepts),
+        "large_sizes": tuple(large_sizes),
+    }
     reads = reads if best.saved.centers else replace(reads, covariates=())
     return AmountHead(best.saved.model_copy(update=facts), best.members, reads, strict)
 
@@ -208,12 +216,15 @@ def _linear(mixture: Mixture, values: np.ndarray, stage: _Stage) -> _Candidate:
     centers, spreads = known.mean().fillna(0), known.std().fillna(0).replace(0, 1)
     spreads = np.maximum(spreads, RECIPE.least_label_spread * (known.columns < stage.features.labels))
     saved = SavedAmount(mixture=mixture, features=stage.features, centers=tuple(centers), spreads=tuple(spreads))
-    inputs, targets = saved.standardised(stage.inputs), mixture.targets(values, saved.spikes(stage.moving))
+    inputs, spikes = saved.standardised(stage.inputs), saved.spikes(stage.moving)
+    targets = mixture.targets(values, spikes)
     linear = fit_linear(mixture, values, inputs, stage.features.labels, targets, stage.overlapping)
     parameters = torch.tensor(linear.parameters(inputs)).float()
     log_densities = mixture.log_densities(parameters, torch.tensor(targets).float()).numpy()
     log_densities = log_densities - linear.optimism / len(values)
-    return _Candidate(saved.model_copy(update={"linear": linear}), nn.ModuleList(), log_densities)
+    return _Candidate(
+        saved.model_copy(update={"linear": linear}), nn.ModuleList(), spikes, parameters.numpy(), log_densities
+    )
 
 
 def _with_fits_without_labels(saved: SavedAmount, values: np.ndarray, stage: _Stage) -> SavedAmount:
@@ -244,17 +255,19 @@ def _candidates(mixture: Mixture, values: np.ndarray, seed: int, stage: _Stage, 
         return mixture.log_densities(outputs + given[..., :size], given[..., size:])
 
     rows, inputs, parameters = _with_hidden_labels(saved.standardised(stage.inputs), saved, seed)
-    targets = mixture.targets(values, saved.spikes(stage.moving)).astype(np.float32)
+    targets = mixture.targets(values, base.spikes).astype(np.float32)
     given = np.hstack([parameters, targets[rows]], dtype=np.float32)
     folds = folds_at(np.arange(len(values)) / len(values)) % FOLDS
     with seeded(seed, torch.device("cpu")):
         members = saved.network()
         fit_densities(list(members), log_density, inputs, given, folds[rows], DESCENT, seed, advance, _pruning)
-    log_densities = np.full(len(values), np.nan)
+    fitted, log_densities = np.full_like(base.parameters, np.nan), np.full(len(values), np.nan)
     for fold, member in enumerate(members):
         unseen = np.flatnonzero(folds == fold)
-        log_densities[unseen] = log_density(member(torch.tensor(inputs[unseen])), torch.tensor(given[unseen]))
-    return [base, _Candidate(saved, members, log_densities - saved.linear.optimism / len(values))]
+        outputs = member(torch.tensor(inputs[unseen]))
+        fitted[unseen] = base.parameters[unseen] + outputs.numpy()
+        log_densities[unseen] = log_density(outputs, torch.tensor(given[unseen]))
+    return [base, _Candidate(saved, members, base.spikes, fitted, log_densities - saved.linear.optimism / len(values))]
 
 
 def _pruning(member: Member) -> Tensor:

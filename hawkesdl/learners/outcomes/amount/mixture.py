@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
@@ -173,6 +174,15 @@ class Distribution:
     def _values_at(self, logits: Any) -> Any:
         values = self.scale.values(self.middles + self.widths * self.tails * asinh(logits / self.tails))
         return np.maximum(values, self.least_values)
+
+
+def average_mean(mixture: Mixture, parameters: np.ndarray, spikes: np.ndarray) -> float:
+    """Over events, each of which has a row of parameters and a row of spikes."""
+    first_weight, first_spike = 2 + 2 * len(mixture.lots), 2 + 3 * len(mixture.lots)
+    parameters = np.hstack([parameters[:, :first_spike], parameters[:, first_spike:] + _IMPOSSIBLE * np.isnan(spikes)])
+    of_spikes = np.nansum(softmax(parameters[:, first_weight:], 1)[:, len(mixture.lots) :] * spikes, 1)
+    (of_components,) = Distribution(mixture, parameters, np.zeros(spikes.shape[1])).mean()
+    return float(of_components + of_spikes.mean())
 
 
 def _sigmoid(values: Any) -> Any:

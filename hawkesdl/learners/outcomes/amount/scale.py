@@ -11,6 +11,7 @@ _BENDS = 4.0 ** np.arange(-3, 4)  # in typical sizes
 _LINEAR = 1000  # a bend so far out that no value meets it
 _FAR_LEVEL = 0.995
 _SAMPLE = 20_000
+_MOST_EXPONENT = 20
 
 
 class Scale(Settings):
@@ -19,6 +20,7 @@ class Scale(Settings):
     kind: `log` and `softplus` take values above the origin, and `softplus` is linear beyond its bend.
         `asinh` takes any value, and is logarithmic beyond its bend.
     lowest, highest: the scores that are drawn. They reach well past the training values, and keep the mean finite.
+    knee, taper: beyond the score `knee`, scores grow exponentially at the rate `taper`, which lightens the upper tail.
     """
 
     kind: Literal["log", "softplus", "asinh"]
@@ -28,6 +30,8 @@ class Scale(Settings):
     spread: float = 1
     lowest: float = 0
     highest: float = 0
+    knee: float = 0
+    taper: float = 0
 
     @property
     def edge(self) -> float:
@@ -36,6 +40,9 @@ class Scale(Settings):
 
     def scores(self, values: Any) -> Any:
         """The values may be traced, here and in `values`."""
+        return self._tapered(self._plain_scores(values))
+
+    def _plain_scores(self, values: Any) -> Any:
         ratios = (values - self.origin) / self.bend
         if self.kind == "asinh":
             bent = asinh(ratios)
@@ -46,7 +53,7 @@ class Scale(Settings):
         return (bent - self.center) / self.spread
 
     def values(self, scores: Any) -> Any:
-        bent = self.center + self.spread * scores.clip(self.lowest, self.highest)
+        bent = self.center + self.spread * self._untapered(scores.clip(self.lowest, self.highest))
         if self.kind == "asinh":
             ratios = sinh(bent)
         elif self.kind == "log":
@@ -63,7 +70,7 @@ class Scale(Settings):
             lengths = np.hypot(1, ratios)
         else:
             lengths = ratios.clip(_TINY) if self.kind == "log" else -np.expm1(-ratios.clip(_TINY))
-        return -np.log(lengths * self.bend * self.spread)
+        return self._exponents(self._plain_scores(values)) - np.log(lengths * self.bend * self.spread)
 
     def standardised(self, values: np.ndarray, extremes: np.ndarray) -> Self:
         """So that these values have scores of about unit size, and the `extremes` can be drawn too."""
@@ -74,6 +81,22 @@ class Scale(Settings):
         inner_low, inner_high = np.quantile((bent - center) / spread, [share, 1 - share])
         reach = {"lowest": low - max(inner_low - low, 1.0), "highest": high + max(high - inner_high, 1.0)}
         return self.model_copy(update={"center": center, "spread": spread, **{k: float(v) for k, v in reach.items()}})
+
+    def with_taper(self, start: float, taper: float) -> Self:
+        """Values up to `start` keep their scores, and the same values can be drawn."""
+        scale = self.model_copy(update={"knee": float(self.scores(np.array(start))), "taper": taper})
+        return scale.model_copy(update={"highest": float(scale._tapered(np.array(self.highest)))})
+
+    def _tapered(self, scores: Any) -> Any:
+        return np.minimum(scores, self.knee) + np.expm1(self._exponents(scores)) / self.taper if self.taper else scores
+
+    def _untapered(self, scores: Any) -> Any:
+        if not self.taper:
+            return scores
+        return np.minimum(scores, self.knee) + np.log1p(self.taper * (scores - self.knee).clip(0)) / self.taper
+
+    def _exponents(self, scores: Any) -> Any:
+        return (self.taper * (scores - self.knee)).clip(0, _MOST_EXPONENT)
 
 
 def sinh(values: Any) -> Any:

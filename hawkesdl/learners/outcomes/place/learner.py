@@ -231,7 +231,7 @@ def _plan_features(events: EventTable, reads: Reads, specification: Specificatio
     waits = positive_gaps(frame["time"].to_numpy(), events.window_edges())
     if not len(waits) or any(column.late for column in reads.outcomes):
         return features
-    at_once = (name for name in model.amounts if not model.late_among((name,)))
+    at_once = filter(model.is_known_at_once, model.amounts)
     names = dict.fromkeys([*(model.outcomes or ()), *specification.weights, *at_once])
     sizes = [
         learn_scaling(frame[name])
