@@ -93,6 +93,9 @@ class ModelSettings(Settings):
         amounts = [("amount", (name,)) for name in asked.pop("amount")]
         return amounts + [(kind, columns) for kind, columns in asked.items() if columns]
 
+    def without_outcome_heads(self) -> "ModelSettings":
+        return self.model_copy(update=dict.fromkeys(HEAD_SETTINGS.values(), ()))
+
     @property
     def modelled_outcomes(self) -> list[str]:
         return [name for _, names in self.outcome_heads for name in names]

@@ -208,6 +208,20 @@ def test_a_large_event_breeds_aftershocks(learner):
     assert followed[True] > followed[False] + 0.15
 
 
+def test_a_sweep_fits_and_scores_an_amount_as_fit_and_evaluate_do():
+    events, name = earthquakes(np.random.default_rng(0), 1.5), "amount_log_likelihood_per_event"
+    config = {"model": {"learner": "hawkes", "amounts": ["outcome_magnitude"]}}
+    metrics = hawkesdl.evaluate(hawkesdl.fit(events, config)).metrics
+    results = hawkesdl.sweep(config, data=events, grid={"model.decay": ["auto"]}, jobs=1).results
+    assert results[f"{name}.outcome_magnitude"].item() == pytest.approx(metrics[name]["outcome_magnitude"], abs=0.02)
+    assert results["log_likelihood_per_event"].item() == pytest.approx(metrics["log_likelihood_per_event"], abs=0.005)
+
+
+def test_events_of_one_class_with_an_amount_need_no_method():
+    events = earthquakes(np.random.default_rng(0), 0).drop(columns="type")[:100]
+    assert hawkesdl.fit(events, learner="linear", amounts=["outcome_magnitude"]).metrics["method"] == "likelihood"
+
+
 def test_an_amount_that_does_not_move_the_rates_stays_out_of_them():
     events = earthquakes(np.random.default_rng(0), 0)
     assert not hawkesdl.fit(events, learner="hawkes", amounts=["outcome_magnitude"]).config.history.weights

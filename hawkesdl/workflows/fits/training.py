@@ -105,7 +105,8 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     if config.intervals.level is not None:
 
         def refit(half: EventTable, seed: int) -> FittedModel:
-            return fit_joint(learner, half, replace(specification, seed=seed)).model
+            without_heads = replace(specification, model=asked.without_outcome_heads(), seed=seed)
+            return fit_joint(learner, half, without_heads).model
 
         clock = time.perf_counter()
         intervals = fit_intervals(

@@ -49,8 +49,8 @@ def compute_forecast(
     outlook = dynamics.loop.outlook(dynamics.law, horizons) if dynamics.loop else None
     if heads:
         outlook = OutcomeOutlook(heads, dynamics.stepper.reads, horizons, settings)
-    for name in sorted(settings.above.keys() - {head.label for head in heads}):
-        raise ConfigError(f"forecast.above names {name!r}, which this fit does not draw as an amount. Leave it out.")
+    if stray := sorted(settings.above.keys() - {head.label for head in heads}):
+        raise ConfigError(f"forecast.above names {stray[0]!r}, which this fit does not draw. Leave it out.")
     watching = replace(drawing, outlook=outlook, fan=fan)
     tables = forecast_tables(watching, windows, CountSeries(dynamics.stepper.reads, horizons, sums, config.seed))
     tables["fan"] = fan_table(fan, dynamics.stepper.reads)

@@ -51,6 +51,9 @@ class Dynamics:
         training, rate = fitted.memory.training, float(fitted.constant_rates.rates.sum())
         tick = float(fitted.origin["observed"].get("tick", 0))
         loop, joint = fitted.domain.closed_loop(), fitted.joint
+        if loop and joint.heads:
+            modelled = ", ".join(fitted.config.model.modelled_outcomes)
+            notify(f"The simulated book sets its own sizes and prices, so the fit of {modelled} is not drawn from.")
         stepper = loop.stepper(replace(joint, heads=()), simulating) if loop else joint.stepper(drawing=True)
         radius = fitted.model.summary().get("spectral_radius", 0)
         training = stand_in if training is None else training

@@ -170,9 +170,10 @@ def is_small_cohort(dataset: Dataset) -> bool:
 
 
 def with_only_method(config: Config, dataset: Dataset) -> Config:
-    """Events of one class, in a table that gives the time at risk, can only mean a model of time."""
+    """Events of one class, with their time at risk or an outcome to model, can only mean a model of time."""
     table, frame = config.table, dataset.frame
-    if not (table.has_status or table.has_counts or table.windows) or with_usable_method(config.model).of_intensities:
+    is_meant = table.has_status or table.has_counts or table.windows or config.model.outcome_heads
+    if not is_meant or with_usable_method(config.model).of_intensities:
         return config
     one_class = "mark" not in frame and frame["type"].nunique() == 1
     return config.changed({"model.method": "likelihood"}) if one_class else config

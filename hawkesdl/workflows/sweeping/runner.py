@@ -46,6 +46,9 @@ class CellRunner:
         fitted = train(problem, cut, problem.recorded(config))
         scores = score_fit(fitted, self._scoring_set(fitted), config, figures=False).metrics
         metrics: dict[str, Any] = {name: value for name, value in scores.items() if isinstance(value, float | None)}
+        for amount in config.model.amounts:
+            by_column = {name: value for name, value in scores.items() if isinstance(value, dict) and amount in value}
+            metrics |= {f"{name}.{amount}": value[amount] for name, value in by_column.items()}
         if problem.choice:
             metrics["chosen_learner"] = fitted.metrics["learner"]
         return metrics | {"scored_events": scores["events"]} | {name: fitted.metrics.get(name) for name in _OF_THE_FIT}
@@ -68,7 +71,8 @@ class CellRunner:
         key += [cut, config.history, model.model_copy(update={"method": model.of_intensities})]
         shared = self._kept("problem", key, lambda: specify(dataset, config, cut))
         settled = shared.specification.model.model_copy(update={"method": model.method})
-        return replace(shared, specification=specification_of(shared.specification.classes, settled, config)), cut
+        specification = specification_of(shared.specification.classes, settled, config)
+        return replace(shared, specification=replace(specification, weights=shared.specification.weights)), cut
 
     def _scoring_set(self, fitted: Fit) -> ScoringSet:
         config, truth = fitted.config, fitted.truth

@@ -20,6 +20,7 @@ _AVERAGED = (
     "intensity_error",
     *SCORES,
     *NEXT_EVENT,
+    "place_log_likelihood_per_event",
     "accuracy",
     "parameters",
     "steps",
@@ -30,6 +31,7 @@ _AVERAGED = (
 def sweep_tables(ledger: Ledger, grid: Grid) -> dict[str, pd.DataFrame]:
     results, cells = ledger.table(RESULTS), cell_table(grid)
     averaged = [name for name in _AVERAGED if name in results]
+    averaged += [name for name in results if name.startswith("amount_log_likelihood_per_event.")]
     tables = {RESULTS: results, FAILURES: ledger.table(FAILURES), SUMMARY: cell_means(cells, results, averaged)}
     if len(grid.get(HORIZON, ())) > 1:
         others = [key for key, values in grid.items() if key != HORIZON and len(values) > 1]

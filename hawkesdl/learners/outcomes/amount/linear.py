@@ -1,6 +1,7 @@
 """A mixture whose shift and stretch are linear in a few chosen inputs. It needs far fewer events than a network."""
 
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -43,6 +44,13 @@ class LinearFit(Settings):
         return any(inputs.start <= factor < inputs.stop for term in self.terms for factor in term)
 
 
+class _Prior(NamedTuple):
+    """A normal law of the intercepts, and then of any tilts."""
+
+    means: np.ndarray
+    precisions: np.ndarray
+
+
 def fit_linear(
     mixture: Mixture,
     values: np.ndarray,
@@ -58,53 +66,77 @@ def fit_linear(
     hidden: some of the class is not known, so components may stand for classes. In either case the weights move too.
     """
     step, width = 1 + len(values) // _SAMPLE, inputs.shape[1]
-    factors = range(-1, min(labels, _MOST_TERMS // max(width, 1)))
-    terms = np.array([(f, other) for f in factors for other in range(0 if f < 0 else labels, width)], np.intp).reshape(
-        -1, 2
-    )
-    columns, scores = _products(inputs[::step], terms), mixture.scale.scores(values[::step]).clip(-5, 5)
-    dense, predictions = ridge(inputs[::step], scores) if overlapping else (np.zeros(width), np.zeros(len(scores)))
-    columns = np.column_stack([columns, predictions]) if dense.any() else columns
-    slopes = np.zeros((columns.shape[1], 3))
-    slopes[:, 0] = _forward_selection(columns, scores - predictions, overlapping)
-    if dense.any():
-        slopes[-1, 0] += 1
-    slopes[:, 2] = slopes[:, 0]
-    expected = columns @ slopes[:, 2]
+    inputs, targets, scores = inputs[::step], targets[::step], mixture.scale.scores(values[::step]).clip(-5, 5)
+    terms = _candidate_terms(labels, width)
+    columns = _products(inputs, terms)
+    of_ridge, by_ridge = ridge(inputs, scores) if overlapping else (np.zeros(width), np.zeros(len(scores)))
+    if of_ridge.any():
+        columns = np.column_stack([columns, by_ridge])
+
+    # Least squares choose the terms, and give the start.
+    of_score = _forward_selection(columns, scores - by_ridge, overlapping)
+    if of_ridge.any():
+        of_score[-1] += 1
+    expected = columns @ of_score
     residuals = scores - expected
     spread = residuals.std() + 1e-6
-    slopes[:, 1] = _forward_selection(columns, np.sqrt(np.abs(residuals - np.median(residuals)) / spread), overlapping)
-    chosen, spikes = slopes.any(1), (targets.shape[1] - 3 * len(mixture.lots)) // 2
-    means, precisions = _prior(mixture, spikes)
-    means[:2] = residuals.mean(), np.log(spread / (scores.std() + 1e-6))
-    size, tilts = len(means), (len(mixture.lots) + spikes) * (overlapping or hidden)
-    means, precisions = np.append(means, np.zeros(tilts)), np.append(precisions, np.full(tilts, _TILT_PRECISION))
-    rows, cells, tilting = (torch.tensor(a).float() for a in (columns[:, chosen], targets[::step], expected[:, None]))
+    of_stretch = _forward_selection(columns, np.sqrt(np.abs(residuals - np.median(residuals)) / spread), overlapping)
+    slopes = np.column_stack([of_score, of_stretch, of_score])
+    chosen = slopes.any(1)
+
+    spikes = (targets.shape[1] - 3 * len(mixture.lots)) // 2
+    tilts = len(mixture.lots) + spikes if overlapping or hidden else 0
+    prior = _prior(mixture, spikes, tilts, residuals.mean(), np.log(spread / (scores.std() + 1e-6)))
     start = slopes[chosen, :2]
+    constants, slopes[chosen, :2] = _maximise(mixture, prior, tilts, start, columns[:, chosen], expected, targets)
+    if of_ridge.any():
+        slopes[:width] += np.outer(of_ridge, slopes[-1])  # the first terms are the inputs themselves
+    kept, size = np.flatnonzero(slopes[: len(terms)].any(1)), len(constants) - tilts
+    return LinearFit(
+        intercepts=constants[:size].tolist(),
+        terms=terms[kept].tolist(),
+        slopes=slopes[kept].tolist(),
+        tilts=constants[size:].tolist(),
+        optimism=np.count_nonzero(start) + tilts,
+    )
+
+
+def _candidate_terms(labels: int, width: int) -> np.ndarray:
+    """Each input alone, and then the products of a label with each input that is none."""
+    alone = [(-1, position) for position in range(width)]
+    factors = range(min(labels, _MOST_TERMS // max(width, 1)))
+    return np.array([*alone, *product(factors, range(labels, width))], np.intp).reshape(-1, 2)
+
+
+def _maximise(
+    mixture: Mixture,
+    prior: _Prior,
+    tilts: int,
+    start: np.ndarray,
+    columns: np.ndarray,
+    expected: np.ndarray,
+    targets: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest intercepts and tilts, and slopes of the shift and the stretch. Slopes that `start` at 0 stay so."""
+    rows, cells, tilting = (torch.tensor(array).float() for array in (columns, targets, expected[:, None]))
+    first_slope = len(prior.means)
+    first_tilt = first_slope - tilts
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         with torch.inference_mode(False), torch.enable_grad():
             free = torch.tensor(parameters, dtype=torch.float32, requires_grad=True)
-            linear = rows.clone() @ (free[len(means) :].view(-1, 2) * torch.tensor(start != 0))
-            added = torch.cat([pad(linear, (0, size - 2 - tilts)), tilting.clone() * free[size : len(means)]], 1)
-            total = -mixture.log_densities(free[:size] + added, cells.clone()).mean()
+            linear = rows.clone() @ (free[first_slope:].view(-1, 2) * torch.tensor(start != 0))
+            tilted = tilting.clone() * free[first_tilt:first_slope]
+            added = torch.cat([pad(linear, (0, first_tilt - 2 - tilts)), tilted], 1)
+            total = -mixture.log_densities(free[:first_tilt] + added, cells.clone()).mean()
             (gradient,) = torch.autograd.grad(total, free)
-        pulls = np.append(precisions * (parameters[: len(means)] - means), 0 * start) / len(rows)
-        return total.item() + pulls[: len(means)] @ (parameters[: len(means)] - means) / 2, gradient.numpy() + pulls
+        distances = parameters[:first_slope] - prior.means
+        pulls = prior.precisions * distances / len(rows)
+        return total.item() + pulls @ distances / 2, gradient.numpy() + np.pad(pulls, (0, start.size))
 
     options = {"maxiter": 80, "ftol": 1e-6, "maxcor": 30}
-    best = minimize(loss, np.append(means, start), jac=True, method="L-BFGS-B", options=options).x
-    slopes[chosen, :2] = best[len(means) :].reshape(-1, 2)
-    if dense.any():
-        slopes[:width] += np.outer(dense, slopes[-1])  # the first terms are the inputs themselves
-    kept = np.flatnonzero(slopes[: len(terms)].any(1))
-    return LinearFit(
-        intercepts=best[:size].tolist(),
-        terms=terms[kept].tolist(),
-        slopes=slopes[kept].tolist(),
-        tilts=best[size : len(means)].tolist(),
-        optimism=np.count_nonzero(start) + tilts,
-    )
+    best = minimize(loss, np.append(prior.means, start), jac=True, method="L-BFGS-B", options=options).x
+    return best[:first_slope], best[first_slope:].reshape(-1, 2)
 
 
 def _products(inputs: Any, terms: np.ndarray) -> Any:
@@ -112,16 +144,17 @@ def _products(inputs: Any, terms: np.ndarray) -> Any:
     return with_one[:, terms[:, 0]] * with_one[:, terms[:, 1]]
 
 
-def _prior(mixture: Mixture, spikes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Its means, which spread the components over the scores, and its precisions."""
+def _prior(mixture: Mixture, spikes: int, tilts: int, shift: float, stretch: float) -> _Prior:
+    """Its means spread the components over the scores."""
     size, pairs = len(mixture.lots), mixture.lots.count(mixture.resolution) // 2
     middles = np.zeros(size)
     middles[: 2 * pairs] = np.repeat([-0.3, 0.3, -0.9, 0.0][:pairs], 2) * (pairs > 1)
     widths = np.full(size, 0.5)
     widths[4 : 2 * pairs] = 0.15  # further components are for sharp features, such as an edge
     widths = np.log(widths / (mixture.widest - widths))
-    means = np.array([0, 0, *middles, *widths, *[0] * size, *[-1] * spikes])
-    return means, np.array([0.1, 0.1, *[2] * 2 * size, *[0.5] * size, *[0.2] * spikes])
+    means = [shift, stretch, *middles, *widths, *[0] * size, *[-1] * spikes, *[0] * tilts]
+    precisions = [0.1, 0.1, *[2] * 2 * size, *[0.5] * size, *[0.2] * spikes, *[_TILT_PRECISION] * tilts]
+    return _Prior(np.array(means), np.array(precisions))
 
 
 def _forward_selection(inputs: np.ndarray, responses: np.ndarray, overlapping: bool) -> np.ndarray:
