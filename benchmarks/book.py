@@ -107,7 +107,9 @@ def summary(events):
     spread = np.average(book["ask"] - book["bid"], weights=holds) / events.facts["tick_size"]
     scales = traits[traits["trait"] == realism.VOLATILITY].set_index("at")["value"]
     volatilities = {f"volatility at {scale} s": scales[scale] for scale in (1, 10, 60)}
-    return {"events per second": len(events) / events.duration, "mean spread": spread} | volatilities
+    of_returns = traits[traits["trait"].isin([realism.TAILS, realism.CLUSTERING])]
+    shapes = {f"{row.trait.lower()} at {row.at:g} s": row.value for row in of_returns.itertuples()}
+    return {"events per second": len(events) / events.duration, "mean spread": spread} | volatilities | shapes
 
 
 def day(events, folder, days):

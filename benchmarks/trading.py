@@ -1,16 +1,21 @@
 """What a trader can do to a simulated market.
 
 python benchmarks/trading.py trips|impact|drift|speed FIT...   (each FIT is a saved fit of book events)
+python benchmarks/trading.py truth DIR/hawkesdl                (after `book.py truth --folder DIR`)
 """
 
 import argparse
+import tempfile
 import time
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
+import queue_reactive
 
 import hawkesdl
+from hawkesdl.markets.top.realism import volatility
 
 
 def with_error(values):
@@ -156,8 +161,28 @@ def speed(fit, options):
         print(f"{name}: {1e6 * (time.process_time() - clock) / repeats:.0f} µs")
 
 
+def truth(fit, options):
+    """Simulated / true on the made-up market: volatility, and the chance that a small order at the bid is filled."""
+    with tempfile.TemporaryDirectory() as folder:
+        real = hawkesdl.ingest(queue_reactive.write_day(Path(folder), 80_000 - queue_reactive.OPEN, 1), events="book")
+    simulated = hawkesdl.simulate(fit=fit, horizon=20_000, windows=4)
+    for scale in (1, 10, 60, 300):
+        print(f"volatility at {scale} s: {volatility(simulated, scale):.3f} / {volatility(real, scale):.3f}")
+    market = hawkesdl.market(fit, paths=1000)
+    for seconds in (2, 10):
+        market.reset()
+        market.advance(20)
+        books = market.book.assign(spread=lambda book: np.rint((book["ask"] - book["bid"]) / market.tick))
+        market.place("bid", 1)
+        market.advance(seconds)
+        lots = (books[["ask_size", "bid_size"]] // queue_reactive.LOT).to_numpy(int).tolist()
+        starts = enumerate(zip(books["spread"], lots, strict=True))
+        true = np.mean([queue_reactive.chances(*start, seconds, 2, seed)[1] for seed, start in starts])
+        print(f"filled within {seconds} s: {market.order('bid')['filled'].mean():.3f} / {true:.3f}")
+
+
 def main():
-    measures = {measure.__name__: measure for measure in (trips, impact, drift, speed)}
+    measures = {measure.__name__: measure for measure in (trips, impact, drift, speed, truth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=list(measures))
     parser.add_argument("fits", nargs="+")

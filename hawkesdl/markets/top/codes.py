@@ -17,5 +17,10 @@ def mark_of(code: Any) -> Any:
     return code % 2
 
 
-def code_of(kind: Any, side: Any, mark: Any) -> Any:
+def code_of(kind: int, side: int, mark: int) -> int:
     return 4 * kind + 2 * side + mark
+
+
+def twin_code(code: Any) -> Any:
+    """Of the same event on the other side."""
+    return code + 2 - 4 * side_of(code)

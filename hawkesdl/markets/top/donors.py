@@ -3,7 +3,7 @@
 They are those of a donor: a training event of the same class that met a similar book. A regression tree for each class
 says which books are similar, so it finds for itself what matters at a large tick and at a small one. Within a leaf, the
 donor is among the nearest in the one covariate that limits its event. Any other would often have to be cut to fit, and
-the closed loop multiplies that bias. Both sides share their donors, as mirror images on the ask.
+the closed loop multiplies that bias.
 """
 
 from itertools import pairwise
@@ -13,21 +13,19 @@ import numpy as np
 
 from hawkesdl.compiled import part
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
-from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIZE, outcomes_of, twin_of
-from hawkesdl.markets.top.state import FEATURES, replayed
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of, twin_code
+from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIDES, SIZE, outcomes_of
+from hawkesdl.markets.top.state import FEATURES, TWIN_SIGNS, TWINS, replayed
 
 DONOR = np.dtype([(name, "f8") for name in ("size", "move", "queue", "met_queue", "met_spread", "rank", "unchanged")])
 # A node's children are `child` and the next, or 0 for a leaf, whose donors are `first:stop`. Class c starts at node c.
 NODE = np.dtype([("child", "i8"), ("covariate", "i8"), ("threshold", "f8"), ("first", "i8"), ("stop", "i8")])
 
-_MOST_DONORS = 40_000  # of a class, which keeps the trees under a second
+_MOST_DONORS = 20_000  # of a class, which keeps the trees under a second
 _LEAST_IN_LEAF = 30
 _BINS = 32
 _LEAST_GAIN = 20  # in variances of a target. The best of all splits of pure noise gains about 15
 _NEIGHBOURS = 4  # on each side of the nearest donor and its equals
-_TWINS = np.array([FEATURES.index(twin_of(name)) for name in FEATURES])
-_TWIN_SIGNS = np.array([-1 if name == "imbalance" else 1 for name in FEATURES], np.float32)
 
 
 class Donors(NamedTuple):
@@ -46,13 +44,9 @@ class Donors(NamedTuple):
     @classmethod
     def of(cls, training: EventTable, tick: float) -> "Donors":
         codes, covariates, donors = _candidates(training, tick)
-        covariates = np.where(side_of(codes)[:, None] == BID, covariates[:, _TWINS] * _TWIN_SIGNS, covariates)
-        codes = code_of(kind_of(codes), ASK, mark_of(codes))
         nodes, kept, present = [(0, 0, 0.0, 0, 0)] * len(CLASSES), list[int](), np.unique(codes)
         matched, keys = [FEATURES.index(_limiting(code)) for code in range(len(CLASSES))], list[float]()
         for code, covariate in enumerate(matched):
-            if side_of(code) == BID:
-                continue
             rows = np.flatnonzero(codes == min(present, key=lambda other: _unlikeness(code, other)))
             rows = rows[:: 1 + len(rows) // _MOST_DONORS]
             rows = rows[np.argsort(covariates[rows, covariate], kind="stable")]
@@ -84,9 +78,10 @@ def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarr
 
 def _limiting(code: int) -> str:
     """The queue that an event changes, the spread that it enters, or the gap behind the queue that it empties."""
+    side = SIDES[side_of(code)]
     if not mark_of(code):
-        return "log_ask_queue"
-    return "spread" if kind_of(code) == LIMIT else "ask_gap"
+        return f"log_{side}_queue"
+    return "spread" if kind_of(code) == LIMIT else f"{side}_gap"
 
 
 def _unlikeness(code: int, other: int) -> tuple[bool, ...]:
@@ -137,16 +132,17 @@ def _best_split(bins: np.ndarray, targets: np.ndarray) -> tuple[int, int] | None
 
 
 @part
-def _as_on_ask(covariates: np.ndarray, side: int, index: int) -> Any:
-    return covariates[index] if side == ASK else covariates[_TWINS[index]] * _TWIN_SIGNS[index]
+def _feature(covariates: np.ndarray, index: int, mirrored: bool) -> Any:
+    return covariates[TWINS[index]] * TWIN_SIGNS[index] if mirrored else covariates[index]
 
 
 @part
-def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) -> Any:
-    side, node = side_of(code), donors.nodes[code_of(kind_of(code), ASK, mark_of(code))]
+def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float, mirrored: bool) -> Any:
+    code = twin_code(code) if mirrored else code
+    node = donors.nodes[code]
     while node.child:
-        node = donors.nodes[node.child + (_as_on_ask(covariates, side, node.covariate) > node.threshold)]
-    keys, key = donors.keys[node.first : node.stop], _as_on_ask(covariates, side, donors.matched[code])
+        node = donors.nodes[node.child + (_feature(covariates, node.covariate, mirrored) > node.threshold)]
+    keys, key = donors.keys[node.first : node.stop], _feature(covariates, donors.matched[code], mirrored)
     above = min(np.searchsorted(keys, key), len(keys) - 1)
     nearest = keys[above - 1] if above and key - keys[above - 1] < keys[above] - key else keys[above]
     first = max(np.searchsorted(keys, nearest) - _NEIGHBOURS, 0)
@@ -155,12 +151,17 @@ def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) ->
 
 
 @part
-def draw(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float) -> tuple[float, float, float]:
-    """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other."""
+def draw(
+    donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, mirrored: bool
+) -> tuple[float, float, float]:
+    """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other.
+
+    mirrored: the donor is one from the other side, which met this book's mirror image.
+    """
     kind, side, moves = kind_of(code), side_of(code), mark_of(code) == 1
     depth, queue, room = book.depth[side], book.queue[side], np.floor(book.depth[ASK] + book.depth[BID]) - 1
     moves = moves and room >= 1 if kind == LIMIT else moves or queue < 1.999 * donors.lot
-    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform)
+    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform, mirrored)
     size = donor.size
     if kind == LIMIT and moves:
         move = book.last_move[side] if donor.rank and book.last_move[side] > 0 else donor.move

@@ -18,7 +18,7 @@ _WIDTH = len(OUTCOMES)
 
 
 class JoinedStepper(BookStepper):
-    """Its `draw` also changes the `books`. The step must have the book's own classes and outcomes."""
+    """Its `draw` also changes the `books`. The step must be a MirroredStep."""
 
     def __init__(self, stepper: BookStepper, books: Books) -> None:
         vars(self).update(vars(stepper))
@@ -59,7 +59,8 @@ def _draw(
                 break
             for row in range(count, count + added):
                 outcomes = draws.outcomes[row * _WIDTH : (row + 1) * _WIDTH]
-                code = respond(donors.value, books[path], features[path], draws.codes[row], rng.random(), outcomes)
+                code, mirrored = draws.codes[row], state[-1] > 0  # where a MirroredStep keeps whose turn it is
+                code = respond(donors.value, books[path], features[path], code, rng.random(), mirrored, outcomes)
                 draws.paths[row], draws.codes[row] = path, code
                 copy(state, memory[at.state :])
                 copy(covariates, memory[at.covariates :])

@@ -126,10 +126,12 @@ class Books:
 
 
 @part
-def respond(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, outcomes: np.ndarray) -> int:
+def respond(
+    donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, mirrored: bool, outcomes: np.ndarray
+) -> int:
     """Change the book by an event of this class, and write its outcomes. Returns its true code."""
     side = side_of(code)
-    size, depth, queue = draw(donors, book, covariates, code, uniform)
+    size, depth, queue = draw(donors, book, covariates, code, uniform, mirrored)
     move = abs(depth - book.depth[side])
     apply(book, side, size, depth, queue)
     read(book, covariates)
@@ -148,7 +150,8 @@ def _react(
     outcomes: np.ndarray,
 ) -> None:
     for row, path in enumerate(paths):
-        codes[row] = respond(donors.value, books[path], covariates[path], codes[row], uniforms[row], outcomes[row])
+        book = books[path]
+        codes[row] = respond(donors.value, book, covariates[path], codes[row], uniforms[row], False, outcomes[row])
 
 
 @compiled

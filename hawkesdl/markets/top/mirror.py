@@ -6,16 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
+from hawkesdl.markets.top.codes import twin_code
 from hawkesdl.markets.top.loop import Books
 from hawkesdl.markets.top.names import CLASSES, OUTCOMES, twin_of
-from hawkesdl.markets.top.state import replayed
+from hawkesdl.markets.top.state import FEATURES, TWIN_SIGNS, replayed
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.step import Answer, Event, Past, Step
 from hawkesdl.models.tracing.traced import lookup
-
-_CODES = np.arange(len(CLASSES))
-_TWIN_CODES = code_of(kind_of(_CODES), 1 - side_of(_CODES), mark_of(_CODES))
 
 
 class _Pasts(NamedTuple):
@@ -41,9 +38,9 @@ class MirroredStep(Step):
         covariates = tuple(map(Column, names))
         self.reads = replace(reads, classes=CLASSES, covariates=covariates, outcomes=tuple(map(Column, OUTCOMES)))
         self._covariates, self._outcomes = _places(read, names), _places(outcomes, list(OUTCOMES))
-        self._signs = np.array([-1.0 if name == "imbalance" else 1.0 for name in read])
+        self._signs = TWIN_SIGNS[list(map(FEATURES.index, read))].astype(float)
         codes = reads.codes(pd.DataFrame(CLASSES.pairs, columns=["type", "mark"], dtype=object))
-        self._codes = np.array([codes, codes[_TWIN_CODES]])
+        self._codes = np.array([codes, codes[twin_code(np.arange(len(CLASSES)))]])
 
     def start(self) -> _Pasts:
         return _Pasts(self.step.start(), self.step.start(), np.zeros(1))

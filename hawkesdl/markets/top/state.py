@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.compiled import compiled, part
-from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
-from hawkesdl.markets.top.names import ASK, BID, MOVE, PRICE, QUEUE, SIDES, SIZE
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of, twin_code
+from hawkesdl.markets.top.names import ASK, BID, MOVE, PRICE, QUEUE, SIDES, SIZE, twin_of
 
 # Compiled loops call these too. They are marked here, so that their own file loads no numba.
-for _function in (code_of, kind_of, mark_of, side_of):
+for _function in (code_of, kind_of, mark_of, side_of, twin_code):
     part(_function)
 
 MEMORIES = (16, 128)  # events, over which a price is set beside its own mean
@@ -44,6 +44,9 @@ _RETREATS = tuple(f"{{}}_retreat_{memory}" for memory in MEMORIES)
 _OF_SIDES = ("log_{}_queue", "{}_gap", "{}_covered", "{}_age", "{}_improved", "{}_growth", *_RETREATS)
 COVARIATES = ("imbalance", "spread", "log_last_size", *(name.format(side) for side in SIDES for name in _OF_SIDES))
 FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move")  # these tell only how far a price moves next
+# In a book's mirror image, each feature has its twin's value times this sign.
+TWINS = np.array([FEATURES.index(twin_of(name)) for name in FEATURES])
+TWIN_SIGNS = np.array([-1 if name == "imbalance" else 1 for name in FEATURES], np.float32)
 _PER_SIDE, _LAST_MOVES = len(_OF_SIDES), len(COVARIATES)
 
 
