@@ -22,7 +22,7 @@ from hawkesdl.learners.hawkes.effects import fitted_drivers
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.inhibition import candidates, clear_ones, with_best_shapes
 from hawkesdl.learners.hawkes.kernels import Z_95, Kernel
-from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, fits_with_level, refitted
+from hawkesdl.learners.hawkes.levels import CLOSE, Levelled, best_of, fits_with_level, refitted
 from hawkesdl.learners.hawkes.marginal import Marginal
 from hawkesdl.learners.hawkes.model import HawkesModel
 from hawkesdl.learners.hawkes.parameters import FASTEST, SLOWEST
@@ -120,7 +120,7 @@ def fit_hawkes(
         advance(1)
         fit = found.best
         fit = refitted(found.search, fit.marginal, fit.chains, fit.estimate) if fit.varies else fit
-        estimate = _with_information(fit)
+        estimate = _allowing_for_level(fit)
         if estimate.sample.within_ticks:
             unbiased = without_bias(fit.estimate, stream(seed, "training", "bias"))
             estimate = replace(unbiased, information=estimate.information) if fit.varies else unbiased
@@ -135,7 +135,7 @@ def fit_hawkes(
     rivals = [other for other in found.fits if other.varies != fit.varies and other.score > fit.score - CLOSE]
     if rivals:
         rival = max(rivals, key=lambda other: other.score)
-        fitted = _reaching(fitted, _model(classes, _with_information(rival), baseline, powers, decay))
+        fitted = _reaching(fitted, _model(classes, _allowing_for_level(rival), baseline, powers, decay))
     return _with_level(fitted, fit)
 
 
@@ -147,7 +147,7 @@ class _Fits(NamedTuple):
 
     @property
     def best(self) -> Levelled:
-        return max(self.fits, key=lambda fit: fit.score)
+        return best_of(self.fits)
 
 
 def _fits(
@@ -196,7 +196,7 @@ def _blocks(sample: Sample, events: EventTable) -> Blocks:
     return Blocks.of(times, edges, starts, ends, np.diff(events.subjects, prepend=-1) != 0, tick)
 
 
-def _with_information(fit: Levelled) -> Estimate:
+def _allowing_for_level(fit: Levelled) -> Estimate:
     return replace(fit.estimate, information=observed_information(fit)) if fit.varies else fit.estimate
 
 

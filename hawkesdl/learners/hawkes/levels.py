@@ -14,6 +14,7 @@ from hawkesdl.learners.hawkes.background import background_tally, under
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.likelihood import log_likelihood
 from hawkesdl.learners.hawkes.marginal import Chains, Marginal
+from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Search
 from hawkesdl.learners.training.backfit import backfit
 from hawkesdl.learners.training.chains import UNEVEN, best_chains
@@ -87,12 +88,21 @@ def fits_with_level(search: Search, plain: Levelled, proposal: Proposal | None, 
     return fits
 
 
+def best_of(fits: list[Levelled]) -> Levelled:
+    """The first has no level. Counts in crowded ticks say little of which is right, so it keeps a close contest."""
+    best = max(fits, key=lambda fit: fit.score)
+    return fits[0] if _ticks_are_crowded(best.estimate.sample) and best.score < fits[0].score + CLOSE else best
+
+
+def _ticks_are_crowded(sample: Sample) -> bool:
+    return len(sample) * sample.events.tick > _SLOW_WAITS * sample.duration
+
+
 def _slow_terms(estimate: Estimate, subjects: int) -> np.ndarray:
-    """Those that could pass for a level. Where a tick holds many events, any could."""
-    sample, tick = estimate.sample, estimate.sample.events.tick
-    many_waits = _SLOW_WAITS * sample.duration / len(sample)
-    longest = max(min(many_waits, _SLOW_SHARE * sample.duration / subjects), tick)
-    return _terms_longer_than(0 if tick > many_waits else longest, estimate)
+    """Those that could pass for a level. In crowded ticks, any could."""
+    sample = estimate.sample
+    longest = sample.duration * min(_SLOW_WAITS / len(sample), _SLOW_SHARE / subjects)
+    return _terms_longer_than(0 if _ticks_are_crowded(sample) else max(longest, sample.events.tick), estimate)
 
 
 def _under_each_baseline(

@@ -22,6 +22,7 @@ FEW_TYPES = 8  # up to which each has a chain of its own in any learner, even if
 FLOOR = 1e-30  # of a chance, below which it would fade into slow subnormal numbers
 LEAST_LOG = -300.0  # likewise, of a likelihood over the greatest
 NEGLIGIBLE = 1e-3  # of the likeliest level's chance. Without the rest, a steady rate is left exactly as it is.
+_DROP = 1e-6  # about the filter's chance of a jump to the bottom of the grid, in a long gap
 
 
 def log_normal(centres: Any, deviation: float) -> np.ndarray:
@@ -128,5 +129,10 @@ def plausible(chances: Any) -> Any:
 
 
 def after_silence(means: Any, variances: Any, exposures: Any) -> Any:
-    """The mean of a gamma-distributed level, once none of `exposures` events has come."""
-    return means / (1 + exposures * variances / means)
+    """The mean level once none of `exposures` events has come. This can be traced.
+
+    The level had a gamma law with these moments, or it has since dropped to the bottom of the grid.
+    """
+    lowered = means / (1 + exposures * variances / means)
+    odds = (_DROP * np.exp(np.minimum(exposures * (lowered - LEVELS[0]), 50)) - NEGLIGIBLE).clip(0)
+    return (lowered + odds * LEVELS[0]) / (1 + odds)

@@ -74,12 +74,9 @@ class FilteredLevel:
         rows = nodes.seen + nodes.windows
         layer = self._layers[-1]
         centres, (means, variances) = layer.centres[:, rows].T, layer.moments[:, rows].T
-        if len(unsure := np.flatnonzero(variances.any(1))):
-            silent_until = nodes.times[unsure] - self.level.facts.tick  # a tick's own events are not seen yet
-            exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], silent_until)
-            exposures *= centres[unsure] / self.level.law.dispersion
-            means[unsure] = after_silence(means[unsure], variances[unsure], exposures)
-        return centres * means
+        silent_until = nodes.times - self.level.facts.tick  # a tick's own events are not seen yet
+        exposures = self.exposures(nodes.windows, self._rows.times[rows], silent_until)
+        return centres * after_silence(means, variances, exposures * centres / self.level.law.dispersion)
 
     def chances(self, window: int, times: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
         """The (layers, chains, levels) law at these sorted times, by which the window's first `seen` events came."""

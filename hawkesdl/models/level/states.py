@@ -16,7 +16,7 @@ _ANY_LEVEL = log_normal(0, 1.2)
 _ODD_WINDOW = 2e-4  # the chance that a window opens at a level unlike those of training
 _RESTLESS_POINTS = np.arange(1, len(LEVELS), 3)
 # For each background event: changes of any size, and those to a neighbouring state.
-_JUMPS, _DRIFTS = 1e-5, 1.5e-3
+_JUMPS, _DRIFTS = 1e-5, 1e-3
 _RESTLESS_JUMPS, _RESTLESS_DRIFTS = 1e-3, 0.03
 MOST_LEAVING = 0.25  # of a state's chance, to each neighbour in one gap
 

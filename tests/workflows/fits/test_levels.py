@@ -141,6 +141,22 @@ def test_daily_counts_whose_level_moves_are_not_excitation():
     assert hawkesdl.rates(fitted, events, at=list(range(150))).iloc[:, -1].sum() == pytest.approx(len(events), rel=0.1)
 
 
+def test_steady_daily_counts_keep_their_excitation():
+    for seed in range(4):
+        events = pd.DataFrame({"time": np.floor(cascades(np.random.default_rng(seed), 15, 200, 0.5, 0.7))})
+        assert branching_of(hawkesdl.fit(events, learner="hawkes", holdout=0)) > 0.2
+
+
+def test_the_rate_falls_in_a_silence_that_a_steady_level_cannot_explain():
+    events = pd.DataFrame({"time": cascades(np.random.default_rng(0), 1, 1000)})
+    fitted, last = hawkesdl.fit(events, learner="hawkes", holdout=0), events["time"].iloc[-1]
+    revived = pd.DataFrame({"time": [*events["time"], last + 200]})
+    soon, late = hawkesdl.rates(fitted, revived, at=[last + 4, last + 100]).iloc[:, -1]
+    assert soon == pytest.approx(1, abs=0.15)
+    assert late < 0.1
+    assert fitted.predict(revived).filter(like="rate_").iloc[-1].item() == pytest.approx(late, rel=0.01)
+
+
 def test_subjects_that_differ_and_share_a_calendar_are_not_excitation():
     calendar = np.array([1, 0.9, 1.6, 1.3, 1.1, 0.6, 0.8, 0.7, 0.7, 0.8])
     for seed in range(3):
