@@ -13,7 +13,7 @@ import pyarrow as pa
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.between.states import on_dates_of
 from hawkesdl.events.observed.at_risk import AtRisk
-from hawkesdl.events.observed.counting_process import split_counting_process
+from hawkesdl.events.observed.counting_process import RUNNING_COUNTS, running_counts, split_counting_process
 from hawkesdl.events.observed.hindsight import HINDSIGHT, subjects_in_hindsight
 from hawkesdl.events.observed.windows import assemble
 from hawkesdl.events.reading.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
@@ -88,6 +88,7 @@ def read_events(
     if state_rows is not None and clock.origin is not None:
         state_rows = on_dates_of(frame, state_rows)
     at_risk, hindsight = None if windows is None else _read_windows(windows, settings, clock), dict[str, str]()
+    counters = running_counts(frame, counts) if settings.has_status and counts is not None else []
     if settings.has_status:
         frame, at_risk, hindsight = split_counting_process(frame, counts, clock.origin is not None, place)
     _check_categorical([frame, state_rows, at_risk and at_risk.covariates], place, settings)
@@ -97,6 +98,8 @@ def read_events(
     events = assemble(frame, state_rows, at_risk, place, settings, clock.origin, holdout)
     if hindsight := hindsight | subjects_in_hindsight(events):
         events.facts[HINDSIGHT] = hindsight
+    if counters:
+        events.facts[RUNNING_COUNTS] = counters
     if settings.has_status and "type" in columns and columns["type"].name == "status":
         events.facts[STATUS_NAMES_TYPES] = True
     if codes := [name for name in kept_as_written(events.frame) if name != "window"]:

@@ -47,7 +47,9 @@ def fit_with_level(
     drivers = [] if of_past or len(names) > _MOST_COVARIATES or unknown_between(events, names, None) else names
     reference = _reference(events, specification, bool(names), drivers) if reads_past else None
     if reference is not None and reference.level is not None and reference.level.varies:
-        specification = replace(specification, offset=_Offset(_centred(_level(reference, reference, events), events)))
+        offset = _Offset(_centred(_level(reference, reference, events), events))
+        errors = reference.drivers.errors_by_term() if reference.drivers else {}
+        specification = replace(specification, offset=offset, offset_errors=errors)
     model = learner.fit(source, specification)
     if not isinstance(model, IntensityModel):
         return model, None

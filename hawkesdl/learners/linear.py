@@ -63,7 +63,7 @@ def fit(source: Source[Any], specification: Specification) -> NetworkModel:
         model = _fit_table(fits, source.whole(), specification)
         with workers(specification.training.threads) as team:
             estimates = dict(zip(fits, team.map(_HeadFit.estimates, fits.values()), strict=True))
-    return _with_estimates(model, estimates, source)
+    return _with_estimates(model, estimates, source, specification)
 
 
 def _fit_chunks(chunks: Chunks, firsts: dict[Head, _HeadFit]) -> tuple[NetworkModel, dict[Head, Estimates]]:
@@ -144,9 +144,14 @@ def _trained(
     return TrainedHead.of(function, events, regression.course, facts)
 
 
-def _with_estimates(model: NetworkModel, estimates: dict[Head, Estimates], source: Source[Any]) -> NetworkModel:
+def _with_estimates(
+    model: NetworkModel, estimates: dict[Head, Estimates], source: Source[Any], specification: Specification
+) -> NetworkModel:
     heads, shared_calendar = [function.head for function in model.functions], source.table.observed.shared_calendar
-    tables = [coefficient_table(head, estimates[head], model.scalings, shared_calendar) for head in heads]
+    tables = [
+        coefficient_table(head, estimates[head], model.scalings, shared_calendar, specification.offset_errors)
+        for head in heads
+    ]
     loss = sum(estimates[head].regression.loss for head in heads)
     size = sum(estimates[head].regression.effective_parameters for head in heads)
     criteria = {"log_likelihood": -loss, "aic": 2 * (loss + size), "bic": 2 * loss + math.log(len(source)) * size}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.learners.training.estimability import collinear, undetermined
-from hawkesdl.learners.training.linear_errors import ClusterSums, errors_of
+from hawkesdl.learners.training.linear_errors import ClusterSums, Errors, errors_of
 from hawkesdl.learners.training.regression import Regression
 from hawkesdl.learners.training.scaling import Scaling, terms_and_units
 from hawkesdl.models.clustered import COLLINEAR, CONSTANT, LONE, SEPARATED, t_intervals
@@ -23,13 +23,22 @@ class Estimates:
     blocks: ClusterSums
 
 
-def coefficient_table(head: Head, found: Estimates, scalings: list[Scaling], shared_calendar: bool) -> pd.DataFrame:
+def coefficient_table(
+    head: Head,
+    found: Estimates,
+    scalings: list[Scaling],
+    shared_calendar: bool,
+    offset_errors: dict[str, tuple[float, float]],
+) -> pd.DataFrame:
     """Ratios are to the head's first class. What the data cannot give has a `note` in place of numbers."""
     by_name, regression = {scaling.name: scaling for scaling in scalings}, found.regression
     terms, units = terms_and_units([by_name[name] for name in head.covariates])
     varies = units.any(1)
     units = units[varies]
     errors = errors_of(regression, units, found.subjects, found.blocks, shared_calendar)
+    if head.intensity and offset_errors:
+        of_offset = np.array([offset_errors.get(term, (0, np.inf)) for term in terms])[varies]
+        errors = _with_offset_errors(errors, *of_offset.T)
     lost = undetermined(regression, units)
     estimates = np.where(lost, np.nan, regression.weights.numpy() @ units.T)
     standard_errors = np.where(lost, np.nan, errors.standard_errors)
@@ -45,3 +54,16 @@ def coefficient_table(head: Head, found: Estimates, scalings: list[Scaling], sha
     numbers = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     numbers.index = pd.Index(np.flatnonzero(np.tile(varies, head.outputs)))
     return pd.DataFrame(labels | {"term": terms * head.outputs}).join(numbers).fillna({"note": CONSTANT})
+
+
+def _with_offset_errors(errors: Errors, of_offset: np.ndarray, freedom: np.ndarray) -> Errors:
+    """A level takes up what subjects differ in, given an estimate of the effects, and so hides that estimate's error.
+
+    That estimate is of all classes together. Each class gets the variance by which it exceeds their pooled one.
+    """
+    variances = np.square(errors.standard_errors)
+    with np.errstate(divide="ignore"):
+        pooled = 1 / np.nansum(1 / variances, 0)
+    hidden = np.maximum(np.square(of_offset) - pooled, 0)
+    freedom = np.where(hidden > 0, np.minimum(errors.degrees_of_freedom, freedom), errors.degrees_of_freedom)
+    return Errors(np.sqrt(variances + hidden), freedom)

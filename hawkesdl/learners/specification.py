@@ -42,6 +42,7 @@ class Specification:
     survey: events from every chunk of a large source, where a fit is given only one chunk.
     offset: a known positive factor on the rates at some nodes of a table, as (nodes, 1) or (nodes, types). It may read
     their `times`, `windows` and `seen`. The fit is of baseline * offset * intensity, and its model lacks the offset.
+    offset_errors: by term, the standard error and degrees of freedom of each effect on which the offset rests.
     """
 
     classes: Classes
@@ -53,6 +54,7 @@ class Specification:
     start: Start | None = None
     survey: pd.DataFrame | None = None
     offset: Callable[[EventTable, Nodes], np.ndarray] | None = None
+    offset_errors: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def offset_on(self, events: EventTable) -> Offset | None:
         return partial(self.offset, events) if self.offset and self.model.of_intensities else None

@@ -116,3 +116,35 @@ def test_a_subjects_level_follows_its_events_and_its_time_at_risk_across_a_gap()
 
     assert last_rate(1, gap=80) > 2 * last_rate(0, gap=80)
     assert last_rate(0, gap=80) == pytest.approx(last_rate(0, gap=0), rel=0.2)
+
+
+def frail_cohort(subjects=200, seed=0):
+    """Subjects differ greatly, and `episode` numbers each one's rows."""
+    rng, rows = np.random.default_rng(seed), []
+    for subject in range(subjects):
+        size = rng.poisson(12 * rng.gamma(2, 0.5) * np.exp(EFFECT * (subject % 2)))
+        stops = [*np.sort(rng.uniform(0, 400, size)), 400]
+        for episode, (start, stop) in enumerate(zip([0, *stops], stops, strict=False), 1):
+            rows.append((subject, start, stop, stop < 400, ("control", "drug")[subject % 2], episode))
+    return pd.DataFrame(rows, columns=["id", "tstart", "tstop", "status", "arm", "episode"])
+
+
+def test_a_running_count_of_events_is_read_only_if_named(capsys):
+    table = frail_cohort().sample(frac=1, random_state=0)
+    effects = hawkesdl.fit(table, learner="linear", overrides=COLUMNS).coefficients.set_index("term")
+    assert list(effects.index) == ["arm=drug", "intercept"]
+    assert effects.loc["arm=drug", "estimate"] == pytest.approx(EFFECT, abs=0.4)
+    assert "episode is not read: it counts a subject's earlier events" in capsys.readouterr().err
+    named = hawkesdl.fit(table, learner="linear", type_covariates=["arm", "episode"], overrides=COLUMNS)
+    assert "episode" in set(named.coefficients["term"])
+    assert "is not read" not in capsys.readouterr().err
+
+
+def test_a_level_does_not_hide_the_error_of_a_subjects_effect():
+    plain, with_history = (
+        hawkesdl.fit(frail_cohort(), learner="linear", history=history, overrides=COLUMNS).coefficients.iloc[0]
+        for history in (False, True)
+    )
+    assert with_history["term"] == plain["term"] == "arm=drug"
+    assert with_history["estimate"] == pytest.approx(EFFECT, abs=0.4)
+    assert with_history["standard_error"] == pytest.approx(plain["standard_error"], rel=0.25)

@@ -9,6 +9,10 @@ from hawkesdl.events.observed.hindsight import known_in_hindsight
 from hawkesdl.events.table import is_covariate
 from hawkesdl.notices import notify
 
+RUNNING_COUNTS = "running_counts"  # the fact that names them
+
+_LEAST_REPEATS = 8  # rows that follow an event of their subject. With fewer, chance gives the pattern
+
 
 def split_counting_process(
     rows: pd.DataFrame, counts: np.ndarray | None, dated: bool, place: str
@@ -32,6 +36,20 @@ def split_counting_process(
     at_risk = AtRisk.checked(bounds, covariates, place)
     starts, ends = (bounds[name].to_numpy() for name in ("start", "end"))
     return events, at_risk, known_in_hindsight(covariates, counts[rows.index], starts, ends)
+
+
+def running_counts(rows: pd.DataFrame, counts: np.ndarray) -> list[str]:
+    """The covariates that rise by one after each of a subject's events, and at no other time."""
+    if not (names := [str(name) for name in rows.select_dtypes("number") if is_covariate(name) and name != "start"]):
+        return []
+    subjects = pd.factorize(rows["window"])[0] if "window" in rows else np.zeros(len(rows), int)
+    order = np.lexsort((rows["time"].to_numpy(), subjects))
+    continues = np.diff(subjects[order]) == 0
+    earlier, later = order[:-1][continues], order[1:][continues]
+    if counts[earlier].sum() < _LEAST_REPEATS:
+        return []
+    columns = {name: rows[name].to_numpy(float) for name in names}
+    return [name for name, values in columns.items() if (values[later] - values[earlier] == counts[earlier]).all()]
 
 
 def _starting_in_turn(rows: pd.DataFrame, place: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from hawkesdl.learners.training.scaling import Scaling
+from hawkesdl.learners.training.scaling import CategoryScaling, Scaling
 from hawkesdl.settings import Settings
 
 _LARGEST_LOG = 50.0  # of a factor, so that a stray value gives a rate that is still finite and positive
@@ -58,6 +58,21 @@ class Drivers(Settings):
     @property
     def terms(self) -> int:
         return np.size(self.slopes) + sum(2 + bool(inhibition.hold) for inhibition in self.inhibitions)
+
+    def errors_by_term(self) -> dict[str, tuple[float, float]]:
+        """Of a fit of one class, each with its degrees of freedom. It is NaN where too few subjects show it.
+
+        Another fit may take another reference level, so this one's gets the error of the next commonest.
+        """
+        errors = {
+            effect.term: (np.nan if effect.error is None else effect.error, effect.degrees_of_freedom)
+            for effect in self.effects
+            if effect.estimate is not None
+        }
+        for scaling in self.scalings:
+            if isinstance(scaling, CategoryScaling) and scaling.inputs and scaling.inputs[0] in errors:
+                errors[scaling.model_copy(update={"first": 0}).inputs[0]] = errors[scaling.inputs[0]]
+        return errors
 
     def factors(self, inputs: Iterable[Any], counts: Iterable[Any]) -> Any:
         """As (rows, classes), or (1, classes) if no value varies. This can be traced.

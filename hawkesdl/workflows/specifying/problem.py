@@ -31,7 +31,7 @@ from hawkesdl.workflows.specifying.modelled_outcomes import (
     with_modelled_outcomes,
     with_outcome_covariates,
 )
-from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, without_ignored
+from hawkesdl.workflows.specifying.unread_columns import unanswered_columns, unnamed_running_counts, without_ignored
 
 _LEAST_COHORT_EVENTS = 250
 
@@ -71,6 +71,11 @@ class Problem:
         read = model.model_copy(update={"mark_covariates": ()}) if model.method == "ratio" else model
         if unread := unanswered_columns(self.dataset, read):
             notify(f"Columns that are not read: {', '.join(unread)}.")
+        for name in unnamed_running_counts(self.dataset, model):
+            notify(
+                f"{name} is not read: it counts a subject's earlier events, and so would hide part of the other "
+                "covariates' effects. To read it, name it in --type-covariates."
+            )
         self._announce_outcomes(asked)
         if self.learner.has_kernels and not model.type_covariates:
             return

@@ -15,6 +15,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import ConfigError, DataError, suggestion
 from hawkesdl.events.between.held_covariates import held_names
 from hawkesdl.events.history import HISTORY_PREFIX
+from hawkesdl.events.observed.counting_process import RUNNING_COUNTS
 from hawkesdl.events.observed.hindsight import HINDSIGHT
 from hawkesdl.events.observed.restarts import OVERLAP, RESTARTING, covered_share, groups_of, holds_labels
 from hawkesdl.events.reading.layout import folded
@@ -42,7 +43,7 @@ _LEAST_ROWS, _LEAST_CENSORED = 20, 10  # with fewer, chance gives the pattern
 
 
 def without_ignored(dataset: Dataset, model: ModelSettings) -> Dataset:
-    if not (ignored := list(model.ignored_columns)):
+    if not (ignored := [*model.ignored_columns, *unnamed_running_counts(dataset, model)]):
         return dataset
 
     def kept(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
@@ -54,6 +55,12 @@ def without_ignored(dataset: Dataset, model: ModelSettings) -> Dataset:
         type_covariates=kept(dataset.type_covariates),
         mark_covariates=kept(dataset.mark_covariates),
     )
+
+
+def unnamed_running_counts(dataset: Dataset, model: ModelSettings) -> list[str]:
+    """A treatment changes a subject's count of events, so adjusting for that count would hide part of its effect."""
+    answered = {folded(name) for name in (*model.named_covariates, *model.ignored_columns)}
+    return [name for name in cast(list[str], dataset.facts.get(RUNNING_COUNTS, [])) if folded(name) not in answered]
 
 
 def check_ignored(model: ModelSettings, present: Collection[str]) -> None:
