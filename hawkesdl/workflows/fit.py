@@ -9,6 +9,7 @@ from typing import Any
 from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
 from hawkesdl.config.tree import ConfigSource, load_config, setting_origins
 from hawkesdl.errors import ConfigError
+from hawkesdl.events.table import COHORT
 from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.notices import notify
@@ -94,7 +95,8 @@ def fit(
         problem, cut = resumed(earlier, source, settings, cut)
     problem.announce(settings.model)
     if settings.training.holdout is None and (share := named.training.holdout):
-        notify(f"Holding out the last {share:.0%} of the events for evaluate; --holdout 0 fits them all.")
+        which = "whole subjects with about" if COHORT in source.table.facts else "the last"
+        notify(f"Holding out {which} {share:.0%} of the events for evaluate; --holdout 0 fits them all.")
     elif settings.training.holdout is None and is_small_cohort(source.table):
         notify(f"Fitting all {cut:,} events, as they are few; --holdout 0.2 keeps some subjects for evaluate.")
     if problem.source.before(cut).is_large:

@@ -14,9 +14,8 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import SUBJECT, EventTable
 
-_ROUNDING = (
-    1e-12  # of the latest time: what a file's 15 digits can leave between one row's end and the next one's start
-)
+# Of the latest time: what a file's 15 digits can leave between one row's end and the next one's start.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)

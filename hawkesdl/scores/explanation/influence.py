@@ -118,9 +118,8 @@ def _controls(sample: Sample, codes: list[int]) -> tuple[np.ndarray, list[np.nda
     for code in codes:
         happened = sample.types == code
         background = sample.baseline * np.exp((logs[:, code] - logs[:, code].max()).clip(-30))
-        if (
-            sample.timed and design.shape[1] > 1
-        ):  # the model may have shrunk the covariates' effects, or given them to the past
+        # The model may have shrunk the covariates' effects, or given them to the past.
+        if sample.timed and design.shape[1] > 1:
             offset = rate_offset(sample.exposure * background, happened)
             shifts = design @ Correction(design, offset, happened, of_rates=True).weights().astype(np.float32)
             background *= np.exp(shifts.clip(-10, 10))

@@ -56,17 +56,24 @@ class Sample:
     ) -> "Sample":
         """parts: in order of time. counts: the recipe of the decayed counts, where influence is to be measured."""
         strata = float(np.clip(_NODES / sum(map(len, parts)), *_STRATA))
-        tables = [_tables_of(model, part, strata, rng, counts, level) for part in parts]
-        rows, pasts, decayed, facts = (pd.concat(same, ignore_index=True) for same in zip(*tables, strict=True))
-        subjects = pd.factorize(facts["subject"])[0]
-        order = np.argsort(subjects, kind="stable")
-        rows, pasts = rows.take(order).reset_index(drop=True), pasts.take(order).reset_index(drop=True)
+        pieces = [_piece_of(model, part, strata, rng, counts, level) for part in parts]
+        facts = pd.concat([piece.facts for piece in pieces], ignore_index=True)
+
+        # Windows are numbered through all the parts.
+        firsts = np.cumsum([0, *(len(part.context.windows) for part in parts[:-1])])
+        windows = facts["window"].to_numpy() + firsts.repeat([len(piece.facts) for piece in pieces])
+        of_windows = pd.factorize(np.concatenate([_subject_labels(part.context) for part in parts]))[0]
+        subjects = pd.factorize(of_windows[windows])[0]
+        order = np.lexsort((facts["time"].to_numpy(), windows, subjects))
+
+        rows = pd.concat([piece.rows for piece in pieces]).take(order).reset_index(drop=True)
+        pasts = pd.concat([piece.without_past for piece in pieces]).take(order).reset_index(drop=True)
         without_past = pd.concat([rows.drop(columns=list(pasts)), pasts], axis=1)
         shape = (0, 0) if counts is None else (len(counts.types), len(counts.scales))
-        by_scale = decayed.to_numpy(np.float32)[order].reshape(len(rows), *shape)
+        decayed = np.hstack([piece.counts for piece in pieces]).take(order, axis=1).T.reshape(len(rows), *shape)
         types, classes, exposure = (facts[name].to_numpy()[order] for name in ("type", "class", "exposure"))
         levels = facts.filter(like="level").to_numpy(float)[order]
-        return cls(model, rows, without_past, by_scale, types, classes, exposure, subjects[order], levels)
+        return cls(model, rows, without_past, decayed, types, classes, exposure, subjects[order], levels)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -130,10 +137,22 @@ def cluster_slices(clusters: np.ndarray) -> list[slice]:
     return [slice(*pair) for pair in pairwise(edges)]
 
 
-def _tables_of(
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """The rows of one part: its nodes, and then its events.
+
+    without_past: the model's history, had no event come before. counts: as (columns, rows).
+    """
+
+    rows: pd.DataFrame
+    without_past: pd.DataFrame
+    counts: np.ndarray
+    facts: pd.DataFrame
+
+
+def _piece_of(
     model: Model, part: HeldOut, strata: float, rng: np.random.Generator, counts: History | None, level: Level | None
-) -> list[pd.DataFrame]:
-    """The model's rows, its history without a past, the decayed counts, and the facts of each row."""
+) -> _Piece:
     events, history, names = part.context, model.history, model.type_covariates
     if isinstance(model, IntensityModel):
         events.observed.check_rates()
@@ -150,35 +169,36 @@ def _tables_of(
     scored = scored[types[scored] >= 0]
     times = np.append(nodes.times, frame["time"].to_numpy()[scored])
     windows = np.append(nodes.windows, events.window_positions()[scored])
-    order = np.lexsort((times, windows))
-
-    def joined(
-        frame: pd.DataFrame, columns: Sequence[str], read: Sequence[str], recipe: History | None
-    ) -> pd.DataFrame:
-        between = [at_nodes(events, nodes, read, recipe).filter(columns)] if len(nodes) else []
-        return pd.concat([*between, frame[list(columns)].iloc[scored]], ignore_index=True)
-
-    rows = joined(frame, ["time", *covariates_of(model)], names, history)
-    pasts = decayed = pd.DataFrame(index=rows.index)
-    if counts is not None:
-        decayed = joined(at_events(events, (), counts), counts.names, (), counts)
+    columns = ["time", *covariates_of(model)]
+    between = [at_nodes(events, nodes, names, history).filter(columns)] if len(nodes) else []
+    rows = pd.concat([*between, frame[columns].iloc[scored]], ignore_index=True)
+    pasts = pd.DataFrame(index=rows.index)
     if history is not None:
         unseen = Nodes(times, np.zeros(len(times)), windows, events.window_edges()[windows], np.zeros(len(times), int))
         pasts = at_nodes(events, unseen, (), history)
     no_event = np.full(len(nodes), -1)
+    known_classes = classes.codes(frame)[scored] if classes == model.classes else np.full(len(scored), -1)
     facts = {
-        "subject": _subject_labels(events)[windows],
+        "time": times,
+        "window": windows,
         "type": np.append(no_event, types[scored]),
-        "class": np.append(
-            no_event, classes.codes(frame)[scored] if classes == model.classes else -np.ones_like(scored)
-        ),
+        "class": np.append(no_event, known_classes),
         "exposure": np.append(nodes.weights, np.full(len(scored), float(not len(nodes)))),
     }
     if level is not None and level.law.varies:
         filtered = FilteredLevel(level, events)
         means = np.vstack([filtered.means(nodes), filtered.means(nodes_at_events(events).take(scored))])
         facts |= {f"level {chain}": of_chain for chain, of_chain in enumerate(means.T)}
-    return [table.take(order) for table in (rows, pasts, decayed, pd.DataFrame(facts))]
+    return _Piece(rows, pasts, _decayed_counts(events, nodes, scored, counts), pd.DataFrame(facts, copy=False))
+
+
+def _decayed_counts(events: EventTable, nodes: Nodes, scored: np.ndarray, recipe: History | None) -> np.ndarray:
+    """As (columns, rows), at the nodes and then at the `scored` events."""
+    if recipe is None:
+        return np.empty((0, len(nodes) + len(scored)), np.float32)
+    names = list(recipe.names)
+    between = [at_nodes(events, nodes, (), recipe)[names].to_numpy(np.float32).T] if len(nodes) else []
+    return np.hstack([*between, at_events(events, (), recipe)[names].to_numpy(np.float32).T.take(scored, axis=1)])
 
 
 def _subject_labels(events: EventTable) -> np.ndarray:

@@ -53,10 +53,8 @@ def explain_model(joint: JointModel, parts: Sequence[HeldOut], held_out: HeldOut
         rng = stream(seed, "evaluation", "importance")
         unseen = Sample.of(model, [_thinned(held_out, int(most), sample.timed)], rng)
         if len(unseen.events):
-            tables[IMPORTANCE], metrics["held_out_events"] = (
-                importance.importance_table(unseen, rng, copies),
-                len(unseen.events),
-            )
+            tables[IMPORTANCE] = importance.importance_table(unseen, rng, copies)
+            metrics["held_out_events"] = len(unseen.events)
     return Measurements(metrics, tables)
 
 

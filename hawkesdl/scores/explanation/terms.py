@@ -14,6 +14,7 @@ _EVENTS_PER_SUBJECT = 4  # what a subject counts as, for a covariate that never 
 _MOST_COLUMNS, _EVENTS_PER_COLUMN = 120, 100  # of all the splines together
 _DIGITS = 3  # of the range of the reported values
 _MOST_ROWS = 50_000
+_ROWS_AT_ONCE = 8000  # which stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,9 @@ class Term:
             numbers = values.to_numpy(float, na_value=np.nan)
             others = ~np.isfinite(numbers)
             columns = _natural_spline(np.where(others, self.knots[0], numbers), self.knots)
-        return np.column_stack([columns, others] if self.has_others else [columns]).astype(np.float32)
+        if self.has_others:
+            columns = np.column_stack([columns, others])
+        return columns.astype(np.float32, copy=False)
 
     @property
     def contrasts(self) -> np.ndarray:
@@ -56,7 +59,8 @@ def terms_of(sample: Sample, names: list[str]) -> list[Term]:
 
 def design_of(terms: list[Term], rows: pd.DataFrame) -> np.ndarray:
     """An intercept, and then each term's columns."""
-    return np.hstack([np.ones((len(rows), 1), np.float32), *(term.columns(rows[term.name]) for term in terms)])
+    columns = [term.columns(rows[term.name]).T for term in terms]
+    return np.vstack([np.ones(len(rows), np.float32), *columns]).T  # whole columns are quicker to scale than short rows
 
 
 def _term(sample: Sample, name: str, most_knots: int) -> Term | None:
@@ -100,10 +104,12 @@ def _natural_spline(numbers: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """A column for each knot but the first, which is 1 there and 0 at the others. It is straight beyond the knots."""
 
     def powers(points: np.ndarray) -> np.ndarray:
-        scaled, places = ((x - knots[0]) / (knots[-1] - knots[0]) for x in (points[:, None], knots))
-        inner = np.minimum(scaled, 1) - places[:-1]
-        np.maximum(inner, 0, out=inner)
-        cubes = inner * inner * (inner + 3 * np.maximum(scaled - 1, 0)) / (1 - places[:-1])
-        return np.hstack([scaled, cubes[:, :-1] - cubes[:, -1:]])
+        """As (columns, points)."""
+        scaled, places = ((x - knots[0]) / (knots[-1] - knots[0]) for x in (points, knots[:-1, None]))
+        inner = np.maximum(np.minimum(scaled, 1) - places, 0)
+        cubes = inner * inner * (inner + 3 * np.maximum(scaled - 1, 0)) / (1 - places)
+        return np.vstack([scaled, cubes[:-1] - cubes[-1]])
 
-    return powers(numbers) @ np.linalg.inv(powers(knots[1:]))
+    to_columns = np.linalg.inv(powers(knots[1:]))
+    parts = np.array_split(numbers, 1 + len(numbers) // _ROWS_AT_ONCE)
+    return np.hstack([(to_columns @ powers(part)).astype(np.float32) for part in parts]).T
