@@ -72,12 +72,13 @@ def inhibition(rng: np.random.Generator) -> Simulated:
     return Simulated(events, {("a", "b"): -0.8 * 1.2 * 0.5 * np.exp(-0.6 * 0.5), ("b", "b"): 0.0})
 
 
-def drivers(rng: np.random.Generator, history: bool | None = None) -> Simulated:
+def drivers(rng: np.random.Generator, history: bool | None = None, branching: float = 0) -> Simulated:
     """Slow covariates set the rate, and `idle` only goes along with one of them."""
     busy, x = rng.integers(0, 2, 200), rng.normal(size=200)
     states = pd.DataFrame({"time": 10.0 * np.arange(200), "busy": busy, "x": x, "idle": x + 1.5 * rng.normal(size=200)})
-    events = stepwise(rng, 3.5 * np.exp(1.2 * busy + 0.4 * x), 10)
-    return Simulated(events, {("a", "a"): 0.0}, {"busy": 1.2, "x": 0.4, "idle": 0.0}, states, history=history)
+    events = stepwise(rng, 3.5 * (1 - branching) * np.exp(1.2 * busy + 0.4 * x), 10)
+    events = cascades(rng, events, {("a", "a"): branching}, 0.3, 2000)
+    return Simulated(events, {("a", "a"): branching}, {"busy": 1.2, "x": 0.4, "idle": 0.0}, states, history=history)
 
 
 def ratios(rng: np.random.Generator) -> Simulated:
@@ -104,6 +105,7 @@ CASES: dict[str, Callable[[np.random.Generator], Simulated]] = {
     "inhibition": inhibition,
     "drivers": drivers,
     "drivers-history": partial(drivers, history=True),
+    "drivers-excitation": partial(drivers, branching=0.4),
     "ratios": ratios,
     "frailty-20": partial(cohort, subjects=20),
     "frailty-40": partial(cohort, subjects=40),

@@ -80,6 +80,8 @@ def declared(events: EventTable, settings: IngestSettings) -> EventTable:
 class MarketDomain(Domain):
     """What holds of all market data, even where they are pooled with other events."""
 
+    events_move_covariates = True
+
     def differences(self, facts: Facts) -> list[str]:
         return differences(facts, self.facts)
 

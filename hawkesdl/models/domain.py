@@ -68,6 +68,7 @@ class Domain:
     # Reading and fitting.
 
     can_be_recut = False  # other settings would cut the same record into other events
+    events_move_covariates = False  # as orders move a book
 
     @property
     def instrument(self) -> str | None:

@@ -8,17 +8,22 @@ offset. It undoes what the model shrank or missed, and its error is the effect's
 A covariate of subjects gets the regression alone. A flexible model can learn its subjects by heart, and a subject's
 past events reveal its covariates, so the model's own answer has an error that no residual would show.
 
+In a Hawkes model, f is the log background, and so the correction scales only that part of the rate.
+
 A covariate with delays moves together with its delayed copies, which gives the effect of holding it at v for good.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.events.between.features import measured
 from hawkesdl.models.clustered import t_intervals
+from hawkesdl.models.interface import SelfExciting
+from hawkesdl.models.level.reference import Reference
 from hawkesdl.scores.description import level_label
 from hawkesdl.scores.explanation.correction import Correction, rate_offset
 from hawkesdl.scores.explanation.sample import Sample, log_types
@@ -95,17 +100,20 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
         alike = [term for term in terms if term.of_subjects == of_subjects]
         if not (reported := [term for term in alike if term.name not in sample.covariate_of]):
             continue
-        of_past = None
+        of_past = shares = None
         if of_subjects:
             controls, logs = design_of(terms_of(sample, ["time"]), rows)[:, 1:], np.zeros((len(rows), len(sizes)))
             changes = [np.zeros((len(term.values), 1, len(sizes))) for term in reported]
         else:
             controls = _past_controls(sample, rows, np.hstack([design[:, places[term]] for term in alike]))
-            if sample.timed and sample.model.history is not None and not marks:
+            if not sample.timed or sample.model.history is None or marks:
+                logs = sample.model.log_probabilities(rows) if marks else sample.log_types
+            elif isinstance(sample.model, SelfExciting) and sample.model.tells_background:
+                logs, shares = sample.log_types, _background_shares(cast(Reference, sample.model), rows)
+                of_past = 1 - shares
+            else:
                 of_past = _log_factors_of_past(sample, terms)
                 logs = sample.log_types_without_past + of_past
-            else:
-                logs = sample.model.log_probabilities(rows) if marks else sample.log_types
             changes = _model_changes(sample, sample.rows if of_past is None else sample.without_past, reported, marks)
         if of_past is not None:
             controls = np.column_stack([controls, of_past[:, 0]])  # the last column is each target's own
@@ -115,6 +123,8 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
             used: slice | np.ndarray = slice(None)
             if of_past is not None:
                 columns[:, -1] = of_past[:, target.code]
+            if shares is not None:  # the covariates move only the background
+                columns[:, : design.shape[1]] = design * shares[:, [target.code]]
             if target.against is None:
                 happened = codes == target.code
                 offset = rate_offset(exposure * np.exp(target.of(logs)), happened)
@@ -124,6 +134,14 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
             correction = Correction(columns[used], offset, happened, of_rates=target.against is None)
             by_model = np.vstack([target.of(change) for change in changes])
             yield _table(reported, target, by_model, *correction.estimates(contrasts, clusters[used]))
+
+
+def _background_shares(model: Reference, rows: pd.DataFrame) -> np.ndarray:
+    """(rows, types): the share of each rate that no earlier event adds."""
+    firsts = np.unique(model.classes.type_index, return_index=True)[1]
+    backgrounds = np.add.reduceat(model.background_rates(rows), firsts)
+    rates = np.add.reduceat(model.class_rates(rows), firsts)
+    return np.divide(backgrounds, rates, out=np.ones_like(rates), where=rates > 0).T
 
 
 def _log_factors_of_past(sample: Sample, terms: list[Term]) -> np.ndarray:

@@ -19,6 +19,7 @@ from hawkesdl.events.split import DEFAULT_HOLDOUT, before
 from hawkesdl.events.table import COHORT, OUTCOME_PREFIX, Observed
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
+from hawkesdl.markets.domain import domain_of
 from hawkesdl.models.settings import AUTO, ModelSettings
 from hawkesdl.notices import notify
 from hawkesdl.seeds import derive
@@ -234,7 +235,8 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
 
 def exogenous(dataset: Dataset, names: Iterable[str]) -> Names:
     """Those that are known between events. An ingest has none, as its orders move its covariates."""
-    if dataset.states is None or (dataset.type_covariates is not None and dataset.truth is None):
+    of_run = dataset.type_covariates is not None and dataset.truth is None
+    if dataset.states is None or (of_run and domain_of(dataset.facts).events_move_covariates):
         return ()
     return tuple(name for name in names if name in dataset.states and name not in dataset.history_names)
 

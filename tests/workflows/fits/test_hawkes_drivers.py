@@ -151,3 +151,16 @@ def test_a_slow_driver_is_not_taken_for_the_level_of_a_learner_with_a_past():
     fitted = hawkesdl.fit(pd.DataFrame({"time": times}), states=states, **asked)
     assert fitted.coefficients.set_index("term").loc["busy", "estimate"] > 0.5
     assert fitted.metrics["level_variance"] < 0.05
+
+
+def test_explain_gives_the_effect_on_the_background(driven):
+    effects = hawkesdl.explain(driven[0]).effects.set_index(["covariate", "value", "target"])
+    rain = effects.loc["weather", "rain", "a"]
+    margin = rain["upper"] - rain["estimate"]
+    assert abs(rain["estimate"] - 0.7) < 1.5 * margin < 0.25
+
+
+def test_a_refit_of_a_fits_simulation_reads_its_covariates(driven):
+    refitted = fit(hawkesdl.simulate(fit=driven[0], horizon=3000))
+    assert_near(rows(refitted, "effect").loc["a", "heat"], 0.1, 0.02)
+    assert_near(rows(refitted, "branching").loc["a", "a"], 0.4, 0.05)
