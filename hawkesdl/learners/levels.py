@@ -47,18 +47,18 @@ def fit_with_level(
     drivers = [] if of_past or len(names) > _MOST_COVARIATES or unknown_between(events, names, None) else names
     reference = _reference(events, specification, bool(names), drivers) if reads_past else None
     if reference is not None and reference.level is not None and reference.level.varies:
-        offset = _Offset(_centred(_level(reference, reference, events), events))
+        offset = _Offset(_level_of_reference(reference, reference, events))
         errors = reference.drivers.errors_by_term() if reference.drivers else {}
         specification = replace(specification, offset=offset, offset_errors=errors)
     model = learner.fit(source, specification)
     if not isinstance(model, IntensityModel):
         return model, None
     if isinstance(model, HawkesModel):
-        return model, _centred(_level(model, model, events), events)
+        return model, _level_of_reference(model, model, events)
     if reference is not None and of_past:
-        return model, _centred(_level(model, reference, events), events)
+        return model, _level_of_reference(model, reference, events)
     if reference is not None and not names:
-        return model, _by_own_exposure(_centred(_level(model, reference, events), events), events)
+        return model, _by_model_exposure(_level_of_reference(model, reference, events), events)
     level = _level_given_rates(model, reference or _constant(events), events)
     if min(level.facts.exposure_scales or ()) < _LEAST_SCALE:
         level = _level_given_rates(model, _constant(events), events)
@@ -138,6 +138,10 @@ def _centred(level: Level, events: EventTable) -> Level:
     return level.changed(law=with_centres(FilteredLevel(level, events)))
 
 
+def _level_of_reference(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
+    return _centred(_level(model, reference, events), events)
+
+
 def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: EventTable) -> Level:
     from hawkesdl.learners.training.chains import chain_given_rates  # numba is slow to load
 
@@ -147,7 +151,7 @@ def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: Ev
     return level.changed(law=law, exposure_scales=(scale,))
 
 
-def _by_own_exposure(level: Level, events: EventTable) -> Level:
+def _by_model_exposure(level: Level, events: EventTable) -> Level:
     """Far from the training rate a model and its reference part ways, and only this filter makes up for that."""
     sample = before(events, cut_at(events, min(_SAMPLE / len(events), 1)))
     unscaled = level.changed(exposure_scales=(1.0,) * len(level.law.chains))

@@ -201,8 +201,9 @@ def _allowing_for_level(fit: Levelled) -> Estimate:
 
 
 def _with_level(model: HawkesModel, fit: Levelled) -> HawkesModel:
-    backgrounds, types = np.array(model.backgrounds), model.classes.type_index
-    rates = np.bincount(types * (len(model.types) <= FEW_TYPES and not model.drivers), backgrounds)
+    backgrounds = np.array(model.backgrounds)
+    by_type = len(model.types) <= FEW_TYPES and not model.drivers
+    rates = np.bincount(model.classes.type_index, backgrounds) if by_type else [backgrounds.sum()]
     chains = fit.chains or tuple(Chain(rate=rate) for rate in rates)
     in_tick = backgrounds @ model.cascade.sum(0) / backgrounds.sum() if model.tick else 1
     law = LevelLaw(chains=chains, dispersion=max(fit.estimate.sample.dispersion, in_tick**2))

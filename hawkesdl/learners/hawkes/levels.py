@@ -153,14 +153,12 @@ def _terms_longer_than(seconds: float, estimate: Estimate) -> np.ndarray:
 def _is_uneven(marginal: Marginal, estimate: Estimate) -> bool:
     sample, blocks = marginal.sample, marginal.blocks
     shares = sample.background_shares(estimate.at, estimate.inverses)
-    for chains in _chain_counts(marginal):
-        groups = marginal.groups(chains)[sample.events.codes]
-        for index, exposures in enumerate(marginal.exposures(estimate.at, chains)):
+    for count in _chain_counts(marginal):
+        groups = marginal.groups(count)[sample.events.codes]
+        for index, exposures in enumerate(marginal.exposures(estimate.at, count)):
             terms = shares * (groups == index)
-            if (
-                blocks.unevenness(blocks.sums(terms), exposures, sample.dispersion * terms @ terms)
-                > UNEVEN + chains**0.5
-            ):
+            unevenness = blocks.unevenness(blocks.sums(terms), exposures, sample.dispersion * terms @ terms)
+            if unevenness > UNEVEN + count**0.5:
                 return True
     return False
 

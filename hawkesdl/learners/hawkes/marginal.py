@@ -33,9 +33,9 @@ class Marginal:
     blocks: Blocks
     types: np.ndarray
 
-    def groups(self, chains: int) -> np.ndarray:
-        """The chain of each class."""
-        return self.types * (chains > 1)
+    def groups(self, count: int) -> np.ndarray:
+        """The chain of each class, among `count` chains."""
+        return self.types * (count > 1)
 
     def shares(self, layout: ParameterLayout, vector: np.ndarray) -> np.ndarray:
         """The background's share of the rate at each event."""
@@ -43,17 +43,17 @@ class Marginal:
         log_likelihood(self.sample, layout, vector, inverses)
         return self.sample.background_shares(layout.unpacked(vector), inverses)
 
-    def exposures(self, at: Parameters, chains: int) -> np.ndarray:
+    def exposures(self, at: Parameters, count: int) -> np.ndarray:
         """The background events that each chain expects in each block, as (chains, blocks)."""
         totals = self.sample.expected_backgrounds(at.levels)
         if design := self.sample.design:
             return np.bincount(design.blocks, totals @ design.factors(at.effects).portions, len(self.blocks))[None]
-        expected = np.zeros((chains, len(self._portions)))
-        np.add.at(expected, (self.groups(chains), self._columns), totals)
+        expected = np.zeros((count, len(self._portions)))
+        np.add.at(expected, (self.groups(count), self._columns), totals)
         return expected @ self._portions
 
-    def evidence(self, at: Parameters, shares: np.ndarray, chains: int) -> list[Evidence]:
-        pairs = zip(self._rows(chains), self.exposures(at, chains), strict=True)
+    def evidence(self, at: Parameters, shares: np.ndarray, count: int) -> list[Evidence]:
+        pairs = zip(self._rows(count), self.exposures(at, count), strict=True)
         return [Evidence.of(self.blocks, rows, shares[rows], due, self.sample.dispersion) for rows, due in pairs]
 
     def smoothed(self, chains: Chains, layout: ParameterLayout, vector: np.ndarray) -> tuple[Sample, float]:
@@ -79,10 +79,10 @@ class Marginal:
         known = log_likelihood(sample, layout, vector)
         return known._replace(value=known.value + lacking)
 
-    def _rows(self, chains: int) -> list[np.ndarray]:
+    def _rows(self, count: int) -> list[np.ndarray]:
         """The events of each chain."""
-        groups = self.groups(chains)[self.sample.events.codes]
-        return [np.flatnonzero(groups == index) for index in range(chains)]
+        groups = self.groups(count)[self.sample.events.codes]
+        return [np.flatnonzero(groups == index) for index in range(count)]
 
     @cached_property
     def _portions(self) -> np.ndarray:

@@ -59,7 +59,7 @@ class FilteredLevel:
         if len(self.level.reference.classes) == 1 or not len((changes := self._changes(nodes))[0]):
             return logs
         (changed, whole, levelled), logs = changes, logs.copy(order="K")
-        after = logs[changed] + np.log(levelled / whole)[:, self.level.places]
+        after = logs[changed] + np.log(levelled / whole)[:, self.level.in_reference]
         logs[changed] = after - np.log(np.exp(after).sum(1, keepdims=True))
         return logs
 

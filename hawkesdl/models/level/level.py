@@ -58,7 +58,7 @@ class Level:
         return self.law.groups(self.reference.classes.type_index)
 
     @cached_property
-    def places(self) -> np.ndarray:
+    def in_reference(self) -> np.ndarray:
         """For each of the model's classes, that of the reference."""
         classes = self.model.classes
         if self.reference.classes == classes:
@@ -67,9 +67,9 @@ class Level:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Each of the model's classes, as a share of its place."""
+        """Each of the model's classes, as a share of its class in the reference."""
         counts = np.array(self.facts.counts) + 0.5
-        return counts / np.bincount(self.places, counts)[self.places]
+        return counts / np.bincount(self.in_reference, counts)[self.in_reference]
 
     def summary(self) -> dict[str, Any]:
         """Of several chains, that which varies most."""

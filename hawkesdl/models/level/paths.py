@@ -26,9 +26,11 @@ class LevelPaths:
     ) -> None:
         self._chains, self._rng = [chain for law in level.law.layers for chain in law.chains], rng
         # Of each class, in each layer.
-        self._columns = level.groups[level.places] + np.arange(0, len(self._chains), len(level.law.chains))[:, None]
+        self._columns = (
+            level.groups[level.in_reference] + np.arange(0, len(self._chains), len(level.law.chains))[:, None]
+        )
         self._points = _points(level, chances, paths, rng)
-        self._factors = _errors(level, paths, rng) if uncertain else np.ones((paths, len(level.places)))
+        self._factors = _errors(level, paths, rng) if uncertain else np.ones((paths, len(level.in_reference)))
         # A level lies anywhere around its point of the grid, but a steady one is exact.
         exact = (LEVELS[self._points] == 1) & np.array([not chain.deviation for chain in self._chains])
         self._factors *= np.exp(SPACING * (rng.random(exact.shape) - 0.5) * ~exact)[:, self._columns[-1]]

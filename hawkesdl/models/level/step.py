@@ -46,7 +46,7 @@ class DrawnLevelStep(Step):
         self._codes = self.reads.codes_among(classes) * (classes != POOLED)
 
     def start(self) -> _Past:
-        levels = np.ones(len(self.level.places)).view(DrawnLevels)
+        levels = np.ones(len(self.level.in_reference)).view(DrawnLevels)
         return _Past(() if self.shared else self.step.start(), self.reference.start(), levels)
 
     def update(self, seen: _Past, whole: _Past, event: Event) -> _Past:
@@ -60,12 +60,12 @@ class DrawnLevelStep(Step):
         return self._at(past.level, past, time, covariates)
 
     def _at(self, levels: np.ndarray, past: _Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        places, reference = self.level.places, self.reference.read(past.reference, time, covariates)
+        codes, reference = self.level.in_reference, self.reference.read(past.reference, time, covariates)
         background = self.reference.background(past.reference, time, covariates)
-        added = (levels - 1) * background[places]
+        added = (levels - 1) * background[codes]
         answer = reference if self.shared else self.step.read(past.model, time, covariates)
         total = (1 + (added * self.level.weights).sum(keepdims=True) / reference.rate).clip(0)
-        return answer._replace(rate=answer.rate * total, sizes=answer.sizes * (1 + added / reference.sizes[places]))
+        return answer._replace(rate=answer.rate * total, sizes=answer.sizes * (1 + added / reference.sizes[codes]))
 
 
 class FilteredLevelStep(DrawnLevelStep):
@@ -104,7 +104,7 @@ class FilteredLevelStep(DrawnLevelStep):
         silent_until = np.maximum(since, time - level.facts.tick)  # a tick's own events are not seen yet
         exposures = self._exposures(since, silent_until) * posterior.centres / level.law.dispersion
         levels = posterior.centres * after_silence(posterior.means, posterior.variances, exposures)
-        return self._at(levels[level.groups[level.places]], past, time, covariates)
+        return self._at(levels[level.groups[level.in_reference]], past, time, covariates)
 
     def _exposures(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return self.level.reference.expected_backgrounds(start, end, self.level.groups)[0]
