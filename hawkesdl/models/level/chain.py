@@ -23,6 +23,7 @@ FLOOR = 1e-30  # of a chance, below which it would fade into slow subnormal numb
 LEAST_LOG = -300.0  # likewise, of a likelihood over the greatest
 NEGLIGIBLE = 1e-3  # of the likeliest level's chance. Without the rest, a steady rate is left exactly as it is.
 _DROP = 1e-6  # about the filter's chance of a jump to the bottom of the grid, in a long gap
+TELLING_SILENCE = float(np.log(NEGLIGIBLE / _DROP))  # in expected events. A shorter one leaves a known level as it is.
 
 
 def log_normal(centres: Any, deviation: float) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from hawkesdl.events.between.features import measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
 from hawkesdl.events.table import EventTable
-from hawkesdl.models.level.chain import after_silence, plausible, shares_at
+from hawkesdl.models.level.chain import TELLING_SILENCE, after_silence, plausible, shares_at
 from hawkesdl.models.level.exposure import Exposure
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import as_read_by, background_shares, rates_at
@@ -74,9 +74,12 @@ class FilteredLevel:
         rows = nodes.seen + nodes.windows
         layer = self._layers[-1]
         centres, (means, variances) = layer.centres[:, rows].T, layer.moments[:, rows].T
-        silent_until = nodes.times - self.level.facts.tick  # a tick's own events are not seen yet
-        exposures = self.exposures(nodes.windows, self._rows.times[rows], silent_until)
-        return centres * after_silence(means, variances, exposures * centres / self.level.law.dispersion)
+        unsure = np.flatnonzero(self._may_fall[rows])
+        silent_until = nodes.times[unsure] - self.level.facts.tick  # a tick's own events are not seen yet
+        exposures = self.exposures(nodes.windows[unsure], self._rows.times[rows[unsure]], silent_until)
+        exposures *= centres[unsure] / self.level.law.dispersion
+        means[unsure] = after_silence(means[unsure], variances[unsure], exposures)
+        return centres * means
 
     def chances(self, window: int, times: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
         """The (layers, chains, levels) law at these sorted times, by which the window's first `seen` events came."""
@@ -191,6 +194,15 @@ class FilteredLevel:
             layers.append(_Layer(states, rows, centres, moments))
             centres = centres * moments[..., 0]
         return layers
+
+    @cached_property
+    def _may_fall(self) -> np.ndarray:
+        """For each row, whether the silence after it can change a mean. This only spares work."""
+        _, rows, _, moments = self._layers[-1]
+        means, variances = moments.T
+        long_gap = (means * np.roll(rows.exposures, -1, 1).T > TELLING_SILENCE).any(1)
+        ends_window = np.isin(np.arange(len(rows.times)), self._edges[1:] + np.arange(len(self.origins)))
+        return variances.any(1) | long_gap | ends_window
 
     def _changes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nodes at which the level is not 1, and there the reference's rates without it and with it."""
