@@ -26,7 +26,7 @@ AXES = dict.fromkeys(DISTRIBUTIONS, "Share that are smaller") | {
     RESPONSE: "Events later",
     TAILS: "Time scale (s)",
     CLUSTERING: "Time scale (s)",
-    IMPACT: "Share of net volumes that are smaller",
+    IMPACT: "Quantile of net volume",
     DRIFT: "Seconds since the start",
     INTRADAY: "Hour",
 }
