@@ -5,11 +5,11 @@ python benchmarks/amounts.py [--events 100,1000,10000] [--cases lognormal,pareto
 Each case has two types, a covariate x that may matter, and three that never do. It is scored on 10,000 later events.
 """
 
-import argparse
 import time
 
 import numpy as np
 import pandas as pd
+from known_laws import print_table
 from scipy import stats
 
 import hawkesdl
@@ -95,14 +95,4 @@ def measure(case: str, count: int, seed: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--events", default="100,1000,10000")
-    parser.add_argument("--cases", default=",".join(CASES))
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    sizes = [(case, int(count)) for count in arguments.events.split(",") for case in arguments.cases.split(",")]
-    for index, (case, count) in enumerate(sizes):
-        row = measure(case, count, arguments.seed)
-        if not index:
-            print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
-        print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
+    print_table(measure, CASES)

@@ -125,8 +125,9 @@ class StepWithOutcomes(Step):
         for index, head in enumerate(self.heads, 1):
             values = head.draw(past[index], self._as_read(event, index), uniforms[first : first + head.uniforms])
             first += head.uniforms
-            for place, value in zip(self._outcomes[index][: len(head.modelled)], values, strict=True):
-                outcomes[place] = value.clip(self.reads.outcomes[place].low, self.reads.outcomes[place].high)
+            for position, value in zip(self._outcomes[index][: len(head.modelled)], values, strict=True):
+                column = self.reads.outcomes[position]
+                outcomes[position] = value.clip(column.low, column.high)
         return np.stack(outcomes)
 
     def _as_read(self, event: Event, index: int) -> Event:

@@ -51,7 +51,7 @@ def outcome_measurements(heads: Sequence[OutcomeHead], totals: dict[Any, Any]) -
     """The calibration error is the largest distance between the ranks' distribution and the uniform one."""
     metrics, tables = dict[str, Any](), []
     for position, head in enumerate(heads):
-        sums = {name: total for (place, name), total in totals.items() if place == position}
+        sums = {name: total for (of_head, name), total in totals.items() if of_head == position}
         if not (events := sums.pop("events")):
             notify(f"No scored event has {' and '.join(head.columns)}, so the {head.kind} is not scored.")
             continue

@@ -38,8 +38,8 @@ class OutcomeOutlook:
         for head, first, stop in zip(self.heads, self.edges, self.edges[1:], strict=False):
             for index, horizon in enumerate(self.horizons):
                 rows = head.forecast(drawn[:, index, first:stop], observed[index, first:stop], self.settings)
-                place = pd.DataFrame({"window": past.subject, "origin": origin, "horizon": horizon}, rows.index)
-                self._rows[table_name(head)].append(place.join(rows))
+                keys = pd.DataFrame({"window": past.subject, "origin": origin, "horizon": horizon}, rows.index)
+                self._rows[table_name(head)].append(keys.join(rows))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: pd.concat(parts, ignore_index=True) for name, parts in self._rows.items()}
@@ -59,8 +59,8 @@ class _PathSums:
         for head, columns, first in zip(outlook.heads, outlook.columns, outlook.edges, strict=False):
             values = events.outcomes[:, columns]
             rows = np.flatnonzero(~np.isnan(values).any(1))
-            places, terms = head.tally(values[rows], outlook.settings)
-            np.add.at(self._sums, (events.paths[rows, None], spans[rows, None], first + places), terms)
+            positions, terms = head.tally(values[rows], outlook.settings)
+            np.add.at(self._sums, (events.paths[rows, None], spans[rows, None], first + positions), terms)
 
     def finish(self, sampler: Sampler | None = None) -> np.ndarray:
         """(paths, horizons, sums)"""

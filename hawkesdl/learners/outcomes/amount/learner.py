@@ -46,6 +46,7 @@ class _Recipe:
     least_events: int = 10
     least_for_network: int = 500
     most_values: int = 2**25  # of the inputs, so a long table gives only its latest events
+    most_earlier_amounts: int = 100  # about as many inputs tell of those
     components: tuple[int, ...] = (300, 3000, 8000)  # events from which there are two more
     spike_width: float = 1e-3  # of the quartiles' distance, where values are not rounded
     least_label_spread: float = 0.3  # so that a rare class has no huge input
@@ -107,8 +108,9 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         )
     resolution = resolution_of(values[rows])
     features = _plan_features(events, reads, values, resolution)
-    most_inputs = features.labels + sum(len(scaling.inputs) for scaling in features.scalings)
-    rows = rows[-RECIPE.most_values // (most_inputs + 100 + len(features.history.names if features.history else ())) :]
+    of_present = features.labels + sum(len(scaling.inputs) for scaling in features.scalings)
+    of_past = RECIPE.most_earlier_amounts + (len(features.history.names) if features.history else 0)
+    rows = rows[-RECIPE.most_values // (of_present + of_past) :]
     recipes = [features.without_past(), *([features] if features.history else [])]
     encoders = [AmountEncoder(recipe, reads, strict) for recipe in recipes]
     overlapping = bool(specification.model.known_after.get(column.name))

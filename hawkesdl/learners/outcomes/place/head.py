@@ -138,12 +138,10 @@ class PlaceHead(OutcomeHead):
     def tally(self, values: np.ndarray, settings: ForecastSettings) -> tuple[np.ndarray, np.ndarray]:
         """The events in each cell of the map, and last those beyond it."""
         edges, places = self._edges(settings), self.surface.offsets(values.T)
-        cells, shape = (
-            [np.searchsorted(*pair) - 1 for pair in zip(edges, places, strict=True)],
-            np.array(list(map(len, edges))) - 1,
-        )
-        inside = ((np.transpose(cells) >= 0) & (np.transpose(cells) < shape)).all(1)
-        return np.where(inside, cells[0] * shape[1] + cells[1], shape.prod())[:, None], np.ones(1)
+        cells = np.column_stack([np.searchsorted(*pair) - 1 for pair in zip(edges, places, strict=True)])
+        shape = np.array([len(of_axis) - 1 for of_axis in edges])
+        inside = ((cells >= 0) & (cells < shape)).all(1)
+        return np.where(inside, cells[:, 0] * shape[1] + cells[:, 1], shape.prod())[:, None], np.ones(1)
 
     def forecast(self, sums: np.ndarray, observed: np.ndarray, settings: ForecastSettings) -> pd.DataFrame:
         """Each cell's center. The last row, which has none, is for all places beyond the map."""
@@ -178,9 +176,9 @@ class PlaceHead(OutcomeHead):
             of_slots = slot_logits(weights, context.astype(np.float32), earlier.astype(np.float32), np.tanh)
             logits = np.concatenate([logits, (of_slots + encoder.log_priors(past)[:, None]).reshape(-1)])
             places = np.broadcast_to(past.places[..., None], (2, *of_slots.shape))
-            of_slots = self.surface.widths(np.exp(weights["log_lengths"].astype(float)), past.places[..., None])
+            slot_widths = self.surface.widths(np.exp(weights["log_lengths"].astype(float)), past.places[..., None])
             centers = np.concatenate([centers, places.reshape(2, -1)], 1)
-            widths = np.concatenate([widths, of_slots.reshape(2, -1)], 1)
+            widths = np.concatenate([widths, slot_widths.reshape(2, -1)], 1)
         shares, layers = np.exp(logits - logits.max()), len(background.groups)
         shares = shares / shares.sum()
         return _Mixture(shares[:layers], shares[layers : layers + 1], shares[layers + 1 :], centers, widths)

@@ -131,14 +131,18 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
         return _Candidate(saved, weights, {name: _single(part) for name, part in tables.items()})
 
     stages = [PlaceFeatures(length=features.length)]
-    stages += [features.model_copy(update={"tiers": (), "sizes": ()})] * bool(features.centers)
-    candidates = list(map(candidate, stages + [features] * bool(features.tiers)))
+    if features.centers:
+        stages.append(features.model_copy(update={"tiers": (), "sizes": ()}))
+    if features.tiers:
+        stages.append(features)
+    candidates = list(map(candidate, stages))
     with workers(1) as team:
         costs = [10 if candidate.saved.features.tiers else 1 for candidate in candidates]
         trained = team.map_with_progress(partial(_trained, background, seed), candidates, costs)
     best = 0
     for position, (_, log_densities) in enumerate(trained):
-        best = position if gains_enough(log_densities, trained[best][1], *RECIPE.needed_gain) else best
+        if gains_enough(log_densities, trained[best][1], *RECIPE.needed_gain):
+            best = position
     reads = reads if candidates[best].saved.features.scalings else replace(reads, covariates=())
     return PlaceHead(candidates[best].saved, background, trained[best][0], reads, strict)
 
