@@ -9,6 +9,7 @@ import pytest
 import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.learners.outcomes.amount.overlap import ridge
 
 MOVE, HORIZON = "outcome_move_600s", 600
 NAN = np.nan
@@ -164,3 +165,13 @@ def test_moves_that_overlap_do_not_make_slow_noise_look_like_a_signal():
     columns = {f"noise_{index}": sums[:, index] for index in range(1, 9)}
     fitted, events = fitted_to(columns | {"type": np.arange(len(sums)) % 2, MOVE: sums[:, 0]}, 30)
     assert fitted.predict(events)[f"{MOVE}_mean"].var() < 0.2 * events[MOVE].var()
+
+
+def test_a_ridge_seldom_finds_anything_in_slow_noise_and_finds_a_signal_there():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        sums = pd.DataFrame(rng.normal(size=(460, 13))).rolling(10).sum().dropna().to_numpy() / np.sqrt(10)
+        inputs, noise = sums[:, 1:] - sums[:, 1:].mean(0), sums[:, 0]
+        found.append([ridge(inputs, moves)[0].any() for moves in (noise, noise + 0.5 * inputs.sum(1))])
+    in_noise, in_signal = np.mean(found, 0)
+    assert in_noise < 0.08 and in_signal > 0.9

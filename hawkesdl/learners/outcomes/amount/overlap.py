@@ -7,6 +7,7 @@ import numpy as np
 
 _BLOCKS, _FOLDS = 20, 5  # of time
 _PENALTIES = 10 ** np.arange(1, 7, 0.25)  # on inputs of unit size
+_NEEDED_GAIN = 2  # in standard errors: slow noise often lines up by chance
 
 
 def design_effects(terms: np.ndarray) -> np.ndarray:
@@ -17,7 +18,7 @@ def design_effects(terms: np.ndarray) -> np.ndarray:
 
 
 def ridge(inputs: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Its coefficients, and each row's prediction by a fit of the other folds. All are 0 if those gain nothing."""
+    """Its coefficients, and each row's prediction by a fit of the other folds. All are 0 unless those clearly gain."""
     inputs, responses = inputs.astype(float), responses - responses.mean()
     squares, products = inputs.T @ inputs, inputs.T @ responses
     predictions = np.empty((len(responses), len(_PENALTIES)))
@@ -26,8 +27,11 @@ def ridge(inputs: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray, np.nda
         predictions[fold] = rows @ _coefficients(squares - rows.T @ rows, products - rows.T @ responses[fold])
     errors = np.square(predictions - responses[:, None]).sum(0)
     best = int(errors.argmin())
-    gains = errors[best] < responses @ responses
-    return gains * _coefficients(squares, products)[:, best], gains * predictions[:, best]
+    gains = np.square(responses) - np.square(predictions[:, best] - responses)
+    standard_error = gains.std() * np.sqrt(len(gains) * design_effects(gains))
+    if gains.sum() <= _NEEDED_GAIN * standard_error:
+        return np.zeros(len(products)), np.zeros(len(responses))
+    return _coefficients(squares, products)[:, best], predictions[:, best]
 
 
 def _coefficients(squares: np.ndarray, products: np.ndarray) -> np.ndarray:
