@@ -83,6 +83,24 @@ def test_frailty_widens_an_effect_and_is_no_excitation(rng):
     assert (found.metrics["subjects"], found.metrics["errors_by"]) == (40, "subject")
 
 
+def test_a_small_cohorts_effect_depends_neither_on_the_seed_nor_on_the_order_of_subjects(rng):
+    treated, counts = np.arange(140) % 2, rng.poisson(rng.gamma(0.5, 2, 140))
+    rows = []
+    for seed, order in enumerate([np.arange(140), np.argsort(counts)]):
+        fitted = cohort(rng, counts[order], treated=treated[order])
+        rows.append(effect(hawkesdl.explain(fitted, seed=seed), "treated", 1)[["estimate", "upper"]].tolist())
+    assert rows[0] == pytest.approx(rows[1], abs=0.005)
+
+
+def test_a_faint_excitation_leaves_a_drivers_effect_estimable():
+    rng = np.random.default_rng(12)  # the fitted branching ratio is just above 0
+    busy = rng.integers(0, 2, 200)
+    steps = np.arange(200).repeat(rng.poisson(4 * 3.0**busy))
+    events = pd.DataFrame({"time": 10 * np.sort(steps + rng.random(len(steps)))})
+    fitted = hawkesdl.fit(events, states=pd.DataFrame({"time": 10 * np.arange(200), "busy": busy}), learner="hawkes")
+    assert_near(effect(hawkesdl.explain(fitted), "busy", 1), np.log(3), 0.2)
+
+
 def test_a_level_without_events_has_no_estimate(rng):
     counts = np.append([0, 0], rng.poisson(3, 60))
     found = hawkesdl.explain(cohort(rng, counts, clinic=["east"] * 2 + ["north", "south"] * 30))

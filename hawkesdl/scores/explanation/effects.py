@@ -34,7 +34,7 @@ MOST_TARGETS = 50
 
 _MOST_AVERAGED, _MOST_PREDICTIONS = 2000, 100_000
 _LEAST_CORRELATION, _MOST_PAST_CONTROLS, _MOST_ROWS = 0.1, 20, 20_000
-_LARGEST_LOG, _LARGEST_FACTOR = 50, 20
+_LARGEST_LOG, _LARGEST_FACTOR, _FAINTEST_PAST = 50, 20, 1e-6
 
 
 @dataclass(frozen=True)
@@ -117,12 +117,13 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
             changes = _model_changes(sample, sample.rows if of_past is None else sample.without_past, reported, marks)
         if of_past is not None:
             controls = np.column_stack([controls, of_past[:, 0]])  # the last column is each target's own
-        columns, clusters = np.hstack([design, controls]), sample.clusters(of_subjects)[positions]
+        columns = np.hstack([design, controls])
+        clusters = sample.clusters(of_subjects, len(targets) * columns.shape[1] ** 2)[positions]
         contrasts = np.vstack([_contrasts(sample, term, places, columns.shape[1]) for term in reported])
         for target in targets:
             used: slice | np.ndarray = slice(None)
             if of_past is not None:
-                columns[:, -1] = of_past[:, target.code]
+                columns[:, -1] = _of_unit_size(of_past[:, target.code])
             if shares is not None:  # the covariates move only the background
                 columns[:, : design.shape[1]] = design * shares[:, [target.code]]
             if target.against is None:
@@ -134,6 +135,11 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
             correction = Correction(columns[used], offset, happened, of_rates=target.against is None)
             by_model = np.vstack([target.of(change) for change in changes])
             yield _table(reported, target, by_model, *correction.estimates(contrasts, clusters[used]))
+
+
+def _of_unit_size(column: np.ndarray) -> np.ndarray:
+    """The prior would decide the weight of a faint past, and the effects beside it would then seem undetermined."""
+    return column / max(np.sqrt(np.square(column).mean()), _FAINTEST_PAST)
 
 
 def _background_shares(model: Reference, rows: pd.DataFrame) -> np.ndarray:

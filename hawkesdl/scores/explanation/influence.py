@@ -154,7 +154,8 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each cluster, the columns' products with one another over the time at risk, and with the targets' events."""
     moments, products = [], []
-    for rows in cluster_slices(sample.clusters()):
+    width = sum(block.shape[1] for block in blocks)
+    for rows in cluster_slices(sample.clusters(values_each=width**2)):
         columns = np.hstack([block[rows] for block in blocks], dtype=float)
         products.append(columns.T @ (happened[rows] * weights[rows, None]))
         columns *= np.sqrt(weights[rows] * sample.exposure[rows])[:, None]

@@ -19,8 +19,10 @@ from hawkesdl.models.level.level import Level
 from hawkesdl.scores.probabilities import Probabilities
 
 LEAST_SUBJECTS = 10  # with fewer, errors come from blocks of time
-_BLOCKS, _LEAST_PER_BLOCK, _MOST_CLUSTERS = 40, 5, 100
+_BLOCKS, _LEAST_PER_BLOCK = 40, 5
+_GROUPS, _MOST_VALUES = (100, 500), 500_000  # the range of the most clusters of subjects, and what they hold together
 _NODES, _STRATA = 10_000, (2, 8)  # in all where the events are few, and the range for each event
+_FEW_EVENTS, _MOST_STATES = 500, 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +57,8 @@ class Sample:
         level: Level | None = None,
     ) -> "Sample":
         """parts: in order of time. counts: the recipe of the decayed counts, where influence is to be measured."""
-        strata = float(np.clip(_NODES / sum(map(len, parts)), *_STRATA))
-        pieces = [_piece_of(model, part, strata, rng, counts, level) for part in parts]
+        rule = _rule(sum(map(len, parts)))
+        pieces = [_piece_of(model, part, rule, rng, counts, level) for part in parts]
         facts = pd.concat([piece.facts for piece in pieces], ignore_index=True)
 
         # Windows are numbered through all the parts.
@@ -116,10 +118,14 @@ class Sample:
         codes, subjects = pd.factorize(self.rows[name][known])[0], self.subjects[known]
         return not np.diff(codes)[np.diff(subjects) == 0].any()
 
-    def clusters(self, by_subject: bool = False) -> np.ndarray:
-        """A rising code for each row: its subject, a group of subjects if they are many, or a block of time."""
+    def clusters(self, by_subject: bool = False, values_each: int = 1) -> np.ndarray:
+        """A rising code for each row: its subject, a group of subjects if they are many, or a block of time.
+
+        values_each: the size of what is computed for a cluster. Groups save time, but make the errors noisier.
+        """
         if by_subject or self.subject_count >= LEAST_SUBJECTS:
-            return self.subjects * min(self.subject_count, _MOST_CLUSTERS) // self.subject_count
+            groups = min(self.subject_count, int(np.clip(_MOST_VALUES // values_each, *_GROUPS)))
+            return self.subjects * groups // self.subject_count
         blocks = int(np.clip(len(self.events) // _LEAST_PER_BLOCK, 2, _BLOCKS))
         elapsed = self.exposure.cumsum() - self.exposure
         return np.minimum(elapsed * blocks // self.exposure.sum(), blocks - 1).astype(int)
@@ -150,8 +156,15 @@ class _Piece:
     facts: pd.DataFrame
 
 
+def _rule(events: int) -> Rule:
+    """Few events get paired nodes, whose weights add up to each subject's time at risk, whatever the seed."""
+    if events < _FEW_EVENTS:
+        return Rule(_STRATA[1] / 2, _MOST_STATES, paired=True)
+    return Rule(float(np.clip(_NODES / events, *_STRATA)), _MOST_STATES)
+
+
 def _piece_of(
-    model: Model, part: HeldOut, strata: float, rng: np.random.Generator, counts: History | None, level: Level | None
+    model: Model, part: HeldOut, rule: Rule, rng: np.random.Generator, counts: History | None, level: Level | None
 ) -> _Piece:
     events, history, names = part.context, model.history, model.type_covariates
     if isinstance(model, IntensityModel):
@@ -159,7 +172,7 @@ def _piece_of(
         states = bool(measured(names, history))
         recipes = [recipe for recipe in (history, counts) if recipe is not None]
         fastest = min(recipes, key=lambda recipe: min(recipe.scales), default=None)
-        nodes = place_nodes(events, Rule(strata, 500_000), rng, fastest, states)
+        nodes = place_nodes(events, rule, rng, fastest, states)
         frame, scored = at_events(events, names, history), timed_rows(events, states)
     else:
         nodes = Nodes(np.empty(0), np.empty(0), *np.empty((3, 0), int))
