@@ -175,7 +175,9 @@ ROWS = pd.DataFrame({"window": [1, 1, 2], "start": [0, 5, 0], "time": [5, 9, 7],
     [
         (ROWS.assign(start=[0, 4, 0]), "rows 1 and 2 overlap in time, and both are of the window 1"),
         (ROWS.drop(columns="window"), "overlap in time.*table.columns.window"),
-        (ROWS.assign(start=[0, 9, 0]), "row 2: it does not end after it starts"),
+        (ROWS.assign(start=0), "If the clock starts again with each row"),
+        (ROWS.assign(start=[0, 10, 0]), "row 2: it does not end after it starts"),
+        (ROWS.assign(start=[0, 9, 7]), "row 3: it does not end after it starts"),
         (ROWS.assign(status=[1, None, 0]), "row 2: a missing value"),
         (ROWS.assign(status=[2, 1, 2]), "which of 2, 1 means .* no event.*table.censored"),
         (ROWS.assign(status=["lost", "active", "lost"]), "table.censored"),
@@ -203,6 +205,22 @@ def test_without_starts_each_row_follows_the_last_from_time_zero():
     tied = pd.DataFrame({"window": [2], "time": [7], "status": [0]})
     events = read(pd.concat([ROWS.drop(columns="start"), tied]), columns=STATUS)
     assert events.windows.equals(read(ROWS, columns=STATUS).windows) and events.frame["time"].tolist() == [5, 7]
+
+
+def test_a_row_without_time_or_event_is_passed_over():
+    idle = pd.DataFrame({"window": [2, 3], "start": [7, 0], "time": [7, 0], "status": 0})
+    assert read(pd.concat([ROWS, idle], ignore_index=True), columns=STATUS).windows.equals(
+        read(ROWS, columns=STATUS).windows
+    )
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_rows_that_start_on_the_day_after_the_last_stop_leave_no_gap(dated):
+    table = pd.DataFrame({"window": np.arange(4).repeat(3), "start": [1, 6, 7] * 4, "time": [5, 6, 20] * 4})
+    if dated:
+        table[["start", "time"]] = table[["start", "time"]].apply(pd.to_datetime, unit="D", origin="2024-01-01")
+    events = read(table.assign(status=[1, 1, 0] * 4), columns=STATUS)
+    assert (len(events.windows), events.duration) == (4, 80 * (DAY if dated else 1))
 
 
 def test_a_start_or_a_stop_under_another_name_is_not_passed_over():

@@ -56,10 +56,11 @@ def test_a_subject_is_forecast_once_from_its_last_spell_with_its_own_covariates(
     assert hawkesdl.forecast(fitted, table, horizon=5, at=[50, 350], paths=5).table["origin"].tolist() == [50, 350] * 2
 
 
-def test_a_later_table_of_one_competing_type_keeps_that_type():
+def test_competing_types_get_rates_and_a_later_table_of_one_keeps_that_type():
     table = cohort(40)
     table["status"] *= np.where(np.arange(len(table)) % 3, 1, 2)
-    fitted = hawkesdl.fit(table, learner="linear", method="likelihood", overrides=COLUMNS)
+    fitted = hawkesdl.fit(table, learner="linear", overrides=COLUMNS)
+    assert fitted.config.model.method == "likelihood"
     later = cohort(20, first=100, seed=1).astype({"status": int})
     assert not hawkesdl.evaluate(fitted, later).metrics["unseen_classes"]
 

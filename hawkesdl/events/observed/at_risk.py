@@ -30,11 +30,12 @@ class AtRisk:
 
     @classmethod
     def checked(cls, bounds: pd.DataFrame, covariates: pd.DataFrame, place: str) -> "AtRisk":
-        """Of rows as a user wrote them."""
+        """Of rows as a user wrote them, whose index counts them from 0."""
         subjects = pd.factorize(bounds["window"])[0] if "window" in bounds else np.zeros(len(bounds), int)
         starts, ends = (bounds[name].to_numpy(float) for name in ("start", "end"))
         if (empty := ends <= starts).any():
-            raise DataError(f"{place}, row {empty.argmax() + 1:,}: it does not end after it starts. Fix the row.")
+            row = bounds.index[empty.argmax()] + 1
+            raise DataError(f"{place}, row {row:,}: it does not end after it starts. Fix the row.")
         order = np.lexsort((starts, subjects))
         starts, ends = starts[order], ends[order]
         gaps = np.where(np.diff(subjects[order]) == 0, starts[1:] - ends[:-1], np.inf)
@@ -148,12 +149,12 @@ def _states_by_spell(
 
 
 def _overlap(bounds: pd.DataFrame, first: int, second: int, place: str) -> DataError:
-    rows = f"{place}: the rows {first + 1:,} and {second + 1:,}"
+    rows = f"{place}: the rows {bounds.index[first] + 1:,} and {bounds.index[second] + 1:,}"
     if "window" in bounds:
-        return DataError(
-            f"{rows} overlap in time, and both are of the window {bounds['window'].iloc[first]}. No time can be "
-            "observed twice, so fix or remove one."
-        )
+        remedy = "No time can be observed twice, so fix or remove one."
+        if bounds["start"].nunique() == 1:
+            remedy = "If the clock starts again with each row, add up each window's times, so that they share one."
+        return DataError(f"{rows} overlap in time, and both are of the window {bounds['window'].iloc[first]}. {remedy}")
     return DataError(
         f"{rows} overlap in time. If they are of different subjects, name the column that tells them apart with "
         "--set table.columns.window=NAME. If each row is a subject, add a column 'window' that numbers them."

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
+from hawkesdl.events.clock import DAY
 from hawkesdl.events.observed.at_risk import AtRisk
 from hawkesdl.events.observed.hindsight import known_in_hindsight
 from hawkesdl.events.table import is_covariate
@@ -28,9 +29,14 @@ def split_counting_process(
             raise DataError(
                 f"{place} does not say when each row's time at risk starts. Name that column with --set "
                 "table.columns.start=NAME. If each subject starts at time 0, name the column of subjects with "
-                "table.columns.window=NAME."
+                "table.columns.window=NAME. If each row is a subject, add a column 'window' that numbers them."
             )
         rows = _starting_in_turn(rows, place)
+    else:
+        rows = _with_exclusive_starts(rows, dated)
+    # Such as a follow-up that ends on the day of an event.
+    if not (idle := (rows["start"] == rows["time"]) & (counts[rows.index] == 0)).all():
+        rows = rows[~idle]
     bounds = rows.filter(["window", "start"]).assign(end=rows["time"])
     covariates = rows[[name for name in rows if is_covariate(name) and name != "start"]]
     at_risk = AtRisk.checked(bounds, covariates, place)
@@ -42,14 +48,30 @@ def running_counts(rows: pd.DataFrame, counts: np.ndarray) -> list[str]:
     """The covariates that rise by one after each of a subject's events, and at no other time."""
     if not (names := [str(name) for name in rows.select_dtypes("number") if is_covariate(name) and name != "start"]):
         return []
-    subjects = pd.factorize(rows["window"])[0] if "window" in rows else np.zeros(len(rows), int)
-    order = np.lexsort((rows["time"].to_numpy(), subjects))
-    continues = np.diff(subjects[order]) == 0
-    earlier, later = order[:-1][continues], order[1:][continues]
+    earlier, later = _successive(rows)
     if counts[earlier].sum() < _LEAST_REPEATS:
         return []
     columns = {name: rows[name].to_numpy(float) for name in names}
     return [name for name, values in columns.items() if (values[later] - values[earlier] == counts[earlier]).all()]
+
+
+def _successive(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of each two rows of a subject that follow one another."""
+    subjects = pd.factorize(rows["window"])[0] if "window" in rows else np.zeros(len(rows), int)
+    order = np.lexsort((rows["time"].to_numpy(), subjects))
+    continues = np.diff(subjects[order]) == 0
+    return order[:-1][continues], order[1:][continues]
+
+
+def _with_exclusive_starts(rows: pd.DataFrame, dated: bool) -> pd.DataFrame:
+    """Rows may name their first day at risk, the day after the last stop. As gaps, those would cut off every past."""
+    earlier, later = _successive(rows)
+    starts, stops = (rows[name].to_numpy(float) for name in ("start", "time"))
+    gaps = starts[later] - stops[earlier]
+    if len(gaps) < _LEAST_REPEATS or (step := gaps.min()) not in (1, DAY) or np.median(gaps) > step:
+        return rows
+    notify("Each row starts one step of time after the last one stopped, so its start is taken to be at risk too.")
+    return rows.assign(start=np.where(dated | (starts != 0), starts - step, 0))
 
 
 def _starting_in_turn(rows: pd.DataFrame, place: str) -> pd.DataFrame:

@@ -176,13 +176,16 @@ def is_small_cohort(dataset: Dataset) -> bool:
 
 
 def with_only_method(config: Config, dataset: Dataset) -> Config:
-    """Events of one class, with their time at risk or an outcome to model, can only mean a model of time."""
+    """Events of one class, with their time at risk or an outcome to model, can only mean a model of time.
+
+    So can rows with a status, since a ratio of competing events would pass over all those that end in none.
+    """
     table, frame = config.table, dataset.frame
     is_meant = table.has_status or table.has_counts or table.windows or config.model.outcome_heads
     if not is_meant or with_usable_method(config.model).of_intensities:
         return config
     one_class = "mark" not in frame and frame["type"].nunique() == 1
-    return config.changed({"model.method": "likelihood"}) if one_class else config
+    return config.changed({"model.method": "likelihood"}) if one_class or table.has_status else config
 
 
 def with_usable_method(asked: ModelSettings) -> ModelSettings:
