@@ -21,13 +21,19 @@ Value = TypeVar("Value")
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaNs keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 _IN_ORDER: dict[str, Any] = {"fastmath": {"contract"}}
+_NO_NEW_ARRAYS: dict[str, Any] = {"_nrt": False}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from hawkesdl([\w.]*) import \(?([\w, ]*)", re.MULTILINE)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, and keep the machine code on disk if there is anywhere to write it."""
-    return _cached(function, partial(njit, nogil=True, **_OPTIONS))
+    return _cached(function, partial(njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def compiled_in_place(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `compiled`, for a loop that makes and returns no arrays. It counts no references, and compiles sooner."""
+    return _cached(function, partial(njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS | _NO_NEW_ARRAYS))
 
 
 def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -55,9 +61,10 @@ def _cached(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
 def part(function: Function, *, inlined: bool = False, in_order: bool = False) -> Function:
     """A piece of compiled loops, which they may also pass to one another. It makes and returns no arrays.
 
+    Its code is compiled again within every part above it, so a deep chain of calls is slow to compile.
     in_order: its sums are never reordered.
     """
-    options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = _OPTIONS | _NO_NEW_ARRAYS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
     @overload(function, options | {"forceinline": inlined} | (_IN_ORDER if in_order else {}), False)
     def implementation(*arguments: Any, **named: Any) -> Any:

@@ -88,29 +88,25 @@ def start() -> np.ndarray:
 
 
 @part
-def take_until(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, until: int) -> None:
-    """Take every message before that time."""
-    while True:
+def take_until(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, until: int, inclusive: bool) -> None:
+    """Take every message before that time, and those at it too if it is `inclusive`."""
+    time = -NEVER
+    while time < until:
         time = min(next_time(state, tape), until)
         if state.burst.count:
             _pass_time(state, rules, found.orders, time)
-        if time == until:
+        if time == until and not inclusive:
             return
-        take_instant(state, rules, tape, found, time)
+        if state.trades_taken < state.trades and tape.trades.time[state.trades_taken] == time:
+            _take_trades(state, rules, tape, found, time)
+        while state.quotes_taken < state.quotes and tape.quotes.time[state.quotes_taken] == time:
+            _take_quote(state, rules, tape.quotes)
 
 
 @small_part
 def next_time(state: Any, tape: Tape) -> int:
     quote = tape.quotes.time[state.quotes_taken] if state.quotes_taken < state.quotes else NEVER
     return min(quote, tape.trades.time[state.trades_taken] if state.trades_taken < state.trades else NEVER)
-
-
-@small_part
-def take_instant(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, time: int) -> None:
-    if state.trades_taken < state.trades and tape.trades.time[state.trades_taken] == time:
-        _take_trades(state, rules, tape, found, time)
-    while state.quotes_taken < state.quotes and tape.quotes.time[state.quotes_taken] == time:
-        _take_quote(state, rules, tape.quotes)
 
 
 @small_part
@@ -132,19 +128,24 @@ def hand_on(state: Any, orders: np.ndarray) -> None:
 
 @small_part
 def _take_quote(state: Any, rules: Rules, quotes: Quotes) -> None:
-    quote, row = state.quote, state.quotes_taken
-    quote.time, quote.row, quote.fault = quotes.time[row], quote.row + 1, quotes.fault[row]
-    quote.bid, quote.bid_size, quote.bid_depth = quotes.bid[row], quotes.bid_size[row], quotes.bid_depth[row]
-    quote.ask, quote.ask_size, quote.ask_depth = quotes.ask[row], quotes.ask_size[row], quotes.ask_depth[row]
-    quote.tick, state.quotes_taken = quotes.tick[row], row + 1
+    quote, row, number = state.quote, state.quotes_taken, state.quote.row + 1
+    _set_quote(quote, quotes, row, number)
+    state.quotes_taken = row + 1
     follow_quote(state.burst, rules.merging, quote)
     if quote.fault == SOUND:
-        state.sound = quote
+        _set_quote(state.sound, quotes, row, number)  # numba would copy the record byte by byte
         if len(rules.kinds):
             on_quote(state.flow, quote.bid, quote.bid_size, quote.ask, quote.ask_size)
 
 
-@part
+@small_part
+def _set_quote(quote: Any, quotes: Quotes, row: int, number: int) -> None:
+    quote.time, quote.row, quote.fault, quote.tick = quotes.time[row], number, quotes.fault[row], quotes.tick[row]
+    quote.bid, quote.bid_size, quote.bid_depth = quotes.bid[row], quotes.bid_size[row], quotes.bid_depth[row]
+    quote.ask, quote.ask_size, quote.ask_depth = quotes.ask[row], quotes.ask_size[row], quotes.ask_depth[row]
+
+
+@small_part
 def _pass_time(state: Any, rules: Rules, orders: np.ndarray, time: int) -> None:
     """All is known until just before `time`, which may complete the burst, and settle its marks."""
     burst, settled = state.burst, True
@@ -162,12 +163,12 @@ def _pass_time(state: Any, rules: Rules, orders: np.ndarray, time: int) -> None:
         hand_on(state, orders)
 
 
-@part
+@small_part
 def _take_trades(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, time: int) -> None:
     """With the quotes that come between them. A fill with no side borrows the first that its instant states."""
     trades, first, stop, stated, any_regular = tape.trades, state.trades_taken, state.trades_taken, 0, False
     while stop < state.trades and trades.time[stop] == time:
-        kind, price, size = trades.kind[stop], trades.price[stop], trades.size[stop]
+        kind, price, size = np.int64(trades.kind[stop]), trades.price[stop], trades.size[stop]
         if _is_on_venue(kind) and loss_of(rules.merging, time, kind, price, size) == REGULAR:
             stated, any_regular = stated or trades.side[stop], True
         stop += 1
@@ -176,7 +177,8 @@ def _take_trades(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, tim
     for index in range(first, stop):
         while state.quotes_taken < trades.after[index]:
             _take_quote(state, rules, tape.quotes)
-        kind, side, price, size = trades.kind[index], trades.side[index], trades.price[index], trades.size[index]
+        kind, side = np.int64(trades.kind[index]), np.int64(trades.side[index])
+        price, size = trades.price[index], trades.size[index]
         if kind != VISIBLE and has_value(price, size):
             on_print(state.flow, time, HIDDEN if kind == WITHHELD else kind, price, size, side)
         if _is_on_venue(kind):

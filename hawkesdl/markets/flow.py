@@ -139,7 +139,8 @@ def on_print(state: Any, time: int, kind: int, price: float, size: float, sign: 
 def read_flow(state: Any, time: int, kinds: np.ndarray, out: np.ndarray) -> None:
     """Write the covariates into `out`. They are 0 before the first quote. kinds: positions in PRINTS."""
     if state.changes == 0:
-        out[:] = 0
+        for column in range(len(out)):
+            out[column] = 0
         return
     mid, spread = (state.price[BID] + state.price[ASK]) / 2, state.price[ASK] - state.price[BID]
     unit, traded = state.mean_spread / 2, state.orders[BID] + state.orders[ASK] > 0

@@ -2,12 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hawkesdl.compiled import compiled, part
+from hawkesdl.compiled import compiled_in_place
 from hawkesdl.markets.basic import BASIC_NAMES
 from hawkesdl.markets.book import Book
 from hawkesdl.markets.covariates import BASIC_COVARIATES, CAPPED_SPREAD, capped
@@ -36,7 +35,7 @@ class WholeDay:
         """A row for each order, and the covariates of those with no `fault`. Fills of no order count as dropped."""
         most = len(self.tape.trades.time)
         found = EncodedOrders.empty(most, most, self.prints)
-        state = self._run(found, np.array([NEVER]), found, 0, 0)
+        state = self._run(found, np.array([NEVER]), EncodedOrders.empty(0, 0, self.prints), 0)
         orders = pd.DataFrame({name: found.orders[name][: state["orders"]] for name in _OF_ORDERS})
         for reason, count in zip(LOSSES, state["burst"]["losses"], strict=True):
             fills.count(reason, count)
@@ -54,17 +53,17 @@ class WholeDay:
         at_times = EncodedOrders.empty(0, len(times), self.prints)
 
         def write(first: int, stop: int) -> None:
-            self._run(EncodedOrders.empty(len(orders), 0, self.prints), times[:stop] + 1, at_times, first, stop)
+            self._run(EncodedOrders.empty(len(orders), 0, self.prints), times[:stop] + 1, at_times, first)
 
         with ThreadPoolExecutor(2) as pool:  # taking a message costs far less than writing a row
             list(pool.map(write, (0, len(times) // 2), (len(times) // 2, len(times))))
         return times, self._named(at_times, len(times))
 
-    def _run(self, found: EncodedOrders, times: np.ndarray, at_times: EncodedOrders, first: int, stop: int) -> np.void:
-        """Take the messages before the last of the `times`, and write the rows `first` to `stop` of `at_times`."""
+    def _run(self, found: EncodedOrders, times: np.ndarray, at_times: EncodedOrders, first: int) -> np.void:
+        """Take the messages before the last of the `times`, and write the rows of `at_times` from `first` on."""
         states = start()
         states["quotes"], states["trades"] = len(self.tape.quotes.time), len(self.tape.trades.time)
-        _encode(states, self.rules, self.tape, found, times, at_times, first, stop)
+        _encode(states, self.rules, self.tape, found, times, at_times, first)
         return states[0]
 
     def _named(self, found: EncodedOrders, rows: int) -> Columns:
@@ -75,7 +74,7 @@ class WholeDay:
         return first | basic | dict(zip(flow_names(self.prints), found.flow[:rows].T, strict=False))
 
 
-@compiled
+@compiled_in_place
 def _encode(
     states: np.ndarray,
     rules: Rules,
@@ -84,17 +83,8 @@ def _encode(
     times: np.ndarray,
     at_times: EncodedOrders,
     first: int,
-    stop: int,
-) -> None:
-    _write_rows(states[0], rules, tape, found, times[:stop], at_times, first)
-    if len(times):
-        take_until(states[0], rules, tape, found, times[-1])
-
-
-@part
-def _write_rows(
-    state: Any, rules: Rules, tape: Tape, found: EncodedOrders, times: np.ndarray, at_times: EncodedOrders, first: int
 ) -> None:
     for row in range(first, len(times)):
-        take_until(state, rules, tape, found, times[row])
-        read(state, rules, times[row], at_times.basic[row], at_times.flow[row])
+        take_until(states[0], rules, tape, found, times[row], False)
+        if at_times.wanted:
+            read(states[0], rules, times[row], at_times.basic[row], at_times.flow[row])

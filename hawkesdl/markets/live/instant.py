@@ -9,7 +9,7 @@ import numpy as np
 from hawkesdl.compiled import Held, compiled, part
 from hawkesdl.markets.basic import BASIC_NAMES, read_basic
 from hawkesdl.markets.book import NO_QUOTE, SOUND, soundness
-from hawkesdl.markets.encoder import EncodedOrders, Rules, hand_on, next_time, read, start, take_instant, take_until
+from hawkesdl.markets.encoder import EncodedOrders, Rules, hand_on, next_time, read, start, take_until
 from hawkesdl.markets.feed import PRINTS
 from hawkesdl.markets.flow import flow_names
 from hawkesdl.markets.orders import NEVER
@@ -144,7 +144,7 @@ def _run_tape(parts: _Parts, taken: int, quotes: int, trades: int, time: int, fo
         copy[index] = original[index]
     state.quotes_taken, state.quotes, state.trades = taken, quotes, trades
     state.trades_taken = state.orders = state.rows = 0
-    take_until(state, rules, tape, found, time)
+    take_until(state, rules, tape, found, time, False)
     if state.rows:
         _gather(found, 0, parts.values[AT_ORDER])
     if for_good:
@@ -153,7 +153,7 @@ def _run_tape(parts: _Parts, taken: int, quotes: int, trades: int, time: int, fo
     orders, row = state.orders, _SPARE_ROW
     read(state, rules, time, found.basic[row], found.flow[row])
     if rules.merging.sequenced and next_time(state, tape) == time:  # it meets the quotes of its own time too
-        take_instant(state, rules, tape, found, time)
+        take_until(state, rules, tape, found, time, True)
         read_basic(state.recent, state.sound, rules.spread_cap, rules.deep, found.basic[row])
         row = 0 if state.rows else row
     _gather(found, row, parts.values[NOW])
