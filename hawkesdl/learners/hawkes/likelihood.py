@@ -29,7 +29,7 @@ def log_likelihood(
     half = np.zeros(len(rows))
     baseline, centred, per_level, by_effect = _backgrounds(sample, at)
     value, by_slot, left = log_rates(
-        sample.events,
+        sample,
         baseline,
         centred,
         jumps,

@@ -87,6 +87,10 @@ class Sample:
         return gaps
 
     @cached_property
+    def shares_ticks(self) -> bool:
+        return bool(self.events.tick and (self.gaps == 0).any())
+
+    @cached_property
     def dispersion(self) -> float:
         """About how many events share an event's time, itself included. Gains in log-likelihood are divided by it."""
         return 1.0 if self.within_ticks else 1 + 2 * np.count_nonzero(self.gaps == 0) / len(self)

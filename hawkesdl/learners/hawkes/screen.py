@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hawkesdl.compiled import compiled
+from hawkesdl.compiled import compiled_in_place, part
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.estimate import Estimate
 from hawkesdl.learners.hawkes.recursion import OLD, TINY
@@ -38,7 +38,8 @@ class Screen:
         sample, size, decays = estimate.sample, estimate.sample.size, np.exp(log_decays)
         jumps, (heights, _, later) = sample.jumps(estimate.at.exponents), shares.of(decays, sample.events.tick)
         backgrounds = estimate.inverses * sample.background_factors(estimate.at.effects)  # the background's u
-        moments, left = _moments(sample.events, jumps, estimate.inverses, backgrounds, decays, size)
+        moments, (counts, left) = np.zeros((size, len(decays), 3, size)), np.zeros((2, len(decays), size))
+        _add_moments(sample.events, jumps, estimate.inverses, backgrounds, decays, counts, moments, left)
         sums, squares, crossed = (moments[:, :, kind].transpose(0, 2, 1).reshape(size**2, -1) for kind in range(3))
         costs = np.tile(later[0] * (sample.totals(jumps)[0] - left).T / heights[0], (size, 1))
         of_background = np.bincount(sample.events.codes, backgrounds**2, size).repeat(size)[:, None]
@@ -58,54 +59,56 @@ class Screen:
         return self.events[main] * (-np.log1p(-share) - share) * self.distinct[main]
 
 
-@compiled
-def _moments(
-    events: EventArrays, jumps: np.ndarray, inverses: np.ndarray, backgrounds: np.ndarray, decays: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """By target, decay, kind and source, the sums of x, x^2 and x * background, where x is a count over the rate.
+@compiled_in_place
+def _add_moments(
+    events: EventArrays,
+    jumps: np.ndarray,
+    inverses: np.ndarray,
+    backgrounds: np.ndarray,
+    decays: np.ndarray,
+    counts: np.ndarray,
+    moments: np.ndarray,
+    left: np.ndarray,
+) -> None:
+    """moments: by target, decay, kind and source, the sums of x, x^2 and x * background; x is a count over the rate.
 
-    And what the counts held at the windows' ends, less at their starts.
+    left: what the counts held at the windows' ends, less at their starts.
     """
     times, codes, edges, starts, ends, tick = events
-    moments, counts = np.zeros((size, len(decays), 3, size)), np.zeros((len(decays), size))
-    left, stamp = np.zeros_like(counts), np.zeros(1)
-
-    def advance(now: float) -> None:
-        if now - stamp[0] > tick / 2:
-            for k in range(len(decays)):
-                age = decays[k] * (now - stamp[0])
-                fading = np.exp(-age) if age < OLD else 0.0
-                for source in range(size):
-                    counts[k, source] *= fading if counts[k, source] > TINY else 0.0
-            stamp[0] = now
-
-    def add(row: int) -> None:
-        advance(times[row])
-        for k in range(len(decays)):
-            counts[k, codes[row]] += jumps[row if len(jumps) > 1 else 0, 0]
-
-    for window in range(len(ends)):
-        row, stop = edges[window], edges[window + 1]
-        counts[:], stamp[0] = 0, min(times[row], starts[window]) if row < stop else starts[window]
-        while row < stop and times[row] <= starts[window]:
-            add(row)
-            row += 1
-        advance(starts[window])
-        left -= counts
-        while row < stop:
-            first = row
-            advance(times[row] - tick)
+    for stretch in range(2 * len(ends)):  # each window's events up to its start, and then the timed ones
+        window, timed = stretch // 2, stretch % 2
+        stop, until = edges[window + 1], ends[window] if timed else starts[window]
+        if not timed:
+            row, stamp = edges[window], -np.inf  # all that the counts hold is then old
+        while row < stop and (timed or times[row] <= until):
+            first, stamp = row, _advance(counts, decays, stamp, times[row] - tick if timed else times[row], tick)
             while row < stop and times[row] == times[first]:
                 target, inverse, background = codes[row], inverses[row], backgrounds[row]
-                for k in range(len(decays)):
-                    for source in range(size):
+                for k in range(len(decays) if timed else 0):
+                    for source in range(counts.shape[1]):
                         x = counts[k, source] * inverse
                         moments[target, k, 0, source] += x
                         moments[target, k, 1, source] += x * x
                         moments[target, k, 2, source] += x * background
                 row += 1
+            stamp = _advance(counts, decays, stamp, times[first], tick)
             for tied in range(first, row):
-                add(tied)
-        advance(ends[window])
-        left += counts
-    return moments, left
+                for k in range(len(decays)):
+                    counts[k, codes[tied]] += jumps[tied if len(jumps) > 1 else 0, 0]
+        stamp = _advance(counts, decays, stamp, until, tick)
+        for k in range(len(decays)):
+            for source in range(counts.shape[1]):
+                left[k, source] += counts[k, source] if timed else -counts[k, source]
+
+
+@part
+def _advance(counts: np.ndarray, decays: np.ndarray, stamp: float, now: float, tick: float) -> float:
+    """Bring the counts from the time `stamp` to `now`, and give their time."""
+    if now - stamp <= tick / 2:
+        return stamp
+    for k in range(len(decays)):
+        age = decays[k] * (now - stamp)
+        fading = np.exp(-age) if age < OLD else 0.0
+        for source in range(counts.shape[1]):
+            counts[k, source] *= fading if counts[k, source] > TINY else 0.0
+    return now

@@ -36,23 +36,24 @@ class Evidence:
     ) -> "Evidence":
         """rows: of the chain's own events. shares: of their rates, that of the background. exposures: by block."""
         logs, of_events = np.outer(exposures, 1 - LEVELS), blocks.of_events[rows]
-        add_events(logs, of_events, shares)
+        add_events(logs, of_events, shares, np.ones(len(LEVELS)))
         tops = logs.max(1, keepdims=True)
         likelihoods = np.exp(((logs - tops) / dispersion).clip(LEAST_LOG))
         return cls(blocks, of_events, shares, exposures, likelihoods, float(tops.sum() / dispersion))
 
     def gain(self, chain: Chain, posteriors: np.ndarray = _NONE) -> float:
         chances = -np.expm1(-chain.moves * self.blocks.gaps)
-        transitions = chain.transitions if chain.moves else _NONE
+        transitions, workspace = chain.transitions if chain.moves else _NONE, np.empty((2, len(LEVELS)))
         return self.total + smooth(
-            self.likelihoods, self.blocks.opens, chances, chain.stationary, transitions, posteriors
+            self.likelihoods, self.blocks.opens, chances, chain.stationary, transitions, posteriors, workspace
         )
 
     def smoothed(self, chain: Chain) -> tuple[float, np.ndarray, np.ndarray]:
         """The gain, each block's mean level, and for each event the one level that gives its mean of 1 / rate."""
         posteriors = np.empty(self.likelihoods.shape)
         gain = self.gain(chain, posteriors)
-        inverses, weighted = mean_inverses(posteriors, self.of_events, self.shares)
+        inverses, weighted = means = np.empty((2, len(self.shares)))
+        mean_inverses(posteriors, self.of_events, self.shares, means)
         return gain, posteriors @ LEVELS, weighted / inverses
 
     def starts(self, moving: bool) -> list[Chain]:

@@ -226,5 +226,5 @@ def _follow(states: States, chances: np.ndarray, rows: _Rows, part: slice) -> np
         of_states = states.points, states.landing, states.opening[at], states.jumps[at], states.drifts[at]
         of_chain = chain.transitions, float(chain.moves), float(states.law.dispersion)
         events = rows.opens[part], rows.gaps[part], rows.exposures[at, part], rows.shares[at, part]
-        follow(chances[at], of_states, of_chain, *events, moments[at])
+        follow(chances[at], of_states, of_chain, *events, moments[at], np.empty((3, len(states.points))))
     return moments

@@ -6,7 +6,7 @@ A stretch in which an `exposure` of background events is expected at level 1 has
 
 import numpy as np
 
-from hawkesdl.compiled import compiled, small_part
+from hawkesdl.compiled import compiled_in_place, small_part
 from hawkesdl.models.level.chain import FLOOR, LEAST_LOG, LEVELS, NEGLIGIBLE, OCTAVE
 from hawkesdl.models.level.states import MOST_LEAVING
 
@@ -16,7 +16,7 @@ _LONG_SILENCE = 10  # in expected events. The chances of high levels then vanish
 _FACTORS = 64  # that are multiplied before a logarithm is taken: 32^64 still fits a float
 
 
-@compiled
+@compiled_in_place
 def follow(
     chances: np.ndarray,
     states: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -26,14 +26,16 @@ def follow(
     exposures: np.ndarray,
     shares: np.ndarray,
     moments: np.ndarray,
+    workspace: np.ndarray,
 ) -> None:
     """Carry one chain's `chances` through these rows, as `FilteredLevelStep` does, and note their mean and variance.
 
     A row is a gap and then an event, whose share is 0 if it is another chain's. Or it `opens` a subject.
+    workspace: (3, states).
     """
     (points, landing, opening, jumps, drifts), (transitions, moves, dispersion) = states, chain
     size, in_logs = len(points), False
-    levels, logs, scratch = np.empty(size), np.empty(size), np.empty(size)
+    levels, logs, scratch = workspace[0], workspace[1], workspace[2]
     for state in range(size):
         levels[state] = LEVELS[points[state]]
     for row in range(len(gaps)):
@@ -137,10 +139,10 @@ def _normalise(chances: np.ndarray) -> float:
     return total
 
 
-@compiled
-def add_events(logs: np.ndarray, blocks: np.ndarray, shares: np.ndarray) -> None:
-    """Add the events' log-likelihoods to those of their blocks, which are (blocks, levels)."""
-    product, factors = np.ones(_SIZE), 0
+@compiled_in_place
+def add_events(logs: np.ndarray, blocks: np.ndarray, shares: np.ndarray, product: np.ndarray) -> None:
+    """Add the events' log-likelihoods to those of their blocks, which are (blocks, levels). product: a 1 per level."""
+    factors = 0
     for row in range(len(shares)):
         for level in range(_SIZE):
             product[level] *= 1 + (LEVELS[level] - 1) * shares[row]
@@ -151,20 +153,18 @@ def add_events(logs: np.ndarray, blocks: np.ndarray, shares: np.ndarray) -> None
                 product[level], factors = 1.0, 0
 
 
-@compiled
-def mean_inverses(posteriors: np.ndarray, blocks: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """For each event, the means of 1 / its likelihood and of level / its likelihood."""
-    means = np.empty((2, len(shares)))
+@compiled_in_place
+def mean_inverses(posteriors: np.ndarray, blocks: np.ndarray, shares: np.ndarray, means: np.ndarray) -> None:
+    """Into the (2, events) `means`: for each event, those of 1 / its likelihood and of level / its likelihood."""
     for row in range(len(shares)):
         posterior, plain, weighted = posteriors[blocks[row]], 0.0, 0.0
         for level in range(_SIZE):
             term = posterior[level] / (1 + (LEVELS[level] - 1) * shares[row])
             plain, weighted = plain + term, weighted + term * LEVELS[level]
         means[0, row], means[1, row] = plain, weighted
-    return means
 
 
-@compiled
+@compiled_in_place
 def smooth(
     likelihoods: np.ndarray,
     opens: np.ndarray,
@@ -172,9 +172,13 @@ def smooth(
     stationary: np.ndarray,
     transitions: np.ndarray,
     posteriors: np.ndarray,
+    workspace: np.ndarray,
 ) -> float:
-    """The log-likelihood of all blocks. Unless it is empty, `posteriors` gets each one's level, given them all."""
-    chances, moved, value = np.empty(_SIZE), np.empty(_SIZE), 0.0
+    """The log-likelihood of all blocks. Unless it is empty, `posteriors` gets each one's level, given them all.
+
+    workspace: (2, levels).
+    """
+    chances, moved, value = workspace[0], workspace[1], 0.0
     for block in range(len(likelihoods)):
         if not opens[block] and move_chances[block]:
             _move(chances, transitions, move_chances[block], moved)
