@@ -76,8 +76,8 @@ def test_the_compiled_filter_agrees_with_the_plain_one_however_long_the_gaps(row
         compiled, moments = np.empty(len(states.points)), np.empty((len(gaps), 2))
         of_states = states.points, states.landing, states.opening[0], states.jumps[0], states.drifts[0]
         of_chain = chain.transitions, float(chain.moves), dispersion
-        rows = np.arange(len(gaps)) == 0, gaps, gaps * rates, shares
-        follow(compiled, of_states, of_chain, *rows, moments, np.empty((3, len(compiled))))
+        columns = np.arange(len(gaps)) == 0, gaps, gaps * rates, shares
+        follow(compiled, of_states, of_chain, *columns, moments, np.empty((3, len(compiled))))
         np.testing.assert_allclose(compiled, plain[0], atol=1e-5)
         assert moments[-1, 0] == pytest.approx(plausible(plain[0]) @ states.levels, rel=1e-4)
         assert states.on_grid(plain).sum() == pytest.approx(1)
