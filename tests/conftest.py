@@ -67,12 +67,14 @@ class Graph:
 
     def feed(self, frame):
         feed = {key: self.table(key, frame) for key in ("covariates", "outcomes") if key in self.inputs}
-        if "state" not in self.inputs:
+        if "classes" not in self.inputs:
             return feed
         names, labels = self.names("classes"), frame["type"].astype(str)
         labels = labels if labels.isin(names).all() else labels + "_" + frame["mark"].astype(str)
-        events = {"times": frame["time"].to_numpy(float), "classes": np.array([names.index(label) for label in labels])}
-        return feed | events | {"state": np.zeros(self.inputs["state"].shape)}
+        feed["classes"] = np.array([names.index(label) for label in labels])
+        if "state" not in self.inputs:
+            return feed
+        return feed | {"times": frame["time"].to_numpy(float), "state": np.zeros(self.inputs["state"].shape)}
 
     def run(self, feed):
         return self.session.run(None, feed)
