@@ -79,7 +79,7 @@ def wait_predictions(model: Model, rows: pd.DataFrame, tick: float, level: Level
     if absent := _absent_columns(model, rows):
         raise DataError(f"A wait follows an event, but the rows have no {absent[0]!r}. Add that column.")
     events, places = _as_events(model, rows, tick)
-    law = next_event(model, events, places, FilteredLevel(level, events) if level else None)
+    law = next_event(model, events, places, FilteredLevel(level, events) if level else None, types=False)
     names = [f"wait_{name}" for name in ("mean", *QUANTILES)]
     return pd.DataFrame(np.column_stack([law.mean_wait, law.quantiles]), columns=names)
 

@@ -7,7 +7,8 @@ The rates are those with no further event. They are taken as constant between ag
 On a clock, the wait is for the next tick that has an event.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,13 +18,16 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel, Model
 from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.wait_shortcut import Shortcut
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 
 _GROWTH = 1.2  # of the ages: a smooth rate then gives quantiles within 1%
 _AGES, _AGES_AT_ONCE = 288, 24  # 22 decades, of which most events need a few
 _NEGLIGIBLE = 9  # the integrated rate beyond which one wait in 8,000 lasts
-_QUERIES_AT_ONCE, _RATES_AT_ONCE = 500_000, 20_000_000
+_NO_RATE = 1e-300
+_QUERIES_AT_ONCE, _RATES_AT_ONCE, _ROWS_IN_CACHE = 500_000, 20_000_000, 4096
+_MOST_IN_FULL, _SAMPLE = 20_000, 1000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,43 +45,45 @@ def knows_waits(model: Model) -> bool:
 
 
 def next_event(
-    model: IntensityModel, events: EventTable, rows: np.ndarray, level: FilteredLevel | None = None
+    model: IntensityModel, events: EventTable, rows: np.ndarray, level: FilteredLevel | None = None, types: bool = True
 ) -> NextEvent:
-    """After each of `rows`, given every event of its window up to and at its time."""
+    """After each of `rows`, given every event of its window up to and at its time.
+
+    types: whether their probabilities are wanted. If not, many rows take a `Shortcut`.
+    """
     times, windows = events.frame["time"].to_numpy(), events.window_positions()[rows]
     seen = Past.at_times(times, events.window_edges(), np.nextafter(times[rows], np.inf), windows).stop
-    origins = Nodes(times[rows], np.ones(len(rows)), windows, seen, seen)
-    queries = min(_QUERIES_AT_ONCE, _RATES_AT_ONCE // len(model.classes))
-    size = max(queries, len(events)) // _AGES_AT_ONCE  # each piece goes over the whole history
-    pieces = (origins.take(slice(start, start + size)) for start in range(0, len(rows), size))
-    parts = [_after(model, events, piece, level) for piece in pieces]
-    return NextEvent(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _after(
-    model: IntensityModel, events: EventTable, origins: Nodes, level: FilteredLevel | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    tick, hazards = events.observed.tick, -np.log1p(-np.array([*QUANTILES.values()]))
-    spent, means = np.zeros(len(origins)), np.zeros(len(origins))
-    quantiles, types = np.full((len(origins), len(hazards)), np.inf), np.zeros((len(origins), len(model.classes.types)))
+    rates = _Rates(model, events, level, Nodes(times[rows], np.ones(len(rows)), windows, seen, seen), types)
+    tick, spent, kinds = events.observed.tick, np.zeros(len(rows)), len(model.classes.types) if types else 1
+    law = NextEvent(np.zeros(len(rows)), np.full((len(rows), len(QUANTILES)), np.inf), np.zeros((len(rows), kinds)))
     ages = _ages(model, tick)
     for first in range(0, len(ages) - 1, _AGES_AT_ONCE):
-        if not len(waiting := np.flatnonzero(spent < _NEGLIGIBLE)):
-            break
-        edges = ages[first : first + _AGES_AT_ONCE + 1]
-        rates = _rates(model, events, origins.take(waiting), edges, level)  # (waiting, cells, types)
-        total = rates.sum(2).clip(1e-300)
-        steps = total * np.diff(edges)
-        ends = spent[waiting, None] + steps.cumsum(1)
-        starts = np.column_stack([spent[waiting], ends[:, :-1]])
-        chances = -np.exp(-starts) * np.expm1(-steps)  # that the wait ends in each cell
-        means[waiting] += (chances / (-np.expm1(-total * tick) / tick if tick else total)).sum(1)
-        types[waiting] += np.einsum("wc,wct->wt", chances / total, rates)
-        for column, hazard in enumerate(hazards):
-            row, cell = np.nonzero((starts < hazard) & (hazard <= ends))
-            quantiles[waiting[row], column] = edges[cell] + (hazard - starts[row, cell]) / total[row, cell]
-        spent[waiting] = ends[:, -1]
-    return means, tick * np.ceil(quantiles / tick) if tick else quantiles, types
+        waiting, edges = np.flatnonzero(spent < _NEGLIGIBLE), ages[first : first + _AGES_AT_ONCE + 1]
+        if types or len(rows) <= _MOST_IN_FULL or len(waiting) < 3 * _SAMPLE:
+            pieces = rates.in_pieces(waiting, _middles(edges, tick))
+        else:
+            pieces = rates.by_shortcut(waiting, edges, spent)
+        for piece, of_piece in pieces:
+            _integrate(law, spent, piece, of_piece, edges, tick)
+    return replace(law, quantiles=tick * np.ceil(law.quantiles / tick)) if tick else law
+
+
+def _integrate(
+    law: NextEvent, spent: np.ndarray, rows: np.ndarray, rates: np.ndarray, edges: np.ndarray, tick: float
+) -> None:
+    """Add the cells between `edges` to these rows of the law, and of the integrated rate. rates: (rows, cells, types)."""
+    total = rates.sum(2).clip(_NO_RATE)
+    steps = total * np.diff(edges)
+    ends = spent[rows, None] + steps.cumsum(1)
+    starts = np.column_stack([spent[rows], ends[:, :-1]])
+    chances = -np.exp(-starts) * np.expm1(-steps)  # that the wait ends in each cell
+    law.mean_wait[rows] += (chances / (-np.expm1(-total * tick) / tick if tick else total)).sum(1)
+    law.type_probabilities[rows] += np.einsum("wc,wct->wt", chances / total, rates)
+    for column, hazard in enumerate(-np.log1p(-np.array([*QUANTILES.values()]))):
+        row = np.flatnonzero((starts[:, 0] < hazard) & (hazard <= ends[:, -1]))
+        cell = (ends[row] >= hazard).argmax(1)
+        law.quantiles[rows[row], column] = edges[cell] + (hazard - starts[row, cell]) / total[row, cell]
+    spent[rows] = ends[:, -1]
 
 
 def _ages(model: IntensityModel, tick: float) -> np.ndarray:
@@ -86,17 +92,48 @@ def _ages(model: IntensityModel, tick: float) -> np.ndarray:
     return tick * np.unique(np.rint(ages / tick)) if tick else ages
 
 
-def _rates(
-    model: IntensityModel, events: EventTable, origins: Nodes, edges: np.ndarray, level: FilteredLevel | None
-) -> np.ndarray:
-    """In the middle of each cell between `edges`, after each of `origins`."""
-    middles, tick = (edges[1:] + edges[:-1]) / 2, events.observed.tick
-    if tick:
-        middles = tick * np.ceil(middles / tick + 0.25)
-    times = (origins.times[:, None] + middles).ravel()
-    repeated = origins.take(np.arange(len(origins)).repeat(len(middles)))
-    nodes = Nodes(times, repeated.weights, repeated.windows, repeated.seen, repeated.state)
-    rates = np.exp(model.log_intensities(at_nodes(events, nodes, (), model.history))) * model.baseline(times)[:, None]
-    if level is not None:
-        rates *= level.on_types(rates, nodes)
-    return rates.reshape(len(origins), len(middles), -1)
+def _middles(edges: np.ndarray, tick: float) -> np.ndarray:
+    middles = (edges[1:] + edges[:-1]) / 2
+    return tick * np.ceil(middles / tick + 0.25) if tick else middles
+
+
+@dataclass(frozen=True, eq=False)
+class _Rates:
+    """The rates after the `origins`, as (rows, ages, types). Unless they are wanted `by_type`, all types are as one."""
+
+    model: IntensityModel
+    events: EventTable
+    level: FilteredLevel | None
+    origins: Nodes
+    by_type: bool
+
+    def in_pieces(self, rows: np.ndarray, ages: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some of the rows at a time, and their rates."""
+        queries = min(_QUERIES_AT_ONCE, _RATES_AT_ONCE // len(self.model.classes))
+        size = max(queries, len(self.events)) // len(ages)  # each piece goes over the whole history
+        for start in range(0, len(rows), size):
+            yield rows[start : start + size], self._at(rows[start : start + size], ages)
+
+    def by_shortcut(
+        self, rows: np.ndarray, edges: np.ndarray, spent: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """As `in_pieces`, in the cells between `edges`. Rows unlike those of the sample come last, and in full."""
+        ages, sample = _middles(edges, self.events.observed.tick), rows[np.arange(_SAMPLE) * len(rows) // _SAMPLE]
+        sampled = np.concatenate([rates[:, :, 0] for _, rates in self.in_pieces(sample, ages)])
+        shortcut, unusual = Shortcut.of(sampled, np.diff(edges), spent[sample]), []
+        for piece, known in self.in_pieces(rows, ages[shortcut.cells]):
+            for start in range(0, len(piece), _ROWS_IN_CACHE):
+                part = slice(start, start + _ROWS_IN_CACHE)
+                usual, rates = shortcut.completed(known[part, :, 0])
+                unusual.append(piece[part][~usual])
+                yield piece[part][usual], rates[:, :, None]
+        yield from self.in_pieces(np.concatenate(unusual), ages)
+
+    def _at(self, rows: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        model, times = self.model, (self.origins.times[rows, None] + ages).ravel()
+        nodes = replace(self.origins.take(rows.repeat(len(ages))), times=times)
+        rates = np.exp(model.log_intensities(at_nodes(self.events, nodes, (), model.history)))
+        rates = rates * model.baseline(times)[:, None]
+        if self.level is not None:
+            rates *= self.level.on_types(rates, nodes)
+        return (rates if self.by_type else rates.sum(1).clip(_NO_RATE)).reshape(len(rows), len(ages), -1)

@@ -12,6 +12,7 @@ import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.history import History
+from hawkesdl.models import waits as waits_module
 from hawkesdl.models.predictions import wait_predictions
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.models.waits import QUANTILES, next_event
@@ -48,6 +49,31 @@ def test_the_law_of_the_next_event_matches_direct_integration():
         assert law.mean_wait[row] == pytest.approx(mean, rel=0.01)
         assert law.quantiles[row] == pytest.approx(quantiles, rel=0.01)
         assert law.type_probabilities[row] == pytest.approx([0.2 * mean, 1 - 0.2 * mean], abs=0.005)
+
+
+@dataclass
+class Pulsed(Excited):
+    """Also a pulse every 7 s, which lies between any few ages for some of the events."""
+
+    def baseline(self, times):
+        return 1 + 30.0 * (times % 7 < 0.2)
+
+
+@pytest.mark.parametrize(("model", "most_share"), [(Excited(), 0.4), (Pulsed(), 1.3)])
+def test_many_waits_by_a_shortcut_match_those_in_full(model, most_share, monkeypatch):
+    random, asked, log_intensities = np.random.default_rng(0), [], model.log_intensities
+    gaps, types = random.exponential(1, 6000), random.integers(2, size=6000)
+    gaps[3001:3005], types[3000:3005] = 1e-3, 0  # a burst that the sample misses
+    events = hawkesdl.read_events(pd.DataFrame({"time": gaps.cumsum(), "type": types}))
+    monkeypatch.setattr(model, "log_intensities", lambda states: asked.append(len(states)) or log_intensities(states))
+    monkeypatch.setattr(waits_module, "_MOST_IN_FULL", 0)
+    full = next_event(model, events, np.arange(6000))
+    in_full = sum(asked)
+    short = next_event(model, events, np.arange(6000), types=False)
+    assert sum(asked) - in_full < most_share * in_full
+    errors = np.abs(np.column_stack([short.mean_wait / full.mean_wait, short.quantiles / full.quantiles]) - 1).max(1)
+    assert np.quantile(errors, 0.99) < 0.01
+    assert errors[3000:3005].max() < 0.01
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.7, 5])
