@@ -23,7 +23,7 @@ def fit(
     mark_covariates: options.MarkCovariates = None,
     learner: Annotated[
         str | None,
-        Option(metavar="NAME", help="network, recurrent, linear, hawkes, or an installed network. [default: auto]"),
+        Option(metavar="NAME", help="network, recurrent, mixture, linear, hawkes, or your own. [default: auto]"),
     ] = None,
     amounts: Annotated[
         list[str] | None, Option("--amount", metavar="COLUMN", help="Also model this outcome_* column. Repeatable.")

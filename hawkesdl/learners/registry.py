@@ -16,7 +16,7 @@ from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.settings import AUTO, HEAD_SETTINGS, OWN_PREFIX, LearnerChoice, Method, ModelSettings
 
 ENTRY_POINTS = "hawkesdl.networks"
-USUAL = "network"  # what `auto` means, unless `fit` finds better
+USUAL = "network"  # what `auto` means, unless the fit reads the past
 
 READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
@@ -43,9 +43,10 @@ class Learner:
     reads: the config keys that it reads, beside `READ_BY_ALL`. Any other of their sections is refused.
     methods: those that it can be trained by. The first stands in for any other.
     quick: it fits in a fraction of a network's time, which a sweep's estimate allows for.
-    learns_history: it reads earlier events itself, with their outcomes, and needs no history covariates.
+    learns_history: it reads earlier events itself, with their outcomes.
     has_kernels: it adds up the effects of earlier events, and its covariates multiply only the rest of the rate.
-    resumes: it can go on from the `start` of a specification, and its models have `scalings`.
+    resumes: it can go on from the `start` of a specification, and its models have `scalings` and a
+    `history_recipe`, which is that of the history covariates that it was given.
     """
 
     module: str
@@ -55,6 +56,10 @@ class Learner:
     learns_history: bool = False
     has_kernels: bool = False
     resumes: bool = False
+
+    @property
+    def reads_history_covariates(self) -> bool:
+        return "history.enabled" in self.reads
 
     def fit(self, events: EventTable | Source[Any], specification: Specification) -> FittedModel:
         """Train on all of `events`."""
@@ -74,6 +79,13 @@ LEARNERS = {
     "linear": Learner("hawkesdl.learners.linear", _OF_HEADS, quick=True),
     "recurrent": Learner(
         "hawkesdl.learners.recurrent.learner", (*_OF_ENCODERS, *_DESCENT, *_SHAPE), learns_history=True, resumes=True
+    ),
+    "mixture": Learner(
+        "hawkesdl.learners.mixture.learner",
+        (*_COVARIATES, *_HISTORY, "model.outcomes", "training.device"),
+        methods=("two-step", "one-step", "ratio"),
+        learns_history=True,
+        resumes=True,
     ),
     "hawkes": Learner(
         "hawkesdl.learners.hawkes.learner",

@@ -1,6 +1,6 @@
 """What a learner is asked to fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from hawkesdl.notices import notify
 _SURVEY_SHARE = 0.2  # of a chunk: as many values as a scaling reads
 
 Offset = Callable[[Nodes], np.ndarray]  # on one table
+MirrorImage = Callable[[pd.DataFrame, Sequence[str]], pd.DataFrame | None]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Specification:
     offset: a known positive factor on the rates at some nodes of a table, as (nodes, 1) or (nodes, types). It may read
     their `times`, `windows` and `seen`. The fit is of baseline * offset * intensity, and its model lacks the offset.
     offset_errors: by term, the standard error and degrees of freedom of each effect on which the offset rests.
+    mirror_image: as `Domain.mirror_image`.
     """
 
     classes: Classes
@@ -55,6 +57,7 @@ class Specification:
     survey: pd.DataFrame | None = None
     offset: Callable[[EventTable, Nodes], np.ndarray] | None = None
     offset_errors: dict[str, tuple[float, float]] = field(default_factory=dict)
+    mirror_image: MirrorImage | None = None
 
     def offset_on(self, events: EventTable) -> Offset | None:
         return partial(self.offset, events) if self.offset and self.model.of_intensities else None

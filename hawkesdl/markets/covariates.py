@@ -1,6 +1,7 @@
 """The names of an ingest's covariates, and which of them a fit reads. `basic.py` and `flow.py` compute them."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,32 @@ BASIC_COVARIATES = (
     "ask_reach",
     "log_last_order",
 )
+
+# What becomes of each column when buys and sells, bids and asks, and rises and falls all change places.
+_SAME = re.compile(
+    r"time|mark|source|time_of_day|outcome_size|log_last_order|(capped_|relative_)?spread"
+    r"|log_(bid|ask)_(queue|depth)|(bid|ask)_(reach|long_reach|age|growth)"
+)
+_OPPOSITE = re.compile(
+    r"(mean_)?imbalance|last_sign|fill_from_mid|(ofi|return)_\d+|(bid|ask)_(move|direction|from_fill)"
+    r"|(order|hidden|away|off_exchange)_(fresh|(position|signs)_\d+)"
+)
+
+
+def mirror_image(orders: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
+    """These columns of the same market with its prices upside down. None if any is a user's own, and so unknown."""
+    image = {}
+    for name in columns:
+        twin = name.replace("bid", "ask") if "bid" in name else name.replace("ask", "bid")
+        if name == "type":
+            image[name] = 1 - orders[name]
+        elif twin in orders and _SAME.fullmatch(name):
+            image[name] = orders[twin]
+        elif twin in orders and _OPPOSITE.fullmatch(name):
+            image[name] = -orders[twin]
+        else:
+            return None
+    return pd.DataFrame(image)
 
 
 def capped(spread: np.ndarray, cap: int | None) -> np.ndarray:

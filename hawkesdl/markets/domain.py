@@ -11,7 +11,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.events.reading.feed_clock import FeedClock
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, with_time_of_day
+from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, mirror_image, with_time_of_day
 from hawkesdl.markets.figure7 import figure_7
 from hawkesdl.markets.likeness import check_alike, differences, pooled_settings, telling_settings
 from hawkesdl.markets.settings import IngestSettings
@@ -148,6 +148,10 @@ class OrdersDomain(FeedDomain):
         """`last_sign` already gives the latest type."""
         return 2 if "last_sign" in events.frame else 1
 
+    def mirror_image(self, events: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
+        """Only of an ingest, as a user's own columns may have the same names and another meaning."""
+        return mirror_image(events, columns) if "format" in self.facts else None
+
     def reference_covariates(self, events: EventTable, chosen: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
         if not set(PAPER_COVARIATES) <= set(chosen):
             return None
@@ -176,9 +180,6 @@ class OrdersDomain(FeedDomain):
 
 class BookDomain(FeedDomain):
     """Every event at the best quotes."""
-
-    def classical_covariates(self) -> tuple[str, ...]:
-        return top.QUEUE_REACTIVE
 
     def further_tables(self, events: EventTable) -> dict[str, pd.DataFrame]:
         return {"book": top.best_quotes(events)}

@@ -92,9 +92,9 @@ class Domain:
         """Of the recent types that history adds."""
         return 1
 
-    def classical_covariates(self) -> tuple[str, ...]:
-        """Those of the field's classical model, which a default fit tries too."""
-        return ()
+    def mirror_image(self, events: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
+        """These columns of other events that are about as likely, by a symmetry of the field. None if it has none."""
+        return None
 
     def reference_covariates(self, events: EventTable, chosen: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
         """The name and columns of the smaller set that `compare` sets beside the `chosen` covariates."""

@@ -5,7 +5,6 @@ covariates and the past. They join any learner's step.
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.settings import ForecastSettings
-from hawkesdl.models.step import Answer, Event, Past, Step
+from hawkesdl.models.step import Answer, Event, JoinedSteps, Past, Step
 from hawkesdl.models.tracing.nested import leaves
 
 RANK_PREFIX = "rank"
@@ -87,32 +86,18 @@ class OutcomeHead(Encoder):
             into[key] = value if self.label is None else into.get(key, {}) | {self.label: value}
 
 
-class StepWithOutcomes(Step):
+class StepWithOutcomes(JoinedSteps):
     """A learner's step with heads of outcomes. What they draw enters the learner's past, and so its rates."""
 
     def __init__(self, learner: Step, heads: Sequence[OutcomeHead]) -> None:
-        self.learner, self.heads, self._parts = learner, heads, (learner, *heads)
-        covariates, self._covariates = _joined([part.reads.covariates for part in self._parts])
-        outcomes, self._outcomes = _joined([part.reads.outcomes for part in self._parts])
-        modelled = tuple(name for head in heads for name in head.columns)
-        self.reads = replace(learner.reads, covariates=covariates, outcomes=outcomes, modelled=modelled)
+        super().__init__((learner, *heads))
+        self.learner, self.heads = learner, heads
+        self.reads = replace(self.reads, modelled=tuple(name for head in heads for name in head.columns))
         self.outputs = tuple(name for head in heads for name in head.outputs)
         self.uniforms = sum(head.uniforms for head in heads)
-        self.strict = any(part.strict for part in self._parts)
-        self.blurred = tuple(dict.fromkeys(name for part in self._parts for name in part.blurred))
-        self.baseline, self.may_probe, self.shortest_scale = learner.baseline, learner.may_probe, learner.shortest_scale
-
-    def start(self) -> Past:
-        return tuple(part.start() for part in self._parts)
-
-    def update(self, seen: Past, whole: Past, event: Event) -> Past:
-        return tuple(
-            part.update(seen[index], whole[index], self._as_read(event, index))
-            for index, part in enumerate(self._parts)
-        )
 
     def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        return self.learner.read(past[0], time, covariates[self._covariates[0]])
+        return self.read_part(0, past, time, covariates)
 
     def summarise(self, past: Past, event: Event) -> np.ndarray:
         return np.concatenate(
@@ -129,17 +114,3 @@ class StepWithOutcomes(Step):
                 column = self.reads.outcomes[position]
                 outcomes[position] = value.clip(column.low, column.high)
         return np.stack(outcomes)
-
-    def _as_read(self, event: Event, index: int) -> Event:
-        return event._replace(
-            covariates=event.covariates[self._covariates[index]], outcomes=event.outcomes[self._outcomes[index]]
-        )
-
-
-def _joined(lists: list[tuple[Column, ...]]) -> tuple[tuple[Column, ...], list[np.ndarray]]:
-    """Each column once, as it first comes, and where each list's columns lie among those."""
-    columns = dict[str, Column]()
-    for column in chain(*lists):
-        columns.setdefault(column.name, column)
-    names = list(columns)
-    return tuple(columns.values()), [np.array([names.index(c.name) for c in some], np.intp) for some in lists]

@@ -23,7 +23,8 @@ _SomeDelays = Annotated[tuple[_Seconds | tuple[_Seconds, _Seconds], ...], Field(
 class ModelSettings(Settings):
     method: Method = Field("two-step", description="What is learned.")
     learner: LearnerChoice = Field(
-        AUTO, description="`network`, `recurrent`, `linear`, `hawkes` or your own. `auto` picks one of the first two."
+        AUTO,
+        description="`network`, `recurrent`, `mixture`, `linear`, `hawkes` or your own. `auto` follows the data.",
     )
     type_covariates: tuple[str, ...] | None = Field(
         None, description="The covariates that the type depends on. Default: inferred."

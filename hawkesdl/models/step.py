@@ -5,12 +5,16 @@ and never writes into an array.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hawkesdl.models.baseline.factors import Baseline
+from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.tracing.nested import flattened, leaves, refilled
 
@@ -112,3 +116,39 @@ class Step(ABC):
         if [part.size for part in leaves(whole)] != [part.size for part in leaves(state.whole)]:
             raise ValueError("A step's `update` must return arrays of the sizes that its `start` gives.")
         return State(event.time, tied + 1, seen if self.strict else (), whole)
+
+
+class JoinedSteps(Step):
+    """Steps that follow the same events, each with its own past. The first has the classes and the baseline."""
+
+    def __init__(self, parts: Sequence[Step]) -> None:
+        self.parts, first = parts, parts[0]
+        covariates, self._covariates = _joined([part.reads.covariates for part in parts])
+        outcomes, self._outcomes = _joined([part.reads.outcomes for part in parts])
+        self.reads = replace(first.reads, covariates=covariates, outcomes=outcomes)
+        self.strict = any(part.strict for part in parts)
+        self.blurred = tuple(dict.fromkeys(name for part in parts for name in part.blurred))
+        self.baseline, self.may_probe, self.shortest_scale = first.baseline, first.may_probe, first.shortest_scale
+
+    def start(self) -> Past:
+        return tuple(part.start() for part in self.parts)
+
+    def update(self, seen: Past, whole: Past, event: Event) -> Past:
+        return tuple(part.update(seen[n], whole[n], self._as_read(event, n)) for n, part in enumerate(self.parts))
+
+    def read_part(self, index: int, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        return self.parts[index].read(past[index], time, covariates[self._covariates[index]])
+
+    def _as_read(self, event: Event, index: int) -> Event:
+        return event._replace(
+            covariates=event.covariates[self._covariates[index]], outcomes=event.outcomes[self._outcomes[index]]
+        )
+
+
+def _joined(lists: list[tuple[Column, ...]]) -> tuple[tuple[Column, ...], list[np.ndarray]]:
+    """Each column once, as it first comes, and where each list's columns lie among those."""
+    columns = dict[str, Column]()
+    for column in chain(*lists):
+        columns.setdefault(column.name, column)
+    names = list(columns)
+    return tuple(columns.values()), [np.array([names.index(c.name) for c in some], np.intp) for some in lists]

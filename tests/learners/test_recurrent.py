@@ -248,20 +248,6 @@ def test_a_fit_goes_on_from_an_earlier_one(on_sizes):
     pd.testing.assert_frame_equal(on_sizes.predict(test), before)
 
 
-def test_the_default_is_recurrent_where_it_reads_the_past_better():
-    def chosen(table, **options):
-        return hawkesdl.fit(table, holdout=0, **options).metrics
-
-    table = sized(2100)
-    assert chosen(table.head(100), method="likelihood")["learner"] == "recurrent"
-    assert chosen(table.head(100), method="likelihood", overrides={"history.scales": [1]})["learner"] == "network"
-    table["x"] = np.random.default_rng(1).normal(size=len(table))
-    assert "learner_choice" not in chosen(table.head(100))
-    tried = chosen(table, history=True)
-    assert tried["learner"] == "recurrent"
-    assert tried["recurrent_gain"] > 0.1
-
-
 @pytest.mark.parametrize("changes", [300, 60_000], ids=["every state", "sampled stretches"])
 def test_the_rate_follows_a_state_between_events(changes):
     rng = np.random.default_rng(0)

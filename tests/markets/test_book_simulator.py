@@ -5,20 +5,17 @@ import pandas as pd
 import pytest
 
 import hawkesdl
-from hawkesdl.config.tree import load_config
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top import realism
 from hawkesdl.markets.top.closed_loop import BookLoop
 from hawkesdl.markets.top.donors import Donors
 from hawkesdl.markets.top.loop import BookLaw, BookStepper
-from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES, QUEUE_REACTIVE
+from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES
 from hawkesdl.markets.top.outlook import BookWatch
-from hawkesdl.markets.top.state import COVARIATES
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
-from hawkesdl.workflows.specifying import default_learner
 
 QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
 BOOK = ["bid", "bid_size", "ask", "ask_size"]
@@ -175,16 +172,6 @@ def test_a_donor_met_the_same_queue(book_events):
     drawn = books.react(Events(np.arange(500), np.ones(500), np.full(500, 2), *np.zeros((2, 500, 0))))[:, 0]
     assert np.abs(drawn - 150).max() <= 1
     assert np.mean(drawn == 150) > 0.4
-
-
-@pytest.mark.parametrize(("gain", "covariates"), [(0.01, len(QUEUE_REACTIVE)), (-0.01, len(COVARIATES))])
-def test_the_default_fit_is_queue_reactive_if_that_wins_the_trial(book_events, monkeypatch, gain, covariates):
-    def scores(problem, first, stop):
-        return np.full(100, gain if problem.covariates == QUEUE_REACTIVE else -len(problem.covariates) * 1e-6)
-
-    monkeypatch.setattr(default_learner, "_log_likelihoods", scores)
-    chosen = default_learner.specify_by_default(book_events, load_config(method="mixed"), 5000)
-    assert len(chosen.covariates) == covariates
 
 
 def test_an_order_at_the_start_is_read_back(book_fit, tmp_path):

@@ -71,6 +71,10 @@ class NetworkModel:
     threads: int | None = None
     factor: Baseline | None = None
 
+    @property
+    def history_recipe(self) -> History | None:
+        return self.history
+
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
         """(4.14) or (4.15), as (rows, classes)."""
         return self._sum_of(self.functions, states, normalised=True).T

@@ -56,6 +56,7 @@ class RecurrentModel:
     curves: pd.DataFrame
     threads: int | None = None
     coefficients: None = None
+    history_recipe: None = None
 
     @property
     def classes(self) -> Classes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,9 +77,9 @@ def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> 
         if len(unknown := np.flatnonzero(model.classes.codes(chunk.frame) < 0)):
             labels = chunk.frame.filter(["type", "mark"]).iloc[unknown[0]].tolist()
             raise DataError(f"The earlier fit has no class {'_'.join(map(str, labels))!r}. Leave out --from.")
-    if (delays := earlier.joint.delays) is not None:  # a learned history reads them
+    if (delays := earlier.joint.delays) is not None:
         source = source.changed(delays.added_to)
-    source = source.changed(partial(_with_covariates, covariates_of(model), model.history, facts))
+    source = source.changed(partial(_with_covariates, covariates_of(model), cast(Any, model).history_recipe, facts))
     # Pooled sources were each cut already, and past the cut they repeat earlier events as the past of later ones.
     seen = seen_cut(earlier, source.before(cut) if SOURCES in source.table.facts else source)
     cut = moved_cut(cut, seen)

@@ -93,7 +93,6 @@ def train(problem: Problem, cut: int, config: Config, earlier: Fit | None = None
     metrics = {
         "method": asked.method,
         "learner": asked.learner_name,
-        **problem.choice,
         "events": cut,
         "held_out_events": 0 if held_out is None else sum(map(len, held_out.plain().held_out())),
         "duration": totals.duration,

@@ -61,7 +61,7 @@ def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:
     settled = config.history.weights or config.history.enabled is False or model.outcomes is not None
     if not (at_once and timed) or settled:
         return config
-    if model.type_covariates is not None and "history.enabled" in learner.reads and not config.history.enabled:
+    if model.type_covariates is not None and learner.reads_history_covariates and not config.history.enabled:
         return config
     training, weights = before(dataset, cut), {}
     for name in (name for name in at_once if moves_rates(training, name)):

@@ -1,7 +1,7 @@
 """From what a user asked for to what a learner is given: the method, the history and the covariates, all settled."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from typing import Any
@@ -39,7 +39,7 @@ _LEAST_COHORT_EVENTS = 250
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """dataset: with every covariate that the specification names. choice: metrics that say why this learner.
+    """dataset: with every covariate that the specification names.
 
     source: the same events as chunks. If they stay on disk, `dataset` has their columns, and no rows.
     """
@@ -48,7 +48,6 @@ class Problem:
     source: Source[Dataset]
     learner: Learner
     specification: Specification
-    choice: dict[str, Any] = field(default_factory=dict)
 
     @property
     def covariates(self) -> Names:
@@ -117,10 +116,10 @@ class Problem:
 
     def _listed(self, names: Names) -> str:
         shown = [name for name in names if name not in self.dataset.history_names]
+        if computed := len(names) - len(shown):
+            shown.append(f"{computed} computed from earlier events")
         if self.learner.learns_history:
             shown.append("a state learned from earlier events")
-        elif computed := len(names) - len(shown):
-            shown.append(f"{computed} computed from earlier events")
         return ", ".join(shown) or "none"
 
 
@@ -216,11 +215,11 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
         if learner.learns_history:
             from hawkesdl.learners.recurrent.features import outcomes_to_read  # no other learner pays for its imports
 
-            history = HistorySettings(enabled=False)
             outcomes = outcomes_to_read(before(dataset, cut), model.outcomes, config.history.weights)
             outcomes = tuple(name for name in outcomes if not model.known_after.get(name))
             model = model.model_copy(update={"outcomes": outcomes})
-            model = without_history(model, dataset.history_names)
+            if not learner.reads_history_covariates:
+                history, model = HistorySettings(enabled=False), without_history(model, dataset.history_names)
         dataset = inputs.with_asked_history(dataset, history, cut)
         if hides_marks:
             dataset, model = late_marks.with_history_by_type(dataset, model)
@@ -233,7 +232,9 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     if delays := delays or found_delays(dataset, model, cut, config.seed):
         dataset = delays.added_to(dataset)
     model = with_delays(model, delays)
-    return Problem(dataset, Source.of(dataset), learner, specification_of(_classes(dataset), model, config))
+    specification = specification_of(_classes(dataset), model, config)
+    specification = replace(specification, mirror_image=dataset.domain.mirror_image)
+    return Problem(dataset, Source.of(dataset), learner, specification)
 
 
 def exogenous(dataset: Dataset, names: Iterable[str]) -> Names:

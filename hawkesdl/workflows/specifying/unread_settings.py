@@ -44,7 +44,7 @@ def asked_settings(config: Config) -> list[str]:
 
 
 def with_needed_learner(config: Config) -> Config:
-    """Of the two learners that `auto` chooses between, only one reads outcomes."""
+    """`auto` may come to mean `network`, which reads no outcomes."""
     needed = config.model.learner == AUTO and config.model.outcomes
     return config.changed({"model.learner": "recurrent"}) if needed else config
 
@@ -91,7 +91,7 @@ def _reason(key: str, config: Config, marked: bool) -> str | None:
         return f"it is read by --learner {readers}, and not by {model.learner_name}"
     if model.method not in learner.methods:
         model = model.model_copy(update={"method": learner.methods[0]})
-    if key.startswith("history.") and key != "history.enabled" and "history.enabled" in learner.reads:
+    if key.startswith("history.") and key != "history.enabled" and learner.reads_history_covariates:
         return _why_no_history(config, marked)
     if key == "history.weights" and model.outcomes is not None and set(config.history.weights) - set(model.outcomes):
         return "model.outcomes does not list its outcomes" if learner.learns_history else None

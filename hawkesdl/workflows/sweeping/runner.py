@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import before, cut_at
 from hawkesdl.learners.registry import find_learner
+from hawkesdl.models.settings import AUTO
 from hawkesdl.scores.trial import ScoringSet
 from hawkesdl.seeds import derive
 from hawkesdl.simulation.process import Process
@@ -49,7 +50,7 @@ class CellRunner:
         for amount in config.model.amounts:
             by_column = {name: value for name, value in scores.items() if isinstance(value, dict) and amount in value}
             metrics |= {f"{name}.{amount}": value[amount] for name, value in by_column.items()}
-        if problem.choice:
+        if config.model.learner == AUTO and problem.learner.learns_history:
             metrics["chosen_learner"] = fitted.metrics["learner"]
         return metrics | {"scored_events": scores["events"]} | {name: fitted.metrics.get(name) for name in _OF_THE_FIT}
 
@@ -72,7 +73,8 @@ class CellRunner:
         shared = self._kept("problem", key, lambda: specify(dataset, config, cut))
         settled = shared.specification.model.model_copy(update={"method": model.method})
         specification = specification_of(shared.specification.classes, settled, config)
-        return replace(shared, specification=replace(specification, weights=shared.specification.weights)), cut
+        kept = {"weights": shared.specification.weights, "mirror_image": shared.specification.mirror_image}
+        return replace(shared, specification=replace(specification, **kept)), cut
 
     def _scoring_set(self, fitted: Fit) -> ScoringSet:
         config, truth = fitted.config, fitted.truth

@@ -1,0 +1,1 @@
+"""The mixture of `network` and `recurrent`: the default for ratios that depend on covariates and on the past."""
