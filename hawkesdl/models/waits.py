@@ -71,7 +71,7 @@ def next_event(
 def _integrate(
     law: NextEvent, spent: np.ndarray, rows: np.ndarray, rates: np.ndarray, edges: np.ndarray, tick: float
 ) -> None:
-    """Add the cells between `edges` to these rows of the law, and of the integrated rate. rates: (rows, cells, types)."""
+    """Add the cells between `edges` to these rows of the law and the integrated rate. rates: (rows, cells, types)."""
     total = rates.sum(2).clip(_NO_RATE)
     steps = total * np.diff(edges)
     ends = spent[rows, None] + steps.cumsum(1)
