@@ -62,8 +62,9 @@ def _draw(
                 code, mirrored = draws.codes[row], state[-1] > 0  # where a MirroredStep keeps whose turn it is
                 code = respond(donors.value, books[path], features[path], code, rng.random(), mirrored, outcomes)
                 draws.paths[row], draws.codes[row] = path, code
-                copy(state, memory[at.state :])
-                copy(covariates, memory[at.covariates :])
+                if row > count:  # `thin` has left in memory what the first event met
+                    copy(state, memory[at.state :])
+                    copy(covariates, memory[at.covariates :])
                 add_event(machine, draws.times[row], code, outcomes, state)
                 for place, column in enumerate(columns):
                     covariates[place] = features[path, column]

@@ -74,6 +74,8 @@ class Sampler:
 
     def add(self, events: Events) -> Events:
         """Put in events of one's own, at the time that the paths have reached. The covariates react to them."""
+        if not len(events.times):
+            return events
         if self.process.reacts and (outcomes := self.process.react(events)) is not None:
             events = events._replace(outcomes=outcomes)
         self.stepper.update(self.paths.states, events)
@@ -95,7 +97,7 @@ class Sampler:
         events = self.stepper.draw(paths, self.rng)
         if self.changes is not None:
             self.changes.append(self._passed(moving, now, rows))
-        if paths.provisional and len(events.times):
+        if paths.provisional:
             return self.add(events)
         if paths.singly and len(events.times):
             self.process.react(events)

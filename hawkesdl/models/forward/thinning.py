@@ -92,7 +92,8 @@ def thin(held: Held[Machine], excess: np.ndarray, paths: Paths, draws: Draws, rn
             fresh = count > earlier
             if fresh and paths.singly:
                 break
-        copy(state, paths.states[path])
+        if not paths.provisional:
+            copy(state, paths.states[path])
         paths.now[path], ahead.rows[path] = now, row
     return count
 

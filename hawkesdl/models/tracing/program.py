@@ -45,7 +45,8 @@ class Assembler:
         self.table, self.size, self.functions = table, VECTOR, list[Function]()
         self._addresses = np.zeros(table.size, np.intp)
         self._instructions, self._indexes, self._weights = list[list[int]](), list[int](), [np.empty(0, np.float32)]
-        self._constants, self._arranged, self._widest = dict[bytes, int](), dict[bytes, int](), 0
+        self._constants, self._arranged, self._matrices = dict[bytes, int](), dict[bytes, int](), dict[bytes, int]()
+        self._widest = 0
 
     def __len__(self) -> int:
         return len(self._instructions)
@@ -155,9 +156,16 @@ class Assembler:
         width, padded = len(bias) + -len(bias) % _LINE, np.zeros((len(addresses), len(bias) + -len(bias) % COLUMNS))
         padded[: used.sum(), : len(bias)] = np.where(np.abs(weights) > _TINY, weights, 0)[used]
         tiles = [block.ravel() for block in np.hsplit(padded, padded.shape[1] // COLUMNS)]
-        first, self._widest = sum(map(len, self._weights)), max(self._widest, len(addresses), width)
-        self._weights.append(np.concatenate([np.pad(bias, (0, width - len(bias))), *tiles], dtype=np.float32))
+        first = self._matrix(np.concatenate([np.pad(bias, (0, width - len(bias))), *tiles], dtype=np.float32))
+        self._widest = max(self._widest, len(addresses), width)
         return [Kind.LINEAR, self._list(addresses), len(addresses), first, width]
+
+    def _matrix(self, weights: np.ndarray) -> int:
+        """One that is used twice is kept once, since a product takes as long as its weights take to load."""
+        if (key := weights.tobytes()) not in self._matrices:
+            self._matrices[key] = sum(map(len, self._weights))
+            self._weights.append(weights)
+        return self._matrices[key]
 
 
 def _aligned(values: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from hawkesdl.workflows.forecasting.dynamics import Dynamics
 MAX_STATE_VALUES = 80_000_000  # rows of states times their columns, with a few more to sort them
 
 _NEAR_ZERO = 20  # mean waits, within which the first training event shows that the clock started at 0
-_GROUP, _MOST_GROUPS = 50, 8  # windows that are worth a thread of their own
+_GROUP_EVENTS, _GROUP_WINDOWS, _MOST_GROUPS = 20_000, 25, 8
 
 
 def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, windows: int) -> tuple[Dataset, Fit]:
@@ -48,8 +48,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
     start = float(clock.floor(0.0 if abs(start) * dynamics.rate < _NEAR_ZERO else start))
     stepper, rng = dynamics.stepper, np.random.default_rng(seed)
     changes = list[CovariateChanges]() if stepper.reads.covariates and not dynamics.loop else None
-    # Groups of windows draw side by side. Their number does not follow the cores, lest the events depend on those.
-    groups = np.array_split(np.arange(windows), np.clip(windows // _GROUP, 1, _MOST_GROUPS) if changes is None else 1)
+    groups = _groups(windows, horizon * windows * dynamics.rate) if changes is None else [np.arange(windows)]
     present = Present(start, start, None)
     samplers = [
         dynamics.sampler(dynamics.law, stepper.start(1), present, clock, len(group), group_rng, changes)
@@ -85,6 +84,15 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
         lambda: training and _traits(training),
     )
     return Dataset.of(_typed_like(table, training), facts=fitted.origin["facts"], drawn_from=source), fitted
+
+
+def _groups(windows: int, events: float) -> list[np.ndarray]:
+    """Of windows, which draw side by side. Their number does not follow the cores, lest the events depend on those.
+
+    The windows of a group share its returns to Python, so only many windows make more than two groups.
+    """
+    count = min(max(2 * (windows // (2 * _GROUP_WINDOWS)), 2), windows, events // _GROUP_EVENTS)
+    return np.array_split(np.arange(windows), np.clip(int(count), 1, _MOST_GROUPS))
 
 
 def _drawn(samplers: list[Sampler], opened: list[Events], end: float, dynamics: Dynamics) -> list[Events]:
