@@ -1,5 +1,7 @@
 """A fit of book events as a market: simulated days, forecasts of prices and fills, and one's own orders."""
 
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top import realism
 from hawkesdl.markets.top.closed_loop import BookLoop
 from hawkesdl.markets.top.donors import Donors
+from hawkesdl.markets.top.guides import Guides
 from hawkesdl.markets.top.loop import BookLaw, BookStepper
 from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES
 from hawkesdl.markets.top.outlook import BookWatch
@@ -18,6 +21,7 @@ from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
 
 QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
+LINEAR = {"method": "mixed", "learner": "linear", "type_covariates": QUEUES, "mark_covariates": QUEUES}
 BOOK = ["bid", "bid_size", "ask", "ask_size"]
 
 
@@ -87,6 +91,41 @@ def test_a_simulation_is_a_sound_book_that_ingest_reads_back(book_events, book_f
     assert max(near[trait] for trait in (*realism.DISTRIBUTIONS, realism.MIX)) < 0.2 < 1 < far["Spread (ticks)"]
 
 
+def test_a_simulated_day_has_the_wide_open_and_the_busy_close_of_a_training_day(made_up_book, tmp_path, monkeypatch):
+    rates, drawn = made_up_book.rates, count()
+
+    def through_the_day(*book):
+        event = next(drawn)
+        improving, pace = 0.1 if event < 4000 else 1, 3 if event > 9000 else 1
+        return list(pace * np.array(rates(*book)) * [1, 1, 1, 1, 1, 1, improving, improving])
+
+    def course(events):
+        """The mean spread and the rate, at the open, at noon, at the close, and as long after it."""
+        spans = pd.cut(events.frame["time"] - made_up_book.OPEN, [400, 700, 1300, 1600, 2100, 2400, 2700], labels=False)
+        spreads = events.frame["spread"].groupby(spans)
+        return pd.DataFrame({"spread": spreads.mean(), "rate": spreads.size() / len(events.windows)}).drop([1, 3])
+
+    monkeypatch.setitem(made_up_book.events.__globals__, "rates", through_the_day)
+    events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 2400), events="book")
+    fit = hawkesdl.fit(events, **LINEAR, holdout=0, overrides={"model.level": "constant"})
+    real, simulated = course(events), course(hawkesdl.simulate(fit=fit, horizon=2700, windows=3))
+    np.testing.assert_allclose(simulated, real.iloc[[0, 1, 2, 2]], rtol=0.15)
+    monkeypatch.setattr(Guides, "of", lambda *_: Guides.none())
+    unguided = course(hawkesdl.simulate(fit=fit, horizon=2700, windows=3))
+    assert unguided["spread"][0] < 0.85 * real["spread"][0]
+
+
+def test_a_guide_borrows_the_hours_that_it_lacks(book_events):
+    """The second window ends early, and the third lies at another time of day."""
+    starts, ends, waits = np.array([0, 0, 5000]), np.array([1000, 500, 6000]), np.array([1, 0.5, 0.25])
+    times = [np.arange(start + 0.1, end, wait) for start, end, wait in zip(starts, ends, waits, strict=True)]
+    windows = np.arange(3).repeat(list(map(len, times)))
+    frame = book_events.frame[: len(windows)].assign(time=np.concatenate(times), window=windows)
+    guides = Guides.of(EventTable(frame, pd.DataFrame({"window": range(3), "start": starts, "end": ends})), 0.01)
+    rates = guides.flows[:, [0, -1], 0] / guides.gains[0]
+    np.testing.assert_allclose(rates, [[1, 1], [2, 1], [4, 4]], rtol=0.05)
+
+
 def test_volatility_is_that_of_a_random_walk(book_events):
     times, rng = np.arange(1, 40_001) / 20, np.random.default_rng(0)
     bid = 100 + 0.01 * rng.choice([-1, 1], len(times)).cumsum()
@@ -150,7 +189,7 @@ def test_no_order_takes_the_price_below_one_tick(book_events):
     prices = book_events.frame[["outcome_bid_after", "outcome_ask_after"]]
     frame = book_events.frame.assign(**(prices - prices.min(axis=None) + 0.05).round(2))
     cheap = type(book_events).of(book_events, frame=frame)
-    fit = hawkesdl.fit(cheap, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
+    fit = hawkesdl.fit(cheap, **LINEAR)
     market = hawkesdl.market(fit, paths=20)
     assert (market.sell(1e6) >= 0.01).all()
     assert (market.book["bid"] == 0.01).all()
@@ -217,7 +256,7 @@ def test_a_record_with_empty_sides_gives_a_market_with_none(made_up_book, tmp_pa
     book.loc[(book.index % 20 == 19) & (kinds.shift(-1) != 4), [0, 1]] = 9_999_999_999, 0
     book.to_csv(orderbook, header=False, index=False)
     events = hawkesdl.ingest([messages, orderbook], events="book")
-    fit = hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
+    fit = hawkesdl.fit(events, **LINEAR)
     simulated = hawkesdl.best_quotes(hawkesdl.simulate(fit=fit, horizon=100, windows=5))
     assert ((simulated["ask"] > simulated["bid"]) & (simulated["ask_size"] > 0)).all()
     origin = float(events.frame.query("outcome_ask_size_after == 0")["time"].iloc[-3])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.guides import LAGS, GuidedStep, Guides
 from hawkesdl.markets.top.joined_loop import JoinedStepper
 from hawkesdl.markets.top.loop import BookLaw, Books, BookStepper, check_reads
 from hawkesdl.markets.top.mirror import MirroredStep, mirror_half_of_the_pasts
@@ -24,12 +25,13 @@ class BookLoop:
             return BookStepper(joint.stepper(drawing=True))
         step = joint.step(drawing=True)
         check_reads(step.reads)
-        return BookStepper(TracedStepper(MirroredStep(step)))
+        return BookStepper(TracedStepper(GuidedStep(MirroredStep(step))))
 
     def start_simulating(self, sampler: Sampler) -> None:
         books = cast(Books, sampler.process)
-        mirror_half_of_the_pasts(sampler.paths.states, books)
-        sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), books)
+        mirror_half_of_the_pasts(sampler.paths.states[:, :-LAGS], books)
+        guides = Guides.none() if books.has_past else books.law.guides
+        sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), books, guides)
         sampler.paths = sampler.paths._replace(singly=False, provisional=False)
 
     def law(self, training: EventTable, stepper: Stepper) -> BookLaw:

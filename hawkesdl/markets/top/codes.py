@@ -17,7 +17,7 @@ def mark_of(code: Any) -> Any:
     return code % 2
 
 
-def code_of(kind: int, side: int, mark: int) -> int:
+def code_of(kind: Any, side: int, mark: Any) -> Any:
     return 4 * kind + 2 * side + mark
 
 

@@ -1,9 +1,9 @@
 """An event's size, how far it moves the price, and the queue that it uncovers.
 
-They are those of a donor: a training event of the same class that met a similar book. A regression tree for each class
-says which books are similar, so it finds for itself what matters at a large tick and at a small one. Within a leaf, the
-donor is among the nearest in the one covariate that limits its event. Any other would often have to be cut to fit, and
-the closed loop multiplies that bias.
+They are those of a donor: a training event of the same kind and mark that met a similar book. An event at the bid is
+taken as its mirror image at the ask. A regression tree for each class says which books are similar, so it finds for
+itself what matters at a large tick and at a small one. Within a leaf, the donor is among the nearest in the one
+covariate that limits its event. Any other would often have to be cut to fit, and the closed loop multiplies that bias.
 """
 
 from itertools import pairwise
@@ -13,12 +13,13 @@ import numpy as np
 
 from hawkesdl.compiled import part
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of, twin_code
-from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIDES, SIZE, outcomes_of
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
+from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIZE, outcomes_of
 from hawkesdl.markets.top.state import FEATURES, TWIN_SIGNS, TWINS, replayed
 
 DONOR = np.dtype([(name, "f8") for name in ("size", "move", "queue", "met_queue", "met_spread", "rank", "unchanged")])
-# A node's children are `child` and the next, or 0 for a leaf, whose donors are `first:stop`. Class c starts at node c.
+# A node's children are `child` and the next, or 0 for a leaf, whose donors are `first:stop`.
+# Class c starts at node c, which only the classes at the ask use.
 NODE = np.dtype([("child", "i8"), ("covariate", "i8"), ("threshold", "f8"), ("first", "i8"), ("stop", "i8")])
 
 _MOST_DONORS = 20_000  # of a class, which keeps the trees under a second
@@ -46,7 +47,8 @@ class Donors(NamedTuple):
         codes, covariates, donors = _candidates(training, tick)
         nodes, kept, present = [(0, 0, 0.0, 0, 0)] * len(CLASSES), list[int](), np.unique(codes)
         matched, keys = [FEATURES.index(_limiting(code)) for code in range(len(CLASSES))], list[float]()
-        for code, covariate in enumerate(matched):
+        for code in np.flatnonzero(side_of(np.arange(len(CLASSES))) == ASK).tolist():
+            covariate = matched[code]
             rows = np.flatnonzero(codes == min(present, key=lambda other: _unlikeness(code, other)))
             rows = rows[:: 1 + len(rows) // _MOST_DONORS]
             rows = rows[np.argsort(covariates[rows, covariate], kind="stable")]
@@ -59,7 +61,7 @@ class Donors(NamedTuple):
 
 
 def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The code, covariates and row of DONOR of each event but a window's first, which only shows the book.
+    """The code and covariates, as at the ask, and the row of DONOR of each event but a window's first.
 
     A simulated side is never empty, so the events that empty one, or that refill it, are left out too.
     """
@@ -73,21 +75,23 @@ def _candidates(training: EventTable, tick: float) -> tuple[np.ndarray, np.ndarr
     donors["met_spread"] = (outcomes[rows - 1, PRICE[ASK]] - outcomes[rows - 1, PRICE[BID]]) / tick
     donors["rank"], donors["unchanged"] = np.concatenate([returns for _, _, returns in replays]).T
     kept = (donors["queue"] > 0) & (donors["met_queue"] > 0)
-    return codes[rows[kept]], np.concatenate([covariates[:-1] for _, covariates, _ in replays])[kept], donors[kept]
+    codes, covariates = codes[rows[kept]], np.concatenate([covariates[:-1] for _, covariates, _ in replays])[kept]
+    at_bid = side_of(codes) == BID
+    covariates[at_bid] = covariates[at_bid][:, TWINS] * TWIN_SIGNS
+    return code_of(kind_of(codes), ASK, mark_of(codes)), covariates, donors[kept]
 
 
 def _limiting(code: int) -> str:
     """The queue that an event changes, the spread that it enters, or the gap behind the queue that it empties."""
-    side = SIDES[side_of(code)]
     if not mark_of(code):
-        return f"log_{side}_queue"
-    return "spread" if kind_of(code) == LIMIT else f"{side}_gap"
+        return "log_ask_queue"
+    return "spread" if kind_of(code) == LIMIT else "ask_gap"
 
 
 def _unlikeness(code: int, other: int) -> tuple[bool, ...]:
     """A class that never came borrows the donors of the one most like it."""
     kind, other_kind = kind_of(code), kind_of(other)
-    return (kind == LIMIT) != (other_kind == LIMIT), mark_of(code) != mark_of(other), kind != other_kind, code != other
+    return (kind == LIMIT) != (other_kind == LIMIT), mark_of(code) != mark_of(other), kind != other_kind
 
 
 def _targets(donors: np.ndarray, code: int) -> np.ndarray:
@@ -137,8 +141,8 @@ def _feature(covariates: np.ndarray, index: int, mirrored: bool) -> Any:
 
 
 @part
-def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float, mirrored: bool) -> Any:
-    code = twin_code(code) if mirrored else code
+def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) -> Any:
+    code, mirrored = code_of(kind_of(code), ASK, mark_of(code)), side_of(code) == BID
     node = donors.nodes[code]
     while node.child:
         node = donors.nodes[node.child + (_feature(covariates, node.covariate, mirrored) > node.threshold)]
@@ -151,17 +155,12 @@ def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float, mi
 
 
 @part
-def draw(
-    donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, mirrored: bool
-) -> tuple[float, float, float]:
-    """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other.
-
-    mirrored: the donor is one from the other side, which met this book's mirror image.
-    """
+def draw(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float) -> tuple[float, float, float]:
+    """An event's size, and the depth and queue that it leaves. Where the book rules out its mark, it has the other."""
     kind, side, moves = kind_of(code), side_of(code), mark_of(code) == 1
     depth, queue, room = book.depth[side], book.queue[side], np.floor(book.depth[ASK] + book.depth[BID]) - 1
     moves = moves and room >= 1 if kind == LIMIT else moves or queue < 1.999 * donors.lot
-    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform, mirrored)
+    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform)
     size = donor.size
     if kind == LIMIT and moves:
         move = book.last_move[side] if donor.rank and book.last_move[side] > 0 else donor.move

@@ -125,8 +125,8 @@ def take_from_others(exchange: Exchange, path: int, side: int, size: float) -> N
     read(book, exchange.covariates)
     covered = book.covered[side]
     book.covered[side] = 0 if account.walked[side] else covered  # what the best price covers is no guide further back
-    code, uniform, mirrored = code_of(CANCEL, side, 1), exchange.rng.random(), exchange.rng.random() < 0.5
-    _, depth, account.queue[side] = draw(exchange.donors, book, exchange.covariates, code, uniform, mirrored)
+    code, uniform = code_of(CANCEL, side, 1), exchange.rng.random()
+    _, depth, account.queue[side] = draw(exchange.donors, book, exchange.covariates, code, uniform)
     account.walked[side] += max(depth - book.depth[side], 1)
     book.covered[side] = covered
 

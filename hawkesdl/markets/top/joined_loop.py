@@ -6,6 +6,7 @@ import numpy as np
 
 from hawkesdl.compiled import Held, compiled
 from hawkesdl.markets.top.donors import Donors
+from hawkesdl.markets.top.guides import LAGS, Guides, count_event, follow_guide
 from hawkesdl.markets.top.loop import Books, BookStepper, respond
 from hawkesdl.markets.top.names import OUTCOMES
 from hawkesdl.models.forward.compiled_step import Machine
@@ -18,17 +19,17 @@ _WIDTH = len(OUTCOMES)
 
 
 class JoinedStepper(BookStepper):
-    """Its `draw` also changes the `books`. The step must be a MirroredStep."""
+    """Its `draw` also changes the `books`. The step must be a GuidedStep."""
 
-    def __init__(self, stepper: BookStepper, books: Books) -> None:
-        vars(self).update(vars(stepper))
-        self._books = books
+    def __init__(self, stepper: BookStepper, books: Books, guides: Guides) -> None:
+        vars(self).update(vars(stepper))  # to build it anew would take longer than all else in a market's reset
+        self._books, self._guides = books, (_hold(guides), guides.dealt(len(books.books), books.rng))
 
     def draw(self, paths: Paths, rng: np.random.Generator) -> Events:
         """The events have no covariates, which follow from them."""
         stepper, books = cast(TracedStepper, self.inner), self._books
         drawing, excess = stepper.drawing(paths)
-        of_books = books.donors, books.books, books.covariates, books.columns
+        of_books = books.donors, books.books, books.covariates, books.columns, *self._guides
         paths = paths._replace(pool=self._pool)
         events = drawn(drawing.checked(_draw), paths, rng, drawing.machine, *of_books, excess, pooled=False)
         return events._replace(covariates=events.covariates[:, :0])
@@ -41,6 +42,8 @@ def _draw(
     books: np.ndarray,
     features: np.ndarray,
     columns: np.ndarray,
+    guides: Held[Guides],
+    guide_of_path: np.ndarray,
     excess: np.ndarray,
     paths: Paths,
     draws: Draws,
@@ -51,23 +54,24 @@ def _draw(
     memory, at = machine.program.memory, machine.layout
     for path in range(len(books)):
         alone, state, covariates = _alone(paths, path), paths.states[path], paths.ahead.values[path]
-        while count < BATCH:
+        lags, added = state[-LAGS:], 1
+        while added and count < BATCH:
+            since = paths.now[path]
             added = thin(drawing, excess, alone, _from_row(draws, count), rng)
             if added < 0:
                 return added
-            if added == 0:
-                break
             for row in range(count, count + added):
                 outcomes = draws.outcomes[row * _WIDTH : (row + 1) * _WIDTH]
-                code, mirrored = draws.codes[row], state[-1] > 0  # where a MirroredStep keeps whose turn it is
-                code = respond(donors.value, books[path], features[path], code, rng.random(), mirrored, outcomes)
+                code = respond(donors.value, books[path], features[path], draws.codes[row], rng.random(), outcomes)
                 draws.paths[row], draws.codes[row] = path, code
                 if row > count:  # `thin` has left in memory what the first event met
                     copy(state, memory[at.state :])
                     copy(covariates, memory[at.covariates :])
                 add_event(machine, draws.times[row], code, outcomes, state)
+                count_event(guides.value, code, features[path], lags)
                 for place, column in enumerate(columns):
                     covariates[place] = features[path, column]
+            follow_guide(guides.value, guide_of_path[path], since, paths.now[path], features[path], lags)
             count += added
     return count
 
@@ -85,3 +89,8 @@ def _from_row(draws: Draws, first: int) -> Draws:
     paths, times, codes = draws.paths[first:], draws.times[first:], draws.codes[first:]
     rows, picks = draws.rows[first:], draws.picks[first:]
     return Draws(paths, times, codes, rows, picks, draws.waiting_times, draws.waiting_codes, draws.outcomes)
+
+
+@compiled
+def _hold(guides: Guides) -> Held[Guides]:
+    return Held(guides)

@@ -13,6 +13,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top.book_table import table_of
 from hawkesdl.markets.top.codes import mark_of, side_of
 from hawkesdl.markets.top.donors import Donors, draw
+from hawkesdl.markets.top.guides import Guides
 from hawkesdl.markets.top.names import CLASSES, MOVE, OUTCOMES, TYPES, outcomes_of
 from hawkesdl.markets.top.state import COVARIATES, apply, read, replayed, write_outcomes
 from hawkesdl.models.forward.columns import Column
@@ -81,12 +82,17 @@ class BookLaw:
         edges = self.training.window_edges()
         return outcomes_of(self.training.frame.iloc[[edges[edges < edges[-1]][-1]]])[0]
 
+    @cached_property
+    def guides(self) -> Guides:
+        return Guides.of(self.training, self.tick)
+
     def __call__(self, present: Present, paths: int, rng: np.random.Generator) -> "Books":
         codes, outcomes = np.zeros(1, np.intp), self.opening[None]
-        if present.past is not None and len(present.past.times):
-            codes, outcomes = present.past.codes[-_REPLAYED:], present.past.outcomes[-_REPLAYED:]
+        past, has_past = present.past, present.past is not None
+        if past is not None and len(past.times):
+            codes, outcomes = past.codes[-_REPLAYED:], past.outcomes[-_REPLAYED:]
         book, covariates, _ = replayed(outcomes[0], codes[1:], outcomes[1:], self.tick)
-        return Books(self, book.repeat(paths), covariates[-1:].repeat(paths, 0), outcomes[-1], rng)
+        return Books(self, book.repeat(paths), covariates[-1:].repeat(paths, 0), outcomes[-1], rng, has_past)
 
     def table(self, events: Events, windows: pd.DataFrame, opening: np.ndarray | None = None) -> EventTable:
         """Each path's events as one of the `windows`, with the columns of an ingest."""
@@ -97,15 +103,24 @@ class BookLaw:
 
 
 class Books:
-    """A covariate process: each path's book. opening: where all began. columns: the covariates that the model reads."""
+    """A covariate process: each path's book. opening: where all began. columns: the covariates that the model reads.
+
+    has_past: the paths continue a real window.
+    """
 
     reacts = True
 
     def __init__(
-        self, law: BookLaw, books: np.ndarray, covariates: np.ndarray, opening: np.ndarray, rng: np.random.Generator
+        self,
+        law: BookLaw,
+        books: np.ndarray,
+        covariates: np.ndarray,
+        opening: np.ndarray,
+        rng: np.random.Generator,
+        has_past: bool,
     ) -> None:
         self.law, self.books, self.covariates, self.opening, self.rng = law, books, covariates, opening, rng
-        self.donors, rows = _hold(law.donors), np.arange(len(books))
+        self.donors, self.has_past, rows = _hold(law.donors), has_past, np.arange(len(books))
         self.columns = np.array([COVARIATES.index(name) for name in law.covariates], np.intp)
         values = covariates.take(self.columns, 1).astype(float)
         self.ahead = CovariatePaths(values, np.full(len(books), np.inf), rows, rows + 1, np.zeros(len(books)))
@@ -126,12 +141,10 @@ class Books:
 
 
 @part
-def respond(
-    donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, mirrored: bool, outcomes: np.ndarray
-) -> int:
+def respond(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: float, outcomes: np.ndarray) -> int:
     """Change the book by an event of this class, and write its outcomes. Returns its true code."""
     side = side_of(code)
-    size, depth, queue = draw(donors, book, covariates, code, uniform, mirrored)
+    size, depth, queue = draw(donors, book, covariates, code, uniform)
     move = abs(depth - book.depth[side])
     apply(book, side, size, depth, queue)
     read(book, covariates)
@@ -150,8 +163,7 @@ def _react(
     outcomes: np.ndarray,
 ) -> None:
     for row, path in enumerate(paths):
-        book = books[path]
-        codes[row] = respond(donors.value, book, covariates[path], codes[row], uniforms[row], False, outcomes[row])
+        codes[row] = respond(donors.value, books[path], covariates[path], codes[row], uniforms[row], outcomes[row])
 
 
 @compiled

@@ -1,17 +1,16 @@
 """What a forecast adds for a book: the mid-price's next move, its change, and whether a new limit order is filled."""
 
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from hawkesdl.compiled import compiled
+from hawkesdl.compiled import compiled, part
 from hawkesdl.events.classes import Label
 from hawkesdl.markets.top.codes import kind_of, side_of
 from hawkesdl.markets.top.loop import BookLaw, Books
-from hawkesdl.markets.top.names import ASK, BID, LIMIT, PRICE, QUEUE, SIZE
-from hawkesdl.markets.top.resting import RESTING, follow
+from hawkesdl.markets.top.names import ASK, BID, CANCEL, LIMIT, MARKET, PRICE, QUEUE, SIZE
 from hawkesdl.markets.top.state import depth_of
 from hawkesdl.models.forward.chances import chance
 from hawkesdl.models.forward.interface import Events
@@ -20,6 +19,7 @@ from hawkesdl.models.forward.sampler import Sampler
 
 _PATIENCE = 5000  # events past the horizon, after which a mid-price that has not moved is given an even chance
 _LEVELS = {"change_q05": 0.05, "change_q50": 0.5, "change_q95": 0.95}
+_ORDER = np.dtype([(name, "f8") for name in ("depth", "ahead", "filled_at")])  # ahead: the size that is filled first
 
 
 class BookWatch:
@@ -27,9 +27,9 @@ class BookWatch:
 
     def __init__(self, book: np.ndarray, tick: float, ends: np.ndarray, paths: int, rng: np.random.Generator) -> None:
         self.tick, self.ends, self.rng, self.books = tick, ends, rng, np.tile(book, (paths, 1))
-        self.orders = np.zeros((paths, 2), RESTING)
+        self.orders = np.zeros((paths, 2), _ORDER)
         self.orders["depth"] = [depth_of(side, book[PRICE[side]], tick) for side in (ASK, BID)]
-        self.orders["ahead"], self.orders["left"], self.orders["filled_at"] = book[list(QUEUE)], 1e-300, np.inf
+        self.orders["ahead"], self.orders["filled_at"] = book[list(QUEUE)], np.inf
         self.first_moves, self.changes = np.zeros(paths), np.zeros((paths, len(ends)))
 
     def add(self, events: Events) -> None:
@@ -107,12 +107,29 @@ def _watch(
         kind, side = kind_of(events.codes[row]), side_of(events.codes[row])
         met = depth_of(side, before[PRICE[side]], tick), before[QUEUE[side]]
         left = depth_of(side, after[PRICE[side]], tick), after[QUEUE[side]]
-        follow(orders[path, side], kind, time, after[SIZE], met, left, uniforms[row])
+        _follow(orders[path, side], kind, time, after[SIZE], met, left, uniforms[row])
         opposite = orders[path, 1 - side]
-        if kind == LIMIT and opposite.left and left[0] + opposite.depth <= 0:  # it would have traded with that order
-            opposite.left, opposite.filled_at = 0, time
+        if kind == LIMIT and left[0] + opposite.depth <= 0:  # it would have traded with that order
+            opposite.filled_at = min(opposite.filled_at, time)
         change = (1 - 2 * side) * (left[0] - met[0]) / 2
         first_moves[path] = first_moves[path] or np.sign(change)
         for horizon in range(len(ends)):
             changes[path, horizon] += change * (time <= ends[horizon])
         before[:] = after
+
+
+@part
+def _follow(order: Any, kind: int, time: float, size: float, met: tuple, left: tuple, uniform: float) -> None:
+    """Take an event on the order's side. met, left: the best depth and its queue, before and after the event.
+
+    A cancellation comes from a random place in the queue.
+    """
+    if kind == MARKET and left[0] >= order.depth:
+        reach = size - met[1] if met[0] < order.depth else size
+        if reach > order.ahead + 1e-9 * size:
+            order.filled_at = min(order.filled_at, time)
+        order.ahead -= reach
+    elif kind == CANCEL and met[0] == order.depth and uniform * met[1] < order.ahead:
+        order.ahead -= size
+    if left[0] >= order.depth:
+        order.ahead = min(max(order.ahead, 0), left[1]) if left[0] == order.depth else 0

@@ -11,21 +11,25 @@ from typing import Any
 import numpy as np
 
 from hawkesdl.compiled import compiled, part
-from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of, twin_code
+from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
 from hawkesdl.markets.top.names import ASK, BID, MOVE, PRICE, QUEUE, SIDES, SIZE, twin_of
 
 # Compiled loops call these too. They are marked here, so that their own file loads no numba.
-for _function in (code_of, kind_of, mark_of, side_of, twin_code):
+for _function in (code_of, kind_of, mark_of, side_of):
     part(_function)
 
 MEMORIES = (16, 128)  # events, over which a price is set beside its own mean
 LEVELS = 8  # covered queues that are remembered
+_USUAL = 256  # events, over which the spread and the moves of the price have their usual sizes
 _OLDEST = 1000  # events; a price that has stood for longer is no older
+USUAL = ("usual_spread", "usual_move")
 
 STATE = np.dtype(
     [
         ("tick", "f8"),
         ("last_size", "f8"),
+        ("events", "f8"),  # so far, up to _USUAL
+        ("usual", "f8", len(USUAL)),
         # By side:
         ("depth", "f8", 2),
         ("queue", "f8", 2),
@@ -43,11 +47,11 @@ STATE = np.dtype(
 _RETREATS = tuple(f"{{}}_retreat_{memory}" for memory in MEMORIES)
 _OF_SIDES = ("log_{}_queue", "{}_gap", "{}_covered", "{}_age", "{}_improved", "{}_growth", *_RETREATS)
 COVARIATES = ("imbalance", "spread", "log_last_size", *(name.format(side) for side in SIDES for name in _OF_SIDES))
-FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move")  # these tell only how far a price moves next
+FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move", *USUAL)  # only the donors read these last ones
 # In a book's mirror image, each feature has its twin's value times this sign.
 TWINS = np.array([FEATURES.index(twin_of(name)) for name in FEATURES])
 TWIN_SIGNS = np.array([-1 if name == "imbalance" else 1 for name in FEATURES], np.float32)
-_PER_SIDE, _LAST_MOVES = len(_OF_SIDES), len(COVARIATES)
+_PER_SIDE, _LAST_MOVES, FIRST_USUAL = len(_OF_SIDES), len(COVARIATES), FEATURES.index(USUAL[0])
 
 
 @part
@@ -79,7 +83,11 @@ def apply(book: Any, side: int, size: float, depth: float, queue: float) -> None
         book.growth[side] = (queue - book.queue[side]) / (queue + book.queue[side])
     else:
         book.last_move[side], book.age[side], book.growth[side] = depth - book.depth[side], -1, 0
+    move = abs(depth - book.depth[side])
     book.depth[side], book.queue[side], book.last_size = depth, queue, size
+    book.events = min(book.events + 1, _USUAL)
+    for place, value in enumerate((book.depth[ASK] + book.depth[BID], move)):
+        book.usual[place] += (value - book.usual[place]) / book.events
     for each in range(2):
         book.age[each] = min(book.age[each] + 1, _OLDEST)
         for scale in range(len(MEMORIES)):
@@ -90,6 +98,8 @@ def apply(book: Any, side: int, size: float, depth: float, queue: float) -> None
 def read(book: Any, out: np.ndarray) -> None:
     out[0] = (book.queue[BID] - book.queue[ASK]) / (book.queue[BID] + book.queue[ASK])
     out[1], out[2] = max(np.rint(book.depth[ASK] + book.depth[BID]), 1), log(book.last_size)
+    for place in range(len(USUAL)):
+        out[FIRST_USUAL + place] = book.usual[place]
     for side in range(2):
         of_side, covers = out[3 + _PER_SIDE * side :], book.covered[side] > 0
         of_side[0] = log(book.queue[side])

@@ -1,0 +1,132 @@
+"""A new window follows the slow course of a training window: its rate, its mix of events and its spread.
+
+A model of one event at a time forgets within minutes that the market has just opened, or that the day is a wild one.
+So the guide's events and the window's own are both added up, and whatever the window lags behind in is made likelier.
+Nothing here tells buys from sells, so no move of the price is replayed.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hawkesdl.compiled import part
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.top.codes import kind_of, mark_of
+from hawkesdl.markets.top.names import CLASSES, LIMIT, MARKET, outcomes_of
+from hawkesdl.markets.top.state import FEATURES, FIRST_USUAL, replayed
+from hawkesdl.models.step import Answer, Event, Past, Step
+
+# What is added up: events, those that move the price, market orders, and the log of the spread that each event leaves.
+LAGS = 4
+_CODES = np.arange(len(CLASSES))
+_COUNTED = np.array([np.ones(len(_CODES)), mark_of(_CODES), kind_of(_CODES) == MARKET])
+# By class, the log factor on its share for each unit of a lag. The first lag acts on the rate.
+_TILTS = np.array([0 * _CODES, *_COUNTED[1:], mark_of(_CODES) * np.where(kind_of(_CODES) == LIMIT, -1, 1)])
+_SPREAD = FEATURES.index("spread")
+
+_CATCH_UP = 1000  # events, over about which a lag is made up
+_CELL = 50  # mean waits
+_MOST_LAG = 2.0
+_LEAST_VARIANCE = 0.02  # of a kind of event that is counted. A rarer one is steered more slowly
+
+
+class GuidedStep(Step):
+    """Its past ends with the lags, which are 0 until a loop adds to them."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.reads, self.baseline = step, step.reads, step.baseline
+        self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
+
+    def start(self) -> Past:
+        return self.step.start(), np.zeros(LAGS)
+
+    def update(self, seen: Past, whole: Past, event: Event) -> Past:
+        return self.step.update(seen[0], whole[0], event), whole[1]
+
+    def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
+        answer, lags = self.step.read(past[0], time, covariates), past[1]
+        return Answer(answer.rate * np.exp(lags[:1]), answer.sizes * np.exp(lags @ _TILTS))
+
+
+class Guides(NamedTuple):
+    """The course of each training window, in cells of `width` seconds from `start`. Past either end, it runs back.
+
+    flows: (windows, cells, LAGS), what a second adds to the lags. usual: likewise, the last of the FEATURES.
+    An event takes from the lags what it counts for, less `centres`, times `gains`.
+    """
+
+    start: float
+    width: float
+    flows: np.ndarray
+    usual: np.ndarray
+    centres: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Guides":
+        return cls(0.0, 1.0, np.empty((0, 0, 0)), np.empty((0, 0, 0)), np.zeros(LAGS), np.zeros(LAGS))
+
+    @classmethod
+    def of(cls, training: EventTable, tick: float) -> "Guides":
+        codes, owners = CLASSES.codes(training.frame), training.window_positions()
+        features = _features_after(training, codes, tick)
+        counted = np.column_stack([*_COUNTED[:, codes], np.log(features[:, _SPREAD], dtype=float)])
+        centres = np.append(0, counted[:, 1:].mean(0))
+        gains = 1 / (_CATCH_UP * np.array([1, *counted[:, 1:3].var(0).clip(_LEAST_VARIANCE), 1]))
+
+        starts, ends = training.windows[["start", "end"]].to_numpy(float).T
+        first = starts.argmin()
+        origins = np.where(starts < ends[first], starts[first], starts)  # windows that share no hours start together
+        span = (ends - origins).max()
+        count = max(int(span * len(training) / (_CELL * training.duration)), 1)
+        width, shape = span / count, (len(starts), count)
+        edges = origins[:, None] + width * np.arange(count + 1)
+        seconds = np.diff(edges.clip(starts[:, None], ends[:, None]))
+        cells = ((training.frame["time"].to_numpy() - origins[owners]) // width).astype(np.intp).clip(0, count - 1)
+
+        def per(amounts: np.ndarray, values: np.ndarray) -> np.ndarray:
+            sums = [np.bincount(owners * count + cells, column, amounts.size).reshape(shape) for column in values.T]
+            return np.stack([_filled(total / np.where(amounts > 0, amounts, np.nan)) for total in sums], 2)
+
+        events = np.bincount(owners * count + cells, minlength=seconds.size).reshape(shape)
+        flows = per(seconds * (seconds >= seconds.max() / 2), (counted - centres) * gains)
+        return cls(float(starts[first]), float(width), flows, per(events, features[:, FIRST_USUAL:]), centres, gains)
+
+    def dealt(self, paths: int, rng: np.random.Generator) -> np.ndarray:
+        """Each path's guide. All are used as evenly as may be."""
+        return np.resize(rng.permutation(len(self.flows)), paths) if len(self.flows) else np.zeros(paths, np.intp)
+
+
+def _features_after(training: EventTable, codes: np.ndarray, tick: float) -> np.ndarray:
+    outcomes, edges = outcomes_of(training.frame), np.unique(training.window_edges())
+    spans = map(slice, edges[:-1], edges[1:])
+    return np.concatenate([replayed(outcomes[span.start], codes[span], outcomes[span], tick)[1][1:] for span in spans])
+
+
+def _filled(courses: np.ndarray) -> np.ndarray:
+    """Hours that a window lacks are those of a neighbouring window, or else like its own nearest."""
+    return pd.DataFrame(courses).ffill().bfill().ffill(axis=1).bfill(axis=1).to_numpy()
+
+
+@part
+def count_event(guides: Guides, code: int, features: np.ndarray, lags: np.ndarray) -> None:
+    """One of the path's own, which left these features."""
+    for lag in range(LAGS):
+        counted = _COUNTED[lag, code] if lag < len(_COUNTED) else log(features[_SPREAD])
+        lags[lag] -= (counted - guides.centres[lag]) * guides.gains[lag]
+
+
+@part
+def follow_guide(guides: Guides, guide: int, since: float, now: float, features: np.ndarray, lags: np.ndarray) -> None:
+    """Add what the guide did meanwhile. The donors are then drawn as for its usual sizes, and not the path's."""
+    count = guides.flows.shape[1]
+    if not count:
+        return
+    cell = int(np.floor((now - guides.start) / guides.width)) % (2 * count)
+    cell = min(cell, 2 * count - 1 - cell)
+    for lag in range(LAGS):
+        lags[lag] = min(max(lags[lag] + (now - since) * guides.flows[guide, cell, lag], -_MOST_LAG), _MOST_LAG)
+    for place in range(guides.usual.shape[2]):
+        features[FIRST_USUAL + place] = guides.usual[guide, cell, place]
