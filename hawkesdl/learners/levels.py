@@ -40,7 +40,7 @@ def fit_with_level(
     if not settings.of_intensities or settings.level == "constant":
         return learner.fit(source, specification), None
     asked = settings.type_covariates or ()
-    events, names = latest(source, asked), measured(asked, source.table.history)
+    events, names = latest(source, settings.named_covariates), measured(asked, source.table.history)
     # Covariates that the events move, such as an order book's, are a kind of past too.
     of_past = bool(names) and COHORT not in events.facts and follows_events(events)
     reads_past = not learner.has_kernels and (learner.learns_history or len(names) < len(asked) or of_past)

@@ -46,6 +46,8 @@ def mirror_image(orders: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame |
         twin = name.replace("bid", "ask") if "bid" in name else name.replace("ask", "bid")
         if name == "type":
             image[name] = 1 - orders[name]
+        elif name == "outcome_price":
+            image[name] = orders[name].min() + orders[name].max() - orders[name]
         elif twin in orders and _SAME.fullmatch(name):
             image[name] = orders[twin]
         elif twin in orders and _OPPOSITE.fullmatch(name):

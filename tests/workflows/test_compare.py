@@ -45,10 +45,8 @@ def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, cap
     assert run([*words, *(f"--set={key}" for key in [*SMALL, "compare.folds=1", "domain=markets"])]) == 0
     board = pd.read_parquet(tmp_path / "run" / "leaderboard.parquet").set_index("model")
     fitted = {f"{name} ({kind})" for name in ("linear", "one-step", "two-step") for kind in ("paper", "all")}
-    assert (
-        set(board.index) - {"lightgbm (all)"}
-        == {"frequencies", "markov", "poisson", "hawkes", "mixed network", "recurrent", "mixed recurrent"} | fitted
-    )
+    fitted |= {"recurrent", "mixture", "hawkes", "mixed network", "mixed recurrent"}
+    assert set(board.index) - {"lightgbm (all)"} == {"frequencies", "markov", "poisson"} | fitted
     assert board["log_likelihood"].dropna().idxmin() == "poisson"
     assert board["log_loss"].is_monotonic_increasing
     assert board.loc["linear (paper)", "type_accuracy"] > 0.75

@@ -19,6 +19,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.learners.mixture.model import Mixture
 from hawkesdl.learners.network import learner as network
 from hawkesdl.learners.recurrent import learner as recurrent
+from hawkesdl.learners.recurrent.features import outcomes_to_read
 from hawkesdl.learners.specification import Specification, Start
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.settings import ModelSettings
@@ -89,7 +90,8 @@ def _with_mirror_image(events: EventTable, specification: Specification) -> Even
     model, labels = specification.model, list(events.frame.filter(["time", "type", "mark"]))
     if specification.mirror_image is None or len(events) > _MOST_MIRRORED:
         return events
-    read = [*labels, *measured(model.named_covariates, events.history), *(model.outcomes or ())]
+    outcomes = outcomes_to_read(events, model.outcomes, specification.weights)
+    read = [*labels, *measured(model.named_covariates, events.history), *outcomes]
     frame = events.frame[read].assign(window=events.window_positions())
     image = specification.mirror_image(events.frame, read)
     if image is None or (specification.classes.codes(image) < 0).any():

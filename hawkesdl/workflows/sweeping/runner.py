@@ -73,7 +73,10 @@ class CellRunner:
         shared = self._kept("problem", key, lambda: specify(dataset, config, cut))
         settled = shared.specification.model.model_copy(update={"method": model.method})
         specification = specification_of(shared.specification.classes, settled, config)
-        kept = {"weights": shared.specification.weights, "mirror_image": shared.specification.mirror_image}
+        kept: dict[str, Any] = {
+            "weights": shared.specification.weights,
+            "mirror_image": shared.specification.mirror_image,
+        }
         return replace(shared, specification=replace(specification, **kept)), cut
 
     def _scoring_set(self, fitted: Fit) -> ScoringSet:
