@@ -77,23 +77,26 @@ def decayed_counts(
     # Flooring the exponent changes nothing that a sum can show, and avoids slow subnormal numbers.
     floor = float(np.log(np.finfo(dtype).tiny)) / 2
     counts = np.empty((size, len(rates), len(past.stop)), dtype)
+    order = np.argsort(codes, kind="stable")
+    borders = np.searchsorted(codes[order], np.arange(size + 1))
+    least, most = (past.stop.min(), past.stop.max()) if len(past.stop) else (0, 0)
     for code in range(size):
-        members = codes == code
-        rank = np.zeros(len(codes) + 1, np.int32)  # how many members come before each row
-        np.cumsum(members, out=rank[1:])
+        members = order[borders[code] : borders[code + 1]]
         # Position 0 stands for "no member yet"; member m is at position m, with the count just after it.
-        times = np.append(0.0, past.times[members])
-        jumps = np.append(0.0, np.ones(len(times) - 1) if weights is None else weights[members])
-        gaps, restarts = np.diff(times, prepend=0.0).clip(0), rank[past.edges[past.edges < len(codes)]] + 1
+        rows, times = np.append(-1, members), np.append(0.0, past.times[members])
+        jumps = np.append(0.0, np.ones(len(members)) if weights is None else weights[members])
+        gaps, restarts = np.diff(times, prepend=0.0).clip(0), np.searchsorted(members, past.edges) + 1
         after = np.empty((len(rates), len(times)))
         for index, rate in enumerate(rates):
             decays = np.exp(np.maximum(gaps * rate, floor))
             decays[restarts[restarts < len(times)]] = 0
             after[index] = linear_recursion(decays, jumps)
+        # How many members come before each row from `least` to `most`.
+        rank = np.arange(len(rows)).repeat(np.diff(np.append(rows + 1, most + 1).clip(least, most + 1)))
         for low in range(0, len(past.stop), _CHUNK):
             chunk = slice(low, low + _CHUNK)
-            latest = rank[past.stop[chunk]].astype(np.intp)
-            latest[latest == rank[past.first[chunk]]] = 0
+            latest = rank[past.stop[chunk] - least]
+            latest[rows[latest] < past.first[chunk]] = 0
             exponents = (past.query_times[chunk] - times[latest]).clip(0) * rates
             np.exp(np.maximum(exponents, floor, out=exponents), out=exponents)
             np.multiply(exponents, after.take(latest, axis=1), out=counts[code, :, chunk])

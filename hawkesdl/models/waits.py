@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hawkesdl.events.between.features import at_nodes, measured
+from hawkesdl.events.between.features import measured, nodes_at_once
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel, Model
-from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.filtered import FilteredLevel, intensities_at
 from hawkesdl.models.wait_shortcut import Shortcut
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
@@ -26,8 +26,9 @@ _GROWTH = 1.2  # of the ages: a smooth rate then gives quantiles within 1%
 _AGES, _AGES_AT_ONCE = 288, 24  # 22 decades, of which most events need a few
 _NEGLIGIBLE = 9  # the integrated rate beyond which one wait in 8,000 lasts
 _NO_RATE = 1e-300
-_QUERIES_AT_ONCE, _RATES_AT_ONCE, _ROWS_IN_CACHE = 500_000, 20_000_000, 4096
-_MOST_IN_FULL, _SAMPLE = 20_000, 1000  # rows
+_MOST_IN_FULL, _SAMPLE, _ROWS_IN_CACHE = 20_000, 1000, 4096  # rows
+_MANY_CLASSES = 100  # with more, fewer rows are computed in full
+_SHARES = np.array([0.15, 0.225, 0.25, 0.225, 0.15])  # of the waits, that are nearest in rank to each quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +50,37 @@ def next_event(
 ) -> NextEvent:
     """After each of `rows`, given every event of its window up to and at its time.
 
-    types: whether their probabilities are wanted. If not, many rows take a `Shortcut`.
+    Many rows take a `Shortcut` to the total rate. Their `types`, if wanted, are then taken at the quantiles alone.
     """
     times, windows = events.frame["time"].to_numpy(), events.window_positions()[rows]
     seen = Past.at_times(times, events.window_edges(), np.nextafter(times[rows], np.inf), windows).stop
-    rates = _Rates(model, events, level, Nodes(times[rows], np.ones(len(rows)), windows, seen, seen), types)
-    tick, spent, kinds = events.observed.tick, np.zeros(len(rows)), len(model.classes.types) if types else 1
+    in_full = len(rows) * max(len(model.classes) / _MANY_CLASSES, 1) <= _MOST_IN_FULL
+    origins = Nodes(times[rows], np.ones(len(rows)), windows, seen, seen)
+    rates, tick = _Rates(model, events, level, origins, types and in_full), events.observed.tick
+    spent, kinds = np.zeros(len(rows)), len(model.classes.types) if rates.by_type else 1
     law = NextEvent(np.zeros(len(rows)), np.full((len(rows), len(QUANTILES)), np.inf), np.zeros((len(rows), kinds)))
     ages = _ages(model, tick)
     for first in range(0, len(ages) - 1, _AGES_AT_ONCE):
         waiting, edges = np.flatnonzero(spent < _NEGLIGIBLE), ages[first : first + _AGES_AT_ONCE + 1]
-        if types or len(rows) <= _MOST_IN_FULL or len(waiting) < 3 * _SAMPLE:
+        if in_full or len(waiting) < 3 * _SAMPLE:
             pieces = rates.in_pieces(waiting, _middles(edges, tick))
         else:
             pieces = rates.by_shortcut(waiting, edges, spent)
         for piece, of_piece in pieces:
             _integrate(law, spent, piece, of_piece, edges, tick)
-    return replace(law, quantiles=tick * np.ceil(law.quantiles / tick)) if tick else law
+    if tick:
+        law = replace(law, quantiles=tick * np.ceil(law.quantiles / tick))
+    if types and not in_full:
+        law = replace(law, type_probabilities=_types_at(law.quantiles, replace(rates, by_type=True)))
+    return law
+
+
+def _types_at(quantiles: np.ndarray, rates: "_Rates") -> np.ndarray:
+    """The probabilities of the types, from their shares of the rate at the quantiles of the wait."""
+    weights = _SHARES * np.isfinite(quantiles)
+    pieces = rates.in_pieces(np.arange(len(quantiles)), np.where(weights > 0, quantiles, 0))
+    parts = [np.einsum("wq,wqt->wt", weights[rows] / part.sum(2).clip(_NO_RATE), part) for rows, part in pieces]
+    return np.concatenate(parts)
 
 
 def _integrate(
@@ -108,11 +123,12 @@ class _Rates:
     by_type: bool
 
     def in_pieces(self, rows: np.ndarray, ages: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some of the rows at a time, and their rates."""
-        queries = min(_QUERIES_AT_ONCE, _RATES_AT_ONCE // len(self.model.classes))
-        size = max(queries, len(self.events)) // len(ages)  # each piece goes over the whole history
+        """Some of the rows at a time, and their rates. ages: the same for all rows, or a row for each."""
+        ages, model = np.broadcast_to(ages, (len(rows), ages.shape[-1])), self.model
+        size = max(nodes_at_once(self.events, len(model.classes), len(model.type_covariates)) // ages.shape[1], 1)
         for start in range(0, len(rows), size):
-            yield rows[start : start + size], self._at(rows[start : start + size], ages)
+            part = slice(start, start + size)
+            yield rows[part], self._at(rows[part], ages[part])
 
     def by_shortcut(
         self, rows: np.ndarray, edges: np.ndarray, spent: np.ndarray
@@ -131,9 +147,6 @@ class _Rates:
 
     def _at(self, rows: np.ndarray, ages: np.ndarray) -> np.ndarray:
         model, times = self.model, (self.origins.times[rows, None] + ages).ravel()
-        nodes = replace(self.origins.take(rows.repeat(len(ages))), times=times)
-        rates = np.exp(model.log_intensities(at_nodes(self.events, nodes, (), model.history)))
-        rates = rates * model.baseline(times)[:, None]
-        if self.level is not None:
-            rates *= self.level.on_types(rates, nodes)
-        return (rates if self.by_type else rates.sum(1).clip(_NO_RATE)).reshape(len(rows), len(ages), -1)
+        nodes = replace(self.origins.take(rows.repeat(ages.shape[1])), times=times)
+        rates = intensities_at(model, self.events, nodes, self.level, self.by_type) * model.baseline(times)[:, None]
+        return (rates if self.by_type else rates.clip(_NO_RATE)).reshape(*ages.shape, -1)

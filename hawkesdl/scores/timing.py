@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between.features import at_events, at_nodes, measured, timed_rows
+from hawkesdl.events.between.features import at_events, measured, nodes_at_once, timed_rows
 from hawkesdl.events.between.quadrature import Nodes, Rule, nodes_at_events, place_nodes, spans
 from hawkesdl.events.split import HeldOut
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel
-from hawkesdl.models.level.filtered import FilteredLevel
+from hawkesdl.models.level.filtered import FilteredLevel, intensities_at
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.references import ConstantRates
 from hawkesdl.scores.probabilities import Probabilities, at_codes
@@ -26,7 +26,6 @@ from hawkesdl.scores.risk import BATCHES, estimate
 
 _STRATA = 200_000  # in all, where the events are few
 _FEW_TYPES = 25  # with more, there are fewer strata, as each node holds every type's rate
-_PIECE, _PIECE_VALUES = 500_000, 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,26 +86,21 @@ class Rates:
 
     @classmethod
     def of(cls, model: IntensityModel, span: Span, level: Level | None = None) -> "Rates":
-        events, nodes, names = span.events, span.nodes, model.type_covariates
-        frame = at_events(events, names, model.history)
-        size = max(min(_PIECE, _PIECE_VALUES // (1 + len(names))), len(events))  # each goes over the whole history
-        parts = (nodes.take(slice(start, start + size)) for start in range(0, len(nodes), size))
-        logs = np.concatenate([model.log_intensities(at_nodes(events, part, names, model.history)) for part in parts])
+        events, nodes, names, types = span.events, span.nodes, model.type_covariates, len(model.classes.types)
+        frame, filtered = at_events(events, names, model.history), FilteredLevel(level, events) if level else None
         probabilities, frame = Probabilities.of(model, span.held_out.pick(frame)), frame.iloc[span.rows]
         with np.errstate(divide="ignore"):
             log_rates = model.log_intensities(frame) + np.log(model.baseline(frame["time"].to_numpy()))[:, None]
-        rates = cls(span, np.exp(logs), model.baseline(nodes.times), frame, probabilities, log_rates)
-        return rates if level is None else rates._at(FilteredLevel(level, events), size)
-
-    def _at(self, level: FilteredLevel, size: int) -> "Rates":
-        """size: of the parts in which the nodes are taken."""
-        span, at_events = self.span, nodes_at_events(self.span.events)
-        for start in range(0, len(span.nodes), size):
+        if filtered:
+            of_events = nodes_at_events(events)
+            log_rates += np.log(filtered.on_types(np.exp(log_rates), of_events.take(span.rows)))
+            logs = filtered.on_classes(probabilities.logs, of_events.take(span.held_out.scored))
+            probabilities = replace(probabilities, logs=logs)
+        intensities = np.empty((len(nodes), types), float if types <= _FEW_TYPES else np.float32, "F")
+        for start in range(0, len(nodes), size := nodes_at_once(events, types, len(names))):
             part = slice(start, start + size)
-            self.intensities[part] *= level.on_types(self.intensities[part], span.nodes.take(part))
-        log_rates = self.log_rates + np.log(level.on_types(np.exp(self.log_rates), at_events.take(span.rows)))
-        logs = level.on_classes(self.probabilities.logs, at_events.take(span.held_out.scored))
-        return replace(self, probabilities=replace(self.probabilities, logs=logs), log_rates=log_rates, level=level)
+            intensities[part] = intensities_at(model, events, nodes.take(part), filtered)
+        return cls(span, intensities, model.baseline(nodes.times), frame, probabilities, log_rates, filtered)
 
     @cached_property
     def types(self) -> np.ndarray:

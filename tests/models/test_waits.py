@@ -66,14 +66,16 @@ def test_many_waits_by_a_shortcut_match_those_in_full(model, most_share, monkeyp
     gaps[3001:3005], types[3000:3005] = 1e-3, 0  # a burst that the sample misses
     events = hawkesdl.read_events(pd.DataFrame({"time": gaps.cumsum(), "type": types}))
     monkeypatch.setattr(model, "log_intensities", lambda states: asked.append(len(states)) or log_intensities(states))
-    monkeypatch.setattr(waits_module, "_MOST_IN_FULL", 0)
     full = next_event(model, events, np.arange(6000))
+    monkeypatch.setattr(waits_module, "_MOST_IN_FULL", 0)
     in_full = sum(asked)
     short = next_event(model, events, np.arange(6000), types=False)
     assert sum(asked) - in_full < most_share * in_full
     errors = np.abs(np.column_stack([short.mean_wait / full.mean_wait, short.quantiles / full.quantiles]) - 1).max(1)
     assert np.quantile(errors, 0.99) < 0.01
     assert errors[3000:3005].max() < 0.01
+    types = next_event(model, events, np.arange(6000)).type_probabilities
+    assert np.abs(types - full.type_probabilities).mean() < 0.03
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.7, 5])

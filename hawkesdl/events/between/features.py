@@ -13,6 +13,7 @@ from hawkesdl.events.decay import Past
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.table import EventTable
 
+_MOST_NODES, _MOST_VALUES, _FEW_TYPES = 500_000, 7_500_000, 16
 _OF_SUBJECTS = (
     " A covariate that holds for a whole window goes in the table of windows, which has those without events too. "
     "If every window has an event, naming it in table.subject_covariates will do."
@@ -80,6 +81,11 @@ def at_nodes(events: EventTable, nodes: Nodes, names: Sequence[str], history: Hi
     if events.states is not None:
         held |= {name: events.states[name].array.take(nodes.state) for name in measured(names, history)}
     return pd.concat([columns, pd.DataFrame(held, columns.index, copy=False)], axis=1)
+
+
+def nodes_at_once(events: EventTable, types: int, covariates: int) -> int:
+    """Few enough to bound the memory, but so many that the pass over all events for each piece costs little."""
+    return max(min(_MOST_NODES, _MOST_VALUES // (types + covariates)), len(events) // (1 + types // _FEW_TYPES))
 
 
 def timed_rows(events: EventTable, states: bool) -> np.ndarray:

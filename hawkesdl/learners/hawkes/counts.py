@@ -72,12 +72,18 @@ class KernelCounts(History):
         return (_BASELINE,) if self.baseline else ()
 
     def columns(self, frame: pd.DataFrame, past: Past) -> pd.DataFrame:
-        codes, columns = self.classes.codes(frame), list[np.ndarray]()
+        codes, columns = self.classes.codes(frame), dict[str, np.ndarray]()
         weights = self.event_weights.at(frame, codes) if self.event_weights else None
         before = replace(past, query_times=past.query_times - self.tick)
-        for code, decays in enumerate(self.decays):
-            if decays:
-                columns += list(decayed_counts(before, codes - code, 1, [1 / rate for rate in decays], weights)[:, 0].T)
+        for decays in set(self.decays) - {()}:
+            alike = [code for code, of_class in enumerate(self.decays) if of_class == decays]
+            places = np.full(len(self.decays) + 1, -1, np.int16)  # the last is for an unknown class
+            places[alike] = range(len(alike))
+            counts = decayed_counts(before, places[codes], len(alike), [1 / decay for decay in decays], weights)
+            for place, code in enumerate(alike):
+                columns |= {self.name_of(code, decay): counts[:, place, k] for k, decay in enumerate(decays)}
         if self.baseline:
-            columns += [part.at(past.query_times) for part in self.baseline.parts]
-        return pd.DataFrame(dict(zip(self.names, columns, strict=True)), copy=False)
+            columns |= zip(
+                self.baseline_names, (part.at(past.query_times) for part in self.baseline.parts), strict=True
+            )
+        return pd.DataFrame({name: columns[name] for name in self.names}, copy=False)

@@ -154,7 +154,7 @@ class HawkesModel(HawkesProcess):
         return rates @ self.cascade.T if self.tick else rates
 
     def _backgrounds(self, states: pd.DataFrame) -> np.ndarray:
-        rates, history = np.outer(self.backgrounds, np.ones(len(states))), self.history
+        rates, history = np.array(self.backgrounds)[:, None].repeat(len(states), 1), self.history
         if history is not None and self.background_baseline:
             factors = np.array([states[name].to_numpy(float) for name in history.baseline_names])
             rates *= factors[self.background_baseline.part_of(self.classes.type_index)]

@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.learners.hawkes import shares
@@ -90,7 +91,8 @@ class HawkesProcess(Settings):
     @property
     def spectral_radius(self) -> float:
         """Under 1 for a stationary process. The fit does not force it to be."""
-        return float(np.abs(np.linalg.eigvals(self.branchings)).max())
+        with threadpool_limits(1, "blas"):  # more would mostly wait for one another
+            return float(np.abs(np.linalg.eigvals(self.branchings)).max())
 
     @property
     def fastest_resolved(self) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hawkesdl.events.between.features import at_nodes, measured
+from hawkesdl.events.between.features import at_nodes, measured, nodes_at_once
 from hawkesdl.events.between.quadrature import Nodes, nodes_at
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.level.level import Level
@@ -12,7 +12,7 @@ from hawkesdl.models.level.reference import rates_at
 
 _STRIDE = (1 + 5**0.5) / 2  # mean waits between regular cuts, which follow the baseline. No cycle is in step with it.
 _AGES = np.array([0, 1 / 16, 1 / 4, 3 / 4])  # in mean waits. They follow the rate as it falls after an event.
-_MOST_CUTS, _VALUES_AT_ONCE = 2_000_000, 30_000_000
+_MOST_CUTS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Exposure:
         since = starts - latest
         ahead = np.clip(0.7 * since, wait * _AGES[1] / 2, stride / 2)
         nodes = replace(nodes, times=starts + (tick * np.ceil(ahead / tick) if tick else ahead))
-        size = max(_VALUES_AT_ONCE // (1 + len(model.type_covariates)), len(events))  # each part reads the whole past
+        size = nodes_at_once(events, len(model.classes.types), len(model.type_covariates))
         parts = (nodes.take(slice(first, first + size)) for first in range(0, len(nodes), size))
         rates = np.concatenate([_backgrounds(level, events, part) for part in parts])
         expected = rates[:-1] * (np.diff(starts) * (np.diff(windows) == 0))[:, None]

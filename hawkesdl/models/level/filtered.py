@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawkesdl.events.between.features import measured, unknown_between
+from hawkesdl.events.between.features import at_nodes, measured, unknown_between
 from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
 from hawkesdl.events.table import EventTable
+from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.level.chain import TELLING_SILENCE, after_silence, plausible, shares_at
 from hawkesdl.models.level.exposure import Exposure
 from hawkesdl.models.level.level import Level
@@ -52,6 +53,18 @@ class FilteredLevel:
             of_types, before = self._by_type(whole, levelled), rates[changed].astype(float).clip(1e-300)
             totals = levelled.sum(1) / whole.sum(1) * before.sum(1) / (before * of_types).sum(1)
             factors[changed] = of_types * totals[:, None]
+        return factors
+
+    def own_intensities(self, nodes: Nodes) -> np.ndarray:
+        """The reference's, at the level, as (nodes, types)."""
+        rates, background = rates_at(self.level.reference, self.events, nodes)
+        background *= (self.means(nodes).T - 1)[self.level.groups if len(self.level.law.chains) > 1 else [0]].T
+        return self._of_types(np.add(rates, background, out=rates))
+
+    def on_total(self, nodes: Nodes) -> np.ndarray:
+        """The factor on the sum of the model's rates."""
+        factors, (changed, whole, levelled) = np.ones(len(nodes)), self._changes(nodes)
+        factors[changed] = levelled.sum(1) / whole.sum(1)
         return factors
 
     def on_classes(self, logs: np.ndarray, nodes: Nodes) -> np.ndarray:
@@ -100,7 +113,7 @@ class FilteredLevel:
         level = self.level
         if level.facts.exposure_scales is None:
             return level.reference.expected_backgrounds(starts, np.maximum(starts, ends), level.groups)
-        if self._blind:
+        if self.is_blind:
             return np.zeros((len(starts), len(level.law.chains)))
         return self._exposure.between(windows, starts, ends) * level.facts.exposure_scales
 
@@ -113,7 +126,7 @@ class FilteredLevel:
     def origins(self) -> np.ndarray:
         """From when each window's events tell of its level."""
         origins, events = self.events.first_observed, self.events
-        if self._blind or events.states is None or not self._reads_states:
+        if self.is_blind or events.states is None or not self._reads_states:
             return origins
         edges, changes = events.window_edges(events.states), np.append(events.states["time"].to_numpy(), np.inf)
         known = np.where(np.diff(edges) > 0, -np.inf if events.states_sampled else changes[edges[:-1]], np.inf)
@@ -123,7 +136,7 @@ class FilteredLevel:
     def shares(self) -> np.ndarray:
         """For each event, the background's share of its rate at level 1. It is 0 for one that tells nothing."""
         events = self.events
-        if self._blind:
+        if self.is_blind:
             return np.zeros(len(events))
         counted = (events.frame["time"].to_numpy() > self.origins[events.window_positions()]) & (self._codes >= 0)
         return counted * background_shares(self.level.reference, events, nodes_at_events(events), self._codes)
@@ -144,7 +157,7 @@ class FilteredLevel:
         return self.level.facts.needs_states and bool(measured(model.type_covariates, model.history))
 
     @cached_property
-    def _blind(self) -> bool:
+    def is_blind(self) -> bool:
         """Without the covariates between events, nothing can be learned of the level."""
         model, states = self.level.model, self.events.states
         if not self._reads_states:
@@ -207,14 +220,31 @@ class FilteredLevel:
     def _changes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nodes at which the level is not 1, and there the reference's rates without it and with it."""
         means = self.means(nodes)
-        if not len(changed := np.flatnonzero((means != 1).any(1) & (not self._blind))):
+        if not len(changed := np.flatnonzero((means != 1).any(1) & (not self.is_blind))):
             none = np.empty((0, len(self.level.groups)))
             return changed, none, none
         whole, background = rates_at(self.level.reference, self.events, nodes.take(changed))
         return changed, whole, whole + (means[changed][:, self.level.groups] - 1) * background
 
     def _by_type(self, whole: np.ndarray, levelled: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(levelled, self._type_edges, 1) / np.add.reduceat(whole, self._type_edges, 1)
+        return self._of_types(levelled) / self._of_types(whole)
+
+    def _of_types(self, rates: np.ndarray) -> np.ndarray:
+        return rates if rates.shape[1] == len(self._type_edges) else np.add.reduceat(rates, self._type_edges, 1)
+
+
+def intensities_at(
+    model: IntensityModel, events: EventTable, nodes: Nodes, level: FilteredLevel | None, by_type: bool = True
+) -> np.ndarray:
+    """At the level if there is one, and without the baseline, as (nodes, types) or else their sum as (nodes, 1)."""
+    if level is not None and level.level.reference is model and not level.is_blind:
+        values, level = level.own_intensities(nodes), None
+    else:
+        values = np.exp(model.log_intensities(at_nodes(events, nodes, model.type_covariates, model.history)))
+    values = values if by_type else values.sum(1, keepdims=True)
+    if level is None:
+        return values
+    return values * (level.on_types(values, nodes) if by_type else level.on_total(nodes)[:, None])
 
 
 def _follow(states: States, chances: np.ndarray, rows: _Rows, part: slice) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from hawkesdl.events.between.features import at_nodes
+from hawkesdl.events.between.features import at_nodes, nodes_at_once
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
@@ -21,8 +21,6 @@ from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.step import Past, Step
 
 POOLED = Classes(("all events",), None)
-
-_VALUES_AT_ONCE = 4_000_000
 
 
 class ReferenceStep(Step):
@@ -59,10 +57,10 @@ def rates_at(reference: Reference, events: EventTable, nodes: Nodes) -> tuple[np
 
 def background_shares(reference: Reference, events: EventTable, nodes: Nodes, codes: np.ndarray) -> np.ndarray:
     """Of the rate of the class `codes[n]` at node n."""
-    columns = at_nodes(as_read_by(reference.classes, events), nodes, reference.type_covariates, reference.history)
-    shares, size = np.empty(len(nodes)), _VALUES_AT_ONCE // len(reference.classes)
+    shares, size = np.empty(len(nodes)), nodes_at_once(events, len(reference.classes), len(reference.type_covariates))
     for start in range(0, len(nodes), size):
         part = slice(start, start + size)
-        rows, cells = columns.iloc[part], (codes[part], np.arange(len(codes[part])))
-        shares[part] = reference.background_rates(rows)[cells] / reference.class_rates(rows)[cells]
+        whole, backgrounds = rates_at(reference, events, nodes.take(part))
+        cells = np.arange(len(whole)), codes[part]
+        shares[part] = backgrounds[cells] / whole[cells]
     return shares
