@@ -28,13 +28,13 @@ class Soap:
     ) -> None:
         """`weights` and `decay` are (members, parameters). `shapes` and `rates` are those of the layers."""
         self.weights, self._rates, self.decay, self._recipe, self._step = weights, rates, decay, recipe, 0
-        self.gradient, self.average, self._mean = torch.zeros_like(weights), weights.clone(), torch.zeros_like(weights)
-        self._heading = torch.zeros_like(weights) if recipe.nesterov else self._mean
-        self._layers, self._gradients, self._headings = (
-            as_layers(f, shapes) for f in (weights, self.gradient, self._heading)
-        )
-        self._squares = [torch.zeros_like(layer) for layer in self._layers]
+        self.gradient, self.average = torch.zeros_like(weights), weights.clone()
+        self._layers, self._gradients = as_layers(weights, shapes), as_layers(self.gradient, shapes)
+        self._factors = [(gradient, gradient.mT) for gradient in self._gradients]
         self._sides = [(_Side(layer, recipe), _Side(layer.mT, recipe)) for layer in self._layers]
+        # These are in the eigenbases, layer after layer, so that one operation serves all layers.
+        self._rotated, self._mean, self._squares, self._move = weights.new_zeros(4, weights.numel())
+        self._rotated_layers, self._means, self._moves = map(self._by_layer, (self._rotated, self._mean, self._move))
 
     def step(self, pace: float, by_row: Callable[[], list[tuple[Tensor, Tensor]]] | None = None) -> None:
         """by_row: gives `Stack.row_factors`. One batch of them has covariances of full rank, which stay fresh."""
@@ -43,21 +43,34 @@ class Soap:
         refresh = step in recipe.early_refreshes or step % recipe.refresh == 0
         pace *= (1 - recipe.second_moment**step) ** 0.5 / (1 - recipe.momentum**step)
         self.gradient.addcmul_(self.decay, self.weights)
-        self._mean.lerp_(self.gradient, 1 - recipe.momentum)
-        if recipe.nesterov:
-            torch.lerp(self._mean, self.gradient, 1 - recipe.momentum, out=self._heading)
         if by_row is None or refresh:
-            factors = [(gradient, gradient.mT) for gradient in self._gradients] if by_row is None else by_row()
+            factors = self._factors if by_row is None else by_row()
             for (left, right), (of_left, of_right) in zip(self._sides, factors, strict=True):
-                left.observe(of_left, refresh)
-                right.observe(of_right, refresh)
-        for depth, (left, right) in enumerate(self._sides):
-            gradient, squares = self._gradients[depth], self._squares[depth]
-            rotated = _product(left.transposed, gradient, right.basis)
-            squares.mul_(recipe.second_moment).addcmul_(rotated, rotated, value=1 - recipe.second_moment)
-            move = _product(left.transposed, self._headings[depth], right.basis) * (squares + 1e-18).rsqrt_()
-            self._layers[depth].sub_(_product(left.basis, move, right.transposed), alpha=pace * self._rates[depth])
+                left.observe(of_left)
+                right.observe(of_right)
+        if refresh:
+            self._refresh()
+        for (left, right), gradient, rotated in zip(self._sides, self._gradients, self._rotated_layers, strict=True):
+            _product(left.transposed, gradient, right.basis, out=rotated)
+        self._mean.lerp_(self._rotated, 1 - recipe.momentum)
+        self._squares.mul_(recipe.second_moment).addcmul_(self._rotated, self._rotated, value=1 - recipe.second_moment)
+        heading = self._mean.lerp(self._rotated, 1 - recipe.momentum) if recipe.nesterov else self._mean
+        torch.mul(heading, (self._squares + 1e-18).rsqrt_(), out=self._move)
+        for (left, right), move, layer, rate in zip(self._sides, self._moves, self._layers, self._rates, strict=True):
+            layer.sub_(_product(left.basis, move, right.transposed), alpha=pace * rate)
         self.average.lerp_(self.weights, recipe.averaging / (step + recipe.averaging))
+
+    def _refresh(self) -> None:
+        """Renew the eigenbases, and carry the momentum over to them."""
+        for (left, right), mean in zip(self._sides, self._means, strict=True):
+            plain = _product(left.basis, mean.clone(), right.transposed)
+            left.refresh()
+            right.refresh()
+            _product(left.transposed, plain, right.basis, out=mean)
+
+    def _by_layer(self, flat: Tensor) -> list[Tensor]:
+        pieces = flat.split([layer.numel() for layer in self._layers])
+        return [piece.view(layer.shape) for piece, layer in zip(pieces, self._layers, strict=True)]
 
 
 class ModuleSoap(Soap):
@@ -107,14 +120,18 @@ class _Side:
         self.basis: Tensor | None = None
         self.transposed: Tensor | None = None
 
-    def observe(self, gradient: Tensor, refresh: bool) -> None:
+    def observe(self, gradient: Tensor) -> None:
         if self._covariance is not None:
             self._covariance.baddbmm_(gradient, gradient.mT, beta=self._memory)
-            if refresh:
-                self.basis = torch.linalg.eigh(self._covariance.double().nan_to_num(0, 0, 0))[1].float()
-                self.transposed = self.basis.mT
+
+    def refresh(self) -> None:
+        if self._covariance is not None:
+            self.basis = torch.linalg.eigh(self._covariance.double().nan_to_num(0, 0, 0))[1].float()
+            self.transposed = self.basis.mT
 
 
-def _product(left: Tensor | None, middle: Tensor, right: Tensor | None) -> Tensor:
+def _product(left: Tensor | None, middle: Tensor, right: Tensor | None, out: Tensor | None = None) -> Tensor:
     middle = middle if left is None else torch.bmm(left, middle)
-    return middle if right is None else torch.bmm(middle, right)
+    if right is None:
+        return middle if out is None else out.copy_(middle)
+    return torch.bmm(middle, right, out=out)
