@@ -18,6 +18,7 @@ from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.hawkes.search import Search
 from hawkesdl.learners.training.backfit import backfit
 from hawkesdl.learners.training.chains import UNEVEN, best_chains
+from hawkesdl.learners.training.newton import with_secants
 from hawkesdl.models.baseline.choice import Proposal
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.baseline.tally import BaselineTally
@@ -116,7 +117,7 @@ def _under_each_baseline(
     baselines = [marginal.baseline if marginal.baseline and not slow.any() else proposal.baseline]
     cycles = baselines[0].flat_where(lambda factor: factor.period is None).pruned()
     if optional and (cycles != baselines[0] or not marginal.baseline):
-        baselines.append(cycles if marginal.baseline else marginal.baseline)
+        baselines.insert(0, cycles if marginal.baseline else marginal.baseline)  # the quicker, so it sets the bar
     return [_under(baseline, marginal, proposal.tally) for baseline in baselines]
 
 
@@ -224,13 +225,14 @@ def refitted(search: Search, marginal: Marginal, chains: Chains, start: Estimate
     means = np.array([chain.mean for chain in chains])[marginal.groups(len(chains))]
     chains = tuple(chain.normalised() for chain in chains)
     start = replace(start, at=start.at._replace(levels=start.at.levels * means))
-    objective = partial(marginal.expansion, chains, start.layout)
+    objective = with_secants(partial(marginal.expansion, chains, start.layout))
     return _at(marginal, chains, search.fitted(start, tolerance, box=start.box, objective=objective))
 
 
 def _at(marginal: Marginal, chains: Chains, estimate: Estimate) -> Levelled:
     vector = estimate.at.packed()
     sample, lacking = marginal.smoothed(chains, estimate.layout, vector)
-    value = log_likelihood(sample, estimate.layout, vector).value
+    value, _, information = log_likelihood(sample, estimate.layout, vector)
     price = sum(marginal.blocks.price(chain) for chain in chains)
-    return Levelled(marginal, chains, replace(estimate, sample=sample, value=value), lacking, price)
+    estimate = replace(estimate, sample=sample, value=value, information=information)
+    return Levelled(marginal, chains, estimate, lacking, price)

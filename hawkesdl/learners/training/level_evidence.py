@@ -38,7 +38,9 @@ class Evidence:
         logs, of_events = np.outer(exposures, 1 - LEVELS), blocks.of_events[rows]
         add_events(logs, of_events, shares, np.ones(len(LEVELS)))
         tops = logs.max(1, keepdims=True)
-        likelihoods = np.exp(((logs - tops) / dispersion).clip(LEAST_LOG))
+        logs -= tops  # in place, as new arrays of this size would take most of the time
+        logs /= dispersion
+        likelihoods = np.exp(logs.clip(LEAST_LOG, out=logs), out=logs)
         return cls(blocks, of_events, shares, exposures, likelihoods, float(tops.sum() / dispersion))
 
     def gain(self, chain: Chain, posteriors: np.ndarray = _NONE) -> float:
@@ -60,14 +62,18 @@ class Evidence:
         """Chains from which to search."""
         rate, mean = self.exposures.sum() / self.blocks.lengths.sum(), (self.shares.sum() + 1) / self.exposures.sum()
         if not moving:
-            return [Chain(rate=rate, mean=mean, deviation=0.4, gamma=gamma) for gamma in (True, False)]
+            return [Chain(rate=rate, mean=mean, deviation=0.4)]
         often = 1 / self._block_seconds
         kinds = [(often * share, step) for share in (0.003, 0.03) for step in (0.99, 0.4)] + [(often * 0.3, 0.25)]
         return [Chain(rate=rate, mean=mean, deviation=0.5, moves=moves, step=step) for moves, step in kinds]
 
     def best(self, starts: list[Chain]) -> Chain:
-        """The chain of greatest likelihood, searched from these. It moves if they do."""
-        chosen = [max(starts, key=self.gain)] if starts[0].moves else starts
+        """The chain of greatest likelihood, searched from these. It moves if they do.
+
+        A still one tries both laws every time, as rough kernels can favour the wrong one.
+        """
+        start = max(starts, key=self.gain) if len(starts) > 1 else starts[0]
+        chosen = [start] if start.moves else [replace(start, gamma=gamma) for gamma in (True, False)]
         return max(map(self._climbed, chosen), key=self.gain)
 
     def at_observed_mean(self, chain: Chain) -> Chain:

@@ -1,6 +1,8 @@
 """Damped Newton ascent inside a box, for likelihoods of rates. A pass over the events is costly, so steps are big."""
 
+from collections import deque
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ _REACH = 1.5  # of one step, in any parameter
 _SHRINKING = 10  # the most that a positive parameter is divided by in one step, as it could only double back
 _HOPE = 4  # times what a step promises: the most that all further steps are expected to gain
 _DIFFERENCE = 1e-3
+_SECANTS, _FLATTEST = 3, 1e-3  # the steps that correct an information, and the least share of it that one may leave
 _RELEASES = 4  # rounds in which a step may free a parameter from its bound. More could go in circles.
 
 
@@ -74,6 +77,29 @@ def by_differences(function: Callable[[np.ndarray], float]) -> Callable[[np.ndar
             hessian[row, column] = function(point + steps[row] + steps[column]) - ups[row] - ups[column] + value
         curvatures, axes = np.linalg.eigh(hessian / _DIFFERENCE**2)
         return Expansion(value, (ups - downs) / (2 * _DIFFERENCE), axes * np.abs(curvatures) @ axes.T)
+
+    return expansion
+
+
+def with_secants(objective: Callable[[np.ndarray], Expansion]) -> Callable[[np.ndarray], Expansion]:
+    """For an information that overstates the curvature, as EM's does, so that steps would crawl.
+
+    Along each of the latest steps, it takes the curvature that the gradients showed, by BFGS's update.
+    """
+    visits = deque[tuple[np.ndarray, np.ndarray]](maxlen=_SECANTS + 1)
+
+    def expansion(point: np.ndarray) -> Expansion:
+        here = objective(point)
+        if not isinstance(information := here.information, np.ndarray) or not np.isfinite(here.value):
+            return here
+        visits.append((point, here.gradient))
+        for (start, slopes), (end, later_slopes) in pairwise(visits):
+            step, fall = end - start, slopes - later_slopes
+            expected = information @ step
+            if _FLATTEST * (step @ expected) < step @ fall < step @ expected:
+                information = information - np.outer(expected, expected) / (step @ expected)
+                information += np.outer(fall, fall) / (step @ fall)
+        return here._replace(information=information)
 
     return expansion
 

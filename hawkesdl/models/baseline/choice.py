@@ -19,7 +19,7 @@ from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
-from hawkesdl.models.baseline.histogram import Cells
+from hawkesdl.models.baseline.histogram import Cells, time_in_cells
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
 from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
@@ -31,6 +31,7 @@ _MANY_CYCLES, _MANY_CALENDAR_CYCLES = 10, 3  # from which a line and its neighbo
 _CONVINCING = 5.0  # nats, beyond the price of the terms
 _SLOW_BLOCKS, _FAST_BLOCKS = 24, 168
 _MOST_WANDERING = 2.5  # the dispersion in slow blocks, over that in fast ones, that chance allows
+_ATTRITION = 10  # a dispersion in slow blocks that is far beyond chance
 _TREND_ORDERS = (0, 1, 2, 3, 4, 6)  # a trend is simple, and its steps have no more terms than this either
 _GROWTH_ORDERS = (1, 2, 3)  # of a polynomial in the logarithm
 _LAST_EVENTS = 30  # whose rate a common course keeps after its end, where few windows may be left to show it
@@ -73,6 +74,8 @@ def propose_baseline(
     cells = Cells.of(times if timed.all() else times[timed], starts, ends, events.observed.tick, finest=cyclic)
     spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
     sessions, unlike = not shared_times and _are_sessions(starts, ends), None
+    if model.baseline == "auto" and not (model.period or spectrum.clear.any()) and _is_attrition(events, states, types):
+        return None
     may_repeat = model.period or shared_times or sessions
     if model.baseline == "auto" and not (may_repeat or spectrum.clear.any() or _drifts(cells)):
         unlike = _unlike_types(cells, times[timed], types[timed]) if size > 1 else []
@@ -130,6 +133,27 @@ def _are_sessions(starts: np.ndarray, ends: np.ndarray) -> bool:
     """Whether the windows are the same hours of several days. The nights hide a day's line in the spectrum."""
     opening, closing = (bounds - DAY * np.floor(starts / DAY) for bounds in (starts, ends))
     return bool(len(starts) > 1 and opening.max() < closing.min() and closing.max() < DAY)
+
+
+def _is_attrition(events: EventTable, states: bool, types: np.ndarray) -> bool:
+    """Whether the mean rate changes only as busier or quieter windows close, and no type's changes within a window."""
+    (starts, ends), owners = spans(events, states), events.window_positions()
+    times, lengths = events.frame["time"].to_numpy(float), (ends - starts).clip(1e-300)
+    inside = (times > starts[owners]) & (times < ends[owners])  # an event that closes its window is no sample of it
+    together = len(starts) > 1 and np.median(starts - starts.min()) < np.median(lengths) / 2
+    if not together or inside.sum() < _FEWEST_EVENTS:
+        return False
+    borders = np.unique([starts.min(), *np.quantile(times[inside], np.linspace(0, 1, _SLOW_BLOCKS + 1)[1:-1]), ends.max()])
+
+    def dispersion(rows: np.ndarray, by_window: bool = True) -> float:
+        rates = np.bincount(owners[rows], minlength=len(starts)) / lengths if by_window else None
+        expected = time_in_cells(starts, ends, borders, rates)
+        return _pearson(np.histogram(times[rows], borders)[0], expected * (rows.sum() / expected.sum()))
+
+    common = np.flatnonzero(np.bincount(types + 1)[1:] >= _FEWEST_EVENTS)[:_MOST_TYPES]
+    if dispersion(inside, by_window=False) < _ATTRITION or dispersion(inside) > _MOST_WANDERING:
+        return False
+    return all(dispersion(rows) < _MOST_WANDERING for code in common if (rows := inside & (types == code)).any())
 
 
 def _unlike_types(cells: Cells, times: np.ndarray, types: np.ndarray) -> list[int]:
@@ -281,7 +305,8 @@ def _is_response(values: np.ndarray, open_windows: np.ndarray, events: int) -> b
 
     While most are open, and after the opening of short ones, it comes and goes or changes mostly in the second half.
     """
-    logs = np.log(values[open_windows > np.quantile(open_windows[open_windows > 0], 0.75) / 2])
+    usual = np.quantile(open_windows, 0.75, weights=open_windows, method="inverted_cdf")
+    logs = np.log(values[open_windows > usual / 2])  # the few that stay open longest may do so for being slow
     long = events > _MANY_EVENTS * open_windows.max()  # so that the first few events have no bearing on the shape
     logs = logs if long else logs[int(_OPENING * len(logs)) :]
     peak = logs - np.maximum(np.minimum.accumulate(logs), np.minimum.accumulate(logs[::-1])[::-1])

@@ -82,10 +82,12 @@ class Cells:
         return np.add.reduceat(self.counts, firsts), np.add.reduceat(self.expected, firsts)
 
 
-def time_in_cells(starts: np.ndarray, ends: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    """How long the windows, which may overlap, were open between each two borders."""
-    knots = np.append(starts, ends)
+def time_in_cells(
+    starts: np.ndarray, ends: np.ndarray, borders: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """How long the windows, which may overlap, were open between each two borders, each times its weight."""
+    knots, weights = np.append(starts, ends), np.ones(len(starts)) if weights is None else weights
     order = np.argsort(knots, kind="stable")
-    open_windows = np.where(order < len(starts), 1, -1).cumsum()[:-1]
+    open_windows = np.append(weights, -weights)[order].cumsum()[:-1]
     elapsed = np.append(0, np.cumsum(open_windows * np.diff(knots[order])))
     return np.diff(np.interp(borders, knots[order], elapsed))
