@@ -13,6 +13,7 @@ from hawkesdl.learners.recurrent.history import LinearModels
 from hawkesdl.learners.recurrent.kernels import INSTANT
 from hawkesdl.learners.recurrent.network import Member, RecurrentNetwork
 from hawkesdl.learners.training.scaling import Scaling, as_row, blurred, scaled
+from hawkesdl.learners.training.workers import full_precision
 from hawkesdl.models.baseline.factors import Baseline
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.step import LONG_AGO, Answer, Event, Step
@@ -125,7 +126,10 @@ class RecurrentStep(Step):
 
     def _encoded(self, rows: StepRows, code: np.ndarray, states: list[Any]) -> list[tuple[np.ndarray, Any]]:
         inputs, codes = self.linear.features.inputs(rows)[None], code.reshape(1, 1).astype(np.int64)
-        return [self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)]
+        with full_precision:
+            return [
+                self._call(member, inputs, codes, state) for member, state in zip(self.members, states, strict=True)
+            ]
 
 
 def _as_single(values: Any) -> Any:

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -84,6 +84,37 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+class _FullPrecision:
+    """Meanwhile, cuDNN does not round its products to TF32, whose three digits would part a GPU's results from a CPU's.
+
+    The setting is the whole process's. So the first thread to come changes it, and the last to go puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        cudnn: Any = torch.backends.cudnn
+        settings: list[tuple[Any, str, Any]] = [(cudnn, "allow_tf32", False)]
+        if hasattr(cudnn, "conv"):  # from torch 2.9. An operation inherits cuDNN's setting unless it has its own.
+            settings = [(owner, "fp32_precision", "ieee") for owner in (cudnn, cudnn.conv, cudnn.rnn)]
+        with self._lock:
+            self._users += 1
+            for owner, name, full in settings:
+                if (before := getattr(owner, name)) != full:
+                    setattr(owner, name, full)
+                    self._restore.callback(setattr, owner, name, before)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restore.close()
+
+
+full_precision = _FullPrecision()
+
+
 def _prepare_thread() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # pruned weights would otherwise slow every product they enter
@@ -98,7 +129,7 @@ def workers(threads: int | None) -> Iterator[Workers]:
     before, pool = torch.get_num_threads(), ThreadPoolExecutor(threads or usable_cores(), initializer=_prepare_thread)
     team = Workers(pool)
     try:
-        with threadpool_limits(1, "blas"):
+        with threadpool_limits(1, "blas"), full_precision:
             yield team
     finally:
         team.abandoned.set()
