@@ -2,7 +2,7 @@
 
 Two pilot networks train first. One corrects the linear models, and the other a plain base model that knows only the
 wait. For the rate and for the classes, later members take the base model whose pilot did better on held-out events.
-If neither pilot beats the linear models, those are used alone, unless the user set something of the networks.
+None follow if the pilots add little to the linear models, unless the user set something of the networks.
 """
 
 from copy import deepcopy
@@ -53,7 +53,7 @@ def train_ensemble(
     def train(jobs: list[tuple[BaseModelName, BaseModelName, int]], effort: float) -> list[Trained]:
         """Each job has the base models of the rate and of the classes, and a number that picks the split."""
         specs = [MemberSpec(*job[:2], derive(seed, "training", "member", *map(str, job))) for job in jobs]
-        members = [data.started(build_member(architecture, spec, encoder, device)) for spec in specs]
+        members = team.map(lambda spec: data.started(build_member(architecture, spec, encoder, device)), specs)
         return _train(members, [splits[job[2] % len(splits)] for job in jobs], data, effort, recipe.descent, team)
 
     trained, mixture = [], np.zeros((0, 2))
@@ -64,11 +64,11 @@ def train_ensemble(
         chosen = [_choose_base_models(trained, factor, varied, recipe) for factor in _FACTORS]
         if recipe.required and chosen == _NO_GAIN:
             chosen = [[name] for name in pilots[0][:2]]
-        if chosen != _NO_GAIN:
-            count, effort = (4, 1.0) if varied else (2, recipe.long_effort)
+        gain = np.max([pilot.gains for pilot in trained], (0, 2)).sum() / trained[0].held_steps
+        if chosen != _NO_GAIN and (gain > recipe.least_gain or recipe.required):
             of_rate, of_classes = chosen
-            numbers = range(1, 1 + (further or count))
-            trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], effort)
+            numbers = range(1, 1 + (further or (4 if varied else 2)))
+            trained += train([(of_rate[n % len(of_rate)], of_classes[n % len(of_classes)], n) for n in numbers], 1)
         mixture = np.column_stack([_mixture_weights(trained, factor, chosen[factor], recipe) for factor in _FACTORS])
         if recipe.required and not mixture.any():
             shares = [_shares_by_effort(trained, factor, chosen[factor]) for factor in _FACTORS]

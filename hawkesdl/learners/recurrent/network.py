@@ -6,6 +6,7 @@ An encoder is any module that is built and called as `torch.nn.LSTM` is: `encode
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import torch
@@ -144,10 +145,10 @@ class Member(nn.Module):
         if not self.marks:
             return (logs + shifts).log_softmax(1)
         totals = self._log_sums(logs)
-        within = logs - totals[:, self.groups]
+        within = logs - totals.index_select(1, self.groups)
         for spec, readout in zip(shape.marks, self.marks, strict=True) if marks else ():
-            within[:, spec.classes] += readout(_joined(spec, covariates, summaries, waits))
-        return ((totals + shifts).log_softmax(1) - self._log_sums(within))[:, self.groups] + within
+            within[:, _as_index(spec.classes)] += readout(_joined(spec, covariates, summaries, waits))
+        return ((totals + shifts).log_softmax(1) - self._log_sums(within)).index_select(1, self.groups) + within
 
     def _log_sums(self, logs: Tensor) -> Tensor:
         """Add up the classes of each group, on the log scale."""
@@ -203,5 +204,12 @@ class RecurrentNetwork(nn.Module):
 
 
 def _joined(spec: ReadoutSpec, covariates: Tensor, *others: Tensor) -> Tensor:
-    columns = [*others, covariates[:, spec.covariates]] if spec.covariates else others
+    columns = [*others, covariates[:, _as_index(spec.covariates)]] if spec.covariates else others
     return torch.cat(columns, 1) if len(columns) > 1 else columns[0]
+
+
+@cache
+def _as_index(positions: tuple[int, ...]) -> slice | tuple[int, ...]:
+    """A slice if they are consecutive, as that copies nothing."""
+    first, stop = positions[0], positions[-1] + 1
+    return slice(first, stop) if positions == tuple(range(first, stop)) else positions

@@ -55,23 +55,24 @@ class DescentRecipe:
     """A step is an event, or a tie. An update is one move of the weights."""
 
     rate: float = 0.037  # high rates that fall to zero end nearer the truth than low ones
-    warmup: int = 20
+    warmup: int = 12
     precision: float = 0  # of the prior of each weight
     pruning: float = 0  # what an input of a layer pays for each factor e in the size of its weights...
     pruned_size: float = 1e-3  # ...down to this mean square
     prior_onset: float = 0.5  # the share of the updates over which both come in
     longest_gradient: float = 2  # per step; only a freak batch gives more
     batch: int = 1024  # with the next, on 100,000 steps
-    updates: int = 600
+    updates: int = 460
     batch_growth: float = 0.4  # powers of the number of steps, so that fewer passes are made over more events
     update_growth: float = 0.3
     rate_growth: float = 0.3
     least_steps: int = 5000  # fewer get the rate and the updates of this many, or nothing would be learned
     run: int = 16  # segments that follow one another in training, so that states grow as old as they will in use
-    checks: int = 8  # on the held-out segments, in a whole descent
+    checks: int = 6  # on the held-out segments, in a whole descent
     patience: int = 3  # checks without a gain
     slack: float = 6  # the fall in the held-out gain that is put down to chance
-    soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(refresh=40))
+    # With fresh covariances and Nesterov's step, far fewer updates end as near the truth.
+    soap: SoapRecipe = field(default_factory=lambda: SoapRecipe(covariance_memory=0.93, nesterov=True, averaging=5))
     patient_updates: int | None = None  # `training.patience`, which ends a descent whatever the slack
 
     def with_settings(self, training: TrainingSettings) -> "DescentRecipe":
@@ -122,17 +123,17 @@ class EnsembleRecipe:
     least_steps: int = 30  # fewer leave nothing to validate on
     least_new_steps: int = 150  # of a fit that goes on: fewer cannot judge what the earlier ones taught
     few_steps: int = 20_000  # below which a tenth is too noisy a judge, so a fifth is held out
-    many_steps: int = 75_000  # from which two long descents do better than four short ones in the same time
-    pilot_effort: float = 0.5  # of the usual updates. Shorter pilots favour the linear base model
-    long_effort: float = 1.6
-    promise: float = 1  # the gain over a linear model that is worth further members
+    many_steps: int = 75_000  # from which the members differ little, so that two follow the pilots and not four
+    pilot_effort: float = 0.45  # of the usual updates. Shorter pilots favour the linear base model
+    promise: float = 1  # the gain over a linear model from which a factor gets networks
+    least_gain: float = 0.002  # per step, that is worth further members: they add less than the pilots did
     head_start: float = 0.0008  # per step, the lead of the linear base model that a longer descent undoes
     near: float = 0.008  # per step, the lag within which a base model still adds by its variety
     slow_start: float = 0.65  # of the linear pilot's gain in the classes, from which plain members often end ahead
     worth: float = 1  # gain per member that chance gives, since each stops at its best check
     required: bool = False  # the user set something of the networks, so they keep a share even if they gain nothing
     descent: DescentRecipe = DescentRecipe()
-    resumed_effort: float = 0.3
+    resumed_effort: float = 0.4
     # The earlier weights are the prior here, and small steps keep to them.
     resumed: DescentRecipe = DescentRecipe(rate=0.004, slack=0, checks=4, patience=2)
     # In a large source every step is kept, as one chunk's held-out events cannot judge what the earlier chunks taught.
