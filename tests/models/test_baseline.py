@@ -114,6 +114,19 @@ def test_a_common_course_keeps_its_last_rate_after_the_windows_end():
     assert not found.has_response  # excitation could give such a rise
 
 
+@pytest.mark.parametrize("change", [None, "pace", "types"])
+def test_busy_subjects_that_close_first_are_no_course_but_a_change_within_them_is(change):
+    random = np.random.default_rng(0)
+    times = (random.exponential(size=(300, 40)) / random.gamma(3, size=(300, 1))).cumsum(1)
+    times = times**1.3 if change == "pace" else times
+    types = random.random(times.shape) < (np.exp(-times / 8) if change == "types" else random.random((300, 1)))
+    frame = pd.DataFrame({"window": np.arange(300).repeat(40), "time": times.ravel(), "type": types.ravel() * 1})
+    events = EventTable(frame, pd.DataFrame({"window": range(300), "start": 0.0, "end": times[:, -1]}))
+    proposal = propose_baseline(events, ModelSettings(), False, Classes.of(frame))
+    assert (proposal is None) == (change is None)
+    assert change != "pace" or not proposal.baseline.has_response
+
+
 def of_types(factors, end=2000):
     parts = [
         pd.DataFrame({"time": thinned(factor, end, 8000, seed), "type": seed}) for seed, factor in enumerate(factors)

@@ -85,7 +85,8 @@ def fits_with_level(search: Search, plain: Levelled, proposal: Proposal | None, 
                 backfit(rates := _LevelledRates(search, fit, proposal.tally), marginal.baseline, _BASELINE_ROUNDS)
                 fit = rates.fit
             fits.append(fit)
-            needed = max(needed, fit.score)
+            if fit.score > needed:  # later trials start near it, as it is the best so far
+                start, needed = _without(_slow_terms(fit.estimate, blocks.opens.sum()), fit.estimate), fit.score
     return fits
 
 

@@ -143,7 +143,9 @@ def _is_attrition(events: EventTable, states: bool, types: np.ndarray) -> bool:
     together = len(starts) > 1 and np.median(starts - starts.min()) < np.median(lengths) / 2
     if not together or inside.sum() < _FEWEST_EVENTS:
         return False
-    borders = np.unique([starts.min(), *np.quantile(times[inside], np.linspace(0, 1, _SLOW_BLOCKS + 1)[1:-1]), ends.max()])
+    borders = np.unique(
+        [starts.min(), *np.quantile(times[inside], np.linspace(0, 1, _SLOW_BLOCKS + 1)[1:-1]), ends.max()]
+    )
 
     def dispersion(rows: np.ndarray, by_window: bool = True) -> float:
         rates = np.bincount(owners[rows], minlength=len(starts)) / lengths if by_window else None

@@ -165,6 +165,16 @@ def test_subjects_that_differ_and_share_a_calendar_are_not_excitation():
         assert branching_of(hawkesdl.fit(events, learner="hawkes", overrides={"table.window_length": 100})) < 0.25
 
 
+def test_subjects_that_close_at_their_fortieth_event_show_only_their_spread():
+    rng = np.random.default_rng(0)
+    times = (rng.exponential(size=(250, 40)) / rng.gamma(2, size=(250, 1))).cumsum(1)
+    events = pd.DataFrame({"window": np.arange(250).repeat(40), "time": times.ravel()})
+    fitted = hawkesdl.fit(events, learner="hawkes", holdout=0)
+    assert branching_of(fitted) < 0.15
+    assert fitted.metrics["level_variance"] == pytest.approx(0.5, abs=0.15)
+    assert not fitted.metrics.get("baseline_terms")
+
+
 def test_a_level_that_wandered_in_training_does_not_return_at_once_from_a_lasting_change():
     rng = np.random.default_rng(0)
     events = pd.DataFrame({"time": cascades(rng, regimes(rng, 180) * np.repeat([1, 1, 4], 60), 9000)})
