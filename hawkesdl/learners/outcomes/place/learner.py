@@ -37,6 +37,8 @@ from hawkesdl.seeds import derive
 
 load = PlaceHead.load
 
+_ROWS_IN_CACHE = 128
+
 
 @dataclass(frozen=True)
 class _Recipe:
@@ -79,15 +81,18 @@ class _Member(nn.Module):
         self.unit = candidate.saved.features.length
 
     def forward(self, numbers: Tensor) -> Tensor:
+        return torch.cat([self._log_densities(piece) for piece in numbers.split(_ROWS_IN_CACHE)])
+
+    def _log_densities(self, numbers: Tensor) -> Tensor:
         rows = {name: table[numbers[:, 0].long()] for name, table in self.tables.items()}
         weights: Any = self.weights
         logits = rows["log_shares"] + layer_logits(weights, self.background, rows["present"], torch.tanh)
-        total, joint = logits.logsumexp(1), (logits + rows["log_densities"]).logsumexp(1)
+        total, joint = _log_sum(logits), _log_sum(logits + rows["log_densities"])
         if "earlier" in rows:
             context = torch.cat([rows["present"], rows["pace"]], 1)
             logits = slot_logits(weights, context, rows["earlier"], torch.tanh) + rows["log_priors"][..., None]
-            total = torch.logaddexp(total, logits.flatten(1).logsumexp(1))
-            joint = torch.logaddexp(joint, (logits + self._log_kernels(rows)).flatten(1).logsumexp(1))
+            total = torch.logaddexp(total, _log_sum(logits.flatten(1)))
+            joint = torch.logaddexp(joint, _log_sum((logits + self._log_kernels(rows)).flatten(1)))
         return (joint - total)[:, None]
 
     def log_lengths(self) -> Tensor:
@@ -344,6 +349,12 @@ def _trained(
             logs = torch.stack([member.log_lengths() for member in members]).mean(0).numpy() + math.log(unit)
             weights["log_lengths"] = np.append(math.log(surface.point), logs[1:]) if surface.repeats else logs
     return weights, log_densities
+
+
+def _log_sum(logs: Tensor) -> Tensor:
+    """Of each row. Most kernels are far away, and torch's `logsumexp` is slow on terms that underflow."""
+    largest = logs.detach().amax(1, keepdim=True).clamp(min=-1e30)
+    return (logs - largest).clamp(min=-60).exp().sum(1).log() + largest[:, 0]
 
 
 def _first_output(outputs: Tensor, targets: Tensor) -> Tensor:
