@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from hawkesdl.cores import ahead
 from hawkesdl.events.classes import Classes
@@ -74,6 +75,7 @@ class Score:
     for_figures: bool = False
 
 
+@threadpool_limits.wrap(1, "blas")  # on a busy machine, threads spend seconds waiting for one another
 def assess(trial: FitTrial, figures: bool = True) -> Measurements:
     tallies = {score: score.start() for score in SUITE if figures or not score.for_figures}
     pieces = (_predicted(trial, test) for test in trial.test.pieces(trial.model))
