@@ -1,15 +1,20 @@
-"""Find a copy of some events among others, when its times were rounded or shifted, or some events added or merged."""
+"""Find a copy of events among others, though its times were rounded, shifted or scaled, or some added or merged."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+
+from hawkesdl.events.units import UNITS
 
 _LANDMARKS = 64
 _BLOCKS = 16
 _LEAST_LEAD = 20  # landmarks matched, beyond the best that chance does
 _MOST_SHIFTS = 2000
-_STEPS = 10.0 ** np.arange(0, -6, -1)
+_STEPS = 10.0 ** np.arange(0, -14, -1)
+_LENGTHS = np.array([*UNITS.values(), *(days * UNITS["d"] for days in (7, 365.25))], float)
+_USUAL_SCALES = np.unique(_LENGTHS[:, None] / _LENGTHS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +68,18 @@ class _Original:
 
 
 def copied(
-    times: np.ndarray, codes: np.ndarray, original_times: np.ndarray, original_codes: np.ndarray, between: bool
+    times: np.ndarray,
+    codes: np.ndarray,
+    original_times: np.ndarray,
+    original_codes: np.ndarray,
+    between: bool,
+    scale: float,
 ) -> np.ndarray:
-    """Which events are copies of original ones or, with `between`, lie between two copies. `codes` are the types."""
-    original = _Original.of(original_times, original_codes, 1.2 * max(_step(times), _step(original_times)))
+    """Which events are copies of original ones or, with `between`, lie between two copies. `codes` are the types.
+
+    scale: what the `times` have been multiplied by since they were written.
+    """
+    original = _Original.of(original_times, original_codes, 1.2 * max(_step(times, scale), _step(original_times, 1)))
     found = np.zeros(len(times), bool)
     for first, stop in pairwise(_edges(times)):
         size = max(2 * _LANDMARKS, min(stop - first, len(original_times)) // _BLOCKS)
@@ -83,12 +96,44 @@ def copied(
     return found
 
 
+def scale_between(
+    times: np.ndarray, rows: np.ndarray, original_times: np.ndarray, original_rows: np.ndarray
+) -> float | None:
+    """The factor, other than 1, that takes most stretches of `times` to the original ones that they are paired with.
+
+    rows, original_rows: those of each stretch, as (pairs, events).
+    """
+    gaps, original_gaps = np.abs(np.diff(times[rows])), np.abs(np.diff(original_times[original_rows]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scales = original_gaps.sum(axis=1) / gaps.sum(axis=1)
+        alike = np.abs(scales[:, None] * gaps - original_gaps).sum(axis=1) < 0.1 * original_gaps.sum(axis=1)
+    if not alike.any():
+        return None
+    alike &= np.isclose(scales, np.quantile(scales[alike], 0.5, method="lower"), rtol=0.02, atol=0)
+    rows, original_rows = rows[alike].ravel(), original_rows[alike].ravel()
+    # Least squares is exact enough to place a whole table of rounded times. Each window may have its own shift.
+    pairs = pd.DataFrame({"copy": times[rows], "original": original_times[original_rows]})
+    windows = np.searchsorted(_edges(times), rows, side="right")
+    copy, original = (pairs - pairs.groupby([windows, original_rows - rows]).transform("mean")).to_numpy().T
+    if not copy.any() or np.isclose(scale := float(copy @ original / (copy @ copy)), 1, rtol=1e-3):
+        return None
+    return usual_scale(1, scale, tolerance=1e-4) or scale
+
+
+def usual_scale(span: float, original_span: float, tolerance: float = 0.1) -> float | None:
+    """The ratio of two different units of time that takes `span` to about the original one, if any does."""
+    misses = np.abs(_USUAL_SCALES * span - original_span)
+    scale = float(_USUAL_SCALES[misses.argmin()])
+    return scale if scale != 1 and misses.min() < tolerance * original_span else None
+
+
 def _edges(times: np.ndarray) -> np.ndarray:
     """The rows where the clock starts again, and the end."""
     return np.r_[0, np.flatnonzero(np.diff(times) < 0) + 1, len(times)]
 
 
-def _step(times: np.ndarray) -> float:
-    """The decimal place that the times were rounded to, from a second down to a microsecond."""
-    steps = times[:: 1 + len(times) // 1000, None] / _STEPS
-    return float(_STEPS[(np.abs(steps - steps.round()) * _STEPS < 4e-7).all(axis=0)].max(initial=1e-6))
+def _step(times: np.ndarray, scale: float) -> float:
+    """The decimal place that the times were rounded to before they were scaled. It is at least a microsecond."""
+    places = scale * _STEPS[scale * _STEPS > 2e-6]
+    steps = times[:: 1 + len(times) // 1000, None] / places
+    return float(places[(np.abs(steps - steps.round()) * places < 4e-7).all(axis=0)].max(initial=1e-6))

@@ -5,22 +5,27 @@ An event counts as seen only on evidence that chance cannot supply. There are th
 - a run of events equals a run of training events, and is too long or too irregular to do so by luck;
 - single events match far more often than luck would let them on this clock, or nearly all match that could;
 - the gaps of a shifted or rounded copy line up with the training events' (`alignment.py`).
+
+If none is found, the search is repeated in any other unit of time that the events suggest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hawkesdl.errors import DataError
 from hawkesdl.events.classes import Classes
-from hawkesdl.events.seen.alignment import copied
+from hawkesdl.events.seen.alignment import copied, scale_between, usual_scale
 
 _FALSE_ALARM = 1e-4  # the chance that a table of new events has any called seen, by each kind of evidence
 _LEAST_EXCESS = 10  # single matches count where they are this many times what chance gives, so that few are wrong
 _ANCHORS = (1, 8, 64)  # lengths of the stretches that place a run. A crowded clock needs the longer ones
 _NEARLY_ALL = 0.99
+_PATTERN, _MOST_PATTERNS = 34, 10_000  # the events of a stretch that suggests another unit, and the most such stretches
+_RISE = 1.0137  # an odd ratio, so that rounding errors do not decide between equal gaps
 _SAMPLE, _STEP_SAMPLE = 1000, 30_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -45,13 +50,28 @@ class Fingerprints:
         later = _table(events, types, columns)[~self.seen(events, types)]
         return Fingerprints(pd.concat([self.table[later.columns], later], ignore_index=True), columns)
 
-    def seen(self, events: pd.DataFrame, types: Classes, between: bool = False) -> np.ndarray:
+    def seen(self, events: pd.DataFrame, types: Classes, between: bool = False, same_unit: bool = False) -> np.ndarray:
         """Whether each event was trained on.
 
         between: the same records can be cut into other events, so any between two training ones count too.
+        same_unit: the model reads times, so a table that turns out to have another unit is refused.
         """
-        comparable = set(self.columns) <= set(events)
-        table = _table(events, types, self.columns if comparable else ())
+        table = _table(events, types, self.columns if set(self.columns) <= set(events) else ())
+        if (seen := self._seen_at(1, table, between)).any():
+            return seen
+        for scale in _other_scales(table, self.table):
+            if (seen := self._seen_at(scale, table, between)).any():
+                if same_unit:
+                    raise DataError(
+                        "Some of these events are the fit's training events, with their times in another unit. The "
+                        f"model reads times, so multiply them by {scale:.6g}, or state their unit in table.time_unit."
+                    )
+                break
+        return seen
+
+    def _seen_at(self, scale: float, table: pd.DataFrame, between: bool) -> np.ndarray:
+        """As `seen`, with the table's times multiplied by `scale`."""
+        table = table.assign(time=table["time"] * scale)
         plain, trained = table[["time", "type"]], self.table[["time", "type"]]
         seen, matches = np.zeros(len(table), bool), _are_among(plain, trained)
         if matches.any():
@@ -59,11 +79,11 @@ class Fingerprints:
         if (matches & ~seen).any():
             rest = ~seen
             seen[rest] = _beyond_chance(matches[rest], plain[rest], trained)
-            if comparable and self.columns:
+            if "hash" in table:
                 seen[rest] |= _beyond_chance(_are_among(table[rest], self.table), table[rest], self.table)
         if not seen.all():
             times, codes = plain["time"].to_numpy(), plain["type"].to_numpy()
-            seen |= copied(times, codes, trained["time"].to_numpy(), trained["type"].to_numpy(), between)
+            seen |= copied(times, codes, trained["time"].to_numpy(), trained["type"].to_numpy(), between, scale)
         return seen
 
     def save(self, file: Path) -> None:
@@ -78,6 +98,35 @@ def most_varied(events: pd.DataFrame, covariates: Iterable[str]) -> tuple[str, .
     """One of the numeric `covariates`, if there is any."""
     numeric = [name for name in covariates if pd.api.types.is_numeric_dtype(events[name])]
     return tuple(sorted(numeric, key=lambda name: -events[name].iloc[:_SAMPLE].nunique())[:1])
+
+
+def _other_scales(table: pd.DataFrame, training: pd.DataFrame) -> Iterator[float]:
+    """Factors that may take the table's times to the unit of the training times. They are guesses, and no evidence."""
+    times, known_times = table["time"].to_numpy(), training["time"].to_numpy()
+    if min(len(table), len(training)) > _PATTERN:
+        patterns, known = _patterns(table), _patterns(training)
+        distinct = patterns.drop_duplicates()
+        found = pd.Index(distinct).get_indexer(pd.Index(known))
+        places = np.flatnonzero(found >= 0)
+        places, rows = places[:: 1 + len(places) // _MOST_PATTERNS], np.arange(_PATTERN)
+        starts = distinct.index.to_numpy()[found[places]]
+        if scale := scale_between(times, starts[:, None] + rows, known_times, places[:, None] + rows):
+            yield scale
+    # A random subset keeps no stretch whole, but it lasts about as long as the training events.
+    if min(len(table), len(training)) > 1 and (scale := usual_scale(np.ptp(times), np.ptp(known_times))):
+        matches = _are_among(table[["time", "type"]].assign(time=times * scale), training[["time", "type"]])
+        if matches.sum() > min(len(table), len(training)) / 4:  # a few could be jobs that run on round minutes
+            yield scale
+
+
+def _patterns(table: pd.DataFrame) -> pd.Series:
+    """For the stretch from each event on, a number for what no unit changes: its types, and which of its gaps grow."""
+    gaps = np.abs(np.diff(table["time"].to_numpy()))
+    codes = table["type"].to_numpy()[_ties_by_type(table)[2:]].astype(np.uint64)
+    patterns = _mixed([codes, (gaps[1:] > _RISE * gaps[:-1]).astype(np.uint64)])
+    for half in (1, 2, 4, 8, 16):  # `_stretches` would only count the pairs of so few symbols
+        patterns = _mixed([patterns[:-half], patterns[half:]])
+    return pd.Series(patterns)
 
 
 def _are_among(table: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:

@@ -51,21 +51,24 @@ class TrainedOn:
         later = zip(self.of(source, types, covariates).pieces, self.seen_by_chunk(source, types), strict=True)
         return TrainedOn([*self.pieces, *(piece for piece, seen in later if not seen.all())])
 
-    def seen(self, events: pd.DataFrame, types: Classes, between: bool = False) -> np.ndarray:
+    def seen(self, events: pd.DataFrame, types: Classes, between: bool = False, same_unit: bool = False) -> np.ndarray:
         """As `Fingerprints.seen`."""
         seen = np.zeros(len(events), bool)
         for piece in self.pieces:
             if not seen.all():
-                seen |= piece.read().seen(events, types, between)
+                seen |= piece.read().seen(events, types, between, same_unit)
         return seen
 
-    def seen_by_chunk(self, source: Source[Any], types: Classes, between: bool = False) -> list[np.ndarray]:
+    def seen_by_chunk(
+        self, source: Source[Any], types: Classes, between: bool = False, same_unit: bool = False
+    ) -> list[np.ndarray]:
         """As `seen`, for each chunk."""
         if source.stored is None:
-            return [self.seen(source.whole().frame, types, between)]
+            return [self.seen(source.whole().frame, types, between, same_unit)]
         plain, suspects = source.plain(*self.pieces[-1].read().columns), self._suspects(source, types)
         return [
-            suspect.seen(chunk.frame, types, between) for suspect, chunk in zip(suspects, plain.chunks(), strict=True)
+            suspect.seen(chunk.frame, types, between, same_unit)
+            for suspect, chunk in zip(suspects, plain.chunks(), strict=True)
         ]
 
     def _suspects(self, source: Source[Any], types: Classes) -> list["TrainedOn"]:

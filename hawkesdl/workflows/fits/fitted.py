@@ -251,7 +251,9 @@ class Fit:
 
     def seen_by_chunk(self, source: Source[Any]) -> list[np.ndarray]:
         types = self.model.classes.without_marks()
-        return self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut)
+        history, delays = self.model.history, self.joint.delays
+        reads_times = self.config.model.of_intensities or history is not None or bool(delays) or self._heads_have_past
+        return self.memory.trained_on.seen_by_chunk(source, types, self.domain.can_be_recut, same_unit=reads_times)
 
     def save(self, out: store.Out = store.NEXT) -> "Fit":
         """Write the fit as a run, by default the next in `runs/`, and return it with `run` set."""

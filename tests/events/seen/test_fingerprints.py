@@ -60,6 +60,33 @@ def test_a_rounded_or_shifted_copy_is_recognised_either_way(shift, places, round
         assert not seen[3001:].any()
 
 
+@pytest.mark.parametrize(("scale", "places"), [(1000, 9), (1000, 0), (1 / 86_400, 15), (1 / 3600, 6), (29.97, 1)])
+@pytest.mark.parametrize("shift", [0, 5000.25])
+def test_a_copy_in_another_unit_is_recognised_either_way(scale, places, shift):
+    table, other = events("fine", 0), events("fine", 1)
+    copy = table.assign(time=((table["time"] + shift) * scale).round(places))
+    for training, test in ((table, copy), (copy, table)):
+        seen = Fingerprints.of(training[:3000], TYPES, ("x",)).seen(test, TYPES)
+        assert seen[:3000].all()
+        assert not seen[3001:].any()
+    assert not Fingerprints.of(other, TYPES, ("x",)).seen(copy, TYPES).any()
+
+
+def test_a_short_overlap_in_another_unit_is_recognised():
+    table = pd.DataFrame({"time": np.random.default_rng(0).exponential(size=40_000).cumsum(), "type": 0})
+    seen = Fingerprints.of(table[:20_000], TYPES, ()).seen(table[19_960:].assign(time=table["time"] / 60), TYPES)
+    assert seen[:40].all()
+    assert seen.sum() == 40
+
+
+@pytest.mark.parametrize("clock", ["fine", "milliseconds"])
+def test_a_random_split_in_another_unit_is_recognised(clock):
+    table = events(clock, 0).drop_duplicates("time")
+    chosen = np.random.default_rng(1).random(len(table)) < 0.5
+    seen = Fingerprints.of(table[chosen], TYPES, ("x",)).seen(table.assign(time=table["time"] / 60), TYPES)
+    assert (seen == chosen).all()
+
+
 def trials(seed, count, size, ticks, types=2):
     random = np.random.default_rng(seed)
     times = np.sort(random.integers(0, ticks, (count, size)))
@@ -87,6 +114,14 @@ def test_copied_trials_on_a_crowded_clock_are_found_among_new_ones_in_any_order_
     seen = Fingerprints.of(training, TYPES, ()).seen(pd.concat([trials(1, 20, 30, 100), copies]), TYPES)
     assert not seen[:599].any()
     assert seen[600:].all()
+
+
+@pytest.mark.parametrize(("size", "ticks"), [(5, 12), (40, 30_000)])
+def test_trials_in_another_unit_are_told_from_new_ones(size, ticks):
+    table = trials(0, 400, size, ticks)
+    early = table["window"] < 300
+    seen = Fingerprints.of(table[early], TYPES, ()).seen(table.assign(time=table["time"] / 7.3), TYPES)
+    assert (seen == early).all()
 
 
 def test_users_with_few_events_on_a_daily_clock_are_known_by_their_labels():

@@ -21,6 +21,17 @@ def table():
     return pd.DataFrame(columns | {"type": np.where(odds > random.logistic(size=900), "up", "down")})
 
 
+def test_training_events_in_another_unit_are_left_out_or_refused_by_a_model_that_reads_times(table):
+    converted = table.assign(time=table["time"] * 1000)
+    metrics = hawkesdl.evaluate(hawkesdl.fit(table, learner="linear"), converted).metrics
+    assert (metrics["training_events_left_out"], metrics["events"]) == (720, 180)
+    fitted = hawkesdl.fit(table, learner="linear", history=True)
+    with pytest.raises(DataError, match=r"another unit.*multiply them by 0\.001,"):
+        hawkesdl.evaluate(fitted, converted)
+    stated = hawkesdl.evaluate(fitted, converted, overrides={"table.time_unit": "ms"}).metrics
+    assert stated["log_loss"] == pytest.approx(hawkesdl.evaluate(fitted).metrics["log_loss"])
+
+
 def test_a_missing_value_among_the_held_out_events_is_named_and_the_rest_are_scored(table, caplog):
     whole = hawkesdl.evaluate(hawkesdl.fit(table, learner="linear")).metrics
     intact = table.copy()
