@@ -17,6 +17,7 @@ from hawkesdl.models.settings import AUTO, HEAD_SETTINGS, OWN_PREFIX, LearnerCho
 
 ENTRY_POINTS = "hawkesdl.networks"
 USUAL = "network"  # what `auto` means, unless the fit reads the past
+MIXTURE = "mixture"
 
 READ_BY_ALL = (
     *("model.method", "model.learner", "model.ignored_columns", "training.holdout", "training.threads"),
@@ -80,10 +81,9 @@ LEARNERS = {
     "recurrent": Learner(
         "hawkesdl.learners.recurrent.learner", (*_OF_ENCODERS, *_DESCENT, *_SHAPE), learns_history=True, resumes=True
     ),
-    "mixture": Learner(
+    MIXTURE: Learner(
         "hawkesdl.learners.mixture.learner",
-        (*_COVARIATES, *_HISTORY, "model.outcomes", "training.device"),
-        methods=("two-step", "one-step", "ratio"),
+        (*_OF_HEADS, "model.outcomes"),
         learns_history=True,
         resumes=True,
     ),

@@ -1,12 +1,18 @@
 """The default's mixture. The contract test covers what it shares with every learner."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import hawkesdl
 from hawkesdl.events.history import with_history
+from hawkesdl.events.split import HeldOut
 from hawkesdl.learners.mixture import learner
+from hawkesdl.learners.mixture.likelihood import log_likelihoods
+from hawkesdl.learners.specification import Specification
+from hawkesdl.scores.trial import ScoringSet, Trial
 
 
 def events(count, seed=0, lag=4, of_past=0.0):
@@ -66,3 +72,28 @@ def test_both_parts_go_on_from_an_earlier_fit(fitted):
     assert "started_from" in resumed.metrics
     for name in ("network", "recurrent"):
         assert loss(getattr(resumed.model, name), later) < loss(getattr(fitted.model, name), later) - 0.05
+
+
+def test_noise_gains_nothing():
+    training, test = (
+        events(count, seed).assign(x=events(count, seed + 1)["x"]) for count, seed in ((300, 0), (3000, 2))
+    )
+    assert loss(hawkesdl.fit(training, history=True, holdout=0).model, test) < np.log(2) + 0.03
+
+
+def test_the_likelihood_of_mixed_rates_is_that_which_evaluate_gives():
+    rng = np.random.default_rng(0)
+    states = pd.DataFrame({"time": np.arange(400.0), "x": rng.normal(size=400)})
+    counts = rng.poisson(np.exp(states["x"] / 2 + np.sin(states["time"] * np.pi / 10)))
+    times = np.sort(states["time"].to_numpy().repeat(counts) + rng.random(counts.sum()))
+    table = hawkesdl.read_events(pd.DataFrame({"time": times}), states=states)
+    settings = {"model.baseline": "periodic", "model.period": 20, "model.level": "constant", "model.delays": False}
+    fitted = hawkesdl.fit(table, method="likelihood", history=True, holdout=0, overrides=settings)
+    model, specification = fitted.model, Specification(fitted.model.classes, fitted.config.model)
+    assert model.network.factor == model.recurrent.description.baseline
+
+    scores, test = log_likelihoods(model, table, specification).sum(0), ScoringSet(HeldOut.after(table, 0))
+    exact = [Trial(replace(model, weight=weight), test, 0).rates for weight in (0, 0.5, 1)]
+    np.testing.assert_allclose(np.diff(scores[::5]), np.diff([rates.terms.sum() for rates in exact]), atol=4)
+    # A network that learned the cycle again, or never saw it, would be far off.
+    assert [rates.expected.sum() for rates in exact] == pytest.approx([len(table)] * 3, rel=0.1)

@@ -47,7 +47,7 @@ def test_a_column_of_the_users_own_has_none(both):
 
 def test_an_order_and_its_image_are_held_out_together(both):
     problem = specify_by_default(both[0], load_config(), len(both[0]))
-    doubled = _with_mirror_image(problem.dataset, problem.specification)
+    doubled = _with_mirror_image(problem.source, problem.specification).whole()
     assert np.diff(doubled.window_edges()).tolist() == [len(both[0])] * 2
     first, second = folds_at((np.arange(len(doubled)) + 0.1) / len(doubled)).reshape(2, -1)
     assert (first == second).all()

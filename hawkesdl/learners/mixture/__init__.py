@@ -1,1 +1,1 @@
-"""The mixture of `network` and `recurrent`: the default for ratios that depend on covariates and on the past."""
+"""The mixture of `network` and `recurrent`: the default for a fit that reads both covariates and the past."""

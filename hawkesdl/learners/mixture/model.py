@@ -1,10 +1,10 @@
-"""A fitted mixture. Its probabilities are a weighted mean of those of its two parts."""
+"""A fitted mixture. Its probabilities, or its rates, are a weighted mean of those of its two parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from hawkesdl.events.history_recipe import History
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.recurrent.model import RecurrentModel
 from hawkesdl.learners.training.scaling import Scaling
+from hawkesdl.models.contrast import log_sum
+from hawkesdl.models.interface import IntensityModel, Model
 from hawkesdl.models.step import Answer, Event, JoinedSteps, Step
 from hawkesdl.models.tracing.traced import lookup
 
-_WEIGHT = "weight_of_recurrent"
+RECURRENT_FOLDER, WEIGHT = "recurrent", "weight_of_recurrent"
 
 
 class JoinedHistory(History):
@@ -33,7 +35,7 @@ class JoinedHistory(History):
         shared = parts[0].model_dump(include={"types", "marks", "strict", "ordered_ties"})
         scales = tuple(sorted({scale for part in parts for scale in part.scales}))
         weights = {name: weighting for part in parts for name, weighting in part.weights.items()}
-        return cls(**shared, scales=scales, weights=weights, parts=tuple(parts))
+        return cls(**shared, scales=scales, gap=any(part.gap for part in parts), weights=weights, parts=tuple(parts))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -55,7 +57,9 @@ class Mixture:
     weight: float
     coefficients: None = None
 
-    FOLDER: ClassVar[str] = "recurrent"
+    @staticmethod
+    def of(network: NetworkModel, recurrent: RecurrentModel, weight: float) -> "Mixture":
+        return (IntensityMixture if isinstance(network, IntensityModel) else Mixture)(network, recurrent, weight)
 
     @cached_property
     def _parts(self) -> dict[NetworkModel | RecurrentModel, float]:
@@ -92,8 +96,8 @@ class Mixture:
         return pd.concat([part.curves for part in reversed(self._parts)], ignore_index=True)
 
     def log_probabilities(self, states: pd.DataFrame) -> np.ndarray:
-        terms = (part.log_probabilities(states) + np.log(weight) for part, weight in self._parts.items())
-        return reduce(np.logaddexp, terms)
+        logs = reduce(np.logaddexp, (log_sizes(part, states) + np.log(weight) for part, weight in self._parts.items()))
+        return logs - log_sum(logs.T)[:, None]
 
     def step(self) -> Step:
         steps = [part.step() for part in self._parts]
@@ -102,16 +106,29 @@ class Mixture:
     def summary(self) -> dict[str, Any]:
         summaries = [part.summary() for part in self._parts]
         totals = {key: sum(summary[key] for summary in summaries) for key in ("parameters", "ensemble", "steps")}
-        return reduce(dict.__or__, summaries) | totals | {_WEIGHT: self.weight}
+        return reduce(dict.__or__, summaries) | totals | {WEIGHT: self.weight}
 
     def save(self, folder: Path) -> None:
-        replace(self.network, report=self.network.report | {_WEIGHT: self.weight}).save(folder)
-        (folder / self.FOLDER).mkdir()
-        self.recurrent.save(folder / self.FOLDER)
+        replace(self.network, report=self.network.report | {WEIGHT: self.weight}).save(folder)
+        (folder / RECURRENT_FOLDER).mkdir()
+        self.recurrent.save(folder / RECURRENT_FOLDER)
 
-    @classmethod
-    def of_saved(cls, network: NetworkModel, recurrent: RecurrentModel) -> Self:
-        return cls(network, recurrent, network.report[_WEIGHT])
+
+class IntensityMixture(Mixture):
+    """Its parts have the same baseline."""
+
+    def log_intensities(self, states: pd.DataFrame) -> np.ndarray:
+        parts = cast(dict[IntensityModel, float], self._parts)
+        return reduce(np.logaddexp, (part.log_intensities(states) + np.log(weight) for part, weight in parts.items()))
+
+    def baseline(self, times: np.ndarray) -> np.ndarray:
+        return self.recurrent.description.baseline.at(times)
+
+
+def log_sizes(model: Model, states: pd.DataFrame) -> np.ndarray:
+    """The log-intensity of each class or, in a ratio model, its log-probability."""
+    logs = model.log_probabilities(states)
+    return logs + log_sum(model.log_intensities(states).T)[:, None] if isinstance(model, IntensityModel) else logs
 
 
 class MixtureStep(JoinedSteps):
@@ -120,8 +137,10 @@ class MixtureStep(JoinedSteps):
         self.weights = weights
 
     def read(self, past: Any, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        shares = (weight * self.read_part(n, past, time, covariates).shares for n, weight in enumerate(self.weights))
-        return Answer(np.ones(1), reduce(np.add, shares))
+        answers = [self.read_part(index, past, time, covariates) for index in range(len(self.parts))]
+        rates = [weight * answer.rate for weight, answer in zip(self.weights, answers, strict=True)]
+        sizes = [rate * answer.shares for rate, answer in zip(rates, answers, strict=True)]
+        return Answer(reduce(np.add, rates), reduce(np.add, sizes))
 
     def _as_read(self, event: Event, index: int) -> Event:
         """In a fit of the types alone, only the recurrent part may read the marks."""

@@ -12,7 +12,7 @@ from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.classes import Classes
 from hawkesdl.learners.joint import fit_joint
-from hawkesdl.learners.registry import LEARNERS, USUAL, Learner, find_learner, is_classifier
+from hawkesdl.learners.registry import LEARNERS, MIXTURE, USUAL, Learner, find_learner, is_classifier
 from hawkesdl.learners.specification import Specification
 from hawkesdl.models.interface import Model
 from hawkesdl.models.joint import JointModel
@@ -22,6 +22,7 @@ from hawkesdl.notices import notify
 from hawkesdl.scores.walk_forward import Fold
 from hawkesdl.workflows.data.dataset import Dataset
 from hawkesdl.workflows.specifying import late_marks
+from hawkesdl.workflows.specifying.default_learner import suits_mixture
 from hawkesdl.workflows.specifying.problem import Problem, exogenous
 from hawkesdl.workflows.specifying.unread_settings import as_read
 
@@ -98,7 +99,7 @@ def ratio_entrants(
     )
     has_history = problem.dataset.history_among(problem.covariates) is not None
     on_each_set, once = list[tuple[str, Any, Method]](), list[Entrant]()
-    for name, learner in sorted(LEARNERS.items(), key=lambda item: not item[1].quick):
+    for name, learner in sorted(_learners_for(problem), key=lambda item: not item[1].quick):
         method = _first_method(learner, usable)
         if method is None or (learner.learns_history and not has_history):
             continue
@@ -131,7 +132,7 @@ def intensity_entrants(
     fits = config.compare.intensity_fits or (1 if len(classes) > 1 else len(folds))
     folds = [(int(group[0, 0]), int(group[-1, 1])) for group in np.array_split(folds, min(fits, len(folds)))]
     rows = list[tuple[str, Any, Method]]()
-    for name, learner in sorted(LEARNERS.items(), key=lambda item: (not item[1].has_kernels, item[1].quick)):
+    for name, learner in sorted(_learners_for(problem), key=lambda item: (not item[1].has_kernels, item[1].quick)):
         method = _first_method(learner, (asked, "likelihood", "mixed"))
         if method is None or (learner.learns_history and config.history.enabled is False):
             continue
@@ -146,6 +147,11 @@ def intensity_entrants(
         Entrant("poisson", "times", partial(ConstantRates.fit, classes=classes), folds),
         *(_entrant(name, problem, classes, folds, learner=choice, method=method) for name, choice, method in rows),
     ]
+
+
+def _learners_for(problem: Problem) -> list[tuple[str, Learner]]:
+    """The mixture is slow, so it is ranked only where it would be the default."""
+    return [(name, learner) for name, learner in LEARNERS.items() if name != MIXTURE or suits_mixture(problem)]
 
 
 def _first_method(learner: Learner, methods: Iterable[Method]) -> Method | None:

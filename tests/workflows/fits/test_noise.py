@@ -63,7 +63,7 @@ def gain_of(table, learner, method, **overrides):
         (name, method)
         for name, learner in LEARNERS.items()
         for method in ("two-step", "likelihood")
-        if method in learner.methods
+        if method in learner.methods and name != "mixture"  # which averages two of the others
     ],
 )
 @settings(max_examples=10)
