@@ -31,6 +31,7 @@ _OVERFIT = 2  # times the root of the number of events: the nats by which a part
 _MOST_JUDGED = 20_000  # events on which the weight is chosen
 _MOST_MIRRORED = 30_000  # events. More show the symmetry by themselves
 _MANY, _SAMPLE = 200_000, 20_000  # events from which the second part must first show its worth, on a sample
+_SAMPLE_MEMBERS = 2  # of the recurrent part, after its pilots
 _WORTH = 0.001  # nats per event
 
 
@@ -41,15 +42,16 @@ def fit(source: Source[Any], specification: Specification) -> Mixture:
     timed = specification.model.of_intensities
     first: Any = (recurrent if timed else network).fit(source, specification)
 
-    def with_second(events: Source[Any]) -> Mixture:
+    def with_second(events: Source[Any], of_recurrent: Specification = specification) -> Mixture:
         if timed:
             return Mixture.of(_network_under(first.description.baseline, events, specification), first, 1)
-        return Mixture.of(first, recurrent.fit(_with_mirror_image(events, specification), specification), 0)
+        return Mixture.of(first, recurrent.fit(_with_mirror_image(events, specification), of_recurrent), 0)
 
     if len(source) >= _MANY or source.is_large:
         events = _earliest(source, 2 * _SAMPLE)
         cut = cut_at(events, 0.5)
-        alone = with_second(Source.of(before(events, cut)))
+        smaller = specification.network.model_copy(update={"ensemble": _SAMPLE_MEMBERS})
+        alone = with_second(Source.of(before(events, cut)), replace(specification, network=smaller))
         scores = log_likelihoods(alone, events, specification)[cut:].mean(0)
         if scores.max() < scores[alone.weight == WEIGHTS] + _WORTH:  # it would slow every fit and prediction
             return alone
