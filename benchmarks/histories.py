@@ -2,6 +2,7 @@
 
     python benchmarks/histories.py power-law regimes users delayed --seeds 3
     python benchmarks/histories.py FOLDER --fitters default,gru
+    python benchmarks/histories.py chain --fitters hawkes,hawkes:constant,linear,linear:constant     the level's cost
 
 A case is one of benchmarks/processes.py, or a folder with train.parquet and test.parquet. Seconds run from the start
 of the process to a fitted model. Millinats are the truth's log-likelihood per test event less the fit's, times 1,000.
@@ -25,10 +26,11 @@ def measure(fitter: str, folder: Path) -> dict[str, float]:
     if fitter == "gru":
         result = json.loads(python(Path(__file__).with_name("gru.py"), training, test).printed)
         return {"seconds": result["ended"] - start, "log_likelihood": result["log_likelihood"]}
-    learner = [] if fitter == "default" else ["--learner", fitter]
+    name, _, level = fitter.partition(":")
+    options = ([] if name == "default" else ["--learner", name]) + (["--set", f"model.level={level}"] if level else [])
     with tempfile.TemporaryDirectory() as scratch:
         fit, scores = Path(scratch, "fit"), Path(scratch, "scores")
-        command("fit", "--data", training, "--method", "likelihood", "--holdout", 0, *learner, "--out", fit)
+        command("fit", "--data", training, "--method", "likelihood", "--holdout", 0, *options, "--out", fit)
         seconds = time.time() - start
         command("evaluate", fit, "--data", test, "--set", "evaluation.figures=false", "--out", scores)
         metrics = json.loads((scores / "metrics.json").read_text())
@@ -49,7 +51,7 @@ def compare(name: str, fitters: list[str], seed: int) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--fitters", default="default,network,gru", help="default, gru, or the name of a learner")
+    parser.add_argument("--fitters", default="default,network,gru", help="default, gru, LEARNER or LEARNER:LEVEL")
     parser.add_argument("--seeds", type=int, default=1)
     given = parser.parse_args()
     tables = [compare(name, given.fitters.split(","), seed) for name in given.cases for seed in range(given.seeds)]

@@ -184,12 +184,12 @@ def _alternated(search: Search, marginal: Marginal, start: Estimate, moving: boo
     if not any(chain.deviation for chain in chains):
         return None
     fit = _converged(search, _with_new_kernels(search, _at(marginal, chains, start)), moving, needed)
-    if fit.score < needed - CLOSE or not fit.varies:
-        return fit if fit.varies else None
+    if fit is None or fit.score < needed - CLOSE:
+        return fit
     # The first choices were made beside rough values of the other part.
-    again = _at(marginal, _chosen_chains(marginal, fit.estimate, moving, fit.chains), fit.estimate)
-    again = _converged(search, _with_new_kernels(search, again), moving, fit.score)
-    return again if again.score > fit.score and again.varies else fit
+    rechosen = _at(marginal, _chosen_chains(marginal, fit.estimate, moving, fit.chains), fit.estimate)
+    again = _converged(search, _with_new_kernels(search, rechosen), moving, fit.score)
+    return again if again is not None and again.score > fit.score else fit
 
 
 def _chosen_chains(marginal: Marginal, estimate: Estimate, moving: bool, earlier: Chains = ()) -> Chains:
@@ -206,18 +206,20 @@ def _with_new_kernels(search: Search, fit: Levelled) -> Levelled:
     return replace(fit, estimate=found)
 
 
-def _converged(search: Search, fit: Levelled, moving: bool, needed: float) -> Levelled:
+def _converged(search: Search, fit: Levelled, moving: bool, needed: float) -> Levelled | None:
+    """None once no chain pays its price."""
     marginal, chains, estimate, best = fit.marginal, fit.chains, fit.estimate, None
     for _ in range(_ROUNDS):
         shares = marginal.shares(estimate.layout, estimate.at.packed())
         chains = best_chains(marginal.evidence(estimate.at, shares, len(chains)), moving, chains)[0]
+        if not any(chain.deviation for chain in chains):
+            return None
         fit = refitted(search, marginal, chains, estimate, _ROUGH)
         gain = fit.score - best.score if best else np.inf
         best = fit if best is None or gain > 0 else best
         if gain < _LEAST_GAIN or fit.score + _HOPE * gain < needed:
             break
         chains, estimate = fit.chains, fit.estimate
-    assert best is not None
     return best
 
 
