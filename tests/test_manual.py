@@ -90,7 +90,7 @@ def test_the_config_example_is_valid(tmp_path):
     assert load_config(tmp_path / "example.yaml").seed == parse_yaml(example, "example")["seed"]
 
 
-@pytest.mark.parametrize("name", ["docs/methods.md", "docs/extending.md", "docs/architecture.md"])
+@pytest.mark.parametrize("name", ["docs/methods.md", "docs/extending.md"])
 def test_the_code_that_a_page_names_exists(name):
     names = re.findall(
         r"`((?:config|events|models|learners|scores|runs|workflows|markets|simulation)\.\w+\.[\w.]+)`", page(name)

@@ -23,7 +23,7 @@ def report(
 ) -> None:
     """Describe a run in one self-contained HTML page.
 
-    See docs/reports.md.
+    See docs/evaluation.md.
     """
     result = hawkesdl.report(run, data, states=states, device=device, seed=seed, out=out or NEXT)
     facts = result.metrics | {"page": str(result.path), "run": str(result.run and result.run.path)}
