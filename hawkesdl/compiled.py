@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from numba import cfunc, njit, types
 from numba.experimental import structref
 from numba.extending import overload
@@ -24,6 +25,9 @@ _IN_ORDER: dict[str, Any] = {"fastmath": {"contract"}}
 _NO_NEW_ARRAYS: dict[str, Any] = {"_nrt": False}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from hawkesdl([\w.]*) import \(?([\w, ]*)", re.MULTILINE)
+
+# A part is compiled anew for each width of integer that it is given, so narrow ones are cast to the usual one.
+widened: Any = np.intp
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

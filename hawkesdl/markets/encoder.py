@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hawkesdl.compiled import part, small_part
+from hawkesdl.compiled import part, small_part, widened
 from hawkesdl.markets.basic import BASIC_NAMES, RECENT, on_order, read_basic
 from hawkesdl.markets.book import NO_QUOTE, SOUND
 from hawkesdl.markets.feed import PRINTS
@@ -168,7 +168,7 @@ def _take_trades(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, tim
     """With the quotes that come between them. A fill with no side borrows the first that its instant states."""
     trades, first, stop, stated, any_regular = tape.trades, state.trades_taken, state.trades_taken, 0, False
     while stop < state.trades and trades.time[stop] == time:
-        kind, price, size = np.int64(trades.kind[stop]), trades.price[stop], trades.size[stop]
+        kind, price, size = widened(trades.kind[stop]), trades.price[stop], trades.size[stop]
         if _is_on_venue(kind) and loss_of(rules.merging, time, kind, price, size) == REGULAR:
             stated, any_regular = stated or trades.side[stop], True
         stop += 1
@@ -177,7 +177,7 @@ def _take_trades(state: Any, rules: Rules, tape: Tape, found: EncodedOrders, tim
     for index in range(first, stop):
         while state.quotes_taken < trades.after[index]:
             _take_quote(state, rules, tape.quotes)
-        kind, side = np.int64(trades.kind[index]), np.int64(trades.side[index])
+        kind, side = widened(trades.kind[index]), widened(trades.side[index])
         price, size = trades.price[index], trades.size[index]
         if kind != VISIBLE and has_value(price, size):
             on_print(state.flow, time, HIDDEN if kind == WITHHELD else kind, price, size, side)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawkesdl.compiled import compiled_in_place, part, small_part
+from hawkesdl.compiled import compiled_in_place, part, small_part, widened
 from hawkesdl.learners.hawkes.parameters import LayoutArrays
 from hawkesdl.learners.hawkes.sample import EventArrays, Sample
 from hawkesdl.learners.hawkes.ties import Ties, tied_log_rates
@@ -105,7 +105,7 @@ def _sum_events(
             while after < stop and times[after] == times[row]:
                 after += 1
             for event in range(row, after if timed else row):
-                target = np.intp(codes[event])
+                target = widened(codes[event])
                 if ties is not None and after > row + 1 and len(ties.within):
                     if ties.ranks[target] >= 0:
                         continue
@@ -136,7 +136,7 @@ def _sum_events(
 
 
 @small_part
-def _advance(counts: _Counts, decay: int, now: float) -> None:
+def _advance(counts: _Counts, decay: int | np.uint32, now: float) -> None:
     sums, stamps, decays, first_counts, tick = counts
     if now - stamps[decay] > tick / 2:
         age, stamps[decay] = decays[decay] * (now - stamps[decay]), now

@@ -10,11 +10,11 @@ For one event that is log m. It is exact for very slow decays and for instant on
 its tick depends a little on the counts, and `bias` corrects for that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawkesdl.compiled import part, small_part
+from hawkesdl.compiled import part, small_part, widened
 from hawkesdl.learners.hawkes.parameters import LayoutArrays
 
 
@@ -36,7 +36,7 @@ class Ties(NamedTuple):
     @classmethod
     def of(cls, within: np.ndarray, arrays: LayoutArrays, jumps: np.ndarray) -> "Ties":
         size, widest = len(arrays.first_slots) - 1, np.diff(arrays.first_slots).max()
-        shapes = size, (size, jumps.shape[1] + 1), (size, size), (size + 2, widest)
+        shapes: Any = size, (size, jumps.shape[1] + 1), (size, size), (size + 2, widest)
         return cls(within, np.full(size, -1), np.empty(size, np.intp), *map(np.empty, shapes))
 
 
@@ -108,8 +108,8 @@ def tied_log_rates(
 
 
 @small_part
-def _width(first_slots: np.ndarray, target: int) -> np.intp:
-    return np.intp(first_slots[target + 1] - first_slots[target])
+def _width(first_slots: np.ndarray, target: int) -> int:
+    return widened(first_slots[target + 1] - first_slots[target])
 
 
 @small_part
