@@ -115,7 +115,7 @@ def test_given_windows_may_be_silent_but_must_hold_their_events():
     for wrong, message in [
         (windows.assign(end=3), "Window 3"),
         (windows[:2], "lacks"),
-        (windows.assign(window=1), "twice"),
+        (windows.assign(window=1), "overlap"),
     ]:
         with pytest.raises(HawkesError, match=message):
             read_events(table, windows=wrong)
