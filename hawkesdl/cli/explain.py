@@ -22,7 +22,7 @@ def explain(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say how events influence one another, and what each covariate does and is worth, with intervals.
+    """Say how events influence one another, and what each covariate does.
 
     See docs/explaining.md.
     """

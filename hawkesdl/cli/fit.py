@@ -29,7 +29,7 @@ def fit(
         list[str] | None, Option("--amount", metavar="COLUMN", help="Also model this outcome_* column. Repeatable.")
     ] = None,
     place: Annotated[
-        str | None, Option(metavar="X,Y", help="Also model where events are, by these two outcome_* columns.")
+        str | None, Option(metavar="X,Y", help="Also model places, given by two outcome_* columns.")
     ] = None,
     states: options.States = None,
     history: options.History = None,
@@ -54,8 +54,8 @@ def fit(
 ) -> None:
     """Fit a model to events.
 
-    Without `--data`, it takes the first of these that exists: the config's `data`, the config's `simulation`, the
-    latest run of `simulate` or `ingest`, and the paper's example. See docs/concepts.md.
+    Without `--data`, it takes the config's `data` or `simulation`, or else the latest run of `simulate` or `ingest`, or
+    else the paper's example. See docs/concepts.md.
     """
     fitted = hawkesdl.fit(
         data[0] if data and len(data) == 1 else data or None,

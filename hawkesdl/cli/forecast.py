@@ -35,7 +35,7 @@ def forecast(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Forecast how many events of each type will come, or backtest such forecasts.
+    """Forecast the number of events of each type, or backtest such forecasts.
 
     See docs/forecasting.md.
     """

@@ -11,9 +11,7 @@ from hawkesdl.runs.store import NEXT
 
 
 def ingest(
-    files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="Vendor files in any order. Wildcards work on any system.")
-    ],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Vendor files or wildcards, in any order.")],
     config: Annotated[str | None, Option("--config", metavar="CONFIG", help="A YAML file, or a packaged name.")] = None,
     format: Annotated[
         str | None,

@@ -25,8 +25,7 @@ def simulate(
 ) -> None:
     """Simulate a marked point process, or a fitted model.
 
-    Without CONFIG, it simulates the paper's example. A fit's `config.yaml` gives the process behind its events, if they
-    were simulated. See docs/simulation.md.
+    Without CONFIG, it simulates the paper's example. See docs/simulation.md.
     """
     events = hawkesdl.simulate(
         config,

@@ -39,7 +39,7 @@ _PATHS = ("data", "states")
 class Config(Settings):
     """Every setting. A command reads the sections that it needs."""
 
-    seed: int = Field(0, ge=0, description="The seed from which all random numbers derive.")
+    seed: int = Field(0, ge=0, description="The random seed.")
     data: Path | tuple[Path, ...] | None = Field(
         None, description="The events: a run or a table. `fit` pools a list of them."
     )

@@ -31,12 +31,8 @@ class ObservationSettings(Settings):
     tick: float | None = Field(
         None, ge=0, description="The resolution of the times in seconds, or 0 for none. Default: inferred."
     )
-    ordered_ties: bool | None = Field(
-        None, description="Whether rows with the same time are in their true order. Default: false."
-    )
-    shared_calendar: bool | None = Field(
-        None, description="Whether the windows run in parallel on one clock. Default: inferred."
-    )
+    ordered_ties: bool | None = Field(None, description="Whether tied rows are in their true order. Default: false.")
+    shared_calendar: bool | None = Field(None, description="Whether the windows share one clock. Default: inferred.")
     window_length: float | None = Field(None, gt=0, description="The length of every window, in seconds.")
     window_start: Literal["first_event", "first_state"] | None = Field(
         None, description="Where each window starts. Default: inferred."
@@ -52,10 +48,10 @@ class ObservationSettings(Settings):
     )
     missing_periods: Literal["zero", "unobserved"] | None = Field(
         None,
-        description="In a table of counts, whether a period with no row is `zero` or `unobserved`. Default: inferred.",
+        description="Whether a period with no count is `zero` or `unobserved`. Default: inferred.",
     )
     subject_covariates: Texts | None = Field(
-        None, description="The columns of the events that hold for a whole window. Default: inferred."
+        None, description="The columns that hold for a whole window. Default: inferred."
     )
 
     @property
@@ -77,9 +73,9 @@ class ReadSettings(ObservationSettings):
     time_zone: str | None = Field(None, description="The zone of date-times that name none, such as Europe/Paris.")
     origin: date | None = Field(None, description="The day whose midnight is time 0. Default: the first event's.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, `.` or `,`. Default: inferred.")
-    categorical: tuple[str, ...] = Field((), description="Columns to read as labels, even if they hold numbers.")
+    categorical: tuple[str, ...] = Field((), description="Numeric columns to read as labels.")
     labels: dict[str, LabelReading] = Field(
-        {}, description="For a column of labels, `text` keeps 038, 38 and 38.0 apart, and `number` makes them one."
+        {}, description="For each column, `text` keeps 038 and 38 apart, and `number` joins them."
     )
     windows: str | None = Field(
         None, description="A table of `window`, `start`, `end` and any covariates. Default: inferred."
@@ -106,13 +102,11 @@ class HistorySettings(Settings):
     by: Literal["class", "type"] | None = Field(
         None, description="Whether to count by `class` or by `type`. Default: `class`, up to 16 classes."
     )
-    gap: bool = Field(True, description="Add the log of the time since the last event.")
+    gap: bool = Field(True, description="Add the log time since the last event.")
     recent: int | None = Field(
         None,
         ge=0,
         le=32,
         description="How many of the latest events' types to add. Default: 3 for two types, 1 for up to 50, else 0.",
     )
-    weights: dict[str, Weighting] = Field(
-        {}, description="For each `outcome_*` column, how it weights events: by its `value`, its `log` or its `exp`."
-    )
+    weights: dict[str, Weighting] = Field({}, description="Weight events by an outcome's `value`, `log` or `exp`.")

@@ -47,7 +47,7 @@ class TrainingSettings(Settings):
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="`cpu`, `cuda`, or `auto` for CUDA where there is a GPU."
     )
-    merge: bool = Field(True, description="Merge events with similar covariates into bins, which is faster.")
+    merge: bool = Field(True, description="Merge similar events into bins, for speed.")
     threads: int | None = Field(None, ge=1, description="How many networks train at once. Default: one per core.")
     plan: Literal["auto", "binned", "blend", "shaped"] = Field(
         "auto", description="How the `network` learner trains each head."

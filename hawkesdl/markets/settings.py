@@ -51,7 +51,7 @@ class QuoteMap(TableMap):
     zero_price: Literal["empty", "unchanged"] = Field(
         "empty", description="Whether a price of 0 leaves its side `empty` or `unchanged`."
     )
-    lag: float = Field(0, ge=0, le=3600, description="Seconds to add to quotes that are reported sooner than trades.")
+    lag: float = Field(0, ge=0, le=3600, description="Seconds to add to the quotes' times.")
 
 
 class ColumnMap(Settings):
@@ -82,21 +82,15 @@ class IngestSettings(Settings):
     events: Literal["market", "book"] = Field(
         "market", description="`market` orders, or all `book` events at the best quotes."
     )
-    merge_tolerance: float = Field(
-        0, ge=0, le=60, description="Fills within this many seconds of each other are one order."
-    )
+    merge_tolerance: float = Field(0, ge=0, le=60, description="Fills within this many seconds are one order.")
     mark: Literal["empties_queue", "price_change"] = Field("empties_queue", description="What mark 1 means.")
-    mark_delay: float = Field(
-        0, ge=0, le=60, description="How many seconds the quotes may take to show a `price_change`."
-    )
-    covariates: Literal["all", "basic"] = Field(
-        "all", description="`all`, or `basic`, which leaves out depth and the flow of quotes and fills."
-    )
+    mark_delay: float = Field(0, ge=0, le=60, description="Seconds allowed for a `price_change` to show.")
+    covariates: Literal["all", "basic"] = Field("all", description="`all`, or `basic` to leave out depth and flows.")
     formulas: dict[str, str] = Field({}, description="More covariates, such as {pressure: imbalance / spread}.")
     moves: Annotated[tuple[Seconds, ...], BeforeValidator(as_list)] = Field(
-        (), max_length=100, description="Horizons in seconds, over which to add the mid-price's move after each event."
+        (), max_length=100, description="Horizons of the mid-price's move, in seconds."
     )
-    hidden: bool = Field(False, description="Keep hidden fills, and fills whose side the feed withholds.")
+    hidden: bool = Field(False, description="Keep hidden fills, and those without a side.")
     symbol: str | None = Field(
         None, coerce_numbers_to_str=True, description="The instrument, if the files hold several."
     )
@@ -106,18 +100,14 @@ class IngestSettings(Settings):
     hours: str | None = Field(
         None, description="Trading hours, such as 09:05-17:25. Default: all, or 09:30-16:00 for TAQ."
     )
-    time_zone: str | None = Field(
-        None, description="The exchange's zone, which sets the days and hours of feeds in UTC. Default: UTC."
-    )
+    time_zone: str | None = Field(None, description="The exchange's zone, for feeds in UTC. Default: UTC.")
     tick_size: float | None = Field(None, gt=0, description="The step of prices. Default: inferred.")
     spread_cap: int | None = Field(None, ge=1, description="The largest `spread`, in ticks.")
     lot_size: float | None = Field(
         None, gt=0, description="Shares per unit of a TAQ or custom quote's size. Default: 1, or 100 in older TAQ."
     )
-    max_quote_age: float = Field(300, gt=0, description="Seconds after which a quote from a separate file is stale.")
-    states: bool | None = Field(
-        None, description="Keep the book between orders, which models of time need. Default: true up to 100 MB."
-    )
+    max_quote_age: float = Field(300, gt=0, description="Seconds after which a quote is stale.")
+    states: bool | None = Field(None, description="Keep the book between orders. Default: true up to 100 MB.")
     columns: ColumnMap = Field(ColumnMap(), description="The column map of the `custom` format.")
 
     @field_validator("moves")

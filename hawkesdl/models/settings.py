@@ -32,32 +32,28 @@ class ModelSettings(Settings):
     mark_covariates: tuple[str, ...] | dict[int | str, tuple[str, ...]] | None = Field(
         None, description="Those that the mark depends on: one list, or one per type. Default: inferred."
     )
-    ignored_columns: tuple[str, ...] = Field((), description="Columns of the events that a fit is to leave out.")
+    ignored_columns: tuple[str, ...] = Field((), description="Columns to leave out.")
     outcomes: tuple[str, ...] | None = Field(
-        None, description="The `outcome_*` columns of earlier events that `recurrent` reads. Default: inferred."
+        None, description="The earlier outcomes that `recurrent` and `mixture` read. Default: inferred."
     )
     amounts: tuple[str, ...] = Field((), description="The numeric `outcome_*` columns to model (`--amount`).")
-    place: tuple[str, ...] | None = Field(
-        None, description="The two `outcome_*` columns that say where an event is, to model together (`--place`)."
-    )
+    place: tuple[str, ...] | None = Field(None, description="The two `outcome_*` columns to model as a place.")
     outcome_covariates: tuple[str, ...] | None = Field(
         None,
         description="Further covariates that modelled outcomes depend on. Default: all, if the learner reads none.",
     )
     known_after: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = Field(
-        {}, description="For an outcome, the seconds after its event at which it is known. Default: inferred."
+        {}, description="For each outcome, the seconds until it is known. Default: inferred."
     )
     delays: bool | dict[str, _SomeDelays] = Field(
         True, description="Whether to search for delays in --states, or their seconds, such as {ads: [60, [120, 600]]}."
     )
     delay_step: float | None = Field(None, gt=0, description="The seconds in one step of delay. Default: inferred.")
     baseline: Literal["auto", "constant", "periodic", "intraday"] = Field(
-        "auto", description="How the rate follows the clock and the calendar."
+        "auto", description="How the rate follows the clock."
     )
     period: float | None = Field(None, gt=0, description="The baseline's period, in seconds. Default: inferred.")
-    level: Literal["auto", "constant"] = Field(
-        "auto", description="Whether the background rate may differ between windows, and move within them."
-    )
+    level: Literal["auto", "constant"] = Field("auto", description="Whether the background rate may vary.")
     decay: Literal["auto", "shared", "pair"] | Annotated[float, Field(gt=0)] = Field(
         "auto", description="The decay of `hawkes` kernels: `auto`, `shared`, `pair`, or a rate per second."
     )
@@ -141,4 +137,4 @@ class IntervalSettings(Settings):
     level: float | None = Field(
         None, ge=0.5, lt=1, description="The confidence level, such as 0.9. Default: no intervals."
     )
-    pairs: int = Field(8, ge=2, le=100, description="How many times to split the events in two and refit both halves.")
+    pairs: int = Field(8, ge=2, le=100, description="How many pairs of half-samples to refit.")

@@ -10,15 +10,13 @@ class EvaluationSettings(Settings):
         None, gt=0, description="The length of each window of the fresh sample. Default: the fit's."
     )
     grid: int = Field(20, ge=1, le=1000, description="The grid's intervals per continuous covariate, G in (4.18).")
-    figures: bool = Field(True, description="Draw the figures as well as writing their tables.")
+    figures: bool = Field(True, description="Draw the figures.")
 
 
 class CompareSettings(Settings):
     folds: int = Field(5, ge=1, le=100, description="The most folds. Each refits every model.")
-    warmup: float = Field(0.5, gt=0, lt=1, description="The share of the events that comes before the first fold.")
-    separation: float = Field(
-        0.001, ge=0, description="Events over this many seconds after the previous one are also scored separately."
-    )
+    warmup: float = Field(0.5, gt=0, lt=1, description="The share of events before the first fold.")
+    separation: float = Field(0.001, ge=0, description="Also score events after a wait of over this many seconds.")
     confidence: float = Field(
         0.95, gt=0.5, lt=1, description="The level of the intervals and the model confidence set."
     )

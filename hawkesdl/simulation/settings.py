@@ -52,7 +52,7 @@ class OrnsteinUhlenbeck(Settings):
     """dX = reversion * (mean - X) dt + volatility dB, started from its stationary law."""
 
     kind: Literal["ornstein-uhlenbeck"] = Field(
-        "ornstein-uhlenbeck", description="`ornstein-uhlenbeck` or `markov-chain`."
+        "ornstein-uhlenbeck", description="`ornstein-uhlenbeck` or `markov-chain`. Default: required."
     )
     reversion: float = Field(gt=0, description="Ornstein-Uhlenbeck: the speed of mean reversion, per second.")
     mean: float = Field(0.0, description="Ornstein-Uhlenbeck: the long-run mean.")
@@ -67,7 +67,9 @@ class OrnsteinUhlenbeck(Settings):
 class MarkovChain(Settings):
     """A continuous-time chain, started from its stationary law."""
 
-    kind: Literal["markov-chain"] = Field("markov-chain", description="`ornstein-uhlenbeck` or `markov-chain`.")
+    kind: Literal["markov-chain"] = Field(
+        "markov-chain", description="`ornstein-uhlenbeck` or `markov-chain`. Default: required."
+    )
     states: tuple[State, ...] = Field(
         min_length=1, max_length=MAX_STATES, description="Markov chain: its states, all numbers or all text."
     )
@@ -101,16 +103,16 @@ class Kernel(Settings):
 
     source: Label = Field(description="The type whose events excite this one.")
     mark: Label | None = Field(None, description="Only source events with this mark excite. Default: any.")
-    branching: float = Field(ge=0, description="The mean number of events that one source event triggers directly.")
+    branching: float = Field(ge=0, description="The mean number that one event triggers directly.")
     decay: float = Field(ge=1e-9, le=1e8, description="The decay rate, per second.")
     spread: float | None = Field(
-        None, gt=0, description="The standard deviation of each step from the source's place. Default: as in `place`."
+        None, gt=0, description="The standard deviation around the source's place. Default: as in `place`."
     )
 
 
 class PlaceSettings(Settings):
     law: Literal["normal", "uniform"] = Field("normal", description="The distribution of each coordinate.")
-    x: FormulaSource = Field(0, description="The center's `outcome_x`, as a formula of the covariates.")
+    x: FormulaSource = Field(0, description="The centre's `outcome_x`, as a formula.")
     y: FormulaSource = Field(0, description="Its `outcome_y`.")
     scale: FormulaSource = Field(1, description="The standard deviation or, for `uniform`, half the square's side.")
 
@@ -119,10 +121,10 @@ class AmountSettings(Settings):
     """location + scale * X, for an X of the standard law. A lognormal amount is the exponential of a normal one."""
 
     law: Literal["normal", "lognormal", "student", "exponential", "pareto"] = Field(description="Its distribution.")
-    location: FormulaSource = Field(0, description="A formula of the covariates. For `lognormal`, the log's mean.")
-    scale: FormulaSource = Field(1, description="A formula of the covariates. For `lognormal`, the log's spread.")
+    location: FormulaSource = Field(0, description="A formula. For `lognormal`, the log's mean.")
+    scale: FormulaSource = Field(1, description="A formula. For `lognormal`, the log's spread.")
     shape: float | None = Field(None, gt=0, description="The tail index of `student` and `pareto`.")
-    step: float = Field(0, ge=0, description="Amounts are rounded to multiples of this, unless it is 0.")
+    step: float = Field(0, ge=0, description="Round amounts to multiples of this.")
     repeat: float = Field(0, ge=0, lt=1, description="The chance that a rounded amount repeats the one before.")
 
     @model_validator(mode="after")
@@ -144,7 +146,7 @@ class TypeSettings(Settings):
         (), max_length=MAX_KERNELS, description="Exponential kernels that add to `intensity`."
     )
     amounts: dict[str, AmountSettings] = Field({}, max_length=20, description="The law of each `outcome_*` column.")
-    place: PlaceSettings | None = Field(None, description="Where those events are that no kernel has placed.")
+    place: PlaceSettings | None = Field(None, description="Where the untriggered events fall.")
 
 
 class SimulationSettings(Settings):

@@ -118,6 +118,7 @@ class Source(Generic[Events]):
 
     def parts(self, spread: bool = False) -> list[np.ndarray]:
         """The windows of each chunk, as positions. They are consecutive or, with `spread`, from all over the span."""
+        # A pass reads spread chunks, so that a model does not favour the last days that it read.
         windows = self._windows()
         if self.stored is None:
             return [windows]

@@ -52,7 +52,7 @@ class FeedTerms(NamedTuple):
 
 
 def why_not_raw(facts: Mapping[str, Any], joined: Sequence[str], outcomes: Sequence[Column]) -> str | None:
-    """What keeps a fit from taking raw messages, if anything does."""
+    """What keeps a fit from taking raw messages, such as an `ingest.formulas` entry that reads a history covariate."""
     if facts.get(UNLIKE):
         return f"This model's sources differ in ingest.{facts[UNLIKE][0]}"
     of_book = facts.get("kind") == top.KIND

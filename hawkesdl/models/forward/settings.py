@@ -35,23 +35,21 @@ class ForecastSettings(Settings):
     at: tuple[float, ...] = Field((), description="The times to forecast from. Default: each window's end.")
     every: Seconds | None = Field(
         None,
-        description="Backtest on the held-out events, with this many seconds between forecasts on average.",
+        description="Backtest at this mean interval, in seconds.",
     )
     paths: int = Field(1000, ge=2, le=1_000_000, description="The number of paths drawn per forecast.")
     keep_paths: bool = Field(False, description="Also write the events of every path.")
-    next_events: int = Field(
-        1, ge=1, le=1000, description="How many of the next events get a forecast of their wait and type."
-    )
+    next_events: int = Field(1, ge=1, le=1000, description="For how many events to forecast the wait and type.")
     above: dict[str, tuple[float, ...]] = Field(
-        {}, description="For an amount, sizes whose chance of being exceeded is wanted. Default: inferred."
+        {}, description="For each amount, thresholds for chances of exceedance. Default: inferred."
     )
-    map_cells: int = Field(32, ge=2, le=100, description="For a place, the cells along the longer side of its map.")
+    map_cells: int = Field(32, ge=2, le=100, description="The cells along a map's longer side.")
     covariates: Literal["auto", "given", "modelled", "held"] = Field(
         "auto",
         description="Where the covariates' future comes from.",
     )
     rivals: bool = Field(True, description="Score a Hawkes process in a backtest too.")
-    figures: bool = Field(True, description="Draw the figures as well as writing their tables.")
+    figures: bool = Field(True, description="Draw the figures.")
 
     @field_validator("horizons", "at", mode="before")
     @classmethod
