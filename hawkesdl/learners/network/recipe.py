@@ -1,4 +1,4 @@
-"""Every tuned value of the default fit, and the reason for it. docs/training.md measures what each mechanism is worth.
+"""Every tuned value of the default fit, and the reason for it. benchmarks/ablation.py measures each mechanism's worth.
 
 Losses and scores are in nats, summed over the events. Lengths along an input are in its standard deviations.
 """

@@ -1,4 +1,7 @@
-"""Every tuned value of the recurrent fit, and the reason for it. Gains are in nats, summed over the events."""
+"""Every tuned value of the recurrent fit, and the reason for it. Gains are in nats, summed over the events.
+
+benchmarks/ablation_recurrent.py measures what each mechanism is worth.
+"""
 
 import math
 from bisect import bisect

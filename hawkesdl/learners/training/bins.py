@@ -1,4 +1,7 @@
-"""Rows whose inputs share a bin of a grid add up to one row, so that a million events become a few thousand."""
+"""Rows whose inputs share a bin of a grid add up to one row, so that a million events become a few thousand.
+
+Bins of width h shrink a wave of angular frequency w by about (w h)^2 / 24.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -79,6 +79,7 @@ class Scale(Settings):
         share = min(0.25, len(values) ** -0.5)
         low, high = (self.scores(extremes) - center) / spread
         inner_low, inner_high = np.quantile((bent - center) / spread, [share, 1 - share])
+        # Draws reach about the most extreme of n^1.5 values, for a fit of n.
         reach = {"lowest": low - max(inner_low - low, 1.0), "highest": high + max(high - inner_high, 1.0)}
         return self.model_copy(update={"center": center, "spread": spread, **{k: float(v) for k, v in reach.items()}})
 
