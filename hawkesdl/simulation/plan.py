@@ -103,6 +103,7 @@ def _amplification(process: Process, mark_shares: np.ndarray, level: float, hori
     identity = np.eye(len(process.intensities))
     if not process.excitation:
         return 0.0, identity.sum(0)
+    # A kernel that reads one mark counts at that mark's mean probability.
     branching = (process.excitation.matrix * mark_shares) @ identity[process.classes.type_index]
     radius = float(np.abs(np.linalg.eigvals(branching)).max())
     if radius * level >= 1 - 1e-12:
