@@ -9,10 +9,12 @@ import pytest
 from scipy import stats
 
 import hawkesdl
+from hawkesdl.config.tree import Config
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots
 from hawkesdl.learners.outcomes.amount.scale import Scale
 from hawkesdl.models.forward.replay import replayed
 from hawkesdl.models.step import Event
+from hawkesdl.workflows.specifying.problem import specify
 
 SIZE, COUNT = "outcome_size", 400
 
@@ -225,3 +227,13 @@ def test_events_of_one_class_with_an_amount_need_no_method():
 def test_an_amount_that_does_not_move_the_rates_stays_out_of_them():
     events = earthquakes(np.random.default_rng(0), 0)
     assert not hawkesdl.fit(events, learner="hawkes", amounts=["outcome_magnitude"]).config.history.weights
+
+
+@pytest.mark.parametrize("learner", ["recurrent", "mixture"])
+def test_an_amount_with_missing_values_still_moves_the_rates(learner):
+    events = earthquakes(np.random.default_rng(0), 1.5)
+    events.loc[::9, "outcome_magnitude"] = np.nan
+    dataset = hawkesdl.read_events(events)
+    model = {"learner": learner, "method": "likelihood", "amounts": ["outcome_magnitude"]}
+    problem = specify(dataset, Config(model=model, history={"enabled": True}), len(dataset))
+    assert problem.specification.model.outcomes == ("outcome_magnitude",)

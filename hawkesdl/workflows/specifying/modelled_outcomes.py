@@ -64,10 +64,15 @@ def with_amounts_in_rates(dataset: Dataset, config: Config, cut: int) -> Config:
     if model.type_covariates is not None and learner.reads_history_covariates and not config.history.enabled:
         return config
     training, weights = before(dataset, cut), {}
-    for name in (name for name in at_once if moves_rates(training, name)):
+    moving = [name for name in at_once if moves_rates(training, name)]
+    for name in moving:
         weighting = None if dataset.frame[name].hasnans else weighting_for(training.frame[name])
-        if weighting or learner.learns_history:  # which reads any value, whatever its weighting
-            weights[name] = weighting or "value"
+        if weighting or (learner.learns_history and not learner.reads_history_covariates):
+            weights[name] = weighting or "value"  # such a learner reads any value, whatever its weighting
+    if learner.learns_history and len(weights) < len(moving):  # a mixture's recurrent part can still read them
+        from hawkesdl.learners.recurrent.features import outcomes_to_read  # no other learner pays for its imports
+
+        config = config.changed({"model.outcomes": outcomes_to_read(training, None, moving)})
     return config.changed({"history.weights": weights}) if weights else config
 
 
