@@ -51,6 +51,7 @@ class Feed:
     meets the last quote with a smaller one. Otherwise it meets the last quote with a smaller time.
     other_trades: the regular and off-exchange prints of other venues, once one is chosen.
     left_out: how many more rows the file has, which the user's column map rules out.
+    remarks: what the user should know of how it was read. An ingest says each once.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Feed:
     symbols_are_ids: bool = False
     other_trades: pd.DataFrame | None = None
     left_out: int = 0
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: VendorFile, rows: pd.DataFrame, utc: bool = False, left_out: int = 0) -> "Feed":

@@ -37,6 +37,7 @@ from hawkesdl.markets.sources import (
 )
 from hawkesdl.markets.top import names as top
 from hawkesdl.markets.user_covariates import FurtherStates, with_formulas, with_further_states
+from hawkesdl.notices import notify
 from hawkesdl.progress import progress
 
 CLASSES = Classes((0, 1), ((0, 1), (0, 1)))
@@ -181,9 +182,13 @@ class Ingestion:
 
     def _feeds(self) -> Iterator[list[Feed]]:
         vendor, settings, lag = VENDORS[self._format], self._settings, self._settings.columns.quotes.lag
+        said: set[str] = set()
         for parsed in ahead(vendor.join([vendor.read(file, settings) for file in batch]) for batch in self._batches):
             feeds = self._selection.feeds(parsed)
             check_paired(feeds)
+            for remark in sorted({remark for feed in feeds for remark in feed.remarks} - said):
+                said.add(remark)
+                notify(remark)
             yield [_lagged(feed, lag) for feed in feeds]
 
 

@@ -104,7 +104,7 @@ class IngestSettings(Settings):
     tick_size: float | None = Field(None, gt=0, description="The step of prices. Default: inferred.")
     spread_cap: int | None = Field(None, ge=1, description="The largest `spread`, in ticks.")
     lot_size: float | None = Field(
-        None, gt=0, description="Shares per unit of a TAQ or custom quote's size. Default: 1, or 100 in older TAQ."
+        None, gt=0, description="Shares per unit of a TAQ or custom quote's size. Default: 1, or inferred for TAQ."
     )
     max_quote_age: float = Field(300, gt=0, description="Seconds after which a quote is stale.")
     states: bool | None = Field(None, description="Keep the book between orders. Default: true up to 100 MB.")

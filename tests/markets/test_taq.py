@@ -130,3 +130,13 @@ def test_the_nbbo_file_is_completed_from_the_quotes(taq, ingest, source, best, a
     for others in ([], [taq("q", MARKED, rows[1], symbol="ABC")]):
         with pytest.raises(DataError, match=r"nbbo_20230607\.csv is TAQ's NBBO file, which is incomplete"):
             ingest([nbbo, trades, *others], symbol="XYZ")
+
+
+@pytest.mark.parametrize(("fills", "lot"), [("@,10 I,4 F,20", 10), ("@,1 @,2 @,1", 1), ("@,100 I,40 @,2", 100)])
+def test_the_trades_show_the_round_lot_and_missing_stamps_are_named(taq, ingest, capsys, fills, lot):
+    trades = " ".join(f"{2 + second},P,30,{fill}" for second, fill in enumerate(fills.split()))
+    files = taq("t", "time_m,ex,price,cond,size", trades), taq("q", "time_m,ex,bid,bidsiz,ask,asksiz", "1,P,30,3,31,3")
+    assert ingest(files)[0].frame["log_bid_queue"][0] == pytest.approx(np.log(3 * lot))
+    said = capsys.readouterr().err
+    assert said.count("no participant timestamps") == 1 and ("round lot" in said) == (lot != 100)
+    assert ingest(files, lot_size=50)[0].frame["log_bid_queue"][0] == pytest.approx(np.log(150))

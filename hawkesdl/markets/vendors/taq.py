@@ -11,12 +11,10 @@ from hawkesdl.errors import DataError
 from hawkesdl.markets.feed import BOOK, DAY_LENGTH, NEW_YORK, OFF_EXCHANGE, SECOND, Feed, Vendor, VendorFile, reasons
 from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.markets.tables import VendorTable
-from hawkesdl.markets.vendors import taq_clock, taq_nbbo
+from hawkesdl.markets.vendors import taq_clock, taq_lots, taq_nbbo
 from hawkesdl.markets.vendors.daily_taq import is_daily, read_daily
 
 HOURS = "09:30-16:00"
-ROUND_LOT = 100
-SIZES_IN_SHARES_FROM = pd.Timestamp("2025-11-03").value
 REPORTING_FACILITY = "D"
 # Sale conditions. Regular: plain, automatic, intermarket sweep, odd lot. Auction: opening, closing, reopening, cross
 # and the official open and close.
@@ -88,7 +86,7 @@ def pair(sources: list[VendorFile]) -> list[VendorFile]:
 
 
 def join(feeds: list[Feed]) -> list[Feed]:
-    return taq_clock.on_exchange_clock(taq_nbbo.completed(feeds))
+    return taq_clock.on_exchange_clock(taq_nbbo.completed(taq_lots.in_shares(feeds)))
 
 
 def read(source: VendorFile, settings: IngestSettings) -> Feed:
@@ -114,8 +112,9 @@ def read(source: VendorFile, settings: IngestSettings) -> Feed:
 
     if source.role == "quotes":
         firm = ~where("condition", NOT_FIRM.__contains__) & ~where("cancel", CANCELLED.__contains__)
-        lot = settings.lot_size or np.where(time < SIZES_IN_SHARES_FROM, np.int32(ROUND_LOT), np.int32(1))
-        lot = 1 if columns["bid_size"].endswith("shares") else lot
+        lot = 1 if columns["bid_size"].endswith("shares") else settings.lot_size
+        if lot is None:
+            lot, rows["in_lots"] = 1, time < taq_lots.SIZES_IN_SHARES_FROM
         for side in ("bid", "ask"):
             rows[side] = price = table.numbers(columns[side], gap=0)
             rows[f"{side}_size"] = table.numbers(columns[f"{side}_size"], gap=0) * (lot * (firm & (price > 0)))
@@ -135,6 +134,8 @@ def read(source: VendorFile, settings: IngestSettings) -> Feed:
         OFF_EXCHANGE: where("venue", REPORTING_FACILITY.__eq__),
     }
     numbers = {name: table.numbers(columns[name]) for name in ("price", "size")}
+    if "condition" in columns:
+        rows["odd_lot"] = where("condition", lambda codes: "I" in codes)
     opening = where("condition", lambda codes: "O" in codes)
     return Feed.of(source, pd.DataFrame(rows | numbers | {"excluded": reasons(excluded), "opening": opening}))
 

@@ -14,6 +14,10 @@ from hawkesdl.markets.feed import OFF_EXCHANGE, SECOND, Feed
 NO_STAMP = 0
 _DELAYS = (-SECOND, 10 * SECOND)  # of the consolidated clock; a stamp outside them is not that of its row
 _ONE_ORDER = SECOND // 10  # the feed publishes all the quotes that one order causes within this time
+UNSTAMPED = (
+    "The quotes have no participant timestamps, so one can come before the fill that caused it, and flip its inferred "
+    "side. For days from August 2015, download quotes and trades with that column (part_time at WRDS)."
+)
 
 
 def on_exchange_clock(feeds: list[Feed]) -> list[Feed]:
@@ -25,7 +29,14 @@ def on_exchange_clock(feeds: list[Feed]) -> list[Feed]:
                 f"{stamped[0]} has participant timestamps, but {feed.name} has none, so its trades cannot be put "
                 "before the quotes that they caused. Download the trades with that column (part_time at WRDS)."
             )
-    return [replace(feed, trades=_trades(feed.trades), quotes=_quotes(feed.quotes)) for feed in feeds]
+    return [
+        replace(feed, trades=_trades(feed.trades), quotes=_quotes(feed.quotes), remarks=feed.remarks + _remarks(feed))
+        for feed in feeds
+    ]
+
+
+def _remarks(feed: Feed) -> tuple[str, ...]:
+    return (UNSTAMPED,) if feed.quotes is not None and "bid" in feed.quotes and "participant" not in feed.quotes else ()
 
 
 def _is_stamped(rows: pd.DataFrame) -> pd.Series:

@@ -63,7 +63,8 @@ def completed(feeds: list[Feed]) -> list[Feed]:
         best.append(rows[~other])
         excluded = rows.filter(["time", "symbol"]).assign(excluded=reasons({"not the national best": other}))
         others.append(replace(feed, quotes=excluded[other]))
-    national = Feed(", ".join(feed.name for feed in marked), quotes=_interleaved(best))
+    remarks = tuple(remark for feed in marked for remark in feed.remarks)
+    national = Feed(", ".join(feed.name for feed in marked), quotes=_interleaved(best), remarks=remarks)
     return [*(feed for feed in feeds if feed not in marked), national, *others]
 
 
