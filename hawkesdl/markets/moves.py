@@ -1,5 +1,7 @@
 """The mid-price's move after each event, from the mid-price that the event met. Times are nanoseconds."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +23,12 @@ def move_name(horizon: float) -> str:
     """Such as outcome_move_10s or outcome_move_500ms. A dot would not do in a key of `--set`."""
     span = round(horizon * SECOND)
     return next(f"outcome_move_{span // length}{unit}" for unit, length in _UNITS.items() if span % length == 0)
+
+
+def horizons_of(names: Iterable[str]) -> dict[str, float]:
+    """Of those that `move_name` could have given. A plain table has no other record of them."""
+    matches = (re.fullmatch(rf"outcome_move_(\d+)({'|'.join(_UNITS)})", name) for name in names)
+    return {match[0]: int(match[1]) * _UNITS[match[2]] / SECOND for match in matches if match}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +60,9 @@ def with_moves(
     """book: with all of the day's quotes."""
     starts, ends = _blind_spells(day, book, closes, settings.max_quote_age)
     blind_from = starts[np.searchsorted(ends, mids.event_times, "right")]
+    if day.trades is not None and "excluded" in day.trades:  # the last auction ends a session, though quotes go on
+        for auction in day.trades["time"][day.trades["excluded"] == "auction"].tail(1):
+            blind_from = np.where(mids.event_times < auction, np.minimum(blind_from, auction), blind_from)
     decimals = _DIGITS - 1 - int(np.log10(max(np.abs(mids.prices).max(), 1)))
     moves = {}
     for horizon in settings.moves:

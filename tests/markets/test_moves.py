@@ -64,6 +64,13 @@ def test_lobsters_halt_ends_a_move_though_its_book_stands(write, ingest):
     np.testing.assert_equal(moves.to_numpy(), [[0, NAN, NAN], [0, 0, 0]])
 
 
+def test_the_closing_auction_ends_a_move_though_quotes_go_on(write, ingest):
+    messages = "1,1,1,5,100000,1 2,4,2,1,100100,-1 5,6,0,9,100100,-1 8,4,2,1,100100,-1 20,1,3,1,100000,1"
+    books = " ".join(f"100100,{ask},100000,{bid}" for ask, bid in zip("76655", "55556", strict=True))
+    files = write("X_2020-01-02_message_1.csv", messages), write("X_2020-01-02_orderbook_1.csv", books)
+    np.testing.assert_equal(ingest(files, moves=[2, 4])[0].frame.filter(like="move_").to_numpy(), [[0, NAN], [0, 0]])
+
+
 def test_a_feed_with_no_quotes_between_its_trades_has_no_moves(write, ingest):
     header = "ts_event,action,side,price,size,bid_px_00,ask_px_00,bid_sz_00,ask_sz_00"
     with pytest.raises(DataError, match="--moves needs the quotes between trades"):

@@ -8,6 +8,7 @@ from hawkesdl.events.history import check_known_at_once
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.split import before
 from hawkesdl.learners.registry import find_learner
+from hawkesdl.markets.moves import horizons_of
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.workflows.data.dataset import Dataset
 
@@ -28,6 +29,7 @@ def with_modelled_outcomes(dataset: Dataset, config: Config) -> Config:
                 f"model.known_after.{name} is {delay:g}, but the data say that it is known only {recorded[name]:g} s "
                 "after its event. Leave the setting out."
             )
+    recorded = horizons_of(present) | recorded
     read = (*(model.outcomes or ()), *config.history.weights)
     check_known_at_once(read, recorded | model.known_after)
     # An amount of any other name may be a later return, or a loss that takes months to settle.
