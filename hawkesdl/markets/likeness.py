@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hawkesdl.errors import DataError
-from hawkesdl.markets.settings import IngestSettings
+from hawkesdl.events.table import EventTable
+from hawkesdl.markets.settings import IngestSettings, span_of
 from hawkesdl.notices import notify
 
 # The settings that change which orders there are, or their values; and those that give a column another meaning.
@@ -64,6 +65,20 @@ def check_alike(
         found += [f"ingest.{key} is unset" for key in formulas if key not in given]
     if found:
         notify(f"{subject}: {'; '.join(found)}.")
+
+
+def remark_on_unapplied(settings: IngestSettings, events: EventTable) -> None:
+    """A config may serve both `ingest` and `fit`, but a fit takes the orders as they were ingested."""
+    if "format" not in events.facts:
+        return
+    asked = telling_settings(settings)
+    asked.pop("spread_cap", None)  # every ingest has the paper's `capped_spread`
+    if settings.hours and not settings_of(events.facts).hours:  # which change nothing if all the orders are within them
+        opens, closes = span_of(settings.hours)
+        if opens <= events.windows["start"].min() and events.windows["end"].max() <= closes:
+            del asked["hours"]
+    if found := differences(events.facts, {"kind": None, "settings": asked}, tuple(asked)):
+        notify(f"The orders were ingested without these settings: {'; '.join(found)}. To apply them, ingest again.")
 
 
 def _settings(facts: Mapping[str, Any]) -> dict[str, Any]:

@@ -119,6 +119,20 @@ def test_moves_that_are_known_after_the_cut_change_no_fit_prediction_or_forecast
         pd.testing.assert_frame_equal(found, expected)
 
 
+def test_a_plain_table_knows_a_moves_horizon_by_its_name(orders):
+    table = orders.frame[["time", "type", "imbalance", MOVE]]
+    late = table["time"] + HORIZON > table["time"][Source.of(orders).training_cut(0.3) - 1]
+    tables = table, table.assign(**{MOVE: table[MOVE].mask(late, 1000)})
+    fits = [hawkesdl.fit(events, learner="linear", amounts=[MOVE], holdout=0.3) for events in tables]
+    pd.testing.assert_frame_equal(*(fitted.predict(table) for fitted in fits))
+
+
+def test_a_fit_names_the_ingest_settings_that_its_orders_lack(orders, capsys):
+    for hours, is_named in (("09:00-18:00", False), ("10:00-18:00", True)):
+        hawkesdl.fit(orders, config="lob-paper", learner="linear", overrides={"ingest.hours": hours})
+        assert (f"settings: ingest.hours is unset, not {hours}. To" in capsys.readouterr().err) == is_named
+
+
 def streamed(fitted, files, events):
     """At the first event of each stamp, from the messages before that stamp: the stream's answers, and `predict`'s."""
     stamps = events.frame.get("outcome_vendor_time", events.frame["time"])

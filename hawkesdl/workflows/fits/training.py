@@ -13,6 +13,7 @@ from hawkesdl.events.seen.trained_on import TrainedOn
 from hawkesdl.events.split import DEFAULT_HOLDOUT
 from hawkesdl.events.table import SOURCES, EventTable
 from hawkesdl.learners.joint import fit_joint
+from hawkesdl.markets.likeness import remark_on_unapplied
 from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.intervals import check_intervals, fit_intervals
 from hawkesdl.seeds import derive
@@ -55,6 +56,7 @@ def open_and_split(
         check_columns(source.table, config)
         share = holdout_share(source.table, config)
         cut, named = source.training_cut(share), inputs.naming_source(config, source.table, one, states)
+    remark_on_unapplied(config.ingest, source.table)
     return source, cut, named.changed({"training.holdout": share})
 
 
