@@ -17,7 +17,8 @@ from hawkesdl.events.table import RESERVED, EventTable
 from hawkesdl.formulas.language import parse
 from hawkesdl.markets.days import instant
 from hawkesdl.markets.feed import DAY_LENGTH, SECOND
-from hawkesdl.markets.settings import ColumnMap
+from hawkesdl.markets.likeness import settings_of
+from hawkesdl.markets.settings import DAY, ColumnMap
 from hawkesdl.markets.tables import VendorTable
 
 Events = TypeVar("Events", bound=EventTable)
@@ -71,7 +72,7 @@ class FurtherStates:
 
     @classmethod
     def of_ingest(cls, events: EventTable, place: str) -> "FurtherStates":
-        """Its columns take the name of its symbol, and are 0 on each day until its first quote."""
+        """Its columns take the name of its symbol, and are 0 until a day's first quote and once its last is stale."""
         if (states := events.states) is None:
             raise DataError(f"{place} has no covariates between its orders. Ingest it with --set ingest.states=true.")
         zone, edges = _zone(events), events.window_edges(states)
@@ -79,10 +80,13 @@ class FurtherStates:
         times = np.repeat(midnights, np.diff(edges)) + _nanoseconds(states["time"])
         starts, ends = (midnights + _nanoseconds(events.windows[bound]) for bound in ("start", "end"))
         resets = np.r_[0, np.minimum(midnights, starts)[1:]]
-        prefix, firsts = folded(events.facts.get("symbol") or "other"), edges[:-1]
+        age = min(settings_of(events.facts).max_quote_age, DAY)
+        stale = np.maximum(ends, times[edges[1:] - 1]) + round(age * SECOND)
+        stale[:-1] = np.minimum(stale[:-1], resets[1:])
+        prefix, rows = folded(events.facts.get("symbol") or "other"), np.r_[edges[1:], edges[:-1]]
         shared = [name for name in states if name.startswith(_SHARED)]
-        values = pd.DataFrame({f"{prefix}_{name}": np.insert(states[name].to_numpy(), firsts, 0) for name in shared})
-        remedy, times = "Ingest the same days and hours of both.", np.insert(times, firsts, resets)
+        values = pd.DataFrame({f"{prefix}_{name}": np.insert(states[name].to_numpy(), rows, 0) for name in shared})
+        remedy, times = "Ingest the same days and hours of both.", np.insert(times, rows, np.r_[stale, resets])
         return cls(place, times, values, zone is not None, (starts, ends), remedy, events.observed.tick)
 
 

@@ -89,7 +89,8 @@ def test_a_table_and_another_instrument_join_from_strictly_earlier_rows(made_up,
     assert joined.frame["rate"].tolist() == [1] * 41 + [2] * 39
     in_new_york = other.states.assign(time=(other.states["time"] - 5 * 3600).round(6))
     expected = pd.merge_asof(alone.frame[["time"]], in_new_york, on="time", allow_exact_matches=False)
-    assert joined.frame["madeup_ofi_8"].tolist() == expected["ofi_8"].tolist()
+    live = expected["time"] <= in_new_york["time"].max() + 300
+    assert joined.frame["madeup_ofi_8"].tolist() == expected["ofi_8"].where(live, 0).tolist()
     met = pd.merge_asof(joined.frame[["time"]], joined.states, on="time", allow_exact_matches=False)
     names = ["rate", "madeup_ofi_8", "imbalance"]
     pd.testing.assert_frame_equal(met[names], joined.frame[names])
@@ -115,13 +116,16 @@ def test_further_states_must_cover_each_day_and_say_when_they_were_known(made_up
 
 
 def test_another_instrument_starts_each_day_afresh_and_a_coarse_clock_is_waited_out(write, tmp_path):
+    settings = {"ingest.covariates": "basic", "ingest.max_quote_age": 400}
+
     def ingested(name, trades, first_quote, **options):
         for day in ("2024-03-01", "2024-03-02"):
             write(f"{name}-trades-{day}.csv", "time,price,size,side " + " ".join(f"{t},10.01,1,buy" for t in trades))
             write(f"{name}-quotes-{day}.csv", f"time,bid,bid_size,ask,ask_size {first_quote},10,9,10.01,3")
-        return hawkesdl.ingest(tmp_path / f"{name}-*", overrides={"ingest.covariates": "basic"}, **options)
+        return hawkesdl.ingest(tmp_path / f"{name}-*", overrides=settings, **options)
 
     in_seconds = ingested("other", [20, 21, 23, 26, 27, 31, 32, 37, 40, 41], 10)
-    frame = ingested("own", [5.5, 20.5, 21.25], 1, states=in_seconds).frame
-    assert frame["other_last_sign"].tolist() == [0, 0, 1] * 2
-    assert frame["other_imbalance"].tolist() == [0, 0.5, 0.5] * 2
+    settings["ingest.max_quote_age"] = 900
+    frame = ingested("own", [5.5, 20.5, 21.25, 440.5, 442.5], 1, states=in_seconds).frame
+    assert frame["other_last_sign"].tolist() == [0, 0, 1, 1, 0] * 2
+    assert frame["other_imbalance"].tolist() == [0, 0.5, 0.5, 0.5, 0] * 2
