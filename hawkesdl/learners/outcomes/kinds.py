@@ -20,6 +20,7 @@ from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.joint import HEADS_FILE, HEADS_FOLDER
 from hawkesdl.models.outcomes import OutcomeHead
 from hawkesdl.models.settings import HEAD_SETTINGS
+from hawkesdl.notices import notify
 
 _MODULES = {kind: f"hawkesdl.learners.outcomes.{kind}.learner" for kind in HEAD_SETTINGS}
 _MOST_EVENTS = 400_000  # of a source on disk: the latest
@@ -33,7 +34,9 @@ def fit_heads(
     from hawkesdl.learners.training.scaling import learn_scaling  # torch is slow to load
 
     if isinstance(events, Source):
-        events = (events.between(max(0, events.stop - _MOST_EVENTS)) if events.is_large else events).whole()
+        if events.is_large:
+            events = events.between(events.stop - latest(len(events), _MOST_EVENTS, "modelled outcomes"))
+        events = events.whole()
     step, settings, heads = model.step(), specification.model, []
     covariates = {column.name: column for column in step.reads.covariates}
     further = (name for name in settings.outcome_covariates or () if name not in covariates)
@@ -44,6 +47,13 @@ def fit_heads(
         reads = Reads(step.reads.classes, tuple(covariates.values()), outcomes)
         heads.append(import_module(_MODULES[kind]).fit(events, reads, strict, specification))
     return tuple(heads)
+
+
+def latest(count: int, most: int, subject: str) -> int:
+    """How many of `count` training events a head takes, to bound its time and memory."""
+    if count > most:
+        notify(f"Only the latest {most:,} of {count:,} training events are used for {subject}.")
+    return min(count, most)
 
 
 def load_heads(model: FittedModel, folder: Path) -> Iterator[OutcomeHead]:

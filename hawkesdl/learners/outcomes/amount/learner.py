@@ -27,6 +27,7 @@ from hawkesdl.learners.outcomes.amount.overlap import design_effects
 from hawkesdl.learners.outcomes.amount.rounding import atoms_of, resolution_of, round_lots, stands_out
 from hawkesdl.learners.outcomes.amount.scale import likely_scales
 from hawkesdl.learners.outcomes.amount.tail import with_fitted_tail
+from hawkesdl.learners.outcomes.kinds import latest
 from hawkesdl.learners.specification import Specification
 from hawkesdl.learners.training.density import FOLDS, fit_densities, gains_enough
 from hawkesdl.learners.training.recipe import DescentRecipe
@@ -110,7 +111,7 @@ def fit(events: EventTable, reads: Reads, strict: bool, specification: Specifica
     features = _plan_features(events, reads, values, resolution)
     of_present = features.labels + sum(len(scaling.inputs) for scaling in features.scalings)
     of_past = RECIPE.most_earlier_amounts + (len(features.history.names) if features.history else 0)
-    rows = rows[-RECIPE.most_values // (of_present + of_past) :]
+    rows = rows[-latest(len(rows), RECIPE.most_values // (of_present + of_past), column.name) :]
     recipes = [features.without_past(), *([features] if features.history else [])]
     encoders = [AmountEncoder(recipe, reads, strict) for recipe in recipes]
     overlapping = bool(specification.model.known_after.get(column.name))

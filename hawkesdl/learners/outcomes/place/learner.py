@@ -17,6 +17,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.table import EventTable
 from hawkesdl.learners.outcomes.amount.features import commonest
+from hawkesdl.learners.outcomes.kinds import latest
 from hawkesdl.learners.outcomes.place.background import SMOOTHINGS, Background, background_of
 from hawkesdl.learners.outcomes.place.features import PlaceEncoder, PlaceFeatures
 from hawkesdl.learners.outcomes.place.head import NormalLaw, PlaceHead, SavedPlace, even_terms, with_sizes
@@ -204,7 +205,8 @@ def _training_places(events: EventTable, reads: Reads) -> tuple[np.ndarray, np.n
     """As (2, events) in the order of time, and their rows."""
     values = as_floats(bounded(reads.outcomes), events.frame)
     rows = np.arange(len(values)) if events.chronology is None else events.chronology
-    rows = rows[~np.isnan(values[rows]).any(1)][-RECIPE.most_events :]
+    rows = rows[~np.isnan(values[rows]).any(1)]
+    rows = rows[-latest(len(rows), RECIPE.most_events, "the place") :]
     if len(rows) < RECIPE.least_events or not np.ptp(values[rows], axis=0).all():
         names = " and ".join(column.name for column in reads.outcomes)
         raise DataError(
