@@ -14,7 +14,7 @@ from scipy import stats
 
 import hawkesdl
 
-AMOUNT, SCORED = "outcome_amount", 10_000
+AMOUNT, SCORED = "outcome_size", 10_000
 
 
 def smooth(law, rng):

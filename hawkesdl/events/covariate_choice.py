@@ -72,9 +72,9 @@ def choose_outcomes(events: EventTable, asked: Sequence[str] | None, trusted: Co
 
 
 def is_size(outcome: str) -> bool:
-    """Whether it is named as the size of its event."""
+    """Whether it is named as the size of its event. An `amount` may be a claim that takes months to settle."""
     words = words_of(outcome.removeprefix(OUTCOME_PREFIX)) - _OWN_WORDS
-    return bool(words) and words <= _OUTCOME_WORDS
+    return bool(words) and words <= _OUTCOME_WORDS - {"amount"}
 
 
 def words_of(name: str) -> set[str]:

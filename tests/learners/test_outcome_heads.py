@@ -1,5 +1,7 @@
 """A head of outcomes in every command."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 
 import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.learners.outcomes.amount import learner
 
 SIZE = "outcome_size"
 
@@ -78,11 +81,17 @@ def test_a_forecast_adds_up_the_amounts_of_its_paths(fitted):
     assert above.probability == pytest.approx(paths[paths[SIZE] > 60]["path"].nunique() / 200, abs=0.003)
 
 
-@pytest.mark.parametrize(("name", "known_after"), [("outcome_return", {}), (SIZE, {SIZE: 5})])
+@pytest.mark.parametrize(("name", "known_after"), [("outcome_amount", {}), (SIZE, {SIZE: 5})])
 def test_an_amount_that_may_be_known_late_never_joins_the_past(events, name, known_after):
     events = events.head(150).rename(columns={SIZE: name})
     fitted = hawkesdl.fit(events, learner="hawkes", amounts=[name], overrides={"model.known_after": known_after})
     assert fitted.predict(events).equals(fitted.predict(events.assign(**{name: 1.0})))
+
+
+def test_a_fit_says_when_it_uses_only_the_latest_amounts(events, capsys, monkeypatch):
+    monkeypatch.setattr(learner, "RECIPE", replace(learner.RECIPE, most_values=2000))
+    hawkesdl.fit(events.head(150), learner="linear", amounts=[SIZE], holdout=0)
+    assert f"of 150 training events are used for {SIZE}" in capsys.readouterr().err
 
 
 def test_settings_of_amounts_that_would_change_nothing_are_refused(fitted, events):

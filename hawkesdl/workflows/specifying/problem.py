@@ -99,7 +99,8 @@ class Problem:
         for name in (name for name in modelled if name not in model.known_after):
             notify(
                 f"Earlier values of {name} are not read, as it may be known only after its event. If it is known at "
-                f"once, add --set model.known_after.{name}=0."
+                f"once, add --set model.known_after.{name}=0. Otherwise give its delay there, so that training leaves "
+                "out the values that overlap the holdout."
             )
         if model.outcome_covariates and asked.outcome_covariates is None:
             notify(f"Covariates of the modelled outcomes: {', '.join(model.outcome_covariates)}.")
