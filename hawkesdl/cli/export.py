@@ -12,7 +12,7 @@ from hawkesdl.cli.printing import print_facts
 def export(
     out: Annotated[Path, Option(metavar="FILE", help="The .onnx file to write.")],
     fit: FitRun = None,
-    float64: Annotated[bool, Option("--float64", help="Take the covariates as float64, not float32.")] = False,
+    float64: Annotated[bool, Option("--float64", help="Always take the covariates as float64.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write a fit as one ONNX file, which scores without hawkesdl.

@@ -11,7 +11,7 @@ def export(fit: Fit | str | Path | Run | None = None, out: str | Path | None = N
     """Write a fit, by default the latest, as an ONNX graph that needs neither hawkesdl nor torch. Returns `out`.
 
     An earlier export at `out` stays as it is until the new one is whole.
-    float64: the graph takes its covariates and gives its probabilities as float64 and not float32.
+    float64: the graph takes its covariates and gives its probabilities as float64, even where float32 would do.
     """
     path = onnx_path(out)
     return choose_fit(fit, "cpu").export(path, float64=float64)

@@ -185,10 +185,10 @@ def test_unix_times_and_date_times_count_from_the_origin_as_in_predict(exported)
         fitted.stream().predict(1e12 * midnight.timestamp())
 
 
-def test_values_that_float32_cannot_hold_are_named_and_float64_takes_them(exported, capsys):
+def test_values_that_float32_cannot_hold_are_named_and_taken_as_float64(exported, capsys):
     frame = FRAME[["time", "type"]].assign(stamp=1.7e9 + 100 * FRAME["x"])
     fitted = linear(frame, history=False)
-    assert exported(fitted).gap(frame, fitted.predict(frame)) > 0.01
+    assert exported(fitted).gap(frame, fitted.predict(frame)) < 1e-5
     assert "too coarse for 'stamp'" in capsys.readouterr().err
     assert exported(fitted, float64=True).gap(frame, fitted.predict(frame)) < 1e-5
     assert "too coarse" not in capsys.readouterr().err

@@ -23,7 +23,8 @@ def onnx_path(out: str | Path | None) -> Path:
 
 
 def write_onnx(joint: JointModel, metrics: dict[str, Any], clock: FeedClock, path: Path, float64: bool) -> Path:
-    step, dtype = joint.step(), np.float64 if float64 else np.float32
+    step = joint.step()
+    dtype = np.float64 if float64 or step.blurred else np.float32
     graph = scoring_graph(step, joint.model.classes, dtype, format_json(metrics), clock)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
@@ -35,7 +36,7 @@ def write_onnx(joint: JointModel, metrics: dict[str, Any], clock: FeedClock, pat
         )
     if step.blurred and not float64:
         notify(
-            f"float32 is too coarse for {', '.join(map(repr, step.blurred))}, so the graph's probabilities can "
-            "differ from those of `predict`. Export with --float64, or centre and rescale the values and fit again."
+            f"float32 is too coarse for {', '.join(map(repr, step.blurred))}, so the graph's covariates and "
+            "probabilities are float64."
         )
     return path
