@@ -7,6 +7,7 @@ from hawkesdl.errors import DataError
 from hawkesdl.events.clock import DAY
 from hawkesdl.events.decay import Past
 from hawkesdl.events.table import MATERIAL_SHARE, EventTable
+from hawkesdl.notices import notify
 
 STATE_LAG = 0.01  # of a tick: a state is read this long before a stamp, so that rounding cannot change the row
 
@@ -41,7 +42,22 @@ def with_states(events: EventTable, states: pd.DataFrame, place: str) -> pd.Data
             f"If a state holds for the events with its own time, use {_SAME_STAMP}."
         )
     taken = states.drop(columns=list(_PLACE), errors="ignore").take(past.stop - 1).reset_index(drop=True)
+    for name in taken.columns.intersection(frame.columns):
+        if count := _differences(frame[name], taken[name]):
+            notify(
+                f"{place}: the states give another {name!r} at {count:,} of {len(frame):,} events, and their values "
+                "are used. To keep the events' own as well, rename one of the two columns."
+            )
     return pd.concat([frame.drop(columns=list(taken), errors="ignore"), taken], axis=1)
+
+
+def _differences(own: pd.Series, taken: pd.Series) -> int:
+    """How many of the `own` values are lost, rounding apart."""
+    if own.dtype.kind in "biuf" and taken.dtype.kind in "biuf":
+        same = np.isclose(own.to_numpy(float), taken.to_numpy(float), rtol=1e-6, atol=0)
+    else:
+        same = own.astype("str").to_numpy() == taken.astype("str").to_numpy()
+    return int(np.count_nonzero(~same & own.notna().to_numpy()))
 
 
 def doubt_about_states(events: EventTable) -> str | None:

@@ -1,5 +1,7 @@
 """Whether overlapping windows run side by side on one calendar, as users do, or each on its own clock, as trials do."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,14 +10,19 @@ from hawkesdl.events.ordering import follow_one_another
 from hawkesdl.events.table import EventTable
 
 _LONGEST_TRIAL = 2 * DAY  # also longer than any time of day
+_PARALLEL = re.compile(r"(?i)user|customer|account|machine|device|sensor|server|station|store|region|symbol|ticker")
 _LEAST_WINDOWS, _LEAST_EVENTS = 10, 5
 _SAMPLE, _MOST_COVARIATES = 60_000, 10
 _SAME_SERIES = 0.9  # the share of neighbours that agree. Slow series of a few unrelated windows come near by chance
 _SIGNIFICANT = 4  # standard errors
 
 
-def share_a_calendar(events: EventTable, dated: bool) -> bool:
-    """`events.windows` are as they were given, or else run from their first event or state to their last."""
+def share_a_calendar(events: EventTable, dated: bool, column: str) -> bool | None:
+    """None if nothing tells, since steady users in plain days look just like trials in plain seconds.
+
+    `events.windows` are as they were given, or else run from their first event or state to their last.
+    column: the user's name for the windows, which tells in any unit of time.
+    """
     starts, ends = (events.windows[name].to_numpy(float) for name in ("start", "end"))
     if len(starts) < 2 or follow_one_another(starts, ends):
         return False
@@ -24,7 +31,11 @@ def share_a_calendar(events: EventTable, dated: bool) -> bool:
     times, edges = events.frame["time"].to_numpy(), events.window_edges()
     if open_with_an_event(times, edges):
         return False
-    return bool(ends.max() > _LONGEST_TRIAL) or _start_far_apart(starts, ends, edges) or _move_together(events)
+    if _PARALLEL.search(column) or ends.max() > _LONGEST_TRIAL:
+        return True
+    if _start_far_apart(starts, ends, edges) or _move_together(events):
+        return True
+    return False if "trial" in column.lower() else None
 
 
 def open_with_an_event(times: np.ndarray, edges: np.ndarray) -> bool:

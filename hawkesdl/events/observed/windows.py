@@ -93,8 +93,9 @@ def _tick(
 
 def _like(at_risk: AtRisk, events: EventTable, clock: Grid | Weekdays | None) -> AtRisk:
     """In the order of the events' windows, on their clock, and without the covariates that their states give."""
-    if events.states is not None:
-        at_risk = replace(at_risk, covariates=at_risk.covariates.drop(columns=list(events.states), errors="ignore"))
+    if events.states is not None and (twice := [name for name in at_risk.covariates if name in events.states]):
+        notify(f"The states and the time at risk both give {', '.join(map(repr, twice))}. The states' values are used.")
+        at_risk = replace(at_risk, covariates=at_risk.covariates.drop(columns=twice))
     if "window" not in events.frame:
         at_risk = replace(at_risk, bounds=at_risk.bounds.drop(columns="window", errors="ignore"))
     if (owners := _positions(at_risk.bounds, events.windows)) is not None:
@@ -158,12 +159,17 @@ def _shared_calendar(events: EventTable, settings: ReadSettings, dated: bool) ->
         return settings.shared_calendar and len(events.windows) > 1
     if settings.has_status and not dated:  # a cohort counts time from each subject's entry or birth
         return False
-    if shared := len(events) > 0 and share_a_calendar(events, dated):
+    if shared := len(events) > 0 and share_a_calendar(events, dated, settings.columns.get("window", "")):
         notify(
             "The windows run in parallel on one calendar, so all are split at one time. If each has a clock of its "
             "own, use --set table.shared_calendar=false."
         )
-    return shared
+    elif shared is None:
+        notify(
+            "The windows overlap and have no dates, so they are taken for trials and held out whole. If they run in "
+            "parallel on one calendar, that would train on the future: use --set table.shared_calendar=true."
+        )
+    return bool(shared)
 
 
 def _joined(events: EventTable, settings: ObservationSettings, place: str) -> EventTable:

@@ -44,3 +44,18 @@ def test_a_shared_calendar_is_told_from_clocks_that_start_again(name):
     assert read_events(table, ReadSettings(shared_calendar=name not in SHARED)).observed.shared_calendar == (
         name not in SHARED
     )
+
+
+@pytest.mark.parametrize(("column", "shared"), [("user_id", True), ("Machine", True), ("TrialNo", False)])
+def test_the_name_of_the_windows_tells_where_the_times_do_not(column, shared, capsys):
+    events = read_events(TRIALS.rename(columns={"window": column}), ReadSettings(columns={"window": column}))
+    assert events.observed.shared_calendar == shared
+    assert "taken for trials" not in capsys.readouterr().err
+
+
+def test_a_guess_that_the_windows_are_trials_is_announced(capsys):
+    read_events(TRIALS, ReadSettings(shared_calendar=False))
+    read_events(SEPARATE["long sequences from 0"])
+    assert "shared_calendar" not in capsys.readouterr().err
+    read_events(TRIALS)
+    assert "table.shared_calendar=true" in capsys.readouterr().err
