@@ -17,7 +17,7 @@ from hawkesdl.events.observed.counting_process import RUNNING_COUNTS, running_co
 from hawkesdl.events.observed.hindsight import HINDSIGHT, subjects_in_hindsight
 from hawkesdl.events.observed.windows import assemble
 from hawkesdl.events.reading.columns import LABELS, TIME_NAMES, check_column_map, covariate_of, named_columns
-from hawkesdl.events.reading.files import read_table
+from hawkesdl.events.reading.files import read_table, reads_index
 from hawkesdl.events.reading.formats import ArrowStream, to_series
 from hawkesdl.events.reading.json_tables import events_of_sequences, holds_sequences
 from hawkesdl.events.reading.labels import categories_of, kept_as_written, labels_of
@@ -25,8 +25,9 @@ from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.reading.numeric_times import SPREADSHEET
 from hawkesdl.events.reading.row_events import STATUS_NAMES_TYPES, USUAL_NAMES, take_row_events, with_usual_names
 from hawkesdl.events.reading.times import Spelling, Times, parse_times
+from hawkesdl.events.reading.zones import start_of_day
 from hawkesdl.events.settings import ReadSettings
-from hawkesdl.events.table import RESERVED, ROW_EVENTS, ROW_START, EventTable, is_covariate
+from hawkesdl.events.table import DAYS_ZONE, RESERVED, ROW_EVENTS, ROW_START, EventTable, is_covariate
 from hawkesdl.events.units import UNKNOWN
 from hawkesdl.notices import notify
 
@@ -95,6 +96,8 @@ def read_events(
     _label_windows_alike([frame, state_rows, at_risk and at_risk.bounds], place)
     if settings.has_counts:
         frame[ROW_EVENTS] = counts
+    zone = (settings.time_zone or _zone_of(columns["time"])) if clock.kind == "utc" else None
+    holdout = start_of_day(holdout, zone) if isinstance(holdout, date) else holdout
     events = assemble(frame, state_rows, at_risk, place, settings, clock.origin, holdout)
     if hindsight := hindsight | subjects_in_hindsight(events):
         events.facts[HINDSIGHT] = hindsight
@@ -106,6 +109,8 @@ def read_events(
         events.facts["labels_as_written"] = codes
     if clock.origin is not None:
         events.facts.update(time_origin=str(clock.origin), time_origin_in_utc=clock.kind == "utc")
+    if zone not in (None, "UTC"):
+        events.facts[DAYS_ZONE] = zone
     events.facts.update(times.facts)
     return events
 
@@ -149,6 +154,11 @@ def _event_times(
         starts = _times(with_dates, "start", place, settings.model_copy(update=spelling))
         seconds["start"] = clock.seconds(starts, place)
     return times, seconds
+
+
+def _zone_of(times: pd.Series) -> str | None:
+    """Arrow has a name for the zones of every library."""
+    return pa.timestamp("s", times.dt.tz).tz if times.dtype.kind == "M" else None
 
 
 def _check_categorical(tables: list[pd.DataFrame | None], place: str, settings: ReadSettings) -> None:
@@ -200,8 +210,8 @@ def _load(
         if "time" in wanted:
             wanted |= set(TIME_NAMES)
         named = [name for name in source.index.names if name is not None and name not in source]
-        # A level that repeats, such as a trial, is no row number.
-        levels = [name for name in named if folded(name) in wanted or not source.index.get_level_values(name).is_unique]
+        level = source.index.get_level_values
+        levels = [name for name in named if folded(name) in wanted or reads_index(level(name), name, role)]
         table, place = source.reset_index(levels).reset_index(drop=True), role
         if holds_sequences(table):
             table = events_of_sequences(table)

@@ -6,13 +6,14 @@ Windows that share a calendar are all cut at one instant. Other windows follow o
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
-from hawkesdl.events.table import COHORT, OPENED, SOURCES, SUBJECT, EventTable
+from hawkesdl.events.reading.zones import start_of_day
+from hawkesdl.events.table import COHORT, DAYS_ZONE, OPENED, SOURCES, SUBJECT, EventTable
 
 Events = TypeVar("Events", bound=EventTable)
 
@@ -107,7 +108,8 @@ def cut_on(events: EventTable, day: date) -> int:
     if (dates := window_dates(events)) is not None:
         earlier = (dates < np.datetime64(day))[events.window_positions()]
     elif (seconds := calendar_seconds(events)) is not None:
-        earlier = seconds < np.datetime64(day, "s").astype(float)
+        midnight = start_of_day(day, cast(str | None, events.facts.get(DAYS_ZONE)))
+        earlier = seconds < np.datetime64(midnight, "s").astype(float)
     else:
         raise DataError(f"A holdout from {day} needs date-times, or windows that are dates. Give a share, such as 0.2.")
     cut = int(earlier.sum())

@@ -22,6 +22,7 @@ OPENED = "opened"  # another, where a cut has moved the starts: those from befor
 ROW_EVENTS, ROW_START = "events of the row", "start of the row"  # columns of rows that have a count or a status
 COHORT = "cohort"  # the fact that the windows are many subjects, each described by the table
 KNOWN_AFTER = "known_after"  # the fact in which an ingest or a simulation gives what `model.known_after` would
+DAYS_ZONE = "zone_of_days"  # the fact that names the zone whose midnights start the days of times in UTC
 HELD_OUT = ", held out"  # ends the labels of the pooled windows that come after the cut
 MATERIAL_SHARE = 0.05  # two readings of a table whose results differ by less count as one
 

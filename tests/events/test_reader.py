@@ -158,3 +158,25 @@ def test_real_spikes_take_the_position_of_the_millisecond_before(real_data):
 def test_a_time_format_reads_the_digits_as_written(read_text):
     events = read_text("date,time\n2024-03-01,9.30\n2024-03-02,21.05\n", time_format="%H.%M")
     assert events.frame["time"].tolist() == [34_200, 86_400 + 75_900]
+
+
+def test_states_that_contradict_the_events_or_the_windows_say_so(capsys):
+    states = pd.DataFrame({"time": [0.0, 3.0], "x": [0.1, np.nan]})
+    read_events(TABLE.assign(x=np.float32([0.1, 0.1, 0.1, np.nan])), states=states)
+    assert "'x'" not in capsys.readouterr().err
+    read_events(TABLE, states=states)
+    assert "'x' at 3 of 4 events" in capsys.readouterr().err
+    read_events(TABLE.drop(columns="x"), states=states, windows=pd.DataFrame({"start": [0], "end": [5], "x": [7]}))
+    assert "both give 'x'" in capsys.readouterr().err
+
+
+def test_only_row_numbers_and_empty_columns_are_dropped_in_silence(read_text, tmp_path, capsys):
+    read_text(pd.concat([TABLE, TABLE + 4]).to_csv(lineterminator=",\n"))
+    assert "not read" not in capsys.readouterr().err
+    read_text(TABLE.to_csv(index=False, header=["time", "type", ""]))
+    assert "column 3 has no name" in capsys.readouterr().err
+    for table in (TABLE.set_index("x"), TABLE.set_axis(pd.Index(list("abcd"), name="order"))):
+        table.to_parquet(tmp_path / "events.parquet")
+        for source in (table, tmp_path / "events.parquet"):
+            pd.testing.assert_frame_equal(read_events(source).frame, TABLE, check_like=True)
+            assert ("index 'order'" in capsys.readouterr().err) == ("x" in table)

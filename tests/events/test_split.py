@@ -1,10 +1,14 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hawkesdl.events.split import HeldOut, before, cut_at
+from hawkesdl.events.reader import read_events
+from hawkesdl.events.settings import ReadSettings
+from hawkesdl.events.split import HeldOut, before, cut_at, cut_on
 from hawkesdl.events.table import EventTable, Observed
 
 WINDOWS = st.lists(st.lists(st.integers(1, 20), max_size=8), min_size=1, max_size=6).filter(
@@ -49,3 +53,12 @@ def test_new_windows_among_old_ones_can_be_timed_but_scattered_events_cannot():
     assert (held_out.timed, held_out.context.duration, list(held_out.events.frame["row"])) == (True, 42, [0, 1, 4, 5])
     scattered = HeldOut.of(events, np.array([1, 0, 0, 1, 1, 0], bool))
     assert (scattered.timed, list(scattered.events.frame["row"])) == (False, [0, 3, 4])
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_a_date_starts_at_midnight_in_the_zone_of_the_table(zone):
+    clock = pd.Series(pd.date_range("2024-05-06", periods=72, freq="h"))
+    zoned = clock.dt.tz_localize(zone)
+    for times, stated in ((clock, None), (clock, zone), (zoned, None), (zoned.dt.tz_convert("UTC"), zone)):
+        events = read_events(pd.DataFrame({"time": times}), ReadSettings(time_zone=stated))
+        assert cut_on(events, date(2024, 5, 8)) == 48

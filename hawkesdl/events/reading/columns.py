@@ -11,6 +11,7 @@ from hawkesdl.events.reading.layout import folded
 from hawkesdl.events.reading.numbers import cell_error, parse_numbers, stray_word
 from hawkesdl.events.settings import LabelReading, ReadSettings
 from hawkesdl.events.table import OUTCOME_PREFIX, RESERVED
+from hawkesdl.notices import notify
 
 LABELS = ("type", "mark", "window")
 TIME_NAMES = ("timestamp", "datetime", "date_time", "date")
@@ -23,11 +24,11 @@ def named_columns(
     """The columns under the names that the event table gives them, without row numbers or nameless columns."""
     mapped = {folded(old): new for new, old in settings.columns.items()}
     columns: dict[str, pd.Series] = {}
-    nameless = []
-    for original, values in frame.items():
+    nameless = {}
+    for position, (original, values) in enumerate(frame.items(), 1):
         name = str(original).strip()
         if folded(name) not in mapped and (_NAMELESS.fullmatch(name) or _is_index(name, values)):
-            nameless.append(values)
+            nameless[position] = values
             continue
         name = mapped.get(folded(name), name)
         if folded(name) in reserved or folded(name).startswith(OUTCOME_PREFIX):
@@ -40,9 +41,13 @@ def named_columns(
         columns[name] = values
     if "time" in reserved and "time" not in columns:
         stand_ins = [name for usual in TIME_NAMES for name in columns if folded(name) == usual]
-        stamps = [values for values in nameless if values.dtype.kind == "M"]
+        stamps = [position for position, values in nameless.items() if values.dtype.kind == "M"]
         if stand_ins or stamps:
-            columns["time"] = columns.pop(stand_ins[0]) if stand_ins else stamps[0]
+            columns["time"] = columns.pop(stand_ins[0]) if stand_ins else nameless.pop(stamps[0])
+    for position, values in nameless.items():
+        row_numbers = values.dtype.kind in "iu" and (position == 1 or values.is_unique)
+        if not row_numbers and values.notna().any():
+            notify(f"{place}: column {position} has no name, so it is not read. To use it, give it one.")
     return columns
 
 

@@ -10,6 +10,7 @@ from hawkesdl.errors import DataError, suggestion
 from hawkesdl.events.reading.delimited import Delimited
 from hawkesdl.events.reading.formats import TypedColumns, to_series, typed_columns
 from hawkesdl.events.reading.layout import folded
+from hawkesdl.notices import notify
 
 MAX_COLUMNS = 5000
 
@@ -36,7 +37,7 @@ def read_table(
     with typed_columns(path) as typed:
         if typed is not None:
             _, read_column = typed
-            stored = _without_index(typed, expected)
+            stored = _without_index(typed, expected, str(path) if columns is None else None)
             present = _named(stored, len(stored), names, path)
             chosen = _chosen(present, path, columns, optional)
             frame = {new: to_series(read_column(stored[present.index(old)])) for old, new in chosen.items()}
@@ -86,14 +87,24 @@ def _chosen(present: list[str], path: Path, columns: Sequence[str] | None, optio
     return chosen
 
 
-def _without_index(typed: TypedColumns, expected: Collection[str]) -> list[str]:
-    """All columns but a pandas index, unless that holds times, is expected, or has a name and repeats as trials do."""
+def reads_index(values: pd.Index | pd.Series, name: str, place: str | None) -> bool:
+    """Whether a named index holds data: it repeats, as trials do, or has fractions. place: for a notice, if wanted."""
+    if not values.is_unique or (values.dtype.kind == "f" and (values.to_numpy(float, na_value=0) % 1).any()):
+        return True
+    if place and not (values.dtype.kind in "iu" and (values.diff().to_numpy(float, na_value=1) == 1).all()):
+        notify(f"{place}: the index {name!r} only labels the rows, so it is not read. To use it, call reset_index().")
+    return False
+
+
+def _without_index(typed: TypedColumns, expected: Collection[str], place: str | None) -> list[str]:
+    """All columns but a pandas index, unless that holds times, is expected, or has a name and holds data."""
     schema, read_column = typed
     index = (schema.pandas_metadata or {}).get("index_columns", [])
 
     def is_kept(column: pa.Field) -> bool:
         if column.name not in index or folded(column.name) in expected or pa.types.is_timestamp(column.type):
             return True
-        return not column.name.startswith("__index_level_") and not to_series(read_column(column.name)).is_unique
+        named = not column.name.startswith("__index_level_")
+        return named and reads_index(to_series(read_column(column.name)), column.name, place)
 
     return [column.name for column in schema if is_kept(column)]

@@ -16,7 +16,7 @@ from hawkesdl.events.reading.numeric_times import (
     spreadsheet_nanoseconds,
     unix_unit,
 )
-from hawkesdl.events.reading.zones import check_no_repeated_hour, to_utc
+from hawkesdl.events.reading.zones import check_no_clock_change, to_utc
 from hawkesdl.events.units import UNITS, UNKNOWN
 
 
@@ -83,7 +83,7 @@ def parse_times(
         instants = to_utc(times.nanoseconds, spelling.zone, windows, values, place, spelling.section)
         return replace(times, values=instants, unit=1, kind="utc")
     if times.kind == "local":
-        check_no_repeated_hour(times.values, times.unit, values, place, spelling.section)
+        check_no_clock_change(times.values, times.unit, values, place, spelling.section)
     return times
 
 

@@ -1,5 +1,7 @@
 """Local clocks, which skip an hour in spring and show one twice in autumn."""
 
+from datetime import date, datetime
+
 import numpy as np
 import pandas as pd
 
@@ -8,10 +10,11 @@ from hawkesdl.events.reading.dates import DAY, SECOND
 from hawkesdl.events.reading.numbers import cell_error, check_cells
 
 _HOUR = 3600 * SECOND
-# Europe, North America, Australia and New Zealand repeat one of these hours, on a Sunday among these days (as mmdd).
-_AUTUMN_HOURS = (1, 2, 3)
+# Europe, North America, Australia and New Zealand change in one of these hours, on a Sunday among these days (as mmdd).
+_CHANGING_HOURS = (1, 2, 3)
+_SPRING_DAYS = (*range(308, 315), *range(325, 332), *range(924, 1008))
 _AUTUMN_DAYS = (*range(1025, 1108), *range(401, 408))
-_TWICE = (1.5, 2.7)  # the ratios of counts that pass for double
+_TWICE, _NEVER = (1.5, 2.7), (-1.0, 1e-9)  # the ratios of counts that pass for double, and for none
 _LEAST_EXCESS = 10  # times as often as in other hours
 _BUSY_HOUR = 30  # with fewer events, twice the usual number is no surprise
 
@@ -45,22 +48,36 @@ def to_utc(
     return instants
 
 
-def check_no_repeated_hour(clock: np.ndarray, unit: int, values: pd.Series, place: str, section: str) -> None:
-    """Refuse times of no known zone in which an hour of an autumn night starts again, or holds two hours' events."""
+def start_of_day(day: date, zone: str | None) -> datetime:
+    """In UTC. Where midnight passes twice, the first counts."""
+    try:
+        return pd.Timestamp(day).tz_localize(zone or "UTC", True, "shift_forward").tz_convert(None).to_pydatetime()
+    except (KeyError, ValueError, OSError):
+        raise ConfigError(f"table.time_zone is {zone!r}; a zone is a name such as Europe/Paris or UTC.") from None
+
+
+def check_no_clock_change(clock: np.ndarray, unit: int, values: pd.Series, place: str, section: str) -> None:
+    """Refuse times of no known zone in which an autumn hour passes twice, or a spring hour is missing."""
     hour = _HOUR // unit
     first, last = (max(int(end) // (24 * hour), 0) for end in (clock.min(), clock.max()))
     days = np.arange(first, last + 1).astype("M8[D]")
     sundays = days[np.is_busday(days, weekmask="Sun")].tolist()
-    nights = np.array([day for day in sundays if 100 * day.month + day.day in _AUTUMN_DAYS], "M8[h]").astype(np.int64)
-    if not len(nights):
+    autumn, spring = (_changing_hours(sundays, season) for season in (_AUTUMN_DAYS, _SPRING_DAYS))
+    if not len(autumn) + len(spring):
         return
-    hours, suspects = clock // hour, np.add.outer(nights, _AUTUMN_HOURS).ravel()
-    if len(twice := np.append(_restarted(clock, hours, suspects), _doubled(hours, suspects))):
-        problem = (
-            "is in an hour that seems to pass twice, as it does when the clocks go back. Set "
-            f"{section}.time_zone to the clock's zone, such as Europe/Paris, or to UTC if it never changes."
-        )
+    hours = clock // hour
+    remedy = f"Set {section}.time_zone to the clock's zone, such as Europe/Paris, or to UTC if it never changes."
+    if len(autumn) and len(twice := np.append(_restarted(clock, hours, autumn), _unusual(hours, autumn, _TWICE))):
+        problem = f"is in an hour that seems to pass twice, as it does when the clocks go back. {remedy}"
         raise cell_error(place, values, int((hours == twice.min()).argmax()), problem)
+    if len(spring) and len(skipped := _unusual(hours, spring, _NEVER)):
+        problem = f"follows an empty hour in a busy night, like the one that the clocks skip in spring. {remedy}"
+        raise cell_error(place, values, int((hours == skipped.min() + 1).argmax()), problem)
+
+
+def _changing_hours(sundays: list[date], season: tuple[int, ...]) -> np.ndarray:
+    nights = np.array([day for day in sundays if 100 * day.month + day.day in season], "M8[h]").astype(np.int64)
+    return np.add.outer(nights, _CHANGING_HOURS).ravel()
 
 
 def _restarted(clock: np.ndarray, hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
@@ -72,14 +89,14 @@ def _restarted(clock: np.ndarray, hours: np.ndarray, suspects: np.ndarray) -> np
     return hours[turns][suspect & in_order & (sizes > 2 * sizes[~suspect].max(initial=0))]
 
 
-def _doubled(hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
-    """The `suspects` with twice the events of their neighbours, unless bursts or a nightly job do that to others."""
+def _unusual(hours: np.ndarray, suspects: np.ndarray, ratio: tuple[float, float]) -> np.ndarray:
+    """The `suspects` with this `ratio` to their neighbours' events, unless bursts or nightly jobs do that to others."""
     counts = np.bincount(hours - hours.min())
     fewer, more = np.minimum(counts[:-2], counts[2:]), np.maximum(counts[:-2], counts[2:])
-    twice = (fewer >= _BUSY_HOUR) & (_TWICE[0] * more < counts[1:-1]) & (counts[1:-1] < _TWICE[1] * fewer)
-    doubled = np.flatnonzero(twice) + hours.min() + 1
-    found = np.intersect1d(doubled, suspects)
-    by_chance = (len(doubled) - len(found)) * len(suspects) / len(counts)
+    in_ratio = (fewer >= _BUSY_HOUR) & (ratio[0] * more < counts[1:-1]) & (counts[1:-1] < ratio[1] * fewer)
+    unusual = np.flatnonzero(in_ratio) + hours.min() + 1
+    found = np.intersect1d(unusual, suspects)
+    by_chance = (len(unusual) - len(found)) * len(suspects) / len(counts)
     busy = np.flatnonzero(fewer >= _BUSY_HOUR)
     ratios = pd.Series(2 * counts[busy + 1] / (fewer + more)[busy], index=busy + hours.min() + 1)
     found = found[[not _is_routine(hour, ratios) for hour in found]]
@@ -89,7 +106,8 @@ def _doubled(hours: np.ndarray, suspects: np.ndarray) -> np.ndarray:
 def _is_routine(hour: int, ratios: pd.Series) -> bool:
     """Whether the hour stands out on other days or in other weeks. ratios: of hours' counts to their neighbours'."""
     others = ratios.drop(hour)
-    return any(others[(others.index - hour) % period == 0].median() > _TWICE[0] for period in (24, 7 * 24))
+    usual = (others[(others.index - hour) % period == 0].median() for period in (24, 7 * 24))
+    return any(ratio > _TWICE[0] if ratios[hour] else ratio == 0 for ratio in usual)
 
 
 def _stretches(windows: pd.Series | None, rows: int) -> list[np.ndarray]:

@@ -13,6 +13,7 @@ from hawkesdl.config.tree import Config, Origin, overlap
 from hawkesdl.errors import ConfigError, HawkesError
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import DEFAULT_HOLDOUT
+from hawkesdl.events.table import DAYS_ZONE
 from hawkesdl.learners.registry import find_learner, network_hashes
 from hawkesdl.models.settings import AUTO
 from hawkesdl.notices import notify
@@ -179,7 +180,8 @@ def _check_events(dataset: Dataset, cells: list[Cell]) -> None:
 
 
 def _content_hash(dataset: Dataset) -> str:
-    facts = [dataset.type_covariates, dataset.mark_covariates, truth_record(dataset.truth)]
+    facts: list[object] = [dataset.type_covariates, dataset.mark_covariates, truth_record(dataset.truth)]
+    facts += [dataset.facts[DAYS_ZONE]] if DAYS_ZONE in dataset.facts else []  # it moves a holdout by date
     digest = hashlib.sha256(as_json(facts).encode())
     for table in (dataset.frame, dataset.windows, dataset.states):
         if table is not None:

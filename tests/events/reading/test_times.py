@@ -314,3 +314,14 @@ def test_a_clock_that_never_changes_needs_no_zone():
     clock = autumn_night(1, "UTC")[1]
     for rows in (clock, clock[::-1], clock.sample(frac=1, random_state=0)):
         assert parsed(rows).nanoseconds.tolist() == nanoseconds(rows)
+
+
+@pytest.mark.parametrize(("zone", "start"), [("Europe/Paris", "2024-03-29"), ("America/Chicago", "2024-03-08")])
+def test_a_skipped_hour_is_refused_unless_it_is_empty_every_night(zone, start):
+    instants = pd.Series(pd.date_range(start, periods=96 * 60, freq="min", tz="UTC", unit="ns"))
+    clock = instants.dt.tz_convert(zone).dt.tz_localize(None)
+    with pytest.raises(HawkesError, match=r"03:00.*skip.*table\.time_zone"):
+        parsed(clock)
+    assert parsed(clock, zone=zone).nanoseconds.tolist() == nanoseconds(instants)
+    for rows in (clock[clock.dt.hour != 2], clock[::20]):
+        assert parsed(rows).kind == "local"
