@@ -26,7 +26,7 @@ from hawkesdl.workflows.specifying.unread_columns import check_columns, check_ig
 # The sources, by the names to know them by if there are any.
 Several: TypeAlias = Sequence[inputs.Data] | Mapping[str, inputs.Data]
 
-_LEAST_PART = 0.25  # of what the share would give a source, to fit and to score, for one instant to cut them all
+_LEAST_PART = 0.25  # of what the share would give a source, to fit and to score, for a cut to be even
 
 
 def pool(
@@ -49,7 +49,7 @@ def pool(
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _names(given, datasets)
     for name, dataset in zip(names[1:], datasets[1:], strict=True):
         datasets[0].domain.check_alike(dataset.facts, name, names[0])
-    cuts = _cuts(names, datasets, holdout)
+    cuts = _cuts(names, datasets, holdout, config.table.shared_calendar)
     if earlier is not None:
         cuts = [
             moved_cut(cut, seen_cut(earlier, Source.of(dataset))) for cut, dataset in zip(cuts, datasets, strict=True)
@@ -78,17 +78,43 @@ def _names(given: list[inputs.Data], datasets: list[Dataset]) -> list[str]:
     ]
 
 
-def _cuts(names: list[str], datasets: list[Dataset], holdout: float | date) -> list[int]:
-    """At one instant where the sources share a span of dates, so that none is trained on another's future."""
-    if isinstance(holdout, date):
-        return [cut_on(dataset, holdout) for dataset in datasets]
-    dated = [seconds for dataset in datasets if (seconds := calendar_seconds(dataset)) is not None]
-    if not holdout or len(dated) < len(datasets):
-        return [Source.of(dataset).training_cut(holdout) for dataset in datasets]
-    times, owners = pd.Series(np.concatenate(dated)), np.repeat(names, list(map(len, dated)))
-    instants = dict.fromkeys(names, times.quantile(1 - holdout, "lower"))
-    later = (times > instants[names[0]]).groupby(owners).mean()
-    if not later.between(_LEAST_PART * holdout, 1 - _LEAST_PART * (1 - holdout)).all():
-        notify("The sources cover different times, so each holds out its own last events. --holdout DATE aligns them.")
-        instants = times.groupby(owners).quantile(1 - holdout, "lower").to_dict()
-    return [int(np.count_nonzero(seconds <= instants[name])) for name, seconds in zip(names, dated, strict=True)]
+def _cuts(names: list[str], datasets: list[Dataset], holdout: float | date, shared: bool | None) -> list[int]:
+    """At one instant, so that no source is trained on another's future. shared: whether plain times have one clock."""
+    dated = {at: seconds for at, dataset in enumerate(datasets) if (seconds := calendar_seconds(dataset)) is not None}
+    if isinstance(holdout, date):  # which starts earlier in some zones and sessions than in others
+        own = [cut_on(dataset, holdout) for dataset in datasets]
+        first = min(np.sort(dated[at])[cut:].min(initial=np.inf) for at, cut in enumerate(own))
+        return [min(cut, int(np.count_nonzero(dated[at] < first))) for at, cut in enumerate(own)]
+    if not holdout:
+        return list(map(len, datasets))
+    cuts, uneven = _at_one_instant(names, dated, holdout)
+    if uneven:
+        notify(f"The sources cover different dates. One cut in time holds out {uneven}.")
+    plain = {
+        at: dataset.frame["time"].to_numpy()
+        for at, dataset in enumerate(datasets)
+        if at not in dated and (dataset.chronology is not None or dataset.frame["time"].is_monotonic_increasing)
+    }
+    # One cut does no harm to unrelated clocks either, as long as it leaves each source enough on both sides.
+    together, uneven = _at_one_instant(names, plain, holdout)
+    if shared or (shared is None and not uneven):
+        cuts |= together
+    if len(datasets) > 1 and shared is not False and (len(cuts) < len(datasets) or (dated and plain)):
+        notify(
+            "Sources without dates hold out their own last events, which may come before the others' training events. "
+            "Give them dates or, if all their times are on one clock, use --set table.shared_calendar=true."
+        )
+    return [cuts[at] if at in cuts else Source.of(dataset).training_cut(holdout) for at, dataset in enumerate(datasets)]
+
+
+def _at_one_instant(names: list[str], times: dict[int, np.ndarray], holdout: float) -> tuple[dict[int, int], str]:
+    """The cuts of the sources at these positions, and in words what each holds out, if that is uneven."""
+    if not times:
+        return {}, ""
+    every = pd.Series(np.concatenate(list(times.values())))
+    instant = every.quantile(1 - holdout, "lower")
+    owners = np.repeat([names[at] for at in times], list(map(len, times.values())))
+    later = (every > instant).groupby(owners, sort=False).mean()
+    even = later.between(_LEAST_PART * holdout, 1 - _LEAST_PART * (1 - holdout)).all()
+    cuts = {at: int(np.count_nonzero(seconds <= instant)) for at, seconds in times.items()}
+    return cuts, "" if even else ", ".join(f"{share:.0%} of {name}" for name, share in later.items())

@@ -1,5 +1,7 @@
 """A desk's routine: several instruments, holding out by date, and tomorrow's file."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.split import calendar_seconds
 from hawkesdl.learners.boosting import TunedBooster
 from hawkesdl.markets import likeness
+from hawkesdl.workflows.fits.pooling import _cuts
 
 FEW = {"learner": "linear", "type_covariates": ["imbalance", "time_of_day"], "mark_covariates": ["spread"]}
 
@@ -56,10 +59,9 @@ def test_tomorrows_file_is_scored_beside_the_last_sign_and_other_settings_are_na
         fitted.predict(hawkesdl.ingest(files[4:], overrides=["ingest.mark=price_change"]))
 
 
-@pytest.mark.parametrize("start", ["2024-05-06 03:00", "2025-01-01"])
-def test_pooled_sources_keep_their_own_shares_and_are_each_scored(tmp_path, monkeypatch, start):
+def test_pooled_sources_keep_their_own_shares_and_are_each_scored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sources = {"calm": table(0.2, "2024-05-06", 1), "keen": table(0.9, start, 2)}
+    sources = {"calm": table(0.2, "2024-05-06", 1), "keen": table(0.9, "2024-05-06 03:00", 2)}
     for name, events in sources.items():
         events.to_parquet(f"{name}.parquet")
     assert run(["fit", "--data", "calm.parquet", "--data", "keen.parquet", "--learner", "linear", "--out", "fit"]) == 0
@@ -70,9 +72,8 @@ def test_pooled_sources_keep_their_own_shares_and_are_each_scored(tmp_path, monk
         later = sources[name]["type"][-scores[name]["events"] :]
         assert scores[name]["log_loss"] == pytest.approx(-np.log(np.where(later, share, 1 - share)).mean(), abs=0.01)
         assert fitted.predict(f"{name}.parquet")["p_1"].mean() == pytest.approx(share, abs=0.03)
-    if start < "2025":  # on the same days, nothing is trained on that is later than what is scored
-        cuts = [sources[name]["time"].iloc[[-score["events"] - 1, -score["events"]]] for name, score in scores.items()]
-        assert max(cut.iloc[0] for cut in cuts) < min(cut.iloc[1] for cut in cuts)
+    cuts = [sources[name]["time"].iloc[[-score["events"] - 1, -score["events"]]] for name, score in scores.items()]
+    assert max(cut.iloc[0] for cut in cuts) < min(cut.iloc[1] for cut in cuts)
     assert hawkesdl.evaluate(fitted, "keen.parquet").metrics["events"] == scores["keen"]["events"]
     assert hawkesdl.fit(config="fit/config.yaml").metrics["events"] == 3200
 
@@ -134,3 +135,26 @@ def test_pooling_keeps_all_that_was_observed():
     trials = hawkesdl.read_events(customers(2), overrides=settings | {"table.shared_calendar": False})
     with pytest.raises(DataError, match="shared_calendar=true or false"):
         hawkesdl.fit([sources["a"], trials], learner="hawkes")
+
+
+def test_no_source_is_trained_on_the_future_of_another(capsys):
+    def cuts(*times, holdout=0.2, shared=None):
+        datasets = [hawkesdl.read_events(pd.DataFrame({"time": each})) for each in times]
+        return _cuts(list("abc")[: len(times)], datasets, holdout, shared)
+
+    hours, numbers = pd.date_range("2024-05-06", periods=150, freq="h"), np.arange(150.0)
+    assert cuts(hours[:100], hours[50:]) == cuts(numbers[:100], numbers[50:], shared=True) == [100, 60]
+    assert cuts(numbers[:100], numbers[10:110]) == [85, 75]
+    assert cuts(hours.tz_localize("UTC"), hours.tz_localize("Asia/Tokyo"), holdout=date(2024, 5, 8)) == [39, 48]
+    assert "own last" not in capsys.readouterr().err
+    assert cuts(numbers[:100], numbers[50:]) == [80, 80]
+    assert "own last" in capsys.readouterr().err
+    assert cuts(hours[:100], hours[50:], numbers) == [100, 60, 120]
+    assert "own last" in capsys.readouterr().err
+
+
+def test_a_source_that_ends_before_the_cut_is_only_trained_on(capsys):
+    sources = {"old": table(0.2, "2024-05-06", 1, 100), "new": table(0.9, "2025-01-01", 2, 100)}
+    fitted = hawkesdl.fit(sources, learner="linear")
+    assert fitted.holdout.events.frame["source"].tolist() == ["new"] * 40
+    assert "0% of old, 40% of new" in capsys.readouterr().err
