@@ -15,6 +15,7 @@ from torch import nn
 
 from hawkesdl.errors import ConfigError
 from hawkesdl.events.chunks.source import Source
+from hawkesdl.learners.code_traits import code_traits
 from hawkesdl.learners.network.model import NetworkModel
 from hawkesdl.learners.network.modules import HeadModule
 from hawkesdl.learners.network.own_function import Factory, OwnFunction, probe_for
@@ -51,14 +52,15 @@ def load(folder: Path, model: ModelSettings, device: str) -> NetworkModel:
 
 
 def network_hash(network: LearnerChoice) -> str:
-    """Of a small copy's layers, and of what it gives for a few made-up rows."""
-    factory, cpu, traits = _factory(ModelSettings(learner=network)), torch.device("cpu"), []
-    # A network that needs other sizes is known by less, and one that is broken fails in its fits.
+    """Of its code, of a small copy's layers and weights, and of what it gives for a few made-up rows."""
+    factory, cpu = _factory(ModelSettings(learner=network)), torch.device("cpu")
+    traits = list(code_traits(factory.make))
+    # A network that needs other sizes is known by its code, and one that is broken fails in its fits.
     with seeded(0, cpu), torch.no_grad(), suppress(Exception):
         module = deepcopy(factory.make(3, 2))
-        traits.append(repr(module))
-        traits.append(repr(module.eval()(probe_for(3, cpu)[:4])))
-    return hashlib.sha256("".join(traits).encode()).hexdigest()[:16]
+        traits += [repr(module).encode(), *code_traits(module)]
+        traits.append(repr(module.eval()(probe_for(3, cpu)[:4])).encode())
+    return hashlib.sha256(b" ".join(traits)).hexdigest()[:16]
 
 
 def _factory(model: ModelSettings) -> Factory:

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
-from hawkesdl.config.tree import ConfigSource, load_config, setting_origins
+from hawkesdl.config.overrides import Overrides, dotted, flag_changes, parse_overrides
+from hawkesdl.config.tree import Config, ConfigSource, load_config, overlap, setting_origins
 from hawkesdl.errors import ConfigError
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.notices import notify
@@ -17,7 +17,7 @@ from hawkesdl.runs.stamps import now
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.pools.driver import open_pool
 from hawkesdl.workflows.results.sweeps import Sweep
-from hawkesdl.workflows.sweeping.cells import GridSource, named, parse_grid
+from hawkesdl.workflows.sweeping.cells import Grid, GridSource, named, parse_grid
 from hawkesdl.workflows.sweeping.costs import in_words
 from hawkesdl.workflows.sweeping.ledger import FAILED, FAILURES, RESULTS, UNFINISHED, Ledger, earlier_run, held_run
 from hawkesdl.workflows.sweeping.runner import CellRunner
@@ -64,7 +64,7 @@ def sweep(
     changes = parse_overrides(overrides) | flag_changes(flags)
     configured = load_config(config, changes)
     settings = load_config(configured, replicates=replicates)
-    values = parse_grid(grid or settings.sweep.grid, settings.sweep.replicates)
+    values = _grid(grid, settings, changes)
     if not values and settings.sweep.replicates == 1:
         raise ConfigError("There is nothing to sweep. Give --grid KEY=V1,V2, or `sweep.grid` in the config.")
     origins = setting_origins(config, changes | values)
@@ -112,6 +112,20 @@ def sweep(
             result.draw(run.path, settings.evaluation.figures)
             amend(run, result.metrics, status=FAILED if result.metrics["failed"] else store.COMPLETE, finished_at=now())
         return result
+
+
+def _grid(given: GridSource | None, settings: Config, changes: Mapping[str, Any]) -> Grid:
+    """A change wins over the config's grid, as over the rest of the config. It may not contradict a `given` grid."""
+    grid, changes = parse_grid(given or settings.sweep.grid), dict(dotted(changes))
+    typed = given or any(overlap(key, "sweep.grid") for key in changes)
+    for key, value in changes.items():
+        if key in grid and not typed:
+            grid[key] = [value]
+        elif value in grid.get(key, ()):
+            notify(f"{key} is both set and in the grid. Every value of the grid is fitted.")
+        elif any(overlap(key, other) for other in grid) or (given and overlap(key, "sweep.grid")):
+            raise ConfigError(f"{key} is set to {value}, but the grid would replace that. Leave one of the two out.")
+    return parse_grid(grid, settings.sweep.replicates)
 
 
 def _counts(study: Study, ledger: Ledger) -> dict[str, Any]:

@@ -1,13 +1,15 @@
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pandas as pd
 import pytest
 
 import hawkesdl
 from hawkesdl.config.yaml_text import format_yaml
+from hawkesdl.workflows import sweep
+from hawkesdl.workflows.pools.interface import attempt
 
 TINY = {
     "simulation": {"horizon": 100},
@@ -36,6 +38,26 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unbroken(tiny, tmp_path_factory):
     return hawkesdl.sweep(tiny, jobs=1, out=tmp_path_factory.mktemp("unbroken"))
+
+
+class InlinePool:
+    slots = capacity = 1
+
+    def __init__(self, runner):
+        self.runner, self.tasks, self.lost = runner, [], []
+
+    def submit(self, task):
+        self.tasks.append(task)
+
+    def collect(self):
+        task = self.tasks.pop()
+        return [(task, attempt(self.runner, task))]
+
+
+@pytest.fixture
+def inline(unbroken, monkeypatch):
+    """Fit in this process, which spares each test the start of a worker."""
+    monkeypatch.setattr(sweep, "open_pool", lambda runner, jobs, scheduler: nullcontext(InlinePool(runner)))
 
 
 @pytest.fixture

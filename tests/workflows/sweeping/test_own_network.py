@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import hawkesdl
+from hawkesdl.learners.own_network import network_hash
 
 SCRIPT = """
 import hawkesdl
@@ -26,3 +29,30 @@ def test_a_class_of_a_script_without_a_main_guard_reaches_the_workers():
     saved = hawkesdl.load("sweep")
     assert saved.failures["error"].tolist() == []
     assert saved.results["model.learner"].tolist() == ["linear", "python:Line"]
+
+
+NETWORK = """
+from torch import nn
+
+RATE = 0.1
+
+def capped(x):
+    return x.clamp(max=50)
+
+class Net(nn.Linear):
+    def __init__(self, inputs, outputs, noise=0.2):
+        super().__init__(inputs, outputs, bias=inputs < 9)
+        self.noise = noise
+
+    def forward(self, x):
+        return capped(super().forward(nn.functional.dropout(x, RATE + self.noise, self.training)))
+"""
+
+
+@pytest.mark.parametrize("edit", [("0.1", "0.3"), ("0.2", "0.3"), ("50", "60"), ("< 9", "< 8"), ("RATE +", "RATE *")])
+def test_an_edit_that_the_first_outputs_do_not_show_changes_the_hash(edit):
+    def hashed(code):
+        exec(code, names := {"__name__": "mine"})
+        return network_hash(names["Net"])
+
+    assert hashed(NETWORK) == hashed("noise = 7  # unused" + NETWORK) != hashed(NETWORK.replace(*edit))

@@ -1,7 +1,6 @@
 import errno
 import json
 import shutil
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,33 +12,12 @@ import hawkesdl
 from hawkesdl.cli.app import run
 from hawkesdl.errors import ConfigError, RunError
 from hawkesdl.workflows import sweep
-from hawkesdl.workflows.pools.interface import attempt
 from hawkesdl.workflows.sweeping import ledger
 from hawkesdl.workflows.sweeping.cells import cell_table, parse_grid
 from hawkesdl.workflows.sweeping.costs import Costs, wall_seconds
 from hawkesdl.workflows.sweeping.study import plan_study
 
 UNDRAWN = {"evaluation.figures": False}
-
-
-class InlinePool:
-    slots = capacity = 1
-
-    def __init__(self, runner):
-        self.runner, self.tasks, self.lost = runner, [], []
-
-    def submit(self, task):
-        self.tasks.append(task)
-
-    def collect(self):
-        task = self.tasks.pop()
-        return [(task, attempt(self.runner, task))]
-
-
-@pytest.fixture
-def inline(unbroken, monkeypatch):
-    """Fit in this process, which spares each test the start of a worker."""
-    monkeypatch.setattr(sweep, "open_pool", lambda runner, jobs, scheduler: nullcontext(InlinePool(runner)))
 
 
 def test_the_cells_of_a_replicate_share_a_sample(unbroken):
@@ -227,3 +205,12 @@ def test_auto_is_chosen_as_fit_chooses_it_and_models_of_time_are_scored_as_such(
 
     hawkesdl.sweep(grid={"model.learner": ["auto"]}, overrides={"simulation.horizon": 10}, dry_run=True)
     assert "`auto` fits `network`" in capsys.readouterr().err
+
+
+def test_a_setting_fixes_a_key_of_the_configs_grid_and_may_not_contradict_a_given_grid():
+    grid = {"network.width": [4, 6], "seed": [1, 2]}
+    config = hawkesdl.load_config({"sweep": {"grid": grid}})
+    assert sweep._grid(None, config, {"network": {"width": 8}}) == grid | {"network.width": [8]}
+    assert sweep._grid(grid, config, {"seed": 2}) == grid
+    with pytest.raises(ConfigError, match="seed is set to 3"):
+        hawkesdl.sweep(grid=grid, seed=3)
