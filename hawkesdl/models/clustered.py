@@ -73,6 +73,26 @@ def clustered(
     return Clustered(influences, directions.T @ directions - shown.T @ shown, freedom_of_each, lone_share)
 
 
+def clustered_by_totals(
+    scores: np.ndarray, information: np.ndarray, totals: np.ndarray, combinations: np.ndarray
+) -> Clustered:
+    """As `clustered`, for far less work, with the leverage of each cluster's mean alone. It gives no `remainder`.
+
+    totals: (clusters, parameters), the last row of each of the `parts`, which is the intercept's.
+    """
+    root, sizes = _inverse_root(information), totals[:, -1:].clip(_NO_INFORMATION)
+    directions, scores, axes = root.T @ combinations.T, scores @ root, totals @ root / np.sqrt(sizes)
+    leverages, along = np.square(axes).sum(1, keepdims=True).clip(_NO_INFORMATION), axes @ directions
+    lone = leverages > _WHOLE
+    stretch = (np.where(lone, 0, 1 / np.sqrt(1 - leverages.clip(max=_WHOLE))) - 1) / leverages
+    influences = scores @ directions + (scores * axes).sum(-1, keepdims=True) * stretch * along
+
+    between = along**2 / np.square(directions).sum(0).clip(np.finfo(float).tiny)
+    shares = between + (1 - between.sum(0)) * sizes / sizes.sum()  # of each estimate's variance
+    freedom = (1 / np.square(shares).sum(0) - 1).clip(1)
+    return Clustered(influences, np.zeros((len(freedom),) * 2), freedom, (lone * between).sum(0))
+
+
 def t_intervals(estimates: np.ndarray, errors: np.ndarray, degrees_of_freedom: np.ndarray) -> dict[str, np.ndarray]:
     """The columns `lower` and `upper` of 95% intervals, and the two-sided `p_value` of no effect."""
     from scipy.special import stdtr, stdtrit  # a fit that gives no intervals should not wait for SciPy

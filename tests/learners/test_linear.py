@@ -67,11 +67,19 @@ def test_a_ratio_gets_the_error_of_comparing_subjects():
     assert terms_of(fitted).loc["treated", "standard_error"] == pytest.approx(error, rel=1e-3)
 
 
-def test_subjects_too_many_for_leverages_still_set_the_error(cohort, monkeypatch):
-    counts, treated = frail(60, 30), np.arange(60) % 2
-    exact = cohort(counts, treated=treated).coefficients["standard_error"]
+@pytest.mark.parametrize("treated", [30, 3, 1])
+def test_subjects_too_many_for_leverages_still_set_the_interval(cohort, monkeypatch, treated):
+    counts, treated, columns = frail(60, 30), 1 * (np.arange(60) < treated), ["standard_error", "lower", "upper"]
+    exact = cohort(counts, treated=treated).coefficients[columns]
     monkeypatch.setattr(linear_errors, "_SUBJECT_BUDGET", 0)
-    np.testing.assert_allclose(cohort(counts, treated=treated).coefficients["standard_error"], exact, rtol=0.02)
+    np.testing.assert_allclose(cohort(counts, treated=treated).coefficients[columns], exact, rtol=0.1)
+
+
+@pytest.mark.parametrize(("counts", "term"), [((20, 22), "arm=b"), ((22, 20), "arm=b"), ((1, 40), "arm=a")])
+def test_the_reference_is_the_first_category_by_name_unless_it_is_rare(counts, term):
+    arms = np.repeat(["a", "b"], counts)[::-1].repeat(4)
+    events = pd.DataFrame({"time": np.arange(len(arms)), "type": np.arange(len(arms)) % 2, "arm": arms})
+    assert list(terms_of(hawkesdl.fit(events, learner="linear", holdout=0)).index) == [term, "intercept"]
 
 
 @pytest.mark.parametrize("subjects", [2, 20])

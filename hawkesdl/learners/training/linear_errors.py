@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from hawkesdl.learners.training.regression import LinearObjective, Regression
-from hawkesdl.models.clustered import clustered, t_intervals
+from hawkesdl.models.clustered import clustered, clustered_by_totals, t_intervals
 from hawkesdl.models.rows import Rows
 
 _ENOUGH_SUBJECTS = 8  # of equal weight, or as many as count for that
@@ -133,6 +133,9 @@ def _errors(regression: Regression, units: np.ndarray, sums: ClusterSums, of_sub
     if sums.has_leverages:
         information = sums.moments.sum(0) + np.diag((prior.precisions.mean(0) * prior.history_terms).numpy())
         found = clustered(influences @ information, information, sums.moments, units)
+    elif of_subjects:
+        information = _mean_information(regression)
+        found = clustered_by_totals(influences @ information, information, sums.moments[:, -1], units)
     else:
         found = clustered(influences, np.eye(units.shape[1]), None, units)
 
@@ -149,11 +152,15 @@ def _errors(regression: Regression, units: np.ndarray, sums: ClusterSums, of_sub
 
 def _share_between(regression: Regression, units: np.ndarray, subjects: ClusterSums) -> np.ndarray:
     """For each coefficient, the share of its variance that comes from comparing one subject with another."""
-    outputs, totals = len(regression.weights), subjects.moments[:, -1]
-    information = _blocks_of(regression.information.numpy(), outputs).mean(0)
-    directions = np.linalg.solve(information + np.diag(regression.prior.precisions.mean(0).numpy()), units.T)
+    totals, directions = subjects.moments[:, -1], np.linalg.solve(_mean_information(regression), units.T)
     between = (np.square(totals @ directions) / totals[:, -1:].clip(1e-300)).sum(0)
     return between / (units.T * directions).sum(0)
+
+
+def _mean_information(regression: Regression) -> np.ndarray:
+    """Of an average output, with the prior's."""
+    information = _blocks_of(regression.information.numpy(), len(regression.weights)).mean(0)
+    return information + np.diag(regression.prior.precisions.mean(0).numpy())
 
 
 def _blocks_of(matrix: np.ndarray, outputs: int) -> np.ndarray:
