@@ -62,7 +62,7 @@ class Drivers(Settings):
     def errors_by_term(self) -> dict[str, tuple[float, float]]:
         """Of a fit of one class, each with its degrees of freedom. It is NaN where too few subjects show it.
 
-        Another fit may take another reference level, so this one's gets the error of the next commonest.
+        Another fit may take another reference level, so this one's gets the error of the commonest other.
         """
         errors = {
             effect.term: (np.nan if effect.error is None else effect.error, effect.degrees_of_freedom)

@@ -21,6 +21,7 @@ _RECIPE = ScalingRecipe()
 _SINGLE = np.finfo(np.float32)
 _MOST_BLUR = 4e-5  # of a scaled input. At the usual slopes, more would move a probability by over 1e-5
 _MOST_SPREADS = 30  # from 0, where float32 still resolves a column to two millionths of its spread
+_REFERENCE_SHARE = 0.1  # of the commonest level's rows. A rarer reference would blur every comparison
 _MARGIN = 0.1  # spreads beyond its range, within which a clipped value loses next to nothing
 
 
@@ -220,6 +221,10 @@ def learn_scaling(
         codes, levels = _factorize(column)
         shares = np.bincount(codes, minlength=len(levels)) / len(codes)
         order = np.argsort(-shares, kind="stable")
+        if linear:  # the commonest level would change by chance where they are balanced
+            common = np.flatnonzero(shares >= _REFERENCE_SHARE * shares.max())
+            reference = min(common, key=lambda position: (levels[position] is None, levels[position]))
+            order = np.append(reference, order[order != reference])
         ordered = tuple(levels[position] for position in order)
         return CategoryScaling(name=name, levels=ordered, shares=shares[order].tolist(), first=int(linear))
     missing = bool(column.hasnans)
