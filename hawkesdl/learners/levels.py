@@ -13,6 +13,7 @@ import numpy as np
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.features import measured, unknown_between
+from hawkesdl.events.between.held_covariates import changed
 from hawkesdl.events.between.quadrature import Nodes
 from hawkesdl.events.chunks.latest import latest
 from hawkesdl.events.chunks.source import Source
@@ -126,8 +127,16 @@ def _level(model: IntensityModel, reference: HawkesModel, events: EventTable) ->
         exposure_scales=(1.0,) * len(law.chains) if reference.drivers else None,
         tick=events.observed.tick,
         needs_states=bool(reference.drivers),
+        held=all(_is_held(events, name) for name in measured(model.type_covariates, model.history)),
     )
     return Level(model, reference, facts)
+
+
+def _is_held(events: EventTable, name: str) -> bool:
+    if events.states is None or name not in events.states:
+        return False
+    continues = np.diff(events.subjects[events.window_positions(events.states)], prepend=-1) == 0
+    return not (changed(events.states[name]) & continues).any()
 
 
 def _centred(level: Level, events: EventTable) -> Level:

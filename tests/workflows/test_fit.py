@@ -155,3 +155,13 @@ def test_a_refused_fit_leaves_no_run(table):
     with pytest.raises(DataError, match="outcome"):
         hawkesdl.fit(table.assign(size=table["time"] % 1), out=True)
     assert store.all_runs() == []
+
+
+def test_covariates_beyond_the_range_that_a_network_learned_are_reported(capsys):
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": np.arange(60), "type": rng.integers(2, size=60), "x": rng.random(60)})
+    fitted = hawkesdl.fit(events, holdout=0)
+    fitted.predict(events)
+    assert "lie beyond" not in capsys.readouterr().err
+    fitted.predict(events.assign(x=events["x"] + 5))
+    assert "100% of the values of 'x' lie beyond" in capsys.readouterr().err

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hawkesdl.events.between.features import at_nodes, measured, unknown_between
-from hawkesdl.events.between.quadrature import Nodes, nodes_at_events
+from hawkesdl.events.between.quadrature import Nodes, nodes_at, nodes_at_events
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.level.chain import TELLING_SILENCE, after_silence, plausible, shares_at
 from hawkesdl.models.level.exposure import Exposure
 from hawkesdl.models.level.level import Level
-from hawkesdl.models.level.reference import as_read_by, background_shares, rates_at
+from hawkesdl.models.level.reference import as_read_by, background_shares, integrated, rates_at
 from hawkesdl.models.level.states import States
 
 
@@ -110,12 +110,18 @@ class FilteredLevel:
 
     def exposures(self, windows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The background events expected at level 1 in these gaps, as (gaps, chains)."""
-        level = self.level
-        if level.facts.exposure_scales is None:
-            return level.reference.expected_backgrounds(starts, np.maximum(starts, ends), level.groups)
-        if self.is_blind:
+        level, events = self.level, self.events
+        if self.is_blind or not len(starts):
             return np.zeros((len(starts), len(level.law.chains)))
-        return self._exposure.between(windows, starts, ends) * level.facts.exposure_scales
+        if level.facts.exposure_scales is not None:
+            return self._exposure.between(windows, starts, ends) * level.facts.exposure_scales
+        if not level.facts.needs_states:
+            return level.reference.expected_backgrounds(starts, np.maximum(starts, ends), level.groups)
+
+        def backgrounds(times: np.ndarray) -> np.ndarray:
+            return rates_at(level.reference, events, nodes_at(events, times, windows))[1]
+
+        return integrated(backgrounds, starts, ends, level.facts.tick) @ np.eye(len(level.law.chains))[level.groups]
 
     @property
     def total_exposures(self) -> np.ndarray:

@@ -27,6 +27,7 @@ class LevelFacts(Settings):
     )
     tick: float = Field(0, description="The step of the training events' clock, or 0.")
     needs_states: bool = Field(False, description="The filter needs covariates between events, which a stream lacks.")
+    held: bool = Field(False, description="Each covariate is a subject's, so the events show it between them too.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +44,14 @@ class Level:
         return replace(self, facts=self.facts.model_copy(update=facts))
 
     @property
-    def as_streamed(self) -> "Level | None":
-        """A stream cannot integrate the model's rates, so it filters by the reference's, if those need no states."""
-        return None if self.facts.needs_states else self.changed(exposure_scales=None)
+    def as_predicted(self) -> "Level":
+        """A stream cannot integrate the model's rates. So where it could follow the level, the reference's serve."""
+        return self if self.facts.needs_states and not self.changes_shares else self.changed(exposure_scales=None)
 
     @property
     def changes_shares(self) -> bool:
         """Whether it bears on which event comes next, as far as the events alone show it."""
-        return not self.facts.needs_states and len(self.reference.classes) > 1
+        return (self.facts.held or not self.facts.needs_states) and len(self.reference.classes) > 1
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -5,6 +5,7 @@ all events as one. A level that multiplied the excitation too would make a busy 
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,6 +22,7 @@ from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.step import Past, Step
 
 POOLED = Classes(("all events",), None)
+_GAUSS = ((0.1127016653792583, 5 / 18), (0.5, 8 / 18), (0.8872983346207417, 5 / 18))  # places in a gap, and weights
 
 
 class ReferenceStep(Step):
@@ -53,6 +55,15 @@ def rates_at(reference: Reference, events: EventTable, nodes: Nodes) -> tuple[np
     """The whole rates and their backgrounds, each as (nodes, classes)."""
     columns = at_nodes(as_read_by(reference.classes, events), nodes, reference.type_covariates, reference.history)
     return reference.class_rates(columns).T, reference.background_rates(columns).T
+
+
+def integrated(rates: Callable[[Any], Any], starts: Any, ends: Any, tick: float) -> Any:
+    """Of the (gaps, classes) `rates` over gaps without events, from a few times in each. It can be traced."""
+    gaps, total = np.maximum(ends - starts, 0), 0
+    for place, weight in _GAUSS:
+        ahead = tick * np.ceil(place * gaps / tick - 0.01) if tick else place * gaps
+        total = total + weight * rates(np.minimum(starts + ahead, ends))
+    return total * gaps[:, None]
 
 
 def background_shares(reference: Reference, events: EventTable, nodes: Nodes, codes: np.ndarray) -> np.ndarray:

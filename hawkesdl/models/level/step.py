@@ -1,12 +1,13 @@
 """A model with its level, one event at a time: filtered from the events, or as a sampler has drawn it."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hawkesdl.models.level.chain import LEAST_LOG, after_silence, plausible, shares_at
 from hawkesdl.models.level.level import Level
-from hawkesdl.models.level.reference import POOLED
+from hawkesdl.models.level.reference import POOLED, integrated
 from hawkesdl.models.level.states import States
 from hawkesdl.models.step import LONG_AGO, Answer, DrawnLevels, Event, Past, Step
 from hawkesdl.models.tracing.traced import lookup
@@ -74,6 +75,8 @@ class FilteredLevelStep(DrawnLevelStep):
     def __init__(self, step: Step, level: Level) -> None:
         super().__init__(step, level)
         self._layers = [States.of(law) for law in level.law.layers]
+        if self.reference.reads.covariates and level.facts.needs_states:
+            self.reads = replace(self.reads, remembers_covariates=True)
 
     def start(self) -> _Past:
         never, logs = np.array([LONG_AGO]), [np.log(states.opening) for states in self._layers]
@@ -83,7 +86,7 @@ class FilteredLevelStep(DrawnLevelStep):
         level, before = self.level, whole.level
         opened = np.where(before.time > LONG_AGO / 2, before.opened, event.time)
         since = np.maximum(before.time, opened)
-        seconds, exposures = event.time - since, self._exposures(since, event.time)
+        seconds, exposures = event.time - since, self._exposures(whole, since, event.time, event.covariates)
 
         rates = self.reference.read(seen.reference, event.time, event.covariates).sizes
         of_class = (lookup(self._codes, event.code) == np.arange(len(level.groups))) & (event.time > opened)
@@ -102,12 +105,19 @@ class FilteredLevelStep(DrawnLevelStep):
         level, posterior = self.level, past.level
         since = np.where(posterior.time > LONG_AGO / 2, posterior.time, time)
         silent_until = np.maximum(since, time - level.facts.tick)  # a tick's own events are not seen yet
-        exposures = self._exposures(since, silent_until) * posterior.centres / level.law.dispersion
+        exposures = self._exposures(past, since, silent_until, covariates) * posterior.centres / level.law.dispersion
         levels = posterior.centres * after_silence(posterior.means, posterior.variances, exposures)
         return self._at(levels[level.groups[level.in_reference]], past, time, covariates)
 
-    def _exposures(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        return self.level.reference.expected_backgrounds(start, end, self.level.groups)[0]
+    def _exposures(self, past: _Past, start: np.ndarray, end: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        level = self.level
+        if not level.facts.needs_states:
+            return level.reference.expected_backgrounds(start, end, level.groups)[0]
+
+        def backgrounds(time: np.ndarray) -> np.ndarray:
+            return self.reference.background(past.reference, time, covariates)[None]
+
+        return integrated(backgrounds, start, end, level.facts.tick)[0] @ np.eye(len(level.law.chains))[level.groups]
 
     def _posterior(self, opened: np.ndarray, time: np.ndarray, logs: list[np.ndarray]) -> _Posterior:
         logs = [layer - layer.max(1, keepdims=True) for layer in logs]

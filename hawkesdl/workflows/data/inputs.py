@@ -147,17 +147,20 @@ def with_history_of(dataset: Dataset, recipe: History | None) -> Dataset:
     return replace(dataset, frame=with_history(dataset.frame.drop(columns=list(recipe.names), errors="ignore"), recipe))
 
 
-def open_rows(data: Data, settings: ReadSettings, wanted: Collection[str], facts: Facts) -> Iterable[pd.DataFrame]:
+def open_rows(
+    data: Data, settings: ReadSettings, wanted: Collection[str], facts: Facts, states: bool
+) -> Iterable[EventTable]:
     """Chunks of the rows to predict at, in their own order, with the `wanted` columns. They need not be events.
 
-    facts: those of the training events.
+    facts: those of the training events. states: whether to read those that the data have.
     """
     source = _located(data)
     if isinstance(source, Run):
-        return (chunk.frame for chunk in open_source(source, states=False).reading(wanted).chunks())
+        return open_source(source, states).reading(wanted).chunks()
     if isinstance(source, EventTable):
-        return [source.frame]
-    return [reader.read_rows(source, settings, [name for name in facts.get(HELD, ()) if name in wanted])]
+        return [source if states else replace(source, states=None)]
+    rows = reader.read_rows(source, settings, [name for name in facts.get(HELD, ()) if name in wanted])
+    return [EventTable(rows, pd.DataFrame())]
 
 
 def naming_source(config: Config, dataset: Dataset, data: Data | None, states: Table | None = None) -> Config:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from hawkesdl.config.tree import FIT_SECTIONS, Config, config_of, load_config, write_config
 from hawkesdl.errors import ConfigError, DataError
-from hawkesdl.events.between.held_covariates import OF_SUBJECTS
+from hawkesdl.events.between.features import measured
+from hawkesdl.events.between.held_covariates import HELD, OF_SUBJECTS
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.clock import rows_on_clock
 from hawkesdl.events.counted_rows import with_counted_history
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 _ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
+_OFTEN_CLIPPED = 0.05  # of the rows. Fewer may lie beyond a small sample's range by chance
 _INHERITED = ("tick", "ordered_ties", "shared_calendar")  # by later tables, from what was observed
 
 
@@ -167,16 +169,17 @@ class Fit:
         self, data: Data, *, states: Table | None = None, waits: bool = False
     ) -> Iterator[pd.DataFrame]:
         """The rows of `predict`, a few days at a time for a large run."""
-        wanted = self.joint.covariates
+        wanted, facts, level = self.joint.covariates, self.origin["facts"], self.joint.level
         self.domain.check_alike(facts_of(data))
         reading = self.reading.model_copy(update={"windows": self.config.table.windows})
         if states is not None and events_already_read(data) is not None:
             raise DataError("--states goes with a table of rows. A run or a Dataset has its own states.")
-        for rows in open_rows(data, reading, wanted, self.origin["facts"]):
-            rows = with_state_columns(rows, data, states, self.joint.delays, self.reading)
+        for read in open_rows(data, reading, wanted, facts, level is not None and level.facts.needs_states):
+            rows, between = with_state_columns(read, data, states, self.joint.delays, self.reading)
             if self.model.history is not None or self.config.model.of_intensities or self._heads_have_past:
                 self.check_unit(data, rows, self.config)
-            yield self._predict(as_model_reads(rows, data, wanted, self.origin["facts"]), waits)
+            between = None if between is None else as_model_reads(between, data, wanted, facts)
+            yield self._predict(as_model_reads(rows, data, wanted, facts), between, waits)
 
     def check_unit(self, data: Data, rows: pd.DataFrame, config: Config) -> None:
         """Of the `rows` that `config` read from `data`. Events' `frame` has seconds, whatever their table had."""
@@ -193,6 +196,18 @@ class Fit:
                 "the events themselves in place of their `frame`, or make the column of times timedeltas."
             )
 
+    def note_clipped(self, rows: pd.DataFrame) -> None:
+        """Say so if some of these rows lie where the model does not follow a covariate."""
+        names = measured(covariates_of(self.model), self.model.history)
+        for name, scaling in {scaling.name: scaling for scaling in getattr(self.model, "scalings", ())}.items():
+            if scaling.kind != "numeric" or name not in names or name not in rows or rows[name].dtype.kind not in "iuf":
+                continue
+            if scaling.knots and (share := scaling.share_lost(rows[name].dropna())) > _OFTEN_CLIPPED:
+                notify(
+                    f"{share:.0%} of the values of {name!r} lie beyond {scaling.knots[0]:.4g} to "
+                    f"{scaling.knots[-1]:.4g}, the range that the model learned, and count as its nearest end."
+                )
+
     @property
     def _heads_have_past(self) -> bool:
         return any(head.has_past for head in self.joint.heads)
@@ -201,7 +216,7 @@ class Fit:
         if unit := self.feed_clock.stated_unit:
             notify(f"The table's times were in {unit.name}, but {reader} takes seconds.")
 
-    def _predict(self, rows: pd.DataFrame, waits: bool) -> pd.DataFrame:
+    def _predict(self, rows: pd.DataFrame, states: pd.DataFrame | None, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading
         lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
         if waits and ROW_EVENTS in rows:
@@ -216,7 +231,9 @@ class Fit:
             rows = with_past(rows, self.model.history)
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
-        table = predictions(self.model, rows, self.joint.level, reading.tick or 0)
+        self.note_clipped(rows)
+        held = self.origin["facts"].get(HELD, ())
+        table = predictions(self.model, rows, self.joint.level, reading.tick or 0, states, held)
         for head in self.joint.heads:
             # A row without an event would pass for one in the head's past.
             kept = (rows[ROW_EVENTS] > 0).to_numpy() if head.has_past and ROW_EVENTS in rows else slice(None)

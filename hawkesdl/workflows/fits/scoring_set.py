@@ -55,6 +55,7 @@ def given_source(fitted: Fit, config: Config, data: inputs.Data, states: inputs.
     source = inputs.source_of(data, config, states, config.model.of_intensities)
     fitted.check_unit(data, source.table.frame, config)
     fitted.domain.check_alike(source.table.facts)
+    fitted.note_clipped(source.table.frame)
     return source.changed(partial(_as_read_by, fitted, data))
 
 

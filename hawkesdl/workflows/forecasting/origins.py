@@ -60,6 +60,8 @@ def observed_tables(
     fitted.check_unit(data, dataset.frame, config)
     fitted.domain.check_alike(dataset.facts)
     fitted.domain.check_can_continue(dataset.facts)
+    if states is None:  # `GivenStates` speaks of those
+        fitted.note_clipped(dataset.frame)
     return [with_model_columns(fitted, data, dataset)]
 
 

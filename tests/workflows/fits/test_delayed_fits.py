@@ -63,7 +63,7 @@ def test_explain_gives_a_covariate_the_effect_and_the_worth_of_its_delays(fit):
 
 def test_predict_takes_states_in_any_order_and_asks_for_them(fit, data):
     events, states = data
-    rows = events.sample(50, random_state=0)
+    rows = events.sample(frac=1, random_state=0)
     expected = fit.predict(hawkesdl.read_events(events, states=states)).loc[rows.index]
     pd.testing.assert_frame_equal(fit.predict(rows, states=states[::-1]), expected)
     with pytest.raises(DataError, match="--states"):

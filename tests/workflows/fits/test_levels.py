@@ -191,7 +191,7 @@ def test_on_a_steady_process_the_level_costs_next_to_nothing():
     assert score(fitted) > score(without) - 0.001
 
 
-def test_a_covariate_keeps_its_effect_and_the_level_takes_what_is_left():
+def test_a_covariate_keeps_its_effect_and_the_level_takes_what_is_left(capsys):
     rng = np.random.default_rng(0)
     busy = np.arange(400) % 2
     states = pd.DataFrame({"time": 10.0 * np.arange(400), "busy": busy})
@@ -202,6 +202,35 @@ def test_a_covariate_keeps_its_effect_and_the_level_takes_what_is_left():
     assert fitted.metrics["level_variance"] == 0
     rates_then = hawkesdl.rates(fitted, events, states=states, at=[2911, 3911]).iloc[:, -1]
     np.testing.assert_allclose(rates_then, [3, 7.5], rtol=0.2)
+    for predicted in fitted.predict(events, states=states), fitted.predict(hawkesdl.read_events(events, states=states)):
+        assert predicted.filter(like="rate_").iloc[-1].item() == pytest.approx(7.5, rel=0.2)
+    assert "usual level" not in capsys.readouterr().err
+    assert fitted.predict(events.assign(busy=1)).filter(like="rate_").iloc[-1].item() == pytest.approx(3, rel=0.2)
+    assert "usual level" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("learner", ["hawkes", "linear"])
+def test_a_subject_with_covariates_of_its_own_is_followed_in_tables_streams_and_graphs(learner, exported):
+    rng, doses = np.random.default_rng(0), np.arange(60) % 2
+    events = cohort(rng, rng.gamma(3, 1 / 3, 60) * (1 + doses), 0.3)
+    events = events.assign(dose=doses[events["window"]], type=rng.integers(2, size=len(events)))
+    fitted = hawkesdl.fit(
+        events, learner=learner, method="likelihood", holdout=0, overrides={"table.window_length": 40}
+    )
+    rows = pd.DataFrame({"time": cascades(rng, 3, 40, 0.3), "dose": 1})
+    rows["type"] = rng.integers(2, size=len(rows))
+    expected, stream, streamed = fitted.predict(rows), fitted.stream(), []
+    assert expected.filter(like="rate_").sum(axis=1).tail(50).mean() == pytest.approx(len(rows) / 40, rel=0.35)
+    for time, dose, label in rows.itertuples(index=False):
+        streamed.append(stream.predict(time, [dose]))
+        stream.update(time, label)
+    np.testing.assert_allclose(streamed, expected[list(stream.columns)], atol=1e-5)
+    assert exported(fitted).gap(rows, expected) < 1e-5
+    if learner == "linear":
+        curve = fitted.predict(pd.DataFrame({"time": np.arange(0, 40, 0.1), "dose": 1}))
+        cases = fitted.predict(pd.DataFrame({"time": [1, 2, 30], "dose": [0, 1, 1]}))
+        for table in curve, cases:
+            np.testing.assert_allclose(table["rate_0"], table["intensity_0"], rtol=0.2)
 
 
 def test_a_forecast_from_few_events_has_the_error_of_its_fit():
