@@ -121,7 +121,8 @@ class Instant:
 
     def _keep_quotes(self, waiting: np.ndarray) -> None:
         """Start a tape with these, and room for more."""
-        self._quotes, self._taken, self._quote_count = np.resize(waiting, 2 * len(waiting) + _ROOM), 0, len(waiting)
+        self._quotes = np.append(waiting, np.zeros(len(waiting) + _ROOM, waiting.dtype))
+        self._taken, self._quote_count = 0, len(waiting)
 
 
 def _buffer(kind: Any, layout: struct.Struct) -> Any:
