@@ -1,6 +1,7 @@
 """From raw quotes and trades, a stream gives what `ingest` and then `predict` do."""
 
 import copy
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,22 +29,22 @@ from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.joint import JointModel
 
 NAMES, OUTCOMES = [*BASIC_NAMES, *flow_names(PRINTS)], ["outcome_size", "outcome_price"]
-PRICES = st.sampled_from([10.0, 10.01, 10.02, 10.025, 10.05])
-QUOTES = st.fixed_dictionaries(
-    {
-        "bid": st.sampled_from([10.0, 9.99, 10.01, 10.02]),
-        "bid_size": st.sampled_from([2, 5, 0, None]),
-        "ask": st.sampled_from([10.02, 10.05, 10.03, 10.01]),
-        "ask_size": st.sampled_from([3, 1, 8, None]),
-    }
+QUICK = {"network.ensemble": 1}
+
+
+def any_of(**choices):
+    """A message in one draw, since a draw for each field would take longer than the test."""
+    return st.sampled_from([dict(zip(choices, values, strict=True)) for values in product(*choices.values())])
+
+
+QUOTES = any_of(
+    bid=[10.0, 9.99, 10.01, 10.02], bid_size=[2, 5, 0, None], ask=[10.02, 10.05, 10.03, 10.01], ask_size=[3, 1, 8, None]
 )
-TRADES = st.fixed_dictionaries(
-    {
-        "price": PRICES,
-        "size": st.sampled_from([1, 2, 7, 0]),
-        "side": st.sampled_from(["buy", "sell", "withheld"]),
-        "kind": st.sampled_from(["visible"] * 4 + ["hidden", "away", "off_exchange"]),
-    }
+TRADES = any_of(
+    price=[10.0, 10.01, 10.02, 10.025, 10.05],
+    size=[1, 2, 7, 0],
+    side=["buy", "sell", "withheld"],
+    kind=["visible"] * 4 + ["hidden", "away", "off_exchange"],
 )
 FEEDS = st.lists(st.tuples(st.sampled_from([0, 0, 0, 1, 40, 150, 1100]), QUOTES | TRADES), min_size=30, max_size=60)
 SETTINGS = st.fixed_dictionaries(
@@ -95,19 +96,28 @@ def timed(feed, with_sides):
 
 def day_of(messages, sequenced, with_sides, lag, lot_size):
     """As a reader gives it to `ingest`."""
-    columns = ["time", "bid", "bid_size", "ask", "ask_size", "bid_depth", "ask_depth", "price", "size", "side", "kind"]
-    rows = pd.DataFrame(messages, columns=columns).assign(time=lambda table: table["time"] * 10**6)
-    rows = rows.astype(dict.fromkeys(columns[1:9], float)).assign(**{"sequence": rows.index} if sequenced else {})
-    quotes, trades = rows[rows["kind"].isna()], rows[rows["kind"].notna()]
-    in_shares = {name: quotes[name] * lot_size for name in ("bid_size", "ask_size", "bid_depth", "ask_depth")}
-    quotes = quotes.assign(time=quotes["time"] + round(lag * 10**9), **in_shares)
-    trades = trades.assign(
-        side=trades["side"].map({"buy": 1, "sell": -1, "withheld": 0}),
-        hidden=trades["kind"] == "hidden",
-        excluded=pd.Categorical(np.where(trades["kind"] == "off_exchange", OFF_EXCHANGE, None)),
-    ).drop(columns=[] if with_sides else "side")
-    elsewhere = trades["kind"].isin(["away", "off_exchange"])
-    return Day(pd.Timestamp(0), "UTC", False, trades[~elsewhere], quotes, trades[elsewhere], True, ("made up",))
+    rows = [message | ({"sequence": index} if sequenced else {}) for index, message in enumerate(messages)]
+
+    def columns(rows, *numbers):
+        whole = {
+            name: np.array([row[name] for row in rows], np.int64) for name in ["time", "sequence"][: 1 + sequenced]
+        }
+        whole["time"] *= 10**6
+        return whole | {name: np.array([row[name] for row in rows], float) for name in numbers}
+
+    def trades_of(*kinds):
+        trades = [row for row in rows if row.get("kind") in kinds]
+        kind, table = np.array([row["kind"] for row in trades], str), columns(trades, "price", "size")
+        if with_sides:
+            table["side"] = np.array([{"buy": 1, "sell": -1, "withheld": 0}[row["side"]] for row in trades], int)
+        excluded = pd.Categorical.from_codes(np.where(kind == "off_exchange", 0, -1), [OFF_EXCHANGE])
+        return pd.DataFrame(table | {"hidden": kind == "hidden", "excluded": excluded})
+
+    sizes = ("bid_size", "ask_size", "bid_depth", "ask_depth")
+    quotes = columns([row for row in rows if "kind" not in row], "bid", "ask", *sizes)
+    quotes |= {name: quotes[name] * lot_size for name in sizes} | {"time": quotes["time"] + round(lag * 10**9)}
+    tables = trades_of("visible", "hidden"), pd.DataFrame(quotes), trades_of("away", "off_exchange")
+    return Day(pd.Timestamp(0), "UTC", False, *tables, True, ("made up",))
 
 
 @settings(max_examples=60)
@@ -127,9 +137,10 @@ def test_any_feed_gives_the_orders_and_covariates_of_an_ingest(feed, chosen, lag
     day = day_of(messages, sequenced, with_sides, lag, chosen["lot_size"])
     events = events_of(day, chosen["hours"], PRINTS, IngestSettings(**chosen), RowCounts(), RowCounts())
     expected, past = {}, 0
-    for time, tie in events.frame.groupby("time") if events else ():
-        expected[time] = np.append(past + Recorder().start(1), tie[NAMES].iloc[0])
-        for row in tie.assign(code=2 * tie["type"] + tie["mark"])[["time", "code", *NAMES, *OUTCOMES]].to_numpy():
+    if events:
+        rows = events.frame.assign(code=2 * events.frame["type"] + events.frame["mark"])
+        for row in rows[["time", "code", *NAMES, *OUTCOMES]].to_numpy():
+            expected.setdefault(row[0], np.append(past + Recorder().start(1), row[2 : 2 + len(NAMES)]))
             past = past / 2 + row
 
     model = Recorder()
@@ -217,7 +228,8 @@ def replayed(stream, files, orders, **options):
 def test_a_replay_gives_the_probabilities_of_predict(made_up, tmp_path, format, learner, overrides):
     files = made_up.write_days(tmp_path, format, 2, 120)
     orders = hawkesdl.ingest(files, overrides=overrides)
-    fitted, last = hawkesdl.fit(orders, learner=learner), orders.frame["window"] == "2017-01-03"
+    fitted = hawkesdl.fit(orders, learner=learner, overrides=QUICK if learner == "recurrent" else None)
+    last = orders.frame["window"] == "2017-01-03"
     found = replayed(fitted.stream(), files, orders.frame[last], day="2017-01-03")
     np.testing.assert_allclose(found, fitted.predict(orders).filter(regex="^p_")[last], atol=1e-5)
     with pytest.raises(DataError, match="hold 2017-01-02 and 2017-01-03"):
@@ -244,7 +256,9 @@ def test_a_pooled_source_and_further_states_are_joined(made_up, day, tmp_path):
     other = made_up.write_day(made_up.day_of_flow(120, 5), tmp_path, "2017-01-02", "lobster")
     orders = hawkesdl.ingest(day, **options)
     pooled = {"one": orders, "two": hawkesdl.ingest(other, **options)}
-    fitted = hawkesdl.fit(pooled, learner="recurrent", type_covariates=["carry", "capped_spread", "source"])
+    fitted = hawkesdl.fit(
+        pooled, learner="recurrent", type_covariates=["carry", "capped_spread", "source"], overrides=QUICK
+    )
     stream, found = fitted.stream(), {}
     assert set(stream.joined) == {"rate", "source"}
     with pytest.raises(DataError, match=r"join\(rate="):

@@ -145,9 +145,9 @@ def streamed(fitted, files, events):
     return found, fitted.predict(events).loc[firsts.index, [*stream.columns, *stream.outputs]]
 
 
-@pytest.mark.parametrize("kind", ["market", "book"])
-def test_a_stream_predicts_a_move_from_raw_messages(made_up, tmp_path, kind):
-    files = made_up.write_day(made_up.day_of_flow(200, 0, quotes_per_order=1), tmp_path, "2017-01-02", "lobster")
+@pytest.mark.parametrize(("kind", "orders"), [("market", 200), ("book", 60)])
+def test_a_stream_predicts_a_move_from_raw_messages(made_up, tmp_path, kind, orders):
+    files = made_up.write_day(made_up.day_of_flow(orders, 0, quotes_per_order=1), tmp_path, "2017-01-02", "lobster")
     events = hawkesdl.ingest(files, events=kind, moves=1, overrides={"ingest.formulas": {"push": "imbalance / spread"}})
     fitted = hawkesdl.fit(events, learner="linear", amounts=["outcome_move_1s"])
     found, expected = streamed(fitted, files, events)
