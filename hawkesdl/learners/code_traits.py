@@ -11,7 +11,7 @@ from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor, complex128, nn
 
 _LIBRARIES = {*sys.stdlib_module_names, "hawkesdl"}
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -36,7 +36,7 @@ def code_traits(*roots: Any) -> Iterator[bytes]:
 
 def _values(tensor: Tensor) -> bytes:
     try:
-        return tensor.detach().to_dense().cpu().cdouble().numpy().tobytes()
+        return tensor.detach().to_dense().to("cpu", complex128).numpy().tobytes()
     except (RuntimeError, TypeError, ValueError):  # a lazy layer has none yet
         return b""
 
