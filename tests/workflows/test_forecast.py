@@ -425,3 +425,18 @@ def test_a_pooled_window_that_the_holdout_cuts_is_forecast_once(at):
     table = hawkesdl.forecast(hawkesdl.fit(sources, learner="hawkes"), horizon=1, at=at, paths=2).table
     assert table["window"].tolist() == ["a", "b"]
     assert table["origin"].tolist() == pytest.approx([at or events["time"].max() for events in sources.values()])
+
+
+@pytest.mark.parametrize("stamp", ["before", "after"])
+def test_rates_and_forecasts_on_a_clock_read_the_state_that_the_fit_read(stamp):
+    days, hot = np.arange(1, 81), np.arange(1, 81) % 2
+    events = pd.DataFrame({"time": days.repeat(np.random.default_rng(0).poisson(np.where(hot, 20, 2)))})
+    states = pd.DataFrame({"time": days - (stamp == "after"), "hot": hot})
+    settings = {"table.states_at_stamp": stamp, "model.baseline": "constant", "model.delays": False}
+    fitted = hawkesdl.fit(events, states=states, learner="linear", method="likelihood", holdout=0, overrides=settings)
+    np.testing.assert_allclose(hawkesdl.rates(fitted, at=[2, 3, 40, 41]).iloc[:, -1], [2, 20, 2, 20], rtol=0.4)
+    predicted = fitted.predict(events, states=states)["rate_0"]
+    np.testing.assert_allclose(predicted, np.where(events["time"] % 2, 20, 2), rtol=0.4)
+    given = {"forecast.covariates": "given"}
+    table = hawkesdl.forecast(fitted, events, states=states, at=[39, 40], horizon=1, paths=200, overrides=given).table
+    np.testing.assert_allclose(table["expected"], [2, 20], rtol=0.4)

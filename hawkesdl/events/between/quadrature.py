@@ -102,7 +102,7 @@ def whole_pieces(events: EventTable, states: bool, longest: float | None = None)
     times, owners = _cuts(events, Rule(0, len(changes[0]) if changes else 0), True, changes)
     if longest is not None:
         window, number = _spread(((ends - starts) // longest).astype(np.intp))
-        times = np.append(times, _tick_before(events, starts[window] + longest * (number + 1), window))
+        times = np.append(times, tick_before(events, starts[window] + longest * (number + 1), window))
         owners = np.append(owners, window)
     cut_short = np.flatnonzero(stops < ends)
     cuts = np.append(times, ends[cut_short] - tick), np.append(owners, cut_short)
@@ -143,7 +143,7 @@ def spans(events: EventTable, states: bool) -> tuple[np.ndarray, np.ndarray]:
     if states:
         changes, rows = state_changes(events)
         known_from = np.where(np.diff(rows) > 0, np.append(changes, np.inf)[rows[:-1]], np.inf)
-        starts = np.clip(_tick_before(events, known_from.clip(starts, ends), np.arange(len(starts))), starts, ends)
+        starts = np.clip(tick_before(events, known_from.clip(starts, ends), np.arange(len(starts))), starts, ends)
     return starts, ends
 
 
@@ -187,7 +187,7 @@ def _cuts(
         following = Past.at_times(*changes, times - STATE_LAG * events.observed.tick, windows).stop
         kept = np.union1d(following - 1, following).clip(0, len(jumps) - 1)
         jumps, owners = jumps[kept], owners[kept]
-    return np.append(times[at_events], _tick_before(events, jumps, owners)), np.append(windows[at_events], owners)
+    return np.append(times[at_events], tick_before(events, jumps, owners)), np.append(windows[at_events], owners)
 
 
 def _cuts_at_peaks(
@@ -238,10 +238,10 @@ def _pieces(
 def _anchors(events: EventTable) -> np.ndarray:
     """For each window, a time that is on its clock."""
     edges, starts = events.window_edges(), events.windows["start"].to_numpy(float)
-    return np.where(np.diff(edges) > 0, events.frame["time"].to_numpy().take(edges[:-1], mode="clip"), starts)
+    return np.where(np.diff(edges) > 0, np.append(events.frame["time"].to_numpy(), 0)[edges[:-1]], starts)
 
 
-def _tick_before(events: EventTable, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
+def tick_before(events: EventTable, times: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """For states that change at `times`, the last tick that does not see the change."""
     if not (tick := events.observed.tick):
         return times

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hawkesdl.events.between.features import at_nodes, measured, nodes_at_once
-from hawkesdl.events.between.quadrature import Nodes, nodes_at
+from hawkesdl.events.between.quadrature import Nodes, nodes_at, tick_before
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.reference import rates_at
@@ -39,7 +40,8 @@ class Exposure:
             _cuts_after_events(events, ages if model.history else np.zeros(1)),
         ]
         if events.states is not None and measured(model.type_covariates, model.history):
-            cuts.append(events.window_positions(events.states) + 1j * events.states["time"].to_numpy())
+            owners = events.window_positions(events.states)
+            cuts.append(owners + 1j * tick_before(events, events.states["time"].to_numpy(), owners))
         keys = np.sort(np.concatenate(cuts), kind="stable")
         windows = keys.real.astype(np.intp)
         inside = (keys.imag >= origins[windows]) & (keys.imag <= ends[windows])
@@ -47,6 +49,9 @@ class Exposure:
 
         windows, starts = keys.real.astype(np.intp), keys.imag
         nodes = nodes_at(events, np.nextafter(starts, np.inf), windows)
+        if tick:  # a whole tick has the state that its events meet
+            read_at = tick_before(events, starts, windows) + tick * (1 - STATE_LAG)
+            nodes = replace(nodes, state=nodes_at(events, read_at, windows).state)
         latest = np.append(times, -np.inf)[np.where(nodes.seen > events.window_edges()[windows], nodes.seen - 1, -1)]
         since = starts - latest
         ahead = np.clip(0.7 * since, wait * _AGES[1] / 2, stride / 2)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawkesdl.events.between.features import at_nodes, measured, unknown_between
-from hawkesdl.events.between.quadrature import Nodes, nodes_at, nodes_at_events
+from hawkesdl.events.between.quadrature import Nodes, nodes_at, nodes_at_events, tick_before
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.interface import IntensityModel
 from hawkesdl.models.level.chain import TELLING_SILENCE, after_silence, plausible, shares_at
@@ -134,7 +134,8 @@ class FilteredLevel:
         origins, events = self.events.first_observed, self.events
         if self.is_blind or events.states is None or not self._reads_states:
             return origins
-        edges, changes = events.window_edges(events.states), np.append(events.states["time"].to_numpy(), np.inf)
+        changes = tick_before(events, events.states["time"].to_numpy(), events.window_positions(events.states))
+        edges, changes = events.window_edges(events.states), np.append(changes, np.inf)
         known = np.where(np.diff(edges) > 0, -np.inf if events.states_sampled else changes[edges[:-1]], np.inf)
         return np.maximum(origins, np.minimum(known, events.windows["end"].to_numpy(float)))
 

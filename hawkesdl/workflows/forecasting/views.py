@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.between.quadrature import nodes_at
+from hawkesdl.events.between.states import STATE_LAG
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.forward.observation import Observation
 from hawkesdl.models.interface import IntensityModel
@@ -52,7 +53,8 @@ def fan_table(fan: PathCounts, reads: Reads) -> pd.DataFrame:
 def rates_at(model: IntensityModel, dynamics: Dynamics, past: Observation, times: np.ndarray) -> np.ndarray:
     """Events per second at sorted times, from strictly earlier events and states, as (times, types)."""
     times = past.clock(np.inf).ceil(times)
-    stepper, earlier = dynamics.stepper, np.nextafter(times - past.tick / 2, -np.inf)
+    # After a state that came just earlier than its stamp, and before the events with that stamp count as seen.
+    stepper, earlier = dynamics.stepper, np.nextafter(times - 1.5 * STATE_LAG * past.tick, -np.inf)
     rates, unknown = np.empty((len(times), len(model.classes))), np.full(len(stepper.reads.covariates), np.nan)
     for shares, time, before, state in zip(rates, times, earlier, past.replayed(stepper, earlier), strict=True):
         values = (present := past.present(before)).values if len(unknown) else None
