@@ -1,5 +1,7 @@
 """The metrics and tables of a forecast from its origins, and in a backtest those of simpler models beside it."""
 
+import io
+from contextlib import redirect_stderr
 from dataclasses import replace
 from typing import Any, cast
 
@@ -92,7 +94,8 @@ def _rivals(
         classes = classes.without_marks()
     try:
         specification = replace(specification_of(classes, _HAWKES, config), weights={})
-        joint = fit_joint(find_learner(_HAWKES.learner), dynamics.training, specification)
+        with redirect_stderr(io.StringIO()):  # its notices would pass for those of the user's fit
+            joint = fit_joint(find_learner(_HAWKES.learner), dynamics.training, specification)
         stepper = joint.stepper(drawing=True)
         of_hawkes = replace(dynamics, stepper=stepper, loop=None, spectral_radius=0, level=joint.level)
         rival = replace(drawing, dynamics=of_hawkes, ranks=0, keep=False)
