@@ -15,7 +15,7 @@ from hawkesdl.compiled import part
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top.codes import code_of, kind_of, mark_of, side_of
 from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, MOVE, PRICE, QUEUE, SIZE, outcomes_of
-from hawkesdl.markets.top.state import FEATURES, TWIN_SIGNS, TWINS, replayed
+from hawkesdl.markets.top.state import FEATURES, LEVELS, TWIN_SIGNS, TWINS, replayed
 
 DONOR = np.dtype([(name, "f8") for name in ("size", "move", "queue", "met_queue", "met_spread", "rank", "unchanged")])
 # A node's children are `child` and the next, or 0 for a leaf, whose donors are `first:stop`.
@@ -27,6 +27,7 @@ _LEAST_IN_LEAF = 30
 _BINS = 32
 _LEAST_GAIN = 20  # in variances of a target. The best of all splits of pure noise gains about 15
 _NEIGHBOURS = 4  # on each side of the nearest donor and its equals
+_ATTEMPTS, _STRIDE = 8, 0.618  # the golden ratio spreads them evenly over the neighbours
 
 
 class Donors(NamedTuple):
@@ -141,7 +142,8 @@ def _feature(covariates: np.ndarray, index: int, mirrored: bool) -> Any:
 
 
 @part
-def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) -> Any:
+def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float, ranks: int) -> Any:
+    """If it can, one whose rank is at most `ranks`. A return to a price is often long, and no guide to a new move."""
     code, mirrored = code_of(kind_of(code), ASK, mark_of(code)), side_of(code) == BID
     node = donors.nodes[code]
     while node.child:
@@ -151,7 +153,11 @@ def _donor(donors: Donors, code: int, covariates: np.ndarray, uniform: float) ->
     nearest = keys[above - 1] if above and key - keys[above - 1] < keys[above] - key else keys[above]
     first = max(np.searchsorted(keys, nearest) - _NEIGHBOURS, 0)
     stop = min(np.searchsorted(keys, nearest, side="right") + _NEIGHBOURS, len(keys))
-    return donors.rows[node.first + first + int(uniform * (stop - first))]
+    for attempt in range(_ATTEMPTS):
+        donor = donors.rows[node.first + first + int((uniform + attempt * _STRIDE) % 1 * (stop - first))]
+        if donor.rank <= ranks:
+            break
+    return donor
 
 
 @part
@@ -160,12 +166,13 @@ def draw(donors: Donors, book: Any, covariates: np.ndarray, code: int, uniform: 
     kind, side, moves = kind_of(code), side_of(code), mark_of(code) == 1
     depth, queue, room = book.depth[side], book.queue[side], np.floor(book.depth[ASK] + book.depth[BID]) - 1
     moves = moves and room >= 1 if kind == LIMIT else moves or queue < 1.999 * donors.lot
-    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform)
+    ranks = int(book.last_move[side] > 0) if kind == LIMIT else book.covered[side]
+    donor = _donor(donors, code_of(kind, side, moves), covariates, uniform, ranks if moves else LEVELS)
     size = donor.size
     if kind == LIMIT and moves:
         move = book.last_move[side] if donor.rank and book.last_move[side] > 0 else donor.move
-        if move > room or (not donor.rank and 2 * move > donor.met_spread):  # then the same share of the spread
-            move = donor.move * room / max(donor.met_spread - 1, 1)
+        if move > room or (not donor.rank and 2 * move > donor.met_spread):  # then at most that share of the spread
+            move = donor.move * min(room / max(donor.met_spread - 1, 1), 1)
         return size, depth - min(max(np.rint(move), 1), room), size
     if kind == LIMIT:
         return size, depth, queue + size
