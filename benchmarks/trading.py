@@ -7,7 +7,7 @@ python benchmarks/trading.py truth DIR/hawkesdl                (after `book.py t
 import argparse
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -30,6 +30,19 @@ class Trader:
         training = fit.memory.training
         sizes = training.frame.loc[training.frame["type"].str.startswith("market"), "outcome_size"]
         self.least, self.lot, self.wait = sizes.min(), sizes.mean(), training.duration / len(training)
+
+    def keep_paths(self, seed):
+        """No order changes the flow of others, so it is drawn once, and every reset with this seed meets it again."""
+        self.market.reset(seed)
+        start, draw = self.market._start, self.market._sampler.advance
+        drawn = cache(lambda until: list(draw(until)))
+
+        def again(rng):
+            sampler = start(rng)
+            sampler.advance = drawn
+            return sampler
+
+        self.market._start = again
 
     def take(self, size):
         self.market.buy(np.maximum(self.signs * size, 0))
@@ -91,10 +104,11 @@ TRICKS = {
 
 
 def round_trip(trader, seed, trick, entry, lots, size, count, waits):
-    """Ticks earned on each lot by taking a position, playing a trick `count` times, and closing with a market order."""
+    """Ticks earned on each lot by any entry, playing a trick `count` times, and closing with a market order."""
     trader.market.reset(seed)
     pause = waits * trader.wait
-    (push if entry == "market" else spoof)(trader, lots * trader.lot, 0 if entry == "market" else 20 * trader.wait)
+    if entry != "none":
+        (push if entry == "market" else spoof)(trader, lots * trader.lot, 0 if entry == "market" else 20 * trader.wait)
     for _ in range(count):
         TRICKS[trick](trader, max(size * trader.lot, trader.least), pause)
     trader.take(-trader.held())
@@ -104,23 +118,25 @@ def round_trip(trader, seed, trick, entry, lots, size, count, waits):
 def trips(fit, options):
     """The best plan of each trick in a random search, which is then run on fresh paths."""
     trader, fresh, rng = Trader(fit, options.paths), Trader(fit, 5 * options.paths), np.random.default_rng(0)
-    grid = list(product(("market", "limit"), (1, 10), (0, 0.1, 1, 10), (1, 5, 20, 60), (0, 1, 4, 16)))
+    grid = list(product(("none", "market", "limit"), (1, 10), (0, 0.1, 1, 10), (1, 5, 20, 60), (0, 1, 4, 16)))
     grid = [plan for plan in grid if plan[3] * plan[4] <= options.events]
+    trader.keep_paths(0), fresh.keep_paths(1)
     print("trick: entry, lots held, lots in the trick, count, mean waits in a pause")
     for trick in TRICKS:
         plans = [grid[index] for index in rng.permutation(len(grid))[: options.plans]]
-        gains = [round_trip(trader, seed, trick, *plan) for seed, plan in enumerate(plans)]
+        gains = [round_trip(trader, 0, trick, *plan) for plan in plans]
         best = int(np.argmax([gain.mean() / (gain.std() or np.inf) if gain.any() else -np.inf for gain in gains]))
-        again = round_trip(fresh, len(grid), trick, *plans[best])
+        again = round_trip(fresh, 1, trick, *plans[best])
         print(f"{trick}: {plans[best]} earned {with_error(gains[best])}, and then {with_error(again)}", flush=True)
 
 
 def impact(fit, options):
     """Beside the same paths left alone: at the end of the slices, and twice as long after it."""
     trader, counts = Trader(fit, options.paths), (4, 16, 64)
+    trader.keep_paths(0)
 
     def moves(count, size):
-        trader.market.reset(count)
+        trader.market.reset(0)
         for _ in range(count):
             push(trader, size, options.pause)
         peak = trader.mid()

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from hawkesdl.markets.top.names import BID, LIMIT
+
 
 def kind_of(code: Any) -> Any:
     """CANCEL, LIMIT or MARKET."""
@@ -19,6 +21,11 @@ def mark_of(code: Any) -> Any:
 
 def code_of(kind: Any, side: int, mark: Any) -> Any:
     return 4 * kind + 2 * side + mark
+
+
+def push_of(code: Any) -> Any:
+    """1 if the event pushes the price up, as a buy, a bid or the cancellation of an ask does, and otherwise -1."""
+    return 2.0 * ((side_of(code) == BID) == (kind_of(code) == LIMIT)) - 1
 
 
 def twin_code(code: Any) -> Any:

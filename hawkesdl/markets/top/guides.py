@@ -2,10 +2,11 @@
 
 A model of one event at a time forgets within minutes that the market has just opened, or that the day is a wild one.
 So the guide's events and the window's own are both added up, and whatever the window lags behind in is made likelier.
+That includes how often the price follows the latest trades. A fit makes too little of it, and then quoting pays.
 Nothing here tells buys from sells, so no move of the price is replayed.
 """
 
-from math import log
+from math import log, tanh
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +14,26 @@ import pandas as pd
 
 from hawkesdl.compiled import part
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.codes import kind_of, mark_of
+from hawkesdl.markets.top.codes import kind_of, mark_of, push_of
 from hawkesdl.markets.top.names import CLASSES, LIMIT, MARKET, outcomes_of
 from hawkesdl.markets.top.state import FEATURES, FIRST_USUAL, replayed
 from hawkesdl.models.step import Answer, Event, Past, Step
+from hawkesdl.models.tracing.traced import lookup
 
-# What is added up: events, those that move the price, market orders, and the log of the spread that each event leaves.
-LAGS = 4
+# What is added up: events, those that move the price, market orders, the log of the spread that each event leaves, and
+# the moves and market orders that go the way of the latest trades.
+LAGS = 5
+EVENTS, MOVES, TRADES, SPREAD, FOLLOWERS = range(LAGS)
+TAIL = 1 + LAGS  # of a GuidedStep's state: the decayed sum of the trades' signs, and the lags
+
 _CODES = np.arange(len(CLASSES))
-_COUNTED = np.array([np.ones(len(_CODES)), mark_of(_CODES), kind_of(_CODES) == MARKET])
-# By class, the log factor on its share for each unit of a lag. The first lag acts on the rate.
-_TILTS = np.array([0 * _CODES, *_COUNTED[1:], mark_of(_CODES) * np.where(kind_of(_CODES) == LIMIT, -1, 1)])
+_MOVES, _TRADES = 1.0 * mark_of(_CODES), 1.0 * (kind_of(_CODES) == MARKET)
+_PUSHES, _SIGNS = push_of(_CODES) * np.maximum(_MOVES, _TRADES), push_of(_CODES) * _TRADES
+_WIDENS = _MOVES * np.where(kind_of(_CODES) == LIMIT, -1, 1)
 _SPREAD = FEATURES.index("spread")
 
+_KEPT = 7 / 8  # the share of the sum of the trades' signs that outlasts an event
+_CLEAR = 0.5  # a sum that counts nearly in full. If longer runs counted for more, they would feed on themselves
 _CATCH_UP = 1000  # events, over about which a lag is made up
 _CELL = 50  # mean waits
 _MOST_LAG = 2.0
@@ -33,21 +41,23 @@ _LEAST_VARIANCE = 0.02  # of a kind of event that is counted. A rarer one is ste
 
 
 class GuidedStep(Step):
-    """Its past ends with the lags, which are 0 until a loop adds to them."""
+    """Its past ends with the TAIL. The lags are 0 until a loop adds to them."""
 
     def __init__(self, step: Step) -> None:
         self.step, self.reads, self.baseline = step, step.reads, step.baseline
         self.may_probe, self.shortest_scale = step.may_probe, step.shortest_scale
 
     def start(self) -> Past:
-        return self.step.start(), np.zeros(LAGS)
+        return self.step.start(), np.zeros(1), np.zeros(LAGS)
 
     def update(self, seen: Past, whole: Past, event: Event) -> Past:
-        return self.step.update(seen[0], whole[0], event), whole[1]
+        return self.step.update(seen[0], whole[0], event), _KEPT * whole[1] + lookup(_SIGNS, event.code), whole[2]
 
     def read(self, past: Past, time: np.ndarray, covariates: np.ndarray) -> Answer:
-        answer, lags = self.step.read(past[0], time, covariates), past[1]
-        return Answer(answer.rate * np.exp(lags[:1]), answer.sizes * np.exp(lags @ _TILTS))
+        answer, (_, signs, lags) = self.step.read(past[0], time, covariates), past
+        tilts = lags[MOVES] * _MOVES + lags[TRADES] * _TRADES + lags[SPREAD] * _WIDENS
+        tilts = tilts + lags[FOLLOWERS] * np.tanh(signs / _CLEAR) * _PUSHES
+        return Answer(answer.rate * np.exp(lags[EVENTS]), answer.sizes * np.exp(tilts))
 
 
 class Guides(NamedTuple):
@@ -72,9 +82,13 @@ class Guides(NamedTuple):
     def of(cls, training: EventTable, tick: float) -> "Guides":
         codes, owners = CLASSES.codes(training.frame), training.window_positions()
         features = _features_after(training, codes, tick)
-        counted = np.column_stack([*_COUNTED[:, codes], np.log(features[:, _SPREAD], dtype=float)])
+        signs = np.convolve(_SIGNS[codes], np.append(0, _KEPT ** np.arange(100)))[: len(codes)]
+        spreads = np.log(features[:, _SPREAD], dtype=float)
+        followers = np.tanh(signs / _CLEAR) * _PUSHES[codes]
+        counted = np.column_stack([np.ones(len(codes)), _MOVES[codes], _TRADES[codes], spreads, followers])
         centres = np.append(0, counted[:, 1:].mean(0))
-        gains = 1 / (_CATCH_UP * np.array([1, *counted[:, 1:3].var(0).clip(_LEAST_VARIANCE), 1]))
+        gains = 1 / (_CATCH_UP * counted.var(0).clip(_LEAST_VARIANCE))
+        gains[[EVENTS, SPREAD]] = 1 / _CATCH_UP  # these follow their lags in proportion
 
         starts, ends = training.windows[["start", "end"]].to_numpy(float).T
         first = starts.argmin()
@@ -111,11 +125,11 @@ def _filled(courses: np.ndarray) -> np.ndarray:
 
 
 @part
-def count_event(guides: Guides, code: int, features: np.ndarray, lags: np.ndarray) -> None:
-    """One of the path's own, which left these features."""
+def count_event(guides: Guides, code: int, signs: float, features: np.ndarray, lags: np.ndarray) -> None:
+    """One of the path's own, which met this sum of the trades' signs and left these features."""
+    counted = 1.0, _MOVES[code], _TRADES[code], log(1.0 * features[_SPREAD]), tanh(signs / _CLEAR) * _PUSHES[code]
     for lag in range(LAGS):
-        counted = _COUNTED[lag, code] if lag < len(_COUNTED) else log(features[_SPREAD])
-        lags[lag] -= (counted - guides.centres[lag]) * guides.gains[lag]
+        lags[lag] -= (counted[lag] - guides.centres[lag]) * guides.gains[lag]
 
 
 @part

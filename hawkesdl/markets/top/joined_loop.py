@@ -6,7 +6,7 @@ import numpy as np
 
 from hawkesdl.compiled import Held, compiled
 from hawkesdl.markets.top.donors import Donors
-from hawkesdl.markets.top.guides import LAGS, Guides, count_event, follow_guide
+from hawkesdl.markets.top.guides import LAGS, TAIL, Guides, count_event, follow_guide
 from hawkesdl.markets.top.loop import Books, BookStepper, respond
 from hawkesdl.markets.top.names import OUTCOMES
 from hawkesdl.models.forward.compiled_step import Machine
@@ -67,8 +67,9 @@ def _draw(
                 if row > count:  # `thin` has left in memory what the first event met
                     copy(state, memory[at.state :])
                     copy(covariates, memory[at.covariates :])
+                signs = state[-TAIL]
                 add_event(machine, draws.times[row], code, outcomes, state)
-                count_event(guides.value, code, features[path], lags)
+                count_event(guides.value, code, signs, features[path], lags)
                 for place, column in enumerate(columns):
                     covariates[place] = features[path, column]
             follow_guide(guides.value, guide_of_path[path], since, paths.now[path], features[path], lags)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.codes import kind_of, mark_of, side_of
-from hawkesdl.markets.top.names import ASK, BID, CLASSES, LIMIT, MARKET, PRICE, QUEUE, SIZE, outcomes_of
+from hawkesdl.markets.top.codes import kind_of, mark_of, push_of
+from hawkesdl.markets.top.names import ASK, BID, CLASSES, MARKET, PRICE, QUEUE, SIZE, outcomes_of
 
 MIX, VOLATILITY = "Share of each class", "Volatility (ticks per root second)"
 SIGNS, RESPONSE = "Autocorrelation of market orders' signs", "Response of the mid-price (ticks)"
@@ -94,9 +94,7 @@ def _rows(events: EventTable) -> Iterator[Row]:
     for scale in _SCALES:
         yield VOLATILITY, scale, "", volatility(events, scale)
 
-    # 1 for an event that pushes the price up: a buy, a bid, or the cancellation of an ask.
-    kinds = kind_of(codes)
-    signs = np.where((side_of(codes) == BID) == (kinds == LIMIT), 1.0, -1.0)
+    kinds, signs = kind_of(codes), push_of(codes)
     orders, owners = signs[kinds == MARKET], windows[kinds == MARKET]
     for lag in _SIGN_LAGS if len(orders) > 2 * _SIGN_LAGS[-1] and orders.var() else ():
         products = (orders[lag:] - orders.mean()) * (orders[:-lag] - orders.mean()) / orders.var()
