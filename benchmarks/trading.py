@@ -25,8 +25,9 @@ def with_error(values):
 class Trader:
     """Half of the paths trade the other way round, so that what the opening book foretells cancels out."""
 
-    def __init__(self, fit, paths):
-        self.market, self.signs = hawkesdl.market(fit, paths=paths, seed=0), np.where(np.arange(paths) % 2, 1, -1)
+    def __init__(self, fit, paths, at):
+        self.market = hawkesdl.market(fit, at=at, paths=paths, seed=0)
+        self.signs = np.where(np.arange(paths) % 2, 1, -1)
         training = fit.memory.training
         sizes = training.frame.loc[training.frame["type"].str.startswith("market"), "outcome_size"]
         self.least, self.lot, self.wait = sizes.min(), sizes.mean(), training.duration / len(training)
@@ -117,7 +118,8 @@ def round_trip(trader, seed, trick, entry, lots, size, count, waits):
 
 def trips(fit, options):
     """The best plan of each trick in a random search, which is then run on fresh paths."""
-    trader, fresh, rng = Trader(fit, options.paths), Trader(fit, 5 * options.paths), np.random.default_rng(0)
+    trader, fresh = (Trader(fit, paths, options.at) for paths in (options.paths, 5 * options.paths))
+    rng = np.random.default_rng(0)
     grid = list(product(("none", "market", "limit"), (1, 10), (0, 0.1, 1, 10), (1, 5, 20, 60), (0, 1, 4, 16)))
     grid = [plan for plan in grid if plan[3] * plan[4] <= options.events]
     trader.keep_paths(0), fresh.keep_paths(1)
@@ -132,7 +134,7 @@ def trips(fit, options):
 
 def impact(fit, options):
     """Beside the same paths left alone: at the end of the slices, and twice as long after it."""
-    trader, counts = Trader(fit, options.paths), (4, 16, 64)
+    trader, counts = Trader(fit, options.paths, options.at), (4, 16, 64)
     trader.keep_paths(0)
 
     def moves(count, size):
@@ -151,7 +153,7 @@ def impact(fit, options):
 
 
 def drift(fit, options):
-    trader = Trader(fit, options.paths)
+    trader = Trader(fit, options.paths, options.at)
     start, seconds = trader.mid(), 2000 * trader.wait
     trader.market.advance(seconds)
     print(f"drift in {seconds:.0f} s: {with_error(trader.signs * (trader.mid() - start))} ticks")
@@ -159,7 +161,7 @@ def drift(fit, options):
 
 def speed(fit, options):
     """By CPU time, on one path."""
-    trader = Trader(fit, 1)
+    trader = Trader(fit, 1, options.at)
     market, size = trader.market, float(trader.lot)
 
     def step(seconds):
@@ -203,6 +205,7 @@ def main():
     parser.add_argument("measure", choices=list(measures))
     parser.add_argument("fits", nargs="+")
     parser.add_argument("--paths", type=int, default=200)
+    parser.add_argument("--at", type=float, help="the time at which the market starts, if not the end of the events")
     parser.add_argument("--plans", type=int, default=40, help="that are tried for each trick")
     parser.add_argument("--events", type=int, default=1000, help="the most that a plan waits for")
     parser.add_argument("--pause", type=float, default=2, help="seconds between slices")

@@ -155,17 +155,21 @@ def test_the_python_examples_run(name, follow):
     assert follow(name)
 
 
-def test_the_market_is_a_gymnasium_environment(follow):
+def test_the_market_is_a_gymnasium_environment(made_up_book, tmp_path, monkeypatch):
     from gymnasium.utils.env_checker import check_env
 
-    environment = follow("docs/book-simulator.md")["environment"]
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    made_up_book.write_day(Path("data"), 200)
+    small = "learner='linear', type_covariates=['spread'], mark_covariates=[], overrides={'model.level': 'constant'}"
+    environment = run_page("docs/book-simulator.md", {'method="mixed"': f"method='mixed', {small}"})["environment"]
     check_env(environment, skip_render_check=True)
     environment.reset(seed=1)
     _, rewards, _, truncated, _ = zip(*(environment.step([1, 1]) for _ in range(60)), strict=True)
     fills, market = environment.market.fills(), environment.market
     gains = fills["size"] * (market.book["mid"][0] - fills["price"]) - fills["fee"]
     assert sum(rewards) == pytest.approx(gains.sum() / market.tick, abs=1e-3)
-    assert truncated.index(True) == 59
+    assert truncated.index(True) == 59 and len(fills)
 
 
 def test_an_encoder_that_attends_is_traced_forecasts_and_exports(follow, exported, capsys):

@@ -48,8 +48,8 @@ def market(
     config = load_config(scoring_config(fitted), paths=max(paths, 2), seed=seed)
     if not dynamics.loop:
         raise ConfigError("A market needs a fit of the events of `ingest --events book`.")
-    if paths < 1:
-        raise ConfigError(f"paths is {paths}, but a market needs at least one.")
+    if paths < 1 or paths % 1:
+        raise ConfigError(f"paths is {paths}, but a market needs a whole number, and at least one.")
     dynamics.warn_if_explosive()
     past = observations(observed_tables(fitted, config, data, None), dynamics)[-1]
     time = float(past.end if at is None else at)
@@ -59,7 +59,7 @@ def market(
         )
     law, state = cast(BookLaw, dynamics.law), next(past.replayed(dynamics.stepper, np.array([time])))
     chances = next(past.level_chances(np.array([time])))
-    start = partial(dynamics.sampler, law, state, past.present(time), past.clock(time), paths, chances=chances)
+    start = partial(dynamics.sampler, law, state, past.present(time), past.clock(time), int(paths), chances=chances)
     strength = default_strength(law.training) if impact is None else impact / law.tick
     terms = Terms(float(strength), float(maker_fee), float(taker_fee))
     return Market(start, config.seed, terms, float(latency), fitted.origin["facts"])

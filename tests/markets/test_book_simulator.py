@@ -11,11 +11,13 @@ from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
 from hawkesdl.markets.top import realism
 from hawkesdl.markets.top.closed_loop import BookLoop
-from hawkesdl.markets.top.donors import Donors
+from hawkesdl.markets.top.codes import code_of
+from hawkesdl.markets.top.donors import Donors, draw
 from hawkesdl.markets.top.guides import Guides
 from hawkesdl.markets.top.loop import BookLaw, BookStepper
-from hawkesdl.markets.top.names import BID, CLASSES, OUTCOMES
+from hawkesdl.markets.top.names import BID, CANCEL, CLASSES, OUTCOMES, outcomes_of
 from hawkesdl.markets.top.outlook import BookWatch
+from hawkesdl.markets.top.state import replayed
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
 from hawkesdl.workflows.forecasting.dynamics import Dynamics
@@ -211,6 +213,19 @@ def test_a_donor_met_the_same_queue(book_events):
     drawn = books.react(Events(np.arange(500), np.ones(500), np.full(500, 2), *np.zeros((2, 500, 0))))[:, 0]
     assert np.abs(drawn - 150).max() <= 1
     assert np.mean(drawn == 150) > 0.4
+
+
+def test_a_return_to_a_price_is_no_donor_for_a_new_move(book_events):
+    donors, cancel = Donors.of(book_events, 0.01), code_of(CANCEL, BID, 1)
+    donors.rows["rank"] = np.arange(len(donors.rows)) % 2
+    donors.rows["move"] = 1 + 50 * donors.rows["rank"]
+    books, (covariates,), _ = replayed(outcomes_of(book_events.frame)[0], np.empty(0, int), np.empty((0, 6)), 0.01)
+    book, donors = (
+        books.view(np.recarray)[0],
+        donors._replace(nodes=donors.nodes.view(np.recarray), rows=donors.rows.view(np.recarray)),
+    )
+    depths = [draw(donors, book, covariates, cancel, uniform)[1] for uniform in np.arange(20) / 20]
+    assert np.mean(depths) < book.depth[BID] + 5
 
 
 def test_an_order_at_the_start_is_read_back(book_fit, tmp_path):

@@ -10,8 +10,15 @@ from hypothesis import strategies as st
 
 import hawkesdl
 from hawkesdl.errors import ConfigError
+from hawkesdl.markets.top import outlook
 
 QUEUES = ["spread", "log_ask_queue", "log_bid_queue"]
+STEADY = {"model.level": "constant", "model.baseline": "constant"}
+
+
+def linear_fit(events, type_covariates=QUEUES):
+    covariates = {"type_covariates": type_covariates, "mark_covariates": QUEUES}
+    return hawkesdl.fit(events, method="mixed", learner="linear", **covariates, overrides=STEADY)
 
 
 def mids(market):
@@ -103,7 +110,7 @@ def test_a_trend_in_the_training_events_is_no_drift(made_up_book, tmp_path, monk
     monkeypatch.setitem(made_up_book.events.__globals__, "rates", lambda *book: list(rates(*book) * tilt))
     events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 600), events="book")
     trend = np.diff(hawkesdl.best_quotes(events)["bid"].iloc[[0, -1]])[0] / 6
-    fit = hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=QUEUES, mark_covariates=QUEUES)
+    fit = linear_fit(events)
     market = hawkesdl.market(fit, paths=100)
     start = market.book["bid"]
     market.advance(100)
@@ -123,15 +130,37 @@ def test_the_latest_trend_is_no_drift(made_up_book, tmp_path, monkeypatch):
 
     monkeypatch.setitem(made_up_book.events.__globals__, "rates", trending)
     events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 800), events="book")
-    retreats = ["spread", "ask_retreat_16", "bid_retreat_16", "log_ask_queue", "log_bid_queue"]
-    fit = hawkesdl.fit(events, method="mixed", learner="linear", type_covariates=retreats, mark_covariates=QUEUES)
+    fit = linear_fit(events, [*QUEUES, "ask_retreat_16", "bid_retreat_16"])
     calm = events.frame.query("spread == 1 and imbalance == 0 and time > time.min() + 10")
     at = calm["time"][calm["ask_retreat_16"].idxmax()] - 1e-7
     market = hawkesdl.market(fit, at=at, paths=1000)
     start = mids(market)
     market.advance(5)
+    monkeypatch.setattr(outlook, "_PATIENCE", 1)  # only p_up needs the paths to go on past the horizon
     expected = hawkesdl.forecast(fit, events, horizon=5, at=at, paths=500).tables["prices"]["expected_change"][0]
     assert abs((mids(market) - start).mean()) < expected / market.tick / 3
+
+
+def test_trades_come_in_runs_as_in_the_training_events_though_the_fit_misses_that(made_up_book, tmp_path, monkeypatch):
+    """A market without them would pay whoever quotes, as the next trade would as often undo the last."""
+    rates, tilts = made_up_book.rates, cycle(np.repeat([2.5, 0.4], 40))
+
+    def in_runs(*book):
+        tilt = next(tilts)
+        return list(np.array([1, 1, 1, 1, tilt, 1 / tilt, 1, 1]) * rates(*book))
+
+    def repeated(events):
+        trades = events.frame[events.frame["type"].str.startswith("market")]
+        return (trades["type"] == trades["type"].shift()).mean()
+
+    monkeypatch.setitem(made_up_book.events.__globals__, "rates", in_runs)
+    events = hawkesdl.ingest(made_up_book.write_day(tmp_path, 1500), events="book")
+    fit = linear_fit(events)
+    market = hawkesdl.market(fit, paths=20)
+    market.advance(100)
+    assert repeated(events) > 0.65
+    for simulated in market.events(), hawkesdl.simulate(fit=fit):
+        assert 0.57 < repeated(simulated) < repeated(events) + 0.07  # the fit alone gives a half
 
 
 def test_limit_orders_wait_their_turn_and_only_their_owner_cancels_them(book_fit):
@@ -231,7 +260,7 @@ def test_whatever_is_sent_the_book_is_sound_and_the_accounts_add_up(small_market
 
 
 def test_what_a_market_cannot_do_is_refused(book_fit):
-    for name, value in {"impact": -1, "latency": np.nan, "taker_fee": 5}.items():
+    for name, value in {"impact": -1, "latency": np.nan, "taker_fee": 5, "paths": 1.5}.items():
         with pytest.raises(ConfigError, match=name):
             hawkesdl.market(book_fit, **{name: value})
     market = hawkesdl.market(book_fit)
@@ -243,5 +272,7 @@ def test_what_a_market_cannot_do_is_refused(book_fit):
         market.place("bid", 1)
     with pytest.raises(ConfigError, match="limit is 100 orders"):
         market.place("bid", 1)
+    with pytest.raises(ConfigError, match="placed on the bid"):
+        market.cancel("ask", 7)
     market.cancel("bid", 7)
     assert market.place("bid", 1) == 101

@@ -61,7 +61,7 @@ class Market:
         self._coming_times, self._met = np.empty(0), 0
         self._on_the_way = deque[tuple[float, Callable[..., int], tuple]]()
         self._logs: tuple[list[np.ndarray], list[np.ndarray]] = [], []
-        self._kept, self._last_id, self._most_resting = 0, 0, 0
+        self._kept, self._most_resting, self._sides_placed = 0, 0, list[str]()
 
     @property
     def book(self) -> pd.DataFrame:
@@ -113,16 +113,19 @@ class Market:
             if (inside % 1).any():
                 raise ConfigError("inside must be whole ticks: positive to improve on the best price, or negative.")
         self._check_room()
-        self._last_id += 1
-        self._send(send_limit, index, sizes, depths - inside, self._last_id)
-        return self._last_id
+        self._sides_placed.append(side)
+        self._send(send_limit, index, sizes, depths - inside, len(self._sides_placed))
+        return len(self._sides_placed)
 
     def cancel(self, side: str, order: int | None = None, where: ArrayLike | None = None) -> None:
         """Withdraw the order with this id from this side, or all of them. where: whether to, for each path."""
-        if order is not None and order not in range(1, self._last_id + 1):
+        index = _side(side)
+        if order is not None and order not in range(1, len(self._sides_placed) + 1):
             raise ConfigError(f"No order has the id {order}. Give one that `place` returned.")
+        if order is not None and self._sides_placed[int(order) - 1] != side:
+            raise ConfigError(f"Order {order} was placed on the {SIDES[1 - index]}, not the {side}. Cancel it there.")
         paths = self._everywhere if where is None else self._per_path(where, "where")
-        self._send(send_cancel, _side(side), paths, int(order or 0))
+        self._send(send_cancel, index, paths, int(order or 0))
 
     def order(self, side: str) -> pd.DataFrame:
         """The latest limit order on this side: its `price`, what is `left` and `filled`, and the size `ahead` of it."""
