@@ -49,7 +49,7 @@ def main(pattern: str) -> None:
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for learner in ("network", "linear", "hawkes", "recurrent"):
+        for learner in ("mixture", "network", "recurrent", "linear", "hawkes"):
             cells = measure(hawkesdl.fit(orders, learner=learner), orders.frame, Path(folder, f"{learner}.onnx"))
             print(f"| `{learner}` | {' | '.join(cells)} |", flush=True)
 

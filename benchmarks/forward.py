@@ -169,7 +169,7 @@ def feed_forward(inputs: int, outputs: int) -> nn.Module:
 def stream(files: str) -> None:
     orders = hawkesdl.ingest(files)
     print("| Call | Median (us) | 99th percentile (us) | Largest difference from predict |\n|---|--:|--:|--:|")
-    for learner in ("network", "recurrent", "linear", "hawkes"):
+    for learner in ("mixture", "network", "recurrent", "linear", "hawkes"):
         fitted = hawkesdl.fit(orders, learner=learner)
         whole_orders(fitted, orders.frame, learner)
         raw_messages(fitted, orders, files, learner)
