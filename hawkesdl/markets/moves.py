@@ -1,7 +1,5 @@
 """The mid-price's move after each event, from the mid-price that the event met. Times are nanoseconds."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,23 +10,10 @@ from hawkesdl.markets.book import SOUND, Book
 from hawkesdl.markets.days import Day
 from hawkesdl.markets.feed import SECOND
 from hawkesdl.markets.orders import NEVER, UPDATE_DELAY
-from hawkesdl.markets.settings import DAY, IngestSettings
+from hawkesdl.markets.settings import DAY, IngestSettings, move_name
 from hawkesdl.markets.top.names import PRICE, QUEUE
 
-_UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _DIGITS = 14  # of a price that are kept, so that equal moves are equal floats
-
-
-def move_name(horizon: float) -> str:
-    """Such as outcome_move_10s or outcome_move_500ms. A dot would not do in a key of `--set`."""
-    span = round(horizon * SECOND)
-    return next(f"outcome_move_{span // length}{unit}" for unit, length in _UNITS.items() if span % length == 0)
-
-
-def horizons_of(names: Iterable[str]) -> dict[str, float]:
-    """Of those that `move_name` could have given. A plain table has no other record of them."""
-    matches = (re.fullmatch(rf"outcome_move_(\d+)({'|'.join(_UNITS)})", name) for name in names)
-    return {match[0]: int(match[1]) * _UNITS[match[2]] / SECOND for match in matches if match}
 
 
 @dataclass(frozen=True, eq=False)

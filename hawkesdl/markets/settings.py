@@ -1,6 +1,7 @@
 """The `ingest` section of a config."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ Column = str | PositiveInt
 Values = tuple[str | int, ...]
 DAY = 86_400
 
+_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _CLOCK = r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?"
 
 
@@ -140,6 +142,18 @@ def span_of(hours: str) -> tuple[int, int]:
             end = end or DAY
             return start if start < end else start - DAY, end
     raise ValueError("hours are a start and an end on the clock, such as 09:05-17:25, or 17:00-16:00 across midnight")
+
+
+def move_name(horizon: float) -> str:
+    """Such as outcome_move_10s or outcome_move_500ms. A dot would not do in a key of `--set`."""
+    span = round(horizon * _UNITS["s"])
+    return next(f"outcome_move_{span // length}{unit}" for unit, length in _UNITS.items() if span % length == 0)
+
+
+def horizons_of(names: Iterable[str]) -> dict[str, float]:
+    """Of those that `move_name` could have given. A plain table has no other record of them."""
+    matches = (re.fullmatch(rf"outcome_move_(\d+)({'|'.join(_UNITS)})", name) for name in names)
+    return {match[0]: int(match[1]) * _UNITS[match[2]] / _UNITS["s"] for match in matches if match}
 
 
 def _checked_zone(zone: str | None) -> str | None:

@@ -8,7 +8,7 @@ from hawkesdl.events.history import check_known_at_once
 from hawkesdl.events.settings import OUTCOME_PREFIX
 from hawkesdl.events.split import before
 from hawkesdl.learners.registry import find_learner
-from hawkesdl.markets.moves import horizons_of
+from hawkesdl.markets.settings import horizons_of
 from hawkesdl.models.settings import ModelSettings
 from hawkesdl.workflows.data.dataset import Dataset
 
