@@ -3,6 +3,7 @@ import importlib.util
 import json
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
@@ -24,6 +25,16 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("HAWKESDL_TEST_DATA does not name a folder of real data")
     return Path(folder)
+
+
+def train_briefly():
+    """Recurrent networks take a few steps only. It is for what must hold however well they have learned."""
+    with patch("hawkesdl.learners.recurrent.recipe.DescentRecipe.updates_for", return_value=18):
+        yield
+
+
+brief_training = pytest.fixture(train_briefly, name="brief_training")
+brief_training_in_module = pytest.fixture(train_briefly, name="brief_training_in_module", scope="module")
 
 
 def benchmark_module(name):

@@ -151,7 +151,7 @@ def follow(as_printed, monkeypatch):
 @pytest.mark.parametrize(
     "name", [name for name in PAGES if blocks(name, "python") and not re.search("tutorial|recurrent|book-sim", name)]
 )
-def test_the_python_examples_run(name, follow):
+def test_the_python_examples_run(name, follow, brief_training):
     assert follow(name)
 
 
@@ -172,7 +172,7 @@ def test_the_market_is_a_gymnasium_environment(made_up_book, tmp_path, monkeypat
     assert truncated.index(True) == 59 and len(fills)
 
 
-def test_an_encoder_that_attends_is_traced_forecasts_and_exports(follow, exported, capsys):
+def test_an_encoder_that_attends_is_traced_forecasts_and_exports(follow, brief_training, exported, capsys):
     names = follow("docs/recurrent.md")
     model, frame = names["again"], names["events"].frame
     assert {type(member.encoder).__name__ for member in names["network"].members} == {"Attention"}
@@ -208,7 +208,7 @@ def test_the_cohort_tutorial_finds_the_drugs_effect(follow):
     assert 0.35 < follow("docs/tutorial-cohort.md")["ratios"].loc[("arm", "drug"), "estimate"] < 0.7
 
 
-def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow):
+def test_the_order_book_tutorial_needs_only_the_papers_covariates(follow, brief_training):
     follow("docs/tutorial-order-books.md")
     covariates = hawkesdl.load("ranking").metrics["covariates"]["paper"]["type_covariates"]
     assert covariates == ["imbalance", "last_sign", "capped_spread"]

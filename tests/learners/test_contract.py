@@ -15,6 +15,8 @@ from hawkesdl.learners.registry import LEARNERS, find_learner
 from hawkesdl.scores.residuals import rescaled_waits, residual_tests
 from hawkesdl.scores.trial import ScoringSet, Trial
 
+pytestmark = pytest.mark.usefixtures("brief_training_in_module")
+
 EVENTS, TRAINED = 500, 400
 QUICK = {"network.ensemble": 1, "history.scales": [1], "history.by": "type", "history.recent": 0, "history.gap": False}
 NO_FIGURES = {"evaluation.figures": False}

@@ -81,7 +81,7 @@ def test_noise_gains_nothing():
     assert loss(hawkesdl.fit(training, history=True, holdout=0).model, test) < np.log(2) + 0.03
 
 
-def test_the_likelihood_of_mixed_rates_is_that_which_evaluate_gives():
+def test_the_likelihood_of_mixed_rates_is_that_which_evaluate_gives(brief_training):
     rng = np.random.default_rng(0)
     states = pd.DataFrame({"time": np.arange(400.0), "x": rng.normal(size=400)})
     counts = rng.poisson(np.exp(states["x"] / 2 + np.sin(states["time"] * np.pi / 10)))

@@ -21,6 +21,8 @@ from hawkesdl.models.joint import JointModel
 from hawkesdl.models.step import Answer, Step
 from hawkesdl.models.tracing.torch_calls import call
 
+pytestmark = pytest.mark.usefixtures("brief_training_in_module")
+
 WEIGHED = {"history.weights": {"outcome_size": "log"}, "history.recent": 2, "history.scales": [3]}
 
 

@@ -117,7 +117,7 @@ def test_the_interval_of_a_rate_allows_for_differences_between_subjects():
     assert 0.3 < np.log(predicted["upper_rate_0"] / predicted["rate_0"]).item() / (2.3 * error) < 2.5
 
 
-def test_refits_that_read_the_past_in_their_own_ways_give_bounds(tmp_path):
+def test_refits_that_read_the_past_in_their_own_ways_give_bounds(brief_training, tmp_path):
     events = table(300)[["time", "type"]]
     fitted = hawkesdl.fit(events, learner="recurrent", intervals=0.9, overrides=FEW, out=tmp_path / "fit")
     predicted = fitted.predict(events)

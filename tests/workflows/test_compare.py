@@ -19,6 +19,8 @@ from hawkesdl.workflows.data.dataset import open_source
 from hawkesdl.workflows.data.inputs import read_events
 from hawkesdl.workflows.pools.interface import Reply
 
+pytestmark = pytest.mark.usefixtures("brief_training_in_module")
+
 SMALL = ["compare.folds=2", "compare.resamples=100", "network.ensemble=1", "network.depth=1", "network.width=8"]
 RATIOS = ["compare.intensities=false", "compare.lightgbm=false"]
 

@@ -136,6 +136,7 @@ def test_the_rats_place_field_is_found(real_data):
     assert field.max() > 20 * field[field.index < 30].max()
 
 
+@pytest.mark.slow
 def test_richer_models_beat_one_exponential_on_earthquakes(real_data):
     quakes = pd.read_csv(real_data / "other/san-jacinto-earthquakes.csv", usecols=["time", "magnitude"])
     quakes = quakes.rename(columns={"magnitude": "outcome_magnitude"})

@@ -60,7 +60,7 @@ def gain_of(table, learner, method, **overrides):
 @pytest.mark.parametrize(
     ("learner", "method"),
     [
-        (name, method)
+        pytest.param(name, method, marks=[pytest.mark.slow] * (name == "recurrent"))
         for name, learner in LEARNERS.items()
         for method in ("two-step", "likelihood")
         if method in learner.methods and name != "mixture"  # which averages two of the others
@@ -79,6 +79,11 @@ def test_no_model_gains_on_noise(learner, method, clock, order, shape, per_tick,
     table = TIE_ORDERS[order](noise(np.random.default_rng(seed), shape, clock, per_tick))
     # By Markov's inequality, chance gives the 300 held-out events over 9 nats once in 8,000 tables.
     assert gain_of(table, learner, method) < 0.03
+
+
+@pytest.mark.parametrize("method", ["two-step", "likelihood"])
+def test_a_recurrent_model_gains_nothing_from_nudged_ties(method):
+    assert gain_of(noise(np.random.default_rng(0), "trials", "nudged", 2), "recurrent", method) < 0.03
 
 
 @pytest.mark.parametrize("history", [{}, {"history.scales": [5], "history.recent": 0, "history.gap": False}])
