@@ -224,6 +224,15 @@ def test_events_of_one_class_with_an_amount_need_no_method():
     assert hawkesdl.fit(events, learner="linear", amounts=["outcome_magnitude"]).metrics["method"] == "likelihood"
 
 
+def test_a_run_of_one_class_with_an_amount_brings_its_states(tmp_path):
+    claim = {"intensity": "0.5 + storm", "amounts": {"outcome_loss": {"law": "lognormal", "location": 6, "scale": 1}}}
+    storm = {"kind": "markov-chain", "states": [0, 1], "rates": [[0, 0.3], [0.3, 0]]}
+    config = {"simulation": {"horizon": 100, "covariates": {"storm": storm}, "types": {"claim": claim}}}
+    hawkesdl.simulate(config, out=tmp_path / "run")
+    fitted = hawkesdl.fit(tmp_path / "run", learner="linear", amounts=["outcome_loss"])
+    assert fitted.metrics["method"] == "likelihood" and "storm" in fitted.model.type_covariates
+
+
 def test_an_amount_that_does_not_move_the_rates_stays_out_of_them():
     events = earthquakes(np.random.default_rng(0), 0)
     assert not hawkesdl.fit(events, learner="hawkes", amounts=["outcome_magnitude"]).config.history.weights

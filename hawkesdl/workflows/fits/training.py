@@ -41,7 +41,9 @@ def open_and_split(
     keep: bool,
 ) -> tuple[Source[Dataset], int, Config]:
     """The events, the cut before those that are held out, and `config` with their source and holdout written out."""
-    sources, timed = config.data if data is None else data, with_usable_method(config.model).of_intensities
+    sources = config.data if data is None else data
+    # With an outcome to model, events that turn out to be of one class get a model of time.
+    timed = with_usable_method(config.model).of_intensities or bool(config.model.outcome_heads)
     if earlier is not None and SOURCES in earlier.origin["facts"] and not isinstance(sources, _SEVERAL | None):
         sources = [sources]  # so that its events say which source they are of
     if isinstance(sources, _SEVERAL):

@@ -81,7 +81,7 @@ def record():
     x, y = states[["x", "y"]].to_numpy()[(times // 2).astype(int)].T
     types, marks = (1 * (rng.logistic(size=len(times)) < 3 * np.abs(state) - 2) for state in (x, x + y))
     events = pd.DataFrame({"time": times, "type": types, "mark": marks, "outcome_load": rng.uniform(1, 2, len(times))})
-    return events, states
+    return events.assign(outcome_y=rng.normal(size=len(times))), states
 
 
 EVENTS, STATES = record()
@@ -91,7 +91,7 @@ WITH_STATES = hawkesdl.read_events(EVENTS, states=STATES)
 def setting_for(learner, key):
     """Other settings, under which this one has the best chance to be read."""
     settings = {"model.learner": EVERY_LEARNER[learner]}
-    if key.startswith(("model.baseline", "model.period")) and learner != "hawkes":
+    if key.startswith(("model.baseline", "model.period", "model.level")) and learner != "hawkes":
         settings["model.method"] = "likelihood"
     if key == "model.period":
         settings["model.baseline"] = "periodic"
