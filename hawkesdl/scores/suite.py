@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from hawkesdl.cores import ahead
+from hawkesdl.cores import ahead, one_blas_thread
 from hawkesdl.events.classes import Classes
 from hawkesdl.events.table import SOURCES
 from hawkesdl.models.breakdown import Breakdown
@@ -75,7 +74,7 @@ class Score:
     for_figures: bool = False
 
 
-@threadpool_limits.wrap(1, "blas")  # on a busy machine, threads spend seconds waiting for one another
+@one_blas_thread()
 def assess(trial: FitTrial, figures: bool = True) -> Measurements:
     tallies = {score: score.start() for score in SUITE if figures or not score.for_figures}
     pieces = (_predicted(trial, test) for test in trial.test.pieces(trial.model))

@@ -60,7 +60,7 @@ def test_orders_are_ranked_with_the_papers_covariates_and_with_all(tmp_path, cap
     assert (tmp_path / "run" / "leaderboard.png").exists()
 
 
-def test_later_events_change_no_earlier_fold():
+def test_later_events_change_no_earlier_fold(brief_training):
     events = orders().drop(columns=["mark", "last_sign", "spread"])
     later = events.index >= 450
     altered = events.assign(

@@ -13,8 +13,8 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
+from hawkesdl.cores import one_blas_thread
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.learners.hawkes import shares
 from hawkesdl.learners.hawkes.drivers import Drivers, Inhibition
@@ -91,7 +91,7 @@ class HawkesProcess(Settings):
     @property
     def spectral_radius(self) -> float:
         """Under 1 for a stationary process. The fit does not force it to be."""
-        with threadpool_limits(1, "blas"):  # more would mostly wait for one another
+        with one_blas_thread():
             return float(np.abs(np.linalg.eigvals(self.branchings)).max())
 
     @property

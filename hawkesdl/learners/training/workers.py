@@ -8,9 +8,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from hawkesdl.cores import usable_cores
+from hawkesdl.cores import one_blas_thread, usable_cores
 from hawkesdl.errors import ConfigError
 from hawkesdl.notices import notify
 from hawkesdl.progress import Advance, progress
@@ -129,7 +128,7 @@ def workers(threads: int | None) -> Iterator[Workers]:
     before, pool = torch.get_num_threads(), ThreadPoolExecutor(threads or usable_cores(), initializer=_prepare_thread)
     team = Workers(pool)
     try:
-        with threadpool_limits(1, "blas"), full_precision:
+        with one_blas_thread(), full_precision:
             yield team
     finally:
         team.abandoned.set()

@@ -1,7 +1,8 @@
 """Which states are alike. Numbers are compared by their ranks, so that no unit or outlier decides."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+
+from hawkesdl.cores import one_blas_thread
 
 _ROWS_PER_CELL, _MOST_CELLS = 32, 2048  # enough stretches to choose among, at a cost that stays under a second
 _LEAST_CELLS = 4
@@ -44,7 +45,7 @@ class StateCells:
         return np.column_stack(axes).astype(np.float32)
 
 
-@threadpool_limits.wrap(1, "blas")  # threads only slow such small products
+@one_blas_thread()
 def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
     """(points, count): positions among `others`."""
     sizes, found = np.square(others).sum(1) / 2, []

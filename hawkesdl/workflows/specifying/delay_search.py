@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from hawkesdl.cores import one_blas_thread
 from hawkesdl.events.between.delays import Delay, Delays
 from hawkesdl.events.between.quadrature import Rule, place_nodes, spans
 from hawkesdl.events.between.state_path import StatePath
@@ -53,7 +53,7 @@ class Selection(NamedTuple):
     gain: float
 
 
-@threadpool_limits.wrap(1, "blas")  # threads only slow such small products
+@one_blas_thread()
 def find_delays(
     training: EventTable,
     candidates: list[str],
