@@ -5,6 +5,7 @@ python benchmarks/refitting.py 'data/AMZN_*' 'data/BTCUSDT-*'     one pattern of
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,10 @@ import hawkesdl
 from hawkesdl.events.split import HeldOut, before, cut_at
 
 SEEDS = range(2)
+
+
+def timeless(covariates: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in covariates if name != "time_of_day")
 
 
 def measured(events: object, tomorrow: HeldOut, starts: list[hawkesdl.Fit | None]) -> str:
@@ -30,6 +35,9 @@ def measured(events: object, tomorrow: HeldOut, starts: list[hawkesdl.Fit | None
 print("| Instrument | Today: fresh | Today: `--from` | Both days: fresh | Both days: `--from` |\n|---|--:|--:|--:|--:|")
 for pattern in map(Path, sys.argv[1:]):
     orders = hawkesdl.ingest(sorted(pattern.parent.glob(pattern.name)))
+    # Real days share their hours, but these parts do not, and a covariate outside its range would force a fresh fit.
+    orders = replace(orders, mark_covariates=timeless(orders.mark_covariates))
+    orders = replace(orders, type_covariates=timeless(orders.type_covariates))
     first, second = cut_at(orders, 0.4), cut_at(orders, 0.7)
     earlier = [hawkesdl.fit(before(orders, first), holdout=0, seed=seed) for seed in SEEDS]
     today, tomorrow = HeldOut.between(orders, first, second).events, HeldOut.between(orders, second)
