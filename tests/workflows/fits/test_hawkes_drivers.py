@@ -164,3 +164,17 @@ def test_a_refit_of_a_fits_simulation_reads_its_covariates(driven):
     refitted = fit(hawkesdl.simulate(fit=driven[0], horizon=3000))
     assert_near(rows(refitted, "effect").loc["a", "heat"], 0.1, 0.02)
     assert_near(rows(refitted, "branching").loc["a", "a"], 0.4, 0.05)
+
+
+def test_the_chance_of_being_background_follows_the_level_beside_a_covariate():
+    rng, frames, busy = np.random.default_rng(0), [], np.tile([0, 1], 5)
+    for window, level in enumerate(np.tile([0.3, 1.7], 8)):
+        times, _ = with_children(rng, stepwise(rng, level * (0.5 + busy), 10), 0.4, 100)
+        frames.append(pd.DataFrame({"window": window, "time": times, "level": level}))
+    events = pd.concat(frames, ignore_index=True)
+    states = pd.DataFrame({"window": np.arange(16).repeat(10), "time": np.tile(10 * np.arange(10), 16)})
+    states["busy"], rows = np.tile(busy, 16), events[["window", "time"]]
+    fitted = hawkesdl.fit(rows, states=states, learner="hawkes", holdout=0)
+    assert "busy" in fitted.model.drivers.covariates
+    chances = fitted.predict(rows, states=states)["background_0"]
+    np.testing.assert_allclose(chances.groupby(events["level"]).mean(), 0.6, atol=0.07)
