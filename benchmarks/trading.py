@@ -19,7 +19,7 @@ from hawkesdl.markets.top.realism import volatility
 
 
 def with_error(values):
-    return f"{values.mean():+.2f} ± {values.std() / np.sqrt(len(values)):.2f}"
+    return f"{values.mean():+.4g} ± {values.std() / np.sqrt(len(values)):.3g}"
 
 
 class Trader:

@@ -9,7 +9,7 @@ import pytest
 import hawkesdl
 from hawkesdl.errors import ConfigError, DataError
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top import realism
+from hawkesdl.markets.top import guides, realism
 from hawkesdl.markets.top.closed_loop import BookLoop
 from hawkesdl.markets.top.codes import code_of
 from hawkesdl.markets.top.donors import Donors, draw
@@ -112,9 +112,38 @@ def test_a_simulated_day_has_the_wide_open_and_the_busy_close_of_a_training_day(
     fit = hawkesdl.fit(events, **LINEAR, holdout=0, overrides={"model.level": "constant"})
     real, simulated = course(events), course(hawkesdl.simulate(fit=fit, horizon=2700, windows=3))
     np.testing.assert_allclose(simulated, real.iloc[[0, 1, 2, 2]], rtol=0.15)
-    monkeypatch.setattr(Guides, "of", lambda *_: Guides.none())
+    monkeypatch.setattr(Guides, "of", lambda *given, of=Guides.of: of(*given).without_steering())
     unguided = course(hawkesdl.simulate(fit=fit, horizon=2700, windows=3))
     assert unguided["spread"][0] < 0.85 * real["spread"][0]
+
+
+def test_a_simulated_price_runs_no_further_than_the_training_price(made_up_book, tmp_path, monkeypatch):
+    """In this market, the queue in the way of a run refills. The fit reads no price, so it cannot know that."""
+    names, rates, events, run = made_up_book.events.__globals__, made_up_book.rates, made_up_book.events, [0.0]
+
+    def watched(prices, *rest):
+        mean = sum(prices)
+        for event in events(prices, *rest):
+            mean += (sum(event[5]) - mean) / 16
+            run[0] = sum(event[5]) - mean
+            yield event
+
+    def resisting(*book):
+        ask, bid = (0.02 if sign * run[0] > 0.7 else 1 for sign in (1, -1))
+        return list(np.array(rates(*book)) * [ask, bid, 1, 1, ask, bid, bid, ask])
+
+    def long_runs(table):
+        """How often the mid-price is over a tick from its recent mean."""
+        return (abs(np.sinh(table.frame["ask_retreat_16"]) - np.sinh(table.frame["bid_retreat_16"])) > 2).mean()
+
+    monkeypatch.setitem(names, "events", watched)
+    monkeypatch.setitem(names, "rates", resisting)
+    real = hawkesdl.ingest(made_up_book.write_day(tmp_path, 2000), events="book")
+    fit = hawkesdl.fit(real, **LINEAR, holdout=0, overrides={"model.level": "constant"})
+    steered = hawkesdl.simulate(fit=fit, horizon=2000, windows=4)
+    monkeypatch.setattr(guides, "_RUN_CATCH_UP", np.inf)
+    free = hawkesdl.simulate(fit=fit, horizon=2000, windows=4)
+    assert max(long_runs(real), long_runs(steered)) < long_runs(free) / 3
 
 
 def test_a_guide_borrows_the_hours_that_it_lacks(book_events):
@@ -123,8 +152,8 @@ def test_a_guide_borrows_the_hours_that_it_lacks(book_events):
     times = [np.arange(start + 0.1, end, wait) for start, end, wait in zip(starts, ends, waits, strict=True)]
     windows = np.arange(3).repeat(list(map(len, times)))
     frame = book_events.frame[: len(windows)].assign(time=np.concatenate(times), window=windows)
-    guides = Guides.of(EventTable(frame, pd.DataFrame({"window": range(3), "start": starts, "end": ends})), 0.01)
-    rates = guides.flows[:, [0, -1], 0] / guides.gains[0]
+    found = Guides.of(EventTable(frame, pd.DataFrame({"window": range(3), "start": starts, "end": ends})), 0.01)
+    rates = found.flows[:, [0, -1], 0] / found.gains[0]
     np.testing.assert_allclose(rates, [[1, 1], [2, 1], [4, 4]], rtol=0.05)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.events.table import EventTable
-from hawkesdl.markets.top.guides import FOLLOWERS, LAGS, TAIL, GuidedStep, Guides
+from hawkesdl.markets.top.guides import FOLLOWERS, LAGS, RUNS, TAIL, GuidedStep
 from hawkesdl.markets.top.joined_loop import JoinedStepper
 from hawkesdl.markets.top.loop import BookLaw, Books, BookStepper, check_reads
 from hawkesdl.markets.top.mirror import MirroredStep, mirror_half_of_the_pasts
@@ -41,7 +41,7 @@ class BookLoop:
                 self._lags = self._lags_of_a_trial(sampler, books.law)
             states[:, -TAIL], states[:, -LAGS:] = 0, self._lags  # the latest trades would give a drift
         mirror_half_of_the_pasts(states[:, :-TAIL], books)
-        guides = Guides.none() if books.has_past else books.law.guides
+        guides = books.law.guides.without_steering() if books.has_past else books.law.guides
         sampler.stepper = JoinedStepper(cast(BookStepper, sampler.stepper), books, guides)
         sampler.paths = sampler.paths._replace(singly=False, provisional=False)
 
@@ -60,7 +60,10 @@ class BookLoop:
             list(trial.advance(until))
             lags.append(states[:, -LAGS:].mean(0))
         settled = np.array(lags[_TRIAL_STOPS // 10 :])
-        return settled.mean(0) + _MARGIN * settled.std(0) * (np.arange(LAGS) == FOLLOWERS)
+        kept = settled.mean(0)
+        kept[FOLLOWERS] += _MARGIN * settled[:, FOLLOWERS].std()
+        kept[RUNS] = min(kept[RUNS], 0)  # with nothing to steer it, a run that was urged on would never end
+        return kept
 
     def law(self, training: EventTable, stepper: Stepper) -> BookLaw:
         return BookLaw.of(training, stepper)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hawkesdl.compiled import Held, compiled
 from hawkesdl.markets.top.donors import Donors
-from hawkesdl.markets.top.guides import LAGS, TAIL, Guides, count_event, follow_guide
+from hawkesdl.markets.top.guides import LAGS, TAIL, USUAL_MOVE, Guides, count_event, follow_guide
 from hawkesdl.markets.top.loop import Books, BookStepper, respond
 from hawkesdl.markets.top.names import OUTCOMES
 from hawkesdl.models.forward.compiled_step import Machine
@@ -56,7 +56,7 @@ def _draw(
         alone, state, covariates = _alone(paths, path), paths.states[path], paths.ahead.values[path]
         lags, added = state[-LAGS:], 1
         while added and count < BATCH:
-            since = paths.now[path]
+            since, usual_move = paths.now[path], features[path, USUAL_MOVE]
             added = thin(drawing, excess, alone, _from_row(draws, count), rng)
             if added < 0:
                 return added
@@ -69,7 +69,7 @@ def _draw(
                     copy(covariates, memory[at.covariates :])
                 signs = state[-TAIL]
                 add_event(machine, draws.times[row], code, outcomes, state)
-                count_event(guides.value, code, signs, features[path], lags)
+                count_event(guides.value, code, signs, usual_move, features[path], state[-TAIL:])
                 for place, column in enumerate(columns):
                     covariates[place] = features[path, column]
             follow_guide(guides.value, guide_of_path[path], since, paths.now[path], features[path], lags)

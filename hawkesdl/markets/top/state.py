@@ -83,7 +83,7 @@ def apply(book: Any, side: int, size: float, depth: float, queue: float) -> None
         book.growth[side] = (queue - book.queue[side]) / (queue + book.queue[side])
     else:
         book.last_move[side], book.age[side], book.growth[side] = depth - book.depth[side], -1, 0
-    move = abs(depth - book.depth[side])
+    move = log1p(abs(depth - book.depth[side]))  # or a quote that flickers across a wide spread would swell the usual
     book.depth[side], book.queue[side], book.last_size = depth, queue, size
     book.events = min(book.events + 1, _USUAL)
     for place, value in enumerate((book.depth[ASK] + book.depth[BID], move)):
