@@ -262,6 +262,7 @@ class TestAsPrinted:
         as_printed("docs/tutorial-sequences.md")
         scores = hawkesdl.load("scores").metrics
         assert scores["log_likelihood_per_event"] > scores["poisson_log_likelihood_per_event"] + 0.1
+        assert scores["expected_events"] == pytest.approx(100 * 39, rel=0.045)
         visit = pd.read_csv("next.csv")
         assert visit["p_toys"].is_monotonic_increasing
         assert visit["wait_q50"].is_monotonic_decreasing

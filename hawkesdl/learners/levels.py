@@ -161,7 +161,13 @@ def _level_given_rates(model: IntensityModel, reference: HawkesModel, events: Ev
 
 
 def _by_model_exposure(level: Level, events: EventTable) -> Level:
-    """Far from the training rate a model and its reference part ways, and only this filter makes up for that."""
+    """Far from the training rate a model and its reference part ways, and only this filter makes up for that.
+
+    Levels that are fixed for each subject keep the filter that the model was trained with. The model has already made
+    up for that one's errors, and they would be made up for twice.
+    """
+    if level.law.varies and not any(chain.moves for chain in level.law.chains):
+        return level
     sample = before(events, cut_at(events, min(_SAMPLE / len(events), 1)))
     unscaled = level.changed(exposure_scales=(1.0,) * len(level.law.chains))
     scales = FilteredLevel(level, sample).total_exposures / FilteredLevel(unscaled, sample).total_exposures

@@ -51,6 +51,8 @@ def effects_figure(table: pd.DataFrame, of_rates: bool) -> Figure:
     figure, panels = unshared_panels([str(name)[:_LONGEST_NAME] for name, _ in covariates], labels, 0.2)
     for axes, (_, panel) in zip(panels, covariates, strict=True):
         axes.axhline(0, color=GREY, linewidth=0.6)
+        if axes is not panels[0]:
+            axes.sharey(panels[0])  # or no effect at all would look as large as the largest
         numbers, levels = pd.to_numeric(panel["value"], errors="coerce"), pd.Index(panel["value"].unique())
         discrete = bool(numbers.isna().any()) or len(levels) < 3
         if discrete:
