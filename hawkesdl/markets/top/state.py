@@ -47,7 +47,7 @@ STATE = np.dtype(
 _RETREATS = tuple(f"{{}}_retreat_{memory}" for memory in MEMORIES)
 _OF_SIDES = ("log_{}_queue", "{}_gap", "{}_covered", "{}_age", "{}_improved", "{}_growth", *_RETREATS)
 COVARIATES = ("imbalance", "spread", "log_last_size", *(name.format(side) for side in SIDES for name in _OF_SIDES))
-FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move", *USUAL)  # only the donors read these last ones
+FEATURES = (*COVARIATES, "ask_last_move", "bid_last_move", *USUAL)  # no model reads these last ones
 # In a book's mirror image, each feature has its twin's value times this sign.
 TWINS = np.array([FEATURES.index(twin_of(name)) for name in FEATURES])
 TWIN_SIGNS = np.array([-1 if name == "imbalance" else 1 for name in FEATURES], np.float32)

@@ -19,7 +19,7 @@ _runner: "Runner[Any, Any]"
 
 def start(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    gc.set_threshold(500_000, 10, 10)  # as in `cli.app.main`
+    gc.set_threshold(500_000, 10, 10)  # for the reason given in `cli.app.main`
     Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
 
 
