@@ -1,5 +1,4 @@
 import csv
-import gc
 import importlib.util
 import json
 import os
@@ -14,10 +13,6 @@ from hypothesis import settings
 
 # Tests run side by side, where threads that spin as they wait would starve the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-# Many short fits spend a tenth of their time on taking back from Linux the memory that the last one gave up.
-os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
-os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
-gc.set_threshold(500_000, 10, 10)  # each full collection walks all of torch, numba and pandas
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
