@@ -21,7 +21,9 @@ from tick.hawkes import ModelHawkesExpKernLogLik, SimuHawkesExpKernels
 from timing import timed
 
 from hawkesdl.config.yaml_text import parse_yaml
+from hawkesdl.events.table import EventTable
 from hawkesdl.learners.hawkes.learner import fit_hawkes
+from hawkesdl.models.settings import ModelSettings
 from hawkesdl.simulation.process import Process
 from hawkesdl.simulation.sampling import sample
 from hawkesdl.simulation.settings import SimulationSettings
@@ -60,6 +62,12 @@ def tick_fit(streams: list[np.ndarray], horizon: float) -> float:
     return tick_likelihood(streams, horizon, best.fun)
 
 
+def constant_fit(events: EventTable) -> float:
+    """The peers' model. By default hawkesdl also looks for a baseline and a hidden level."""
+    model = ModelSettings(baseline="constant", level="constant")
+    return fit_hawkes(events, decay=DECAY, model=model).training_log_likelihood
+
+
 def intensify_fit(streams: list[np.ndarray], horizon: float, fit_decay: bool) -> float:
     kernels = [[intensify.ExponentialKernel(0.1, DECAY) for _ in range(SIZE)] for _ in range(SIZE)]
     return intensify.MultivariateHawkes(SIZE, 0.5, kernels).fit(streams, T=horizon, fit_decay=fit_decay).log_likelihood
@@ -88,6 +96,7 @@ def main() -> None:
     fits = {
         "Fit, decay given": {
             "hawkesdl": lambda: fit_hawkes(events, decay=DECAY).training_log_likelihood,
+            "hawkesdl, constant background": lambda: constant_fit(events),
             "tick": lambda: tick_fit(streams, horizon),
             "intensify": lambda: intensify_fit(streams, horizon, False),
         },

@@ -89,4 +89,4 @@ def _sorted_codes(labels: pd.Series) -> tuple[np.ndarray, tuple[Label, ...]]:
 def _positions(labels: pd.Series, known: list[str]) -> np.ndarray:
     codes, values = pd.factorize(labels)
     places = {label: place for place, label in enumerate(known)}
-    return np.array([*(places.get(str(value), -1) for value in values), -1], np.int32)[codes]
+    return np.array([*(places.get(str(value), -1) for value in values), -1], np.int32).take(codes)

@@ -109,6 +109,18 @@ def test_derivatives_match_differences(small, tick, within_ticks, exponentials, 
     np.testing.assert_allclose(at(point).information[linear, linear], -hessian[linear, linear], 1e-3, 1e-3)
 
 
+def test_a_likelihood_is_reused_only_for_the_same_events_layout_and_point(small):
+    sample = Sample.of(small, Classes.of(small.frame).without_marks())
+    layout, point = ParameterLayout(2, np.array([0, 1]), 1, 0), np.full(5, 0.3)
+    first = log_likelihood(sample, layout, point)
+    assert log_likelihood(sample, layout, point.copy()) is first
+    assert log_likelihood(replace(sample, mean_baseline=2.0), layout, point).value != first.value
+    assert log_likelihood(sample, replace(layout, pairs=np.array([2, 3])), point).value != first.value
+    log_likelihood(sample, layout, point)
+    point[0] = 0.6
+    assert log_likelihood(sample, layout, point).value != first.value
+
+
 def test_the_counts_of_a_tick_have_a_law_that_sums_to_one():
     backgrounds, branchings, total = np.array([0.2, 0.1]), np.array([0.1, 0.15, 0.2, 0.05]), 0
     for counts in np.ndindex(16, 16):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.likelihood import inverse_rates
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.training.newton import Box, Matrix, solver
@@ -37,10 +37,7 @@ class Estimate:
 
     @cached_property
     def inverses(self) -> np.ndarray:
-        """Each timed event's 1 / rate."""
-        inverses = np.zeros(len(self.sample))
-        log_likelihood(self.sample, self.layout, self.at.packed(), inverses)
-        return inverses
+        return inverse_rates(self.sample, self.layout, self.at.packed())
 
     @cached_property
     def used(self) -> np.ndarray:

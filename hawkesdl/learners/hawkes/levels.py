@@ -155,12 +155,15 @@ def _terms_longer_than(seconds: float, estimate: Estimate) -> np.ndarray:
 def _is_uneven(marginal: Marginal, estimate: Estimate) -> bool:
     sample, blocks = marginal.sample, marginal.blocks
     shares = sample.background_shares(estimate.at, estimate.inverses)
-    for count in _chain_counts(marginal):
-        groups = marginal.groups(count)[sample.events.codes]
-        for index, exposures in enumerate(marginal.exposures(estimate.at, count)):
-            terms = shares * (groups == index)
-            unevenness = blocks.unevenness(blocks.sums(terms), exposures, sample.dispersion * terms @ terms)
-            if unevenness > UNEVEN + count**0.5:
+    counts = _chain_counts(marginal)
+    most = max(counts)
+    groups = marginal.groups(most).take(sample.events.codes)
+    variances = sample.dispersion * np.bincount(groups, shares**2, most)
+    sums = np.bincount(groups * len(blocks) + blocks.of_events, shares, most * len(blocks)).reshape(most, -1)
+    for count in counts:
+        of_chains = (sums, variances) if count == most else ([sums.sum(0)], [variances.sum()])
+        for came, variance, exposures in zip(*of_chains, marginal.exposures(estimate.at, count), strict=True):
+            if blocks.unevenness(came, exposures, variance) > UNEVEN + count**0.5:
                 return True
     return False
 

@@ -3,6 +3,9 @@
 On a clock it is that of the counts in each tick, on the same scale.
 """
 
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from hawkesdl.learners.hawkes import shares
@@ -17,10 +20,36 @@ _FEW_CLASSES = 8  # up to which the information links every two targets that can
 _MUTUAL = 1e-4  # among more, it links those whose children in each other's tick have this product
 
 
-def log_likelihood(
-    sample: Sample, layout: ParameterLayout, vector: np.ndarray, inverses: np.ndarray | None = None
-) -> Expansion:
-    """inverses: is filled with each timed event's 1 / rate."""
+class _Pass(NamedTuple):
+    layout: ParameterLayout
+    vector: np.ndarray
+    expansion: Expansion
+    inverses: np.ndarray
+
+
+# The point at which a search ends is asked about again, by the next search and by each check of the fit.
+_latest_passes = WeakKeyDictionary[Sample, _Pass]()
+
+
+def log_likelihood(sample: Sample, layout: ParameterLayout, vector: np.ndarray) -> Expansion:
+    return _pass(sample, layout, vector).expansion
+
+
+def inverse_rates(sample: Sample, layout: ParameterLayout, vector: np.ndarray) -> np.ndarray:
+    """Each timed event's 1 / rate, and 0 for the others."""
+    return _pass(sample, layout, vector).inverses
+
+
+def _pass(sample: Sample, layout: ParameterLayout, vector: np.ndarray) -> _Pass:
+    latest = _latest_passes.get(sample)
+    if latest is None or latest.layout is not layout or not np.array_equal(latest.vector, vector):
+        inverses = np.zeros(len(sample))
+        latest = _Pass(layout, vector.copy(), _expansion(sample, layout, vector, inverses), inverses)
+        _latest_passes[sample] = latest
+    return latest
+
+
+def _expansion(sample: Sample, layout: ParameterLayout, vector: np.ndarray, inverses: np.ndarray) -> Expansion:
     at, arrays, tick = layout.unpacked(vector), layout.arrays, sample.events.tick
     decays, branchings, jumps = np.exp(at.log_decays), at.branchings.ravel(), sample.jumps(at.exponents)
     height, within, later = shares.of(decays, tick)
@@ -41,7 +70,7 @@ def log_likelihood(
         within / tick if sample.within_ticks else within[:0],
         blocks,
         half,
-        np.empty(0) if inverses is None else inverses,
+        inverses,
     )
 
     # The children that each term expects within the windows, per unit of branching, and their slopes.

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hawkesdl.learners.hawkes.likelihood import log_likelihood
+from hawkesdl.learners.hawkes.likelihood import inverse_rates, log_likelihood
 from hawkesdl.learners.hawkes.parameters import ParameterLayout, Parameters
 from hawkesdl.learners.hawkes.sample import Sample
 from hawkesdl.learners.training.blocks import Blocks
@@ -39,9 +39,7 @@ class Marginal:
 
     def shares(self, layout: ParameterLayout, vector: np.ndarray) -> np.ndarray:
         """The background's share of the rate at each event."""
-        inverses = np.zeros(len(self.sample))
-        log_likelihood(self.sample, layout, vector, inverses)
-        return self.sample.background_shares(layout.unpacked(vector), inverses)
+        return self.sample.background_shares(layout.unpacked(vector), inverse_rates(self.sample, layout, vector))
 
     def exposures(self, at: Parameters, count: int) -> np.ndarray:
         """The background events that each chain expects in each block, as (chains, blocks)."""

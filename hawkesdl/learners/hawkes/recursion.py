@@ -61,7 +61,7 @@ def log_rates(
     centred: (events, effects), the slopes of the log background in its effects.
     within: the rate that a child adds in its parent's tick, as `heights`; or no rows, if that is left out.
     information: is filled with a half, to which its transpose must be added. The rows of target i and the columns of
-    target j start at `blocks[i, j]`. inverses: is filled with each event's 1 / rate, unless it is empty.
+    target j start at `blocks[i, j]`. inverses: is filled with each event's 1 / rate.
     """
     size, slots, sums = (
         len(backgrounds),
@@ -117,9 +117,7 @@ def _sum_events(
                 product *= rate
                 if not 1 / _LARGE < product < _LARGE:
                     value, product = value + np.log(product), 1.0
-                scales[target, filled[target]] = 1 / rate
-                if len(inverses):
-                    inverses[event] = 1 / rate
+                scales[target, filled[target]] = inverses[event] = 1 / rate
                 filled[target] += 1
                 if filled[target] == _BATCH:
                     _use_batch(batches, target, arrays.first_slots, gradient, information, blocks[target, target])

@@ -116,7 +116,7 @@ class Sample:
 
     def background_shares(self, at: Parameters, inverses: np.ndarray) -> np.ndarray:
         """Each event's chance of being background, from its 1 / rate."""
-        backgrounds = (at.levels * self.mean_rates)[self.events.codes] * self.background_factors(at.effects)
+        backgrounds = (at.levels * self.mean_rates).take(self.events.codes) * self.background_factors(at.effects)
         return (backgrounds * inverses).clip(max=1)
 
     def jumps(self, exponents: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def tied_log_rates(
             _add_outer(information, start, shape, slopes, size, size, 0.5)
             if extra:
                 _add_outer(information, start, shape, slopes, k, k, extra / rates[k] / 2)
-    for tied in range(row, after if len(inverses) else row):  # the slope in m, shared among the events
+    for tied in range(row, after):  # the slope in m, shared among the events
         k = ranks[codes[tied]]
         inverses[tied] = ((totals[k, count] - 1) / rates[k] + matrix[k, k]) / totals[k, count]
     for k in range(size):

@@ -32,11 +32,11 @@ class Blocks:
             widths = tick * np.ceil(widths / tick - 1e-6).clip(1)
             sizes = np.ceil(lengths / widths - 1e-6).clip(1)
         sizes = sizes.astype(np.intp)
-        firsts, windows, owners = sizes.cumsum() - sizes, *(np.arange(len(sizes)).repeat(n) for n in (sizes, counts))
+        firsts, windows = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
         within = np.arange(len(windows)) - firsts[windows]
         lows = starts[windows] + within * widths[windows]
-        places = (times - tick / 2 - starts[owners]) / widths[owners].clip(1e-300)
-        of_events = firsts[owners] + places.clip(0, sizes[owners] - 1).astype(np.intp)
+        places = (times - tick / 2 - starts.repeat(counts)) / widths.clip(1e-300).repeat(counts)
+        of_events = firsts.repeat(counts) + np.minimum(places.clip(0), (sizes - 1.0).repeat(counts)).astype(np.intp)
         highs = np.minimum(lows + widths[windows], ends[windows])
         return cls(lows, highs, windows, (within == 0) & opens[windows], of_events)
 

@@ -71,14 +71,15 @@ def propose_baseline(
         return None
     size = len(classes.types) if classes else 1
     types = classes.without_marks().codes(events.frame) if classes and size > 1 else np.zeros(len(times), np.int8)
-    cells = Cells.of(times if timed.all() else times[timed], starts, ends, events.observed.tick, finest=cyclic)
+    counted = slice(None) if timed.all() else timed
+    cells = Cells.of(times[counted], starts, ends, events.observed.tick, finest=cyclic)
     spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
     sessions, unlike = not shared_times and _are_sessions(starts, ends), None
     if model.baseline == "auto" and not (model.period or spectrum.clear.any()) and _is_attrition(events, states, types):
         return None
     may_repeat = model.period or shared_times or sessions
     if model.baseline == "auto" and not (may_repeat or spectrum.clear.any() or _drifts(cells)):
-        unlike = _unlike_types(cells, times[timed], types[timed]) if size > 1 else []
+        unlike = _unlike_types(cells, times[counted], types[counted]) if size > 1 else []
         if not unlike:
             return None  # the usual case, found without a fit
     tally = BaselineTally.of(events, states, cells.grid, types)
@@ -162,7 +163,7 @@ def _unlike_types(cells: Cells, times: np.ndarray, types: np.ndarray) -> list[in
     """The types whose events stray from those that the `cells` expect, by a test that needs no fit."""
     counts = np.bincount(types + 1)[1:]
     common = [code for code in np.argsort(-counts)[:_MOST_TYPES].tolist() if counts[code] >= _FEWEST_EVENTS]
-    each = ((code, cells.of_some(times[types == code])) for code in sorted(common))
+    each = ((code, cells.of_some(times.compress(types == code))) for code in sorted(common))
     return [code for code, some in each if _drifts(some) or Spectrum.of(some).clear.any()]
 
 
