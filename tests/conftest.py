@@ -1,4 +1,5 @@
 import csv
+import gc
 import importlib.util
 import json
 import os
@@ -16,6 +17,22 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Each worker keeps to its share of the cores, or its threads and the others' would take turns on all of them.
+
+    The slow tests have every core, as a user would.
+    """
+    worker = getattr(config, "workerinput", None)
+    if worker and config.option.markexpr != "slow" and hasattr(os, "sched_setaffinity"):
+        cores, count = sorted(os.sched_getaffinity(0)), worker["workercount"]
+        os.sched_setaffinity(0, cores[int(worker["workerid"].removeprefix("gw")) % count :: count] or cores)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects are never garbage, and to go through them again and again takes seconds
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
