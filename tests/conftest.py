@@ -11,6 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 # Tests run side by side, where threads that spin as they wait would starve the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -28,6 +29,7 @@ def pytest_configure(config):
     if worker and config.option.markexpr != "slow" and hasattr(os, "sched_setaffinity"):
         cores, count = sorted(os.sched_getaffinity(0)), worker["workercount"]
         os.sched_setaffinity(0, cores[int(worker["workerid"].removeprefix("gw")) % count :: count] or cores)
+        threadpool_limits(len(os.sched_getaffinity(0)))  # NumPy has already counted the cores
 
 
 def pytest_collection_finish():

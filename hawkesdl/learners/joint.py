@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hawkesdl.cores import one_blas_thread
 from hawkesdl.events.between.delays import Delays
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.table import EventTable
@@ -14,6 +15,7 @@ from hawkesdl.models.interface import FittedModel
 from hawkesdl.models.joint import JointModel
 
 
+@one_blas_thread()
 def fit_joint(learner: Learner, events: EventTable | Source[Any], specification: Specification) -> JointModel:
     source = events if isinstance(events, Source) else Source.of(events)
     model, level = fit_with_level(learner, source, specification)

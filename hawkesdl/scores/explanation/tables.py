@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hawkesdl.cores import one_blas_thread
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.split import HeldOut
 from hawkesdl.models.interface import IntensityModel, covariates_of
@@ -24,6 +25,7 @@ _HELD_OUT_EVENTS, _MOST_PREDICTIONS = (2000, 30_000), 600_000
 _ROWS_PER_EVENT = 4  # of a model of time, with its nodes
 
 
+@one_blas_thread()
 def explain_model(joint: JointModel, parts: Sequence[HeldOut], held_out: HeldOut | None, seed: int) -> Measurements:
     """parts: the events for effects and influence, trained on or not, in order of time. held_out: for importance."""
     model, copies = joint.model, joint.delays.covariate_of if joint.delays else {}
