@@ -5,20 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.classes import Classes, Label
 from hawkesdl.events.reading.feed_clock import FeedClock
-from hawkesdl.events.table import EventTable
-from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, mirror_image, with_time_of_day
+from hawkesdl.events.table import SOURCES, EventTable
+from hawkesdl.markets.covariates import CAPPED_SPREAD, PAPER_COVARIATES, TIME_OF_DAY, mirror_image, with_time_of_day
 from hawkesdl.markets.figure7 import figure_7
 from hawkesdl.markets.likeness import check_alike, differences, pooled_settings, telling_settings
 from hawkesdl.markets.settings import IngestSettings
 from hawkesdl.markets.top import names as top
 from hawkesdl.markets.top import realism
 from hawkesdl.models.breakdown import Breakdown
-from hawkesdl.models.domain import ClosedLoop, Domain, Facts
+from hawkesdl.models.domain import ClosedLoop, Domain, Facts, Table
 from hawkesdl.models.joint import JointModel
 
 if TYPE_CHECKING:
@@ -143,6 +144,18 @@ class OrdersDomain(FeedDomain):
 
     def with_derived(self, rows: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
         return with_time_of_day(rows, wanted)
+
+    def listed_for_training(self, events: Table, cut: int) -> Table:
+        """A holdout may leave one day of several, whose drift would pass for an effect of the time of day."""
+        if cut == len(events) or TIME_OF_DAY not in (events.type_covariates or ()):
+            return events
+        if len(np.unique(events.window_positions()[:cut])) > len(self.facts.get(SOURCES, [None])):
+            return events
+        of_types, of_marks = (
+            tuple(name for name in names or () if name != TIME_OF_DAY)
+            for names in (events.type_covariates, events.mark_covariates)
+        )
+        return replace(events, type_covariates=of_types, mark_covariates=of_marks)
 
     def first_history_lag(self, events: EventTable) -> int:
         """`last_sign` already gives the latest type."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hawkesdl.models.forward.stream import Stream
 
 Facts = Mapping[str, Any]
+Table = TypeVar("Table", bound=EventTable)
 
 
 class PathTracker(Protocol):
@@ -87,6 +88,10 @@ class Domain:
     def with_derived(self, rows: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
         """`rows` with the `wanted` columns that they lack, and that follow from their others."""
         return rows
+
+    def listed_for_training(self, events: Table, cut: int) -> Table:
+        """The events, listing only those default covariates that can be learned from the ones before the `cut`."""
+        return events
 
     def first_history_lag(self, events: EventTable) -> int:
         """Of the recent types that history adds."""

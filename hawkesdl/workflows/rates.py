@@ -9,6 +9,7 @@ import pandas as pd
 from hawkesdl.config.overrides import Overrides
 from hawkesdl.errors import ConfigError
 from hawkesdl.models.interface import IntensityModel
+from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits.fitted import Fit, choose_fit
@@ -42,8 +43,10 @@ def rates(
     size = sum((past.end - past.first_time) / step for past in pasts) if step else len(given) * len(pasts)
     if size > MAX_ROWS:
         raise ConfigError(f"That is {size:.3g} times in all; the limit is {MAX_ROWS:,}. Ask for fewer.")
-    parts = []
-    for past, named_times in zip(pasts, times_by_window(pasts, given), strict=True):
+    parts, by_window = [], list(zip(pasts, times_by_window(pasts, given), strict=True))
+    if any((times > past.end).any() for past, times in by_window):
+        notify("A time lies after the end of its window. Its rates assume that no event came in between.")
+    for past, named_times in by_window:
         first = past.first_time
         times = first + step * np.arange((past.end - first) // step + 1) if step else named_times
         table = pd.DataFrame(rates_at(model, dynamics, past, times), columns=model.classes.types).add_prefix("rate_")

@@ -215,6 +215,17 @@ def test_orders_and_cancellations_arrive_after_the_latency(book_fit):
     assert times[times.index == 1].between(2, 3.5).all() and market.orders().empty
 
 
+@pytest.mark.parametrize(("maker_fee", "taker_fee"), [(-2e-4, 0), (0, -2e-4), (-2e-4, 3e-4)])
+def test_trading_with_oneself_earns_no_rebate(book_fit, maker_fee, taker_fee):
+    market = hawkesdl.market(book_fit, paths=50, maker_fee=maker_fee, taker_fee=taker_fee)
+    market.advance(20)
+    wide = (market.book["ask"] - market.book["bid"]).to_numpy() > 1.5 * market.tick
+    market.place("ask", 100 * wide, inside=1)
+    prices = market.buy(100 * wide)[wide]
+    assert wide.any() and not market.position.any()
+    assert market.cash[wide] == pytest.approx(-100 * prices * max(maker_fee + taker_fee, 0), abs=1e-6)
+
+
 def test_a_reset_gives_new_paths_or_those_of_a_seed(book_fit):
     market, books = hawkesdl.market(book_fit, paths=20, seed=5), []
     start = market.time
@@ -272,7 +283,8 @@ def test_what_a_market_cannot_do_is_refused(book_fit):
         market.place("bid", 1)
     with pytest.raises(ConfigError, match="limit is 100 orders"):
         market.place("bid", 1)
+    assert market.place("ask", 1) == 101
     with pytest.raises(ConfigError, match="placed on the bid"):
         market.cancel("ask", 7)
     market.cancel("bid", 7)
-    assert market.place("bid", 1) == 101
+    assert market.place("bid", 1) == 102

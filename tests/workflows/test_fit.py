@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -157,11 +158,12 @@ def test_a_refused_fit_leaves_no_run(table):
     assert store.all_runs() == []
 
 
-def test_covariates_beyond_the_range_that_a_network_learned_are_reported(capsys):
+@pytest.mark.parametrize(("learner", "effect"), [("network", "nearest end"), ("linear", "extrapolates")])
+def test_covariates_beyond_the_range_of_training_are_reported(learner, effect, capsys):
     rng = np.random.default_rng(0)
     events = pd.DataFrame({"time": np.arange(60), "type": rng.integers(2, size=60), "x": rng.random(60)})
-    fitted = hawkesdl.fit(events, holdout=0)
+    fitted = hawkesdl.fit(events, learner=learner, holdout=0)
     fitted.predict(events)
     assert "lie beyond" not in capsys.readouterr().err
     fitted.predict(events.assign(x=events["x"] + 5))
-    assert "100% of the values of 'x' lie beyond" in capsys.readouterr().err
+    assert re.search(f"100% of the values of 'x' lie beyond .* {effect}", capsys.readouterr().err)

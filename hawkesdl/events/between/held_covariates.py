@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hawkesdl.errors import ConfigError, DataError, suggestion
+from hawkesdl.events.split import Events
 from hawkesdl.events.table import EventTable
 
 HELD, OF_SUBJECTS = "held_covariates", "subject_covariates"  # the facts that name them, and those that never change
@@ -56,6 +57,16 @@ def with_held_states(events: EventTable, windows: np.ndarray, times: np.ndarray,
         place["window"] = events.windows["window"].array.take(windows)
     states = pd.concat([place, *(part.reset_index(drop=True) for part in parts)], axis=1)
     return replace(events, states=states, facts=events.facts | facts)
+
+
+def with_state_rows(events: Events) -> Events:
+    """If it has no states: with a row of them that opens each window, and to which covariates can be added."""
+    if events.states is not None:
+        return events
+    rows = pd.DataFrame({"time": events.first_observed})
+    return replace(
+        events, states=rows.assign(window=events.windows["window"].array) if "window" in events.frame else rows
+    )
 
 
 def with_subject_covariates(events: EventTable, stated: Collection[str] | None) -> EventTable:

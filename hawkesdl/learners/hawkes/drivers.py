@@ -48,6 +48,9 @@ class Drivers(Settings):
     scalings: tuple[Scaling, ...] = Field(description="How each covariate becomes inputs.")
     slopes: tuple[tuple[float, ...], ...] = Field(description="For each class, the effect of each input.")
     offsets: tuple[float, ...] = Field(description="For each class, what gives the factor a mean of 1 in training.")
+    limits: tuple[tuple[float, ...], ...] = Field(
+        (), description="For each class, the least that its inputs may add to the log; and then the most."
+    )
     effects: tuple[Effect, ...] = Field(description="The slopes as they are reported.")
     inhibitions: tuple[Inhibition, ...] = Field(description="The pairs whose source lowers the target's background.")
 
@@ -81,7 +84,9 @@ class Drivers(Settings):
         """
         logs, classes = -np.array([self.offsets]), np.arange(len(self.offsets))
         if np.size(self.slopes):
-            logs = logs + np.concatenate(list(inputs)).swapaxes(0, 1).astype(float) @ np.array(self.slopes).T
+            added = np.concatenate(list(inputs)).swapaxes(0, 1).astype(float) @ np.array(self.slopes).T
+            lowest, highest = np.array(self.limits or [-np.inf, np.inf])
+            logs = logs + np.minimum(np.maximum(added, lowest), highest)
         for inhibition, count in zip(self.inhibitions, counts, strict=True):
             logs = logs + inhibition.term(count)[:, None] * (inhibition.depth * (classes == inhibition.target))
         return np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))

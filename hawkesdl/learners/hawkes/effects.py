@@ -19,6 +19,7 @@ _RIDGE_SHARE = 0.02  # of an estimate's curvature, from which the events have no
 _ENOUGH_SUBJECTS, _MOST_CLUSTERS = 8, 2003  # further subjects are dealt round these
 _SHAPE_ERROR = 0.08  # of an inhibition's branching ratio, as its shape is one of a few that lie a fifth or more apart
 _BINS, _FORGOTTEN = 200, 12  # of terms and of lags; and the decay times after which an event has no effect
+_HEADROOM = np.log(10)  # beyond the backgrounds of training, for a covariate that leaves its range
 _MATERIAL_SHARE = 0.1  # of an estimate's variance
 
 
@@ -60,10 +61,12 @@ def fitted_drivers(fit: Levelled, estimate: Estimate, design: Design) -> Drivers
             branching, slope = _branching(pair, depth, design.at_pieces[:, term], backgrounds[pair.target])
             error = float(np.hypot(slope * np.sqrt(covariances[pair.target, term, term]), _SHAPE_ERROR * branching))
             inhibitions.append(pair.model_copy(update={"depth": depth, "branching": branching, "error": error}))
+    added = design.at_pieces[:, :inputs] @ effects[:, :inputs].T
     return Drivers(
         scalings=design.scalings,
         slopes=effects[:, :inputs].tolist(),
         offsets=factors.offsets.tolist(),
+        limits=[(added.min(0) - _HEADROOM).tolist(), (added.max(0) + _HEADROOM).tolist()],
         effects=rows,
         inhibitions=inhibitions,
     )

@@ -14,7 +14,7 @@ from hawkesdl.learners.hawkes.parameters import MOST_DENSE
 from hawkesdl.learners.hawkes.process import HawkesProcess
 from hawkesdl.learners.hawkes.step import HawkesStep
 from hawkesdl.learners.old_formats import upgraded_hawkes
-from hawkesdl.learners.training.scaling import encode
+from hawkesdl.learners.training.scaling import Scaling, encode
 from hawkesdl.models.forward.columns import Column
 from hawkesdl.models.forward.interface import Stepper
 from hawkesdl.models.interface import curve_table, explosion_notices
@@ -39,6 +39,10 @@ class HawkesModel(HawkesProcess):
     @property
     def type_covariates(self) -> tuple[str, ...]:
         return (*(self.drivers.covariates if self.drivers else ()), *(self.history.names if self.history else ()))
+
+    @property
+    def scalings(self) -> tuple[Scaling, ...]:
+        return self.drivers.scalings if self.drivers else ()
 
     @property
     def mark_covariates(self) -> tuple[str, ...]:
@@ -84,7 +88,7 @@ class HawkesModel(HawkesProcess):
         """columns: the covariates that it will be given, if not just its own."""
         on_clock = (self.tick, self.cascade) if self.tick and stamped else ()
         if columns is None:
-            columns = tuple(scaling.column for scaling in self.drivers.scalings) if self.drivers else ()
+            columns = tuple(scaling.column for scaling in self.scalings)
         parts = np.array(self.backgrounds), self.background_baseline, self.terms, self.weights, self.drivers
         return HawkesStep(self.classes, *parts, columns, *on_clock)
 
@@ -160,7 +164,7 @@ class HawkesModel(HawkesProcess):
             rates *= factors[self.background_baseline.part_of(self.classes.type_index)]
         if self.drivers:
             names = [history.name_of(pair.source, pair.decay) for pair in self.inhibitions] if history else []
-            inputs = encode(self.drivers.scalings, states).values()
+            inputs = encode(self.scalings, states).values()
             rates *= self.drivers.factors(inputs, (states[name].to_numpy(float) for name in names)).T
         return rates
 

@@ -31,6 +31,7 @@ class NumericScaling(Settings):
     single: x is first rounded to float32. A jump can be steep enough to show the last bit, and so every way of
     giving a value, in a table, a stream or an exported graph, must come to the same bits.
     empty: it never had a value, so that even its absence tells nothing.
+    span: the least and the greatest value of training, where there are no knots to give them.
     """
 
     kind: Literal["numeric"] = "numeric"
@@ -43,6 +44,7 @@ class NumericScaling(Settings):
     missing: bool = False
     single: bool = False
     empty: bool = False
+    span: tuple[float, ...] = ()
 
     @property
     def inputs(self) -> list[str]:
@@ -56,10 +58,14 @@ class NumericScaling(Settings):
         lost = 0 if self.missing else float(column.isna().mean())
         if self.constant:
             return lost + float(column.notna().mean() - column.value_counts().head(1).sum() / len(column))
-        if not self.knots:
-            return lost
-        margin = _MARGIN * np.ptp(np.interp([-0.5, 0.5], self.scores, self.knots))
-        return lost + float(((column < self.knots[0] - margin) | (column > self.knots[-1] + margin)).mean())
+        return lost + self.share_beyond(column) if self.knots else lost
+
+    def share_beyond(self, column: pd.Series) -> float:
+        """The share of the values that lie beyond the range of training, if that is known."""
+        if not (ends := self.knots or self.span):
+            return 0
+        margin = _MARGIN * (np.ptp(np.interp([-0.5, 0.5], self.scores, self.knots)) if self.knots else self.scale)
+        return float(((column < ends[0] - margin) | (column > ends[-1] + margin)).mean())
 
     def encode(self, column: pd.Series) -> np.ndarray:
         if column.dtype.kind not in "biuf" and column.notna().any():
@@ -245,10 +251,10 @@ def learn_scaling(
         low, high = max(low, 2 * bottom - top), min(high, 2 * top - bottom)  # a stray 1e9 must not set the scale
     share = (sample.clip(low, high) - low) / (high - low)  # squares of the values themselves may overflow
     center, scale = low + share.mean() * (high - low), share.std() * (high - low)
-    knots = () if linear else (low, high)
+    knots, span = ((), (low, high)) if linear else ((low, high), ())
     scores = tuple((knot - center) / scale for knot in knots)
     return NumericScaling(
-        name=name, center=center, scale=scale, knots=knots, scores=scores, missing=missing, single=single
+        name=name, center=center, scale=scale, knots=knots, scores=scores, missing=missing, single=single, span=span
     )
 
 

@@ -144,10 +144,12 @@ def line_up(exchange: Exchange, path: int, side: int) -> None:
 
 
 @part
-def book_fill(exchange: Exchange, path: int, time: float, order_id: int, bought: float, price: float) -> None:
+def book_fill(
+    exchange: Exchange, path: int, time: float, order_id: int, bought: float, price: float, fee_share: float
+) -> None:
     """A sale is a negative purchase, and a market order has the id 0. An order's fills at one time make one row."""
     account, row = exchange.accounts[path], exchange.logged[FILLS]
-    fee = abs(bought * price) * (exchange.terms.maker_fee if order_id else exchange.terms.taker_fee)
+    fee = abs(bought * price) * fee_share
     account.position += bought
     account.cash -= bought * price + fee
     last = exchange.fills[max(row - 1, 0)]

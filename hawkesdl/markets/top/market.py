@@ -61,7 +61,7 @@ class Market:
         self._coming_times, self._met = np.empty(0), 0
         self._on_the_way = deque[tuple[float, Callable[..., int], tuple]]()
         self._logs: tuple[list[np.ndarray], list[np.ndarray]] = [], []
-        self._kept, self._most_resting, self._sides_placed = 0, 0, list[str]()
+        self._kept, self._most_resting, self._sides_placed = 0, [0, 0], list[str]()
 
     @property
     def book(self) -> pd.DataFrame:
@@ -112,7 +112,7 @@ class Market:
             inside = self._per_path(inside, "inside")
             if (inside % 1).any():
                 raise ConfigError("inside must be whole ticks: positive to improve on the best price, or negative.")
-        self._check_room()
+        self._check_room(index)
         self._sides_placed.append(side)
         self._send(send_limit, index, sizes, depths - inside, len(self._sides_placed))
         return len(self._sides_placed)
@@ -204,16 +204,16 @@ class Market:
         self._logs[log][:] = [np.concatenate(self._logs[log])]
         return self._logs[log][0]
 
-    def _check_room(self) -> None:
+    def _check_room(self, side: int) -> None:
         """The orders are counted only when those placed since the last count could have used up the room."""
-        if self._most_resting >= MOST_ORDERS:
-            arriving = sum(loop is send_limit for _, loop, _ in self._on_the_way)
-            self._most_resting = int(self._exchange.accounts["orders"].max()) + arriving
-        if self._most_resting >= MOST_ORDERS:
+        if self._most_resting[side] >= MOST_ORDERS:
+            arriving = sum(loop is send_limit and sent[0] == side for _, loop, sent in self._on_the_way)
+            self._most_resting[side] = int(self._exchange.accounts["orders"][:, side].max()) + arriving
+        if self._most_resting[side] >= MOST_ORDERS:
             raise ConfigError(
                 f"The limit is {MOST_ORDERS} orders that rest on a side or are on their way. Cancel some."
             )
-        self._most_resting += 1
+        self._most_resting[side] += 1
 
     def _sizes(self, size: ArrayLike) -> np.ndarray:
         if isinstance(size, int | float) and 0 <= size <= self._largest_size:

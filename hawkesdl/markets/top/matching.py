@@ -52,7 +52,7 @@ def send_market(held: Held[Exchange], first: int, time: float, side: int, sizes:
         size = sizes[path]
         if size:
             prices[path] = outward(side) * exchange.books[path].tick * _walk(exchange, path, time, side, size)
-            book_fill(exchange, path, time, 0, outward(side) * size, prices[path])
+            book_fill(exchange, path, time, 0, outward(side) * size, prices[path], exchange.terms.taker_fee)
             show(exchange, path, time, side, size)
             _settle(exchange, path, time)
     return -1
@@ -107,7 +107,8 @@ def _walk(exchange: Exchange, path: int, time: float, side: int, size: float) ->
         is_reached = account.orders[side] > 0 and front.depth <= depth
         if is_reached and not front.ahead:
             depth, taken = front.depth, min(rest, front.left)
-            _fill(exchange, path, time, side, front, taken)
+            fee_share = max(exchange.terms.maker_fee, -exchange.terms.taker_fee)  # or trading with oneself would pay
+            _fill(exchange, path, time, side, front, taken, fee_share)
             drop_finished(exchange, path, side)
         else:
             taken = min(rest, front.ahead if is_reached else account.queue[side])
@@ -216,12 +217,12 @@ def _fill_from_others(
         size = min(size, lot * (np.floor(max(spare, 0) / strength / lot) + 1))
     if favour > 0:
         push(impact, -outward(side) * min(strength * size, favour))
-    _fill(exchange, path, time, side, order, size)
+    _fill(exchange, path, time, side, order, size, exchange.terms.maker_fee)
     return size
 
 
 @part
-def _fill(exchange: Exchange, path: int, time: float, side: int, order: Any, size: float) -> None:
+def _fill(exchange: Exchange, path: int, time: float, side: int, order: Any, size: float, fee_share: float) -> None:
     order.left = order.left - size if size < order.left * (1 - TINY) else 0
     order.filled, order.filled_at = order.filled + size, time
-    book_fill(exchange, path, time, int(order.id), -outward(side) * size, order.price)
+    book_fill(exchange, path, time, int(order.id), -outward(side) * size, order.price, fee_share)

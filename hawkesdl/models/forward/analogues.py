@@ -59,7 +59,8 @@ class Record:
         keys = [owners + 1j * changes, windows + 1j * events.times] if moved else [owners + 1j * changes]
         cuts = np.unique(np.concatenate(keys))
         cuts = cuts[cuts.imag < bounds[cuts.real.astype(np.intp), 1]]
-        if len(cuts) < _LEAST_CHOICES:
+        are_constant = len(cuts) and not moved and np.diff(cuts.real).all()  # within each window
+        if len(cuts) < _LEAST_CHOICES and not are_constant:
             raise DataError(
                 "The training states are too few to show how the covariates move. Give their future with --states."
             )

@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 
 _ORIGIN = ("seeds", "parent", "inputs", "facts", "class_counts")
 _ORIGIN_SINCE_FORMAT_2 = {"observed": {"ordered_ties": True}, "timed_share": 1.0}
-_OFTEN_CLIPPED = 0.05  # of the rows. Fewer may lie beyond a small sample's range by chance
+_OFTEN_BEYOND = 0.05  # of the rows. Fewer may lie beyond a small sample's range by chance
 _INHERITED = ("tick", "ordered_ties", "shared_calendar")  # by later tables, from what was observed
 
 
@@ -196,16 +196,17 @@ class Fit:
                 "the events themselves in place of their `frame`, or make the column of times timedeltas."
             )
 
-    def note_clipped(self, rows: pd.DataFrame) -> None:
-        """Say so if some of these rows lie where the model does not follow a covariate."""
+    def note_out_of_range(self, rows: pd.DataFrame) -> None:
+        """Say so if some of these rows lie beyond the range of a covariate in training."""
         names = measured(covariates_of(self.model), self.model.history)
         for name, scaling in {scaling.name: scaling for scaling in getattr(self.model, "scalings", ())}.items():
             if scaling.kind != "numeric" or name not in names or name not in rows or rows[name].dtype.kind not in "iuf":
                 continue
-            if scaling.knots and (share := scaling.share_lost(rows[name].dropna())) > _OFTEN_CLIPPED:
+            if (share := scaling.share_beyond(rows[name].dropna())) > _OFTEN_BEYOND:
+                ends = scaling.knots or scaling.span
                 notify(
-                    f"{share:.0%} of the values of {name!r} lie beyond {scaling.knots[0]:.4g} to "
-                    f"{scaling.knots[-1]:.4g}, the range that the model learned, and count as its nearest end."
+                    f"{share:.0%} of the values of {name!r} lie beyond {ends[0]:.4g} to {ends[-1]:.4g}, the range that "
+                    f"the model learned, and {'count as its nearest end' if scaling.knots else 'it extrapolates'}."
                 )
 
     @property
@@ -231,7 +232,7 @@ class Fit:
             rows = with_past(rows, self.model.history)
             shared_calendar = bool(self.origin["observed"].get("shared_calendar"))
             check_past(rows, self.model.history, self.memory.windows, shared_calendar)
-        self.note_clipped(rows)
+        self.note_out_of_range(rows)
         held = self.origin["facts"].get(HELD, ())
         table = predictions(self.model, rows, self.joint.level, reading.tick or 0, states, held)
         for head in self.joint.heads:

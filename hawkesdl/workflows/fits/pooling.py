@@ -12,9 +12,11 @@ import pandas as pd
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.held_covariates import HELD, held_names, with_state_rows
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.pooled import pooled
 from hawkesdl.events.split import calendar_seconds, cut_on
+from hawkesdl.events.table import SOURCE
 from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows.data import inputs
@@ -54,10 +56,14 @@ def pool(
         cuts = [
             moved_cut(cut, seen_cut(earlier, Source.of(dataset))) for cut, dataset in zip(cuts, datasets, strict=True)
         ]
+    if between_events:  # the source is known at every time
+        datasets = list(map(with_state_rows, datasets))
     events, cut = pooled(list(zip(names, datasets, cuts, strict=True)))
     if not cut or (holdout and cut == len(events)):
         raise DataError(f"A holdout of {holdout} leaves no events to {'score' if cut else 'fit'}. Change --holdout.")
     pooled_facts = datasets[0].domain.pooled_facts([dataset.facts for dataset in datasets])
+    if between_events:
+        pooled_facts |= {HELD: [*held_names(events), SOURCE]}
     events = replace(events, facts=events.facts | pooled_facts)
     return Dataset.of(events, inputs={name: sha for dataset in datasets for name, sha in dataset.inputs.items()}), cut
 

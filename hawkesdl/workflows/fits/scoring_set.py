@@ -7,8 +7,10 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.held_covariates import with_state_rows
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import HeldOut
+from hawkesdl.events.table import SOURCE, SOURCES
 from hawkesdl.models.interface import IntensityModel, covariates_of
 from hawkesdl.notices import notify
 from hawkesdl.scores.probabilities import same_classes
@@ -47,7 +49,9 @@ def choose_scoring_set(
         raise DataError(f"The fit was trained on all of its events (holdout 0), so none is left to score. {_REMEDY}")
     parts = _divided(held_out, whole).parts(spread=True)
     first, *further = (partial(held_out.held_out_chunk, windows) for windows in parts)
-    return _against_source(ScoringSet(first(), further=further), fitted.drawn_from, fitted)
+    test = ScoringSet(first(), further=further)
+    fitted.note_out_of_range(test.rows)
+    return _against_source(test, fitted.drawn_from, fitted)
 
 
 def given_source(fitted: Fit, config: Config, data: inputs.Data, states: inputs.Table | None) -> Source[Dataset]:
@@ -55,7 +59,7 @@ def given_source(fitted: Fit, config: Config, data: inputs.Data, states: inputs.
     source = inputs.source_of(data, config, states, config.model.of_intensities)
     fitted.check_unit(data, source.table.frame, config)
     fitted.domain.check_alike(source.table.facts)
-    fitted.note_clipped(source.table.frame)
+    fitted.note_out_of_range(source.table.frame)
     return source.changed(partial(_as_read_by, fitted, data))
 
 
@@ -79,6 +83,8 @@ def with_model_columns(fitted: Fit, data: inputs.Data, events: Dataset) -> Datas
     """The `events` of `data`, with those of the model's covariates that follow from their other columns."""
     wanted, facts = fitted.joint.covariates, fitted.origin["facts"]
     read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
+    if SOURCE in wanted and SOURCES in facts and fitted.config.model.of_intensities:
+        events = with_state_rows(events)
     events = replace(events, frame=read(events.frame), states=None if events.states is None else read(events.states))
     return fitted.joint.delays.added_to(events) if fitted.joint.delays else events
 

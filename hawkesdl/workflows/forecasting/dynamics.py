@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,12 +16,22 @@ from hawkesdl.models.forward.given import held
 from hawkesdl.models.forward.interface import Clock, Law, Pool, Present, Stepper
 from hawkesdl.models.forward.sampler import CovariateChanges, Sampler
 from hawkesdl.models.interface import IntensityModel, explosion_notices
+from hawkesdl.models.joint import JointModel
 from hawkesdl.models.level.level import Level
 from hawkesdl.models.level.paths import LevelPaths
 from hawkesdl.notices import notify
 from hawkesdl.simulation.plan import MAX_EVENTS, MAX_VALUES
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.workflows.fits.fitted import Fit
+
+_steppers = WeakKeyDictionary[JointModel, Stepper]()
+
+
+def _stepper_of(joint: JointModel) -> Stepper:
+    """It is kept, since to trace a network takes longer than a small forecast."""
+    if joint not in _steppers:
+        _steppers[joint] = joint.stepper(drawing=True)
+    return _steppers[joint]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +65,7 @@ class Dynamics:
         if loop and joint.heads:
             modelled = ", ".join(fitted.config.model.modelled_outcomes)
             notify(f"The simulated book sets its own sizes and prices, so the fit of {modelled} is not drawn from.")
-        stepper = loop.stepper(replace(joint, heads=()), simulating) if loop else joint.stepper(drawing=True)
+        stepper = loop.stepper(replace(joint, heads=()), simulating) if loop else _stepper_of(joint)
         radius = fitted.model.summary().get("spectral_radius", 0)
         training = stand_in if training is None else training
         return cls(stepper, training, fitted.truth, rate, tick, loop, radius, joint.level, joint.delays, simulating)

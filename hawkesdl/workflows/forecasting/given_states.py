@@ -47,7 +47,7 @@ class GivenStates:
             raise DataError(
                 f"The states hold none of the model's covariates, such as {wanted[0]!r}. Check their names."
             )
-        fitted.note_clipped(rows)
+        fitted.note_out_of_range(rows)
         if delays := fitted.joint.delays:  # they follow from each path, whatever the table says
             rows = rows.assign(**{name: np.nan for name, source in delays.covariate_of.items() if source in rows})
         return cls(rows.sort_values("time", kind="stable"), fitted, config, dynamics)

@@ -61,7 +61,7 @@ def observed_tables(
     fitted.domain.check_alike(dataset.facts)
     fitted.domain.check_can_continue(dataset.facts)
     if states is None:  # `GivenStates` speaks of those
-        fitted.note_clipped(dataset.frame)
+        fitted.note_out_of_range(dataset.frame)
     return [with_model_columns(fitted, data, dataset)]
 
 

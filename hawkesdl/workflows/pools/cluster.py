@@ -128,6 +128,6 @@ def cluster_pool(runner: Runner[Task, Value], address: str, jobs: int | None) ->
         yield ClusterPool(client, name, jobs)
     finally:
         if client.status == "running":
-            with suppress(OSError, ValueError):
+            with suppress(OSError, ValueError, KeyError):  # a worker that has only just come does not have it yet
                 client.unregister_worker_plugin(name)
         client.close()

@@ -16,7 +16,7 @@ from hawkesdl.events.covariate_choice import MarkNames, Names, choose_covariates
 from hawkesdl.events.history import HISTORY_PREFIX, with_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.split import DEFAULT_HOLDOUT, before
-from hawkesdl.events.table import COHORT, OUTCOME_PREFIX, Observed
+from hawkesdl.events.table import COHORT, OUTCOME_PREFIX, SOURCE, SOURCES, Observed
 from hawkesdl.learners.registry import USUAL, Learner, find_learner
 from hawkesdl.learners.specification import Specification
 from hawkesdl.markets.domain import domain_of
@@ -200,6 +200,7 @@ def specify(dataset: Dataset, config: Config, cut: int) -> Problem:
     if model.learner == AUTO:
         model = model.model_copy(update={"learner": USUAL})
     dataset = without_ignored(dataset, model)
+    dataset = dataset.domain.listed_for_training(dataset, cut)
     _check_observed(dataset.observed, model)
     if hides_marks := model.of_intensities and dataset.observed.late_marks:
         late_marks.check_learner(model)
@@ -284,7 +285,8 @@ def _history_for(dataset: Dataset, model: ModelSettings, asked: HistorySettings)
         return asked
     if dataset.type_covariates is None:
         check_known_between(dataset, dataset.covariates, dataset.history)
-    return asked.model_copy(update={"enabled": True}) if asked.enabled is None and not dataset.covariates else asked
+    own = set(dataset.covariates) - ({SOURCE} if SOURCES in dataset.facts else set())
+    return asked.model_copy(update={"enabled": True}) if asked.enabled is None and not own else asked
 
 
 def without_history(model: ModelSettings, history: Names) -> ModelSettings:

@@ -43,6 +43,31 @@ def test_a_date_holds_out_whole_days(files):
         hawkesdl.fit(events.assign(time=np.arange(2000.0)), holdout="2024-05-08")
 
 
+def test_the_time_of_day_is_read_only_if_several_days_are_trained_on(files):
+    orders = hawkesdl.ingest(files)
+    one, two = (hawkesdl.fit(orders, learner="linear", holdout=day).model for day in ("2017-01-03", "2017-01-04"))
+    assert set(two.type_covariates) - set(one.type_covariates) == {"time_of_day"}
+    assert "time_of_day" not in one.mark_covariates
+
+
+@pytest.mark.parametrize("learner", ["hawkes", "linear"])
+def test_pooled_tables_of_times_keep_their_own_rates(learner, tmp_path, capsys):
+    rng, rates = np.random.default_rng(0), {"slow": 0.2, "quick": 1}
+    for name, rate in rates.items():
+        times = np.sort(rng.uniform(0, 2000, int(2000 * rate)))
+        pd.DataFrame({"time": times}).to_csv(tmp_path / f"{name}.csv", index=False)
+    paths = [tmp_path / f"{name}.csv" for name in rates]
+    fitted = hawkesdl.fit(paths, learner=learner, method="likelihood")
+    assert "source" in fitted.model.type_covariates
+    options = {"horizon": 100, "paths": 100, "overrides": {"evaluation.figures": False}}
+    expected = hawkesdl.forecast(fitted, **options).table.set_index("window")["expected"] / 100
+    assert expected.to_dict() == pytest.approx(rates, rel=0.25)
+    for path, rate in zip(paths, rates.values(), strict=True):
+        assert hawkesdl.forecast(fitted, path, **options).table["expected"][0] == pytest.approx(100 * rate, rel=0.25)
+        assert fitted.predict(path)["rate_0"].mean() == pytest.approx(rate, rel=0.25)
+    assert "usual level" not in capsys.readouterr().err
+
+
 def test_tomorrows_file_is_scored_beside_the_last_sign_and_other_settings_are_named(files, capsys):
     fitted, tomorrow = hawkesdl.fit(hawkesdl.ingest(files[:4]), holdout=0, **FEW), hawkesdl.ingest(files[4:])
     metrics, frame = hawkesdl.evaluate(fitted, tomorrow).metrics, tomorrow.frame

@@ -248,3 +248,19 @@ def test_where_slow_excitation_and_a_level_fit_alike_the_interval_spans_both(cap
         covered.append(abs(row["estimate"] - 0.6) < 2.5 * row["standard_error"])
     assert sum(covered) >= 6
     assert "cannot tell slow excitation" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("shift", [-100, 100])
+def test_a_driver_that_leaves_its_range_cannot_send_a_hawkes_background_to_extremes(shift, capsys):
+    rng = np.random.default_rng(0)
+    states = pd.DataFrame({"time": np.arange(0, 3000, 10.0), "x": rng.normal(size=300)})
+    events = pd.DataFrame({"time": cascades(rng, np.exp(0.3 * states["x"].to_numpy()), 3000, branching=0)})
+    states["x"] += shift * (states["time"] > 2500)
+    fitted = hawkesdl.fit(events, states=states, learner="hawkes")
+    metrics = hawkesdl.evaluate(fitted, overrides=NO_FIGURES).metrics
+    assert metrics["log_likelihood_per_event"] > metrics["poisson_log_likelihood_per_event"] - 0.3
+    assert "of the values of 'x' lie beyond" in capsys.readouterr().err
+    hawkesdl.rates(fitted, at=[2900])
+    assert "no event came in between" not in capsys.readouterr().err
+    hawkesdl.rates(fitted, at=[3100])
+    assert "no event came in between" in capsys.readouterr().err
