@@ -14,6 +14,7 @@ from hawkesdl.errors import ConfigError, SimulationError
 from hawkesdl.events.between.features import measured
 from hawkesdl.events.table import EventTable, Observed
 from hawkesdl.markets.domain import domain_of
+from hawkesdl.models.forward.analogues import Analogues
 from hawkesdl.models.forward.columns import as_frame
 from hawkesdl.models.forward.event_log import EventLog
 from hawkesdl.models.forward.interface import Clock, Events, Present, Reads
@@ -54,9 +55,7 @@ def from_fit(fit: Fit | str | Path | Run, seed: int, horizon: float | None, wind
         dynamics.sampler(dynamics.law, stepper.start(1), present, clock, len(group), group_rng, changes)
         for group, group_rng in zip(groups, [rng, *rng.spawn(len(groups) - 1)], strict=True)
     ]
-    opened = [
-        sampler.add(_openers(training, stepper.reads, len(sampler.counts), start, sampler.rng)) for sampler in samplers
-    ]
+    opened = [sampler.add(_openers(dynamics, sampler, start)) for sampler in samplers]
     drawn = _drawn(samplers, opened, start + horizon, dynamics)
     parts = [part._replace(paths=part.paths + group[0]) for group, part in zip(groups, drawn, strict=True)]
     events = Events.joined(parts)
@@ -152,18 +151,34 @@ def _overrun(sampler: Sampler, dynamics: Dynamics) -> SimulationError:
     )
 
 
-def _openers(training: EventTable | None, reads: Reads, windows: int, start: float, rng: np.random.Generator) -> Events:
+def _openers(dynamics: Dynamics, sampler: Sampler, start: float) -> Events:
     """Where each of many training windows opens with an event, the model never learned to wait for the first."""
-    frame = pd.DataFrame(
-        columns=["time", "type", "mark", *(column.name for column in reads.covariates + reads.outcomes)]
-    )
+    training, reads = dynamics.training, dynamics.stepper.reads
     if training is not None and len(training.windows) > 1:
         times, owners = training.frame["time"].to_numpy(), training.window_positions()
         firsts = times[training.window_edges()[owners]]
         opening = (times == firsts) & (times <= training.windows["start"].to_numpy()[owners])
         if opening.sum() > len(training.windows) / 2:
-            frame = training.frame.iloc[rng.choice(np.flatnonzero(opening), windows)]
-    return reads.events(frame)._replace(paths=np.arange(len(frame)), times=np.full(len(frame), start))
+            fixed = dynamics.law.record.fixed if isinstance(dynamics.law, Analogues) else np.empty(0, np.intp)
+            openers = _of_like_subjects(reads.events(training.frame[opening]), fixed, sampler)
+            return openers._replace(paths=np.arange(len(openers.times)), times=np.full(len(openers.times), start))
+    names = ["time", "type", "mark", *(column.name for column in reads.covariates + reads.outcomes)]
+    return reads.events(pd.DataFrame(columns=names))
+
+
+def _of_like_subjects(events: Events, fixed: np.ndarray, sampler: Sampler) -> Events:
+    """For each path, an event that has its values of the `fixed` covariates, or else any with those put in."""
+    ahead = sampler.paths.ahead
+    own = ahead.values[np.ix_(ahead.rows, fixed)]
+    rows = np.ascontiguousarray(np.vstack([events.covariates[:, fixed], own]), float)
+    kinds = np.unique(rows.view(np.int64), axis=0, return_inverse=True)[1]  # so that missing values are equal
+    of_events, of_paths = np.split(kinds, [len(events.times)])
+    order = np.argsort(of_events, kind="stable")
+    firsts, stops = (np.searchsorted(of_events[order], of_paths, side) for side in ("left", "right"))
+    found = stops > firsts
+    chosen = events.take(order[sampler.rng.integers(firsts * found, np.where(found, stops, len(order)))])
+    chosen.covariates[:, fixed] = own
+    return chosen
 
 
 def _frame(events: Events, reads: Reads, windows: int, end: float) -> pd.DataFrame:

@@ -65,6 +65,7 @@ def test_pooled_tables_of_times_keep_their_own_rates(learner, tmp_path, capsys):
     for path, rate in zip(paths, rates.values(), strict=True):
         assert hawkesdl.forecast(fitted, path, **options).table["expected"][0] == pytest.approx(100 * rate, rel=0.25)
         assert fitted.predict(path)["rate_0"].mean() == pytest.approx(rate, rel=0.25)
+    assert (hawkesdl.simulate(fit=fitted, windows=12).frame.groupby("window")["source"].nunique() == 1).all()
     assert "usual level" not in capsys.readouterr().err
 
 
