@@ -210,6 +210,7 @@ def test_a_large_event_breeds_aftershocks(learner):
     assert followed[True] > followed[False] + 0.15
 
 
+@pytest.mark.slow
 def test_a_sweep_fits_and_scores_an_amount_as_fit_and_evaluate_do():
     events, name = earthquakes(np.random.default_rng(0), 1.5), "amount_log_likelihood_per_event"
     config = {"model": {"learner": "hawkes", "amounts": ["outcome_magnitude"]}}

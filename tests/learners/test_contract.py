@@ -26,7 +26,13 @@ def own_network(inputs, outputs):
     return nn.Sequential(nn.Linear(inputs, 4), nn.LayerNorm(4), nn.GELU(), nn.Linear(4, outputs))
 
 
-PAIRS = [(learner, method) for learner in [*LEARNERS, own_network] for method in find_learner(learner).methods]
+def pair(learner, method):
+    """A learner that is made of others, which run every method, leaves all but two to the slow tests."""
+    is_slow = learner in ("mixture", own_network) and method not in ("two-step", "mixed")
+    return pytest.param((learner, method), marks=[pytest.mark.slow] * is_slow)
+
+
+PAIRS = [pair(learner, method) for learner in [*LEARNERS, own_network] for method in find_learner(learner).methods]
 PAIRS += [(hawkesdl.Recurrent(nn.GRU), method) for method in ("two-step", "mixed")]
 
 

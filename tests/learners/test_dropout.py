@@ -28,6 +28,7 @@ def test_each_input_is_hidden_with_its_own_chance_and_keeps_its_mean():
     assert inputs.mean((0, 2)).tolist() == pytest.approx([1, 1], abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_signal_is_learned_from_few_events_among_its_near_copies():
     def draw(count, seed):
         rng = np.random.default_rng(seed)

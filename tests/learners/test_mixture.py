@@ -55,7 +55,7 @@ def test_parts_that_are_about_as_good_are_averaged(fitted):
     np.testing.assert_allclose(fitted.predict(frame), np.exp(parts).mean(0), atol=1e-9)
 
 
-@pytest.mark.parametrize(("of_past", "is_used"), [(0, False), (3, True)])
+@pytest.mark.parametrize(("of_past", "is_used"), [(0, False), pytest.param(3, True, marks=pytest.mark.slow)])
 def test_on_many_events_the_recurrent_part_has_to_show_its_worth(monkeypatch, tmp_path, of_past, is_used):
     for name, value in {"_MANY": 3000, "_SAMPLE": 1500, "_WORTH": 0.01}.items():
         monkeypatch.setattr(learner, name, value)

@@ -80,7 +80,10 @@ def test_mark_networks_may_have_their_own_shape_and_covariates(paper):
     assert [(shape.inputs, shape.hidden[0]) for shape in shapes] == [(1, 4), (1, 2), (2, 2), (1, 2), (0, 2)]
 
 
-@pytest.mark.parametrize(("depth", "width"), [(1, 4), (20, 4), (20, 16), (1, 160)])
+@pytest.mark.parametrize(
+    ("depth", "width"),
+    [(1, 4), (20, 4), pytest.param(20, 16, marks=pytest.mark.slow), pytest.param(1, 160, marks=pytest.mark.slow)],
+)
 def test_no_shape_collapses(paper, distance, depth, width):
     def comes_close(seed):
         away = distance(fit(paper.frame, {"depth": depth, "width": width, "ensemble": 1}, seed=seed, **PAPER))
@@ -90,7 +93,9 @@ def test_no_shape_collapses(paper, distance, depth, width):
     assert any(map(comes_close, range(4)))  # a lone network of four units finds a poor optimum one time in five
 
 
-@pytest.mark.parametrize("network", [{}, {"depth": 2, "width": 16, "ensemble": 1}])
+@pytest.mark.parametrize(
+    "network", [pytest.param({}, marks=pytest.mark.slow), {"depth": 2, "width": 16, "ensemble": 1}]
+)
 def test_merging_costs_no_accuracy(paper, distance, network):
     merged, exact = (fit(paper.frame, network, {"merge": merge}, **PAPER) for merge in (True, False))
     assert exact.summary()["heads"][0]["rows"] == len(paper) > 5 * merged.summary()["heads"][0]["rows"]
@@ -242,6 +247,7 @@ def test_a_heavy_tailed_covariate_keeps_its_shape_only_if_its_size_is_what_acts(
     assert (len(fit(frame.assign(x0=np.exp(frame["x0"]))).scalings[0].knots) > 2) == bent
 
 
+@pytest.mark.slow
 def test_a_linear_truth_in_few_events_costs_about_what_a_linear_model_does():
     def log_odds(x):
         return x[0] - x[1]

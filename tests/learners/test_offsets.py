@@ -31,7 +31,7 @@ def drawn(columns):
     return pd.DataFrame(rows, columns=["window", "time", "type"])
 
 
-@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("columns", [pytest.param(1, marks=pytest.mark.slow), 2])
 @pytest.mark.parametrize("learner", ["linear", "recurrent", "network"])
 def test_a_factor_that_moves_between_events_leaves_constant_rates(learner, columns):
     def offset(events, nodes):

@@ -142,7 +142,11 @@ def test_supplied_history_covariates_are_refused_with_the_remedy(on_sizes):
 
 @pytest.mark.parametrize(
     ("name", "windows", "events", "most", "distance"),
-    [("delayed", 1, 3000, 0.06, 0.05), ("users", 50, 40, 0.1, 0.09), ("noise", 1, 1000, 0.01, 0.085)],
+    [
+        ("delayed", 1, 3000, 0.06, 0.05),
+        pytest.param("users", 50, 40, 0.1, 0.09, marks=pytest.mark.slow),
+        ("noise", 1, 1000, 0.01, 0.085),
+    ],
 )
 def test_it_comes_close_to_the_truth_and_does_not_pass_it(name, windows, events, most, distance):
     def window(rng, size):
@@ -248,7 +252,9 @@ def test_a_fit_goes_on_from_an_earlier_one(on_sizes):
     pd.testing.assert_frame_equal(on_sizes.predict(test), before)
 
 
-@pytest.mark.parametrize("changes", [300, 60_000], ids=["every state", "sampled stretches"])
+@pytest.mark.parametrize(
+    "changes", [300, pytest.param(60_000, marks=pytest.mark.slow)], ids=["every state", "sampled stretches"]
+)
 def test_the_rate_follows_a_state_between_events(changes):
     rng = np.random.default_rng(0)
     states = pd.DataFrame({"time": np.linspace(0, 600, changes, endpoint=False), "x": rng.normal(size=changes)})

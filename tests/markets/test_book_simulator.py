@@ -51,7 +51,7 @@ class TrueRates:
         return Events(moving, times, codes, values, values[:, :0]).take(times <= paths.until[moving])
 
 
-@pytest.mark.parametrize(("spread", "queues"), [(1, (2, 6)), (2, (5, 1))])
+@pytest.mark.parametrize(("spread", "queues"), [pytest.param(1, (2, 6), marks=pytest.mark.slow), (2, (5, 1))])
 def test_with_the_true_rates_the_chances_are_the_true_ones(made_up_book, book_events, spread, queues):
     dynamics, paths = Dynamics(BookStepper(TrueRates(made_up_book)), book_events, None, 5, 0, loop=BookLoop()), 2000
     book = np.array([[100, 0, 100, 100 * queues[1], 100 + spread / 100, 100 * queues[0]]])

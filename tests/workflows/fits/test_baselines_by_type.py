@@ -29,7 +29,12 @@ def fit(learner, **options):
 
 @pytest.mark.parametrize(
     ("learner", "history"),
-    [("hawkes", None), ("linear", False), ("linear", True), pytest.param("recurrent", None, marks=pytest.mark.slow)],
+    [
+        ("hawkes", None),
+        pytest.param("linear", False, marks=pytest.mark.slow),
+        ("linear", True),
+        pytest.param("recurrent", None, marks=pytest.mark.slow),
+    ],
 )
 def test_only_the_type_that_responds_does_so_in_tables_streams_graphs_and_draws(learner, history, exported, tmp_path):
     fit(learner, history=history, out=tmp_path / "fit")

@@ -94,6 +94,7 @@ def test_two_exponentials_are_told_apart(tick):
     assert_near(fitted, branching=0.7, branching_1=0.3, decay_1=10, branching_2=0.4, decay_2=0.1)
 
 
+@pytest.mark.slow
 def test_long_memory_needs_a_sum():
     events = draw([0.3], [(0, 0, 0.1, decay) for decay in np.geomspace(0.03, 300, 7)], 30_000)
     assert fit(events).metrics["spectral_radius"] == pytest.approx(0.7, abs=0.05)

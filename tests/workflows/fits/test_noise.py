@@ -60,7 +60,11 @@ def gain_of(table, learner, method, **overrides):
 @pytest.mark.parametrize(
     ("learner", "method"),
     [
-        pytest.param(name, method, marks=[pytest.mark.slow] * (name == "recurrent"))
+        pytest.param(
+            name,
+            method,
+            marks=[pytest.mark.slow] * (name == "recurrent" or (name, method) == ("network", "likelihood")),
+        )
         for name, learner in LEARNERS.items()
         for method in ("two-step", "likelihood")
         if method in learner.methods and name != "mixture"  # which averages two of the others

@@ -115,6 +115,7 @@ def cluster(start, wait_until):
     return address, workers
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_rows(
     tiny, unbroken, cluster, monkeypatch, assert_same_rows, capsys
 ):

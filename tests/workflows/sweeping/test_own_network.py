@@ -21,6 +21,7 @@ hawkesdl.sweep("paper", grid={"model.learner": ["linear", Line]}, overrides=sett
 """
 
 
+@pytest.mark.slow
 def test_a_class_of_a_script_without_a_main_guard_reaches_the_workers():
     Path("script.py").write_text(SCRIPT)
     ended = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
