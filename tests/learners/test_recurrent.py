@@ -172,7 +172,7 @@ def test_it_reads_the_outcomes_of_earlier_events_and_never_an_events_own(on_size
     assert changed.idxmax() == 701
 
 
-def test_outcomes_that_may_come_later_are_not_read_unasked():
+def test_outcomes_that_may_come_later_are_not_read_unasked(brief_training):
     table = sized(100).assign(outcome_return_5s=1.0, outcome_minutes=2.0, outcome_profit=3.0)
     table = table.assign(outcome_price_change=4.0, outcome_trade_volume=np.arange(100) % 2)
     for learner in ("recurrent", None):
@@ -281,7 +281,7 @@ def test_its_figures_and_errors_read_the_pasts_of_real_events():
     assert 0 < scored.metrics["linf_error"] < 0.5
 
 
-def test_it_announces_the_outcomes_that_it_reads_and_no_others(capsys):
+def test_it_announces_the_outcomes_that_it_reads_and_no_others(capsys, brief_training):
     table = sized(100).assign(outcome_price=100 + 0.01 * np.arange(100), outcome_qty=1.0)
     for asked, read in (None, ["outcome_size"]), (["outcome_price"], ["outcome_price"]):
         fitted = fit(table, overrides={"model.outcomes": asked})
