@@ -149,3 +149,33 @@ def test_a_level_does_not_hide_the_error_of_a_subjects_effect():
     assert with_history["term"] == plain["term"] == "arm=drug"
     assert with_history["estimate"] == pytest.approx(EFFECT, abs=0.4)
     assert with_history["standard_error"] == pytest.approx(plain["standard_error"], rel=0.25)
+
+
+@pytest.mark.parametrize("learner", ["linear", "hawkes"])
+def test_rows_without_a_count_are_not_one_event_each(learner):
+    rng = np.random.default_rng(0)
+    days = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=300), "x": rng.normal(size=300)})
+    days["n"] = rng.poisson(10 * np.exp(0.3 * days["x"]))
+    fitted = hawkesdl.fit(days, learner=learner, overrides={"table.columns.count": "n"})
+    coming = pd.DataFrame({"time": pd.date_range("2022-11-01", periods=10, freq="B"), "x": 0.0})
+    for rows in coming, coming.assign(n=np.nan):
+        assert 86_400 * fitted.predict(rows)["rate_0"].to_numpy() == pytest.approx(10, rel=0.2)
+
+
+def test_a_hawkes_effect_that_trends_with_the_rate_has_the_error_of_a_regression_on_both():
+    rng, trend = np.random.default_rng(0), np.linspace(-1, 1, 400)
+    days = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=400), "x": trend + 0.2 * rng.normal(size=400)})
+    days["n"] = rng.poisson(10 * np.exp(trend))
+    effect = hawkesdl.fit(days, learner="hawkes", holdout=0, overrides={"table.columns.count": "n"}).coefficients.iloc[
+        0
+    ]
+    assert effect["standard_error"] == pytest.approx(1 / (0.2 * np.sqrt(days["n"].sum())), rel=0.25)
+
+
+def test_subjects_that_differ_do_not_swell_the_effect_of_a_covariate_that_varies():
+    rng, weeks = np.random.default_rng(0), pd.date_range("2022-01-03", periods=100, freq="7D")
+    shops = pd.DataFrame({"window": np.arange(30).repeat(100), "time": np.tile(weeks, 30), "x": rng.normal(size=3000)})
+    shops["n"] = rng.poisson(2.5 * rng.gamma(2, 1 / 2, 30).repeat(100) * np.exp(0.3 * shops["x"]))
+    fitted = hawkesdl.fit(shops, learner="hawkes", overrides={"table.columns.count": "n"})
+    effect = hawkesdl.explain(fitted).effects.iloc[-2]
+    assert effect["estimate"] / (effect["value"] - effect["reference"]) == pytest.approx(0.3, abs=0.06)

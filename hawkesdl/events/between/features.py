@@ -99,6 +99,8 @@ def _even_times(events: EventTable, times: np.ndarray, latest: np.ndarray, windo
     A network can tell events from nodes by a rounding error of one part in 100,000, so both go by this one formula.
     """
     stamps, tick = events.frame["time"].to_numpy(), events.observed.tick
+    if not len(stamps):
+        return times
     ticks = np.rint(np.diff(stamps, prepend=stamps[0]) / tick).cumsum()
     firsts = events.window_edges()[windows].clip(max=len(stamps) - 1)
     return stamps[firsts] + tick * (ticks[latest] - ticks[firsts] + np.rint((times - stamps[latest]) / tick))

@@ -120,6 +120,9 @@ def _in_order(earlier: np.ndarray, later: np.ndarray) -> np.ndarray | None:
     repeated, chosen = np.flatnonzero(earlier != later), earlier.copy()
     for night in np.split(repeated, np.flatnonzero(np.abs(np.diff(earlier[repeated])) > DAY) + 1):
         steps_back = np.flatnonzero(np.diff(earlier[night]) < 0)
+        around = earlier[max(night[0] - 1, 0) : night[-1] + 2]
+        if np.array_equal(np.diff(around), [_HOUR, 0, 2 * _HOUR]):  # a row for each hour
+            steps_back = np.zeros(1, np.intp)
         if len(steps_back) != 1:
             return None
         second_pass = night[steps_back[0] + 1 :]

@@ -40,6 +40,7 @@ def fitted_drivers(fit: Levelled, estimate: Estimate, design: Design) -> Drivers
         found = dict[int, Effect]()
         if varies.any():
             inflations, freedoms = subjects.inflations(target, units)
+            inflations *= _beside_baseline(fit, design, subjects.expected[target] * design.levels, target, units)
             errors = np.sqrt((units @ covariances[target] * units).sum(1) * inflations)
             lost = _held_by_ridge(units, covariances[target])
             notes = np.select([collinear, lost, np.isnan(errors)], [COLLINEAR, SEPARATED, LONE], "")
@@ -82,6 +83,24 @@ def _branching(pair: Inhibition, depth: float, terms: np.ndarray, backgrounds: n
     rises = pair.jump * np.exp(-pair.decay * step * (np.arange(_BINS) + 0.5))
     rises = np.minimum(rises, 1 - edges[:-1, None] if pair.hold else np.full((_BINS, 1), np.inf))
     return float(step * rates @ np.expm1(depth * rises).sum(1)), step * rates @ (rises * np.exp(depth * rises)).sum(1)
+
+
+def _beside_baseline(fit: Levelled, design: Design, expected: np.ndarray, target: int, units: np.ndarray) -> np.ndarray:
+    """The factor on each coefficient's variance, for what the baseline's terms could explain as well.
+
+    expected: the target's background events on each piece.
+    """
+    baseline, times = fit.marginal.baseline, (design.starts + design.ends) / 2
+    factors = baseline.parts[baseline.part_of(fit.marginal.types)[target]].factors
+    if not (shapes := [factor.smooth_terms(times) for factor in factors if factor.terms]):
+        return np.ones(len(units))
+    columns = np.column_stack([design.at_pieces, np.ones(len(times)), *shapes])
+    information = (columns.T * expected) @ columns + RIDGE * np.eye(columns.shape[1])
+    alone, beside = (
+        (units @ np.linalg.inv(information[:size, :size])[: design.terms, : design.terms] * units).sum(1)
+        for size in (design.terms + 1, len(information))
+    )
+    return beside / alone
 
 
 def _held_by_ridge(units: np.ndarray, covariance: np.ndarray) -> np.ndarray:

@@ -95,7 +95,9 @@ class HawkesModel(HawkesProcess):
     def stepper(self) -> Stepper | None:
         from hawkesdl.learners.hawkes.branching import HawkesStepper  # numba is slow to load
 
-        return None if self.drivers else HawkesStepper(self.step(), self.step(stamped=False))
+        if self.drivers or any(factor.clock for factor in self.background_baseline.all_factors):
+            return None
+        return HawkesStepper(self.step(), self.step(stamped=False))
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")

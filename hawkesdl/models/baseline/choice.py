@@ -8,7 +8,7 @@ All types share one baseline, but for those that another one, found in the same 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
 from hawkesdl.models.baseline.histogram import Cells, time_in_cells
+from hawkesdl.models.baseline.local_clock import may_follow_clock
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
 from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
@@ -87,7 +88,7 @@ def propose_baseline(
     find: Callable[[BaselineTally, Spectrum], Baseline]
     if model.baseline == "auto":
         find = partial(_search, period=model.period, shared_times=shared_times, sessions=sessions)
-    elif period := model.period or (spectrum.strongest([]) if cyclic else DAY):
+    elif period := model.period or (spectrum.strongest([], tally.clock) if cyclic else DAY):
         find = lambda some, _: Baseline(factors=(_fit(some, period, cyclic).factor,))  # noqa: E731
     else:
         raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
@@ -227,7 +228,7 @@ def _next_factor(
         fit = _fit(rest, period, True)
         return fit if fit.evidence > _CONVINCING and fit.repeats else None
 
-    period = given or spectrum.strongest(baseline.periods)
+    period = given or spectrum.strongest(baseline.periods, rest.clock)
     often = period and spectrum.cells.length / period >= (_MANY_CALENDAR_CYCLES if period in CALENDAR else _MANY_CYCLES)
     strongest = cycle(period)
     if strongest and (given or often):
@@ -238,7 +239,9 @@ def _next_factor(
         return course.factor
     if slow := [fit for fit in (strongest, course) if fit and _explains_slow_changes(fit, rest)]:
         return max(slow, key=lambda fit: fit.gain - fit.factor.terms * np.log(len(rest)) / 2).factor
-    faster = cycle(spectrum.strongest(baseline.periods, _MANY_CYCLES)) if period and not (given or often) else None
+    if not period or given or often:
+        return None
+    faster = cycle(spectrum.strongest(baseline.periods, rest.clock, _MANY_CYCLES))
     return faster.factor if faster else None
 
 
@@ -264,6 +267,17 @@ def _explains_slow_changes(fit: _Fit, tally: BaselineTally) -> bool:
 
 
 def _fit(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
+    """A cycle of the calendar follows any local clock, unless it clearly keeps to UTC, as the sun does."""
+    fit = _fit_as_timed(tally, period, cyclic)
+    if tally.clock is None or not may_follow_clock(period):
+        return fit
+    local = _fit_as_timed(tally.on(tally.clock), period, cyclic)
+    if fit.evidence > local.evidence + _CONVINCING:
+        return fit
+    return replace(local, factor=local.factor.model_copy(update={"clock": tally.clock}))
+
+
+def _fit_as_timed(tally: BaselineTally, period: float | None, cyclic: bool) -> _Fit:
     axis = tally.axis(period, cyclic)
     came, due = tally.events.halves(axis), tally.nodes.halves(axis)
     came *= due.sum(0) > 0

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from hawkesdl.models.baseline.local_clock import LocalClock
 from hawkesdl.models.tracing.traced import lookup
 from hawkesdl.settings import Settings
 
@@ -25,6 +26,7 @@ class Factor(Settings):
     stepped: bool = Field(False, description="It takes the nearest phase's value, not the line between two.")
     after: float | None = Field(None, description="Its value after the last phase, if not the last value.")
     is_response: bool = Field(False, description="It is a common course that excitation alone would not give.")
+    clock: LocalClock | None = Field(None, description="The local clock that its phases are read on, if any.")
 
     @property
     def is_common_course(self) -> bool:
@@ -39,6 +41,9 @@ class Factor(Settings):
         return np.array([self.values[0], *self.values, self.values[-1] if self.after is None else self.after])
 
     def at(self, times: np.ndarray) -> np.ndarray:
+        return self._at_reading(times if self.clock is None else self.clock.reading(times))
+
+    def _at_reading(self, times: np.ndarray) -> np.ndarray:
         padded, size = self.padded, len(self.values)
         if self.period is not None:
             times = phase_of(times, self.period)
@@ -52,17 +57,31 @@ class Factor(Settings):
         knots = self.phases[0] + step * np.arange(-1, len(self.phases) + 0.25, 0.5)
         if self.period is not None:
             knots = np.union1d([0, self.period], knots.clip(0, self.period))
-        areas = np.append(0, np.cumsum(np.diff(knots) * self.at((knots[1:] + knots[:-1]) / 2)))
+        areas = np.append(0, np.cumsum(np.diff(knots) * self._at_reading((knots[1:] + knots[:-1]) / 2)))
         if self.period is None:
             before = np.minimum(ends, knots[0]) - np.minimum(starts, knots[0])
             after = np.maximum(ends, knots[-1]) - np.maximum(starts, knots[-1])
             area = self.padded[0] * before + self.padded[-1] * after
             area = area + (np.interp(ends, knots, areas) - np.interp(starts, knots, areas))
-        else:
-            first, last = (np.interp(phase_of(times, self.period), knots, areas) for times in (starts, ends))
-            area = areas[-1] * (np.floor(ends / self.period) - np.floor(starts / self.period)) + (last - first)
+        elif (clock := self.clock) is None:
+            area = _area_of_cycle(starts, ends, knots, areas)
+        else:  # the hour that a clock skips is not passed through, and the one that it repeats is passed twice
+            shown = clock.reading(np.array(clock.changes))
+            skipped = _area_of_cycle(shown - clock.jumps, shown, knots, areas)
+            area = _area_of_cycle(clock.reading(starts), clock.reading(ends), knots, areas)
+            area = area - (clock.summed(skipped, ends) - clock.summed(skipped, starts))
         gaps = ends - starts
         return np.where(gaps > _INSTANT * step, area / np.maximum(gaps, _INSTANT * step), self.at(ends))
+
+    def smooth_terms(self, times: np.ndarray) -> np.ndarray:
+        """Columns of about as many smooth functions of time as it has `terms`, which could give it other shapes."""
+        times = times if self.clock is None else self.clock.reading(times)
+        phases = times if self.period is None else phase_of(times, self.period)
+        if self.cyclic and self.period is not None:
+            angles = np.outer(2 * np.pi * phases / self.period, 1 + np.arange(-(-self.terms // 2)))
+            return np.hstack([np.cos(angles), np.sin(angles)])
+        places = np.interp(phases, [self.phases[0], self.phases[-1]], [-1, 1])
+        return np.polynomial.legendre.legvander(places, self.terms)[:, 1:]
 
     def scaled(self, scale: float) -> "Factor":
         values = tuple(scale * value for value in self.values)
@@ -196,6 +215,13 @@ def log_relative(baseline: Baseline | None, rows: pd.DataFrame) -> np.ndarray | 
     if baseline is None or not baseline.groups or "time" not in rows:
         return None
     return np.log(baseline.relative(rows["time"].to_numpy(float)))
+
+
+def _area_of_cycle(starts: np.ndarray, ends: np.ndarray, knots: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """areas: up to each of the `knots`, which run through one period."""
+    period = knots[-1]
+    first, last = (np.interp(phase_of(times, period), knots, areas) for times in (starts, ends))
+    return areas[-1] * (np.floor(ends / period) - np.floor(starts / period)) + (last - first)
 
 
 def phase_of(times: np.ndarray, period: float) -> np.ndarray:

@@ -8,16 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from hawkesdl.models.baseline.histogram import Axis, Cells
+from hawkesdl.models.baseline.local_clock import WEEK, LocalClock
 from hawkesdl.models.baseline.shapes import fourier, gain, series, smooth_shape
 
 DAY = 86_400.0
-CALENDAR = (DAY, 7 * DAY, 365.2425 * DAY)
+CALENDAR = (DAY, WEEK, 365.2425 * DAY)
 
 _FEWEST_CYCLES = 1.9
 _LOW_BAND, _BAND = 64, 256  # frequencies that share one level of noise. It changes fastest among the lowest.
 _CALENDAR_LINE = 12  # times the noise. It is lower than elsewhere, as these few frequencies are known beforehand.
 _HARMONICS = range(6, 1, -1)  # that the strongest line may be. The seventh is left out: a day is a factor of its own.
 _AS_GOOD, _AS_GOOD_CALENDAR = 3, 15  # nats, within which a round period fits as well as the best
+_NEAR_CALENDAR, _SUMMER_DRIFT = 1e-3, 9000  # a share of the period, and the seconds that it adds up to over the record
 _PHASES = 168
 
 
@@ -47,7 +49,9 @@ class Spectrum:
                 clear[line] = power[line] > _CALENDAR_LINE * noise[line]
         return cls(cells, cycles, power, noise, clear)
 
-    def strongest(self, known: list[float], fewest_cycles: float = _FEWEST_CYCLES) -> float | None:
+    def strongest(
+        self, known: list[float], clock: LocalClock | None = None, fewest_cycles: float = _FEWEST_CYCLES
+    ) -> float | None:
         """The period of the strongest clear line. One that is `known` may be a whole part of it."""
         lines = np.flatnonzero(self.clear & (self.cycles >= fewest_cycles))
         if not len(lines):
@@ -56,10 +60,10 @@ class Spectrum:
         for harmonic in _HARMONICS:
             base = round(line / harmonic)
             if base in lines and self.power[base] >= self.power[max(0, base - 3) : base + 4].max() * 0.8:
-                return self._refined(base, known)
-        return self._refined(line, known)
+                return self._refined(base, known, clock)
+        return self._refined(line, known, clock)
 
-    def _refined(self, line: int, known: list[float]) -> float:
+    def _refined(self, line: int, known: list[float], clock: LocalClock | None) -> float:
         """The period near a line that fits best, or a round one that fits as well: it will not drift out of phase."""
         from scipy.optimize import minimize_scalar  # slow to load, and most tables have no line
 
@@ -83,6 +87,11 @@ class Spectrum:
         found = length / (centre + best.x)
         multiples = [period * round(found / period) for period in known if found > period]
         rounded = [float(f"{found:.{digits}g}") for digits in range(1, 8)]
+        # The change to summer time passes for a slightly shorter day, also where no zone was given.
+        changed = clock is not None and np.ptp(clock.reading(times + self.cells.grid.low) - times) > 1
+        for period in DAY, WEEK:
+            if abs(found / period - 1) < min(np.inf if changed else _NEAR_CALENDAR, _SUMMER_DRIFT / length):
+                return period
         for period in dict.fromkeys([*CALENDAR, *multiples, *rounded]):
             slack = _AS_GOOD_CALENDAR if period in CALENDAR else _AS_GOOD
             if abs(length / period - centre) < 2 * step and loss(length / period) < best.fun + slack:

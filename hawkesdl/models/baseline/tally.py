@@ -10,6 +10,7 @@ from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline.factors import Baseline, phase_of
 from hawkesdl.models.baseline.histogram import Axis, Cells, time_in_cells
+from hawkesdl.models.baseline.local_clock import LocalClock
 
 BINS = 672  # of a factor. Quarter hours fall on their borders, both in a day and in a week.
 
@@ -52,6 +53,7 @@ class BaselineTally:
     grid: Axis
     tick: float
     types: np.ndarray
+    clock: LocalClock | None = None
     nodes_by_type: np.ndarray | None = None
 
     @classmethod
@@ -73,7 +75,7 @@ class BaselineTally:
         later = time_in_cells(np.append(cut, starts[window + 1 :]), ends[window:], borders)
         first, second = (seconds > 1e-6 * grid.width for seconds in (earlier, later))
         nodes = Points(np.append(at[first], at[second]), np.append(earlier[first], later[second]), int(first.sum()))
-        return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows])
+        return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows], LocalClock.of(events))
 
     def __len__(self) -> int:
         return len(self.events.times)
@@ -93,6 +95,11 @@ class BaselineTally:
         if self.nodes_by_type is not None:
             nodes = replace(nodes, weights=self.nodes_by_type[:, codes].sum(1, dtype=float))
         return replace(self, events=self.events.take(rows), nodes=nodes, types=self.types[rows], nodes_by_type=None)
+
+    def on(self, clock: LocalClock) -> "BaselineTally":
+        """With the times that this clock shows."""
+        parts = {name: getattr(self, name) for name in ("events", "observed", "nodes")}
+        return replace(self, **{name: replace(part, times=clock.reading(part.times)) for name, part in parts.items()})
 
     def gain_of(self, baseline: Baseline) -> float:
         """The log-likelihood under a `baseline` with no groups, over that under none, each at its best level."""

@@ -110,6 +110,10 @@ def _effects(sample: Sample, names: list[str], targets: list[_Target], marks: bo
                 logs = sample.model.log_probabilities(rows) if marks else sample.log_types
             elif isinstance(sample.model, SelfExciting) and sample.model.tells_background:
                 logs, shares = sample.log_types, _background_shares(cast(Reference, sample.model), rows)
+                if sample.levels.size:  # or the control for the past would take it up, and swell the effects
+                    backgrounds = shares * sample.levels
+                    totals = backgrounds + 1 - shares
+                    logs, shares = logs + np.log(totals), backgrounds / totals
                 of_past = 1 - shares
             else:
                 of_past = _log_factors_of_past(sample, terms)

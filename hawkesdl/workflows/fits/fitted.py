@@ -217,6 +217,13 @@ class Fit:
         if unit := self.feed_clock.stated_unit:
             notify(f"The table's times were in {unit.name}, but {reader} takes seconds.")
 
+    def _are_unobserved(self, rows: pd.DataFrame) -> bool:
+        """Whether they lack the count or status of the fit's table, and have no type or repeat, as events would."""
+        table = self.config.table
+        if not (table.has_counts or table.has_status) or "time" not in rows or {ROW_EVENTS, "type"} & set(rows):
+            return False
+        return not rows.duplicated().any()
+
     def _predict(self, rows: pd.DataFrame, states: pd.DataFrame | None, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading
         lacks_history = self.model.history is not None and not set(wanted) <= set(rows)
@@ -224,6 +231,8 @@ class Fit:
             raise DataError(
                 "--waits counts from each row's event, but these rows have a status or a count. Use forecast."
             )
+        if not waits and self._are_unobserved(rows):
+            rows = rows.assign(**{ROW_EVENTS: np.nan})
         if lacks_history or waits or (self._heads_have_past and "time" in rows):
             origin = None if reading.origin is None else np.datetime64(reading.origin, "D")
             rows = rows_on_clock(rows, reading.tick or 0, origin)
