@@ -151,7 +151,8 @@ def _observed(tables: list[EventTable]) -> Observed:
     ticks = values["tick"]
     if max(ticks) > max(min(ticks), _FINE_CLOCK):
         values["doubt_about_bounds"].append(
-            f"The sources' clocks step by {min(ticks):g} s and by {max(ticks):g} s. Fit each source separately."
+            f"The sources' clocks step by {min(ticks):g} s and by {max(ticks):g} s. Fit each source separately, or "
+            "give their common step with --set table.tick."
         )
     if any(values["shared_calendar"]) and any(_has_own_clocks(table) for table in tables):
         raise DataError(

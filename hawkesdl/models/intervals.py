@@ -89,7 +89,8 @@ class Intervals:
             )
             for side, values in sides.items()
         ]
-        return pd.concat(tables, axis=1)
+        bounds = pd.concat(tables, axis=1)
+        return bounds.assign(**bounds.filter(regex="^upper_background_").clip(upper=1))
 
     def _reads_alike(self, half: FittedModel) -> bool:
         return half.history is None or half.history == self.model.history

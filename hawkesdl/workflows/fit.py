@@ -9,7 +9,7 @@ from typing import Any
 from hawkesdl.config.overrides import Overrides, flag_changes, parse_overrides
 from hawkesdl.config.tree import ConfigSource, load_config, setting_origins
 from hawkesdl.errors import ConfigError
-from hawkesdl.events.table import COHORT
+from hawkesdl.events.table import COHORT, SOURCES
 from hawkesdl.learners.registry import find_learner, is_classifier
 from hawkesdl.models.settings import LearnerChoice
 from hawkesdl.notices import notify
@@ -19,7 +19,7 @@ from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits import pooling
 from hawkesdl.workflows.fits.fitted import Fit, choose_fit, label_of
 from hawkesdl.workflows.fits.resume import can_resume, config_after, inherited_origins, resumed
-from hawkesdl.workflows.fits.training import open_and_split, reading_notice, train
+from hawkesdl.workflows.fits.training import as_sources, open_and_split, reading_notice, train
 from hawkesdl.workflows.specifying.default_learner import specify_by_default
 from hawkesdl.workflows.specifying.problem import is_small_cohort, specify_source, with_only_method, with_usable_method
 from hawkesdl.workflows.specifying.unread_settings import as_read, with_needed_learner
@@ -77,6 +77,8 @@ def fit(
         raise ConfigError(
             f"--learner {model.learner_name} is fitted by --method {model.method}, not {method}. Leave out --method."
         )
+    if earlier is not None and SOURCES in earlier.origin["facts"]:
+        data = as_sources(settings.data if data is None else data)
     if earlier is not None and not can_resume(earlier, settings):
         earlier = None
     method_is_open = "method" not in settings.model.model_fields_set

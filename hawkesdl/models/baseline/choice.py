@@ -20,7 +20,7 @@ from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
 from hawkesdl.models.baseline.histogram import Cells, time_in_cells
-from hawkesdl.models.baseline.local_clock import may_follow_clock
+from hawkesdl.models.baseline.local_clock import LocalClock, may_follow_clock
 from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
 from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
@@ -75,7 +75,8 @@ def propose_baseline(
     counted = slice(None) if timed.all() else timed
     cells = Cells.of(times[counted], starts, ends, events.observed.tick, finest=cyclic)
     spectrum, shared_times = Spectrum.of(cells), bool((starts[1:] < ends[:-1]).any())
-    sessions, unlike = not shared_times and _are_sessions(starts, ends), None
+    clock = LocalClock.of(events)
+    sessions, unlike = not shared_times and _are_sessions(starts, ends, clock), None
     if model.baseline == "auto" and not (model.period or spectrum.clear.any()) and _is_attrition(events, states, types):
         return None
     may_repeat = model.period or shared_times or sessions
@@ -83,7 +84,7 @@ def propose_baseline(
         unlike = _unlike_types(cells, times[counted], types[counted]) if size > 1 else []
         if not unlike:
             return None  # the usual case, found without a fit
-    tally = BaselineTally.of(events, states, cells.grid, types)
+    tally = BaselineTally.of(events, states, cells.grid, types, clock)
 
     find: Callable[[BaselineTally, Spectrum], Baseline]
     if model.baseline == "auto":
@@ -131,8 +132,10 @@ def _weakened(response: Factor, tally: BaselineTally) -> Factor:
     return best.scaled(1 / np.average(best.at(tally.nodes.times), weights=tally.nodes.weights))
 
 
-def _are_sessions(starts: np.ndarray, ends: np.ndarray) -> bool:
+def _are_sessions(starts: np.ndarray, ends: np.ndarray, clock: LocalClock | None) -> bool:
     """Whether the windows are the same hours of several days. The nights hide a day's line in the spectrum."""
+    if clock is not None and _are_sessions(clock.reading(starts), clock.reading(ends), None):
+        return True
     opening, closing = (bounds - DAY * np.floor(starts / DAY) for bounds in (starts, ends))
     return bool(len(starts) > 1 and opening.max() < closing.min() and closing.max() < DAY)
 

@@ -19,7 +19,7 @@ _RAMP = 1e-3  # seconds that a change takes, since a line through points can be 
 
 class LocalClock(Settings):
     changes: tuple[float, ...] = Field(description="When it is put forward or back, in the events' seconds.")
-    jumps: tuple[float, ...] = Field(description="By how many seconds.")
+    jumps: tuple[float, ...] = Field(description="By how many seconds. The first sets it to its zone.")
 
     @classmethod
     def of(cls, events: EventTable) -> "LocalClock | None":
@@ -37,12 +37,12 @@ class LocalClock(Settings):
         days = DAY * np.arange(first - _DAYS_BEFORE, last + _DAYS_AFTER)
         quarters = days[np.flatnonzero(np.diff(offsets(days))), None] + _QUARTERS
         jumps = np.diff(offsets(quarters))
-        return (
-            cls(changes=quarters[:, 1:][jumps != 0].tolist(), jumps=jumps[jumps != 0].tolist()) if jumps.any() else None
-        )
+        if not jumps.any():
+            return None
+        return cls(changes=(days[0], *quarters[:, 1:][jumps != 0]), jumps=(*offsets(days[:1]), *jumps[jumps != 0]))
 
     def reading(self, times: Any) -> Any:
-        """What it shows, but for a constant. This can be traced."""
+        """What it shows. This can be traced."""
         return times + self.summed(np.array(self.jumps), times)
 
     def summed(self, amounts: np.ndarray, times: Any) -> Any:

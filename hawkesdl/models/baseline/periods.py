@@ -89,7 +89,7 @@ class Spectrum:
         rounded = [float(f"{found:.{digits}g}") for digits in range(1, 8)]
         # The change to summer time passes for a slightly shorter day, also where no zone was given.
         changed = clock is not None and np.ptp(clock.reading(times + self.cells.grid.low) - times) > 1
-        for period in DAY, WEEK:
+        for period in WEEK, *(DAY / parts for parts in range(1, 1 + max(_HARMONICS))):
             if abs(found / period - 1) < min(np.inf if changed else _NEAR_CALENDAR, _SUMMER_DRIFT / length):
                 return period
         for period in dict.fromkeys([*CALENDAR, *multiples, *rounded]):

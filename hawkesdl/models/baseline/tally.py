@@ -57,7 +57,9 @@ class BaselineTally:
     nodes_by_type: np.ndarray | None = None
 
     @classmethod
-    def of(cls, events: EventTable, states: bool, grid: Axis, types: np.ndarray) -> "BaselineTally":
+    def of(
+        cls, events: EventTable, states: bool, grid: Axis, types: np.ndarray, clock: LocalClock | None
+    ) -> "BaselineTally":
         """At a constant rate, with a node in each cell. types: of all the table's events."""
         rows, (starts, ends), tick = timed_rows(events, states), spans(events, states), events.observed.tick
         times, middle = events.frame["time"].to_numpy(float)[rows], len(rows) // 2
@@ -75,7 +77,7 @@ class BaselineTally:
         later = time_in_cells(np.append(cut, starts[window + 1 :]), ends[window:], borders)
         first, second = (seconds > 1e-6 * grid.width for seconds in (earlier, later))
         nodes = Points(np.append(at[first], at[second]), np.append(earlier[first], later[second]), int(first.sum()))
-        return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows], LocalClock.of(events))
+        return cls(Points(times, None, middle), nodes, nodes, grid, tick, types[rows], clock)
 
     def __len__(self) -> int:
         return len(self.events.times)

@@ -125,6 +125,20 @@ def as_model_reads(rows: pd.DataFrame, data: Data, wanted: Collection[str], mode
     return rows
 
 
+def states_as_model_reads(
+    states: pd.DataFrame, rows: pd.DataFrame, wanted: Collection[str], model_facts: Facts
+) -> pd.DataFrame:
+    """As `as_model_reads`, for the states of these `rows`, which it has read. Each window is of its rows' source."""
+    states = _derived(states, wanted, model_facts)
+    if SOURCES not in model_facts or SOURCE not in wanted or SOURCE in states or rows.empty:
+        return states
+    sources = rows[SOURCE].iloc[0]
+    if "window" in rows and "window" in states:
+        of_windows = rows[SOURCE].astype(str).groupby(rows["window"].astype(str)).first()
+        sources = states["window"].astype(str).map(of_windows).fillna(sources)
+    return states.assign(**{SOURCE: sources})
+
+
 def with_derived(dataset: Dataset, wanted: Collection[str], facts: Facts) -> Dataset:
     """With those `wanted` covariates that `ingest` would have derived from the others."""
     states = None if dataset.states is None else _derived(dataset.states, wanted, facts)

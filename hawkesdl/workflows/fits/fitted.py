@@ -42,7 +42,15 @@ from hawkesdl.runs.recording import Draft, new_run
 from hawkesdl.simulation.settings import SimulationSettings
 from hawkesdl.wording import outline
 from hawkesdl.workflows.data.dataset import truth_of, truth_record
-from hawkesdl.workflows.data.inputs import Data, Table, as_model_reads, events_already_read, facts_of, open_rows
+from hawkesdl.workflows.data.inputs import (
+    Data,
+    Table,
+    as_model_reads,
+    events_already_read,
+    facts_of,
+    open_rows,
+    states_as_model_reads,
+)
 from hawkesdl.workflows.data.source_fit import SourceFit
 from hawkesdl.workflows.fits.memory import Memory, SavedMemory, write_memory
 from hawkesdl.workflows.fits.missing_past import check_past
@@ -178,8 +186,9 @@ class Fit:
             rows, between = with_state_columns(read, data, states, self.joint.delays, self.reading)
             if self.model.history is not None or self.config.model.of_intensities or self._heads_have_past:
                 self.check_unit(data, rows, self.config)
-            between = None if between is None else as_model_reads(between, data, wanted, facts)
-            yield self._predict(as_model_reads(rows, data, wanted, facts), between, waits)
+            rows = as_model_reads(rows, data, wanted, facts)
+            between = None if between is None else states_as_model_reads(between, rows, wanted, facts)
+            yield self._predict(rows, between, waits)
 
     def check_unit(self, data: Data, rows: pd.DataFrame, config: Config) -> None:
         """Of the `rows` that `config` read from `data`. Events' `frame` has seconds, whatever their table had."""
@@ -222,7 +231,10 @@ class Fit:
         table = self.config.table
         if not (table.has_counts or table.has_status) or "time" not in rows or {ROW_EVENTS, "type"} & set(rows):
             return False
-        return not rows.duplicated().any()
+        are_events, lacking = rows.duplicated().any(), "count" if table.has_counts else "status"
+        reading = "and some repeat, so each counts as an event" if are_events else "so they count as not observed"
+        notify(f"The rows have no {lacking}, {reading}. Add that column to say what came.")
+        return not are_events
 
     def _predict(self, rows: pd.DataFrame, states: pd.DataFrame | None, waits: bool) -> pd.DataFrame:
         wanted, reading = covariates_of(self.model), self.reading

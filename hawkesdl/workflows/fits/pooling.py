@@ -16,7 +16,8 @@ from hawkesdl.events.between.held_covariates import HELD, held_names, with_state
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.pooled import pooled
 from hawkesdl.events.split import calendar_seconds, cut_on
-from hawkesdl.events.table import SOURCE
+from hawkesdl.events.table import DAYS_ZONE, SOURCE, EventTable
+from hawkesdl.models.baseline.local_clock import LocalClock
 from hawkesdl.notices import notify
 from hawkesdl.runs.store import Run
 from hawkesdl.workflows.data import inputs
@@ -63,9 +64,21 @@ def pool(
         raise DataError(f"A holdout of {holdout} leaves no events to {'score' if cut else 'fit'}. Change --holdout.")
     pooled_facts = datasets[0].domain.pooled_facts([dataset.facts for dataset in datasets])
     if between_events:
-        pooled_facts |= {HELD: [*held_names(events), SOURCE]}
+        pooled_facts |= {HELD: [*held_names(events), SOURCE]} | _shared_zone(events, datasets)
     events = replace(events, facts=events.facts | pooled_facts)
     return Dataset.of(events, inputs={name: sha for dataset in datasets for name, sha in dataset.inputs.items()}), cut
+
+
+def _shared_zone(events: EventTable, datasets: list[Dataset]) -> dict[str, object]:
+    """The fact that names one of the sources' zones, if all their clocks change together."""
+    zones = dict.fromkeys(dataset.facts.get(DAYS_ZONE) for dataset in datasets)
+    if len(zones) < 2:
+        return {}
+    clocks = [LocalClock.of(replace(events, facts=events.facts | {DAYS_ZONE: zone})) for zone in zones]
+    if len({clock and clock.changes for clock in clocks}) > 1:
+        notify("The sources' clocks change to summer time at different times, so any daily cycle keeps to UTC.")
+        return {}
+    return {DAYS_ZONE: next(iter(zones))} if clocks[0] else {}
 
 
 def paths_of(sources: Several) -> tuple[Path, ...] | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
+from hawkesdl.events.between.features import measured
 from hawkesdl.events.between.held_covariates import with_state_rows
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.split import HeldOut
@@ -82,10 +83,12 @@ def given_events(test: ScoringSet) -> Dataset:
 def with_model_columns(fitted: Fit, data: inputs.Data, events: Dataset) -> Dataset:
     """The `events` of `data`, with those of the model's covariates that follow from their other columns."""
     wanted, facts = fitted.joint.covariates, fitted.origin["facts"]
-    read = partial(inputs.as_model_reads, data=data, wanted=wanted, model_facts=facts)
-    if SOURCE in wanted and SOURCES in facts and fitted.config.model.of_intensities:
+    reads_only_source = SOURCES in facts and measured(fitted.model.type_covariates, fitted.model.history) == [SOURCE]
+    if reads_only_source and fitted.config.model.of_intensities:
         events = with_state_rows(events)
-    events = replace(events, frame=read(events.frame), states=None if events.states is None else read(events.states))
+    frame = inputs.as_model_reads(events.frame, data, wanted, facts)
+    states = None if events.states is None else inputs.states_as_model_reads(events.states, frame, wanted, facts)
+    events = replace(events, frame=frame, states=states)
     return fitted.joint.delays.added_to(events) if fitted.joint.delays else events
 
 

@@ -11,7 +11,7 @@ from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.chunks.totals import TrainingTotals
 from hawkesdl.events.seen.trained_on import TrainedOn
 from hawkesdl.events.split import DEFAULT_HOLDOUT
-from hawkesdl.events.table import SOURCES, EventTable
+from hawkesdl.events.table import EventTable
 from hawkesdl.learners.joint import fit_joint
 from hawkesdl.markets.likeness import remark_on_unapplied
 from hawkesdl.models.interface import FittedModel
@@ -33,6 +33,11 @@ from hawkesdl.workflows.specifying.unread_columns import check_columns, check_ig
 _SEVERAL = list | tuple | Mapping
 
 
+def as_sources(data: inputs.Data | pooling.Several | None) -> pooling.Several | None:
+    """One table as a pool of one, whose events say which source they are of."""
+    return data if isinstance(data, _SEVERAL | None) else [data]
+
+
 def open_and_split(
     data: inputs.Data | pooling.Several | None,
     states: inputs.Table | None,
@@ -44,8 +49,6 @@ def open_and_split(
     sources = config.data if data is None else data
     # With an outcome to model, events that turn out to be of one class get a model of time.
     timed = with_usable_method(config.model).of_intensities or bool(config.model.outcome_heads)
-    if earlier is not None and SOURCES in earlier.origin["facts"] and not isinstance(sources, _SEVERAL | None):
-        sources = [sources]  # so that its events say which source they are of
     if isinstance(sources, _SEVERAL):
         share = DEFAULT_HOLDOUT if config.training.holdout is None else config.training.holdout
         dataset, cut = pooling.pool(sources, config, states, share, timed, earlier)

@@ -10,6 +10,7 @@ from hawkesdl.config.tree import Config
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.states import just_earlier
 from hawkesdl.events.reader import read_rows
+from hawkesdl.events.table import SOURCE, SOURCES
 from hawkesdl.models.forward.columns import as_floats
 from hawkesdl.models.forward.given import GivenPath
 from hawkesdl.models.forward.observation import Observation
@@ -40,7 +41,7 @@ class GivenStates:
         if states is None or inputs.facts_of(states):
             return None
         wanted, facts = covariates_of(fitted.model), fitted.origin["facts"]
-        rows = inputs.as_model_reads(read_rows(states, config.table), states, wanted, facts)
+        rows = inputs.as_model_reads(read_rows(states, config.table), states, set(wanted) - {SOURCE}, facts)
         if "time" not in rows:
             raise DataError("The states have no column 'time'. Each row holds from just after its time until the next.")
         if set(wanted).isdisjoint(rows) and not fitted.domain.takes_further_states():
@@ -83,14 +84,19 @@ class GivenStates:
         return {str(label): rows for label, rows in self.rows.groupby("window").indices.items()}
 
     def _of(self, past: Observation) -> pd.DataFrame:
-        if "window" not in self.rows:
-            return self.rows
-        if str(past.subject) not in self._by_window:
+        if "window" in self.rows and str(past.subject) not in self._by_window:
             raise DataError(
                 f"The states have no row for the window {past.subject!r}. Add some, or drop their `window`."
             )
-        return self.rows.iloc[self._by_window[str(past.subject)]]
+        rows = self.rows.iloc[self._by_window[str(past.subject)]] if "window" in self.rows else self.rows
+        for place, column in enumerate(self.dynamics.stepper.reads.covariates):
+            if column.name == SOURCE and SOURCE not in rows and SOURCES in self.fitted.origin["facts"]:
+                code = int(np.nan_to_num(past.events.covariates[-1:, place], nan=-1).max(initial=-1))
+                rows = rows.assign(**{SOURCE: column.levels[code] if 0 <= code < len(column.levels) else "unnamed"})
+        return rows
 
     def _changes(self, past: Observation) -> np.ndarray:
-        times = self._of(past)["time"].to_numpy(float)
-        return just_earlier(times, past.tick) if self.config.table.states_at_stamp == "before" else times
+        """Like those of a table of counts, a scenario's covariates hold for their own period."""
+        times, table = self._of(past)["time"].to_numpy(float), self.config.table
+        at_stamp = table.states_at_stamp or ("before" if table.has_counts else "after")
+        return just_earlier(times, past.tick) if at_stamp == "before" else times
