@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
@@ -73,7 +74,15 @@ def _hawkesdl(
 
 def run(words: Sequence[str]) -> int:
     """Run one command line and return its exit status. What a user can fix is a message, not a traceback."""
-    token = command.set(("hawkesdl", *words))
+    token, logger, said = command.set(("hawkesdl", *words)), logging.getLogger("hawkesdl"), set[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        """A command may read the same rows many times over."""
+        was_said = record.getMessage() in said
+        said.add(record.getMessage())
+        return not was_said
+
+    logger.addFilter(is_new)
     try:
         _refuse_repeats(words)
         app(list(words), prog_name="hawkesdl")
@@ -90,6 +99,7 @@ def run(words: Sequence[str]) -> int:
     except MemoryError:
         notify("Error: out of memory. Use fewer events or a smaller network.")
     finally:
+        logger.removeFilter(is_new)
         command.reset(token)
     return 1
 

@@ -55,7 +55,7 @@ def fit(
         raise ConfigError(
             "A classifier cannot be saved as a fit. Rank it with compare(data, models={name: classifier})."
         )
-    earlier = None if start is None else choose_fit(start, device)
+    earlier = None if start is None else choose_fit(start, device, learner)
     flags = {
         "method": method,
         "learner": learner,

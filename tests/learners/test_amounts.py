@@ -247,3 +247,13 @@ def test_an_amount_with_missing_values_still_moves_the_rates(learner):
     model = {"learner": learner, "method": "likelihood", "amounts": ["outcome_magnitude"]}
     problem = specify(dataset, Config(model=model, history={"enabled": True}), len(dataset))
     assert problem.specification.model.outcomes == ("outcome_magnitude",)
+
+
+def test_an_amount_follows_the_day_of_the_week_and_a_trend():
+    rng = np.random.default_rng(0)
+    days = np.sort(rng.uniform(0, 140, 450))
+    losses = np.exp(3 + 1.5 * (days % 7 >= 5) + days / 140 + rng.normal(0, 0.3, len(days)))
+    events = pd.DataFrame({"time": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D").round("s")})
+    fitted = hawkesdl.fit(events.assign(outcome_loss=losses), learner="linear", amounts=["outcome_loss"], holdout=0)
+    medians = fitted.predict(events.assign(outcome_loss=losses))["outcome_loss_q50"]
+    assert np.abs(np.log(medians) - (3 + 1.5 * (days % 7 >= 5) + days / 140)).mean() < 0.12

@@ -162,6 +162,17 @@ def test_rows_without_a_count_are_not_one_event_each(learner):
         assert 86_400 * fitted.predict(rows)["rate_0"].to_numpy() == pytest.approx(10, rel=0.2)
 
 
+def test_a_scenario_of_counts_holds_for_its_own_periods():
+    rng = np.random.default_rng(0)
+    days = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=100), "sale": np.arange(100) % 3 == 1})
+    days["n"] = rng.poisson(np.where(days["sale"], 20, 2))
+    fitted = hawkesdl.fit(days, learner="linear", overrides={"table.columns.count": "n"})
+    plan = pd.DataFrame({"time": pd.date_range("2022-04-11", periods=3), "sale": [False, True, False]})
+    options = {"horizon": ["1d", "2d", "3d"], "paths": 100, "overrides": {"evaluation.figures": False}}
+    totals = hawkesdl.forecast(fitted, states=plan, **options).tables["totals"]["expected"]
+    assert np.diff(totals, prepend=0) == pytest.approx([2, 20, 2], abs=3)
+
+
 def test_a_hawkes_effect_that_trends_with_the_rate_has_the_error_of_a_regression_on_both():
     rng, trend = np.random.default_rng(0), np.linspace(-1, 1, 400)
     days = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=400), "x": trend + 0.2 * rng.normal(size=400)})

@@ -49,6 +49,12 @@ class Proposal:
     baseline: Baseline
     tally: BaselineTally
 
+    def clearly_beats(self, other: Callable[[np.ndarray], np.ndarray]) -> bool:
+        """other: a baseline, as a function of the times."""
+        baseline = self.baseline.without_settling()
+        gain = self.tally.gain_of(baseline) - self.tally.gain_at(other)
+        return gain / max(_dispersions(self.tally.under(baseline))) > baseline.price(len(self.tally)) + _CONVINCING
+
 
 @dataclass(frozen=True, eq=False)
 class _Fit:

@@ -1,5 +1,6 @@
 """What a baseline is fitted to: the events that came, and those that were expected without it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -105,8 +106,12 @@ class BaselineTally:
 
     def gain_of(self, baseline: Baseline) -> float:
         """The log-likelihood under a `baseline` with no groups, over that under none, each at its best level."""
-        logs = np.average(np.log(baseline.at(self.events.times)), weights=self.events.weights)
-        mean = np.average(baseline.at(self.nodes.times), weights=self.nodes.weights)
+        return self.gain_at(baseline.at)
+
+    def gain_at(self, factors: Callable[[np.ndarray], np.ndarray]) -> float:
+        """The same, for any function of the times."""
+        logs = np.average(np.log(factors(self.events.times)), weights=self.events.weights)
+        mean = np.average(factors(self.nodes.times), weights=self.nodes.weights)
         return float(self.events.total * (logs - np.log(mean)))
 
     def mean_of(self, baseline: Baseline) -> float:

@@ -10,8 +10,10 @@ covariate forgets its own past. Otherwise a few events would bring a slow covari
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.quadrature import state_changes
@@ -26,6 +28,7 @@ _LEAST_CHOICES = 4  # stretches to choose among, so that no path is bound to one
 _SIMILAR_EVENTS = 8  # fewer would repeat a few events' aftermath, and more would forget the state that they met
 _ROUNDING = 8  # steps of a float, by which two spans of equal length may differ
 _LEAST_LEVELS = 32  # a covariate with fewer distinct values keeps to them, and so carries no excess
+_TRENDING = 0.8  # a correlation with the time since the window opened
 _SAMPLE = 20_000  # rows that tell a persistence
 _ROWS, _ROWS_OF_ONE = 1 << 14, (8, 1024)  # that are laid out at a time, for all paths and for each
 
@@ -36,6 +39,7 @@ class Record:
 
     after: the row that follows each of `events`, if they move the covariates. Otherwise there are none of either.
     fixed: the covariates that change within none of several windows, as a subject's do not.
+    opens: whether a row is its window's first.
     """
 
     values: np.ndarray
@@ -45,6 +49,7 @@ class Record:
     events: Events
     after: np.ndarray
     fixed: np.ndarray
+    opens: np.ndarray
 
     @classmethod
     def of(cls, training: EventTable, reads: Reads) -> "Record":
@@ -80,7 +85,9 @@ class Record:
         inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
         last[after[inner] - 1] = True
         stops = np.flatnonzero(last)[np.cumsum(last) - last] + 1
-        return cls(values, starts, ends, stops, events.take(inner), after[inner], fixed)
+        return cls(
+            values, starts, ends, stops, events.take(inner), after[inner], fixed, np.diff(owners, prepend=-1) != 0
+        )
 
 
 def follows_events(training: EventTable) -> bool:
@@ -127,6 +134,17 @@ class Analogues:
             for column, values in zip(reads.covariates, sample.T, strict=True)
         ]
         self.persistence = np.array([_persistence(record.values, rows) for rows in changes]) * numbers
+
+    @cached_property
+    def opening_chances(self) -> np.ndarray:
+        """That a new window starts at each row: at any time, unless a covariate trends and so never comes back."""
+        record = self.record
+        rows = slice(None, None, 1 + len(record.values) // _SAMPLE)
+        ages = pd.Series(record.starts - record.starts[np.flatnonzero(record.opens)][record.opens.cumsum() - 1])
+        with np.errstate(all="ignore"):
+            trends = pd.DataFrame(record.values)[rows].corrwith(ages[rows]).abs()
+        weights = 1.0 * record.opens if (trends > _TRENDING).any() else self.holds
+        return weights / weights.sum()
 
     @property
     def change_rate(self) -> float:
@@ -203,7 +221,7 @@ class Following:
         self.sources, self.matched = np.zeros(size, np.intp), np.zeros(paths, bool)
         self.since = np.full(paths, float(present.since))
         if present.values is None:
-            chosen = rng.choice(len(law.holds), paths, p=law.holds / law.holds.sum())
+            chosen = rng.choice(len(law.holds), paths, p=law.opening_chances)
             self.fixed_values = record.values[np.ix_(chosen, record.fixed)]
             self._follow(everyone, chosen, times, np.zeros((paths, len(opening))))
         else:

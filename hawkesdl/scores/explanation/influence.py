@@ -93,6 +93,8 @@ def influence_tables(sample: Sample, lags: Lags | None) -> tuple[pd.DataFrame, p
     tables, curves = [], []
     for targets in np.array_split(np.arange(len(present)), len(present) if apart else 1):
         columns = np.r_[: edges[1], edges[targets[0] + 1] : edges[targets[-1] + 2], edges[-2] : edges[-1]]
+        if sample.subject_count > 1:  # a subject's other types tell of its mix, which would pass for inhibition
+            columns = np.arange(edges[-1])
         scaled = (products[:, columns][..., targets] / deviations[targets]).transpose(2, 0, 1)
         regression = _Regression.of(moments[:, columns[:, None], columns], scaled)
         table, curve = _influences(regression, lags, masses, deviations[targets])

@@ -339,9 +339,12 @@ def _loader(config: Config) -> Callable[[Path], FittedModel]:
     return partial(find_learner(config.model.learner).load, model=config.model, device=config.training.device)
 
 
-def choose_fit(fit: Fit | str | Path | store.Run | None, device: str | None = None) -> Fit:
-    """`fit` itself, the one saved there, or the latest."""
-    return fit if isinstance(fit, Fit) else load_fit(store.choose_run(fit, "fit"), device)
+def choose_fit(
+    fit: Fit | str | Path | store.Run | None, device: str | None = None, learner: LearnerChoice | None = None
+) -> Fit:
+    """`fit` itself, the one saved there, or the latest. learner: it is used if it is a network of the user's own."""
+    own = None if learner is None or is_built_in(learner) else learner
+    return fit if isinstance(fit, Fit) else load_fit(store.choose_run(fit, "fit"), device, own)
 
 
 def load_fit(run: store.Run, device: str | None = None, learner: LearnerChoice | None = None) -> Fit:

@@ -6,14 +6,17 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from hawkesdl.config.tree import Config, ConfigSource, Origin, unwritten
 from hawkesdl.errors import ConfigError, DataError
+from hawkesdl.events.between.features import measured
 from hawkesdl.events.chunks.source import Source
 from hawkesdl.events.history import History, with_history
 from hawkesdl.events.table import SOURCES
 from hawkesdl.learners.registry import find_learner
 from hawkesdl.learners.specification import Start
+from hawkesdl.models.baseline.choice import propose_baseline
 from hawkesdl.models.domain import Facts
 from hawkesdl.models.interface import covariates_of
 from hawkesdl.notices import notify
@@ -25,7 +28,7 @@ from hawkesdl.workflows.specifying.unread_settings import setting_defaults
 
 _FIXED_SECTIONS = ("model", "network", "history")
 _MOST_LOST = 0.02  # of the events, whose covariate the earlier scaling may clip
-_JUDGED_EVENTS = 50_000
+_JUDGED_EVENTS, _LEARNABLE_CATEGORY = 50_000, 20
 
 
 def config_after(earlier: Fit, given: ConfigSource) -> Config:
@@ -85,29 +88,48 @@ def resumed(earlier: Fit, source: Source[Dataset], config: Config, cut: int) -> 
     cut = moved_cut(cut, seen)
     no_search = {} if delays else {"model.delays": False}
     problem = specify_source(source, config.changed({"history": {}} | no_search), cut)
-    start = None if _has_moved(model, problem.source.before(cut)) else Start(model, seen / cut)
+    sample = next(problem.source.before(cut).chunks(spread=True))
+    is_stale = _has_moved(model, sample.frame) or _has_stale_baseline(model, problem, sample)
+    start = None if is_stale else Start(model, seen / cut)
     specification = replace(problem.specification, classes=model.classes, start=start)
     return replace(problem, specification=specification), cut
 
 
-def _has_moved(model: Any, training: Source[Dataset]) -> bool:
+def _has_moved(model: Any, frame: pd.DataFrame) -> bool:
     """Whether the earlier weights, which suit only their own scaling, would hide part of a covariate. It says so."""
-    frame = next(training.chunks(spread=True)).frame
     frame = frame.iloc[:: 1 + len(frame) // _JUDGED_EVENTS]
     moved = {
         scaling.name: share
         for scaling in model.scalings
         if scaling.name in frame
-        and (share := scaling.share_lost(frame[scaling.name])) > _MOST_LOST
+        and (share := scaling.share_lost(frame[scaling.name]))
+        and (share > _MOST_LOST or _has_new_category(scaling, frame[scaling.name]))
         and frame[scaling.name].nunique(dropna=False) > 1  # a single new value only moves the constant
     }
     if moved:
         name = max(moved, key=moved.__getitem__)
         notify(
-            f"In {moved[name]:.0%} of the events, {name!r} has values unlike any that the earlier fit saw. "
+            f"In {moved[name]:.1%} of the events, {name!r} has values unlike any that the earlier fit saw. "
             "So only its settings are kept, and the weights start afresh."
         )
     return bool(moved)
+
+
+def _has_new_category(scaling: Any, column: pd.Series) -> bool:
+    """With enough events to learn from."""
+    sizes = column.dropna().astype(str).value_counts() if scaling.kind == "category" else pd.Series()
+    return any(size >= _LEARNABLE_CATEGORY and label not in scaling.levels for label, size in sizes.items())
+
+
+def _has_stale_baseline(model: Any, problem: Problem, events: Dataset) -> bool:
+    """A learned past is tied to its baseline, and would take a new trend or cycle for excitation. It says so."""
+    settings = problem.specification.model
+    if not (settings.of_intensities and problem.learner.learns_history):
+        return False
+    proposal = propose_baseline(events, settings, bool(measured(model.type_covariates, model.history)))
+    if is_stale := proposal is not None and proposal.clearly_beats(model.baseline):
+        notify("The rate has a trend or cycle that the earlier fit lacks. So only its settings are kept.")
+    return is_stale
 
 
 def _with_covariates(names: tuple[str, ...], history: History | None, facts: Facts, events: Dataset) -> Dataset:

@@ -66,6 +66,9 @@ def test_pooled_tables_of_times_keep_their_own_rates(learner, tmp_path, capsys):
         assert hawkesdl.forecast(fitted, path, **options).table["expected"][0] == pytest.approx(100 * rate, rel=0.25)
         assert fitted.predict(path)["rate_0"].mean() == pytest.approx(rate, rel=0.25)
     assert (hawkesdl.simulate(fit=fitted, windows=12).frame.groupby("window")["source"].nunique() == 1).all()
+    named = pd.read_csv(paths[0]).assign(source="slow")
+    assert hawkesdl.rates(fitted, named, at=[1000]).equals(hawkesdl.rates(fitted, paths[0], at=[1000]))
+    assert hawkesdl.fit(paths[0], start=fitted).metrics["events"] == pytest.approx(320, abs=2)
     assert "usual level" not in capsys.readouterr().err
 
 

@@ -264,3 +264,23 @@ def test_a_driver_that_leaves_its_range_cannot_send_a_hawkes_background_to_extre
     assert "no event came in between" not in capsys.readouterr().err
     hawkesdl.rates(fitted, at=[3100])
     assert "no event came in between" in capsys.readouterr().err
+
+
+def test_subjects_that_differ_in_their_mix_of_types_show_no_inhibition():
+    rng = np.random.default_rng(0)
+    windows = np.arange(150).repeat(rng.poisson(30, 150))
+    types = 1 * (rng.random(len(windows)) < rng.beta(2, 2, 150)[windows])
+    events = pd.DataFrame({"window": windows, "time": rng.uniform(0, 100, len(windows)), "type": types})
+    fitted = hawkesdl.fit(
+        events.sort_values(["window", "time"]), learner="hawkes", overrides={"table.window_length": 100}
+    )
+    influence = hawkesdl.explain(fitted).influence
+    assert influence["estimate"][influence["source"] != influence["target"]].min() > -0.2
+
+
+def test_simulated_windows_follow_a_covariates_trend_from_its_start():
+    rng = np.random.default_rng(0)
+    states = pd.DataFrame({"time": np.arange(200.0), "users": np.linspace(1, 6, 200) + rng.normal(0, 0.05, 200)})
+    events = pd.DataFrame({"time": cascades(rng, states["users"].to_numpy(), 200, branching=0)})
+    fitted = hawkesdl.fit(events, states=states, learner="linear", method="likelihood", holdout=0)
+    assert len(hawkesdl.simulate(fit=fitted, windows=10)) / 10 == pytest.approx(len(events), rel=0.15)

@@ -45,6 +45,29 @@ def test_a_cycle_that_keeps_to_utc_is_not_moved():
     assert is_busy(fitted, events, ["2024-10-25 10:30", "2024-10-29 10:30"]) == [False, True]
 
 
+def test_a_cycle_of_half_a_day_keeps_its_period():
+    events = calls("2024-10-20", 18)
+    twice = pd.concat([events, events.assign(time=events["time"] + pd.Timedelta("12h"))]).sort_values("time")
+    assert hawkesdl.fit(twice, learner="hawkes").metrics["baseline_period"] in (43_200, 86_400)
+
+
+def test_sessions_may_span_midnight_in_utc():
+    rng, sessions = np.random.default_rng(0), []
+    for day in pd.bdate_range("2024-04-01", periods=11):
+        seconds = np.sort(np.append(rng.uniform(0, 21_600, 100), rng.uniform(0, 1800, 50))).round(3)
+        times = pd.Timestamp(f"{day.date()} 10:00", tz="Australia/Sydney") + pd.to_timedelta(seconds, "s")
+        sessions.append(pd.DataFrame({"time": times, "window": str(day.date())}))
+    assert hawkesdl.fit(pd.concat(sessions), learner="hawkes").metrics["baseline_factors"] == "cycle of 86400 s"
+
+
+@pytest.mark.parametrize(("zone", "is_shared"), [("Europe/Berlin", True), ("America/New_York", False)])
+def test_pooled_sources_follow_a_clock_that_they_share(zone, is_shared, capsys):
+    one, other = calls("2024-10-20", 18)[::2], calls("2024-10-20", 18)[1::2]
+    fitted = hawkesdl.fit([one, other.assign(time=other["time"].dt.tz_convert(zone))], learner="hawkes")
+    assert any(factor.clock for factor in fitted.model.background_baseline.all_factors) == is_shared
+    assert ("keeps to UTC" in capsys.readouterr().err) != is_shared
+
+
 def test_without_a_zone_a_change_of_the_clocks_is_no_shorter_day():
     events = calls("2024-02-01", 120)
     fitted = hawkesdl.fit(events.assign(time=events["time"].dt.tz_convert("UTC")), learner="hawkes", holdout=0)

@@ -104,3 +104,21 @@ def test_new_categories_and_values_that_the_earlier_fit_had_no_input_for_start_i
     earlier = hawkesdl.fit(day(0, 120)[["time", "type"]].assign(z=np.resize(then, 120)), overrides=QUICK)
     later = day(1, 120)[["time", "type"]].assign(z=np.resize(now, 120))
     assert "started_from" not in hawkesdl.fit(later, start=earlier).metrics
+
+
+def test_a_rate_that_has_changed_since_starts_a_recurrent_fit_afresh(capsys, brief_training):
+    rng = np.random.default_rng(0)
+    steady = np.sort(rng.uniform(0, 300, 900))
+    earlier = hawkesdl.fit(pd.DataFrame({"time": steady[steady < 200]}), method="likelihood")
+    assert "started_from" in hawkesdl.fit(pd.DataFrame({"time": steady}), start=earlier).metrics
+    tripled = np.sort(np.append(steady, rng.uniform(200, 300, 600)))
+    assert "started_from" not in hawkesdl.fit(pd.DataFrame({"time": tripled}), start=earlier).metrics
+    assert "trend or cycle that the earlier fit lacks" in capsys.readouterr().err
+
+
+def test_a_rare_new_category_is_learned():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": np.arange(4000), "type": rng.integers(2, size=4000), "x": rng.choice([*"ab"], 4000)})
+    earlier = hawkesdl.fit(events[:1000], holdout=0)
+    events.loc[1000::80, ["type", "x"]] = 1, "new"
+    assert hawkesdl.fit(events, start=earlier, holdout=0).predict(pd.DataFrame({"x": ["new"]}))["p_1"][0] > 0.7

@@ -6,6 +6,7 @@ import numpy as np
 
 from hawkesdl.events.history_recipe import History
 from hawkesdl.learners.network.history_step import Counts, HistoryEncoder
+from hawkesdl.learners.outcomes.amount.calendar import Calendar
 from hawkesdl.learners.training.scaling import Scaling, as_row, blurred, scaled
 from hawkesdl.models.forward.interface import Reads
 from hawkesdl.models.outcomes import Encoder
@@ -24,6 +25,8 @@ _MOST_LABELS = 64  # types or classes with an input. The rarer ones share none
 class FeatureRecipe(Settings):
     """types, classes: the positions of those that have an input. history: None if the past is not read.
 
+    calendar: it goes with the past, since both need the time.
+
     knots, scores: a line from the amount to its normal score. There are none if earlier amounts are not read.
     repeats: recent values are spikes. copied: the covariates whose values are. logged: those whose exponentials are.
     """
@@ -32,6 +35,7 @@ class FeatureRecipe(Settings):
     classes: tuple[int, ...] = ()
     scalings: tuple[Scaling, ...] = ()
     history: History | None = None
+    calendar: Calendar | None = None
     knots: tuple[float, ...] = ()
     scores: tuple[float, ...] = ()
     repeats: bool = False
@@ -53,7 +57,7 @@ class FeatureRecipe(Settings):
         return len(self.copied) + len(self.logged) + RECENT * self.repeats
 
     def without_past(self) -> "FeatureRecipe":
-        return self.model_copy(update={"history": None, "knots": (), "scores": (), "repeats": False})
+        return self.model_copy(update={"history": None, "calendar": None, "knots": (), "scores": (), "repeats": False})
 
 
 class _Amounts(NamedTuple):
@@ -94,6 +98,8 @@ class AmountEncoder(Encoder):
         parts.append(as_row(scaled(recipe.scalings, self.reads.covariates, event.covariates).values())[0])
         if self._counter is not None:
             parts.append(self._counter.read(past[0], event.time))
+        if recipe.calendar is not None:
+            parts.append(recipe.calendar.inputs(event.time))
         if recipe.knots:
             counts, amounts = past
             parts.append(np.where(amounts.known > 0, self._score(amounts.recent), np.nan))

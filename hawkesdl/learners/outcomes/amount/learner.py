@@ -19,6 +19,7 @@ from hawkesdl.events.clock import positive_gaps
 from hawkesdl.events.history import plan_history
 from hawkesdl.events.settings import HistorySettings
 from hawkesdl.events.table import EventTable
+from hawkesdl.learners.outcomes.amount.calendar import Calendar
 from hawkesdl.learners.outcomes.amount.features import RECENT, AmountEncoder, FeatureRecipe, commonest, unlogged
 from hawkesdl.learners.outcomes.amount.head import SAVED, WEIGHTS, AmountHead, Member, SavedAmount
 from hawkesdl.learners.outcomes.amount.linear import fit_linear
@@ -166,7 +167,7 @@ def _plan_features(events: EventTable, reads: Reads, values: np.ndarray, resolut
     if not len(positive_gaps(frame["time"].to_numpy(), events.window_edges())):
         return recipe
     settings = HistorySettings(by="type" if events.observed.late_marks else None)
-    past: dict[str, object] = {"history": plan_history(events, settings, classes, 1)}
+    past: dict[str, object] = {"history": plan_history(events, settings, classes, 1), "calendar": Calendar.of(events)}
     if not reads.outcomes[0].late:
         levels = np.array([NormalDist().cdf(score) for score in np.linspace(-3, 3, 25)])
         knots, ordered = np.unique([known.min(), *np.quantile(known, levels), known.max()]), np.sort(known)
