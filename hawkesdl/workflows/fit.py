@@ -18,7 +18,7 @@ from hawkesdl.runs.recording import check_free, new_run
 from hawkesdl.workflows.data import inputs
 from hawkesdl.workflows.fits import pooling
 from hawkesdl.workflows.fits.fitted import Fit, choose_fit, label_of
-from hawkesdl.workflows.fits.resume import can_resume, config_after, inherited_origins, resumed
+from hawkesdl.workflows.fits.resume import can_resume, config_after, inherited_origins, resumed, with_time_scales_of
 from hawkesdl.workflows.fits.training import as_sources, open_and_split, reading_notice, train
 from hawkesdl.workflows.specifying.default_learner import specify_by_default
 from hawkesdl.workflows.specifying.problem import is_small_cohort, specify_source, with_only_method, with_usable_method
@@ -80,7 +80,7 @@ def fit(
     if earlier is not None and SOURCES in earlier.origin["facts"]:
         data = as_sources(settings.data if data is None else data)
     if earlier is not None and not can_resume(earlier, settings):
-        earlier = None
+        settings, earlier = with_time_scales_of(earlier, settings), None
     method_is_open = "method" not in settings.model.model_fields_set
     (settings,) = as_read([settings], origins)
     check_free(out)

@@ -59,6 +59,14 @@ def can_resume(earlier: Fit, config: Config) -> bool:
     return True
 
 
+def with_time_scales_of(earlier: Fit, config: Config) -> Config:
+    """Its covariates name history columns by their scales, which other events would choose otherwise."""
+    history = earlier.model.history
+    if history is None or not set(history.names) & set(config.model.named_covariates):
+        return config
+    return config.changed({"history.scales": history.scales})
+
+
 def seen_cut(earlier: Fit, source: Source[Dataset]) -> int:
     """The cut after every event that the earlier fit was trained on."""
     chunks = zip(source.plain().chunks(), earlier.seen_by_chunk(source), strict=True)
