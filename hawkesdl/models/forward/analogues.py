@@ -83,11 +83,10 @@ class Record:
         fixed = np.flatnonzero(~((bits[1:] != bits[:-1]) & ~last[:-1, None]).any(0) & between & (last.sum() > 1))
         after = np.searchsorted(cuts, windows + 1j * events.times).clip(max=len(cuts) - 1)
         inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
+        closes = last.copy()
         last[after[inner] - 1] = True
         stops = np.flatnonzero(last)[np.cumsum(last) - last] + 1
-        return cls(
-            values, starts, ends, stops, events.take(inner), after[inner], fixed, np.diff(owners, prepend=-1) != 0
-        )
+        return cls(values, starts, ends, stops, events.take(inner), after[inner], fixed, opens=np.roll(closes, 1))
 
 
 def follows_events(training: EventTable) -> bool:
