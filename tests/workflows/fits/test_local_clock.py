@@ -78,9 +78,9 @@ def test_a_mean_counts_the_repeated_hour_twice_and_the_skipped_one_not_at_all():
     clock = LocalClock(changes=(90_000, 270_000), jumps=(3600, -3600))
     values = np.random.default_rng(0).uniform(0.1, 5, 24)
     factor = Factor(period=86_400, phases=1800 + 3600 * np.arange(24), values=values, cyclic=True, terms=3, clock=clock)
-    for start, end in (80_000, 95_000), (89_000, 275_000), (265_000, 271_000):
+    for start, end in (81_000, 95_400), (88_200, 275_400), (264_600, 271_800):
         mean = factor.at(np.linspace(start, end, 200_001)).mean()
-        assert factor.mean_between(np.array([start], float), np.array([end], float))[0] == pytest.approx(mean, rel=0.01)
+        assert factor.mean_between(np.array([start], float), np.array([end], float))[0] == pytest.approx(mean, rel=1e-3)
 
 
 def test_hourly_counts_pass_through_the_repeated_hour():
