@@ -16,12 +16,13 @@ import numpy as np
 from hawkesdl.errors import DataError
 from hawkesdl.events.between.quadrature import spans
 from hawkesdl.events.classes import Classes
+from hawkesdl.events.clock import DAY
 from hawkesdl.events.table import EventTable
 from hawkesdl.models.baseline import shapes
 from hawkesdl.models.baseline.factors import Baseline, Factor, phase_of
 from hawkesdl.models.baseline.histogram import Cells, time_in_cells
 from hawkesdl.models.baseline.local_clock import LocalClock, may_follow_clock
-from hawkesdl.models.baseline.periods import CALENDAR, DAY, Spectrum
+from hawkesdl.models.baseline.periods import CALENDAR, Spectrum
 from hawkesdl.models.baseline.tally import BaselineTally
 from hawkesdl.models.settings import ModelSettings
 
@@ -52,7 +53,7 @@ class Proposal:
     def clearly_beats(self, other: Callable[[np.ndarray], np.ndarray]) -> bool:
         """other: a baseline, as a function of the times."""
         baseline = self.baseline.without_settling()
-        gain = self.tally.gain_of(baseline) - self.tally.gain_at(other)
+        gain = self.tally.gain_of(baseline.at) - self.tally.gain_of(other)
         return gain / max(_dispersions(self.tally.under(baseline))) > baseline.price(len(self.tally)) + _CONVINCING
 
 
@@ -95,7 +96,7 @@ def propose_baseline(
     find: Callable[[BaselineTally, Spectrum], Baseline]
     if model.baseline == "auto":
         find = partial(_search, period=model.period, shared_times=shared_times, sessions=sessions)
-    elif period := model.period or (spectrum.strongest([], tally.clock) if cyclic else DAY):
+    elif period := model.period or (spectrum.strongest([], clock) if cyclic else DAY):
         find = lambda some, _: Baseline(factors=(_fit(some, period, cyclic).factor,))  # noqa: E731
     else:
         raise DataError("The event times show no period. Give it in seconds with --set model.period=P.")
@@ -134,7 +135,7 @@ def refit(baseline: Baseline, tally: BaselineTally) -> Baseline:
 
 def _weakened(response: Factor, tally: BaselineTally) -> Factor:
     """Its best power. The windows have shown it, though under strong excitation too little is needed to show again."""
-    best = max(map(response.raised, _POWERS), key=lambda factor: tally.gain_of(Baseline(factors=(factor,))))
+    best = max(map(response.raised, _POWERS), key=lambda factor: tally.gain_of(factor.at))
     return best.scaled(1 / np.average(best.at(tally.nodes.times), weights=tally.nodes.weights))
 
 
@@ -180,12 +181,12 @@ def _unlike_types(cells: Cells, times: np.ndarray, types: np.ndarray) -> list[in
 def _grouped(shared: Baseline, candidates: dict[int, Baseline], tally: BaselineTally, size: int) -> Baseline:
     """Give types their `candidates`, the clearest cases first, as what the rest share changes when they leave."""
     tallies = {code: tally.of_types(np.array([code])) for code in candidates}
-    gains = {code: some.gain_of(candidates[code]) for code, some in tallies.items()}
+    gains = {code: some.gain_of(candidates[code].at) for code, some in tallies.items()}
     dispersions = {code: max(_dispersions(some.under(candidates[code]))) for code, some in tallies.items()}
 
     def evidence(code: int) -> float:
         """Less the price of its terms, and of picking one type out of all."""
-        gain = (gains[code] - tallies[code].gain_of(shared)) / dispersions[code]
+        gain = (gains[code] - tallies[code].gain_of(shared.at)) / dispersions[code]
         return float(gain - candidates[code].terms * np.log(len(tallies[code])) / 2 - np.log(size))
 
     apart = list[int]()

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from hawkesdl.events.clock import DAY
+from hawkesdl.events.clock import DAY, HOUR, WEEK
 from hawkesdl.events.table import DAYS_ZONE, EventTable
 from hawkesdl.settings import Settings
-
-HOUR, WEEK = 3600.0, 7 * DAY
 
 _DAYS_BEFORE, _DAYS_AFTER = 5 * 366, 25 * 366  # the events, for which the changes are kept
 _QUARTERS = 900.0 * np.arange(97)  # of an hour, through a day. Clocks change at one of these

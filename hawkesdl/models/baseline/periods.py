@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hawkesdl.events.clock import DAY, WEEK
 from hawkesdl.models.baseline.histogram import Axis, Cells
-from hawkesdl.models.baseline.local_clock import WEEK, LocalClock
+from hawkesdl.models.baseline.local_clock import LocalClock
 from hawkesdl.models.baseline.shapes import fourier, gain, series, smooth_shape
 
-DAY = 86_400.0
 CALENDAR = (DAY, WEEK, 365.2425 * DAY)
 
 _FEWEST_CYCLES = 1.9
@@ -50,7 +50,7 @@ class Spectrum:
         return cls(cells, cycles, power, noise, clear)
 
     def strongest(
-        self, known: list[float], clock: LocalClock | None = None, fewest_cycles: float = _FEWEST_CYCLES
+        self, known: list[float], clock: LocalClock | None, fewest_cycles: float = _FEWEST_CYCLES
     ) -> float | None:
         """The period of the strongest clear line. One that is `known` may be a whole part of it."""
         lines = np.flatnonzero(self.clear & (self.cycles >= fewest_cycles))

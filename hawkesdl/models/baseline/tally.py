@@ -54,7 +54,7 @@ class BaselineTally:
     grid: Axis
     tick: float
     types: np.ndarray
-    clock: LocalClock | None = None
+    clock: LocalClock | None
     nodes_by_type: np.ndarray | None = None
 
     @classmethod
@@ -104,12 +104,8 @@ class BaselineTally:
         parts = {name: getattr(self, name) for name in ("events", "observed", "nodes")}
         return replace(self, **{name: replace(part, times=clock.reading(part.times)) for name, part in parts.items()})
 
-    def gain_of(self, baseline: Baseline) -> float:
-        """The log-likelihood under a `baseline` with no groups, over that under none, each at its best level."""
-        return self.gain_at(baseline.at)
-
-    def gain_at(self, factors: Callable[[np.ndarray], np.ndarray]) -> float:
-        """The same, for any function of the times."""
+    def gain_of(self, factors: Callable[[np.ndarray], np.ndarray]) -> float:
+        """The log-likelihood under these `factors` of the times, over that under none, each at its best level."""
         logs = np.average(np.log(factors(self.events.times)), weights=self.events.weights)
         mean = np.average(factors(self.nodes.times), weights=self.nodes.weights)
         return float(self.events.total * (logs - np.log(mean)))

@@ -70,7 +70,8 @@ class Record:
                 "The training states are too few to show how the covariates move. Give their future with --states."
             )
         owners, starts = cuts.real.astype(np.intp), cuts.imag.copy()
-        last = np.append(np.diff(owners) != 0, True)
+        opens = np.diff(owners, prepend=-1) != 0
+        last = np.roll(opens, -1)
         ends, later = np.where(last, bounds[owners, 1], np.roll(starts, -1)), np.nextafter(starts, np.inf)
         # A covariate that is known only at events has, until the next one, the value that it will have there.
         following = Past.at_times(events.times, edges, later, owners).stop
@@ -83,10 +84,9 @@ class Record:
         fixed = np.flatnonzero(~((bits[1:] != bits[:-1]) & ~last[:-1, None]).any(0) & between & (last.sum() > 1))
         after = np.searchsorted(cuts, windows + 1j * events.times).clip(max=len(cuts) - 1)
         inner = moved & (cuts[after] == windows + 1j * events.times) & ~last[after - 1] & (events.codes >= 0)
-        closes = last.copy()
         last[after[inner] - 1] = True
         stops = np.flatnonzero(last)[np.cumsum(last) - last] + 1
-        return cls(values, starts, ends, stops, events.take(inner), after[inner], fixed, opens=np.roll(closes, 1))
+        return cls(values, starts, ends, stops, events.take(inner), after[inner], fixed, opens)
 
 
 def follows_events(training: EventTable) -> bool:

@@ -26,7 +26,6 @@ class FeatureRecipe(Settings):
     """types, classes: the positions of those that have an input. history: None if the past is not read.
 
     calendar: it goes with the past, since both need the time.
-
     knots, scores: a line from the amount to its normal score. There are none if earlier amounts are not read.
     repeats: recent values are spikes. copied: the covariates whose values are. logged: those whose exponentials are.
     """
